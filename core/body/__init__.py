@@ -1,0 +1,1 @@
+"""Which bones make the body."""

@@ -1,0 +1,91 @@
+"""The body within a control rig: its own bones, hung from each other as joints are."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..clip import Clip
+from ..skeleton import Skeleton, Skin
+from .mechanism import TURNING, Kind, Mechanism
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """For each bone of `skeleton`, three of the whole rig's, which are mostly one and the same."""
+
+    skeleton: Skeleton
+    bones: tuple[int, ...]  # the one of that name
+    shown_by: tuple[int, ...]  # the one that turns as the joint does
+    led_by: tuple[int, ...]  # the one whose constraints lead to the controls
+
+    def clip(self, whole: Clip) -> Clip:
+        shown = list(self.shown_by)
+        turns, positions = (np.asfortranarray(x[:, shown]) for x in (whole.turns, whole.positions))
+        return replace(whole, skeleton=self.skeleton, turns=turns, positions=positions)
+
+
+def body_skeleton(
+    whole: Skeleton, parents: Mapping[int, int], stand_ins: Mapping[int, int]
+) -> Skeleton:
+    """The bones in `parents`. The skin of any other goes to its stand-in, if it has one."""
+    bones = list(parents)
+    hung = replace(whole, parents=tuple(parents.get(bone, -1) for bone in range(len(whole))))
+    body = hung.subset(bones)
+    if whole.skin is None:
+        return body
+    index = {bone: number for number, bone in enumerate(bones)}
+    owner = np.array([index.get(stand_ins.get(bone, bone), -1) for bone in range(len(whole))])
+    owners = owner[whole.skin.owners]
+    used = np.isin(np.arange(len(bones)), owner[whole.skin.used])
+    return replace(body, skin=Skin(whole.skin.points[owners >= 0], owners[owners >= 0], used))
+
+
+def without_loops(parents: Mapping[int, int], fallback: int = -1) -> dict[int, int]:
+    found: dict[int, int] = {}
+    for bone, parent in parents.items():
+        above = parent
+        while above != bone and above in found:
+            above = found[above]
+        found[bone] = fallback if above == bone else parent
+    return found
+
+
+def find_anatomy(rig: Mechanism) -> Anatomy:
+    """Of any rig: what is left without the bones that only steer others."""
+    whole, fleshed = rig.skeleton, _fleshed(rig)
+    copied = {
+        bone: each.target
+        for bone in range(len(whole))
+        for each in rig.of(bone)
+        if each.kind in TURNING and each.full
+    }
+    handles = {b for each in rig.iks for b in (each.target, each.pole) if b is not None} - fleshed
+    carrying = set(whole.with_ancestors(fleshed or copied.keys() - copied.values()))
+    # With no skin to tell, what a bone points at may just be the next joint.
+    aims = (each for own in rig.constraints.values() for each in own if each.kind is Kind.AIM)
+    aimed_at = {each.target for each in aims if fleshed}
+    steering = set(whole.with_ancestors({*copied.values(), *handles, *aimed_at})) | rig.shaped
+    dropped = set(handles)
+    for bone in whole.order:
+        if bone not in carrying and (bone in steering or whole.parents[bone] in dropped):
+            dropped.add(bone)
+
+    kept = [bone for bone in range(len(whole)) if bone not in dropped]
+    copier = {copied[bone]: bone for bone in reversed(kept) if bone in copied}
+    parents = {}
+    for bone in kept:
+        parents[bone] = parent = next((b for b in whole.above(bone) if b not in dropped), -1)
+        if bone in copied and (parent < 0 or whole.parents[parent] < 0):
+            # Deform bones may lie side by side, and leave the hierarchy to those that they copy.
+            above = (copier[b] for b in whole.above(copied[bone]) if b in copier)
+            parents[bone] = next(above, parent)
+    bones = tuple(kept)
+    return Anatomy(body_skeleton(whole, without_loops(parents), {}), bones, bones, bones)
+
+
+def _fleshed(rig: Mechanism) -> set[int]:
+    """The bones that are known to move a mesh, or to be meant to."""
+    if skin := rig.skeleton.skin:
+        return set(np.flatnonzero(skin.used).tolist())
+    return set(rig.deforming) if len(rig.deforming) < len(rig.skeleton) else set()

@@ -1,0 +1,48 @@
+"""Rigid motions. A bone's move takes any point that is fixed to it from rest to where it is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import quat
+from ..channels import Carrier
+from ..clip import Clip
+from ..vec import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    """A turn about the world's origin, then a shift: one, or one for each frame."""
+
+    turn: Array
+    shift: Array
+
+    @classmethod
+    def taking(cls, point: Array, to: Array, turn: Array) -> "Move":
+        return cls(turn, to - quat.rotate(turn, point))
+
+    def __call__(self, point: Array) -> Array:
+        return quat.rotate(self.turn, point) + self.shift
+
+    def __matmul__(self, first: "Move") -> "Move":
+        if STILL in (self, first):
+            return first if self is STILL else self
+        return Move(quat.mul(self.turn, first.turn), self(first.shift))
+
+    def inverse(self) -> "Move":
+        if self is STILL:
+            return self
+        return Move(quat.inverse(self.turn), -quat.unrotate(self.turn, self.shift))
+
+
+STILL = Move(quat.IDENTITY, np.zeros(3))
+
+
+def moves_of(clip: Clip) -> list[Move]:
+    """By bone."""
+    shifts = clip.positions - quat.rotate(clip.turns, clip.skeleton.heads)
+    return [Move(clip.turns[:, bone], shifts[:, bone]) for bone in range(len(clip.skeleton))]
+
+
+def object_move(carrier: Carrier | None, origin: Array) -> Move:
+    return STILL if carrier is None else Move.taking(origin, carrier.position, carrier.turn)

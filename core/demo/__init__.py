@@ -1,0 +1,1 @@
+"""Characters and a walk made in code, for the demo and the tests."""

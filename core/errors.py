@@ -1,0 +1,21 @@
+"""The one exception that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class PosewrightError(Exception):
+    """Bad input. The message names the file, bone or setting, and the mend."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A 'Did you mean' sentence with a leading space, or nothing."""
+    close = get_close_matches(name, list(known), n=1)
+    return f" Did you mean '{close[0]}'?" if close else ""
+
+
+def listing(names: Iterable[str], most: int = 6) -> str:
+    """Quoted names, cut short for a message."""
+    quoted = [f"'{name}'" for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest

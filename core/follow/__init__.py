@@ -1,0 +1,1 @@
+"""Retarget the current frame alone, for many characters at once."""

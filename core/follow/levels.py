@@ -1,0 +1,47 @@
+"""A follower's level of detail. Between two whole levels, both are solved and blended."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import vec
+from ..settings import LAST_LOD, Checked, setting
+from ..vec import Array
+
+
+@dataclass(frozen=True)
+class FollowSettings(Checked):
+    """Follow.
+
+    In Python, `lod` sets the level, and None takes it from the distance.
+    """
+
+    by_distance: bool = setting(
+        True, "By Distance", "Take the level of detail from the distance to the scene's camera"
+    )
+    level: float = setting(
+        0.0,
+        "LOD",
+        "0 is everything, 1 has no fingers, 2 only spine and legs, and 3 no solving",
+        0,
+        LAST_LOD,
+        keyable=True,
+    )
+    lod_distance: float = setting(
+        20.0,
+        "Distance",
+        "Where level 1 begins. Each further level begins twice as far away",
+        0.001,
+        1e6,
+        "DISTANCE",
+        keyable=True,
+    )
+    lod_band: float = setting(
+        0.3, "Band", "The last part of each level that blends into the next", 0.01, 1, "FACTOR"
+    )
+
+
+def levels_at(distance: Array, first: Array, band: Array) -> Array:
+    """Level 1 begins at the distance `first`."""
+    whole, part = np.divmod(np.log2(np.maximum(distance / first, 0.5)) + 1, 1)
+    return np.minimum(whole + vec.smoothstep((part - 1) / band, -1, 0), LAST_LOD)

@@ -1,0 +1,57 @@
+"""How large an input may be. Each is far above real use, and is checked before memory is spent."""
+
+from collections.abc import Sequence
+
+from .errors import PosewrightError
+
+MOST_BONES = 10_000
+MOST_DEPTH = 256  # bones in a line; Blender's importers and exporters recurse along it
+MOST_FRAMES = 500_000  # of a clip that is read
+MOST_BONE_FRAMES = 20_000_000  # bones times frames, which is what takes memory
+MOST_MADE_FRAMES = 100_000  # of a path, a repeated cycle or a bake of pose drivers
+MOST_SNIPPET_FRAMES = 10_000
+MOST_SOURCES = 16  # of a pose driver
+MOST_TARGETS = 256
+MOST_BVH_BYTES = 500_000_000
+MOST_JSON_BYTES = 100_000_000
+MOST_RECIPE_BYTES = 10_000_000
+MOST_GLTF_ELEMENTS = 20_000_000  # in one accessor
+MOST_GLTF_NUMBERS = 500_000_000  # in all of them
+
+
+def check_bones(what: str, count: int) -> None:
+    if count > MOST_BONES:
+        raise PosewrightError(
+            f"{what} has more than {MOST_BONES:,} bones, which is the limit. Remove some."
+        )
+
+
+def check_depth(what: str, depth: int) -> None:
+    if depth > MOST_DEPTH:
+        raise PosewrightError(
+            f"{what} is more than {MOST_DEPTH} bones deep, which is the limit. "
+            "Shorten its longest chain."
+        )
+
+
+def check_hierarchy(what: str, parents: Sequence[int]) -> None:
+    """Parents come before their children, and a root's is -1."""
+    check_bones(what, len(parents))
+    depths = {-1: 0}
+    for bone, parent in enumerate(parents):
+        depths[bone] = depths[parent] + 1
+    check_depth(what, max(depths.values()))
+
+
+def most_frames(bones: int) -> int:
+    return min(MOST_FRAMES, MOST_BONE_FRAMES // max(bones, 1))
+
+
+def check_frames(what: str, frames: float, bones: int) -> None:
+    check_bones(what, bones)
+    if frames > (most := most_frames(bones)):
+        whose = "" if most == MOST_FRAMES else f" for {bones:,} bones"
+        raise PosewrightError(
+            f"{what} has more than {most:,} frames, which is the limit{whose}. "
+            "Split it into shorter clips."
+        )

@@ -1,0 +1,130 @@
+"""What a bone's name says about it. Names are evidence; the body finder weighs them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+FINGERS = ("thumb", "index", "middle", "ring", "pinky")
+
+# The first row with a word in the name wins, so "LeftHandThumb1" is a thumb and no hand.
+_PART_WORDS: tuple[tuple[str, str], ...] = (
+    ("extra", "skirt hair ponytail tail wing cape cloth coat ribbon breast bust ear eye jaw"),
+    ("extra", "weapon prop sword shield slot socket attach heel スカート 髪"),
+    ("toe", "toe ball footthumb つま先 足先"),
+    ("thumb", "thumb 親指"),
+    ("index", "index pointer forefinger 人指 人差指"),
+    ("middle", "middle mid 中指"),
+    ("pinky", "pinky pinkie little 小指"),
+    ("ring", "ring 薬指"),
+    ("finger", "finger digit palm metacarpal carpal"),
+    ("forearm", "forearm lowerarm lowarm loarm armlower elbow radius ulna ひじ"),
+    ("upper_arm", "upperarm uparm armupper shldr humerus bicep 腕"),
+    ("hand", "hand wrist 手首"),
+    ("thigh", "thigh upleg upperleg legupper femur"),
+    ("shin", "shin calf lowerleg lowleg loleg leglower foreleg knee tibia ひざ"),
+    ("foot", "foot ankle 足首"),
+    ("clavicle", "clavicle clav collar collarbone scapula 肩"),
+    ("shoulder", "shoulder"),
+    ("arm", "arm"),
+    ("leg", "leg 足"),
+    ("hips", "hip pelvis 下半身"),
+    ("neck", "neck lowerneck upperneck 首"),
+    ("head", "head skull 頭"),
+    ("spine", "spine chest torso abdomen waist thorax lowerback upperback 上半身"),
+    ("root", "root master reference trajectory 全ての親"),
+)
+_PARTS = tuple((part, frozenset(words.split())) for part, words in _PART_WORDS)
+_KNOWN = frozenset().union(*(words for _, words in _PARTS))
+_SIDES = {
+    **dict.fromkeys(("l", "left", "lf", "lt", "lft", "左"), "L"),
+    **dict.fromkeys(("r", "right", "rt", "rgt", "右"), "R"),
+}
+_PAIRS = {"l": "r", "left": "right", "lf": "rt", "lft": "rgt", "左": "右"}
+_OPPOSITES = _PAIRS | {right: left for left, right in _PAIRS.items()} | {"lt": "rt"}
+_TWIST = frozenset(["twist", "roll", "捩"])
+_CONTROL = frozenset(["ik", "pole", "target", "ctrl", "control", "mch", "drv", "ＩＫ"])  # noqa: RUF001
+_END = frozenset(["end", "nub", "tip", "leaf", "site", "top"])
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[左右捩]|[^\x00-\x7f左右捩０-９]+")  # noqa: RUF001
+
+# Words that different conventions use for different bones.
+_AMBIGUOUS = {
+    "shoulder": {"clavicle", "upper_arm"},
+    "arm": {"upper_arm", "forearm"},
+    "leg": {"thigh", "shin"},
+    "hips": {"thigh"},
+}
+
+
+@dataclass(frozen=True)
+class BoneName:
+    side: str | None  # "L" or "R"
+    part: str | None
+    twist: bool
+    control: bool
+    end: bool
+
+    def evidence(self, role: str) -> float:
+        """From 1, the name says this role, to -1, it says something else."""
+        if self.twist or self.control or self.end:
+            return -1.0
+        if self.part is None:
+            return 0.0
+        if self.part == role:
+            return 1.0
+        return 0.5 if role in _AMBIGUOUS.get(self.part, ()) else -1.0
+
+
+@lru_cache(maxsize=4096)
+def parse(name: str) -> BoneName:
+    side, words = None, []
+    for found in _WORD.findall(re.split(r"[:|]", name)[-1]):
+        word_side, word = _split_side(found.lower())
+        side = side or word_side
+        if word:
+            words.append(word)
+    terms = {*words, *(a + b for a, b in zip(words, words[1:], strict=False))}  # noqa: RUF007
+    terms |= {term.removesuffix("s") for term in terms}
+    part = next((part for part, known in _PARTS if known & terms), None)
+    control = bool(_CONTROL & terms)
+    return BoneName(side, part, bool(_TWIST & terms) and not control, control, bool(_END & terms))
+
+
+@lru_cache(maxsize=4096)
+def opposite(name: str) -> str:
+    """The name with its sides swapped, or as it is if it has none. A namespace has no side."""
+
+    def swap(found: re.Match[str]) -> str:
+        word = found[0]
+        side, rest = _split_side(word.lower())
+        if side is None:
+            return word
+        mark = word[: len(word) - len(rest)]
+        other = _OPPOSITES[mark.lower()]
+        other = other.upper() if mark.isupper() else other.title() if mark.istitle() else other
+        return other + word[len(mark) :]
+
+    start = max(name.rfind(":"), name.rfind("|")) + 1
+    return name[:start] + _WORD.sub(swap, name[start:])
+
+
+def partners(names: Iterable[str]) -> dict[str, str]:
+    """For each name that has one, its opposite among the same names, whatever the case."""
+    names = list(names)
+    known = {name.casefold(): name for name in names} | {name: name for name in names}
+    found = {n: known.get(opposite(n)) or known.get(opposite(n).casefold(), n) for n in names}
+    pairs = {name: other for name, other in found.items() if name != other}
+    # "Rt" is the opposite of both "Lt" and "Lf", so one direction is enough.
+    return {other: name for name, other in pairs.items()} | pairs
+
+
+def _split_side(word: str) -> tuple[str | None, str]:
+    """Also for a side run into the word, as in "lefthand" and "rfemur"."""
+    if word in _SIDES:
+        return _SIDES[word], ""
+    if word not in _KNOWN:
+        for prefix in ("left", "right", "l", "r"):
+            rest = word.removeprefix(prefix)
+            if rest != word and (len(prefix) > 1 or rest.removesuffix("s") in _KNOWN):
+                return _SIDES[prefix], rest
+    return None, word

@@ -1,0 +1,1 @@
+"""Poses as channel values: flipping, mixing, moving between rigs, and catalogs."""

@@ -1,0 +1,111 @@
+"""Mirror a pose: each bone's change from rest is reflected into its partner's own axes."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from itertools import permutations
+
+import numpy as np
+
+from .. import names, quat
+from ..mirror import Mirror
+from ..vec import Array
+from .model import REST, Pose, Values, filled
+
+_QUOTED = re.compile(r'(?<=\[")(?:[^"\\]|\\.)*(?="\])')
+_ORDERS = np.array(list(permutations(range(3))))
+
+
+@dataclass(frozen=True, eq=False)
+class Flipper:
+    """What is needed of a rig to flip its poses."""
+
+    mirror: Mirror
+    modes: Mapping[str, str]  # rotation modes
+    rules: Mapping[str, str]  # "COPY" or "SKIP", for bones that do not just mirror
+    parent_space: Collection[str]  # bones whose location is not in their own axes
+    has: Callable[[str | None, str], bool]  # whether a bone, or the object, has a data path
+    shape_keys: Collection[str]
+
+    def partner(self, name: str) -> str:
+        """The bone that gets this one's values."""
+        return self._partner(name)[0]
+
+    def _partner(self, name: str) -> tuple[str, str]:
+        skeleton = self.mirror.skeleton
+        if name not in self.modes or (other := self.mirror.partners[skeleton.index(name)]) < 0:
+            return name, "SKIP"
+        rules = {self.rules.get(each) for each in (name, skeleton.names[other])}
+        rule = "SKIP" if "SKIP" in rules else "COPY" if "COPY" in rules else "MIRROR"
+        return name if rule == "SKIP" else skeleton.names[other], rule
+
+    def flip(self, pose: Pose) -> Pose:
+        bones, orders = {}, {}
+        for name, values in pose.bones.items():
+            other, rule = self._partner(name)
+            mode = self.modes.get(name, "XYZ")
+            orders[other] = pose.orders.get(name, mode if len(mode) == 3 else "XYZ")
+            if rule == "MIRROR":
+                values = values | self._mirrored(name, other, values, orders[other])
+            bones[other] = values if rule == "SKIP" else self._renamed(other, values)
+        keys = names.partners(self.shape_keys)
+        shapes = {
+            mesh: {keys.get(key, key): values for key, values in group.items()}
+            for mesh, group in pose.shapes.items()
+        }
+        others = self._renamed(None, pose.others)
+        return replace(pose, bones=bones, orders=orders, others=others, shapes=shapes)
+
+    def _renamed(self, bone: str | None, values: Values) -> Values:
+        """Properties and constraints with a side in their names go to the other side."""
+        result = {}
+        for path, each in values.items():
+            other = _QUOTED.sub(lambda found: names.opposite(found[0]), path)
+            result[other if other != path and self.has(bone, other) else path] = each
+        return result
+
+    def _mirrored(self, name: str, other: str, values: Values, order: str) -> Values:
+        skeleton = self.mirror.skeleton
+        bones = skeleton.index(name), skeleton.index(other)
+        change = self.mirror.axes_change(*bones)
+        spaces = (
+            skeleton.parents[b] if skeleton.names[b] in self.parent_space else b for b in bones
+        )
+        # Scale has no sign and cannot be askew, so it goes to the nearest axes.
+        nearest = _ORDERS[np.abs(change)[np.arange(3), _ORDERS].sum(axis=1).argmax()]
+        matrices = {
+            ".location": self.mirror.axes_change(*spaces),
+            ".rotation_quaternion": _after_first(-change),  # an axis of rotation reflects reversed
+            ".rotation_axis_angle": _after_first(-change),
+            ".rotation_euler": -change,
+            **dict.fromkeys((".scale", ".bbone_scalein", ".bbone_scaleout"), np.eye(3)[nearest]),
+            **dict.fromkeys((".bbone_rollin", ".bbone_rollout"), -np.sign(change[1:2, 1:2])),
+        }
+        found = {p: _mapped(values[p], m, REST[p]) for p, m in matrices.items() if p in values}
+        if (angles := values.get(".rotation_euler")) is not None:
+            # Mapping the angles is exact only between square axes, but it keeps their windings.
+            hint = found[".rotation_euler"]
+            turn = quat.from_euler(filled(angles, 0.0), order) @ _after_first(-change).T
+            exact = quat.to_nearest_euler(turn, order, filled(hint, 0.0))
+            found[".rotation_euler"] = np.where(
+                np.isnan(hint) & (np.abs(exact) < 1e-4), hint, exact
+            )
+        for end in ("in", "out"):
+            paths = [f".bbone_curve{end}{axis}" for axis in "xz"]
+            if known := [values[path] for path in paths if path in values]:
+                both = np.hstack([values.get(path, known[0] * np.nan) for path in paths])
+                both = _mapped(both, change[::2, ::2], (0.0, 0.0))
+                found |= dict(zip(paths, np.hsplit(both, 2), strict=True))
+        return found
+
+
+def _after_first(matrix: Array) -> Array:
+    result = np.eye(4)
+    result[1:, 1:] = matrix
+    return result
+
+
+def _mapped(values: Array, matrix: Array, rest: tuple[float, ...]) -> Array:
+    """A part that no known value reaches stays unknown."""
+    known = ~np.isnan(values) @ np.abs(matrix).T > 1e-3
+    return np.where(known, filled(values, rest) @ matrix.T, np.nan)

@@ -1,0 +1,111 @@
+"""Go part of the way to a pose, or past it. All is prepared once, so that a step is quick.
+
+Arrays have any leading shape. NaN in a goal leaves that value as it is. With a `reference`, the
+goal's difference from it is added to the start.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from .. import quat, rotation_modes, vec
+from ..vec import Array
+from .model import filled
+
+
+class Mix(Protocol):
+    start: Array
+
+    def at(self, factor: float) -> Array: ...
+
+
+class Linear:
+    def __init__(
+        self,
+        start: Array,
+        goal: Array,
+        reference: Array | None = None,
+        limits: tuple[Array | float, Array | float] | None = None,
+    ) -> None:
+        self.start, self._limits = start, limits
+        self._end = filled(goal if reference is None else start + goal - reference, start)
+
+    def at(self, factor: float) -> Array:
+        values = self._end if factor == 1 else self.start + factor * (self._end - self.start)
+        return values if self._limits is None else np.clip(values, *self._limits)
+
+
+def scale_mix(start: Array, goal: Array, reference: Array | None) -> Linear:
+    """Adding a scale multiplies by it."""
+    if reference is None:
+        return Linear(start, goal)
+    return Linear(start, start * goal / np.where(np.abs(reference) > 1e-9, reference, 1.0))
+
+
+def slider_mix(start: Array, goal: Array, reference: Array | None, low: float, high: float) -> Mix:
+    """One that runs from 0 to 1, as an IK switch does, is not pushed out of that range."""
+    ends = np.stack(np.broadcast_arrays(start, filled(goal, start)))
+    unit = (ends.min(axis=0) >= 0) & (ends.max(axis=0) <= 1)
+    limits = np.where(unit, max(low, 0.0), low), np.where(unit, min(high, 1.0), high)
+    return Linear(start, goal, reference, limits)
+
+
+class Switch:
+    """Whole numbers and toggles, which change all at once half way and are never summed."""
+
+    def __init__(self, start: Array, goal: Array, reference: Array | None) -> None:
+        self.start = start
+        self._end = filled(np.where(goal == reference, np.nan, goal), start)
+
+    def at(self, factor: float) -> Array:
+        return self._end if factor >= 0.5 else self.start
+
+
+class Turn:
+    """Rotations in one mode, along the shortest arc.
+
+    `goal` and `reference` are quaternions. `exact` has the values to end on, where the pose has
+    them in this mode. `locks` are (..., 4) for W, X, Y and Z; `by_euler` says where a quaternion or
+    an axis is locked as XYZ angles.
+    """
+
+    def __init__(
+        self,
+        mode: str,
+        start: Array,
+        goal: Array,
+        exact: Array,
+        reference: Array | None,
+        locks: Array,
+        by_euler: Array,
+    ) -> None:
+        self.mode, self.start = mode, start
+        self._from = rotation_modes.decode(start, mode)
+        turn = quat.to_rotvec(
+            quat.mul(quat.inverse(self._from if reference is None else reference), goal)
+        )
+        self._angle = vec.norm(turn)[..., None]
+        # The rotation half a turn along the same arc, so that a step is one sine and one cosine.
+        self._across = quat.mul(self._from, quat.from_axis_angle(vec.unit(turn), np.pi))
+        self._exact = exact if reference is None else exact * np.nan
+        self._angle_locks = locks[..., 1:] & by_euler[..., None] & (len(mode) > 3)
+        self._locks = locks[..., 1:] if len(mode) == 3 else locks & ~by_euler[..., None]
+        self._locks = self._locks | self._angle_locks.all(axis=-1, keepdims=True)
+
+    def at(self, factor: float) -> Array:
+        if factor == 0:
+            return self.start
+        half = self._angle * (factor / 2)
+        turns = self._from * np.cos(half) + self._across * np.sin(half)
+        exact = self._exact
+        if self._angle_locks.any():
+            had = quat.to_euler(self._from, "XYZ")
+            angles = np.where(self._angle_locks, had, quat.to_nearest_euler(turns, "XYZ", had))
+            turns = quat.from_euler(angles, "XYZ")
+            exact = np.where(self._angle_locks.any(axis=-1, keepdims=True), np.nan, exact)
+        values = rotation_modes.encode_near(turns, self.mode, self.start)
+        if len(values) > 1:  # frames of a snippet, which must also follow on from one another
+            values = np.stack(
+                [rotation_modes.encode(each, self.mode) for each in turns.swapaxes(0, 1)], axis=1
+            )
+        return np.where(self._locks, self.start, filled(exact, values) if factor == 1 else values)

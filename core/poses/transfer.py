@@ -1,0 +1,68 @@
+"""Move a pose to a different rig through the retargeter."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .. import quat, rotation_modes, stack
+from ..body.extras import toes_of, twist_bones
+from ..body.find import find_body
+from ..channels import Carrier, Channels, to_local, to_world
+from ..clip import Clip
+from ..recipe import Recipe, with_settings
+from ..reference import find_reference, stands_at_rest
+from ..retarget.chains import BoneMap, automatic_chains
+from ..skeleton import Skeleton
+from ..sole import find_soles, standing_height
+from .model import REST, Pose, Values, filled
+
+
+def as_clip(pose: Pose, skeleton: Skeleton, fps: float) -> Clip:
+    """Bones that the pose does not have are at rest."""
+    channels = {}
+    for bone, name in enumerate(skeleton.names):
+        location = pose.bones.get(name, {}).get(".location", np.zeros(3))
+        rotation = quat.IDENTITY
+        if name in pose.bones and (found := pose.rotation(name, "QUATERNION")):
+            mode, values = found
+            rest = REST["." + rotation_modes.channel(mode)]
+            rotation = rotation_modes.decode(filled(values, rest), mode)
+        channels[bone] = Channels(filled(location, 0.0) * pose.scale, rotation)
+    carrier = Carrier(quat.IDENTITY, skeleton.origin)
+    return Clip(skeleton, *to_world(skeleton, len(pose), channels, carrier), fps)
+
+
+def transfer(pose: Pose, source: Skeleton, rig: Skeleton, scale: float, fps: float) -> Pose:
+    """`scale` is that of the rig's object. Only chains with a bone in the pose are posed."""
+    theirs, ours = find_body(source), find_body(rig)
+    whole = {theirs.hips, *(leg.upper for leg in theirs.legs)} <= {
+        bone for bone, name in enumerate(source.names) if name in pose.bones
+    }
+    settings = {
+        "turn": float(ours.heading(ours.rest)[0] - theirs.heading(theirs.rest)[0]),
+        "source_up": "Z",
+        "skip_t_pose": False,
+        "foot_ik": whole,
+    }
+    if stands_at_rest(theirs):  # or a leap would be set down on the floor
+        soles = find_soles(theirs, find_reference(theirs).turns)
+        settings["source_floor"] = standing_height(theirs, soles)
+    recipe = with_settings(Recipe(bone_map=BoneMap(automatic_chains(theirs, ours))), settings)
+    result = stack.run(stack.start_retarget(as_clip(pose, source, fps), rig, recipe), recipe)
+    assert result.retargeted is not None
+
+    body, clip = result.motion.body, result.motion.clip
+    posed = set()
+    for link in result.retargeted.links:
+        if any(source.names[bone] in pose.bones for bone in link.source):
+            posed |= {*link.target, *[body.mover] * (link.name == "hips")}
+            if limb := body.limbs.get(link.name):
+                posed |= {each.bone for each in twist_bones(body, limb)}
+                posed |= set(toes_of(body, limb) if whole else ())
+    real = rig.subset([rig.index(name) for name in clip.skeleton.names])
+    bones: dict[str, Values] = {}
+    for bone in sorted(posed):
+        local = to_local(real, clip, Carrier(quat.IDENTITY, rig.origin), bone)
+        values = {".location": local.location / scale, ".rotation_quaternion": local.rotation}
+        bones[real.names[bone]] = values | {".scale": np.ones((len(clip), 3))}
+    return replace(pose, bones=bones, others={}, orders={}, skeleton=rig, scale=scale)

@@ -1,0 +1,209 @@
+"""Unit quaternions (w, x, y, z) on the last axis, over any leading shape. Angles are radians.
+
+Euler orders are Blender's: "XYZ" turns about the fixed X axis first.
+"""
+
+import numpy as np
+
+from . import vec
+from .vec import Array
+
+IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
+_CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
+
+
+def identity(*shape: int) -> Array:
+    out = vec.empty(*shape, 4)
+    out[...] = IDENTITY
+    return out
+
+
+def inverse(q: Array) -> Array:
+    return q * _CONJUGATE
+
+
+def mul(a: Array, b: Array) -> Array:
+    """The rotation `b`, then `a`."""
+    aw, ax, ay, az = a[..., 0], a[..., 1], a[..., 2], a[..., 3]
+    bw, bx, by, bz = b[..., 0], b[..., 1], b[..., 2], b[..., 3]
+    return vec.pack(
+        aw * bw - ax * bx - ay * by - az * bz,
+        aw * bx + ax * bw + ay * bz - az * by,
+        aw * by - ax * bz + ay * bw + az * bx,
+        aw * bz + ax * by - ay * bx + az * bw,
+    )
+
+
+def rotate(q: Array, v: Array) -> Array:
+    axis = q[..., 1:]
+    twice = 2.0 * vec.cross(axis, v)
+    return v + q[..., :1] * twice + vec.cross(axis, twice)
+
+
+def unrotate(q: Array, v: Array) -> Array:
+    return rotate(inverse(q), v)
+
+
+def with_axes(q: Array, axes: Array) -> Array:
+    """Rotations with their axes turned by one (3, 3) matrix, or (..., K, 4) by K matrices."""
+    if axes.ndim == 2:  # several times faster
+        out = q.copy("K")
+        out[..., 1:] = q[..., 1:] @ axes.T
+        return out
+    turned = (sum(axes[:, i, j] * q[..., j + 1] for j in range(3)) for i in range(3))
+    return vec.pack(q[..., 0], *map(np.asarray, turned))
+
+
+def normalize(q: Array) -> Array:
+    """Length one; a zero quaternion becomes the identity."""
+    size = vec.norm(q)[..., None]
+    return np.where(size > vec.TINY, q / np.maximum(size, vec.TINY), IDENTITY)
+
+
+def from_axis_angle(axis: Array, angle: Array | float) -> Array:
+    """`axis` has length one."""
+    half = np.asarray(angle) / 2
+    sine = np.sin(half)
+    return vec.pack(np.cos(half), axis[..., 0] * sine, axis[..., 1] * sine, axis[..., 2] * sine)
+
+
+def yaw(angle: Array | float) -> Array:
+    """About the vertical, to the left."""
+    return from_axis_angle(vec.UP, angle)
+
+
+def from_rotvec(v: Array) -> Array:
+    return from_axis_angle(vec.unit(v), vec.norm(v))
+
+
+def to_rotvec(q: Array) -> Array:
+    """Axis times angle, the short way round."""
+    return vec.unit(q[..., 1:]) * np.copysign(angle(q), q[..., 0])[..., None]
+
+
+def angle(q: Array) -> Array:
+    """How far `q` turns, 0 to pi."""
+    return 2.0 * np.arctan2(vec.norm(q[..., 1:]), np.abs(q[..., 0]))
+
+
+def difference(a: Array, b: Array) -> Array:
+    """The angle between two rotations."""
+    return 2.0 * np.arccos(np.minimum(np.abs(vec.dot(a, b)), 1.0))
+
+
+def between(a: Array, b: Array) -> Array:
+    """The smallest rotation from direction `a` to `b`; identity if either is zero."""
+    a, b = vec.unit(a), vec.unit(b)
+    w, axis = 1.0 + vec.dot(a, b), vec.cross(a, b)
+    opposite = (w < 1e-12)[..., None]
+    if opposite.any():
+        other = np.where(np.abs(a[..., :1]) < 0.9, vec.LEFT, vec.UP)
+        axis = np.where(opposite, vec.cross(a, other), axis)
+    return normalize(vec.pack(w, axis[..., 0], axis[..., 1], axis[..., 2]))
+
+
+def from_axes(main: Array, side: Array, to_main: Array, to_side: Array) -> Array:
+    """The rotation that takes `main` onto `to_main`, and `side` as near as it can to `to_side`."""
+    swing, axis = between(main, to_main), vec.unit(to_main)
+    a, b = vec.reject(rotate(swing, side), axis), vec.reject(to_side, axis)
+    roll = np.arctan2(vec.dot(vec.cross(a, b), axis), vec.dot(a, b))
+    return mul(from_axis_angle(axis, roll), swing)
+
+
+def twist_angle(q: Array, axis: Array) -> Array:
+    """The signed turn of `q` about the unit `axis` in a swing-twist split, -pi to pi."""
+    sign = np.where(q[..., 0] < 0, -1.0, 1.0)
+    return 2.0 * np.arctan2(sign * vec.dot(q[..., 1:], axis), np.abs(q[..., 0]))
+
+
+def slerp(a: Array, b: Array, t: Array | float) -> Array:
+    """From `a` to `b` along the shortest arc."""
+    return mul(a, from_rotvec(to_rotvec(mul(inverse(a), b)) * np.asarray(t)[..., None]))
+
+
+def mean(q: Array, weights: Array | None = None) -> Array:
+    """The average of (N, 4) rotations, whatever their signs."""
+    weighted = q if weights is None else q * weights[:, None]
+    return np.linalg.eigh(weighted.T @ q)[1][:, -1]
+
+
+def continuous(q: Array) -> Array:
+    """The same rotations, with no change of sign along the leading axis."""
+    flips = np.concatenate([q[:1, ..., 0], vec.dot(q[1:], q[:-1])]) < 0
+    return q * np.where(np.cumsum(flips, axis=0) % 2, -1.0, 1.0)[..., None]
+
+
+def to_matrix(q: Array) -> Array:
+    return np.stack([rotate(q, axis) for axis in np.eye(3)], axis=-1)
+
+
+def from_matrix(m: Array) -> Array:
+    """From (..., 3, 3) rotation matrices that act on column vectors."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = np.moveaxis(m, (-2, -1), (0, 1))
+    # Each row is the answer times one of its components; the largest is the best conditioned.
+    rows = np.array(
+        [
+            [1 + xx + yy + zz, zy - yz, xz - zx, yx - xy],
+            [zy - yz, 1 + xx - yy - zz, xy + yx, xz + zx],
+            [xz - zx, xy + yx, 1 - xx + yy - zz, yz + zy],
+            [yx - xy, xz + zx, yz + zy, 1 - xx - yy + zz],
+        ]
+    )
+    best = np.argmax(np.einsum("ii...->i...", rows), axis=0)
+    return normalize(vec.pack(*np.take_along_axis(rows, np.asarray(best)[None, None], axis=0)[0]))
+
+
+def from_euler(angles: Array, order: str) -> Array:
+    """`angles` are (x, y, z) whatever the order."""
+    i, j, k, parity = _euler_axes(order)
+    half = angles / 2
+    cosine, sine = np.cos(half), np.sin(half)
+    ci, cj, ck = cosine[..., i], cosine[..., j], cosine[..., k]
+    si, sj, sk = sine[..., i], parity * sine[..., j], sine[..., k]
+    out = vec.empty(*angles.shape[:-1], 4)
+    out[..., 0] = cj * ci * ck + sj * si * sk
+    out[..., i + 1] = cj * si * ck - sj * ci * sk
+    out[..., j + 1] = parity * (cj * si * sk + sj * ci * ck)
+    out[..., k + 1] = cj * ci * sk - sj * si * ck
+    return out
+
+
+def to_euler(q: Array, order: str) -> Array:
+    """(x, y, z) angles with the middle turn within a quarter turn."""
+    i, j, k, parity = _euler_axes(order)
+    w, first, middle, last = q[..., 0], q[..., i + 1], parity * q[..., j + 1], q[..., k + 1]
+    # Half sums and half differences stay exact at gimbal lock, where only one of them matters.
+    half_sum = np.arctan2(last + first, w - middle)
+    half_gap = np.arctan2(last - first, w + middle)
+    tilt = np.arctan2(np.hypot(w + middle, last - first), np.hypot(w - middle, last + first))
+    out = vec.empty(*q.shape[:-1], 3)
+    out[..., i] = vec.wrap(half_sum - half_gap)
+    out[..., j] = parity * (2 * tilt - np.pi / 2)
+    out[..., k] = vec.wrap(half_sum + half_gap)
+    return out
+
+
+def to_continuous_euler(q: Array, order: str) -> Array:
+    """(frames, 3) angles that take the shortest step from each frame to the next."""
+    plain, twin = _both_eulers(q, order)
+    stay, swap = (np.abs(vec.wrap(x[1:] - plain[:-1])).sum(-1) for x in (plain, twin))
+    use_twin = np.concatenate([[0], np.cumsum(swap < stay) % 2])
+    return np.unwrap(np.where(use_twin[:, None], twin, plain), axis=0)
+
+
+def to_nearest_euler(q: Array, order: str, hint: Array) -> Array:
+    """Of all the angles that give each rotation, those nearest to `hint`."""
+    plain, twin = (vec.wrap(each - hint) for each in _both_eulers(q, order))
+    return hint + np.where((vec.dot(twin, twin) < vec.dot(plain, plain))[..., None], twin, plain)
+
+
+def _both_eulers(q: Array, order: str) -> tuple[Array, Array]:
+    plain, middle = to_euler(q, order), _euler_axes(order)[1]
+    twin = plain + np.pi
+    twin[..., middle] = np.pi - plain[..., middle]
+    return plain, twin
+
+
+def _euler_axes(order: str) -> tuple[int, int, int, float]:
+    i, j, k = ("XYZ".index(letter) for letter in order)
+    return i, j, k, 1.0 if (j - i) % 3 == 1 else -1.0

@@ -1,0 +1,1 @@
+"""The first step of the motion stack: one body's motion on another."""

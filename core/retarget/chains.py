@@ -1,0 +1,115 @@
+"""Which source bones drive which of the character's."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..body.animal import animal_parts, tail_of
+from ..body.find import run_of_bones
+from ..body.model import PARTS, Body
+from ..errors import PosewrightError
+from ..names import FINGERS
+from ..settings import LAST_LOD, ChainSettings
+from ..skeleton import Skeleton
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A run of source bones and a run of the character's, each as its first and last bone.
+
+    A chain named after a body part (see PARTS) also says which bones are that part.
+    """
+
+    name: str
+    source: tuple[str, str]
+    target: tuple[str, str]
+    settings: ChainSettings = field(default_factory=ChainSettings)
+
+
+@dataclass(frozen=True)
+class BoneMap:
+    """With no chains, they are found. Offsets are XYZ Euler turns in a character bone's axes."""
+
+    chains: Sequence[Chain] | None = None
+    offsets: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
+    controls: Mapping[str, str] = field(default_factory=dict)  # by the deform bone that each moves
+    pins: Mapping[str, str] = field(default_factory=dict)  # a bone, and the one that it follows
+
+    def parts(self, side: str) -> dict[str, tuple[str, str]]:
+        """The chains' ends on the "source" or the "target"."""
+        return {chain.name: getattr(chain, side) for chain in self.chains or ()}
+
+    def check_names(self, side: str, skeleton: Skeleton) -> None:
+        uses = {f"Chain '{name}'": ends for name, ends in self.parts(side).items()}
+        own = {"Offsets": [*self.offsets], "Pins": [*self.pins, *self.pins.values()]}
+        for where, bones in (uses | own if side == "target" else uses).items():
+            try:
+                for bone in bones:
+                    skeleton.index(bone)
+            except PosewrightError as error:
+                raise PosewrightError(f"{where}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Link:
+    """A chain with its bones looked up."""
+
+    name: str
+    source: tuple[int, ...]
+    target: tuple[int, ...]
+    settings: ChainSettings
+
+
+def default_settings(name: str) -> ChainSettings:
+    part = name.partition(".")[0].rstrip("0123456789")
+    if part == "hips":
+        return ChainSettings(translation="SCALED", lod=LAST_LOD)
+    lod = 0 if part in FINGERS else 2 if part in ("spine", "back", "rump", "girdle", "leg") else 1
+    return ChainSettings(ik=float(part == "leg"), lod=lod)
+
+
+def automatic_chains(source: Body, target: Body) -> list[Chain]:
+    pairs = {name: (_stand_in(source, name), target.parts.get(name)) for name in PARTS}
+    pairs["tail"] = tail_of(source), tail_of(target)
+    if not target.arms:
+        parts = animal_parts(source)
+        pairs = {name: (parts.get(name), bones) for name, bones in animal_parts(target).items()}
+    elif "neck" not in source.parts and "head" in target.parts:
+        pairs["head"] = pairs["head"][0], target.parts.get("neck", ()) + target.parts["head"]
+    chains = []
+    for name, (theirs, ours) in pairs.items():
+        if theirs and ours:
+            ends = [
+                (body.skeleton.names[bones[0]], body.skeleton.names[bones[-1]])
+                for body, bones in ((source, theirs), (target, ours))
+            ]
+            chains.append(Chain(name, ends[0], ends[1], default_settings(name)))
+    return chains
+
+
+def _stand_in(source: Body, name: str) -> tuple[int, ...] | None:
+    """The source's part, or for a finger that it lacks, the nearest that it has."""
+    part, _, side = name.partition(".")
+    if part not in FINGERS[1:]:
+        return source.parts.get(name)
+    nearest = sorted(FINGERS[1:], key=lambda other: abs(FINGERS.index(other) - FINGERS.index(part)))
+    return next(filter(None, (source.parts.get(f"{other}.{side}") for other in nearest)), None)
+
+
+def link_chains(chains: Sequence[Chain], source: Body, target: Body) -> list[Link]:
+    links: dict[str, Link] = {}
+    owners: dict[int, str] = {}
+    for chain in chains:
+        if chain.name in links:
+            raise PosewrightError(f"Two chains are named '{chain.name}'. Rename one.")
+        theirs, ours = (
+            run_of_bones(body.skeleton, chain.name, *ends)
+            for body, ends in ((source, chain.source), (target, chain.target))
+        )
+        for bone in ours:
+            if owners.setdefault(bone, chain.name) != chain.name:
+                raise PosewrightError(
+                    f"Chains '{owners[bone]}' and '{chain.name}' both drive "
+                    f"'{target.skeleton.names[bone]}'. Shorten or remove one."
+                )
+        links[chain.name] = Link(chain.name, theirs, ours, chain.settings)
+    return list(links.values())

@@ -1,0 +1,64 @@
+"""Make sense of the character: its body, reference pose, soles and floor."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..body.model import Body
+from ..reference import (
+    Reference,
+    creature_reference,
+    find_reference,
+    matching_pose,
+    stands_at_rest,
+)
+from ..settings import RetargetSettings
+from ..skeleton import Skeleton
+from ..sole import Sole, find_soles, standing_height
+from ..vec import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Character:
+    rig: Skeleton  # with the armature's own hierarchy
+    body: Body
+    settings: RetargetSettings
+
+    @cached_property
+    def reference(self) -> Reference:
+        body = self.body
+        return find_reference(body) if body.arms else creature_reference(body, body.rest)
+
+    @cached_property
+    def shares_pose(self) -> bool:
+        """It matches its source in the T-pose of reference.py, and not as it is at rest."""
+        return self.settings.reference == "AUTO" and bool(self.body.arms)
+
+    @cached_property
+    def matching(self) -> Array:
+        """Each bone's turn to the pose in which it matches its source."""
+        body = self.body
+        return (self.reference if self.shares_pose else matching_pose(body, body.rest)).turns
+
+    @cached_property
+    def soles(self) -> list[Sole]:
+        return find_soles(self.body, self.reference.turns)
+
+    @cached_property
+    def _standing(self) -> float | None:
+        return standing_height(self.body, self.soles) if stands_at_rest(self.body) else None
+
+    def floor(self, lift: Array) -> Array:
+        """Where it stands if raised by `lift`: at its origin, on z = 0, or else on its soles."""
+        if self.settings.use_floor:
+            return np.full_like(lift, self.settings.floor)
+        origin, skinned = self.rig.origin[2] + lift, self.rig.skin is not None
+        if self._standing is None:
+            return origin * skinned
+        standing, near = self._standing + lift, 0.1 * self.body.leg_length()
+        # Feet below both are those of a skeleton with its hips at the origin.
+        floor = np.where(standing > 0, standing, np.minimum(origin, 0.0))
+        for height in (0.0, origin):  # a bare foot's sole is only a guess, so it stands on that
+            floor = np.where(abs(standing - height) < near, height if skinned else standing, floor)
+        return floor

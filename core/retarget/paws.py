@@ -1,0 +1,73 @@
+"""Put an animal's paws where its source's are, however many segments their legs have."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from .. import quat
+from ..body.model import Body, Limb
+from ..clip import Clip
+from ..ground import ball_path
+from ..motion import Motion
+from ..sole import find_soles, standing_height
+from ..vec import FLAT, UP, Array
+from .character import Character
+from .source import Measures
+
+SOFT_REACH = 0.01
+
+
+class Paws:
+    """Both bodies stand at rest, so each paw's place is measured from where it then is."""
+
+    def __init__(self, source: Body, character: Character) -> None:
+        self._source, self._target = source, character.body
+        soles = find_soles(source, quat.identity(len(source.skeleton)))
+        self._floors = (
+            standing_height(source, soles),
+            standing_height(character.body, character.soles),
+        )
+
+    def height(self, theirs: Array, floor: Array, scale: Array) -> Array:
+        """Of the body's centre, given the source's above its floor."""
+        rests = [body.centre(body.rest)[0, 2] for body in (self._source, self._target)]
+        was, ours = np.subtract(rests, self._floors)
+        return floor + ours + (theirs - was) * scale
+
+    def place(
+        self,
+        motion: Motion,
+        clip: Clip,
+        measures: Measures,
+        floor: Array,
+        travel: Array,
+        ik: Mapping[str, float],
+    ) -> Motion:
+        body, source = motion.body, self._source
+        turns: dict[int, Array] = {}
+        scale = (body.leg_length() / measures.leg)[:, None]
+        heading = quat.yaw(source.heading(clip))
+        for leg in (leg for leg in body.legs if ik.get(leg.name) and leg.name in source.limbs):
+            theirs = source.limbs[leg.name]
+            was, ours = (
+                _stance(source, theirs, self._floors[0]),
+                _stance(body, leg, self._floors[1]),
+            )
+            tip = ball_path(theirs, clip)
+            # A planted paw goes back under the body just as fast as that travels.
+            step = (tip - source.centre(clip) - quat.rotate(heading, was)) * FLAT
+            goal = body.centre(motion.clip) + quat.rotate(heading, ours)
+            goal = (goal + step * np.where(travel[:, None] > 0, travel[:, None], scale)) * FLAT
+            lift = (tip[:, 2] - measures.floor - was[2]) * scale[:, 0]
+            goal = goal + np.outer(floor + ours[2] + lift, UP)
+            hip, _, ankle = leg.joints(motion.clip)
+            reach = ankle + ik[leg.name] * (goal - ball_path(leg, motion.clip)) - hip
+            turns |= motion.reaching(leg, reach, SOFT_REACH)
+        return replace(motion, clip=motion.clip.reposed(turns)) if turns else motion
+
+
+def _stance(body: Body, leg: Limb, floor: float) -> Array:
+    """Where the leg ends at rest, from the ground under the body's centre, facing -Y."""
+    under = body.centre(body.rest)[0] * FLAT + floor * UP
+    return quat.unrotate(quat.yaw(body.heading(body.rest)[0]), ball_path(leg, body.rest)[0] - under)

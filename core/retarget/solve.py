@@ -1,0 +1,117 @@
+"""Pose a character with a source's motion, and set it in the world."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .. import quat, vec
+from ..body.animal import find_animal, is_upright
+from ..body.find import find_body
+from ..body.model import Body
+from ..clip import Clip
+from ..errors import PosewrightError
+from ..motion import Motion
+from ..recipe import Recipe
+from ..reference import bearing
+from ..settings import RetargetSettings
+from ..skeleton import Skeleton
+from ..vec import LEFT
+from .chains import Chain, Link, automatic_chains
+from .character import Character
+from .poser import Poser
+from .source import Source, analyse, left_of
+
+
+@dataclass(frozen=True, eq=False)
+class Retargeted:
+    motion: Motion
+    source: Source  # turned as the character is
+    body: Body  # all of the character; the motion has only the bones that matter
+    rest_pose: str
+    chains: Sequence[Chain]
+    links: Sequence[Link]  # those that run
+    scale: float
+    pins: dict[int, int]
+    advice: list[str]
+
+
+def find_character(
+    source: Skeleton, rig: Skeleton, recipe: Recipe
+) -> tuple[Character, Body | None]:
+    """With the source's body too, if both are animals."""
+    bone_map, settings = recipe.bone_map, recipe.retarget
+    bone_map.check_names("source", source)
+    bone_map.check_names("target", rig)
+    if bone_map.chains is not None and not bone_map.chains:
+        raise PosewrightError("There are no chains, so nothing would move. Add some.")
+    given, left, body = bone_map.parts("target"), left_of(settings.target_facing), None
+    with suppress(PosewrightError):
+        body = find_body(rig, left=left, given=given)
+    ours = None if is_upright(body) and "leg2.L" not in given else find_animal(rig, given, left)
+    theirs = ours and find_animal(source, bone_map.parts("source"), left_of(settings.source_facing))
+    if ours and theirs:
+        if ours.limbs.keys() != theirs.limbs.keys():
+            raise PosewrightError(
+                f"'{source.name}' has {len(theirs.legs)} legs and '{rig.name}' has "
+                f"{len(ours.legs)}. Add chains named leg.L, leg.R, leg2.L and so on to pair them."
+            )
+        return Character(rig, ours, settings), theirs
+    body = body or find_body(rig, left=left, given=given)
+    if ours and rig.skin:
+        doubt = f"it stands on {len(ours.legs)} legs, but its source on two."
+        body = replace(body, doubts=(*body.doubts, doubt))
+    return Character(rig, body, settings), None
+
+
+def analyse_source(clip: Clip, recipe: Recipe, animal: Body | None) -> Source:
+    parts = recipe.bone_map.parts("source")
+    return analyse(clip, recipe.retarget, recipe.feet, parts, recipe.fps, animal)
+
+
+def chains_between(source: Body, target: Body, recipe: Recipe) -> Sequence[Chain]:
+    return recipe.bone_map.chains or automatic_chains(source, target)
+
+
+def match_bodies(
+    clip: Clip, rig: Skeleton, recipe: Recipe
+) -> tuple[Source, Character, Sequence[Chain]]:
+    character, animal = find_character(clip.skeleton, rig, recipe)
+    source = analyse_source(clip, recipe, animal)
+    return source, character, chains_between(source.body, character.body, recipe)
+
+
+def retarget(clip: Clip, rig: Skeleton, recipe: Recipe) -> Retargeted:
+    source, character, chains = match_bodies(clip, rig, recipe)
+    angle, origin = aim(source, character.body, recipe.retarget)
+    turn = quat.yaw(angle)
+    source = replace(
+        source,
+        clip=source.clip.rotated(turn),
+        origin=quat.rotate(turn, origin),
+        belt=quat.rotate(turn, source.belt),
+    )
+    poser, measures = Poser(source.body, character, chains, recipe, lean=False), source.measures
+    floor, bends = character.floor(np.zeros(1)), poser.idle_bends(source.clip)
+    plants = {each.leg: each for each in source.plants}
+    motion = replace(
+        poser.pose(source.clip, measures, floor, bends),
+        timeline=source.timeline,
+        plants=[plants[leg.name] for leg in character.body.legs],
+        belt=source.belt * poser.travel(measures),
+    )
+    rest_pose, scale = character.reference.rest_pose, float(poser.scale(measures)[0])
+    found = poser.links, scale, poser.pins, poser.advice(motion, source.clip, measures, floor)
+    return Retargeted(motion, source, character.body, rest_pose, chains, *found)
+
+
+def aim(source: Source, body: Body, settings: RetargetSettings) -> tuple[float, vec.Array]:
+    """How far to turn the source so that it goes the character's way, and what point is home."""
+    if not settings.start_at_character:
+        return settings.turn, source.origin
+    left = quat.unrotate(bearing(body, body.rest), LEFT)
+    # A cycle starts mid-stride with its hips swung, so its mean heading is the true one.
+    frames = source.timeline.period or max(round(0.25 * source.clip.fps), 1)
+    change = np.arctan2(left[1], left[0]) - source.body.heading(source.clip)[:frames].mean()
+    return settings.turn + float(change), source.body.centre(source.clip)[0]

@@ -1,0 +1,122 @@
+"""Make sense of a source clip: its body, up axis, reference pose, floor and contacts."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .. import ground, quat, vec
+from ..body.find import find_body
+from ..body.model import Body
+from ..clip import Clip, without_lead_in
+from ..contacts import Plants, find_plants, footfall, hover
+from ..errors import PosewrightError
+from ..reference import Reference, find_reference, matching_pose, stands_at_rest
+from ..settings import FootSettings, RetargetSettings
+from ..sole import Sole, find_soles, standing_height
+from ..timeline import Timeline
+from ..vec import UP, Array
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    body: Body
+    clip: Clip  # Z-up
+    origin: Array
+    up: str
+    turn: Array  # what the recorded clip has been turned by
+    held: int  # leading calibration frames that were replaced
+    hover: Array | None  # how far it has been lowered on each frame
+    reference: Reference
+    timeline: Timeline
+    belt: Array
+    soles: list[Sole]
+    plants: list[Plants]
+    floor: float
+
+    @cached_property
+    def measures(self) -> "Measures":
+        poses, arms = self.clip.sampled(50), self.body.arms
+        depth = np.mean([sole.depth for sole in self.soles])
+        arm = np.mean([limb.length(poses) for limb in arms]) if arms else 1.0
+        sizes = (np.array([x]) for x in (self.floor, depth, self.body.leg_length(poses), arm))
+        return Measures(self.reference.turns[None], self.origin[None], *sizes)
+
+
+@dataclass(frozen=True, eq=False)
+class Measures:
+    """What was learnt from a whole clip. The leading axis has one item, or one for each pose."""
+
+    reference: Array  # (N, B, 4)
+    origin: Array  # (N, 3)
+    floor: Array
+    depth: Array  # from the ankles down to the soles
+    leg: Array
+    arm: Array
+
+    def take(self, rows: Array) -> "Measures":
+        return Measures(*(each[rows] for each in vars(self).values()))
+
+
+def left_of(facing: str) -> Array | None:
+    return None if facing == "AUTO" else vec.cross(UP, vec.AXES[facing])
+
+
+def analyse(
+    clip: Clip,
+    settings: RetargetSettings,
+    feet: FootSettings,
+    parts: dict[str, tuple[str, str]] | None = None,
+    fps: float | None = None,
+    animal: Body | None = None,
+) -> Source:
+    """An `animal` stands at rest, and its motion is Z-up."""
+    recorded = clip
+    clip, held = without_lead_in(clip) if settings.skip_t_pose else (clip, 0)
+    if fps:  # only now, or the jump out of a T-pose would be smeared over several frames
+        clip = clip.resampled(fps)
+
+    body = animal or find_body(clip.skeleton, clip, given=parts)
+    authored = body.skeleton.skin is not None and (bool(animal) or stands_at_rest(body))
+    up, gap = settings.source_up, None
+    if up == "AUTO":
+        up = "Z" if authored or animal else ground.find_up(body, clip)
+    upright = quat.between(vec.AXES[up], UP)
+    clip = clip.rotated(upright)
+    if settings.source_facing != "AUTO" and not animal:
+        body = find_body(clip.skeleton, clip, left_of(settings.source_facing), parts)
+    clip = Clip(body.skeleton, clip.turns, clip.positions, clip.fps, clip.start)
+
+    timeline = ground.timeline_of(body, clip)
+    belt = ground.belt_velocity(body, clip, timeline)
+    reference = matching_pose(body, body.rest) if animal else find_reference(body, clip)
+    soles = find_soles(body, reference.turns)
+    falls = footfall(body, clip, soles, timeline, belt, feet.contact_speed)
+    floor = falls.floor
+    if settings.use_source_floor:
+        floor = settings.source_floor
+    elif authored and up == "Z":
+        # A jump or a swim may never touch the floor that its character stands on at rest.
+        standing = standing_height(body, soles)
+        floor = standing if floor > standing + feet.contact_height * falls.size else floor
+    elif (gap := hover(body, clip, falls, timeline, floor)) is not None:
+        clip = replace(clip, positions=clip.positions - gap[:, None, None] * UP)
+        falls = replace(falls, heights=falls.heights - gap)
+    plants = find_plants(soles, falls, timeline, floor, feet.contact_height)
+
+    if settings.reference == "REST":
+        reference = matching_pose(body, body.rest)
+    elif settings.reference == "FRAME":
+        reference = matching_pose(body, _frame(recorded, settings.reference_frame))
+    origin = quat.rotate(upright, body.skeleton.origin)
+    found = reference, timeline, belt, soles, plants, floor
+    return Source(body, clip, origin, up, upright, held, gap, *found)
+
+
+def _frame(clip: Clip, frame: int) -> Clip:
+    if not 0 <= frame - clip.start < len(clip):
+        raise PosewrightError(
+            f"Reference frame {frame} is outside the motion of '{clip.skeleton.name}'. "
+            f"Pick one from {clip.start} to {clip.start + len(clip) - 1}."
+        )
+    return clip.take(np.array([frame - clip.start]))

@@ -1,0 +1,303 @@
+"""Every setting of the motion stack, declared once.
+
+The sidebar's properties, the command line's flags and the manual's tables are made from these.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
+from numbers import Integral, Real
+from typing import Any
+
+from .errors import PosewrightError, listing
+
+LAST_FRAME = 1_048_574  # Blender's own limit
+LAST_LOD = 7
+
+
+@dataclass(frozen=True)
+class Spec:
+    default: Any
+    label: str
+    description: str
+    low: float = -math.inf
+    high: float = math.inf
+    unit: Any = "NONE"  # Blender's subtypes: NONE, FACTOR, ANGLE, DISTANCE; or VELOCITY
+    choices: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # label, description
+    keyable: bool = False
+
+    def check(self, name: str, value: Any) -> None:
+        if self.choices:
+            fits = isinstance(value, str) and value in self.choices
+            wanted = f"one of {listing(self.choices, most=10)}"
+        elif isinstance(self.default, bool):
+            fits, wanted = isinstance(value, bool), "true or false"
+        else:
+            whole = isinstance(self.default, int)
+            fits = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+            # Blender stores single precision, which can land just outside a limit.
+            fits = fits and self.low - 1e-6 <= value <= self.high + 1e-6
+            wanted = f"a {'whole ' * whole}number from {self.low:g} to {self.high:g}"
+            wanted += ", in radians" * (self.unit == "ANGLE")
+        if not fits:
+            raise PosewrightError(f"'{name}' is {value!r}; it must be {wanted}.")
+
+
+def setting(default: Any, label: str, description: str, *limits: Any, **more: Any) -> Any:
+    spec = Spec(default, label, description, *limits, **more)
+    return field(default=default, metadata={"spec": spec})
+
+
+def influence(description: str) -> Any:
+    return setting(1.0, "Influence", description, 0, 1, "FACTOR", keyable=True)
+
+
+def last_lod(default: int) -> Any:
+    description = "The highest level of detail at which this runs"
+    return setting(default, "Last LOD", description, 0, LAST_LOD)
+
+
+def specs(group: Any) -> Mapping[str, Spec]:
+    """Of a group of settings, or its class."""
+    return _specs(group if isinstance(group, type) else type(group))
+
+
+@cache
+def _specs(group: Any) -> Mapping[str, Spec]:
+    return {each.name: each.metadata["spec"] for each in fields(group) if each.metadata}
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A group of settings that refuses bad values."""
+
+    def __post_init__(self) -> None:
+        for name, spec in specs(self).items():
+            spec.check(name, getattr(self, name))
+
+
+def _axes(*names: str) -> dict[str, tuple[str, str]]:
+    return {"AUTO": ("Automatic", "Work it out"), **{name: (name, "") for name in names}}
+
+
+_FACINGS = _axes("X", "Y", "-X", "-Y")
+_FRAMES = (-LAST_FRAME, LAST_FRAME)
+
+
+@dataclass(frozen=True)
+class RetargetSettings(Checked):
+    """Reference pose and placement.
+
+    Giving `floor`, `source_floor` or `reference_frame` switches it on.
+    """
+
+    reference: str = setting(
+        "AUTO",
+        "Reference",
+        "The pose in which source and character count as matching",
+        choices={
+            "AUTO": ("Automatic", "Line up both bodies from their joints and the motion"),
+            "REST": ("Rest Poses", "The two rest poses already match"),
+            "FRAME": ("Source Frame", "One frame of the source matches the character at rest"),
+        },
+    )
+    reference_frame: int = setting(
+        1, "Frame", "The source frame that matches the character's rest pose", *_FRAMES
+    )
+    skip_t_pose: bool = setting(
+        True, "Skip Leading T-Pose", "Replace a calibration pose at the start by the frame after it"
+    )
+    scale: float = setting(
+        0.0, "Scale", "Character units per source unit of travel; 0 compares the legs", 0.0, 1e6
+    )
+    source_up: str = setting(
+        "AUTO",
+        "Source Up",
+        "The world axis that points up in the source's motion",
+        choices=_axes("X", "Y", "Z", "-X", "-Y", "-Z"),
+    )
+    source_facing: str = setting(
+        "AUTO",
+        "Source Faces",
+        "The way the source faces as it starts, once upright; this decides left and right",
+        choices=_FACINGS,
+    )
+    target_facing: str = setting(
+        "AUTO",
+        "Rig Faces",
+        "The way the character faces at rest; this decides left and right",
+        choices=_FACINGS,
+    )
+    use_source_floor: bool = setting(
+        False, "Set Source Floor", "Give the source's floor height, not take it from planted feet"
+    )
+    source_floor: float = setting(
+        0.0, "Source Floor", "Height of the floor under the source", -1e6, 1e6, "DISTANCE"
+    )
+    use_floor: bool = setting(
+        False, "Set Floor", "Give the character's floor height, not take it from where it stands"
+    )
+    floor: float = setting(
+        0.0, "Floor", "Height of the floor under the character", -1e6, 1e6, "DISTANCE"
+    )
+    start_at_character: bool = setting(
+        False,
+        "Start at Character",
+        "Begin where the character stands and facing its way, not as the source does in the world",
+    )
+    turn: float = setting(
+        0.0, "Turn", "Turn the whole motion to the left", -math.tau, math.tau, "ANGLE"
+    )
+
+
+@dataclass(frozen=True)
+class FootSettings(Checked):
+    """Foot IK."""
+
+    foot_ik: bool = setting(True, "Foot IK", "Keep planted feet still and on the ground")
+    foot_lock: float = influence("How firmly planted feet are held")
+    foot_ik_lod: int = last_lod(2)
+    contact_speed: float = setting(
+        0.3, "Max Speed", "A low foot slower than this is planted, in leg lengths a second", 0.01, 5
+    )
+    contact_height: float = setting(
+        0.1, "Max Height", "A slow foot lower than this is planted, in leg lengths", 0.005, 1
+    )
+    release: float = setting(
+        0.3, "Let Go At", "The furthest a lock may pull a foot, in leg lengths", 0.01, 1
+    )
+    soft_reach: float = setting(
+        0.01, "Soft Reach", "The last part of a leg's length, in which the knee eases", 0, 0.1
+    )
+    pelvis_drop: float = setting(
+        0.1, "Pelvis Drop", "The furthest the pelvis sinks so feet reach, in leg lengths", 0, 0.5
+    )
+    ankle_limit: float = setting(
+        math.radians(35),
+        "Ankle Limit",
+        "With Slope, the furthest a sole tilts to lie on the ground",
+        0,
+        math.radians(80),
+        "ANGLE",
+    )
+    foothold: float = setting(
+        0.25,
+        "Foothold",
+        "With Slope, the furthest a footprint moves to miss the edge of a step, in leg lengths",
+        0,
+        0.5,
+    )
+
+
+@dataclass(frozen=True)
+class HandSettings(Checked):
+    """Hands."""
+
+    hands_together: float = setting(
+        1.0, "Together", "Keep hands that are near each other as near, for the size", 0, 1, "FACTOR"
+    )
+    hand_range: float = setting(
+        0.85, "Range", "Hands count as near within this many arm lengths", 0.05, 4
+    )
+    hands_on_floor: float = setting(
+        1.0, "On Floor", "Keep hands that touch the floor on it, and none below it", 0, 1, "FACTOR"
+    )
+    hand_turn: float = setting(
+        math.radians(5),
+        "Max Turn",
+        "The furthest that Together and On Floor turn the upper arms and forearms, as a mean",
+        0,
+        math.radians(90),
+        "ANGLE",
+    )
+    arm_spacing: float = setting(
+        0.0,
+        "Arm Spacing",
+        "Hold lowered arms further out, to clear a bulky body",
+        math.radians(-30),
+        math.radians(60),
+        "ANGLE",
+    )
+    pin_helpers: bool = setting(
+        True, "Pin IK Bones", "Make bones such as ik_foot_l follow the hand or foot they belong to"
+    )
+
+
+@dataclass(frozen=True)
+class DetailSettings(Checked):
+    """Level of detail."""
+
+    lod: int = setting(
+        0,
+        "LOD",
+        "0 is everything, 1 has no fingers, 2 only spine and legs, and 3 no solving",
+        0,
+        LAST_LOD,
+    )
+
+
+@dataclass(frozen=True)
+class RootSettings(Checked):
+    """Root motion."""
+
+    root_motion: str = setting(
+        "KEEP",
+        "Travel",
+        "What carries the character's travel",
+        choices={
+            "KEEP": ("Keep", "Keep it on the hips, or where the rig's own action has it"),
+            "ROOT": ("On Root Bone", "Move it to the root bone, or the object if there is none"),
+            "OBJECT": ("On Object", "Move it to the armature object"),
+            "IN_PLACE": ("In Place", "Remove the travel, keeping sway and bounce"),
+        },
+    )
+    root_turns: bool = setting(
+        False, "Include Turning", "Move or remove the body's turning along with its travel"
+    )
+    root_smoothing: float = setting(
+        0.3, "Smoothing", "Sway quicker than this stays on the hips, in seconds", 0, 5
+    )
+
+
+@dataclass(frozen=True)
+class ChainSettings(Checked):
+    """Each chain.
+
+    These are set in the sidebar or in a bone map, where legs have `ik` 1 and hips `SCALED`, and
+    `lod` is 0 for fingers, 2 for the spine and legs, and 7 for the hips.
+    """
+
+    rotation: str = setting(
+        "INTERPOLATED",
+        "Rotation",
+        "How the source's rotations reach the character's bones",
+        choices={
+            "INTERPOLATED": ("Interpolated", "Spread along the chain; limbs go joint by joint"),
+            "ONE_TO_ONE": ("One to One", "First bone to first, second to second, and so on"),
+            "NONE": ("None", "Follow the parent"),
+        },
+    )
+    translation: str = setting(
+        "NONE",
+        "Translation",
+        "What happens when source bones move away from their parents",
+        choices={
+            "NONE": ("None", "Keep the character's own proportions"),
+            "SCALED": ("Scaled", "Copy the movement, scaled to the character"),
+            "ABSOLUTE": ("Absolute", "Copy the movement in world units"),
+            "STRETCH": ("Stretch", "Lengthen the chain in the same ratio as the source's"),
+        },
+    )
+    weight: float = setting(
+        1.0, "Weight", "Blend from the rest pose to the source's motion", 0, 1, "FACTOR"
+    )
+    ik: float = setting(
+        0.0,
+        "IK Goal",
+        "Legs: plant this foot. Arms: put the hand where the source's is, scaled to the body",
+        0,
+        1,
+        "FACTOR",
+    )
+    lod: int = last_lod(1)

@@ -1,0 +1,181 @@
+"""Filters along time. They look ahead as well as back, and wrap around a looping clip."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from . import vec
+from .vec import Array
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Signals are (F,) or (F, N); durations are seconds."""
+
+    fps: float  # frames in a second of life, which is more than play in one of slow motion
+    period: int | None = None  # frames in a cycle, see clip.loop_period
+
+    def steps(self, x: Array) -> Array:
+        """The change from each frame to the next, with an estimate for the last."""
+        if len(x) < 2:
+            return np.zeros_like(x)
+        steps = np.diff(x, axis=0)
+        if self.period is None:
+            last = steps[-1:]
+        elif self.period < len(x):
+            last = steps[:1]
+        else:
+            # The step back to the first frame is known, except along a direction of travel.
+            back, likely = x[:1] - x[-1:], (steps[:1] + steps[-1:]) / 2
+            last = np.where(np.abs(back - likely) < 2 * np.abs(steps).max(), back, likely)
+        return np.concatenate([steps, last])
+
+    def following(self, x: Array) -> Array:
+        """Each frame's successor."""
+        return self._padded(x, 1)[2:]
+
+    def previous(self, x: Array) -> Array:
+        return self._padded(x, 1)[:-2]
+
+    def smooth(self, x: Array, sigma: float) -> Array:
+        """Gaussian blur."""
+        kernel = _gaussian(max(sigma * self.fps, 1e-3))
+        padded = self._padded(x.astype(float), len(kernel) // 2)
+        if padded.ndim == 1:
+            return np.convolve(padded, kernel, "valid")
+        return vec.pack(*(np.convolve(column, kernel, "valid") for column in padded.T))
+
+    def trend(self, path: Array, sigma: float) -> Array:
+        """A smoothed (F, N) path. For a cycle it is a straight line, so the rest of it loops."""
+        if self.period is not None:
+            line = np.arange(len(path))[:, None] * self.steps(path)[: self.period].mean(axis=0)
+            return line + (path - line)[: self.period].mean(axis=0)
+        # Smoothing the steps, not the path, keeps the speed up at both ends.
+        line = summed(self.smooth(self.steps(path), sigma))
+        return line + self.smooth(path - line, 2 * sigma)
+
+    def eased(self, mask: Array, sigma: float) -> Array:
+        """1 on the mask, fading to 0 outside it."""
+        return np.maximum(mask, np.minimum(2.0 * self.smooth(mask, sigma), 1.0))
+
+    def widen(self, x: Array, seconds: float) -> Array:
+        """The largest value within this time of each frame."""
+        reach = round(seconds * self.fps)
+        widest, span = self._padded(x, reach), 1
+        while span <= 2 * reach:  # each pass doubles the span that a value is the largest of
+            step = min(span, 2 * reach + 1 - span)
+            widest, span = np.maximum(widest[:-step], widest[step:]), span + step
+        return widest
+
+    def envelope(self, x: Array, sigma: float) -> Array:
+        """A smooth curve that stays about on or above `x`."""
+        return self.smooth(self.widen(x, 2 * sigma), sigma)
+
+    def cover(self, x: Array, sigma: float) -> Array:
+        """As `envelope`, but close over narrow peaks and never noticeably under. For x >= 0."""
+        found = np.zeros(x.shape)
+        for _ in range(8 * bool(x.any())):
+            found += self.smooth(self.widen(np.maximum(x - found, 0.0), sigma / 2), sigma)
+        return found
+
+    def extend(self, x: Array, known: Array, sigma: float) -> Array:
+        """(F, N) values where they are `known`, carried on past each end and fading to zero."""
+        mask = known[:, None].astype(float)
+        near = self.smooth(mask, sigma)
+        carried = self.smooth(x * mask, sigma) / np.maximum(near, 1e-9)
+        return np.where(mask > 0, x, carried * np.minimum(2.5 * near, 1.0))
+
+    def fit(self, steps: Array, stiffness: Array, goal: Array, pull: Array) -> Array:
+        """The (F, N) curve that best has these steps while staying near `goal`.
+
+        Least squares, weighing each frame's error in speed by `stiffness` (seconds squared) and
+        its distance from the goal by `pull`.
+        """
+        margin = 0 if self.period is None else max(3 * self.period, round(3 * self.fps))
+        steps, stiffness, goal, pull = (
+            self._padded(x, margin) for x in (steps, stiffness, goal, pull)
+        )
+        spring = stiffness * self.fps**2
+        spring[-1] = 0.0
+        before = np.roll(spring, 1)
+        force = spring[:, None] * steps
+        right = pull[:, None] * goal - force + np.roll(force, 1, axis=0)
+        curve = solve_tridiagonal(-before, pull + spring + before, -spring, right)
+        if self.period is None:
+            return curve
+        seam = curve[margin + self.period] - curve[margin]
+        curve = curve[margin:-margin]
+        return curve - np.outer(np.arange(len(curve)) / self.period, seam)
+
+    def unbroken(self, function: Callable[..., Array], *signals: Array) -> Array:
+        """Apply a function of runs so that a run may cross the seam of a loop."""
+        margin = self.period or 0
+        result = function(*(self._padded(x, margin) for x in signals))
+        return result[margin : len(result) - margin]
+
+    def _padded(self, x: Array, margin: int) -> Array:
+        frames = np.arange(-margin, len(x) + margin)
+        if self.period is None:
+            return x.take(frames, axis=0, mode="clip")
+        return x[frames % self.period]
+
+
+@lru_cache(maxsize=64)
+def _gaussian(width: float) -> Array:
+    reach = int(np.ceil(3 * width))
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
+    return kernel / kernel.sum()
+
+
+def solve_tridiagonal(lower: Array, diagonal: Array, upper: Array, right: Array) -> Array:
+    """Solve a diagonally dominant system for (F, N) right-hand sides by cyclic reduction.
+
+    lower[0] and upper[-1] are zero.
+    """
+    count = len(diagonal)
+    if count == 1:
+        return right / diagonal[:, None]
+    if count % 2 == 0:
+        lower, diagonal, upper = np.append(lower, 0), np.append(diagonal, 1), np.append(upper, 0)
+        right = np.concatenate([right, np.zeros_like(right[:1])])
+    up, down = -lower[1::2] / diagonal[:-1:2], -upper[1::2] / diagonal[2::2]
+    x = np.zeros((len(diagonal) + 2, right.shape[1]))
+    x[2:-1:2] = solve_tridiagonal(
+        up * lower[:-1:2],
+        diagonal[1::2] + up * upper[:-1:2] + down * lower[2::2],
+        down * upper[2::2],
+        right[1::2] + up[:, None] * right[:-1:2] + down[:, None] * right[2::2],
+    )
+    neighbours = lower[::2, None] * x[:-2:2] + upper[::2, None] * x[2::2]
+    x[1::2] = (right[::2] - neighbours) / diagonal[::2, None]
+    return x[1 : count + 1]
+
+
+def summed(steps: Array) -> Array:
+    """Where these steps lead, starting from zero."""
+    return np.cumsum(steps, axis=0) - steps
+
+
+def at(x: Array, frames: Array) -> Array:
+    """A signal between its frames, carried on in a straight line past either end."""
+    before = np.clip(np.floor(frames).astype(int), 0, max(len(x) - 2, 0))
+    step = x[np.minimum(before + 1, len(x) - 1)] - x[before]
+    return x[before] + (step.T * (frames - before)).T
+
+
+def runs(mask: Array) -> Array:
+    """(N, 2): the first index of each run of True, and the one after its last."""
+    return np.flatnonzero(np.diff(mask.astype(int), prepend=0, append=0)).reshape(-1, 2)
+
+
+def run_ids(mask: Array) -> Array:
+    """For each frame, the number of its run of True counted from 1, or 0."""
+    return np.cumsum(np.diff(mask.astype(int), prepend=0) > 0) * mask
+
+
+def run_means(mask: Array, x: Array) -> Array:
+    """For each frame, the mean of `x` over its run of True."""
+    ids = run_ids(mask)
+    return (np.bincount(ids, x) / np.maximum(np.bincount(ids), 1))[ids]

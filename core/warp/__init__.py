@@ -1,0 +1,1 @@
+"""Stride, Orientation, Slope and Travel."""
