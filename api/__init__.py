@@ -1,0 +1,116 @@
+"""Posewright's Python interface. The names in `__all__` are public and stay working.
+
+Call `posewright.register()` first, unless the extension is enabled. Bad input raises
+PosewrightError and changes nothing in the open file, except in the functions that replace it.
+Angles are radians.
+"""
+
+from ..core.contacts import Contact
+from ..core.errors import PosewrightError
+from .batch.files import batch
+from .batch.report import BatchClip, BatchReport
+from .demo import demo
+from .files import inspect_file, retarget_file, warp_file
+from .follow.verbs import FollowStatus, bake_follow, follow, follow_status, stop_following
+from .inspection import inspect
+from .maps import load_map, save_map
+from .pose_driver.edit import (
+    add_pose_driver,
+    add_pose_target,
+    add_pose_targets,
+    auto_scale_pose_targets,
+    edit_pose_driver,
+    edit_pose_target,
+    pose_driver_weights,
+    remove_pose_driver,
+    remove_pose_target,
+    update_pose_target,
+)
+from .pose_driver.files import export_pose_drivers, import_pose_drivers
+from .pose_driver.store import PoseDriver, check_pose_drivers, pose_drivers
+from .pose_driver.work import (
+    add_corrective_shape_key,
+    bake_pose_drivers,
+    go_to_pose_target,
+    mirror_pose_driver,
+    solo_pose_target,
+)
+from .poses.create import (
+    convert_pose_markers,
+    create_pose,
+    create_poses,
+    create_snippet,
+    refresh_preview,
+)
+from .poses.keep import assign_pose, copy_pose, delete_pose, rename_pose, update_pose
+from .poses.places import PoseAsset, list_poses
+from .poses.use import PoseReport, apply_pose, flip_pose, insert_snippet, select_pose_bones
+from .report import Report
+from .retarget import retarget
+from .scenery import Pin
+from .stack import apply_stack, remove_stack, update_stack
+from .warp import warp
+
+__all__ = [
+    "BatchClip",
+    "BatchReport",
+    "Contact",
+    "FollowStatus",
+    "Pin",
+    "PoseAsset",
+    "PoseDriver",
+    "PoseReport",
+    "PosewrightError",
+    "Report",
+    "add_corrective_shape_key",
+    "add_pose_driver",
+    "add_pose_target",
+    "add_pose_targets",
+    "apply_pose",
+    "apply_stack",
+    "assign_pose",
+    "auto_scale_pose_targets",
+    "bake_follow",
+    "bake_pose_drivers",
+    "batch",
+    "check_pose_drivers",
+    "convert_pose_markers",
+    "copy_pose",
+    "create_pose",
+    "create_poses",
+    "create_snippet",
+    "delete_pose",
+    "demo",
+    "edit_pose_driver",
+    "edit_pose_target",
+    "export_pose_drivers",
+    "flip_pose",
+    "follow",
+    "follow_status",
+    "go_to_pose_target",
+    "import_pose_drivers",
+    "insert_snippet",
+    "inspect",
+    "inspect_file",
+    "list_poses",
+    "load_map",
+    "mirror_pose_driver",
+    "pose_driver_weights",
+    "pose_drivers",
+    "refresh_preview",
+    "remove_pose_driver",
+    "remove_pose_target",
+    "remove_stack",
+    "rename_pose",
+    "retarget",
+    "retarget_file",
+    "save_map",
+    "select_pose_bones",
+    "solo_pose_target",
+    "stop_following",
+    "update_pose",
+    "update_pose_target",
+    "update_stack",
+    "warp",
+    "warp_file",
+]

@@ -1,0 +1,153 @@
+"""The sidebar's view of a library. Drawing costs the same however big that is. Not public."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import bpy
+import bpy.utils.previews
+
+from ...bridge.poses import assets, library
+from ...core.errors import PosewrightError
+from ...properties.poses import LOCAL
+from . import places
+from .places import PoseAsset
+
+SLICE = 0.03  # seconds of reading between redraws
+STALE = 3.0  # seconds after which a library that is on show is looked at again
+MOST_ICONS = 400
+_libraries: dict[str, "Gallery"] = {}
+_icons: list[Any] = []
+
+
+class Gallery:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.poses: tuple[PoseAsset, ...] = ()
+        self.version = 0
+        self.is_read = False
+        self._files: dict[Path, tuple[object, list[PoseAsset]]] = {}
+        self._seen: tuple[object, float] = None, 0.0
+        self._reading: Iterator[None] | None = None
+
+    def look(self) -> None:
+        """Start reading again if it may have changed."""
+        signs = places.changes[0], bpy.data.filepath, self.name == LOCAL and len(bpy.data.actions)
+        if signs != self._seen[0] and self.name == LOCAL:
+            self._seen, self.is_read = (signs, time.monotonic()), True
+            self._show(places.list_poses())
+        elif signs != self._seen[0] or time.monotonic() > self._seen[1] + STALE:
+            self._seen, self._reading = (signs, float("inf")), self._read()
+            if not bpy.app.timers.is_registered(read_on):
+                bpy.app.timers.register(read_on)
+
+    def read_on(self, seconds: float) -> bool:
+        """Whether there is more to read."""
+        deadline = time.monotonic() + seconds
+        for _ in self._reading or ():
+            if time.monotonic() > deadline:
+                return True
+        if self._reading:
+            self._reading, self._seen = None, (self._seen[0], time.monotonic())
+        return False
+
+    def _read(self) -> Iterator[None]:
+        root, found, paths = library.known_libraries().get(self.name), [], {}
+        with suppress(PosewrightError):
+            paths = library.catalog_paths(root)
+            found = places.list_poses() if self.name == LOCAL else []
+        catalogs = hash(tuple(paths.items()))
+        for number, file in enumerate(library.blend_files(root) if root else ()):
+            with suppress(OSError, PosewrightError):
+                stamp = file.stat().st_mtime_ns, catalogs, library.is_open(file) and self._seen
+                if self._files.get(file, (None,))[0] != stamp:
+                    self._files[file] = stamp, []
+                    self._files[file] = stamp, places.poses_in(file, paths)
+                found += self._files[file][1]
+            if not self.is_read and number % 100 == 24:
+                self._show(found)
+            yield
+        self.version += not self.is_read
+        self.is_read = True
+        self._show(found)
+
+    def _show(self, found: list[PoseAsset]) -> None:
+        poses = tuple(sorted(found, key=lambda pose: pose.name.casefold()))
+        if poses != self.poses:
+            self.poses, self.version = poses, self.version + 1
+
+    def stamp(self, pose: PoseAsset) -> object:
+        return self._files.get(pose.file, (None,))[0] if pose.file else places.changes[0]
+
+
+def gallery_of(name: str) -> Gallery:
+    gallery = _libraries.get(name) or _libraries.setdefault(name, Gallery(name))
+    gallery.look()
+    return gallery
+
+
+def read_on() -> float | None:
+    before = [gallery.version for gallery in _libraries.values()]
+    more = [gallery.read_on(SLICE) for gallery in _libraries.values()]
+    if before != [gallery.version for gallery in _libraries.values()]:
+        for window in bpy.context.window_manager.windows:
+            for area in window.screen.areas:
+                area.tag_redraw()
+    return 0.01 if any(more) else None
+
+
+def shown(state: Any) -> tuple[PoseAsset, ...]:
+    """The poses that pass the sidebar's filters."""
+    gallery = gallery_of(state.library or LOCAL)
+    return _filtered(gallery, gallery.version, state.catalog, state.search)
+
+
+@lru_cache(maxsize=8)
+def _filtered(gallery: Gallery, _version: int, catalog: str, search: str) -> tuple[PoseAsset, ...]:
+    words, within = search.casefold().split(), f"{catalog}/" if catalog else ""
+    return tuple(
+        pose
+        for pose in gallery.poses
+        if f"{pose.catalog}/".startswith(within)
+        and all(word in " ".join((pose.name, *pose.tags)).casefold() for word in words)
+    )
+
+
+def is_current(name: str) -> bool:
+    """Nothing is left to read."""
+    return not gallery_of(name or LOCAL).read_on(0.0)
+
+
+def catalogs_of(name: str) -> list[str]:
+    root = library.local_root() if name == LOCAL else library.known_libraries().get(name)
+    found = {pose.catalog for pose in gallery_of(name).poses}
+    with suppress(PosewrightError):
+        found |= set(library.catalog_paths(root).values())
+    return sorted(found - {""})
+
+
+def icon_of(name: str, pose: PoseAsset, flipped: bool) -> int:
+    """Its preview, read when it is first shown; 0 if it has none."""
+    if not _icons:
+        _icons.append(bpy.utils.previews.new())
+    icons, key = _icons[0], repr((pose.file, pose.name, flipped, _libraries[name].stamp(pose)))
+    if key not in icons:
+        if len(icons) > MOST_ICONS:
+            del icons[next(iter(icons))]
+        preview = icons.new(key)
+        with suppress(PosewrightError), places.opened(pose) as action:
+            if (pixels := assets.read_preview(action)) is not None:
+                assets.write_preview(preview, pixels[:, ::-1] if flipped else pixels)
+    return int(icons[key].icon_id if icons[key].image_size[0] else 0)
+
+
+def forget() -> None:
+    _libraries.clear()
+    _filtered.cache_clear()
+    while _icons:
+        bpy.utils.previews.remove(_icons.pop())
+    if bpy.app.timers.is_registered(read_on):
+        bpy.app.timers.unregister(read_on)

@@ -1,0 +1,158 @@
+"""Update, rename, copy, assign and delete poses."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Action, Object
+
+from ...bridge import actions, armature
+from ...bridge.poses import assets
+from ...bridge.poses import library as files
+from ...bridge.poses.capture import capture
+from ...core.errors import PosewrightError, listing
+from ...core.poses.model import Pose
+from . import places
+from .create import picture_of
+from .places import AnyPose, Destination, Library, PoseAsset
+from .use import chosen_bones, posable
+
+UPDATES = ("ADJUST", "REPLACE", "ADD", "REMOVE")
+
+
+def update_pose(
+    rig: Object, pose: AnyPose, mode: str = "ADJUST", *, bones: Sequence[str] | None = None
+) -> None:
+    """Change a pose in place, keeping its name, catalog and preview.
+
+    ADJUST takes the current values of the bones that it has. REPLACE makes it a pose of `bones`,
+    ADD adds or adjusts them, and REMOVE takes them out. They default to the selected ones.
+    """
+    if mode not in UPDATES:
+        raise PosewrightError(f"'mode' is {mode!r}; it must be one of {listing(UPDATES)}.")
+    wanted = chosen_bones(armature.require_armature(rig, "rig"), bones)
+
+    def edit(action: Action) -> None:
+        old = assets.read_pose(action, rig)
+        if len(old) > 1 and mode != "REMOVE":
+            raise PosewrightError(f"'{action.name}' is a snippet. Make a new one in its place.")
+        assets.write_pose(action, rig, _updated(rig, old, mode, wanted))
+
+    places.change(pose, edit)
+
+
+def _updated(rig: Object, old: Pose, mode: str, wanted: list[str]) -> Pose:
+    if mode == "REMOVE":
+        return replace(old, bones={b: v for b, v in old.bones.items() if b not in wanted})
+    if mode == "ADJUST":
+        wanted = [name for name in old.bones if name in rig.pose.bones]
+    new = capture(rig, wanted, shape_keys=bool(old.shapes))
+    if mode == "REPLACE":
+        return new
+    if mode == "ADD":
+        new = replace(new, shapes=old.shapes)
+    merged: dict[str, Any] = {
+        "bones": {**old.bones, **new.bones},
+        "orders": {**old.orders, **new.orders},
+    }
+    return replace(new, **merged, others=old.others | new.others, start=old.start)
+
+
+def rename_pose(pose: AnyPose, name: str) -> Any:
+    """Returns the pose, which in a library is a new PoseAsset."""
+    places.check_name(name)
+    if places.local_action(pose) is not None:
+        return places.change(pose, lambda action: setattr(action, "name", name))
+    assert isinstance(pose, PoseAsset) and pose.file
+    renamed = replace(pose, name=files.rename(pose.file, pose.name, name))
+    places.announce()
+    return renamed
+
+
+def delete_pose(pose: AnyPose) -> None:
+    """One that an object plays only stops being an asset. In a library, a .blend1 stays."""
+    if (action := places.local_action(pose)) is None:
+        assert isinstance(pose, PoseAsset) and pose.file
+        files.delete(pose.file, pose.name)
+    elif action.library:
+        raise PosewrightError(f"Pose '{action.name}' is linked from a library. Delete it there.")
+    elif action.asset_data is None:
+        raise PosewrightError(f"Action '{action.name}' is no pose asset. Pick one that is.")
+    elif action.users > action.use_fake_user:
+        action.asset_clear()
+    else:
+        bpy.data.actions.remove(action)
+    places.announce()
+
+
+def copy_pose(pose: AnyPose, *, catalog: str | None = None, library: Library | None = None) -> Any:
+    """A new asset, in the open file or a library, with the same keys, preview and description."""
+    with places.opened(pose) as action:
+        name, values, preview = (
+            action.name,
+            assets.read_pose(action, None),
+            assets.read_preview(action),
+        )
+        about = assets.description_of(action)
+    return Destination(library, catalog).store(name, values, None, preview, about)
+
+
+def assign_pose(rig: Object, pose: AnyPose) -> Action:
+    """Make it the rig's action, to edit its keys. One from a library is copied in first."""
+    way_back = posable(rig).posewright_way_back  # type: ignore[attr-defined]
+    if rig.animation_data and rig.animation_data.use_tweak_mode:
+        raise PosewrightError(f"'{rig.name}' is in NLA tweak mode. Leave it first.")
+    action: Action = places.local_action(pose) or copy_pose(pose, catalog="")
+    current, slot = actions.assigned(rig)
+    if current is None or current not in (way_back.pose, action):
+        if way_back.action and not way_back.action.library:
+            way_back.action.use_fake_user = True  # it loses the user that kept it in the file
+        way_back.action, way_back.slot = current, slot
+    way_back.pose = action
+    actions.assign(rig, action)
+    return action
+
+
+def can_go_back(rig: Any) -> bool:
+    pose = rig.posewright_way_back.pose
+    return pose is not None and actions.assigned(rig)[0] == pose
+
+
+def go_back(rig: Any) -> None:
+    way_back = rig.posewright_way_back
+    actions.assign(rig, way_back.action, way_back.slot)
+    way_back.pose = way_back.action = None
+
+
+# Blender's own library puts the same on the clipboard, so each can paste what the other copied.
+_CLIPBOARD = "ASSET-BLEND="
+
+
+def copy_to_clipboard(rig: Object, name: str, shape_keys: bool = False) -> None:
+    pose, file = (
+        capture(rig, chosen_bones(rig, None), shape_keys),
+        Path(bpy.app.tempdir, "copied_asset.blend"),
+    )
+    picture = picture_of(rig, pose)
+
+    def fill(action: Action) -> None:
+        assets.write_pose(action, rig, pose)
+        action.asset_mark()
+        assets.write_preview(action.preview_ensure(), picture)
+
+    files.write_new(file, name, fill)
+    bpy.context.window_manager.clipboard = f"{_CLIPBOARD}{file}"
+
+
+def clipboard_file() -> Path | None:
+    text = bpy.context.window_manager.clipboard
+    return Path(text.removeprefix(_CLIPBOARD)) if text.startswith(_CLIPBOARD) else None
+
+
+def paste_from_clipboard(library: Library | None, catalog: str | None) -> list[Any]:
+    file = clipboard_file()
+    if file is None or not file.is_file():
+        raise PosewrightError("No pose is on the clipboard. Copy one, and keep that file open.")
+    return [copy_pose(pose, library=library, catalog=catalog) for pose in places.list_poses(file)]

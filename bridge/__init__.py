@@ -1,0 +1,1 @@
+"""Blender data to and from core arrays. Every difference between Blender versions is in here."""

@@ -1,0 +1,51 @@
+"""Fingerprint the keys and objects that steer a stack."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import FCurve, Object
+
+from . import actions
+from .bulk import read_floats
+from .fingerprint import Fingerprint
+from .terrain import mesh_of
+
+
+def add_curves(found: Fingerprint, curves: Iterable[FCurve]) -> None:
+    for curve in curves:
+        points = curve.keyframe_points
+        kinds = [(key.interpolation, key.easing) for key in points[:200]]
+        found.add((curve.data_path, curve.mute, len(curve.modifiers), kinds))
+        for name in ("co", "handle_left", "handle_right"):
+            found.add(read_floats(points, name, 2))
+
+
+def add_motion(found: Fingerprint, obj: Object) -> None:
+    """What places the object, leaving out anything that changes with the current frame."""
+    action = actions.assigned(obj)[0]
+    keyed = actions.playing(action, obj) if action else {}
+    add_curves(found, (curve for curves in keyed.values() for curve in curves))
+    channels = ("location", "rotation_euler", "rotation_quaternion", "scale")
+    found.add([getattr(obj, name)[:] for name in channels if name not in keyed])
+    found.add([(each.type, each.enabled) for each in obj.constraints])
+    if obj.type == "CURVE":
+        data: Any = obj.data
+        timing = actions.assigned(data)[0]
+        add_curves(found, actions.curves(timing, data) if timing else ())
+        for spline in data.splines:
+            found.add((spline.type, spline.use_cyclic_u, spline.use_endpoint_u, spline.order_u))
+            found.add(read_floats(spline.points, "co", 4))
+            for name in ("co", "handle_left", "handle_right"):
+                found.add(read_floats(spline.bezier_points, name, 3))
+
+
+def add_shape(found: Fingerprint, obj: Object) -> None:
+    evaluated = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
+    found.add(np.array(evaluated.matrix_world))
+    found.add(np.array(evaluated.bound_box))
+    if obj.type == "MESH":
+        with mesh_of(evaluated) as mesh:
+            if mesh.vertices:
+                found.add(read_floats(mesh.attributes["position"].data, "vector", 3))

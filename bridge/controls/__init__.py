@@ -1,0 +1,1 @@
+"""Read control rigs, key their controls, and see what they then do."""

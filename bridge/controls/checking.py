@@ -1,0 +1,41 @@
+"""See whether a control rig does what was solved for it."""
+
+from collections.abc import Collection
+
+import numpy as np
+from bpy.types import Object
+
+from ...core.clip import Clip
+from ...core.controls.mismatch import mismatch
+from ...core.controls.rig import ControlRig
+from ...core.motion import Motion, keyed_bones
+from ...core.vec import Array
+from .. import overruling, sampling
+
+CHECKED_FRAMES = 7
+
+
+def check_action(obj: Object, world: Array, rig: ControlRig, motion: Motion) -> list[str]:
+    """Warnings, from a few frames of the assigned action."""
+    clip = motion.clip
+    frames = np.unique(np.linspace(0, len(clip) - 1, CHECKED_FRAMES).round().astype(int))
+    still = world if motion.carrier is None else None  # whatever else may move the object
+    shown = sampling.read_frames(obj, rig.mechanism.skeleton, clip.start + frames, still)
+    bones = {*keyed_bones(rig.skeleton, motion)}
+    bones |= {clip.skeleton.names[bone] for bone in motion.body.roles.values()}
+    return compare(obj, rig, clip.take(frames), shown, bones, motion.body.leg_length())
+
+
+def compare(
+    obj: Object, rig: ControlRig, solved: Clip, shown: Clip, bones: Collection[str], leg: float
+) -> list[str]:
+    """`shown` has the whole rig. What a pose driver corrects is meant to differ."""
+    body = rig.skeleton
+    corrected = [
+        bone
+        for bone, name in enumerate(body.names)
+        if any(map(overruling.is_corrective, obj.pose.bones[name].constraints))
+    ]
+    free = {body.names[each] for bone in corrected for each in (bone, *body.below(bone))}
+    found = mismatch(solved, shown, rig.anatomy, set(bones) - free, leg)
+    return [found] if found else []

@@ -1,0 +1,106 @@
+"""Turn a motion into tracks for a rig's controls and switches."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from bpy.types import Object
+
+from ...core.clip import Clip
+from ...core.controls import rigify
+from ...core.controls.evaluation import Before
+from ...core.controls.mechanism import Switch
+from ...core.controls.rig import ControlRig, ControlValues
+from ...core.controls.settings import ControlSettings
+from ...core.motion import Motion, keyed_bones
+from ...core.vec import Array
+from .. import actions, keying
+from ..actions import Track
+from ..keying import Keys
+from ..own_action import OwnAction
+from .reading import Reader
+from .switches import path_of
+
+
+def retarget_keys(obj: Object, world: Array, rig: ControlRig, motion: Motion) -> Keys:
+    selection = rig.select(keyed_bones(rig.skeleton, motion))
+    values = rig.values(motion.clip, selection, motion.carrier)
+    tracks = keying.object_tracks(obj, world, motion.carrier) + _switch_tracks(selection.switches)
+    for column, name in enumerate(values.bones):
+        tracks += [*_tracks(obj, rig, values, column), _scale_track(obj, values, name)]
+    return Keys(tracks, list(values.bones), selection.switches)
+
+
+@dataclass(frozen=True, eq=False)
+class OwnControls:
+    """A control rig's own action. Its limbs stay as they are switched, but for those `thrown`."""
+
+    own: OwnAction
+    rig: ControlRig
+    thrown: Mapping[Switch, float]
+
+    @property
+    def clip(self) -> Clip:
+        return self.rig.anatomy.clip(self.own.clip)
+
+    def keys(self, motion: Motion) -> Keys:
+        own, rig, obj = self.own, self.rig, self.own.obj
+        selection = rig.select(rig.switched(self.thrown), alone=True, tweaks=False)
+        before = Before(own.clip, own.carrier, rig.anatomy, motion.source_frames)
+        # With no curves to copy, whatever the NLA played has to be keyed.
+        values, *new = rig.changes(motion.clip, selection, motion.carrier, before, not own.keyed)
+        switches = [each for each in rig.mechanism.switches if each in self.thrown]
+        tracks = keying.object_tracks(obj, own.world, motion.carrier) + _switch_tracks(switches)
+        bones = []
+        for column, name in enumerate(values.bones):
+            pair = zip(_tracks(obj, rig, values, column), new, strict=True)
+            written = [
+                t for t, is_new in pair if is_new[column] or (not own.keyed and len(t.values) > 1)
+            ]
+            written += [_scale_track(obj, values, name)] * (name in values.scales)
+            tracks += written
+            bones += [name] * bool(written)
+        return Keys(own.completed(tracks, motion), bones, switches)
+
+
+def read_own_controls(
+    own: OwnAction, settings: ControlSettings, given: Mapping[str, str]
+) -> OwnControls | None:
+    """None if the action is on a rig whose bones can be keyed as they are."""
+    if not (own.clip.skeleton.constrained or given):
+        return None
+    reader = Reader(own.obj, own.clip.skeleton, own.world, settings)
+    frames = own.clip.start + np.arange(len(own.clip), dtype=float)
+    played = {
+        switch: actions.sample(curves[0], frames)
+        for switch in reader.switches
+        if (curves := own.keyed.get(path_of(switch)))
+    }
+    thrown = {} if settings.controls == "AUTO" else reader.limb_switches(keep=True)
+    usual = {switch: float(np.sort(values)[len(values) // 2]) for switch, values in played.items()}
+    low = {switch: float(values.min()) for switch, values in played.items()}
+    high = {switch: float(values.max()) for switch, values in played.items()}
+    poles = {switch: value for switch, value in high.items() if switch.name == rigify.POLE}
+    states: list[dict[Switch, float]] = []
+    for state in (usual, low, high, low | poles):
+        states += [state | thrown] * (state | thrown not in states)
+    rig = reader.rig(states, given)
+    return OwnControls(own, rig, thrown) if rig else None
+
+
+def _tracks(obj: Object, rig: ControlRig, values: ControlValues, column: int) -> tuple[Track, ...]:
+    bone = obj.pose.bones[values.bones[column]]
+    location = keying.squeezed(values.locations[:, column], 2e-6 * rig.size)
+    return (
+        Track(bone.name, bone.path_from_id("location"), location),
+        keying.rotation_track(bone, bone.name, values.rotations[:, column], 1e-6),
+    )
+
+
+def _scale_track(obj: Object, values: ControlValues, name: str) -> Track:
+    scale = np.outer(values.scales.get(name, 1.0), np.ones(3))
+    return Track(name, obj.pose.bones[name].path_from_id("scale"), keying.squeezed(scale, 1e-6))
+
+
+def _switch_tracks(switches: Iterable[Switch]) -> list[Track]:
+    return [Track(each.bone, path_of(each), np.array([[each.value]])) for each in switches]

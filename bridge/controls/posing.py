@@ -1,0 +1,96 @@
+"""Carry poses to and from control rigs."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Object
+
+from ...core import affine
+from ...core.body.find import find_body
+from ...core.clip import Clip
+from ...core.controls import poses
+from ...core.controls.settings import ControlSettings
+from ...core.poses.model import Pose
+from ...core.poses.transfer import transfer
+from ...core.skeleton import Skeleton
+from .. import actions, armature, overruling, pose_state, sampling
+from ..poses.posing import Posing
+from . import checking
+from .reading import Reader, read_rig
+
+
+def retargeted(
+    pose: Pose, source: Skeleton, obj: Object, settings: ControlSettings, given: Mapping[str, str]
+) -> tuple[Pose, list[str] | None]:
+    """The pose on the rig's controls, with any warnings; or on its own bones, with None."""
+    whole, world = armature.read_skeleton(obj), np.array(obj.matrix_world)
+    scale, fps = affine.scale_of(world), sampling.scene_fps()
+    reader = Reader(obj, whole, world, settings) if whole.constrained or given else None
+    rig = reader.rig([{}], given) if reader else None
+    if reader is None or rig is None:
+        return transfer(pose, source, whole, scale, fps), None
+
+    body = transfer(pose, source, rig.skeleton, scale, fps)
+    limbs = {s.bone for s in reader.switches if not body.bones.keys().isdisjoint(rig.switched([s]))}
+    thrown = {s: value for s, value in reader.limb_switches(keep=True).items() if s.bone in limbs}
+    if any(thrown.get(each, each.value) != each.value for each in reader.switches):
+        rig = reader.rig([thrown], given) or rig
+    with _stand_in(obj) as copy:
+        now = _evaluated(copy, whole)
+        found = poses.control_pose(rig, body, now, thrown)
+        Posing(copy, found.first_frame(), obey_locks=False).show(1.0)
+        shown = _evaluated(copy, whole)
+    solved = poses.posed_body(rig, body.first_frame(), now)
+    leg = find_body(rig.skeleton).leg_length()
+    return found, checking.compare(obj, rig, solved, shown, body.bones, leg)
+
+
+def of_body(pose: Pose, obj: Object) -> Pose:
+    """A pose of the controls of `obj` as what they make its body do. Any other is left as it is."""
+    if not overruling.overruled_bones(obj):
+        return pose
+    whole, world = armature.read_skeleton(obj), np.array(obj.matrix_world)
+    if read_rig(obj, whole, world) is None:
+        return pose
+    with _stand_in(obj) as copy:
+        pose_state.clear_pose(copy)
+        frames = []
+        for frame in range(len(pose)):
+            bones = {
+                name: {
+                    path: values[min(frame, len(values) - 1)][None] for path, values in own.items()
+                }
+                for name, own in pose.bones.items()
+            }
+            Posing(copy, Pose(bones, orders=pose.orders), obey_locks=False).show(1.0)
+            frames.append(_evaluated(copy, whole))
+        # The pose may have set the switches, which decide whether its controls count.
+        rig = Reader(copy, whole, world).rig([{}], {})
+    if rig is None or not (posed := rig.leaders(pose.bones)):
+        return pose
+    turns = np.concatenate([each.turns for each in frames])
+    positions = np.concatenate([each.positions for each in frames])
+    clip = rig.anatomy.clip(replace(frames[0], turns=turns, positions=positions))
+    return replace(poses.body_pose(clip, posed, affine.scale_of(world)), start=pose.start)
+
+
+@contextmanager
+def _stand_in(obj: Object) -> Iterator[Object]:
+    """A copy in the same pose, that no keys move."""
+    copy: Any = obj.copy()
+    try:
+        if copy.animation_data:
+            copy.animation_data.use_tweak_mode = copy.animation_data.use_nla = False
+            actions.assign(copy, None)
+        yield copy
+    finally:
+        bpy.data.objects.remove(copy)
+
+
+def _evaluated(obj: Object, whole: Skeleton) -> Clip:
+    frame = np.array([bpy.context.scene.frame_current])
+    return sampling.read_frames(obj, whole, frame, np.array(obj.matrix_world))

@@ -1,0 +1,80 @@
+"""The custom properties that switch a rig's constraints, and what they would make of them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from bpy.types import Object
+
+from ...core.controls.mechanism import Switch
+from .. import data_paths
+
+_SWITCHED = (".influence", ".mute", ".enabled", ".weight")
+
+
+def path_of(switch: Switch) -> str:
+    return data_paths.bone_path(switch.bone, switch.path)
+
+
+def get(obj: Object, bone: str, name: str) -> float | None:
+    """None if it is gone, or no number."""
+    value = obj.pose.bones[bone].get(name) if bone in obj.pose.bones else None
+    return float(value) if isinstance(value, int | float) else None
+
+
+def put(obj: Object, bone: str, name: str, value: float) -> None:
+    if get(obj, bone, name) not in (None, value):
+        owner = obj.pose.bones[bone]
+        owner[name] = type(owner[name])(value)
+        obj.update_tag()
+
+
+class Switchboard:
+    """Works out simple drivers itself, so that no switch has to be thrown to see what it does."""
+
+    def __init__(self, obj: Object, index: Mapping[str, int]) -> None:
+        self._drivers: dict[str, tuple[Any, Switch]] = {}
+        owners: dict[Switch, set[int]] = {}
+        for curve in obj.animation_data.drivers if obj.animation_data else ():
+            path = curve.data_path
+            if curve.mute or not path.endswith(_SWITCHED) or ".constraints[" not in path:
+                continue
+            bone, _ = data_paths.split_bone_path(path) or ("", "")
+            read = [_switch(obj, variable) for variable in curve.driver.variables]
+            for switch in filter(None, read if bone in index else ()):
+                owners.setdefault(switch, set()).add(index[bone])
+                if len(read) == 1:
+                    self._drivers[path] = curve, switch
+        self.switches = [Switch(s.bone, s.name, s.value, frozenset(b)) for s, b in owners.items()]
+
+    def value(self, path: str, now: float, values: Mapping[Switch, float]) -> float:
+        """Of a constraint's property, with some switches given other values."""
+        if path not in self._drivers:
+            return now
+        curve, switch = self._drivers[path]
+        result = _expression(curve.driver, values.get(switch, switch.value))
+        if result is None:
+            return now
+        shaped = len(curve.keyframe_points) or len(curve.modifiers)
+        return float(curve.evaluate(result)) if shaped else result
+
+
+def _switch(obj: Object, variable: Any) -> Switch | None:
+    target = variable.targets[0]
+    if variable.type != "SINGLE_PROP" or target.id != obj:
+        return None
+    if not (found := data_paths.bone_property(target.data_path)):
+        return None
+    bone, name = found
+    value = get(obj, bone, name)
+    return None if value is None else Switch(bone, name, value)
+
+
+def _expression(driver: Any, value: float) -> float | None:
+    """The few forms that switches take. Nothing in the file is run."""
+    text = driver.expression.replace(" ", "").replace(driver.variables[0].name, "@")
+    if driver.type != "SCRIPTED" or text == "@":
+        return value
+    if re.fullmatch(r"1(\.0*)?-@", text):
+        return 1.0 - value
+    return float(value == int(found[1])) if (found := re.fullmatch(r"@==(\d{1,9})", text)) else None

@@ -1,0 +1,1 @@
+"""Pose drivers on a rig, as Blender's own drivers and constraints."""

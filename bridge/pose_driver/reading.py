@@ -1,0 +1,115 @@
+"""Read from a rig what a pose driver reads, and what its source bones depend on."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from bpy.types import Object
+from mathutils import Matrix
+
+from ...core import affine, rotation_modes
+from ...core.pose_driver.model import Driver, Transform
+from ...core.vec import Array
+from .. import bulk, data_paths, overruling
+
+
+def _rest_within(rig: Object, bone: str, other: Any) -> Array:
+    own = rig.data.bones[bone].matrix_local
+    return np.array(other.matrix_local.inverted() @ own if other else own)
+
+
+def rest_places(rig: Object) -> Array:
+    """(bones, 6): each head and tail."""
+    ends = [bulk.read_floats(rig.data.bones, end, 3) for end in ("head_local", "tail_local")]
+    return np.hstack(ends).astype(float)
+
+
+def parent_rests(rig: Object, driver: Driver) -> Array:
+    rests = [_rest_within(rig, name, rig.data.bones[name].parent) for name in driver.sources]
+    return affine.rotation_of(np.array(rests).reshape(-1, 4, 4))
+
+
+def eval_frames(rig: Object, driver: Driver) -> tuple[Array, Array] | None:
+    if driver.settings.space != "EVAL":
+        return None
+    space = rig.data.bones[driver.eval_bone]
+    rests = np.array([_rest_within(rig, name, space) for name in driver.sources])
+    return affine.rotation_of(rests), rests[:, :3, 3]
+
+
+def source_frames(rig: Object, driver: Driver) -> list[Any]:
+    """Where each source bone would be with no change of its own, in the armature's space."""
+    bones = [rig.pose.bones[name] for name in driver.sources]
+    if driver.settings.space == "EVAL":
+        space = rig.pose.bones[driver.eval_bone]
+        return [
+            space.matrix @ space.bone.matrix_local.inverted() @ b.bone.matrix_local for b in bones
+        ]
+    spaces: dict[str, Any] = {"from_space": "LOCAL", "to_space": "POSE"}
+    return [rig.convert_space(pose_bone=bone, matrix=Matrix(), **spaces) for bone in bones]
+
+
+def read_sources(rig: Object, driver: Driver) -> list[Transform]:
+    """After constraints and IK, as last evaluated."""
+    bones, spaces = [rig.pose.bones[name] for name in driver.sources], ("POSE", "LOCAL")
+    if driver.settings.space == "EVAL":
+        frames = source_frames(rig, driver)
+        found = [frame.inverted_safe() @ b.matrix for frame, b in zip(frames, bones, strict=True)]
+    else:
+        given: dict[str, Any] = dict(zip(("from_space", "to_space"), spaces, strict=True))
+        found = [rig.convert_space(pose_bone=b, matrix=b.matrix, **given) for b in bones]
+    return [Transform.of(m.translation, affine.rotation_of(np.array(m))) for m in found]
+
+
+def channels_of(bone: Any) -> Transform:
+    mode = bone.rotation_mode
+    turn = rotation_modes.decode(np.array(getattr(bone, rotation_modes.channel(mode))), mode)
+    return Transform.of(bone.location, turn, bone.scale)
+
+
+def set_channels(rig: Object, bones: Mapping[str, Transform]) -> None:
+    for name, values in bones.items():
+        if bone := rig.pose.bones.get(name):
+            channel = rotation_modes.channel(bone.rotation_mode)
+            now = np.array(getattr(bone, channel))
+            setattr(bone, channel, rotation_modes.encode_near(values.turn, bone.rotation_mode, now))
+            bone.location, bone.scale = values.location, values.scale
+
+
+def upstream(
+    rig: Object, bones: Iterable[str], drivers: Sequence[tuple[Iterable[str], Iterable[str]]] = ()
+) -> set[str]:
+    """These bones and all that can move them. `drivers` are more pairs of sources and driven."""
+    needs: dict[str, set[str]] = {bone.name: set() for bone in rig.pose.bones}
+    for bone in rig.pose.bones:
+        needs[bone.name] |= {bone.parent.name} if bone.parent else set()
+        constraint: Any
+        for constraint in bone.constraints:
+            if overruling.is_corrective(constraint):
+                continue  # what these depend on is in `drivers`
+            ends = [
+                (each, "target", "subtarget")
+                for each in (constraint, *getattr(constraint, "targets", ()))
+            ]
+            ends.append((constraint, "pole_target", "pole_subtarget"))
+            targets = {getattr(c, sub, "") for c, obj, sub in ends if getattr(c, obj, None) == rig}
+            chain = [bone]
+            if constraint.type in ("IK", "SPLINE_IK"):
+                chain = [bone, *bone.parent_recursive][not getattr(constraint, "use_tail", True) :]
+                chain = chain[: constraint.chain_count or None]
+            for each in chain:
+                needs[each.name] |= targets | {other.name for other in chain}
+    links = list(drivers)
+    for curve in rig.animation_data.drivers if rig.animation_data else ():
+        if driven := data_paths.split_bone_path(curve.data_path):
+            read = [
+                t for variable in curve.driver.variables for t in variable.targets if t.id == rig
+            ]
+            links.append(([each.bone_target for each in read], driven[:1]))
+    for sources, moved in links:
+        for name in moved:
+            needs.get(name, set()).update(sources)
+    found = list(dict.fromkeys(bones))
+    for name in found:
+        found += needs.get(name, set()) - {*found, ""}
+    return set(found)

@@ -1,0 +1,91 @@
+"""Make and mirror corrective shape keys."""
+
+from typing import Any
+
+import numpy as np
+from bpy.types import Object
+from mathutils.kdtree import KDTree
+
+from ...core import affine, vec
+from ...core.errors import PosewrightError
+from ...core.mirror import Mirror
+from ...core.vec import Array
+from .. import bulk, skinning
+
+
+def mesh_around(rig: Object, bone: str) -> Object:
+    """Of the rig's meshes, the biggest that the bone deforms."""
+    meshes = [mesh for mesh in skinning.meshes_of(rig) if not mesh.data.library]
+    if not meshes:
+        raise PosewrightError(f"'{rig.name}' deforms no mesh of this file. Skin one to it first.")
+    return max(meshes, key=lambda mesh: (bone in mesh.vertex_groups, len(mesh.data.vertices)))
+
+
+def _require_keys_current(mesh: Object) -> None:
+    """Edit Mode has its own copy of the keys, and writes it over them when it is left."""
+    if mesh.mode == "EDIT":
+        raise PosewrightError(f"'{mesh.name}' is in Edit Mode. Leave it first.")
+
+
+def add_key(mesh: Object, name: str) -> Any:
+    _require_keys_current(mesh)
+    if mesh.data.shape_keys is None:
+        mesh.shape_key_add(name="Basis")
+    key = mesh.shape_key_add(name=name, from_mix=False)
+    key.value = 0.0
+    return key
+
+
+def ready_to_sculpt(mesh: Object, name: str) -> None:
+    """Edit Mode too then shows the pose and the key."""
+    mesh.active_shape_key_index = mesh.data.shape_keys.key_blocks.find(name)
+    mesh.use_shape_key_edit_mode, mesh.show_only_shape_key = True, False
+    for modifier in (each for each in mesh.modifiers if each.type == "ARMATURE"):
+        modifier.show_in_editmode = modifier.show_on_cage = True
+
+
+def mirrored_points(rig: Object, mesh: Object, name: str, mirror: Mirror) -> Array:
+    """The vertices of a key that moves each one as this key moves its mirror image."""
+    _require_keys_current(mesh)
+    keys = mesh.data.shape_keys
+    key = keys.key_blocks[name]
+    basis, start, end = (
+        bulk.read_floats(k.data, "co", 3) for k in (keys.reference_key, key.relative_key, key)
+    )
+    to_rig = np.array(rig.matrix_world.inverted_safe() @ mesh.matrix_world)
+    points = affine.transform(to_rig, basis)
+    tree = KDTree(len(points))
+    for index, point in enumerate(points.tolist()):
+        tree.insert(point, index)
+    tree.balance()
+    partners = np.array([tree.find(image)[1] for image in mirror.reflect(points).tolist()])
+    moves = ((end - start) * _mask(mesh, key))[partners] @ (
+        np.linalg.inv(to_rig[:3, :3]) @ mirror.matrix @ to_rig[:3, :3]
+    ).T
+    gaps = vec.norm(points[partners] - mirror.reflect(points))[vec.norm(moves) > 0]
+    if len(gaps) and np.median(gaps) > 0.02 * vec.norm(np.ptp(points, axis=0)):
+        raise PosewrightError(
+            f"Shape key '{name}' cannot be mirrored, as '{mesh.name}' is not symmetric there. "
+            "Make its other side by hand first."
+        )
+    return basis + moves
+
+
+def _mask(mesh: Object, key: Any) -> Array:
+    """The weights of the key's vertex group, as a column."""
+    if mesh.type != "MESH" or (group := mesh.vertex_groups.get(key.vertex_group)) is None:
+        return np.ones((1, 1))
+    return np.array(
+        [[sum(g.weight for g in v.groups if g.group == group.index)] for v in mesh.data.vertices]
+    )
+
+
+def copy_key(mesh: Object, original: str, name: str, points: Array) -> None:
+    """Give a key the original's range, and these points, which need no mask."""
+    keys = mesh.data.shape_keys
+    had, key = keys.key_blocks[original], keys.key_blocks[name]
+    key.data.foreach_set("co", points.ravel())
+    key.vertex_group, key.relative_key = "", keys.reference_key
+    for end in ("slider_min", "slider_max", "slider_min"):  # each end limits the other
+        setattr(key, end, getattr(had, end))
+    mesh.data.update_tag()

@@ -1,0 +1,1 @@
+"""Poses to and from rigs, actions and libraries."""

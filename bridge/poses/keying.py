@@ -1,0 +1,69 @@
+"""Key a pose that has been put on a rig."""
+
+from typing import Any
+
+import bpy
+
+from ...core.errors import PosewrightError
+from ...core.vec import Array
+from .. import actions
+from ..actions import Track
+from ..disk import silenced
+from .posing import Posing
+from .values import Property, action_times, keyed_curves
+
+
+def check_keyable(posing: Posing) -> None:
+    """Keys in a linked action would be gone when the file is opened again."""
+    for root in {root for root, _ in posing.tracks(0.0)}:
+        if (action := actions.assigned(root)[0]) and action.library:
+            raise PosewrightError(
+                f"'{root.name}' plays '{action.name}', which is linked and cannot take keys. "
+                "Make that action local, or assign a new one."
+            )
+
+
+def is_auto_keying() -> bool:
+    return bool(bpy.context.scene.tool_settings.use_keyframe_insert_auto)
+
+
+def key_now(posing: Posing, options: set[str], key_type: str = "KEYFRAME") -> None:
+    """Through Blender's own keying, which allows for the NLA strip that is being tweaked."""
+    indices: dict[tuple[Any, str, str], list[int]] = {}
+    for root, track in posing.tracks(1.0):
+        indices.setdefault((root, track.data_path, track.group), []).append(track.first_index)
+    existing = {root: keyed_curves(root) for root, _, _ in indices}
+    for (root, path, group), own in indices.items():
+        # With nothing keyed yet, "only available" and "replace" would lose the pose.
+        limited = (
+            options & {"INSERTKEY_AVAILABLE", "INSERTKEY_REPLACE"} if existing[root] else set()
+        )
+        if limited and path not in existing[root]:
+            continue
+        flags = options - {"INSERTKEY_AVAILABLE", "INSERTKEY_REPLACE"} | limited
+        single = Property.find(root, path)
+        for index in [-1] if single and len(own) == len(single.get()) else own:
+            root.keyframe_insert(path, index=index, group=group, options=flags, keytype=key_type)
+
+
+def auto_key(posing: Posing) -> None:
+    tools, edit = bpy.context.scene.tool_settings, bpy.context.preferences.edit
+    if not is_auto_keying():
+        return
+    flags = {
+        "INSERTKEY_AVAILABLE": edit.use_keyframe_insert_available,
+        "INSERTKEY_NEEDED": edit.use_auto_keyframe_insert_needed,
+        "INSERTKEY_REPLACE": tools.auto_keying_mode == "REPLACE_KEYS",
+        "INSERTKEY_CYCLE_AWARE": tools.use_keyframe_cycle_aware,
+    }
+    with silenced():  # Blender prints a line for each key that is not needed
+        key_now(posing, {flag for flag, on in flags.items() if on}, tools.keyframe_type)
+
+
+def key_frames(posing: Posing, factor: float, frames: Array) -> None:
+    by_root: dict[Any, list[Track]] = {}
+    for root, track in posing.tracks(factor):
+        by_root.setdefault(root, []).append(track)
+    for root, tracks in by_root.items():
+        actions.insert(root, tracks, action_times(root, frames))
+        root.update_tag()

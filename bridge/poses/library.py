@@ -1,0 +1,189 @@
+"""Asset libraries on disk: one pose in each file, laid out as Blender's own library does."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Action
+
+from ...core.errors import PosewrightError
+from ...core.poses import catalogs
+from ..disk import locked, replacing, require_file, silenced
+from . import assets
+
+SUFFIX = ".asset.blend"
+_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
+
+
+def known_libraries() -> dict[str, Path]:
+    """Those in the preferences, by name."""
+    entries = bpy.context.preferences.filepaths.asset_libraries
+    return {each.name: Path(bpy.path.abspath(each.path)) for each in entries if each.path}
+
+
+def root_of(file: Path) -> Path:
+    """The folder whose catalogs a .blend uses."""
+    file = file.absolute()
+    roots = {root.absolute() for root in known_libraries().values()}
+    above = (p for p in file.parents if p in roots or (p / catalogs.FILE_NAME).is_file())
+    return next(above, file.parent)
+
+
+def local_root() -> Path | None:
+    """For the open file, which has none until it is saved."""
+    if not bpy.data.filepath:
+        return None
+    file = Path(bpy.data.filepath)
+    roots = (root for root in known_libraries().values() if root.absolute() in file.parents)
+    return next(roots, file.parent)
+
+
+def is_open(file: Path) -> bool:
+    return bool(bpy.data.filepath) and Path(bpy.data.filepath).resolve() == file.resolve()
+
+
+def blend_files(root: Path) -> list[Path]:
+    found = []
+    for folder, folders, files in os.walk(root):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(folder, n) for n in files if n.lower().endswith(".blend") and n[0] != "."]
+    return sorted(found)
+
+
+def _catalog_text(root: Path) -> str:
+    try:
+        with (root / catalogs.FILE_NAME).open(**_TEXT) as file:
+            return str(file.read())
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except OSError as error:
+        raise PosewrightError(
+            f"Cannot read '{root / catalogs.FILE_NAME}': {error.strerror}. Check its permissions."
+        ) from None
+
+
+def catalog_paths(root: Path | None) -> dict[str, str]:
+    return catalogs.paths(_catalog_text(root)) if root else {}
+
+
+def ensure_catalog(root: Path, path: str) -> str:
+    """Its UUID. Every other line of the catalog file stays as it is, byte for byte."""
+    before = _catalog_text(root)
+    if (found := catalogs.with_catalog(before, path))[0] == before:
+        return found[1]
+    with locked(root):
+        text, key = catalogs.with_catalog(_catalog_text(root), path)
+        with (
+            replacing(root / catalogs.FILE_NAME) as temporary,
+            temporary.open("w", **_TEXT) as file,
+        ):
+            file.write(text)
+    return key
+
+
+@contextmanager
+def loaded(file: Path, name: str | None = None) -> Iterator[list[Action]]:
+    """The file's action assets, or the one named, apart from the open file and only for now."""
+    with _loaded(file, name, alone=False) as (_, found):
+        yield found
+
+
+@contextmanager
+def _loaded(file: Path, name: str | None, alone: bool) -> Iterator[tuple[Any, list[Action]]]:
+    """With the data that holds them. If `alone`, a file that has anything else is refused."""
+    require_file(file)
+    scratch: Any = bpy.data.temp_data()
+    with scratch as data:
+        try:
+            source = data.libraries.load(str(file.absolute()), assets_only=name is None)
+            with silenced(), source as (offered, taken):
+                kinds = (kind for kind in dir(offered) if kind != "libraries")
+                held = sum(
+                    len(each) for k in kinds if isinstance(each := getattr(offered, k), list)
+                )
+                taken.actions = [each for each in offered.actions if name in (None, each)]
+        except (OSError, RuntimeError):
+            raise PosewrightError(
+                f"Cannot read '{file}': it is damaged, or from a newer Blender."
+            ) from None
+        found = [action for action in taken.actions if action]
+        if name is not None and not found:
+            raise PosewrightError(f"'{file}' no longer has a pose '{name}'. Refresh the library.")
+        if alone and held > 1:
+            raise PosewrightError(
+                f"'{file}' holds more than pose '{name}'. Open that file to change it there."
+            )
+        yield data, found
+
+
+def add(root: Path, name: str, fill: Callable[[Action], None]) -> tuple[Path, str]:
+    """Write a new pose file, and return it and the pose's name. `fill` makes the asset."""
+    folder = root / "Saved" / "Actions"
+    with locked(root):
+        taken = [each.name for each in folder.iterdir()] if folder.is_dir() else []
+        numbered = (f"{name}.{number:03}" for number in range(1, len(taken) + 1))
+        name = next(each for each in (name, *numbered) if not _has(folder, each))
+        file = folder / catalogs.file_name(name, taken, SUFFIX)
+        return file, write_new(file, name, fill)
+
+
+def _has(folder: Path, name: str) -> bool:
+    with suppress(PosewrightError), loaded(folder / catalogs.file_name(name, (), SUFFIX), name):
+        return True
+    return False
+
+
+def write_new(file: Path, name: str, fill: Callable[[Action], None]) -> str:
+    scratch: Any = bpy.data.temp_data()
+    with scratch as data:
+        action = data.actions.new(name)
+        fill(action)
+        _write(data, action, file)
+        return str(action.name)
+
+
+def change(file: Path, name: str, edit: Callable[[Action], None]) -> None:
+    with _rewriting(file, name) as (data, action):
+        edit(action)
+        _write(data, action, file)
+
+
+def rename(file: Path, name: str, new_name: str) -> str:
+    """Returns the name as Blender has it. A loaded action's own name cannot be changed."""
+    with _rewriting(file, name) as (_, action):
+        return write_new(file, new_name, partial(assets.clone, action))
+
+
+@contextmanager
+def _rewriting(file: Path, name: str) -> Iterator[tuple[Any, Action]]:
+    """The last version stays as a .blend1."""
+    with locked(root_of(file)), _loaded(file, name, alone=True) as (data, (action,)):
+        assets.extras(action)  # one from a newer release is left untouched
+        with replacing(file.with_suffix(".blend1"), ".tmp") as backup:
+            shutil.copyfile(file, backup)
+        yield data, action
+
+
+def delete(file: Path, name: str) -> None:
+    """The file becomes a .blend1, which Blender does not list."""
+    with locked(root_of(file)), _loaded(file, name, alone=True):
+        try:
+            file.replace(file.with_suffix(".blend1"))
+        except OSError as error:
+            raise PosewrightError(
+                f"Cannot delete '{file}': {error.strerror}. Check its permissions."
+            ) from None
+
+
+def _write(data: Any, action: Action, file: Path) -> None:
+    # Not a .blend until it is whole and has been read back, so no library ever lists half a file.
+    with replacing(file, ".tmp") as temporary:
+        with silenced(), suppress(RuntimeError):
+            data.libraries.write(str(temporary), {action}, fake_user=True, compress=True)
+        with loaded(temporary, action.name):
+            pass

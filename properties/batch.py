@@ -1,0 +1,73 @@
+"""The Batch panel's settings, which are not saved: `WindowManager.posewright_batch`."""
+
+import bpy
+from bpy import props
+
+from .declared import group
+
+# From 4.5 a path that starts at the .blend must be allowed, and before that cannot be.
+_OPTIONS = bpy.types.Property.bl_rna.properties.keys()
+_RELATIVE: set = (
+    {"PATH_SUPPORTS_BLEND_RELATIVE"} if "is_path_supports_blend_relative" in _OPTIONS else set()
+)
+
+_Batch = group(
+    "batch",
+    clips=props.EnumProperty(
+        name="Clips",
+        description="Where the motion comes from",
+        items=[
+            ("FOLDER", "Folder", "Every clip in a folder, and in the folders below it"),
+            ("ACTIONS", "Source's Actions", "Every action that moves the source's bones"),
+        ],
+    ),
+    folder=props.StringProperty(
+        name="Folder",
+        description="A folder of BVH, FBX, glTF or .blend clips",
+        subtype="DIR_PATH",
+        options=_RELATIVE,
+    ),
+    results=props.EnumProperty(
+        name="Results",
+        description="Where the results go",
+        items=[
+            ("ACTIONS", "Actions Here", "Add an action for each clip to the open file"),
+            ("FILES", "File per Clip", "Write the character with each clip to a file of its own"),
+            ("ONE_FILE", "One File", "Write the character with all clips, as named actions"),
+        ],
+    ),
+    format=props.EnumProperty(
+        name="Format",
+        description="The kind of file to write",
+        items=[
+            ("GLB", "GLB", "glTF in one binary file"),
+            ("FBX", "FBX", "Binary FBX"),
+            ("BLEND", "Blend", "A copy of the open file, with the result"),
+            ("BVH", "BVH", "The skeleton and its motion, as text"),
+        ],
+    ),
+    output=props.StringProperty(
+        name="Output",
+        description="The folder for the results and their report",
+        subtype="DIR_PATH",
+        options=_RELATIVE,
+    ),
+    jobs=props.IntProperty(
+        name="Jobs",
+        description="How many clips are worked on at once, each by a Blender in the background",
+        default=2,
+        min=1,
+        max=256,
+        soft_max=16,
+    ),
+)
+
+CLASSES = (_Batch,)
+
+
+def attach() -> None:
+    bpy.types.WindowManager.posewright_batch = props.PointerProperty(type=_Batch)  # type: ignore[attr-defined]
+
+
+def detach() -> None:
+    del bpy.types.WindowManager.posewright_batch  # type: ignore[attr-defined]

@@ -1,0 +1,71 @@
+"""Make Blender properties from the settings declared in core.settings."""
+
+from collections.abc import Callable
+from typing import Any
+
+from bpy import props
+from bpy.types import PropertyGroup
+
+from ..core.settings import Spec, specs
+
+
+def group(name: str, /, **properties: Any) -> type[PropertyGroup]:
+    return type(f"POSEWRIGHT_PG_{name}", (PropertyGroup,), {"__annotations__": properties})
+
+
+def overridable_group(name: str, /, **properties: Any) -> type[PropertyGroup]:
+    """One that a library override can change, and keeps when it is saved."""
+
+    def overridable(declared: Any) -> Any:
+        flags = {"LIBRARY_OVERRIDABLE"}
+        if declared.function is props.CollectionProperty:
+            flags |= {"USE_INSERTION", "NO_PROPERTY_NAME"}
+        return declared.function(**declared.keywords | {"override": flags})
+
+    return group(name, **{key: overridable(each) for key, each in properties.items()})
+
+
+def properties_of(group: type, update: Callable[[str], Callable[..., None]]) -> dict[str, Any]:
+    """`update` makes the callback for a setting's name."""
+    return {name: _property(spec, update(name)) for name, spec in specs(group).items()}
+
+
+def _property(spec: Spec, update: Callable[..., None]) -> Any:
+    common: dict[str, Any] = {
+        "name": spec.label,
+        "description": spec.description,
+        "default": spec.default,
+        "options": {"ANIMATABLE"} if spec.keyable else set(),
+        "update": update,
+    }
+    if spec.choices:
+        # Files store an item's number, so new choices go at the end.
+        items = [(key, *texts) for key, texts in spec.choices.items()]
+        return props.EnumProperty(items=items, **common)
+    if isinstance(spec.default, bool):
+        return props.BoolProperty(**common)
+    if isinstance(spec.default, int):
+        return props.IntProperty(min=int(spec.low), max=int(spec.high), **common)
+    angle, velocity = spec.unit == "ANGLE", spec.unit == "VELOCITY"
+    return props.FloatProperty(
+        min=spec.low,
+        max=spec.high,
+        subtype="NONE" if velocity else spec.unit,
+        unit="VELOCITY" if velocity else "NONE",
+        precision=0 if angle else 4 if 0 < spec.default < 0.001 else 3,
+        step=100 if angle else 1,
+        **common,
+    )
+
+
+def read(group: type, stored: Any) -> Any:
+    return group(**{name: getattr(stored, name) for name in specs(group)})
+
+
+def write(settings: Any, stored: Any) -> None:
+    for name in specs(settings):
+        setattr(stored, name, getattr(settings, name))
+
+
+def reset(group: type, stored: Any) -> None:
+    write(group(), stored)

@@ -1,0 +1,88 @@
+"""Make the stack of a library override editable, and keep it through saving and reopening."""
+
+import json
+from typing import Any
+
+import bpy
+from bpy.app.handlers import persistent
+
+from ..core.recipe import GROUPS
+from .follow import is_following
+from .stack import FORMAT_VERSION, quietly
+
+
+def adopt(obj: Any) -> None:
+    """Before a stack is first written. Items that came from the library cannot be removed."""
+    if _is_override(obj) and obj.posewright.result is None:
+        _make_groups(obj)
+        _write_lists(obj.posewright, _shared_lists(obj))
+
+
+def _is_override(obj: Any) -> bool:
+    return bool(obj.override_library and obj.override_library.reference and not obj.library)
+
+
+def _make_groups(obj: Any) -> None:
+    """Blender 5 saves changes only within groups that both objects have. Reading makes them."""
+    for each in (obj, obj.override_library.reference):
+        for name in GROUPS:
+            getattr(each.posewright, name)
+        is_following(each)
+
+
+def _shared_lists(obj: Any) -> str:
+    """As JSON, those of the stack's lists that have items in the library too."""
+    stack, linked = obj.posewright, obj.override_library.reference.posewright
+    lists = {
+        each.identifier: list(map(_values, getattr(stack, each.identifier)))
+        for each in stack.bl_rna.properties
+        if each.type == "COLLECTION" and len(getattr(linked, each.identifier))
+    }
+    return json.dumps(lists, default=lambda v: v.name if isinstance(v, bpy.types.ID) else list(v))
+
+
+def _values(item: Any) -> dict[str, Any]:
+    names = (each.identifier for each in item.bl_rna.properties if not each.is_readonly)
+    return {name: getattr(item, name) for name in names}
+
+
+def _write_lists(stack: Any, text: str) -> None:
+    stack.own_lists = text
+    with quietly():
+        for name, rows in json.loads(text).items():
+            stack.property_unset(name)
+            for row in rows:
+                item = getattr(stack, name).add()
+                for key, value in row.items():
+                    is_object = item.bl_rna.properties[key].type == "POINTER"
+                    setattr(item, key, bpy.data.objects.get(value or "") if is_object else value)
+
+
+def _adopted_rigs() -> list[Any]:
+    rigs: list[Any] = [o for o in bpy.data.objects if o.type == "ARMATURE" and _is_override(o)]
+    for obj in rigs:
+        _make_groups(obj)
+    return [o for o in rigs if o.posewright.own_lists and o.posewright.version <= FORMAT_VERSION]
+
+
+@persistent
+def _before_saving(*_: Any) -> None:
+    for obj in _adopted_rigs():
+        obj.posewright.own_lists = _shared_lists(obj)
+
+
+@persistent
+def _after_loading(*_: Any) -> None:
+    """Blender has put the library's items back in front of the override's."""
+    for obj in _adopted_rigs():
+        _write_lists(obj.posewright, obj.posewright.own_lists)
+
+
+def attach() -> None:
+    bpy.app.handlers.save_pre.append(_before_saving)
+    bpy.app.handlers.load_post.append(_after_loading)
+
+
+def detach() -> None:
+    bpy.app.handlers.save_pre.remove(_before_saving)
+    bpy.app.handlers.load_post.remove(_after_loading)

@@ -1,0 +1,285 @@
+"""A rig's pose drivers, stored as `Object.posewright_drivers`, to and from the core's model."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import bpy
+from bpy import props
+from bpy.types import ID, Context, Object, PropertyGroup
+
+from ..core.errors import PosewrightError
+from ..core.pose_driver import file_format
+from ..core.pose_driver.model import Driver, Output, Target, Transform, triple, unused
+from ..core.pose_driver.settings import DriverSettings, TargetSettings
+from . import declared
+from .declared import group
+from .stack import is_quiet, quietly
+
+FORMAT_VERSION = 1
+
+# Called with the object and the driver's item when a user changes it. The layer above fills it.
+listeners: list[Callable[[Object, Any], None]] = []
+
+
+def drivers_of(rig: Object) -> Any:
+    stored = getattr(rig, "posewright_drivers", None)
+    if stored is None:
+        raise PosewrightError("Posewright is not registered. Call posewright.register() first.")
+    if stored.version > FORMAT_VERSION:
+        raise PosewrightError(
+            f"The pose drivers of '{rig.name}' were saved by a newer Posewright. "
+            "Update it to edit them."
+        )
+    return stored
+
+
+def _above(item: Any, levels: int) -> Any:
+    """The driver, at one level, or the target, at two, that holds this item."""
+    return item.id_data.path_resolve(
+        "].".join(item.path_from_id().rstrip("]").split("].")[:levels]) + "]"
+    )
+
+
+def _changed(self: Any, _context: Context) -> None:
+    if not is_quiet() and self.id_data.posewright_drivers.version <= FORMAT_VERSION:
+        for listener in listeners:
+            listener(self.id_data, _above(self, 1))
+
+
+def _moved(self: Any, context: Context) -> None:
+    if not is_quiet():
+        _above(self, 2).controls = ""  # they led to the old values
+    _changed(self, context)
+
+
+def _target_named(self: Any, context: Context) -> None:
+    """Buttons find a target by its name, so no two may share one."""
+    if not is_quiet():
+        driver = _above(self, 1)
+        others = [each.name for each in driver.targets if each != self]
+        with quietly():
+            self.name = unused(self.name.strip() or "Target", others)
+        if driver.solo and driver.solo not in others:
+            driver.solo = self.name
+    _changed(self, context)
+
+
+def _vectors(update: Callable[..., None]) -> dict[str, Any]:
+    common: dict[str, Any] = {"options": set(), "update": update}
+    return {
+        "location": props.FloatVectorProperty(name="Location", subtype="TRANSLATION", **common),
+        "rotation": props.FloatVectorProperty(name="Rotation", subtype="EULER", **common),
+        "scale": props.FloatVectorProperty(
+            name="Scale", subtype="XYZ", default=(1, 1, 1), **common
+        ),
+    }
+
+
+def _text(label: str, description: str = "") -> Any:
+    return props.StringProperty(name=label, description=description, update=_changed)
+
+
+def _number(label: str, description: str, **more: Any) -> Any:
+    return props.FloatProperty(
+        name=label, description=description, options=set(), update=_changed, **more
+    )
+
+
+def _as_angle(name: str) -> Any:
+    """The same setting, shown in degrees."""
+    spec = declared.specs(DriverSettings)[name]
+    return props.FloatProperty(
+        name=spec.label,
+        description=spec.description,
+        subtype="ANGLE",
+        min=spec.low,
+        options=set(),
+        get=lambda self: getattr(self, name),
+        set=lambda self, value: setattr(self, name, value),
+    )
+
+
+def _list(kind: str, item: type[PropertyGroup]) -> dict[str, Any]:
+    active = props.IntProperty(name=kind.replace("_", " ").title(), options=set())
+    return {f"{kind}s": props.CollectionProperty(type=item), f"active_{kind}": active}
+
+
+_Name = group("driver_bone", bone=_text("Bone"))
+_Source = group("driver_source", **_vectors(_moved))
+_Driven = group("driver_driven", bone=_text("Bone"), **_vectors(_changed))
+_Point = group(
+    "driver_point",
+    x=_number("From", "The target's activation", min=0, max=1),
+    y=_number("To", "What it becomes", min=0, max=1),
+)
+_Output = group(
+    "driver_output",
+    is_shape_key=props.BoolProperty(default=True, options={"HIDDEN"}),
+    mesh=props.PointerProperty(type=Object, name="Mesh", update=_changed),
+    owner=props.PointerProperty(type=ID),
+    path=_text("Path", "The shape key, or the property's data path"),
+    index=props.IntProperty(name="Index", min=0, options=set(), update=_changed),
+    value=_number("Value", "At the target's full weight", default=1.0),
+    rest=_number("Rest", "With no weight; if several targets drive it, the first one's counts"),
+)
+_Target = group(
+    "driver_target",
+    name=props.StringProperty(name="Name", update=_target_named),
+    **declared.properties_of(TargetSettings, lambda _: _changed),
+    sources=props.CollectionProperty(type=_Source),
+    **_list("output", _Output),
+    **_list("bone", _Driven),
+    **_list("point", _Point),
+    controls=props.StringProperty(),  # JSON
+)
+# An output as it was last compiled, to find it again if it is renamed and to put it back to rest.
+_Built = group(
+    "driver_built",
+    root=props.PointerProperty(type=ID),
+    path=props.StringProperty(),
+    index=props.IntProperty(),
+    rest=props.FloatProperty(),
+    signature=props.StringProperty(),
+)
+_Driver = group(
+    "driver",
+    name=_text("Name"),
+    uid=props.StringProperty(),
+    **declared.properties_of(DriverSettings, lambda _: _changed),
+    **{f"{name}_angle": _as_angle(name) for name in ("radius", "median_min", "median_max")},
+    eval_bone=_text("Bone", "The eval-space bone, which the sources are measured against"),
+    median=props.PointerProperty(type=_Driven),
+    **_list("source", _Name),
+    **_list("listed_bone", _Name),
+    **_list("target", _Target),
+    built=props.CollectionProperty(type=_Built),
+    solo=props.StringProperty(),  # a target's name
+    before_solo=props.StringProperty(),  # JSON: the channels that a solo of the whole pose set
+    error=props.StringProperty(),  # why the last edit was not compiled
+    warning=props.StringProperty(),
+)
+_Drivers = group(
+    "drivers",
+    version=props.IntProperty(options={"HIDDEN"}),
+    **_list("driver", _Driver),
+    bone_names=props.StringProperty(),  # JSON, to notice renaming
+    bone_places=props.StringProperty(),  # JSON, to notice it when bones were added or removed too
+    solo_pose=props.BoolProperty(
+        name="Solo Whole Pose",
+        description="Solo also puts the source bones in the target's pose",
+        default=True,
+        options=set(),
+    ),
+    show_overlay=props.BoolProperty(
+        name="Overlay",
+        description="Draw the source's axis and the targets' cones",
+        default=True,
+        options=set(),
+    ),
+    axis_length=props.FloatProperty(
+        name="Axis Length",
+        description="As a multiple of the source bone's",
+        default=1.0,
+        min=0.01,
+        soft_max=5,
+        options=set(),
+    ),
+    cone_sides=props.IntProperty(
+        name="Cone Sides",
+        description="How finely a cone is drawn",
+        default=24,
+        min=3,
+        max=128,
+        options=set(),
+    ),
+)
+CLASSES = (_Name, _Source, _Driven, _Point, _Output, _Target, _Built, _Driver, _Drivers)
+
+
+def attach() -> None:
+    bpy.types.Object.posewright_drivers = props.PointerProperty(type=_Drivers)  # type: ignore[attr-defined]
+
+
+def detach() -> None:
+    del bpy.types.Object.posewright_drivers  # type: ignore[attr-defined]
+
+
+def _transform(item: Any) -> Transform:
+    return Transform(triple(item.location), triple(item.rotation), triple(item.scale))
+
+
+def _put(item: Any, values: Transform) -> None:
+    item.location, item.rotation, item.scale = values.location, values.rotation, values.scale
+
+
+def bones_from_json(text: str) -> dict[str, Transform]:
+    return file_format.read_bones(json.loads(text or "{}"), "A stored pose")
+
+
+def bones_to_json(bones: Mapping[str, Transform]) -> str:
+    return json.dumps(file_format.plain_bones(bones)) if bones else ""
+
+
+def read_driver(item: Any, renamed: Mapping[str, str]) -> Driver:
+    """With the bones' new names. Rows that are still being filled in are left out."""
+
+    def now(name: str) -> str:
+        return renamed.get(name, name)
+
+    def output(each: Any) -> Output:
+        owner = each.mesh if each.is_shape_key else each.owner
+        return Output(owner, each.path, each.is_shape_key, each.index, each.value, each.rest)
+
+    targets = [
+        Target(
+            name=target.name,
+            sources=list(map(_transform, target.sources)),
+            outputs=[output(each) for each in target.outputs if each.path],
+            bones={now(each.bone): _transform(each) for each in target.bones if each.bone},
+            settings=declared.read(TargetSettings, target),
+            curve=[(point.x, point.y) for point in target.points],
+            controls={now(name): v for name, v in bones_from_json(target.controls).items()},
+        )
+        for target in item.targets
+    ]
+    sources, listed = (
+        [now(each.bone) for each in rows if each.bone] for rows in (item.sources, item.listed_bones)
+    )
+    settings = declared.read(DriverSettings, item)
+    return Driver(
+        item.name, sources, settings, now(item.eval_bone), _transform(item.median), listed, targets
+    )
+
+
+def write_driver(item: Any, driver: Driver) -> None:
+    with quietly():
+        item.name, item.eval_bone = driver.name, driver.eval_bone
+        declared.write(driver.settings, item)
+        _put(item.median, driver.median)
+        for rows, names in ((item.sources, driver.sources), (item.listed_bones, driver.listed)):
+            rows.clear()
+            for name in names:
+                rows.add().bone = name
+        item.targets.clear()
+        for target in driver.targets:
+            _write_target(item.targets.add(), target)
+    item.active_target = max(min(item.active_target, len(item.targets) - 1), 0)
+
+
+def _write_target(item: Any, target: Target) -> None:
+    item.name, item.controls = target.name, bones_to_json(target.controls)
+    declared.write(target.settings, item)
+    for values in target.sources:
+        _put(item.sources.add(), values)
+    for name, values in target.bones.items():
+        _put(row := item.bones.add(), values)
+        row.bone = name
+    for point in target.curve:
+        row = item.points.add()
+        row.x, row.y = point
+    for output in target.outputs:
+        row = item.outputs.add()
+        setattr(row, "mesh" if output.is_shape_key else "owner", output.owner)
+        for name in ("is_shape_key", "path", "index", "value", "rest"):
+            setattr(row, name, getattr(output, name))

@@ -1,0 +1,121 @@
+"""A stored stack to and from the core's Recipe."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..core.contacts import Contact
+from ..core.recipe import GROUPS, STEPS, Recipe
+from ..core.retarget.chains import BoneMap, Chain
+from ..core.settings import ChainSettings
+from . import declared
+from .stack import FORMAT_VERSION, quietly
+
+
+def read_chains(stack: Any) -> list[Chain]:
+    """Chains that are still being filled in are left out."""
+    return [
+        Chain(
+            item.name,
+            (item.source_first, item.source_last or item.source_first),
+            (item.target_first, item.target_last or item.target_first),
+            declared.read(ChainSettings, item),
+        )
+        for item in stack.chains
+        if item.source_first and item.target_first
+    ]
+
+
+def read_contacts(stack: Any) -> list[Contact]:
+    return [Contact(item.leg, item.start, item.end) for item in stack.contacts]
+
+
+def read_controls(stack: Any) -> dict[str, str]:
+    return dict(json.loads(stack.control_map or "{}"))
+
+
+def read_recipe(stack: Any) -> Recipe:
+    """Without its keys. A step that has not been added is off."""
+    groups = {name: declared.read(group, getattr(stack, name)) for name, group in GROUPS.items()}
+    for step in STEPS.keys() - stack.steps:
+        groups[step] = replace(groups[step], **{STEPS[step]: False})
+    offsets = {item.bone: tuple(item.rotation) for item in stack.offsets if item.bone}
+    pins = {item.bone: item.leader for item in stack.bone_pins if item.bone and item.leader}
+    chains = read_chains(stack) if stack.chains_edited else None
+    return Recipe(
+        **groups,
+        bone_map=BoneMap(chains, offsets, read_controls(stack), pins),
+        contacts=read_contacts(stack) if stack.contacts_edited else None,
+        spine=[item.bone for item in stack.spines if item.bone],
+        foot_bones=[item.bone for item in stack.foot_bones if item.bone],
+    )
+
+
+def write_recipe(stack: Any, recipe: Recipe) -> None:
+    stack.steps = set(filter(recipe.runs, STEPS))
+    with quietly():
+        for name in GROUPS:
+            declared.write(getattr(recipe, name), getattr(stack, name))
+        for items, bones in ((stack.spines, recipe.spine), (stack.foot_bones, recipe.foot_bones)):
+            items.clear()
+            for bone in bones:
+                items.add().bone = bone
+    write_map(stack, recipe.bone_map)
+    stack.contacts_edited = recipe.contacts is not None
+    write_contacts(stack, recipe.contacts or ())
+
+
+def write_map(stack: Any, bone_map: BoneMap) -> None:
+    stack.version = FORMAT_VERSION
+    stack.control_map = json.dumps(dict(bone_map.controls)) if bone_map.controls else ""
+    stack.offsets.clear()
+    stack.bone_pins.clear()
+    with quietly():
+        for bone, rotation in bone_map.offsets.items():
+            item = stack.offsets.add()
+            item.bone, item.rotation = bone, rotation
+        for bone, leader in bone_map.pins.items():
+            item = stack.bone_pins.add()
+            item.bone, item.leader = bone, leader
+    stack.chains_edited = bone_map.chains is not None
+    write_chains(stack, bone_map.chains or ())
+
+
+def write_chains(stack: Any, chains: Sequence[Chain]) -> None:
+    stack.chains.clear()
+    for chain in chains:
+        add_chain(stack, chain)
+
+
+def add_chain(stack: Any, chain: Chain) -> None:
+    with quietly():
+        item = stack.chains.add()
+        item.name = chain.name
+        item.source_first, item.source_last = chain.source
+        item.target_first, item.target_last = chain.target
+        declared.write(chain.settings, item)
+
+
+def write_contacts(stack: Any, contacts: Sequence[Contact]) -> None:
+    stack.contacts.clear()
+    with quietly():
+        for contact in sorted(contacts, key=lambda each: each.start):
+            item = stack.contacts.add()
+            item.leg, item.start, item.end = contact.leg, contact.start, contact.end
+
+
+def drop_step(stack: Any, step: str) -> None:
+    """Take it off the stack, with its settings."""
+    stack.steps -= {step}
+    objects = {
+        "travel": ("path",),
+        "orientation": ("look_at",),
+        "slope": ("ground_object", "ground_collection"),
+    }
+    with quietly():
+        declared.reset(GROUPS[step], getattr(stack, step))
+        for name in objects.get(step, ()):
+            setattr(stack, name, None)
+    if step == "orientation":
+        stack.spines.clear()

@@ -1,0 +1,259 @@
+"""An armature's motion stack, stored as `Object.posewright`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+from bpy import props
+from bpy.types import Action, Collection, Context, Object
+
+from ..core.errors import PosewrightError
+from ..core.pins import EASE
+from ..core.recipe import GROUPS, STEPS
+from ..core.settings import LAST_FRAME, ChainSettings
+from .declared import overridable_group as group
+from .declared import properties_of
+
+FORMAT_VERSION = 1
+
+# Called with the object, and a declared setting's name, when a user makes a change.
+# The layer above fills it.
+listeners: list[Callable[[Object, str], None]] = []
+_quiet: list[None] = []
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Change settings without it counting as the user's edit."""
+    _quiet.append(None)
+    try:
+        yield
+    finally:
+        _quiet.pop()
+
+
+def is_quiet() -> bool:
+    return bool(_quiet)
+
+
+def stack_of(obj: Object) -> Any:
+    stack = getattr(obj, "posewright", None)
+    if stack is None:
+        raise PosewrightError("Posewright is not registered. Call posewright.register() first.")
+    if stack.version > FORMAT_VERSION:
+        raise PosewrightError(
+            f"The settings on '{obj.name}' were saved by a newer Posewright. Update it to use them."
+        )
+    return stack
+
+
+def _on_change(setting: str = "", **values: Any) -> Callable[[Any, Context], None]:
+    """A callback that gives the stack these values, and tells the listeners."""
+
+    def update(self: Any, _context: Context) -> None:
+        obj = self.id_data
+        if _quiet or obj.posewright.version > FORMAT_VERSION:
+            return
+        with quietly():
+            for name, value in {"version": FORMAT_VERSION, **values}.items():
+                setattr(obj.posewright, name, value)
+        for listener in listeners:
+            listener(obj, setting)
+
+    return update
+
+
+_changed = _on_change()
+_chain_edited = _on_change(chains_edited=True)
+_contact_edited = _on_change(contacts_edited=True)
+_clip_changed = _on_change(contacts_edited=False)  # corrections belong to one clip
+_source_changed = _on_change(contacts_edited=False, source_action=None)
+
+
+def _bone(label: str, description: str) -> Any:
+    return props.StringProperty(name=label, description=description, update=_chain_edited)
+
+
+def _frame(label: str, description: str, update: Any = _contact_edited) -> Any:
+    limits: dict[str, Any] = {"min": -LAST_FRAME, "max": LAST_FRAME, "options": set()}
+    return props.IntProperty(name=label, description=description, update=update, **limits)
+
+
+def _active(label: str) -> Any:
+    return props.IntProperty(name=f"Active {label}", options=set())
+
+
+def _may_be_source(self: Any, obj: Object) -> bool:
+    return bool(obj.type == "ARMATURE" and obj != self.id_data)
+
+
+def _is_other(self: Any, obj: Object) -> bool:
+    return bool(obj != self.id_data)
+
+
+def _object(label: str, description: str) -> Any:
+    return props.PointerProperty(
+        type=Object, name=label, description=description, poll=_is_other, update=_changed
+    )
+
+
+_SETTINGS = {name: group(name, **properties_of(kind, _on_change)) for name, kind in GROUPS.items()}
+_Bone = group("bone", bone=props.StringProperty(name="Bone", update=_changed))
+_Chain = group(
+    "chain",
+    name=props.StringProperty(
+        name="Name",
+        description="A body part's name, such as arm.L, makes the chain that part",
+        update=_chain_edited,
+    ),
+    source_first=_bone("Source", "The first bone of the chain on the source"),
+    source_last=_bone("To", "The last bone of the chain on the source; empty for just the first"),
+    target_first=_bone("Character", "The first bone of the chain on the character"),
+    target_last=_bone(
+        "To", "The last bone of the chain on the character; empty for just the first"
+    ),
+    **properties_of(ChainSettings, lambda _: _chain_edited),
+)
+_Offset = group(
+    "offset",
+    bone=props.StringProperty(name="Bone", description="The bone to turn", update=_changed),
+    rotation=props.FloatVectorProperty(
+        name="Rotation",
+        description="Added on every frame, about the bone's own axes",
+        subtype="EULER",
+        min=-6.283,
+        max=6.283,
+        step=100,
+        options=set(),
+        update=_changed,
+    ),
+)
+_Contact = group(
+    "contact",
+    leg=props.StringProperty(name="Leg", update=_contact_edited),
+    start=_frame("Start", "The frame on which the foot lands"),
+    end=_frame("End", "The last frame on which the foot is planted"),
+)
+_Pin = group(
+    "pin",
+    side=props.EnumProperty(
+        name="Hand",
+        items=[("L", "Left", "Pin the left hand"), ("R", "Right", "Pin the right hand")],
+        options=set(),
+        update=_changed,
+    ),
+    object=_object("Object", "The palm is held at this object's origin"),
+    start=_frame("Start", "The first frame on which the hand is held", _changed),
+    end=_frame("End", "The last frame on which the hand is held", _changed),
+    ease=props.IntProperty(
+        name="Ease",
+        description="Frames before the start and after the end in which the hand comes and goes",
+        default=EASE,
+        min=0,
+        max=LAST_FRAME,
+        options=set(),
+        update=_changed,
+    ),
+)
+_BonePin = group(
+    "bone_pin",
+    bone=props.StringProperty(name="Bone", description="The bone to move", update=_changed),
+    leader=props.StringProperty(
+        name="Follows", description="The bone that carries it, as they are at rest", update=_changed
+    ),
+)
+_Stack = group(
+    "stack",
+    version=props.IntProperty(options={"HIDDEN"}),
+    source=props.PointerProperty(
+        type=Object,
+        name="Source",
+        description="The armature whose motion is copied",
+        poll=_may_be_source,
+        update=_source_changed,
+    ),
+    source_action=props.PointerProperty(
+        type=Action,
+        name="Action",
+        description="The source's action to use; if empty, whatever the source plays",
+        update=_clip_changed,
+    ),
+    retargets=props.BoolProperty(options={"HIDDEN"}),  # or else its own action is the source
+    own_action=props.PointerProperty(
+        type=Action,
+        name="Action",
+        description="The character's own action to warp",
+        update=_clip_changed,
+    ),
+    steps=props.EnumProperty(
+        items=[(step, step, "") for step in STEPS], options={"ENUM_FLAG", "HIDDEN"}
+    ),
+    **{name: props.PointerProperty(type=kind) for name, kind in _SETTINGS.items()},
+    path=_object("Path", "A curve to walk along, or an animated object to follow"),
+    look_at=_object("Look At", "The object that the chest turns to"),
+    ground_type=props.EnumProperty(
+        name="Ground",
+        items=[
+            ("OBJECT", "Object", "Walk on one object", "OBJECT_DATA", 0),
+            ("COLLECTION", "Collection", "Walk on a collection", "OUTLINER_COLLECTION", 1),
+        ],
+        options=set(),
+        update=_changed,
+    ),
+    ground_object=_object("Ground", "The object to walk on, with its modifiers"),
+    ground_collection=props.PointerProperty(
+        type=Collection, name="Ground", description="The objects to walk on", update=_changed
+    ),
+    spines=props.CollectionProperty(type=_Bone),
+    active_spine=_active("Spine Bone"),
+    foot_bones=props.CollectionProperty(type=_Bone),
+    active_foot_bone=_active("Foot Bone"),
+    # Until they are edited, chains and contacts only show what the last run found.
+    chains=props.CollectionProperty(type=_Chain),
+    chains_edited=props.BoolProperty(options={"HIDDEN"}),
+    active_chain=_active("Chain"),
+    contacts=props.CollectionProperty(type=_Contact),
+    contacts_edited=props.BoolProperty(options={"HIDDEN"}),
+    active_contact=_active("Contact"),
+    show_contacts=props.BoolProperty(
+        name="Show in Timeline",
+        description="Draw the contacts as bars in the Timeline and Dope Sheet",
+        default=True,
+        options=set(),
+    ),
+    show_overlay=props.BoolProperty(
+        name="Show in Viewport",
+        description="Draw the footprints, foot goals and direction of travel",
+        default=True,
+        options=set(),
+    ),
+    offsets=props.CollectionProperty(type=_Offset),
+    active_offset=_active("Offset"),
+    pins=props.CollectionProperty(type=_Pin),
+    active_pin=_active("Pin"),
+    bone_pins=props.CollectionProperty(type=_BonePin),
+    active_bone_pin=_active("Pinned Bone"),
+    control_map=props.StringProperty(),  # JSON: the bone map's controls
+    own_lists=props.StringProperty(),  # JSON, see overrides.py
+    result=props.PointerProperty(type=Action),
+    previous_action=props.PointerProperty(type=Action),
+    previous_slot=props.StringProperty(),
+    previous_pose=props.StringProperty(),  # JSON: the channels that the result has taken over
+    bone_names=props.StringProperty(),  # JSON, to notice renaming
+    report=props.StringProperty(),  # JSON
+    trace=props.StringProperty(),  # for the overlays, see core/trace.py
+    fingerprint=props.StringProperty(),  # of the keys and objects that the result was made from
+    error=props.StringProperty(),  # why the last change of a setting had no result
+)
+
+CLASSES = (*_SETTINGS.values(), _Bone, _Chain, _Offset, _Contact, _Pin, _BonePin, _Stack)
+
+
+def attach() -> None:
+    stack = props.PointerProperty(type=_Stack, override={"LIBRARY_OVERRIDABLE"})
+    bpy.types.Object.posewright = stack  # type: ignore[attr-defined]
+
+
+def detach() -> None:
+    del bpy.types.Object.posewright  # type: ignore[attr-defined]
