@@ -1,0 +1,1 @@
+"""The command line: arguments, output and exit codes over the api."""

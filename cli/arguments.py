@@ -1,0 +1,40 @@
+"""Kinds of argument that several commands take."""
+
+import argparse
+import re
+from typing import Any
+
+from .settings import number
+
+
+def frame_range(word: str) -> range:
+    found = re.fullmatch(r"(-?\d+)\.\.(-?\d+)(?::([1-9]\d*))?", word)
+    if not found or int(found[2]) < int(found[1]):
+        raise argparse.ArgumentTypeError(f"'{word}' is not a range such as 1..48 or 1..48:6")
+    return range(int(found[1]), int(found[2]) + 1, int(found[3] or 1))
+
+
+def add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
+    """`commands` is what add_subparsers returns."""
+    # An abbreviation that works today would break when a flag is added.
+    return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
+
+
+def add_map_and_rate(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--map", dest="bone_map", metavar="FILE", help="use the chains in this JSON bone map")
+    add("--fps", type=number("fps", 30.0, 1, 1000), metavar="N", help="resample to this frame rate")
+
+
+def add_scenery(parser: argparse.ArgumentParser, file: str = "FILE") -> None:
+    add = parser.add_argument
+    add("--path", metavar="OBJECT", help="a curve to walk along, or an animated object to follow")
+    add("--look-at", metavar="OBJECT", help="the object that the chest turns to")
+    add("--ground", metavar="FILE_OR_OBJECT", help=f"an object or collection in {file}, or a file")
+    bones: dict[str, Any] = {"action": "append", "default": argparse.SUPPRESS, "metavar": "BONE"}
+    add("--spine", help="a bone that turns the chest back; give one for each (found)", **bones)
+    add("--foot-bone", dest="foot_bones", help="a leg's foot; give one for each (found)", **bones)

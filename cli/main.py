@@ -1,0 +1,107 @@
+"""Parse the arguments and run a command. Exit codes: 0 done, 1 an input failed, 2 bad usage."""
+
+import argparse
+import io
+import json
+import sys
+from collections.abc import Sequence
+from functools import partial
+
+from .. import __version__
+from ..core.errors import PosewrightError
+from ..core.recipe import RETARGET_GROUPS, WARP_GROUPS
+from . import batch, drivers, poses, text
+from .arguments import add_command, add_json, add_map_and_rate, add_scenery
+from .settings import add_settings
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="posewright", description="Character animation tools.")
+    parser.add_argument("--version", action="version", version=f"posewright {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    command = partial(add_command, commands)
+    demo = command("demo", "make characters and a walk, retarget and warp it, and draw that")
+    demo.add_argument("-o", "--output", default="demo-output", metavar="DIR", help="(%(default)s)")
+    _add_inspect(command("inspect", "show which bones make the body in a file"))
+    _add_retarget(command("retarget", "put a clip's motion on a character"))
+    _add_warp(command("warp", "change a walk's speed, direction or ground, or clean its feet"))
+    many = command("batch", "retarget and warp many clips, on to one or more characters")
+    batch.add_arguments(many)
+    poses.add_commands(command("poses", "list, create, apply and convert poses"))
+    drivers.add_commands(command("drivers", "list, export, import and bake pose drivers"))
+    options = parser.parse_args(arguments)
+    if options.command == "batch":
+        options = batch.completed(many, options)
+    if "speed" in options and "speed_scale" in options:
+        commands.choices[options.command].error("give --speed or --speed-scale, not both")
+    return options
+
+
+def _add_inspect(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", metavar="FILE")
+    parser.add_argument("--armature", metavar="NAME", help="which armature, if there are several")
+    parser.add_argument("--action", metavar="NAME", help="which action, if there are several")
+    add_json(parser)
+
+
+def _add_retarget(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s CLIP RIG -o OUT [options]"
+    parser.add_argument("clip", metavar="CLIP", help=".bvh, .fbx, .glb, .gltf, .vrm or .blend")
+    parser.add_argument("rig", metavar="RIG", help="the character, in any of the same formats")
+    add = parser.add_argument
+    add("-o", "--output", required=True, metavar="OUT", help=".blend, .glb, .fbx or .bvh")
+    add("--action", metavar="NAME", help="which action in CLIP")
+    add("--source-armature", metavar="NAME", help="which armature in CLIP")
+    add("--armature", metavar="NAME", help="which armature in RIG")
+    add_map_and_rate(parser)
+    add("--save-map", metavar="FILE", help="also write the chains used, as a map to edit")
+    add_settings(parser, RETARGET_GROUPS)
+    add_json(parser)
+
+
+def _add_warp(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE -o OUT [options]"
+    add = parser.add_argument
+    add("file", metavar="FILE", help="an animated character, in any format that retarget reads")
+    add("-o", "--output", required=True, metavar="OUT", help=".blend, .glb, .fbx or .bvh")
+    add("--action", metavar="NAME", help="which action")
+    add("--armature", metavar="NAME", help="which armature")
+    add_scenery(parser)
+    add_settings(parser, WARP_GROUPS)
+    add_json(parser)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Posewright is registered by now."""
+    from .. import api
+
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        options = vars(parse(arguments))
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    command, as_json = options.pop("command"), options.pop("json", False)
+    try:
+        if command == "demo":
+            print("\n".join(f"Wrote {path}" for path in api.demo(options["output"])))
+            return 0
+        if command == "batch":
+            return batch.run(options, as_json)
+        if command in ("poses", "drivers"):
+            data, words = (poses if command == "poses" else drivers).run(options)
+        elif command == "inspect":
+            words = text.inspection(data := api.inspect_file(**options))
+        else:
+            verb = api.retarget_file if command == "retarget" else api.warp_file
+            words = text.report(data := {"output": options["output"], **verb(**options).as_dict()})
+    except PosewrightError as error:
+        print(f"posewright: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    for warning in data.get("warnings", ()):
+        print(f"posewright: warning: {warning}", file=sys.stderr)
+    print(json.dumps(data, indent=2) if as_json else words)
+    return 0

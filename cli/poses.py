@@ -1,0 +1,98 @@
+"""The `poses` command."""
+
+import argparse
+import math
+from dataclasses import asdict
+from typing import Any
+
+from .arguments import add_command, add_json, frame_range
+
+
+def _factor(word: str) -> float:
+    try:
+        if math.isfinite(value := float(word)):
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"'{word}' is not a number")
+
+
+def add_commands(parser: argparse.ArgumentParser) -> None:
+    commands = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
+
+    def verb(name: str, summary: str, file: str, writes: bool = False) -> Any:
+        each = add_command(commands, name, summary)
+        each.add_argument("file", metavar="FILE", help=file)
+        add_json(each)
+        if writes:
+            where = each.add_mutually_exclusive_group(required=True)
+            where.add_argument("--library", metavar="DIR", help="a folder, or a library's name")
+            where.add_argument(
+                "-o", "--output", metavar="OUT", help="FILE with its poses, as a .blend"
+            )
+        return each
+
+    verb("list", "list poses and snippets", "a .blend, a folder, or a library's name")
+
+    create = verb("create", "make poses or a snippet from a character", "the character", True)
+    create.add_argument("--name", default="Pose", help="(%(default)s)")
+    create.add_argument("--action", metavar="NAME", help="which action to take them from")
+    when = create.add_mutually_exclusive_group().add_argument
+    when("--frame", type=int, metavar="N", help="one pose, on this frame")
+    when(
+        "--frames", type=frame_range, metavar="A..B[:STEP]", help="a pose for each of these frames"
+    )
+    when("--markers", action="store_true", help="a pose for each marker of the scene")
+    when("--snippet", type=frame_range, metavar="A..B", help="one snippet of these frames")
+    create.add_argument("--shape-keys", action="store_true", help="keep shape keys too")
+    create.add_argument("--no-preview", dest="preview", action="store_false", help="render none")
+
+    apply = verb("apply", "key a pose or a snippet on a character", "the character")
+    add = apply.add_argument
+    add("pose", metavar="POSE", help="its name, or catalog/name")
+    add("-o", "--output", required=True, metavar="OUT", help=".blend, .glb, .fbx or .bvh")
+    add("--library", metavar="DIR", help="a folder, a .blend or a library's name (FILE)")
+    add("--frame", type=int, metavar="N", help="where to key it (the current frame)")
+    add("--factor", type=_factor, default=1.0, metavar="X", help="how much of it (1)")
+    add("--flip", action="store_true", help="left for right")
+    add("--additive", action="store_true", help="add its difference from rest")
+    add("--retarget", action=argparse.BooleanOptionalAction, help="(if most bones are missing)")
+
+    convert = verb("convert", "make assets of an old pose-marker library", "a .blend", True)
+    convert.add_argument("--action", metavar="NAME", help="which library (all of them)")
+    previews = verb("previews", "render every pose's preview again", "the character", True)
+
+    for each in (create, apply):
+        each.add_argument("--bone", dest="bones", action="append", help="one for each (all)")
+    for each in (create, convert):
+        each.add_argument("--catalog", metavar="PATH", help="such as Hands/Left")
+    for each in (create, apply, previews):
+        each.add_argument("--armature", metavar="NAME", help="which armature")
+
+
+def run(options: dict[str, Any]) -> tuple[dict[str, Any], str]:
+    """The result as data, and as text."""
+    from ..api.poses import files, places
+
+    verb = options.pop("verb")
+    warnings: list[str] = []
+    if verb == "apply":
+        report = files.apply_to_file(**options)
+        data = {"output": options["output"], **asdict(report), "warnings": report.warnings}
+        return data, f"Wrote {options['output']}: posed {len(report.bones)} bones"
+    if verb == "list":
+        poses = places.find_poses(options["file"], warnings)
+    elif verb == "previews":
+        poses, warnings = files.previews_from_file(**options)
+    else:
+        poses = (files.create_from_file if verb == "create" else files.convert_file)(**options)
+    rows: list[dict[str, Any]] = [
+        asdict(pose) | {"file": str(pose.file or options.get("output"))} for pose in poses
+    ]
+    lines = [
+        "/".join(filter(None, (row["catalog"], row["name"])))
+        + f" ({row['frames']} frames)" * (row["frames"] > 1)
+        + f"\t{row['file']}"
+        for row in rows
+    ]
+    return {"poses": rows, "warnings": warnings}, "\n".join(lines) or "No poses"

@@ -1,0 +1,63 @@
+"""Flags made from the settings that the core declares."""
+
+import argparse
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..core.errors import PosewrightError
+from ..core.recipe import GROUPS
+from ..core.settings import Spec, specs
+
+
+def add_settings(parser: argparse.ArgumentParser, groups: Iterable[str]) -> None:
+    for group in map(GROUPS.__getitem__, groups):
+        _add_group(parser.add_argument_group(str(group.__doc__).split(".")[0].lower()), group)
+
+
+def number(name: str, example: float, low: float, high: float) -> Callable[[str], Any]:
+    """The type of a flag that takes a number, which is whole if `example` is."""
+    return _converter(name, Spec(example, "", "", low, high))
+
+
+def _add_group(section: Any, group: type) -> None:
+    for name, spec in specs(group).items():
+        if name.startswith("use_"):
+            continue  # giving the value switches it on
+        options: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+        shown = "on" if spec.default else "off"
+        if spec.choices:
+            words = "|".join(map(_word, spec.choices))
+            options, shown = {"type": _converter(name, spec), "metavar": words}, _word(spec.default)
+        elif not isinstance(spec.default, bool):
+            unit = "DEG" if spec.unit == "ANGLE" else "N"
+            options = {"type": _converter(name, spec), "metavar": unit}
+            default = math.degrees(spec.default) if spec.unit == "ANGLE" else spec.default
+            shown = "found" if f"use_{name}" in specs(group) else f"{default:g}"
+        explanation = f"{spec.description[0].lower()}{spec.description[1:]} ({shown})"
+        flag = "--" + name.replace("_", "-")
+        section.add_argument(flag, default=argparse.SUPPRESS, help=explanation, **options)
+
+
+def _word(choice: str) -> str:
+    """A leading dash would read as a flag, so the axis -Y is neg-y."""
+    return choice.lower().replace("-", "neg-").replace("_", "-")
+
+
+def _converter(name: str, spec: Spec) -> Callable[[str], Any]:
+    def convert(word: str) -> Any:
+        if spec.choices:
+            for choice in spec.choices:
+                if word.lower() in (_word(choice), choice.lower()):
+                    return choice
+            raise argparse.ArgumentTypeError(f"use one of {', '.join(map(_word, spec.choices))}")
+        scale = math.degrees(1) if spec.unit == "ANGLE" else 1
+        try:
+            value = int(word) if isinstance(spec.default, int) else float(word) / scale
+            spec.check(name, value)
+        except (ValueError, PosewrightError):
+            limits = f"from {spec.low * scale:g} to {spec.high * scale:g}"
+            raise argparse.ArgumentTypeError(f"'{word}' is not a number {limits}") from None
+        return value
+
+    return convert

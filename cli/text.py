@@ -1,0 +1,64 @@
+"""Results as text for a terminal."""
+
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+_PACE = (
+    "{speed:.3g} units a second, from {authored_speed:.3g}: "
+    "play rate {play_rate:.2f}, step length {step_length:.2f}"
+)
+
+
+def _table(rows: Iterable[tuple[str, str]]) -> list[str]:
+    return [
+        textwrap.fill(value, 100, initial_indent=f"  {label:<18}", subsequent_indent=" " * 20)
+        for label, value in rows
+        if value
+    ]
+
+
+def inspection(data: dict[str, Any]) -> str:
+    frames = data["frames"]
+    facts = {
+        "rest pose": data["rest_pose"],
+        "up, facing": f"{data['up']}, {data['facing']}",
+        "leg length": f"{data['leg_length']:.4g} (nearest to {data['units']})",
+        "frames": f"{frames[0]} to {frames[1]} at {data['fps']:.5g} fps" if frames else "no motion",
+        "armatures": ", ".join(data["armatures"]) * (len(data["armatures"]) > 1),
+        "actions": ", ".join(data["actions"]),
+    }
+    sections = {
+        f"{data['file']}: '{data['armature']}', {data['bones']} bones": _table(facts.items()),
+        "Roles": _table(data["roles"].items()),
+        "Chains": _table((part, " > ".join(bones)) for part, bones in data["chains"].items()),
+        "Other bones": _table((k, ", ".join(bones)) for k, bones in data["other_bones"].items()),
+        "Unsure": [f"  {doubt}" for doubt in data["doubts"]],
+    }
+    return "\n\n".join("\n".join([title, *lines]) for title, lines in sections.items() if lines)
+
+
+def report(data: dict[str, Any]) -> str:
+    def share(name: str, unit: str) -> str:
+        return (
+            "no foot is planted for a whole frame"
+            if data[name] is None
+            else f"{data[name]:.2f}% of a leg{unit}"
+        )
+
+    rows = {
+        "action": data["action"],
+        "frames": f"{data['frame_start']} to {data['frame_end']} at {data['fps']:.5g} fps",
+        "foot slide": share("slide", " a second"),
+        "ground error": share("ground_error", ""),
+        "limb error": f"{data['limb_error']:.1f} degrees",
+        "speed": "" if data["speed"] is None else _PACE.format(**data),
+        "contacts": str(len(data["contacts"])),
+        "unmapped in clip": _some(data["unmapped_source"]),
+        "unmapped in rig": _some(data["unmapped_target"]),
+    }
+    return "\n".join([f"Wrote {data['output']}", *_table(rows.items())])
+
+
+def _some(bones: list[str], most: int = 8) -> str:
+    return ", ".join(bones[:most]) + f" and {len(bones) - most} more" * (len(bones) > most)

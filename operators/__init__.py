@@ -1,0 +1,1 @@
+"""Buttons: poll with a reason, call the api, report."""

@@ -1,0 +1,77 @@
+"""What the stack's operators share."""
+
+from typing import Any
+
+from bpy import props
+from bpy.types import Context, Event, Object, Operator
+
+from ..api import PosewrightError, Report
+from ..api.baking import editable_stack
+from ..api.choosing import character, require_undo
+
+
+class StackOperator(Operator):
+    """Subclasses give `run`, and `lacks` if they need more than a character."""
+
+    bl_options = {"REGISTER", "UNDO"}
+
+    @classmethod
+    def lacks(cls, stack: Any) -> str | None:
+        """Why it cannot run on this stack."""
+        return None
+
+    def run(self, context: Context, target: Object) -> None:
+        raise NotImplementedError
+
+    def warn(self, report: Report) -> None:
+        for warning in report.warnings:
+            self.report({"WARNING"}, warning)
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        target = character(context)
+        try:
+            require_undo(context)
+            reason = (
+                cls.lacks(editable_stack(target)) if target else "Select the character's armature"
+            )
+        except PosewrightError as error:
+            reason = str(error).rstrip(".")
+        if reason:
+            cls.poll_message_set(reason)
+        return reason is None
+
+    def execute(self, context: Context) -> set[Any]:
+        target = character(context)
+        assert target is not None  # poll has passed
+        try:
+            self.run(context, target)
+        except PosewrightError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        return {"FINISHED"}
+
+
+class NeedsSource(StackOperator):
+    @classmethod
+    def lacks(cls, stack: Any) -> str | None:
+        return None if stack.source else "Pick a source armature first"
+
+
+class NeedsResult(StackOperator):
+    @classmethod
+    def lacks(cls, stack: Any) -> str | None:
+        return None if stack.result else "Retarget or add a step first"
+
+
+class JsonFile:
+    """For an operator that asks for a file first."""
+
+    usual_name = ""
+    filepath: props.StringProperty(name="File", subtype="FILE_PATH")
+    filter_glob: props.StringProperty(default="*.json", options={"HIDDEN"})
+
+    def invoke(self: Any, context: Context, event: Event) -> set[Any]:
+        self.filepath = self.filepath or self.usual_name
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}

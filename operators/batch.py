@@ -1,0 +1,105 @@
+"""Run a batch, while the window stays usable."""
+
+from typing import Any
+
+import bpy
+from bpy.types import Context, Event, Object, Timer
+
+from ..api import PosewrightError
+from ..api.batch import sidebar
+from ..api.choosing import character
+from .base import StackOperator
+
+_TICK = 0.1  # seconds
+_MOST_MESSAGES = 20
+_timers: list[Timer] = []
+
+
+class POSEWRIGHT_OT_batch(StackOperator):
+    bl_idname = "posewright.batch"
+    bl_label = "Retarget All"
+    bl_description = (
+        "Put every clip on this character, with the settings and warps that it has now. "
+        "Esc stops, and keeps what is finished"
+    )
+    bl_options = {"UNDO"}  # a redo panel would run it all again
+
+    @classmethod
+    def lacks(cls, stack: Any) -> str | None:
+        return sidebar.lacks(stack)
+
+    def run(self, context: Context, target: Object) -> None:
+        batch = sidebar.SceneBatch(target)
+        try:
+            while not batch.advance(_TICK):
+                pass
+        finally:
+            self._tell(batch.end())
+
+    def invoke(self, context: Context, event: Event) -> set[Any]:
+        target, manager = character(context), context.window_manager
+        assert target is not None  # poll has passed
+        try:
+            sidebar.SceneBatch(target)
+        except PosewrightError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        _timers.append(manager.event_timer_add(_TICK, window=context.window))
+        manager.modal_handler_add(self)
+        self._shown = -1
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: Context, event: Event) -> set[Any]:
+        batch, stopped = sidebar.state.running, (event.type, event.value) == ("ESC", "PRESS")
+        if batch is None:
+            return {"CANCELLED", "PASS_THROUGH"}
+        if not (stopped or event.type == "TIMER"):
+            return {"PASS_THROUGH"}
+        if not (batch.advance() or stopped):
+            if self._shown != batch.run.finished:
+                self._shown = batch.run.finished
+                _show(f"Batch: {self._shown} of {len(batch.run.tasks)} clips. Esc stops")
+            return {"PASS_THROUGH"}
+        _stop_ticking()
+        try:
+            self._tell(ending := batch.end())
+        except PosewrightError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        return {"FINISHED" if ending.added else "CANCELLED"}  # files are no undo step
+
+    def cancel(self, context: Context) -> None:
+        """Blender is closing the file or the window."""
+        detach()
+
+    def _tell(self, ending: sidebar.Ending) -> None:
+        for message in (*ending.warnings[:_MOST_MESSAGES], *ending.errors[:_MOST_MESSAGES]):
+            self.report({"WARNING"}, message)
+        self.report({"WARNING" if ending.errors else "INFO"}, f"Batch: {ending.summary}")
+
+
+def _show(status: str | None) -> None:
+    for window in bpy.context.window_manager.windows:
+        window.workspace.status_text_set(status)
+        for area in window.screen.areas:
+            for region in area.regions if area.type == "VIEW_3D" else ():
+                if region.type == "UI":
+                    region.tag_redraw()
+
+
+def _stop_ticking() -> None:
+    while _timers:
+        bpy.context.window_manager.event_timer_remove(_timers.pop())
+        _show(None)
+
+
+CLASSES = (POSEWRIGHT_OT_batch,)
+
+
+def attach() -> None:
+    """There is nothing until a batch runs."""
+
+
+def detach() -> None:
+    _stop_ticking()
+    sidebar.abandon()

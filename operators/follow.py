@@ -1,0 +1,89 @@
+"""Start, stop and bake Follow, on all selected characters."""
+
+from typing import Any
+
+from bpy.types import Context, Object, Operator
+
+from .. import api
+from ..api.choosing import character, require_undo
+from ..api.follow.verbs import is_following, start_following
+from .base import NeedsSource
+
+
+def chosen(context: Context) -> list[Object]:
+    """The active character and the other selected ones."""
+    selected = (o if o.type == "ARMATURE" else o.find_armature() for o in context.selected_objects)
+    return list(dict.fromkeys(filter(None, (character(context), *selected))))
+
+
+class POSEWRIGHT_OT_follow(NeedsSource):
+    bl_idname = "posewright.follow"
+    bl_label = "Follow"
+    bl_description = (
+        "Make all selected characters follow the source live, as it is posed or played. "
+        "Feet are not locked"
+    )
+
+    def run(self, context: Context, target: Object) -> None:
+        source = target.posewright.source  # type: ignore[attr-defined]
+        targets = [each for each in chosen(context) if each != source]
+        warnings = start_following(source, targets)
+        self.report({"INFO"}, f"{len(targets)} following '{source.name}'")
+        for warning in warnings:
+            self.report({"WARNING"}, warning)
+
+
+class _OnFollowers(Operator):
+    """Subclasses give `run`. One that fails does not keep the others from it."""
+
+    bl_options = {"REGISTER", "UNDO"}
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        try:
+            require_undo(context)
+        except api.PosewrightError as error:
+            cls.poll_message_set(str(error).rstrip("."))
+            return False
+        cls.poll_message_set("Select a character that is following")
+        return any(map(is_following, chosen(context)))
+
+    def run(self, target: Object) -> None:
+        raise NotImplementedError
+
+    def execute(self, context: Context) -> set[Any]:
+        targets, errors = list(filter(is_following, chosen(context))), []
+        context.window_manager.progress_begin(0, len(targets))
+        for number, target in enumerate(targets):
+            context.window_manager.progress_update(number)
+            try:
+                self.run(target)
+            except api.PosewrightError as error:
+                errors.append(str(error))
+        context.window_manager.progress_end()
+        failed = len(errors) == len(targets)
+        for message in dict.fromkeys(errors):
+            self.report({"ERROR" if failed else "WARNING"}, message)
+        return {"CANCELLED" if failed else "FINISHED"}
+
+
+class POSEWRIGHT_OT_follow_stop(_OnFollowers):
+    bl_idname = "posewright.follow_stop"
+    bl_label = "Stop"
+    bl_description = "Stop the selected characters following, and put back the poses that they had"
+
+    def run(self, target: Object) -> None:
+        api.stop_following(target)
+
+
+class POSEWRIGHT_OT_follow_bake(_OnFollowers):
+    bl_idname = "posewright.follow_bake"
+    bl_label = "Bake"
+    bl_description = "Turn the selected followers' motion into actions, which need no add-on"
+
+    def run(self, target: Object) -> None:
+        for warning in api.bake_follow(target).warnings:
+            self.report({"WARNING"}, warning)
+
+
+CLASSES = (POSEWRIGHT_OT_follow, POSEWRIGHT_OT_follow_stop, POSEWRIGHT_OT_follow_bake)

@@ -1,0 +1,345 @@
+"""The pose drivers' buttons."""
+
+from typing import Any, cast
+
+import bpy
+from bpy import props
+from bpy.types import Context, Event, Object
+
+from .. import api
+from ..api.pose_driver import holding, sidebar, store, unbaking
+from ..api.poses.sidebar import in_sidebar
+from .base import JsonFile
+from .poses.base import RigOperator
+
+_items: list[tuple[Any, Any]] = []
+
+
+class _Editing(RigOperator):
+    """Subclasses give `edit`, and say what they need: a "rig", a "driver" or a "target"."""
+
+    needs = "target"
+    reads_only = False
+    swaps_action = False
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        if not super().poll(context):
+            return False
+        group, driver, target = sidebar.active(context)
+        try:
+            if not cls.reads_only:
+                store.editable(cast(Object, sidebar.character(context)))
+        except api.PosewrightError as error:
+            cls.poll_message_set(str(error).rstrip("."))
+            return False
+        cls.poll_message_set("Add a target first" if driver else "Add a pose driver first")
+        return {"rig": group, "driver": driver, "target": target}[cls.needs] is not None
+
+    def run(self, context: Context, rig: Object) -> None:
+        _, driver, target = sidebar.active(context)
+        self.edit(context, rig, driver and sidebar.handle(driver), target and target.name)
+        if not self.swaps_action:
+            holding.hold_pose(rig)
+        if context.area:
+            context.area.tag_redraw()
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        raise NotImplementedError
+
+
+def _operator(name: str, label: str, description: str, needs: str, verb: Any, **more: Any) -> type:
+    """One that only calls a verb on the driver, or on the driver and the target."""
+
+    def edit(self: Any, context: Context, rig: Object, driver: Any, target: str) -> None:
+        verb(driver, *[target] * (needs == "target"))
+
+    texts = {"bl_idname": f"posewright.{name}", "bl_label": label, "bl_description": description}
+    return type(
+        f"POSEWRIGHT_OT_{name}", (_Editing,), {**texts, **more, "needs": needs, "edit": edit}
+    )
+
+
+class POSEWRIGHT_OT_driver_add(_Editing):
+    bl_idname = "posewright.driver_add"
+    bl_label = "Add Pose Driver"
+    bl_description = "Add a driver that reads the selected bones, with a target for their rest pose"
+    needs = "rig"
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        if not (bones := sidebar.selected(rig)):
+            raise api.PosewrightError("No bone is selected. Select the source bones in Pose Mode.")
+        api.add_pose_driver(rig, bones, rest_target=True)
+
+
+class POSEWRIGHT_OT_driver_sources(_Editing):
+    bl_idname = "posewright.driver_sources"
+    bl_label = "Add Source Bones"
+    bl_description = (
+        "Read the selected bones too. They are at rest in each target until it is updated"
+    )
+    needs = "driver"
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        had = list(store.definition(driver).sources)
+        if not (new := [bone for bone in sidebar.selected(rig) if bone not in had]):
+            raise api.PosewrightError("No other bone is selected. Select one in Pose Mode.")
+        sidebar.set_sources(driver, had + new)
+
+
+class POSEWRIGHT_OT_target_add(_Editing):
+    bl_idname = "posewright.target_add"
+    bl_label = "Add Target"
+    bl_description = (
+        "Add a target at the current pose. Other selected bones are driven to where they are"
+    )
+    needs = "driver"
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        api.add_pose_target(
+            driver, sidebar.unused("Target", driver.targets), bones=sidebar.movable(driver)
+        )
+
+
+class POSEWRIGHT_OT_target_update(_Editing):
+    bl_idname = "posewright.target_update"
+    bl_label = "Update Target"
+    bl_description = (
+        "Move the target to the current pose, with its driven bones and any selected ones"
+    )
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        api.update_pose_target(driver, target, bones=sidebar.movable(driver))
+
+
+class POSEWRIGHT_OT_targets_from_poses(_Editing):
+    bl_idname = "posewright.targets_from_poses"
+    bl_label = "Copy All from Pose Assets"
+    bl_description = "Make a target of each pose in the Poses tab that has a source bone"
+    needs = "driver"
+
+    only_chosen: props.BoolProperty(name="Only the Chosen Pose", options={"SKIP_SAVE"})
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        count = len(api.add_pose_targets(driver, sidebar.shown_poses(self.only_chosen)))
+        self.report({"INFO"}, f"Made {count} targets")
+
+
+class POSEWRIGHT_OT_target_corrective(_Editing):
+    bl_idname = "posewright.target_corrective"
+    bl_label = "New Corrective Shape Key"
+    bl_description = "Add a shape key that this target drives, go to its pose, and start sculpting"
+
+    sculpt: props.BoolProperty(name="Sculpt", description="Switch to Sculpt Mode", default=True)
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        chosen = context.object if context.object and context.object.type == "MESH" else None
+        mesh, _ = api.add_corrective_shape_key(driver, target, chosen)
+        if self.sculpt and mesh.visible_get():
+            bpy.ops.object.mode_set(mode="OBJECT")
+            mesh.select_set(True)
+            context.view_layer.objects.active = mesh
+            bpy.ops.object.mode_set(mode="SCULPT")
+
+
+class POSEWRIGHT_OT_target_solo(_Editing):
+    bl_idname = "posewright.target_solo"
+    bl_label = "Solo"
+    bl_description = "Give this target all the weight until pressed again. Or hold S over the tab"
+
+    hold: props.BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
+
+    def invoke(self, context: Context, event: Event) -> set[Any]:
+        if self.hold and (not in_sidebar(context, sidebar.TAB) or sidebar.active(context)[1].solo):
+            return {"PASS_THROUGH"}
+        if (result := self.execute(context)) != {"FINISHED"} or not self.hold:
+            return result
+        self._key = event.type
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: Context, event: Event) -> set[Any]:
+        if event.type == "WINDOW_DEACTIVATE" or (
+            event.type == self._key and event.value == "RELEASE"
+        ):
+            self.execute(context)
+            return {"CANCELLED"}  # nothing has changed, so there is nothing to undo
+        return {"RUNNING_MODAL"}
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        group, item, _ = sidebar.active(context)
+        api.solo_pose_target(driver, None if item.solo == target else target, group.solo_pose)
+
+
+class POSEWRIGHT_OT_driver_row(_Editing):
+    bl_idname = "posewright.driver_row"
+    bl_label = "Edit List"
+    bl_options = {"UNDO", "INTERNAL"}
+    needs = "driver"
+
+    kind: props.EnumProperty(
+        items=[(k, k, "") for k in ("source", "listed_bone", "output", "bone", "point")]
+    )
+    remove: props.BoolProperty(options={"SKIP_SAVE"})
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        adds = {
+            "output": "Drive a shape key",
+            "point": "Add a point to the custom curve",
+            "bone": "Drive the selected bones to where they are",
+        }
+        return (
+            "Remove the selected row"
+            if properties.remove
+            else adds.get(properties.kind, "List the selected bones")
+        )
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        _, item, row = sidebar.active(context)
+        owner = item if self.kind in ("source", "listed_bone") else row
+        if owner is None or (self.remove and sidebar.active_item(owner, self.kind) is None):
+            raise api.PosewrightError("Nothing in the list is selected. Select a row.")
+        (sidebar.remove_row if self.remove else sidebar.add_row)(item, owner, self.kind)
+
+
+class POSEWRIGHT_OT_target_drive_property(_Editing):
+    bl_idname = "posewright.target_drive_property"
+    bl_label = "Drive with Pose Target"
+    bl_description = "Have the active pose target drive this property to its current value"
+    bl_options = {"UNDO", "INTERNAL"}
+
+    def edit(self, context: Any, rig: Any, driver: Any, target: Any) -> None:
+        if not getattr(context, "property", None):
+            raise api.PosewrightError("No property is under the mouse. Right-click one.")
+        sidebar.drive_property(driver, target, *context.property)
+
+
+class POSEWRIGHT_OT_drivers_check(_Editing):
+    bl_idname = "posewright.drivers_check"
+    bl_label = "Check and Rebuild"
+    bl_description = "Find pose drivers whose compiled drivers are broken, and rebuild them"
+    needs = "driver"
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        found = api.check_pose_drivers(rig)
+        for problem in (left := api.check_pose_drivers(rig, rebuild=True)):
+            self.report({"WARNING"}, problem)
+        if not left:
+            self.report(
+                {"INFO"}, f"Rebuilt. {' '.join(found)}" if found else "All pose drivers are sound"
+            )
+
+
+class POSEWRIGHT_OT_drivers_bake(_Editing):
+    bl_idname = "posewright.drivers_bake"
+    bl_label = "Bake to Keys"
+    bl_description = (
+        "Key what the pose drivers do over the scene's frames, and mute them. Shape keys get an "
+        "action of their own, so export glTF with the Animation Mode 'Active actions merged'"
+    )
+    needs, swaps_action = "driver", True
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        api.bake_pose_drivers(rig)
+        span = f"{context.scene.frame_start} to {context.scene.frame_end}"
+        self.report({"INFO"}, f"Keyed frames {span}, and muted the pose drivers")
+
+
+class POSEWRIGHT_OT_drivers_import(JsonFile, _Editing):
+    bl_idname = "posewright.drivers_import"
+    bl_label = "Import Pose Drivers"
+    bl_description = "Add the drivers in a JSON file, in place of any of the same name"
+    needs, usual_name = "rig", "pose_drivers.json"
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        api.import_pose_drivers(rig, bpy.path.abspath(self.filepath))
+
+
+class POSEWRIGHT_OT_drivers_export(JsonFile, _Editing):
+    bl_idname = "posewright.drivers_export"
+    bl_label = "Export Pose Drivers"
+    bl_description = "Write the rig's pose drivers to a JSON file"
+    bl_options = {"REGISTER"}
+    needs, usual_name, reads_only = "driver", "pose_drivers.json", True
+
+    check_existing: props.BoolProperty(default=True, options={"HIDDEN"})
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        api.export_pose_drivers(rig, bpy.path.ensure_ext(bpy.path.abspath(self.filepath), ".json"))
+
+
+CLASSES = (
+    POSEWRIGHT_OT_driver_add,
+    POSEWRIGHT_OT_driver_sources,
+    POSEWRIGHT_OT_target_add,
+    POSEWRIGHT_OT_target_update,
+    POSEWRIGHT_OT_targets_from_poses,
+    POSEWRIGHT_OT_target_corrective,
+    POSEWRIGHT_OT_target_solo,
+    POSEWRIGHT_OT_driver_row,
+    POSEWRIGHT_OT_target_drive_property,
+    POSEWRIGHT_OT_drivers_check,
+    POSEWRIGHT_OT_drivers_bake,
+    POSEWRIGHT_OT_drivers_import,
+    POSEWRIGHT_OT_drivers_export,
+    _operator(
+        "driver_remove",
+        "Remove Pose Driver",
+        "Remove it and all that it compiled; shape keys stay",
+        "driver",
+        api.remove_pose_driver,
+    ),
+    _operator(
+        "drivers_unbake",
+        "Remove Bake",
+        "Go back to the actions from before the bake, and unmute the pose drivers",
+        "driver",
+        lambda driver: unbaking.remove_bake(driver.rig),
+        swaps_action=True,
+    ),
+    _operator(
+        "driver_mirror",
+        "Mirror",
+        "Make or replace the other side's driver, with its poses and shape keys",
+        "driver",
+        api.mirror_pose_driver,
+    ),
+    _operator(
+        "driver_auto_scale",
+        "Auto Scale",
+        "Set the radius and scales so that each target reaches its nearest neighbour",
+        "driver",
+        api.auto_scale_pose_targets,
+    ),
+    _operator(
+        "target_remove",
+        "Remove Target",
+        "Remove the selected target",
+        "target",
+        api.remove_pose_target,
+    ),
+    _operator(
+        "target_go",
+        "Go to Pose",
+        "Put the source bones in this target's pose",
+        "target",
+        api.go_to_pose_target,
+        reads_only=True,
+    ),
+)
+
+
+def attach() -> None:
+    if config := bpy.context.window_manager.keyconfigs.addon:
+        keymap = config.keymaps.new(name="User Interface")
+        item: Any = keymap.keymap_items.new("posewright.target_solo", "S", "PRESS")
+        item.properties.hold = True
+        _items.append((keymap, item))
+
+
+def detach() -> None:
+    holding.detach()
+    while _items:
+        keymap, item = _items.pop()
+        keymap.keymap_items.remove(item)

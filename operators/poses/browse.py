@@ -1,0 +1,134 @@
+"""Move about the sidebar's poses, and the keys and clicks that do so."""
+
+from itertools import product
+from typing import Any
+
+import bpy
+from bpy import props
+from bpy.types import Context, Event, Object, Operator
+
+from ... import api
+from ...api.poses import gallery, sidebar
+from .base import RigOperator
+
+_items: list[tuple[Any, Any]] = []
+
+_ELSEWHERE = "Point at the sidebar's Poses tab"
+
+
+def grid_shape(context: Any) -> tuple[int, int]:
+    """Columns, and poses on a page."""
+    if sidebar.state().as_list:
+        return 1, 12
+    width = context.region.width / context.preferences.system.ui_scale if context.region else 280
+    columns = max(int((width - 45) // 72), 1)
+    return columns, 4 * columns
+
+
+class POSEWRIGHT_OT_poses_page(Operator):
+    bl_idname = "posewright.poses_page"
+    bl_label = "Turn Page"
+    bl_description = "Show other poses"
+    bl_options = {"INTERNAL"}
+
+    page: props.IntProperty(min=0)
+
+    def execute(self, context: Context) -> set[Any]:
+        sidebar.state().page = self.page
+        return {"FINISHED"}
+
+
+class POSEWRIGHT_OT_poses_step(RigOperator):
+    bl_idname = "posewright.poses_step"
+    bl_label = "Next Pose"
+    bl_description = "Apply the neighbouring pose in the sidebar in place of the last one"
+    bl_options = {"UNDO", "INTERNAL"}
+
+    across: props.IntProperty(options={"SKIP_SAVE"})
+    down: props.IntProperty(options={"SKIP_SAVE"})
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set(_ELSEWHERE)
+        return sidebar.in_sidebar(context) and super().poll(context)
+
+    def run(self, context: Context, rig: Object) -> None:
+        state, (columns, size) = sidebar.state(), grid_shape(context)
+        if not (poses := gallery.shown(state)):
+            raise api.PosewrightError("There are no poses here. Create one, or clear the search.")
+        now = next((i for i, pose in enumerate(poses) if sidebar.is_active(pose)), None)
+        index = state.page * size if now is None else now + self.across + columns * self.down
+        index = min(max(index, 0), len(poses) - 1)
+        state.page = index // size
+        sidebar.take_back()
+        sidebar.choose(poses[index])
+        self.tell(sidebar.blend_active(rig, 1.0))
+        context.area.tag_redraw()
+
+
+class POSEWRIGHT_OT_poses_search(Operator):
+    bl_idname = "posewright.poses_search"
+    bl_label = "Search Poses"
+    bl_description = "Filter the sidebar's poses as you type"
+    bl_options = {"INTERNAL"}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        cls.poll_message_set(_ELSEWHERE)
+        return sidebar.in_sidebar(context)
+
+    def invoke(self, context: Any, event: Event) -> set[Any]:
+        # A field in a panel cannot be given the focus, but one in a popover can.
+        bpy.ops.wm.call_panel(name="POSEWRIGHT_PT_pose_search", keep_open=False)
+        return {"FINISHED"}
+
+
+CLASSES = (POSEWRIGHT_OT_poses_page, POSEWRIGHT_OT_poses_step, POSEWRIGHT_OT_poses_search)
+
+
+def attach() -> None:
+    if (config := bpy.context.window_manager.keyconfigs.addon) is None:
+        return
+
+    def add(keymap: Any, name: str, key: str, value: str, ctrl: bool = False, **given: Any) -> None:
+        item = keymap.keymap_items.new(f"posewright.{name}", key, value, ctrl=ctrl)
+        for each in given.items():
+            setattr(item.properties, *each)
+        _items.append((keymap, item))
+
+    for name in sidebar.KEYMAPS:
+        browser = config.keymaps.new(name=name, space_type="FILE_BROWSER")
+        add(browser, "pose_apply", "LEFTMOUSE", "DOUBLE_CLICK", from_click=True)
+    if not sidebar.SHELF_HAS_OPERATORS:
+        shelf = config.keymaps.new(name="Asset Shelf")
+        clicks = (("pose_apply", "CLICK"), ("pose_blend", "CLICK_DRAG"))
+        for (name, value), ctrl in product(clicks, (False, True)):
+            add(shelf, name, "LEFTMOUSE", value, ctrl, from_click=True, other_side=ctrl)
+    panel = config.keymaps.new(name="User Interface")
+    add(panel, "poses_search", "F", "PRESS", ctrl=True)
+    for key, step in (("LEFT", (-1, 0)), ("RIGHT", (1, 0)), ("UP", (0, -1)), ("DOWN", (0, 1))):
+        add(panel, "poses_step", f"{key}_ARROW", "PRESS", across=step[0], down=step[1])
+
+
+def stay_first() -> None:
+    """The item that was added last is asked first, and ours passes on what it should not take.
+
+    So if Blender's library has been switched on since, add ours again.
+    """
+    if not bpy.app.timers.is_registered(_attach_again):
+        for keymap in {keymap for keymap, _ in _items if keymap.name in sidebar.KEYMAPS}:
+            if keymap.keymap_items[-1].idname.startswith("poselib."):
+                bpy.app.timers.register(_attach_again)
+                return
+
+
+def _attach_again() -> None:
+    if _items:
+        detach()
+        attach()
+
+
+def detach() -> None:
+    while _items:
+        keymap, item = _items.pop()
+        keymap.keymap_items.remove(item)

@@ -1,0 +1,199 @@
+"""Create, convert, copy and paste poses."""
+
+from typing import Any
+
+import bpy
+from bpy import props
+from bpy.types import Context, Event, Object
+
+from ... import api
+from ...api.poses import gallery, keep, sidebar
+from .base import RigOperator
+
+
+def _catalogs(self: Any, _context: Context, _text: str) -> list[str]:
+    return gallery.catalogs_of(self.library)
+
+
+class _Storing(RigOperator):
+    """Asks where to keep new poses."""
+
+    bl_options = {"UNDO"}  # a redo panel would write to a library again at each change
+
+    library: props.EnumProperty(name="Library", items=sidebar.libraries, options={"SKIP_SAVE"})
+    catalog: props.StringProperty(
+        name="Catalog",
+        description="A path such as Hands/Left; if empty, the one that the Asset Browser shows",
+        search=_catalogs,
+        options={"SKIP_SAVE"},
+    )
+
+    def invoke(self, context: Context, event: Event) -> set[Any]:
+        state, (library, _) = sidebar.state(), sidebar.active_place()
+        if sidebar.in_sidebar(context):
+            self.library, self.catalog = state.library or sidebar.LOCAL, state.catalog
+        elif library:
+            self.library = library
+        self.catalog = self.catalog or sidebar.browser_catalog()
+        return context.window_manager.invoke_props_dialog(self, confirm_text="Create")
+
+    def draw(self, context: Any) -> None:
+        self.layout.use_property_split, self.layout.use_property_decorate = True, False
+        for name in (*self.fields(), "library", "catalog"):
+            self.layout.prop(self, name)
+
+    def fields(self) -> tuple[str, ...]:
+        return ()
+
+    def place(self) -> dict[str, Any]:
+        library = None if self.library == sidebar.LOCAL else self.library
+        return {"library": library, "catalog": self.catalog or None}
+
+    def made(self, poses: list[Any]) -> None:
+        sidebar.reveal(poses[-1], self.library)
+        what = f"'{poses[0].name}'" if len(poses) == 1 else f"{len(poses)} poses"
+        if self.catalog and self.library == sidebar.LOCAL and not bpy.data.filepath:
+            later = "Blender can list its catalog only in a file that has been saved"
+            self.report({"WARNING"}, f"Created {what}. {later}")
+        else:
+            self.report({"INFO"}, f"Created {what}")
+
+
+class _Capturing(_Storing):
+    bl_property = "name"
+
+    name: props.StringProperty(name="Name", default="Pose")
+    shape_keys: props.BoolProperty(
+        name="Shape Keys", description="Also keep the values of the character's shape keys"
+    )
+
+    def fields(self) -> tuple[str, ...]:
+        return "name", "shape_keys"
+
+
+class POSEWRIGHT_OT_pose_create(_Capturing):
+    bl_idname = "posewright.pose_create"
+    bl_label = "Create Pose Asset"
+    bl_description = "Keep the selected bones' pose, or all bones' if none is selected"
+
+    assign: props.BoolProperty(
+        name="Assign", description="Make the new pose the rig's action", options={"SKIP_SAVE"}
+    )
+
+    def run(self, context: Context, rig: Object) -> None:
+        pose = api.create_pose(rig, self.name, shape_keys=self.shape_keys, **self.place())
+        self.made([pose])
+        if self.assign:
+            api.assign_pose(rig, pose)
+
+
+class _Ranged(_Capturing):
+    start: props.IntProperty(name="Start", default=1, options={"SKIP_SAVE"})
+    end: props.IntProperty(name="End", default=24, options={"SKIP_SAVE"})
+
+    def invoke(self, context: Context, event: Event) -> set[Any]:
+        scene = context.scene
+        part = "frame_preview" if scene.use_preview_range else "frame"
+        self.start, self.end = getattr(scene, f"{part}_start"), getattr(scene, f"{part}_end")
+        return super().invoke(context, event)
+
+
+class POSEWRIGHT_OT_snippet_create(_Ranged):
+    bl_idname = "posewright.snippet_create"
+    bl_label = "Create Snippet"
+    bl_description = "Keep a range of frames of the selected bones, or of all if none is selected"
+
+    def fields(self) -> tuple[str, ...]:
+        return "name", "start", "end", "shape_keys"
+
+    def run(self, context: Context, rig: Object) -> None:
+        options = {"shape_keys": self.shape_keys, **self.place()}
+        self.made([api.create_snippet(rig, self.name, self.start, self.end, **options)])
+
+
+class POSEWRIGHT_OT_poses_from_frames(_Ranged):
+    bl_idname = "posewright.poses_from_frames"
+    bl_label = "Poses from Frames"
+    bl_description = "Make a pose for each frame in a range, or for each marker of the scene"
+
+    markers: props.BoolProperty(name="At Markers", description="Name each pose after a marker")
+    step: props.IntProperty(name="Step", description="Frames between poses", default=10, min=1)
+
+    def fields(self) -> tuple[str, ...]:
+        return "markers", *(() if self.markers else ("name", "start", "end", "step")), "shape_keys"
+
+    def run(self, context: Context, rig: Object) -> None:
+        frames = None if self.markers else range(self.start, self.end + 1, self.step)
+        self.made(
+            api.create_poses(rig, self.name, frames, shape_keys=self.shape_keys, **self.place())
+        )
+
+
+def _old_libraries(_self: Any, _context: Context, _text: str) -> list[str]:
+    return [action.name for action in bpy.data.actions if action.pose_markers]
+
+
+class POSEWRIGHT_OT_poses_convert(_Storing):
+    bl_idname = "posewright.poses_convert"
+    bl_label = "Convert Old Pose Library"
+    bl_description = "Make a pose asset of each pose marker in an action"
+
+    action: props.StringProperty(name="Action", search=_old_libraries, options={"SKIP_SAVE"})
+
+    def invoke(self, context: Context, event: Event) -> set[Any]:
+        if not (old := _old_libraries(self, context, "")):
+            return self.refuse(
+                api.PosewrightError("No action has pose markers. Append one that does.")
+            )
+        self.action = old[0]
+        return super().invoke(context, event)
+
+    def fields(self) -> tuple[str, ...]:
+        return ("action",)
+
+    def run(self, context: Context, rig: Object) -> None:
+        action: Any = bpy.data.actions.get(self.action, self.action)
+        self.made(api.convert_pose_markers(action, rig, **self.place()))
+
+
+class POSEWRIGHT_OT_pose_copy(RigOperator):
+    bl_idname = "posewright.pose_copy"
+    bl_label = "Copy Pose as Asset"
+    bl_description = "Put the selected bones' pose on the clipboard, to paste in any open file"
+    bl_options = set()
+
+    def run(self, context: Context, rig: Object) -> None:
+        keep.copy_to_clipboard(rig, f"{rig.name} Pose")
+        self.report({"INFO"}, "Copied the pose")
+
+
+class POSEWRIGHT_OT_pose_paste(RigOperator):
+    bl_idname = "posewright.pose_paste"
+    bl_label = "Paste as New Asset"
+    bl_description = "Make a pose asset of the one that was copied, in the library that is shown"
+    bl_options = {"UNDO"}
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set("Use Copy Pose as Asset first")
+        return keep.clipboard_file() is not None
+
+    def run(self, context: Context, rig: Object) -> None:
+        library, catalog = sidebar.active_place()[0], None
+        if sidebar.in_sidebar(context):
+            state = sidebar.state()
+            library = None if state.library == sidebar.LOCAL else state.library
+            catalog = state.catalog
+        for pose in keep.paste_from_clipboard(library, catalog):
+            sidebar.reveal(pose)
+            self.report({"INFO"}, f"Pasted '{pose.name}'")
+
+
+CLASSES = (
+    POSEWRIGHT_OT_pose_create,
+    POSEWRIGHT_OT_snippet_create,
+    POSEWRIGHT_OT_poses_from_frames,
+    POSEWRIGHT_OT_poses_convert,
+    POSEWRIGHT_OT_pose_copy,
+    POSEWRIGHT_OT_pose_paste,
+)

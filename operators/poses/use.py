@@ -1,0 +1,227 @@
+"""Apply, blend, insert, flip and select."""
+
+import re
+from typing import Any
+
+import bpy
+from bpy import props
+from bpy.types import Context, Event, Object
+
+from ... import api
+from ...api.choosing import character
+from ...api.poses import sidebar
+from ...api.poses.use import Blend
+from .base import PoseOperator, RigOperator
+
+_SPAN = 300  # pixels from nothing to the whole pose
+_NUMBER = re.compile(r"-?\d*\.?\d*")
+
+
+class _Applying(PoseOperator):
+    factor: props.FloatProperty(
+        name="Amount",
+        description="1 is the pose; more exaggerates it, and less than 0 goes away from it",
+        default=1.0,
+        soft_min=-0.5,
+        soft_max=1.5,
+        subtype="FACTOR",
+        options={"SKIP_SAVE"},
+    )
+    flip: props.BoolProperty(name="Flip", description="Left for right", options={"SKIP_SAVE"})
+    additive: props.BoolProperty(
+        name="Add", description="Add it on top of the current pose", options={"SKIP_SAVE"}
+    )
+    # A keymap item, or a shelf, has no other way to say these.
+    other_side: props.BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
+    from_click: props.BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
+    asset_library_type: props.EnumProperty(
+        items=[
+            (kind, kind, "", n)
+            for kind, n in (("LOCAL", 1), ("ALL", 2), ("ESSENTIALS", 3), ("CUSTOM", 100))
+        ],
+        options={"HIDDEN", "SKIP_SAVE"},
+    )
+    asset_library_identifier: props.StringProperty(options={"HIDDEN", "SKIP_SAVE"})
+    relative_asset_identifier: props.StringProperty(options={"HIDDEN", "SKIP_SAVE"})
+
+    def take_toggles(self) -> None:
+        """The sidebar's toggles, unless the caller gave its own."""
+        for name in ("flip", "additive"):
+            if not self.properties.is_property_set(name):
+                setattr(self, name, getattr(sidebar.state(), name))
+        self.flip, self.other_side = self.flip != self.other_side, False
+        if self.relative_asset_identifier:
+            place = self.asset_library_identifier, self.relative_asset_identifier
+            self.file, self.pose = sidebar.shelf_asset(*place)
+
+    def passes(self, context: Context) -> bool:
+        """A click that is for Blender's own library, or on an asset that is no pose."""
+        shown: Any = getattr(context, "asset", None)
+        is_pose = shown is not None and shown.id_type == "ACTION"
+        return bool(self.from_click and (not is_pose or sidebar.yields_to_blender()))
+
+    def prepared(self, context: Context, rig: Object, frame: int | None = None) -> Blend:
+        blend = Blend(rig, self.asset(context), sidebar.options(self.flip, self.additive), frame)
+        sidebar.choose(self.asset(context))
+        return blend
+
+    def run(self, context: Context, rig: Object) -> None:
+        self.finish(self.prepared(context, rig))
+
+    def finish(self, blend: Blend) -> None:
+        self.tell(blend.finish(self.factor))
+        sidebar.remember(blend, self.factor)
+
+
+class POSEWRIGHT_OT_pose_apply(_Applying):
+    bl_idname = "posewright.pose_apply"
+    bl_label = "Apply Pose"
+    bl_description = "Put the pose on the selected bones, or on all if none is selected"
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        hints = "Click to apply, Ctrl+click to flip, Shift+click to blend"
+        return f"{properties.pose}\n{hints}" if properties.pose else cls.bl_description
+
+    def invoke(self, context: Context, event: Event) -> set[Any]:
+        if self.passes(context):
+            return {"PASS_THROUGH"}
+        self.other_side |= bool((self.pose or self.relative_asset_identifier) and event.ctrl)
+        self.take_toggles()
+        if self.pose and event.shift:
+            given = {name: getattr(self, name) for name in ("pose", "file", "flip", "additive")}
+            ops: Any = bpy.ops
+            ops.posewright.pose_blend("INVOKE_DEFAULT", True, **given)
+            return {"CANCELLED"}  # the blend is the undo step
+        return self.execute(context)
+
+
+class POSEWRIGHT_OT_snippet_insert(_Applying):
+    bl_idname = "posewright.snippet_insert"
+    bl_label = "Insert Snippet"
+    bl_description = "Key every frame of the snippet, from the playhead on"
+
+    def invoke(self, context: Context, event: Event) -> set[Any]:
+        self.take_toggles()
+        return self.execute(context)
+
+    def run(self, context: Context, rig: Object) -> None:
+        self.tell(self.prepared(context, rig, context.scene.frame_current).finish(self.factor))
+
+
+class POSEWRIGHT_OT_pose_blend(_Applying):
+    bl_idname = "posewright.pose_blend"
+    bl_label = "Blend Pose"
+    bl_description = "Move the mouse to blend the pose in, past it or away from it"
+    bl_options = {"REGISTER", "UNDO", "BLOCKING", "GRAB_CURSOR_X"}
+
+    def invoke(self, context: Context, event: Event) -> set[Any]:
+        if self.passes(context):
+            return {"PASS_THROUGH"}
+        self.take_toggles()
+        rig: Any = character(context)
+        self._rig = rig
+        try:
+            self._blend = self.prepared(context, self._rig)
+        except api.PosewrightError as error:
+            return self.refuse(error)
+        self._dragged = event.value == "CLICK_DRAG" or bool(self.relative_asset_identifier)
+        self._mouse, self._moved, self._typed, self._comparing = event.mouse_x, 0.0, "", False
+        self._update(context, snap=False)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: Context, event: Event) -> set[Any]:
+        pressed = event.type if event.value == "PRESS" else ""
+        released = self._dragged and event.type == "LEFTMOUSE" and event.value == "RELEASE"
+        if pressed in ("RIGHTMOUSE", "ESC"):
+            self.cancel(context)
+            return {"CANCELLED"}
+        if released or pressed in ("LEFTMOUSE", "RET", "NUMPAD_ENTER", "SPACE"):
+            self._say(context, None)
+            self.finish(self._blend)
+            return {"FINISHED"}
+        if event.type == "MOUSEMOVE":
+            span = _SPAN * context.preferences.system.ui_scale * (10 if event.shift else 1)
+            self._moved += (event.mouse_x - self._mouse) / span
+            self._mouse = event.mouse_x
+        elif pressed == "TAB":
+            self._comparing = not self._comparing
+        elif pressed in ("F", "A"):
+            name = "flip" if pressed == "F" else "additive"
+            setattr(self, name, not getattr(self, name))
+            self._blend.show(0.0)
+            try:
+                self._blend = self.prepared(context, self._rig)
+            except api.PosewrightError as error:
+                self._say(context, None)
+                return self.refuse(error)
+        elif pressed == "BACK_SPACE":
+            self._typed = self._typed[:-1]
+        elif pressed and _NUMBER.fullmatch(typed := self._typed + event.unicode.replace(",", ".")):
+            self._typed = typed[:7]
+        self._update(context, event.ctrl)
+        return {"RUNNING_MODAL"}
+
+    def cancel(self, context: Any) -> None:
+        self._blend.show(0.0)
+        self._say(context, None)
+
+    def _update(self, context: Context, snap: bool) -> None:
+        self.factor = round(self._moved, 1) if snap else self._moved
+        if self._typed:
+            self.factor = float(self._typed) / 100 if self._typed.strip("-.") else 0.0
+        self._blend.show(0.0 if self._comparing else self.factor)
+        amount = f"[{self._typed}]%" if self._typed else f"{self.factor:.0%}"
+        flags = ["flipped"] * self._blend.report.flipped + ["added"] * self.additive
+        flags += ["showing the original"] * self._comparing
+        self._say(context, ", ".join([f"Blend '{self.pose}': {amount}", *flags]))
+
+    def _say(self, context: Context, text: str | None) -> None:
+        for area in context.window.screen.areas:
+            if area == context.area or area.type == "VIEW_3D":
+                area.header_text_set(text)
+                area.tag_redraw()
+        keys = (
+            "Click or Enter: confirm | Esc: cancel | Tab: compare | F: flip | A: add | Ctrl: snap"
+        )
+        context.workspace.status_text_set(text and f"{keys} | Shift: precise | Type a percentage")
+
+
+class POSEWRIGHT_OT_pose_flip(RigOperator):
+    bl_idname = "posewright.pose_flip"
+    bl_label = "Flip Current Pose"
+    bl_description = "Mirror the selected bones and their partners, or all if none is selected"
+
+    def run(self, context: Context, rig: Object) -> None:
+        self.tell(api.flip_pose(rig))
+
+
+class POSEWRIGHT_OT_pose_select(PoseOperator):
+    bl_idname = "posewright.pose_select"
+    bl_label = "Select Pose Bones"
+
+    select: props.BoolProperty(name="Select", default=True, options={"SKIP_SAVE"})
+    flip: props.BoolProperty(name="Flip", options={"SKIP_SAVE"})
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        return f"{'Select' if properties.select else 'Deselect'} the bones that the pose has"
+
+    def invoke(self, context: Context, event: Event) -> set[Any]:
+        self.flip = sidebar.state().flip
+        return self.execute(context)
+
+    def run(self, context: Context, rig: Object) -> None:
+        api.select_pose_bones(rig, self.asset(context), self.select, self.flip)
+        for area in context.screen.areas if context.screen else ():
+            area.tag_redraw()
+
+
+CLASSES = (
+    POSEWRIGHT_OT_pose_apply,
+    POSEWRIGHT_OT_snippet_insert,
+    POSEWRIGHT_OT_pose_blend,
+    POSEWRIGHT_OT_pose_flip,
+    POSEWRIGHT_OT_pose_select,
+)

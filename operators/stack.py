@@ -1,0 +1,92 @@
+"""Add and remove steps, and update, apply and remove the stack."""
+
+import json
+from typing import Any
+
+from bpy import props
+from bpy.types import Context, Object
+
+from .. import api
+from ..api import editing
+from .base import NeedsResult, StackOperator
+
+STEPS = (
+    ("TRAVEL", "Travel", "Repeat the cycle along a curve or after an object", "CON_FOLLOWPATH", 0),
+    ("STRIDE", "Stride", "Change speed by step length and play rate", "MOD_LENGTH", 1),
+    ("ORIENTATION", "Orientation", "Travel one way and face another", "CON_ROTLIKE", 2),
+    ("SLOPE", "Slope", "Walk on a ground object or collection", "RNDCURVE", 3),
+    ("FEET", "Foot IK", "Keep planted feet still and on the ground", "CON_KINEMATIC", 4),
+)
+
+
+class POSEWRIGHT_OT_step_add(StackOperator):
+    bl_idname = "posewright.step_add"
+    bl_label = "Add Step"
+    bl_description = "Warp the character's action, or its retarget, without changing the original"
+
+    step: props.EnumProperty(name="Step", items=STEPS)
+
+    def run(self, context: Context, target: Object) -> None:
+        editing.add_step(target, self.step.lower())
+
+
+class POSEWRIGHT_OT_step_remove(StackOperator):
+    bl_idname = "posewright.step_remove"
+    bl_label = "Remove Step"
+    bl_description = "Take this step off the stack, with its settings and their keys"
+
+    step: props.EnumProperty(name="Step", items=STEPS)
+
+    @classmethod
+    def lacks(cls, stack: Any) -> str | None:
+        return None if stack.steps else "The stack has no steps"
+
+    def run(self, context: Context, target: Object) -> None:
+        editing.remove_step(target, self.step.lower())
+
+
+class POSEWRIGHT_OT_stack_update(NeedsResult):
+    bl_idname = "posewright.stack_update"
+    bl_label = "Update"
+    bl_description = "Run the stack again, after editing the source's motion or the rig"
+
+    def run(self, context: Context, target: Object) -> None:
+        self.warn(api.update_stack(target))
+
+
+class POSEWRIGHT_OT_stack_frame_range(NeedsResult):
+    bl_idname = "posewright.stack_frame_range"
+    bl_label = "Set Scene Range"
+    bl_description = "Make the scene start and end with the result"
+
+    def run(self, context: Context, target: Object) -> None:
+        report, scene = json.loads(editing.editable_stack(target).report), context.scene
+        scene.frame_start, scene.frame_end = report["frame_start"], report["frame_end"]
+
+
+class POSEWRIGHT_OT_stack_apply(NeedsResult):
+    bl_idname = "posewright.stack_apply"
+    bl_label = "Apply"
+    bl_description = "Keep the result as an ordinary action, which settings no longer change"
+
+    def run(self, context: Context, target: Object) -> None:
+        self.report({"INFO"}, f"Kept action '{api.apply_stack(target).name}'")
+
+
+class POSEWRIGHT_OT_stack_remove(NeedsResult):
+    bl_idname = "posewright.stack_remove"
+    bl_label = "Remove"
+    bl_description = "Delete the result, and put back the action and pose that were there before"
+
+    def run(self, context: Context, target: Object) -> None:
+        api.remove_stack(target)
+
+
+CLASSES = (
+    POSEWRIGHT_OT_step_add,
+    POSEWRIGHT_OT_step_remove,
+    POSEWRIGHT_OT_stack_update,
+    POSEWRIGHT_OT_stack_frame_range,
+    POSEWRIGHT_OT_stack_apply,
+    POSEWRIGHT_OT_stack_remove,
+)

@@ -1,0 +1,135 @@
+"""What the sidebar's panels share."""
+
+from typing import TYPE_CHECKING, Any
+
+import blf
+from bpy.types import Context, Panel, UILayout, UIList
+
+from ..api import PosewrightError
+from ..api.baking import stack_of
+from ..api.choosing import character
+from ..api.editing import STEPS
+
+
+class SidebarPanel(Panel):
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "Posewright"
+    if TYPE_CHECKING:  # Blender would take the annotation for a property
+        layout: UILayout
+
+
+def shown_stack(context: Context) -> Any:
+    """The active character's stack, if there is one that this release can read."""
+    try:
+        return stack_of(target) if (target := character(context)) else None
+    except PosewrightError:
+        return None
+
+
+class StackPanel(SidebarPanel):
+    """A closed sub-panel. Subclasses give `draw_stack`."""
+
+    bl_parent_id = "POSEWRIGHT_PT_retarget"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return shown_stack(context) is not None
+
+    def draw(self, context: Context) -> None:
+        self.layout.use_property_split = True
+        self.layout.use_property_decorate = False
+        self.draw_stack(context, self.layout, shown_stack(context))
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+        raise NotImplementedError
+
+
+class StepPanel(StackPanel):
+    """One step of the stack, headed as a modifier is."""
+
+    bl_parent_id = "POSEWRIGHT_PT_warp"
+    bl_options = set()
+    step = ""
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return (stack := shown_stack(context)) is not None and cls.step in stack.steps
+
+    def draw_header(self, context: Context) -> None:
+        self.layout.prop(getattr(shown_stack(context), self.step), STEPS[self.step], text="")
+
+    def draw_header_preset(self, context: Context) -> None:
+        remove = self.layout.operator("posewright.step_remove", text="", icon="X", emboss=False)
+        remove.step = self.step.upper()
+
+    def draw(self, context: Context) -> None:
+        stack, self.layout.use_property_split = shown_stack(context), True
+        self.layout.active = getattr(getattr(stack, self.step), STEPS[self.step])
+        self.draw_stack(context, self.layout, stack)
+
+
+class ItemList(UIList):
+    """Subclasses give `draw_row`."""
+
+    def draw_item(
+        self,
+        context: Any,
+        layout: Any,
+        data: Any,
+        item: Any,
+        icon: Any,
+        active_data: Any,
+        active_property: Any,
+        index: Any,
+        flt_flag: Any,
+    ) -> None:
+        self.draw_row(context, layout, item)
+
+    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
+        raise NotImplementedError
+
+
+def paragraph(context: Context, layout: UILayout, text: str, icon: Any = "NONE") -> None:
+    """Labels do not wrap by themselves."""
+    scale = context.preferences.system.ui_scale
+    blf.size(0, context.preferences.ui_styles[0].widget.points * scale)
+    width = context.region.width - (95 if icon != "NONE" else 70) * scale
+    lines = [""]
+    for word in text.split():
+        if lines[-1] and blf.dimensions(0, f"{lines[-1]} {word}")[0] > width:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {word}".lstrip()
+    column = layout.column(align=True)
+    column.scale_y = 0.8
+    for number, line in enumerate(lines):
+        column.label(
+            text=line, icon="BLANK1" if number and icon != "NONE" else icon, translate=False
+        )
+
+
+def switch(layout: UILayout, owner: Any, name: str) -> None:
+    """A checkbox across the whole width, where its label has room."""
+    row = layout.row()
+    row.use_property_split = False
+    row.prop(owner, name)
+
+
+def bone_list(layout: UILayout, stack: Any, kind: str) -> None:
+    row = layout.row()
+    row.template_list(
+        "POSEWRIGHT_UL_bones", kind, stack, f"{kind}s", stack, f"active_{kind}", rows=2
+    )
+    buttons = row.column(align=True)
+    buttons.operator(f"posewright.{kind}_add", text="", icon="ADD")
+    buttons.operator(f"posewright.{kind}_remove", text="", icon="REMOVE")
+
+
+def item_list(layout: UILayout, stack: Any, kind: str, rows: int) -> UILayout:
+    """The list of chains, offsets or contacts. Returns the column for its buttons."""
+    row = layout.row()
+    row.template_list(
+        f"POSEWRIGHT_UL_{kind}s", "", stack, f"{kind}s", stack, f"active_{kind}", rows=rows
+    )
+    return row.column(align=True)

@@ -1,0 +1,48 @@
+"""The Batch panel: many clips on to the active character."""
+
+from typing import Any
+
+from bpy.types import Context, UILayout
+
+from ..api.batch.sidebar import Ending, settings, state
+from .base import StackPanel, paragraph
+
+_MOST_ERRORS = 3
+
+
+class POSEWRIGHT_PT_batch(StackPanel):
+    bl_label = "Batch"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+        chosen, column = settings(), layout.column()
+        column.enabled = state.running is None
+        column.prop(chosen, "clips")
+        if chosen.clips == "FOLDER":
+            column.prop(chosen, "folder")
+        column.prop(chosen, "results")
+        if chosen.results != "ACTIONS":
+            column.prop(chosen, "format")
+            column.prop(chosen, "output")
+        column.prop(chosen, "jobs")
+        if state.running:
+            done, total = state.running.run.finished, len(state.running.run.tasks)
+            layout.progress(factor=done / total, text=f"{done} of {total}. Esc stops")
+            return
+        layout.operator("posewright.batch")
+        if state.last:
+            _ending(context, layout.box(), state.last)
+
+
+def _ending(context: Context, layout: UILayout, ending: Ending) -> None:
+    added = " Pick the new actions in the Action Editor." * bool(ending.added)
+    paragraph(context, layout, f"{ending.summary}.{added}")
+    for error in ending.errors[:_MOST_ERRORS]:
+        paragraph(context, layout, error, "ERROR")
+    if len(ending.errors) > _MOST_ERRORS or ending.warnings:
+        paragraph(context, layout, f"The {'report' if ending.page else 'Info editor'} has more.")
+    if ending.page:
+        button = layout.operator("wm.path_open", text="Open Report", icon="FILE_TEXT")
+        button.filepath = str(ending.page)
+
+
+CLASSES = (POSEWRIGHT_PT_batch,)

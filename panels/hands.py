@@ -1,0 +1,78 @@
+"""Sub-panels for hands, and for pins of hands and bones."""
+
+from typing import Any
+
+from bpy.types import Context, UILayout
+
+from ..api.editing import active_item
+from ..operators import lists
+from .base import ItemList, StackPanel, item_list, switch
+
+
+class POSEWRIGHT_UL_pins(ItemList):
+    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
+        held = item.start <= context.scene.frame_current <= item.end
+        icon: Any = "ERROR" if item.object is None else "PINNED" if held else "UNPINNED"
+        name = item.object.name if item.object else "No object"
+        layout.label(text=f"{item.side}: {name}", icon=icon, translate=False)
+
+
+class POSEWRIGHT_UL_bone_pins(ItemList):
+    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
+        icon: Any = "BONE_DATA" if item.bone and item.leader else "ERROR"
+        layout.label(text=item.bone or "No bone", icon=icon, translate=False)
+
+
+class POSEWRIGHT_PT_hands(StackPanel):
+    bl_label = "Hands"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+        hands = stack.hands
+        layout.prop(hands, "hands_together")
+        row = layout.row()
+        row.active = hands.hands_together > 0
+        row.prop(hands, "hand_range")
+        layout.prop(hands, "hands_on_floor")
+        row = layout.row()
+        row.active = hands.hands_together > 0 or hands.hands_on_floor > 0
+        row.prop(hands, "hand_turn")
+        layout.prop(hands, "arm_spacing")
+
+
+class POSEWRIGHT_PT_pins(StackPanel):
+    bl_label = "Pins"
+    bl_parent_id = "POSEWRIGHT_PT_hands"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+        if pin := _pin_list(layout, stack, "pin", "Hands to Objects"):
+            layout.row().prop(pin, "side", expand=True)
+            layout.prop(pin, "object")
+            column = layout.column(align=True)
+            for name in ("start", "end", "ease"):
+                column.prop(pin, name)
+        layout.separator()
+        if pin := _pin_list(layout, stack, "bone_pin", "Bones to Bones"):
+            for name in ("bone", "leader"):
+                layout.prop_search(pin, name, stack.id_data.data, "bones")
+        switch(layout, stack.hands, "pin_helpers")
+
+
+def _pin_list(layout: UILayout, stack: Any, kind: str, title: str) -> Any:
+    """Returns the selected row."""
+    layout.label(text=title)
+    buttons = item_list(layout, stack, kind, rows=2)
+    buttons.operator(f"posewright.{kind}_add", text="", icon="ADD")
+    buttons.operator(f"posewright.{kind}_remove", text="", icon="REMOVE")
+    return active_item(stack, kind)
+
+
+CLASSES = (
+    lists.POSEWRIGHT_OT_pin_add,
+    lists.POSEWRIGHT_OT_pin_remove,
+    lists.POSEWRIGHT_OT_bone_pin_add,
+    lists.POSEWRIGHT_OT_bone_pin_remove,
+    POSEWRIGHT_UL_pins,
+    POSEWRIGHT_UL_bone_pins,
+    POSEWRIGHT_PT_hands,
+    POSEWRIGHT_PT_pins,
+)

@@ -1,0 +1,145 @@
+"""Draw the active character's contacts in the Timeline, and its steps and cones in the viewport."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import blf
+import bpy
+import gpu
+import numpy as np
+from gpu_extras.batch import batch_for_shader
+
+from ..api.editing import moved_since, trace_of
+from ..api.pose_driver import sidebar as drivers
+from .base import shown_stack
+from .feet import short_name
+
+_SIDES = {"L": (0.25, 0.65, 0.95), "R": (0.95, 0.55, 0.2)}
+_TRAVEL = (0.45, 0.95, 0.4)
+_AROUND = np.linspace(0, 2 * np.pi, 17)
+_RING = np.stack([np.cos(_AROUND), np.sin(_AROUND), 0 * _AROUND], axis=-1)
+_handles: list[tuple[Any, Any]] = []
+
+
+def _spans(planted: Any) -> Any:
+    return np.flatnonzero(np.diff(planted.astype(int), prepend=0, append=0)).reshape(-1, 2)
+
+
+def _draw_bars() -> None:
+    context = bpy.context
+    stack = shown_stack(context)
+    if stack is None or not stack.show_contacts or (trace := trace_of(stack)) is None:
+        return
+    scale = context.preferences.system.ui_scale
+    view: Any = context.region.view2d
+    shader = gpu.shader.from_builtin("UNIFORM_COLOR")
+    blf.size(0, 8 * scale)
+    blf.color(0, 1.0, 1.0, 1.0, 0.9)
+    for row, leg in enumerate(trace.legs):
+        low = (13 + 8 * row) * scale
+        high, corners = low + 7 * scale, []
+        for span in trace.start + _spans(trace.planted[:, row]):
+            a, b = (view.view_to_region(frame, 0, clip=False)[0] for frame in span)
+            corners += [(a, low), (b, low), (b, high), (a, low), (b, high), (a, high)]
+        if corners:
+            gpu.state.blend_set("ALPHA")
+            shader.uniform_float("color", (*_SIDES[leg[-1]], 0.75))
+            batch_for_shader(shader, "TRIS", {"pos": corners}).draw(shader)
+            gpu.state.blend_set("NONE")
+        blf.position(0, 4 * scale, low, 0)
+        blf.draw(0, short_name(leg))
+
+
+def _lines(trace: Any, frame: int) -> Iterator[tuple[Any, tuple[float, ...], float]]:
+    """Polylines as (N, points, 3), each with a colour and a width."""
+    now, size = trace.index(frame), trace.size
+    yield trace.path[None], (*_TRAVEL, 0.45), 1.5
+    for column, leg in enumerate(trace.legs):
+        colour, feet, planted = _SIDES[leg[-1]], trace.feet[:, column], trace.planted[:, column]
+        prints = feet[(_spans(planted).sum(axis=1) - 1) // 2]
+        yield prints[:, None] + 0.07 * size * _RING, (*colour, 0.6), 1.5
+        cross = np.stack([np.eye(3), -np.eye(3)], axis=1)
+        yield feet[now] + 0.09 * size * cross, (*colour, 1.0), 2.0
+        if planted[now]:
+            yield feet[now] + 0.16 * size * _RING[None], (*colour, 1.0), 3.0
+    speed = np.linalg.norm(trace.velocity[now])
+    if speed > 0.05 * size:
+        ahead = trace.velocity[now] / speed * size
+        aside, start = 0.12 * np.cross(ahead, (0, 0, 1)), trace.path[now]
+        tip, neck = start + ahead, start + 0.8 * ahead
+        yield np.array([[start, tip, neck + aside, neck - aside, tip]]), (*_TRAVEL, 1.0), 3.0
+
+
+def _draw_steps() -> None:
+    context: Any = bpy.context
+    stack = shown_stack(context)
+    shown = stack is not None and stack.show_overlay and context.space_data.overlay.show_overlays
+    if not shown or (trace := trace_of(stack)) is None:
+        return
+    _draw_lines(_lines(trace, context.scene.frame_current), moved_since(stack.id_data, stack))
+
+
+def _cone_lines(cones: list[Any], sides: int) -> Iterator[tuple[Any, tuple[float, ...], float]]:
+    around = np.linspace(0, 2 * np.pi, sides + 1)[:, None]
+    for cone in cones:
+        if cone.angle is None:
+            yield np.array([[cone.apex, cone.apex + 1.2 * cone.axis]]), (1.0, 1.0, 1.0, 1.0), 3.0
+            continue
+        first = np.cross(cone.axis, np.eye(3)[np.abs(cone.axis).argmin()])
+        second = np.cross(cone.axis, first)
+        first, second = (
+            v * np.linalg.norm(cone.axis) / max(np.linalg.norm(v), 1e-12) for v in (first, second)
+        )
+        rim = (
+            cone.apex
+            + np.cos(cone.angle) * cone.axis
+            + np.sin(cone.angle) * (np.cos(around) * first + np.sin(around) * second)
+        )
+        share = min(cone.weight, 1.0)
+        colour = (1 - share) * np.array(_SIDES["L"]) + share * np.array([1.0, 0.25, 0.1])
+        yield (
+            np.stack([np.broadcast_to(cone.apex, rim.shape), rim], axis=1),
+            (*colour, 0.15 + 0.25 * share),
+            1.0,
+        )
+        yield rim[None], (*colour, 0.9), 3.0 if cone.is_active else 1.5
+        yield np.array([[cone.apex, cone.apex + cone.axis]]), (*colour, 0.9), 1.5
+
+
+def _draw_cones() -> None:
+    context: Any = bpy.context
+    group, driver, _ = drivers.active(context)
+    if driver and group.show_overlay and context.space_data.overlay.show_overlays:
+        _draw_lines(_cone_lines(drivers.cones(driver), group.cone_sides), np.eye(4))
+
+
+def _draw_lines(polylines: Iterator[tuple[Any, tuple[float, ...], float]], matrix: Any) -> None:
+    shader = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
+    shader.uniform_float("viewportSize", gpu.state.viewport_get()[2:])
+    gpu.state.blend_set("ALPHA")
+    for lines, colour, width in polylines:
+        ends = np.stack([lines[:, :-1], lines[:, 1:]], axis=2).reshape(-1, 3)
+        if len(ends):
+            shader.uniform_float("color", colour)
+            shader.uniform_float("lineWidth", width * bpy.context.preferences.system.ui_scale)
+            points = (ends @ matrix[:3, :3].T + matrix[:3, 3]).astype(np.float32)
+            batch_for_shader(shader, "LINES", {"pos": points}).draw(shader)
+    gpu.state.blend_set("NONE")
+
+
+def attach() -> None:
+    if bpy.app.background:
+        return
+    space: Any
+    for space, draw, stage in (
+        (bpy.types.SpaceDopeSheetEditor, _draw_bars, "POST_PIXEL"),
+        (bpy.types.SpaceView3D, _draw_steps, "POST_VIEW"),
+        (bpy.types.SpaceView3D, _draw_cones, "POST_VIEW"),
+    ):
+        _handles.append((space, space.draw_handler_add(draw, (), "WINDOW", stage)))
+
+
+def detach() -> None:
+    while _handles:
+        space, handle = _handles.pop()
+        space.draw_handler_remove(handle, "WINDOW")

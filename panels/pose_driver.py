@@ -1,0 +1,299 @@
+"""The Drivers tab of the viewport's sidebar."""
+
+from typing import Any
+
+import bpy
+from bpy.types import Context, Menu, UILayout
+
+from ..api import PosewrightError
+from ..api.pose_driver import sidebar, store
+from .base import ItemList, SidebarPanel, paragraph, switch
+
+_weights: dict[str, float] = {}  # by target, for the rows of the list that is being drawn
+
+
+class POSEWRIGHT_UL_drivers(ItemList):
+    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
+        row = layout.row(align=True)
+        row.prop(item, "name", text="", emboss=False, icon="ERROR" if item.error else "DRIVER")
+        row.prop(
+            item,
+            "mute",
+            text="",
+            emboss=False,
+            icon="CHECKBOX_DEHLT" if item.mute else "CHECKBOX_HLT",
+        )
+
+
+class POSEWRIGHT_UL_targets(ItemList):
+    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
+        split, weight = layout.split(factor=0.5, align=True), _weights.get(item.name, 0.0)
+        split.prop(item, "name", text="", emboss=False)
+        row = split.row(align=True)
+        row.progress(factor=min(weight, 1.0), text=f"{weight:.2f}")
+        row.prop(
+            item, "hidden", text="", emboss=False, icon="HIDE_ON" if item.hidden else "HIDE_OFF"
+        )
+
+
+class POSEWRIGHT_UL_outputs(ItemList):
+    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
+        icon: Any = "SHAPEKEY_DATA" if item.is_shape_key else "RNA"
+        layout.label(text=item.path or "Pick a shape key", icon=icon, translate=False)
+
+
+class POSEWRIGHT_UL_points(ItemList):
+    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
+        row = layout.row(align=True)
+        row.prop(item, "x", text="")
+        row.prop(item, "y", text="")
+
+
+class POSEWRIGHT_MT_drivers(Menu):
+    bl_label = "Pose Drivers"
+
+    def draw(self, context: Any) -> None:
+        for name in (
+            "driver_mirror",
+            "drivers_check",
+            "drivers_bake",
+            "drivers_import",
+            "drivers_export",
+        ):
+            self.layout.operator(f"posewright.{name}")
+
+
+class POSEWRIGHT_MT_targets(Menu):
+    bl_label = "Targets"
+
+    def draw(self, context: Any) -> None:
+        self.layout.operator("posewright.targets_from_poses")
+        self.layout.operator(
+            "posewright.targets_from_poses", text="Copy the Chosen Pose Asset"
+        ).only_chosen = True
+        self.layout.operator("posewright.driver_auto_scale")
+        self.layout.prop(sidebar.active(context)[0], "solo_pose")
+
+
+def _list(layout: UILayout, owner: Any, kind: str, look: str, rows: int) -> Any:
+    """Returns the column for its buttons."""
+    row = layout.row()
+    row.template_list(
+        f"POSEWRIGHT_UL_{look}", kind, owner, f"{kind}s", owner, f"active_{kind}", rows=rows
+    )
+    return row.column(align=True)
+
+
+def _rows(layout: UILayout, owner: Any, kind: str, look: str, add: str = "driver_row") -> None:
+    buttons = _list(layout, owner, kind, look, 2)
+    if (
+        added := buttons.operator(f"posewright.{add}", text="", icon="ADD")
+    ) and add == "driver_row":
+        added.kind = kind
+    removed = buttons.operator("posewright.driver_row", text="", icon="REMOVE")
+    removed.kind, removed.remove = kind, True
+
+
+class POSEWRIGHT_PT_drivers(SidebarPanel):
+    bl_label = "Pose Drivers"
+    bl_category = sidebar.TAB
+
+    def draw(self, context: Context) -> None:
+        layout, rig = self.layout, sidebar.character(context)
+        try:
+            if rig is None:
+                raise PosewrightError("Select an armature, or a mesh that it deforms.")
+            sidebar.drivers_of(rig)
+        except PosewrightError as error:
+            paragraph(context, layout, str(error), "INFO")
+            return
+        group, driver, target = sidebar.active(context)
+        if store.is_linked(rig):
+            paragraph(context, layout, "Linked. Edit its pose drivers in its own file.", "LINKED")
+        buttons = _list(layout, group, "driver", "drivers", 3)
+        buttons.operator("posewright.driver_add", text="", icon="ADD")
+        buttons.operator("posewright.driver_remove", text="", icon="REMOVE")
+        buttons.menu("POSEWRIGHT_MT_drivers", text="", icon="DOWNARROW_HLT")
+        if driver is None:
+            paragraph(context, layout, "Select a bone in Pose Mode and press +.", "INFO")
+            return
+        if driver.error:
+            box = layout.box()
+            box.alert = True
+            paragraph(context, box, f"Not compiled. {driver.error}", "ERROR")
+        for warning in filter(None, (driver.warning, store.doubling(sidebar.handle(driver)))):
+            paragraph(context, layout, warning, "ERROR")
+        if store.bakes(rig):
+            layout.operator("posewright.drivers_unbake", icon="LOOP_BACK")
+        _weights.clear()
+        _weights.update(
+            zip((each.name for each in driver.targets), sidebar.weights(driver), strict=True)
+        )
+        layout.label(text="Targets")
+        buttons = _list(layout, driver, "target", "targets", 4)
+        buttons.operator("posewright.target_add", text="", icon="ADD")
+        buttons.operator("posewright.target_remove", text="", icon="REMOVE")
+        buttons.menu("POSEWRIGHT_MT_targets", text="", icon="DOWNARROW_HLT")
+        row = layout.row(align=True)
+        row.operator("posewright.target_go", text="Go To")
+        row.operator("posewright.target_update", text="Update")
+        row.operator("posewright.target_solo", depress=bool(target and driver.solo == target.name))
+        if driver.solo:
+            paragraph(context, layout, f"'{driver.solo}' is solo.", "SOLO_ON")
+        layout.operator("posewright.target_corrective", icon="SCULPTMODE_HLT")
+
+
+class _Part(SidebarPanel):
+    """Subclasses give `draw_part`."""
+
+    bl_category = sidebar.TAB
+    bl_parent_id = "POSEWRIGHT_PT_drivers"
+    bl_options = {"DEFAULT_CLOSED"}
+    of_target = False
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return sidebar.active(context)[1 + cls.of_target] is not None
+
+    def draw(self, context: Context) -> None:
+        self.layout.use_property_split, self.layout.use_property_decorate = True, False
+        self.draw_part(context, self.layout, *sidebar.active(context)[1:])
+
+    def draw_part(self, context: Context, layout: UILayout, driver: Any, target: Any) -> None:
+        raise NotImplementedError
+
+
+def _part_read(driver: Any) -> str:
+    return "rotation" if driver.read == "ROTATION" else "location"
+
+
+class POSEWRIGHT_PT_target_outputs(_Part):
+    bl_label = "Target Drives"
+    of_target = True
+
+    def draw_part(self, context: Context, layout: UILayout, driver: Any, target: Any) -> None:
+        _rows(layout, target, "output", "outputs")
+        if (output := sidebar.active_item(target, "output")) is None:
+            paragraph(
+                context, layout, "Or right-click any number and choose Drive with Pose Target."
+            )
+        else:
+            keys = (
+                output.is_shape_key
+                and output.mesh
+                and getattr(output.mesh.data, "shape_keys", None)
+            )
+            if output.is_shape_key:
+                layout.prop(output, "mesh")
+            if keys:
+                layout.prop_search(output, "path", keys, "key_blocks", text="Key")
+            else:
+                layout.prop(output, "path")
+            layout.prop(output, "value")
+            layout.prop(output, "rest")
+        layout.label(text="Bones")
+        _rows(layout, target, "bone", "bones")
+        if bone := sidebar.active_item(target, "bone"):
+            for name in ("location", "rotation", "scale"):
+                layout.prop(bone, name)
+
+
+class POSEWRIGHT_PT_target(_Part):
+    bl_label = "Target Settings"
+    of_target = True
+
+    def draw_part(self, context: Context, layout: UILayout, driver: Any, target: Any) -> None:
+        for source, values in zip(driver.sources, target.sources, strict=False):
+            layout.label(text=source.bone, icon="BONE_DATA", translate=False)
+            layout.prop(values, _part_read(driver))
+        layout.prop(target, "gain")
+        if driver.solver != "ADDITIVE":
+            paragraph(context, layout, "These need the Additive solver:", "INFO")
+        column = layout.column()
+        column.active = driver.solver == "ADDITIVE"
+        for name in ("scale", "function", *["distance"] * (driver.read == "ROTATION")):
+            column.prop(target, name)
+        column.label(text="Custom Curve")
+        _rows(column, target, "point", "points")
+
+
+class POSEWRIGHT_PT_driver_source(_Part):
+    bl_label = "Source"
+
+    def draw_part(self, context: Context, layout: UILayout, driver: Any, target: Any) -> None:
+        _rows(layout, driver, "source", "bones", "driver_sources")
+        layout.prop(driver, "read")
+        layout.prop(driver, "space")
+        if driver.space == "EVAL":
+            layout.prop_search(driver, "eval_bone", driver.id_data.data, "bones")
+        switch(layout, driver, "only_listed")
+        if driver.only_listed:
+            _rows(layout, driver, "listed_bone", "bones")
+
+
+class POSEWRIGHT_PT_driver_solver(_Part):
+    bl_label = "Solver"
+
+    def draw_part(self, context: Context, layout: UILayout, driver: Any, target: Any) -> None:
+        turns = driver.read == "ROTATION"
+        for name in ("solver", "function", *("distance", "twist_axis") * turns):
+            layout.prop(driver, name)
+        if not turns:
+            paragraph(context, layout, "Translation always uses the Euclidean distance.", "INFO")
+        switch(layout, driver, "automatic_radius")
+        if not driver.automatic_radius:
+            layout.prop(driver, "radius" + "_angle" * turns)
+        elif radius := sidebar.radius_text(driver):
+            split = layout.split(factor=0.4)
+            split.alignment = "RIGHT"
+            split.label(text="Radius")
+            split.row().label(text=radius, translate=False)
+        layout.prop(driver, "normalize")
+        if driver.normalize == "WITHIN_MEDIAN":
+            layout.prop(driver.median, _part_read(driver), text="Median")
+            for name in ("min", "max"):
+                layout.prop(driver, f"median_{name}" + "_angle" * turns, text=name.title())
+        layout.prop(driver, "threshold")
+
+
+class POSEWRIGHT_PT_driver_overlay(_Part):
+    bl_label = "Overlay"
+
+    def draw_header(self, context: Context) -> None:
+        self.layout.prop(sidebar.active(context)[0], "show_overlay", text="")
+
+    def draw_part(self, context: Context, layout: UILayout, driver: Any, target: Any) -> None:
+        for name in ("axis_length", "cone_sides"):
+            layout.prop(sidebar.active(context)[0], name)
+
+
+def _button_menu(self: Any, context: Any) -> None:
+    if getattr(context, "property", None) and sidebar.active(context)[2] is not None:
+        self.layout.separator()
+        self.layout.operator("posewright.target_drive_property", icon="DRIVER")
+
+
+def attach() -> None:
+    menu: Any = bpy.types.UI_MT_button_context_menu
+    menu.append(_button_menu)
+
+
+def detach() -> None:
+    menu: Any = bpy.types.UI_MT_button_context_menu
+    menu.remove(_button_menu)
+
+
+CLASSES = (
+    POSEWRIGHT_UL_drivers,
+    POSEWRIGHT_UL_targets,
+    POSEWRIGHT_UL_outputs,
+    POSEWRIGHT_UL_points,
+    POSEWRIGHT_MT_drivers,
+    POSEWRIGHT_MT_targets,
+    POSEWRIGHT_PT_drivers,
+    POSEWRIGHT_PT_target_outputs,
+    POSEWRIGHT_PT_target,
+    POSEWRIGHT_PT_driver_source,
+    POSEWRIGHT_PT_driver_solver,
+    POSEWRIGHT_PT_driver_overlay,
+)

@@ -1,0 +1,84 @@
+"""The Result panel: the stack's figures and warnings, and what to do with its action."""
+
+import json
+from typing import Any
+
+from bpy.types import Context, UILayout
+
+from ..api.editing import STEPS
+from .base import SidebarPanel, StackPanel, paragraph, shown_stack, switch
+
+
+class POSEWRIGHT_PT_result(SidebarPanel):
+    bl_label = "Result"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return (stack := shown_stack(context)) is not None and stack.result is not None
+
+    def draw(self, context: Context) -> None:
+        layout, stack, scene = self.layout, shown_stack(context), context.scene
+        if stack.error:
+            box = layout.box()
+            box.alert = True
+            paragraph(context, box, f"Not updated. {stack.error}", "ERROR")
+        report = json.loads(stack.report)
+        _figures(layout.box(), report)
+        for warning in report["warnings"]:
+            paragraph(context, layout, warning, "ERROR")
+        if (scene.frame_start, scene.frame_end) != (report["frame_start"], report["frame_end"]):
+            layout.operator("posewright.stack_frame_range", icon="PREVIEW_RANGE")
+        switch(layout, stack, "show_overlay")
+        row = layout.row(align=True)
+        row.operator("posewright.stack_apply", icon="CHECKMARK")
+        row.operator("posewright.stack_remove", icon="X")
+        row.operator("posewright.stack_update", icon="FILE_REFRESH", text="")
+
+
+def _figures(layout: UILayout, report: dict[str, Any]) -> None:
+    rows = {
+        "Frames": f"{report['frame_start']} to {report['frame_end']}",
+        "Foot Slide": _share(report["slide"], "% leg/s"),
+        "Ground Error": _share(report["ground_error"], "% leg"),
+        "Limb Error": f"{report['limb_error']:.1f}°",
+    }
+    if report["speed"] is not None:
+        rows |= {
+            "Speed": f"{report['speed']:.3g} (was {report['authored_speed']:.3g})",
+            "Play Rate": f"{report['play_rate']:.2f}",
+            "Step Length": f"{report['step_length']:.2f}",
+        }
+    column = layout.column(align=True)
+    for label, value in rows.items():
+        split = column.split(factor=0.45)
+        split.label(text=label)
+        split.label(text=value)
+
+
+def _share(value: float | None, unit: str) -> str:
+    return "No contacts" if value is None else f"{value:.1f}{unit}"
+
+
+class POSEWRIGHT_PT_root_motion(StackPanel):
+    bl_label = "Root Motion"
+    bl_parent_id = "POSEWRIGHT_PT_result"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+        layout.prop(stack.root, "root_motion")
+        column = layout.column()
+        column.active = stack.root.root_motion != "KEEP"
+        column.prop(stack.root, "root_smoothing")
+        switch(column, stack.root, "root_turns")
+
+
+class POSEWRIGHT_PT_detail(StackPanel):
+    bl_label = "Level of Detail"
+    bl_parent_id = "POSEWRIGHT_PT_result"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+        layout.prop(stack.detail, "lod")
+        if stack.steps:
+            layout.label(text="Last level of each step")
+        for step in (step for step in STEPS if step in stack.steps):
+            label = "Foot IK" if step == "feet" else step.title()
+            layout.prop(getattr(stack, step), f"{STEPS[step]}_lod", text=label)

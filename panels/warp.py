@@ -1,0 +1,163 @@
+"""The Warp panel, with a sub-panel for each step that has been added."""
+
+from typing import Any
+
+from bpy.types import Context, Menu, UILayout
+
+from ..api.follow.verbs import is_following
+from ..operators.stack import STEPS
+from .base import (
+    ItemList,
+    SidebarPanel,
+    StackPanel,
+    StepPanel,
+    bone_list,
+    paragraph,
+    shown_stack,
+    switch,
+)
+
+
+class POSEWRIGHT_UL_bones(ItemList):
+    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
+        layout.prop_search(item, "bone", item.id_data.data, "bones", text="")
+
+
+class POSEWRIGHT_MT_steps(Menu):
+    bl_label = "Add Step"
+
+    def draw(self, context: Any) -> None:
+        icon: Any
+        for step, label, _, icon, _ in STEPS:
+            row = self.layout.row()
+            row.enabled = step.lower() not in shown_stack(context).steps
+            row.operator("posewright.step_add", text=label, icon=icon).step = step
+
+
+class POSEWRIGHT_PT_warp(SidebarPanel):
+    bl_label = "Warp"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return shown_stack(context) is not None
+
+    def draw(self, context: Context) -> None:
+        stack = shown_stack(context)
+        if is_following(stack.id_data):
+            paragraph(context, self.layout, "Bake first, to add Foot IK or warps.", "INFO")
+            return
+        if stack.result and not stack.retargets:
+            self.layout.prop(stack, "own_action")
+        self.layout.menu("POSEWRIGHT_MT_steps", icon="ADD")
+
+
+class POSEWRIGHT_PT_travel(StepPanel):
+    bl_label = "Travel"
+    step = "travel"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+        layout.prop(stack, "path")
+        layout.prop(stack.travel, "frames")
+
+
+def _follows_object(stack: Any) -> bool:
+    travels = "travel" in stack.steps and stack.travel.travel
+    return bool(travels and stack.path and stack.path.type != "CURVE")
+
+
+class POSEWRIGHT_PT_stride(StepPanel):
+    bl_label = "Stride"
+    step = "stride"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+        if _follows_object(stack):
+            paragraph(context, layout, "The speed is the object's.", "INFO")
+        else:
+            switch(layout, stack.stride, "use_speed")
+            name = "speed" if stack.stride.use_speed else "speed_scale"
+            layout.prop(stack.stride, name, text="Speed" if stack.stride.use_speed else "Scale")
+        layout.prop(stack.stride, "stride_influence")
+
+
+class POSEWRIGHT_PT_stride_limits(StackPanel):
+    bl_label = "Stride Limits"
+    bl_parent_id = "POSEWRIGHT_PT_stride"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+        for kind in ("rate", "step"):
+            column = layout.column(align=True)
+            column.prop(stack.stride, f"min_{kind}", text=f"{kind.title()} Min")
+            column.prop(stack.stride, f"max_{kind}", text="Max")
+        column = layout.column()
+        column.active = not ("travel" in stack.steps and stack.path)
+        switch(column, stack.stride, "use_stride_direction")
+        if stack.stride.use_stride_direction:
+            column.use_property_decorate = True
+            column.prop(stack.stride, "stride_direction")
+
+
+class POSEWRIGHT_PT_orientation(StepPanel):
+    bl_label = "Orientation"
+    step = "orientation"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+        row = layout.row()
+        row.active = not (stack.look_at and "travel" in stack.steps and stack.path)
+        row.prop(stack.orientation, "angle")
+        layout.prop(stack, "look_at")
+        if _follows_object(stack) and not stack.look_at:
+            layout.prop(stack.orientation, "facing")
+        layout.prop(stack.orientation, "orientation_influence")
+
+
+class POSEWRIGHT_PT_spine(StackPanel):
+    bl_label = "Spine"
+    bl_parent_id = "POSEWRIGHT_PT_orientation"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+        layout.use_property_decorate = True
+        layout.prop(stack.orientation, "hip_share")
+        layout.prop(stack.orientation, "turn_smoothing")
+        layout.use_property_decorate = False
+        switch(layout, stack.orientation, "spread")
+        layout.label(text="Bones" if stack.spines else "Bones: found")
+        bone_list(layout, stack, "spine")
+
+
+class POSEWRIGHT_PT_slope(StepPanel):
+    bl_label = "Slope"
+    step = "slope"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+        name = f"ground_{stack.ground_type.lower()}"
+        layout.label(text="Ground")
+        row = layout.row(align=True)
+        row.use_property_split = False
+        row.prop(stack, "ground_type", text="", icon_only=True)
+        row.alert = getattr(stack, name) is None
+        row.prop(stack, name, text="")
+        layout.prop(stack.slope, "slope_influence")
+
+
+class POSEWRIGHT_PT_slope_body(StackPanel):
+    bl_label = "Body"
+    bl_parent_id = "POSEWRIGHT_PT_slope"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+        layout.use_property_decorate = True
+        for name in ("step_height", "slope_smoothing", "body_tilt"):
+            layout.prop(stack.slope, name)
+
+
+class POSEWRIGHT_PT_legs(StackPanel):
+    bl_label = "Legs"
+    bl_parent_id = "POSEWRIGHT_PT_warp"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        stack = shown_stack(context)
+        return stack is not None and not (stack.retargets or is_following(stack.id_data))
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+        paragraph(context, layout, "Legs are found. If wrongly, list the foot bone of each.")
+        bone_list(layout, stack, "foot_bone")

@@ -1,0 +1,99 @@
+"""Everything that is added to Blender, in order, and its undoing."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import bpy
+
+from .api import watching
+from .api.follow import running
+from .api.pose_driver.store import on_edited
+from .api.poses import sidebar as pose_state
+from .api.stack import on_setting_changed
+from .cli.main import run
+from .operators import batch as batch_operators
+from .operators import follow as follow_operators
+from .operators import lists
+from .operators import pose_driver as driver_operators
+from .operators import retarget as retarget_operators
+from .operators import stack as stack_operators
+from .operators.poses import browse, create, keep, use
+from .panels import batch as batch_panels
+from .panels import chains, controls, feet, hands, overlays, result, retarget, warp
+from .panels import follow as follow_panels
+from .panels import pose_driver as driver_panels
+from .panels.poses import editors, menus, sidebar
+from .properties import batch, follow, overrides, pose_driver, poses, stack
+
+CLASSES = (
+    *stack.CLASSES,
+    *retarget_operators.CLASSES,
+    *stack_operators.CLASSES,
+    *lists.CLASSES,
+    chains.POSEWRIGHT_UL_chains,
+    chains.POSEWRIGHT_UL_offsets,
+    feet.POSEWRIGHT_UL_contacts,
+    warp.POSEWRIGHT_UL_bones,
+    feet.POSEWRIGHT_MT_contact_add,
+    warp.POSEWRIGHT_MT_steps,
+    retarget.POSEWRIGHT_PT_retarget,
+    chains.POSEWRIGHT_PT_chains,
+    chains.POSEWRIGHT_PT_unmapped,
+    chains.POSEWRIGHT_PT_reference,
+    retarget.POSEWRIGHT_PT_placement,
+    *hands.CLASSES,
+    controls.POSEWRIGHT_PT_controls,
+    *(each for part in (batch, batch_operators, batch_panels) for each in part.CLASSES),
+    *(each for part in (follow, follow_operators, follow_panels) for each in part.CLASSES),
+    warp.POSEWRIGHT_PT_warp,
+    warp.POSEWRIGHT_PT_travel,
+    warp.POSEWRIGHT_PT_stride,
+    warp.POSEWRIGHT_PT_stride_limits,
+    warp.POSEWRIGHT_PT_orientation,
+    warp.POSEWRIGHT_PT_spine,
+    warp.POSEWRIGHT_PT_slope,
+    warp.POSEWRIGHT_PT_slope_body,
+    feet.POSEWRIGHT_PT_feet,
+    feet.POSEWRIGHT_PT_foot_limits,
+    feet.POSEWRIGHT_PT_contacts,
+    warp.POSEWRIGHT_PT_legs,
+    result.POSEWRIGHT_PT_result,
+    result.POSEWRIGHT_PT_root_motion,
+    result.POSEWRIGHT_PT_detail,
+    *(each for part in (poses, use, create, keep, browse) for each in part.CLASSES),
+    *(each for part in (menus, sidebar, editors) for each in part.CLASSES),
+    *(each for part in (pose_driver, driver_operators, driver_panels) for each in part.CLASSES),
+)
+ATTACHED: tuple[Any, ...] = (
+    *(stack, overrides, overlays, watching),
+    *(follow, running),
+    *(batch, batch_operators),
+    *(poses, pose_state, browse, editors),
+    *(pose_driver, driver_operators, driver_panels),
+)
+
+_undo: list[ExitStack] = []
+
+
+def register() -> None:
+    if _undo:
+        return
+    with ExitStack() as undo:  # a failure half way takes back what came before
+        for cls in CLASSES:
+            bpy.utils.register_class(cls)
+            undo.callback(bpy.utils.unregister_class, cls)
+        for part in ATTACHED:
+            part.attach()
+            undo.callback(part.detach)
+        stack.listeners.append(on_setting_changed)
+        pose_driver.listeners.append(on_edited)
+        for listeners in (stack.listeners, pose_driver.listeners):
+            undo.callback(listeners.clear)
+        command = bpy.utils.register_cli_command("posewright", run)
+        undo.callback(bpy.utils.unregister_cli_command, command)
+        _undo.append(undo.pop_all())
+
+
+def unregister() -> None:
+    while _undo:
+        _undo.pop().close()
