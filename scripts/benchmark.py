@@ -1,0 +1,241 @@
+"""Time Posewright against Blender's own ways, each pair in one run.
+
+    uv run python scripts/benchmark.py [retarget|warp|blend] [--clip CLIP.bvh] [--rig RIG.glb]
+
+With no files it takes them from $POSEWRIGHT_CORPUS.
+"""
+
+import argparse
+import os
+import platform
+import statistics
+import sys
+import time
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Object
+
+import posewright
+from posewright import api
+from posewright.api.poses.use import Blend, Options
+from posewright.bridge import (
+    bone_selection,
+    building,
+    disk,
+    importing,
+    memory,
+    sampling,
+    skinning,
+)
+from posewright.bridge.staging import overridden
+from posewright.core import quat
+from posewright.core.demo import land
+from posewright.core.skeleton import Skeleton
+
+RUNS = 7
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def load(clip: Path, rig: Path) -> tuple[Object, Object]:
+    importing.open_file(clip)
+    (source,) = bpy.data.objects
+    with disk.silenced():
+        bpy.ops.import_scene.gltf(filepath=str(rig))
+    return source, next(o for o in bpy.data.objects if o.type == "ARMATURE" and o != source)
+
+
+def time_retarget(source: Object, target: Object) -> tuple[float, float]:
+    """The median time, and the peak megabytes that Python and numpy hold."""
+    times = []
+    for _ in range(RUNS):
+        times.append(seconds(lambda: api.retarget(source, target)))
+        api.remove_stack(target)
+    tracemalloc.start()
+    api.retarget(source, target)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    api.remove_stack(target)
+    return statistics.median(times), peak / 1e6
+
+
+def bone_pairs(source: Object, target: Object) -> dict[str, str]:
+    """For each bone that Posewright drives, a source bone of the same chain."""
+    theirs, ours = (api.inspect(rig)["chains"] for rig in (source, target))
+    return {
+        bone: theirs[name][min(index, len(theirs[name]) - 1)]
+        for name in theirs.keys() & ours.keys()
+        for index, bone in enumerate(ours[name])
+    }
+
+
+def time_bake(source: Object, target: Object, pairs: dict[str, str], last: int) -> float:
+    bpy.context.view_layer.objects.active = target
+    bpy.ops.object.select_all(action="DESELECT")
+    target.select_set(True)
+    bpy.ops.object.mode_set(mode="POSE")
+    for bone in target.pose.bones:
+        (bone if hasattr(bone, "select") else bone.bone).select = bone.name in pairs
+
+    def bake() -> None:
+        for ours, theirs in pairs.items():
+            constraint = target.pose.bones[ours].constraints.new("COPY_ROTATION")
+            constraint.target, constraint.subtarget = source, theirs
+        bpy.ops.nla.bake(
+            frame_start=1,
+            frame_end=last,
+            only_selected=True,
+            visual_keying=True,
+            clear_constraints=True,
+            bake_types={"POSE"},
+            channel_types={"ROTATION"},
+        )
+
+    taken = seconds(bake)
+    bpy.ops.object.mode_set(mode="OBJECT")
+    target.animation_data_clear()
+    return taken
+
+
+def retarget(clip_file: Path, rig_file: Path) -> None:
+    """Both ways start from the imported files, and end with keys on the same bones."""
+    source, target = load(clip_file, rig_file)
+    clip, pairs = sampling.read_clip(source), bone_pairs(source, target)
+    print(f"{clip_file.name} on {rig_file.name}: {len(clip)} frames, {len(pairs)} bones\n")
+
+    first = seconds(lambda: api.retarget(source, target))
+    api.remove_stack(target)
+    ours, _ = time_retarget(source, target)
+    rows = [("api.retarget, first call", first), (f"api.retarget, median of {RUNS}", ours)]
+    for label, hidden in (("Copy Rotation + nla.bake", False), ("the same, meshes disabled", True)):
+        for mesh in skinning.meshes_of(target):
+            mesh.hide_viewport = hidden
+        bakes = [time_bake(source, target, pairs, len(clip)) for _ in range(3)]
+        rows.append((label, statistics.median(bakes)))
+    for label, taken in rows:
+        print(f"{label:32}{taken:8.3f} s{len(clip) / taken:9.0f} frames/s{taken / ours:7.1f} x")
+
+    print(f"\n{'frames':>8}{'s':>9}{'us/frame':>10}{'peak MB':>9}{'kB/frame':>10}")
+    for times in (1, 2, 5, 10):
+        # Back and forth, so that the longer clip has no jumps. The first frame is a T-pose.
+        there = np.arange(1, len(clip))
+        longer = clip.take(np.resize(np.append(there, there[::-1]), times * len(clip)))
+        building.key_clip(source, longer, "Longer")
+        taken, peak = time_retarget(source, target)
+        count = len(longer)
+        print(
+            f"{count:8}{taken:9.3f}{1e6 * taken / count:10.1f}{peak:9.1f}{1e3 * peak / count:10.1f}"
+        )
+
+
+def warp(clip_file: Path, rig_file: Path) -> None:
+    """Every step, on a retarget and then on the rig's own action, against playing the result."""
+    source, rig = load(clip_file, rig_file)
+    side = np.linspace(-12, 12, 225)
+    ground = building.build_ground("Hills", *land.grid(land.hills, side, side))
+    path = building.build_path("Path", np.array([[0, 8, 0], [2, 3, 0], [-2, -3, 0], [0, -8, 0]]))
+    objects: dict[str, Any] = {
+        "ground": ground,
+        "path": path,
+        "look_at": building.link("Target", None),
+    }
+    triangles = 2 * len(ground.data.polygons)
+    print(f"{clip_file.name} on {rig_file.name}: 250 frames, {triangles} triangles")
+    print(f"\n{'source':12}{'first run':>11}{'run again':>11}{'playback':>11}")
+    for label in ("retarget", "own action"):
+        api.retarget(source, rig)
+        if label == "own action":
+            api.apply_stack(rig)
+        memory.forget_all()
+        first = seconds(lambda: api.warp(rig, frames=250, speed_scale=1.1, **objects))
+        again, played = [], []
+        for run in range(RUNS):
+            again.append(seconds(partial(drag, rig, 1.1 + 0.01 * (run + 1))))
+            played.append(seconds(partial(play, source)))
+        times = (first, statistics.median(again), statistics.median(played))
+        print(f"{label:12}" + "".join(f"{each:9.3f} s" for each in times))
+
+
+def drag(rig: Any, value: float) -> None:
+    """One move of a slider, up to the rig being evaluated again."""
+    rig.posewright.stride.speed_scale = value
+    bpy.context.view_layer.update()
+
+
+def play(source: Object) -> None:
+    """The character alone: evaluated, and not drawn."""
+    with overridden(source, "hide_viewport", True):
+        for frame in range(1, 251):
+            bpy.context.scene.frame_set(frame)
+
+
+def blend() -> None:
+    """One step of an interactive blend, with every bone changing."""
+    importing.clear_session()
+    rng, count = np.random.default_rng(0), 500
+    heads = rng.normal(size=(count, 3))
+    names, parents = tuple(map(str, range(count))), tuple((n - 1) // 3 for n in range(count))
+    skeleton = Skeleton(
+        "Rig", names, parents, heads, heads + 0.1, quat.identity(count), np.zeros(3)
+    )
+    rig: Any = building.build_armature(skeleton)
+    bone_selection.select_bones(rig, names, False)
+    for mode in ("QUATERNION", "XYZ"):
+        for bone in rig.pose.bones:
+            bone.rotation_mode = mode
+        pose: Any = None
+        for _ in range(2):  # the pose, and then where the blend starts
+            for name, size in (
+                ("location", 3),
+                ("scale", 3),
+                ("rotation_quaternion", 4),
+                ("rotation_euler", 3),
+            ):
+                rig.pose.bones.foreach_set(name, rng.uniform(0.1, 1, count * size))
+            pose = pose or api.create_pose(rig, mode, preview=False)
+        steps: dict[str, Any] = {
+            "Posewright": Blend(rig, pose, Options()).show,
+            "blend_pose_from_action": lambda f, p=pose: rig.pose.blend_pose_from_action(
+                p, blend_factor=f
+            ),
+        }
+        for label, step in steps.items():
+            taken = statistics.median(seconds(partial(step, f)) for f in np.linspace(0.1, 0.9, 99))
+            print(f"{count} bones, {mode:12}{label:24}{1e3 * taken:6.2f} ms")
+
+
+def main() -> None:
+    corpus = Path(os.environ.get("POSEWRIGHT_CORPUS", "corpus"))
+    clips = {"retarget": "cmu_jumps.bvh", "warp": "accad_walk.bvh"}
+    jobs: dict[str, Any] = {"retarget": retarget, "warp": warp, "blend": blend}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", nargs="?", choices=jobs)
+    parser.add_argument("--clip", type=Path)
+    parser.add_argument("--rig", type=Path, default=corpus / "rigs/m2m_female.glb")
+    options = parser.parse_args()
+    posewright.register()
+    print(f"Blender {bpy.app.version_string}, {platform.machine()}, {os.cpu_count()} cores")
+    for name in [options.job] if options.job else jobs:
+        files = (
+            (options.clip or corpus / "clips" / clips[name], options.rig) if name in clips else ()
+        )
+        if not all(file.is_file() for file in files):
+            parser.error("give a BVH clip and a glTF rig, or set POSEWRIGHT_CORPUS")
+        print(f"\n== {name}")
+        jobs[name](*files)
+    sys.stdout.flush()
+    os._exit(0)  # bpy can hang while it shuts down
+
+
+if __name__ == "__main__":
+    main()

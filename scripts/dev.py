@@ -1,0 +1,175 @@
+"""Developer commands. They need only Python 3.8 or later, and install the rest into .dev/.
+
+python3 scripts/dev.py demo [-o DIR]        make the demo scene and its picture
+python3 scripts/dev.py test [--bpy 4.2]     run the tests on Blender's bpy module; "none" for core
+python3 scripts/dev.py lint                 ruff and mypy
+python3 scripts/dev.py zip                  build the extension into dist/
+python3 scripts/dev.py test-program BLENDER install the zip in a real Blender and test it there
+python3 scripts/dev.py test-install         install from a wheel and from git, and run each
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+WORK = ROOT / ".dev"
+PROJECT = ROOT / "pyproject.toml"
+# Each bpy is built for one version of Python.
+PYTHON_FOR = {"4.2": "3.11", "4.5": "3.11", "5.0": "3.11", "5.2": "3.13", "5.3": "3.13"}
+
+
+def run(*command: str | Path, cwd: Path | None = None, **variables: str) -> None:
+    code = subprocess.call(
+        [str(word) for word in command], cwd=cwd, env={**os.environ, **variables}
+    )
+    if code:
+        sys.exit(code)
+
+
+def program(environment: Path, name: str) -> Path:
+    return environment / (f"Scripts/{name}.exe" if os.name == "nt" else f"bin/{name}")
+
+
+def uv() -> str:
+    """The pinned version, whatever else is installed."""
+    pin = re.findall(r"uv==[\d.]+", PROJECT.read_text())[0]
+    folder = WORK / pin.replace("==", "-")
+    if not shutil.which("uv", path=str(folder / "bin")):
+        run(sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", folder, pin)
+    return str(shutil.which("uv", path=str(folder / "bin")))
+
+
+def installed_python(version: str) -> str | None:
+    """uv finds most, but not those that pyenv has and is not using."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    for path in sorted(pyenv.glob(f"versions/{version}.*/bin/python")):
+        return str(path)
+    found = subprocess.run(
+        [uv(), "python", "find", "--system", version], capture_output=True, text=True
+    )
+    return None if found.returncode else found.stdout.strip()
+
+
+def environment(folder: Path, python: str | None, *requirements: str | Path) -> Path:
+    """With no Python of that version installed, uv downloads one."""
+    if not program(folder, "python").exists():
+        interpreter = (installed_python(python) or python) if python else sys.executable
+        run(uv(), "venv", "--quiet", "--no-project", "--clear", "--python", interpreter, folder)
+    install = ("pip", "install", "--compile-bytecode", "--python", program(folder, "python"))
+    run(uv(), *install, *requirements, cwd=ROOT)
+    return folder
+
+
+def usual_bpy() -> str:
+    """The newest that needs no download of Python."""
+    return "5.0" if installed_python("3.11") and not installed_python("3.13") else "5.3"
+
+
+def with_bpy(version: str | None) -> Path:
+    version = version or usual_bpy()
+    if version == "none":
+        folder = environment(WORK / "core", PYTHON_FOR[usual_bpy()], "--group", "test", "numpy")
+        return environment(folder, None, "--no-deps", "--editable", ROOT)
+    wanted: tuple[str | Path, ...] = ("--editable", ROOT, "--group", "test", f"bpy=={version}.*")
+    if version == max(PYTHON_FOR):  # Dask's tests skip on the others, as once is enough
+        wanted += ("--group", "dask")
+    return environment(WORK / f"bpy-{version}", PYTHON_FOR[version], *wanted)
+
+
+def lint() -> None:
+    tools = environment(WORK / "lint", PYTHON_FOR[usual_bpy()], "--group", "lint")
+    run(program(tools, "ruff"), "check", ROOT)
+    run(program(tools, "ruff"), "format", "--check", ROOT)
+    with tempfile.TemporaryDirectory() as folder:
+        # mypy takes the package's name from its folder.
+        Path(folder, "posewright").symlink_to(ROOT, target_is_directory=True)
+        options = ("--config-file", PROJECT, "--cache-dir", WORK / "mypy")
+        run(program(tools, "mypy"), *options, "--package", "posewright", cwd=Path(folder))
+
+
+def build_zip() -> Path:
+    """With Blender's own builder, which comes with bpy."""
+    folder = with_bpy(None)
+    builder = next(folder.glob("**/bpy/*/scripts/addons_core/bl_pkg/cli/blender_ext.py"))
+    target = ROOT / "dist" / "posewright.zip"
+    target.parent.mkdir(exist_ok=True)
+    run(
+        program(folder, "python"),
+        builder,
+        "build",
+        "--source-dir",
+        ROOT,
+        "--output-filepath",
+        target,
+    )
+    return target
+
+
+def test_program(blender: str, extra: list[str]) -> None:
+    tools, archive = (
+        environment(WORK / "program", PYTHON_FOR[usual_bpy()], "--group", "program"),
+        build_zip(),
+    )
+    blender = str(Path(shutil.which(blender) or blender).absolute())
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["BLENDER_USER_RESOURCES"] = home
+        run(blender, "--command", "extension", "validate", archive, cwd=ROOT)
+        install = ("install-file", "--repo", "user_default", "--enable", archive)
+        run(blender, "--command", "extension", *install, cwd=ROOT)
+        tests = ("--ignore", "tests/core", *extra)
+        run(program(tools, "pytest"), "--blender-executable", blender, *tests, cwd=ROOT)
+
+
+def test_install() -> None:
+    """Away from the checkout. The git install has what is committed."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, corpus = Path(name), os.environ.get("POSEWRIGHT_CORPUS")
+        run(uv(), "build", "--quiet", "--out-dir", folder, ROOT)
+        sources = {"wheel": str(next(folder.glob("*.whl"))), "git": f"git+{ROOT.as_uri()}"}
+        for kind, source in sources.items():
+            command = program(
+                environment(folder / kind, PYTHON_FOR[usual_bpy()], source), "posewright"
+            )
+            if corpus:
+                files = [Path(corpus, "clips/accad_walk.bvh"), Path(corpus, "rigs/banana.vrm")]
+                run(
+                    command,
+                    "retarget",
+                    *(f.resolve() for f in files),
+                    "-o",
+                    f"{kind}.glb",
+                    cwd=folder,
+                )
+            else:
+                run(command, "demo", cwd=folder)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument(
+        "command", choices=["demo", "test", "lint", "zip", "test-program", "test-install"]
+    )
+    parser.add_argument("--bpy", choices=[*PYTHON_FOR, "none"], help="which Blender to use")
+    options, extra = parser.parse_known_args()
+    if options.command == "demo":
+        run(program(with_bpy(options.bpy), "posewright"), "demo", *extra)
+    elif options.command == "test":
+        run(program(with_bpy(options.bpy), "pytest"), *extra, cwd=ROOT)
+    elif options.command == "test-program":
+        test_program(extra[0] if extra else "blender", extra[1:])
+    else:
+        {"lint": lint, "zip": build_zip, "test-install": test_install}[options.command]()
+
+
+if __name__ == "__main__":
+    main()

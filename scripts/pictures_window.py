@@ -1,0 +1,236 @@
+"""Set up one tool in a real window, and photograph the viewport. pictures.py runs this.
+
+blender --enable-event-simulate --python pictures_window.py -- FOLDER/TOOL-panel.png
+
+A scene is a generator, and the window is drawn at each `yield`.
+"""
+
+import math
+import os
+import subprocess
+import sys
+import traceback
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Euler, Quaternion, Vector
+
+PICTURE = Path(sys.argv[sys.argv.index("--") + 1])
+context: Any = bpy.context
+operators: Any = bpy.ops
+
+
+def module(name: str) -> Any:
+    return import_module(f"bl_ext.user_default.posewright.{name}")
+
+
+api, building = module("api"), module("bridge.building")
+figures, walks = module("core.demo.figure"), module("core.demo.walk")
+ACTOR, (LANKY, BRUTE, SPROUT) = figures.ACTOR, figures.CAST
+POSER = replace(ACTOR, colour=(0.75, 0.5, 0.05))  # the gestures start from its T-pose
+
+
+def window() -> Any:
+    return context.window_manager.windows[0]
+
+
+def viewport() -> Any:
+    return next(area for area in window().screen.areas if area.type == "VIEW_3D")
+
+
+def character(build: Any, x: float = 0.0) -> Any:
+    rig = building.build_character(figures.make_figure(build))
+    rig.location.x = x
+    return rig
+
+
+def walker(build: Any, **how: Any) -> Any:
+    rig = character(build)
+    building.key_clip(rig, walks.make_walk(figures.make_figure(build), **how), "Walk")
+    return rig
+
+
+def hips(rig: Any) -> Vector:
+    return rig.matrix_world @ rig.pose.bones[api.inspect(rig)["roles"]["hips"]].head
+
+
+def select(*rigs: Any) -> None:
+    for obj in context.scene.objects:
+        obj.select_set(obj in rigs)
+    context.view_layer.objects.active = rigs[0]
+
+
+def look(at: Any, distance: float, turn: float, tilt: float = 80) -> None:
+    """In degrees. The middle is moved to that of what the sidebar leaves free."""
+    view = viewport().spaces.active.region_3d
+    view.view_rotation = Euler((math.radians(tilt), 0, math.radians(turn))).to_quaternion()
+    view.view_location = Vector(at) + view.view_rotation @ Vector((0.18 * distance, 0, 0))
+    view.view_distance = distance
+
+
+def sidebar(tab: str, opened: tuple[str, ...] = (), closed: tuple[str, ...] = ()) -> Iterator[None]:
+    """Python cannot open or close a panel, so they are registered again before they are shown."""
+    panels = [cls for cls in module("registration").CLASSES if issubclass(cls, bpy.types.Panel)]
+    for cls in reversed(panels):
+        bpy.utils.unregister_class(cls)
+    for cls in panels:
+        if cls.bl_label in (*opened, *closed):
+            cls.bl_options = set() if cls.bl_label in opened else {"DEFAULT_CLOSED"}
+        bpy.utils.register_class(cls)
+    viewport().spaces.active.show_region_ui = True
+    yield
+    yield
+    next(each for each in viewport().regions if each.type == "UI").active_panel_category = tab
+
+
+def retarget() -> Iterator[None]:
+    source, target = walker(ACTOR, cycles=3), character(BRUTE, 1.4)
+    select(target)
+    context.scene.frame_end = api.retarget(source, target).frame_end
+    context.scene.frame_set(33)
+    look((0.7, hips(target).y, 0.8), 4.6, 25)
+    yield from sidebar("Posewright", closed=("Foot IK",))
+
+
+def warp() -> Iterator[None]:
+    rig, land = walker(LANKY, cycles=1, in_place=True), module("core.demo.land")
+    grid = land.grid(land.hills, np.linspace(-12, 12, 161), np.linspace(-4, 20, 161))
+    ground = building.build_ground("Hills", *grid)
+    ground.data.shade_smooth()
+    ground.data.materials[0].diffuse_color = (0.08, 0.14, 0.07, 1.0)
+    points = np.array([[-3, 13, 0], [-2.5, 10, 0], [0, 8.5, 0], [1, 5.5, 0]])
+    select(rig)
+    report = api.warp(rig, path=building.build_path("Path", points), ground=ground, speed_scale=1.1)
+    context.scene.frame_end = report.frame_end
+    context.scene.frame_set(report.frame_end // 2)
+    viewport().spaces.active.overlay.show_floor = False
+    look(hips(rig), 4.6, -20, 60)
+    yield from sidebar("Posewright", closed=("Retarget", "Result"))
+
+
+def poses() -> Iterator[None]:
+    rig, gestures = character(POSER), module("core.demo.gestures")
+    figure = figures.make_figure(POSER)
+    select(rig)
+    for path in gestures.GESTURES:
+        (clip, bones), name = gestures.make_gesture(figure, path), path.split("/")[1]
+        keys = building.key_clip(rig, clip, "Gesture")
+        context.scene.frame_set(1)
+        api.create_pose(rig, name, bones=bones)
+        bpy.data.actions.remove(keys)
+    keys = building.key_clip(rig, walks.make_walk(figure, cycles=1), "Walk")
+    api.create_snippet(rig, "Steps", 1, 1 + walks.CYCLE)
+    bpy.data.actions.remove(keys)
+    module("bridge.pose_state").clear_pose(rig)
+    with context.temp_override(window=window(), area=viewport()):
+        operators.object.mode_set(mode="POSE")
+        operators.pose.select_all(action="DESELECT")
+        operators.posewright.pose_apply(pose="Wave")
+    look((0, 0, 0.95), 3.9, 20)
+    yield from sidebar("Poses")
+
+
+def drivers() -> Iterator[None]:
+    rig = character(BRUTE)
+    select(rig)
+    bone = rig.pose.bones["upper_arm.L"]
+
+    def turn(axis: tuple[float, float, float], degrees: float) -> None:
+        own = bone.bone.matrix_local.to_3x3().transposed() @ Vector(axis)
+        bone.rotation_quaternion = Quaternion(own, math.radians(degrees))
+
+    driver = api.add_pose_driver(rig, [bone.name], name="Shoulder.L", rest_target=True)
+    for name, axis in (("Forward", (0, 0, -1)), ("Raised", (0, -1, 0))):
+        turn(axis, 90)
+        api.add_pose_target(driver, name)
+        api.add_corrective_shape_key(driver, name)
+    turn((0, -1, 0), 68)
+    select(rig)
+    with context.temp_override(window=window(), area=viewport()):
+        operators.object.mode_set(mode="POSE")
+        operators.pose.select_all(action="DESELECT")
+    module("bridge.bone_selection").select_bones(rig, [bone.name], True)
+    look(bone.head + Vector((0.1, 0, -0.05)), 2.6, 20)
+    yield from sidebar("Drivers", opened=("Target Drives",))
+
+
+def follow() -> Iterator[None]:
+    source = walker(ACTOR, cycles=3)
+    crowd = [
+        character(build, 1.25 * place) for place, build in enumerate((BRUTE, LANKY, SPROUT), 1)
+    ]
+    camera = context.scene.camera = building.link("Camera", bpy.data.cameras.new("Camera"))
+    camera.location = (-1.5, -2, 1.2)
+    camera.hide_set(True)
+    select(*crowd)
+    api.follow(source, crowd, lod_distance=4.0)
+    context.scene.frame_set(33)
+    look((1.8, hips(crowd[1]).y, 0.95), 5.4, 15)
+    yield from sidebar("Posewright", opened=("All Followers",), closed=("Warp",))
+    for _ in range(4):  # the panel shows the cost of the last frame, so let drawing end first
+        yield
+    for frame in range(24, 34):
+        context.scene.frame_set(frame)
+
+
+def batch() -> Iterator[None]:
+    Path("clips").mkdir()
+    for number in range(1, 7):
+        figure = figures.make_figure(replace(ACTOR, leg=ACTOR.leg * (0.9 + 0.03 * number)))
+        text = module("core.bvh").dumps(walks.make_walk(figure, cycles=2))
+        Path("clips", f"walk{number}.bvh").write_text(text)
+    rig = character(SPROUT)
+    select(rig)
+    operators.wm.save_as_mainfile(filepath=str(Path("batch.blend").absolute()))
+    chosen, state = context.window_manager.posewright_batch, module("api.batch.sidebar").state
+    chosen.folder, chosen.output, chosen.results, chosen.jobs = "//clips", "//out", "FILES", 2
+    look((0, 0, 0.6), 3.2, 20)
+    yield from sidebar("Posewright", opened=("Batch",), closed=("Warp",))
+    with context.temp_override(window=window(), area=viewport()):
+        operators.posewright.batch("INVOKE_DEFAULT")
+    while state.running:
+        yield
+
+
+def photograph() -> Iterator[None]:
+    bpy.data.batch_remove(list(bpy.data.objects))
+    context.scene.render.fps = 30
+    with context.temp_override(window=window(), area=viewport()):
+        operators.screen.screen_full_area()
+    yield
+    space = viewport().spaces.active
+    space.show_region_toolbar = space.show_region_tool_header = space.show_gizmo = False
+    overlay = space.overlay
+    overlay.show_cursor = overlay.show_text = overlay.show_relationship_lines = False
+    overlay.show_axis_x = overlay.show_axis_y = overlay.show_bones = False
+    scenes = {each.__name__: each for each in (retarget, warp, poses, drivers, follow, batch)}
+    yield from scenes[PICTURE.stem.removesuffix("-panel")]()
+    for step in range(5):  # panels slide into place over several redraws
+        viewport().tag_redraw()
+        window().event_simulate("MOUSEMOVE", "NOTHING", x=100 + step, y=100)
+        yield
+    # Blender's own screenshot is black on a software display.
+    area = viewport()
+    box = f"{area.width}x{area.height}+{window().x + area.x}+{window().y + area.y}"
+    crop = ["-gravity", "SouthWest", "-crop", box, "+repage"]
+    subprocess.run(["import", "-window", "root", *crop, PICTURE], check=True)
+
+
+def advance(steps: Iterator[None]) -> float:
+    try:
+        next(steps)
+    except StopIteration:
+        os._exit(0)
+    except Exception:
+        traceback.print_exc()
+        os._exit(1)
+    return 0.4
+
+
+STEPS = photograph()
+bpy.app.timers.register(lambda: advance(STEPS), first_interval=1)

@@ -1,0 +1,38 @@
+import bpy
+import pytest
+import scenes
+
+from posewright.bridge import building, exporting, importing
+from support import BRUTE
+
+
+@pytest.fixture(autouse=True)
+def empty_scene():
+    importing.clear_session()
+    bpy.context.scene.render.fps = 30
+
+
+@pytest.fixture
+def source(empty_scene):
+    return scenes.actor()
+
+
+@pytest.fixture
+def target(empty_scene):
+    return building.build_character(BRUTE)
+
+
+@pytest.fixture(scope="session")
+def files(tmp_path_factory):
+    """A folder with walk.* and brute.* in every format that can be written."""
+    folder = tmp_path_factory.mktemp("files")
+    for stem, make in (("walk", scenes.actor), ("brute", lambda: building.build_character(BRUTE))):
+        importing.clear_session()
+        scene = bpy.context.scene
+        scene.render.fps, scene.frame_end = 30, 97
+        rig = make()
+        if stem == "brute":
+            rig.pose.bones["head"].keyframe_insert("location", frame=1)
+        for suffix in exporting.WRITABLE:
+            exporting.export(folder / f"{stem}{suffix}", rig)
+    return folder

@@ -1,0 +1,71 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import bpy
+import pytest
+
+pytestmark = pytest.mark.skipif(
+    not (bpy.app.binary_path and os.environ.get("DISPLAY")),
+    reason="needs the Blender program and a display",
+)
+
+
+def tour(name, height, tmp_path):
+    script, result = Path(__file__).with_name(name), tmp_path / "result.json"
+    window = ["--window-geometry", "0", "0", "1600", str(height), "--enable-event-simulate"]
+    command = [bpy.app.binary_path, *window, "--python", script, "--", result]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=240)
+    assert "Traceback" not in done.stdout + done.stderr
+    assert "rna_" not in done.stdout + done.stderr  # how Blender reports a missing property
+    return json.loads(result.read_text())
+
+
+def test_the_stack_in_a_real_window(tmp_path):
+    assert tour("window_tour.py", 2400, tmp_path) == {"undrawn": [], "followed": [True, True]}
+
+
+def test_the_pose_library_in_a_real_window(tmp_path):
+    """The three poses put the root at x = 1, 2 and 3."""
+    assert tour("window_poses.py", 1000, tmp_path) == {
+        "click": 1,
+        "arrow": [2, 1],  # and the frame has not changed
+        "ctrl click": -1,
+        "blend": pytest.approx([0.5, 0, 0.5, 0], abs=0.03),  # moved, Tab, Tab, Esc
+        "confirm": pytest.approx(-0.25, abs=0.03),
+        "typed": 1.3,
+        "search": 3,
+        "shelf click": 2,
+        "shelf drag": pytest.approx(1, abs=0.1),
+        "double click": [[1, "A Low"], [1, ""], [1, "A Low"], [1, "A Low"]],
+        "apply button": 1,
+        "refreshed": "Brute Pose",
+        "pasted": ["Arms"],
+        "undrawn": [],
+    }
+
+
+def test_pose_drivers_in_a_real_window(tmp_path):
+    assert tour("window_drivers.py", 2400, tmp_path) == {"undrawn": [], "solo held": [0.4, 1, 0.4]}
+
+
+def test_a_batch_in_a_real_window(tmp_path):
+    assert tour("window_batch.py", 1000, tmp_path) == {
+        "whole": [2, 1],
+        "undone": 0,
+        "redone": 2,
+        "undone again": 0,
+        "stopped": True,
+        "disabled": True,
+    }
+
+
+def test_follow_in_a_real_window(tmp_path):
+    assert tour("window_follow.py", 1000, tmp_path) == {
+        "while dragging": True,
+        "undone": True,
+        "idle updates": 0,
+        "rendered": True,
+        "undrawn": [],
+    }

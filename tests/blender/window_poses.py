@@ -1,0 +1,212 @@
+"""Use the pose library with simulated mouse and keys. See window_driver.py."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import addon_utils
+import bpy
+
+sys.path.append(str(Path(__file__).parent))
+from window_driver import area_of, drive, module, mouse, open_panels, photograph, region_of, window
+
+api, seen = module("api"), {}
+
+
+def build(folder):
+    """Three poses in a library, which move the root to x = 1, 2 and 3 mm and raise an arm."""
+    figures = module("core.demo.figure")
+    bpy.data.batch_remove(bpy.data.objects)
+    rig = module("bridge.building").build_character(figures.make_figure(figures.CAST[1]))
+    bpy.context.preferences.filepaths.asset_libraries.new(name="Studio", directory=folder)
+    bpy.ops.object.mode_set(mode="POSE")
+    bpy.ops.pose.select_all(action="DESELECT")
+    for number, name in enumerate(("A Low", "B Middle", "C High"), 1):
+        rig.pose.bones["root"].location.x = number / 1000
+        rig.pose.bones["upper_arm.L"].rotation_quaternion = (1, 0.4 * number - 0.7, 0, 0)
+        api.create_pose(rig, name, library="Studio", catalog="Arms")
+    clear()
+
+
+def root():
+    return round(1000 * bpy.data.objects["Brute"].pose.bones["root"].location.x, 2)
+
+
+def clear():
+    module("bridge.pose_state").clear_pose(bpy.data.objects["Brute"])
+
+
+def click(x, y, **more):
+    mouse.move(x - 1, y)
+    yield
+    mouse.move(x, y)
+    for key in more:
+        mouse.send(f"LEFT_{key.upper()}", "PRESS", **more)
+    yield
+    mouse.tap("LEFTMOUSE", **more)
+    yield
+    for key in more:
+        mouse.send(f"LEFT_{key.upper()}", "RELEASE")
+
+
+def slide(pixels):
+    for _ in range(3):
+        mouse.move(mouse.x + pixels / 3, mouse.y)
+        yield
+
+
+def sidebar_steps():
+    area = area_of("VIEW_3D")
+    area.spaces.active.show_region_ui = True
+    yield
+    panel = region_of(area, "UI")
+    panel.active_panel_category = "Poses"
+    bpy.context.window_manager.posewright_poses.library = "Studio"
+    mouse.move(panel.x + 50, panel.y + 50)
+    yield from photograph("sidebar")
+    first = panel.x + 55, panel.y + panel.height - 210
+    yield from click(*first)
+    seen["click"] = root()
+    mouse.tap("RIGHT_ARROW")
+    yield
+    seen["arrow"] = root(), bpy.context.scene.frame_current
+    yield from click(*first, ctrl=True)
+    seen["ctrl click"] = root()
+
+    clear()
+    yield from click(*first, shift=True)
+    yield from slide(150)
+    seen["blend"] = [root()]
+    yield from photograph("blend")
+    for key in ("TAB", "TAB", "ESC"):
+        mouse.tap(key)
+        yield
+        seen["blend"].append(round(root(), 1))
+    yield from click(*first, shift=True)
+    yield from slide(-75)
+    mouse.tap("LEFTMOUSE")
+    yield
+    seen["confirm"] = root()
+    clear()
+    yield from click(*first, shift=True)
+    for key, letter in (("ONE", "1"), ("THREE", "3"), ("ZERO", "0")):
+        mouse.tap(key, unicode=letter)
+    mouse.tap("RET")
+    yield
+    seen["typed"] = root()
+
+    mouse.tap("F", ctrl=True)
+    yield
+    mouse.tap("H", unicode="h")
+    yield from photograph("search")
+    mouse.tap("RET")
+    yield
+    yield from click(*first)
+    seen["search"] = root()
+
+
+def shelf_steps():
+    area = area_of("VIEW_3D")
+    area.spaces.active.show_region_asset_shelf = True
+    yield from photograph("shelf")
+    shelf = region_of(area, "ASSET_SHELF")
+    second = shelf.x + 110, shelf.y + shelf.height - 35
+    clear()
+    yield from click(*second)
+    seen["shelf click"] = root()
+    clear()
+    mouse.send("LEFTMOUSE", "PRESS")
+    yield
+    yield from slide(225)
+    mouse.send("LEFTMOUSE", "RELEASE")
+    yield
+    seen["shelf drag"] = root()
+
+
+def browser_steps():
+    area = area_of("VIEW_3D")
+    area.ui_type = "ASSETS"
+    yield
+    area.spaces.active.params.asset_library_reference = "Studio"
+    area.spaces.active.show_region_tool_props = True
+    yield from photograph("browser")
+    files = region_of(area, "WINDOW")
+    seen["double click"] = []
+    for built_in, winner in (
+        (True, "POSEWRIGHT"),
+        (True, "BLENDER"),
+        (False, "BLENDER"),
+        (True, "POSEWRIGHT"),
+    ):
+        (addon_utils.enable if built_in else addon_utils.disable)("pose_library", default_set=True)
+        bpy.context.preferences.addons[
+            api.__package__.rpartition(".")[0]
+        ].preferences.clicks = winner
+        area.tag_redraw()
+        yield
+        yield
+        # A double click cannot be simulated, so a key is bound to what it is bound to, in order.
+        configs = bpy.context.window_manager.keyconfigs
+        bound = configs.user.keymaps["File Browser Main"].keymap_items
+        bound = [each for each in bound if each.value == "DOUBLE_CLICK" and "pose" in each.idname]
+        keys = configs.addon.keymaps.new(
+            name="File Browser", space_type="FILE_BROWSER"
+        ).keymap_items
+        for old in list(keys):
+            keys.remove(old)
+        for name, given in reversed([(each.idname, dict(each.properties)) for each in bound]):
+            item = keys.new(name, "J", "PRESS")
+            for key, value in given.items():
+                setattr(item.properties, key, value)
+        clear()
+        yield from click(files.x + 50, files.y + files.height - 50)
+        state = bpy.context.window_manager.posewright_poses
+        state.active_name = ""  # which only Posewright's operator sets
+        mouse.tap("J")
+        yield
+        seen["double click"].append([root(), state.active_name])
+    clear()
+    side = region_of(area, "TOOL_PROPS")
+    yield from click(side.x + 60, side.y + side.height - 443)
+    seen["apply button"] = root()
+    mouse.move(files.x + 50, files.y + files.height - 50)
+    yield
+    mouse.tap("RIGHTMOUSE")
+    yield from photograph("menu")
+    mouse.tap("ESC")
+    yield
+
+    catalogs = module("bridge.poses.library").catalog_paths(
+        Path(bpy.context.preferences.filepaths.asset_libraries["Studio"].path)
+    )
+    area.spaces.active.params.catalog_id = next(iter(catalogs))
+    with bpy.context.temp_override(window=window(), area=area, region=files):
+        bpy.ops.posewright.pose_copy()
+        bpy.ops.posewright.pose_paste()
+    yield from photograph("pasted")
+    yield from click(files.x + 270, files.y + files.height - 50)
+    with bpy.context.temp_override(window=window(), area=area, region=files):
+        seen["refreshed"] = bpy.context.asset.name
+    seen["pasted"] = [
+        pose.catalog for pose in api.list_poses("Studio") if pose.name == "Brute Pose"
+    ]
+
+
+def steps():
+    mouse.tap("ESC")
+    drawn = set()
+    expected = {cls.__name__ for cls in open_panels(drawn) if ".poses" in cls.__module__}
+    timeline = area_of("TIMELINE")
+    timeline.ui_type = "DOPESHEET"
+    timeline.spaces.active.show_region_ui = True
+    with tempfile.TemporaryDirectory() as folder:
+        build(folder)
+        yield
+        yield
+        region_of(timeline, "UI").active_panel_category = "Posewright"
+        for part in (sidebar_steps, shelf_steps, browser_steps):
+            yield from part()
+    return seen | {"undrawn": sorted(expected - drawn)}
+
+
+drive(steps(), 0.45)

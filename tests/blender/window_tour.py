@@ -1,0 +1,80 @@
+"""Use the Posewright tab with every panel open. See window_driver.py."""
+
+import sys
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+sys.path.append(str(Path(__file__).parent))
+from window_driver import area_of, drive, module, mouse, open_panels, photograph, region_of
+
+
+def steps():
+    area, drawn = area_of("VIEW_3D"), set()
+    sidebar = region_of(area, "UI")
+    mouse.tap("ESC")
+    panels = [cls for cls in open_panels(drawn) if ".panels.pose" not in cls.__module__]
+    expected = {cls.__name__ for cls in panels if "PT_follow" not in cls.__name__}
+    figures, building = module("core.demo.figure"), module("bridge.building")
+    bpy.data.batch_remove(bpy.data.objects)
+    actor = figures.make_figure(figures.ACTOR)
+    source = building.build_character(actor)
+    building.key_clip(source, module("core.demo.walk").make_walk(actor), "Walk")
+    target = building.build_character(figures.make_figure(figures.CAST[1]))
+    target.location.x = 1.5
+    target.data["rig_id"] = "tour"  # Rigify's mark, which shows the Control Rig panel
+    area.spaces.active.show_region_ui = True
+    yield
+    sidebar.active_panel_category = "Posewright"
+    mouse.move(sidebar.x + 5, sidebar.y + 5)
+    yield from photograph("empty")
+
+    stack = target.posewright
+    stack.source = source
+    bpy.ops.posewright.retarget()
+    bpy.ops.posewright.offset_add()
+    bpy.ops.posewright.pin_add()
+    bpy.ops.posewright.bone_pin_add()
+    stack.retarget.reference, stack.retarget.use_floor = "FRAME", True
+    stack.active_chain = stack.chains.find("leg.L")
+    stack.chains["neck"].target_first = "missing"
+    yield from photograph("retarget")
+    bpy.ops.posewright.chains_find()
+    bpy.ops.posewright.stack_apply()
+
+    for cls in (
+        c for c in reversed(panels) if c.__module__.endswith(("retarget", "chains", "hands"))
+    ):
+        bpy.utils.unregister_class(cls)  # to make room
+    land = module("core.demo.land")
+    side = np.linspace(-6, 6, 49)
+    ground = building.build_ground("Hills", *land.grid(land.hills, side, side))
+    for step in ("TRAVEL", "STRIDE", "ORIENTATION", "SLOPE"):
+        bpy.ops.posewright.step_add(step=step)
+    stack.path = building.build_path("Path", np.array([[1, 4, 0], [2, 0, 0], [0, -4, 0]]))
+    stack.ground_object, stack.stride.speed_scale = ground, 1.3
+    stack.stride.use_stride_direction = True
+    bpy.ops.posewright.spine_add()
+    bpy.context.scene.frame_set(100)
+    yield from photograph("warp")
+
+    # No callback tells of a moved object or a new key, so these wait for the timer.
+    def hips():
+        return target.pose.bones["hips"].matrix.copy()
+
+    before, followed = hips(), []
+    ground.location.z = 0.25
+    yield
+    yield
+    followed.append(abs(hips().translation.z - before.translation.z - 0.25) < 0.01)
+    stack.orientation.keyframe_insert("angle", frame=1)
+    stack.orientation.angle = 1.0
+    stack.orientation.keyframe_insert("angle", frame=50)
+    yield
+    yield
+    followed.append(hips().to_quaternion().rotation_difference(before.to_quaternion()).angle > 0.1)
+    return {"undrawn": sorted(expected - drawn), "followed": followed}
+
+
+drive(steps())

@@ -1,0 +1,96 @@
+"""Put the kinds of control rig that people make by hand on a demo figure."""
+
+import math
+from functools import partial
+
+import bpy
+from mathutils import Vector
+
+LOCAL = {"owner_space": "LOCAL", "target_space": "LOCAL"}
+
+
+def constrain(rig, bone, kind, target, **values):
+    constraint = rig.pose.bones[bone].constraints.new(kind)
+    constraint.target, constraint.subtarget = rig, target
+    for name, value in values.items():
+        setattr(constraint, name, value)
+    return constraint
+
+
+def add_bones(rig, rows):
+    """Each row is a name, the bone to copy, a parent and a shift."""
+    bpy.context.view_layer.objects.active = rig
+    bpy.ops.object.mode_set(mode="EDIT")
+    bones = rig.data.edit_bones
+    for name, like, parent, shift in rows:
+        bone = bones.new(name)
+        bone.head, bone.tail = (end + Vector(shift) for end in (bones[like].head, bones[like].tail))
+        bone.roll, bone.parent, bone.use_deform = bones[like].roll, bones.get(parent or ""), False
+    bpy.ops.object.mode_set(mode="OBJECT")
+
+
+def add_copies(rig, kind="COPY_TRANSFORMS", **values):
+    """Every bone copies its twin in a second skeleton."""
+    rows = [
+        (f"c_{bone.name}", bone.name, bone.parent and f"c_{bone.parent.name}", (0, 0, 0))
+        for bone in rig.data.bones
+    ]
+    add_bones(rig, rows)
+    for twin, name, *_ in rows:
+        constrain(rig, name, kind, twin, **values)
+
+
+def add_leg_ik(rig, prefix="", poles=True):
+    """Each leg reaches for a control, which also turns its foot."""
+    for side in "LR":
+        thigh, shin, foot = (f"{prefix}{part}.{side}" for part in ("thigh", "shin", "foot"))
+        goal, pole = f"goal.{side}", f"pole.{side}"
+        rows = [(goal, foot, f"{prefix}root", (0, 0, 0)), (pole, shin, goal, (0, -0.6, 0))]
+        add_bones(rig, rows[: 1 + poles])
+        ik = constrain(rig, shin, "IK", goal, chain_count=2)
+        if poles:
+            ahead = rig.data.bones[thigh].matrix_local.to_3x3().inverted() @ Vector((0, -1, 0))
+            ik.pole_target, ik.pole_subtarget = rig, pole
+            ik.pole_angle = math.atan2(ahead.z, ahead.x)
+        constrain(rig, foot, "COPY_ROTATION", goal)
+
+
+def add_transformation(rig, bone, control):
+    """A control that turns the bone through a constraint that cannot be followed."""
+    add_bones(rig, [(control, bone, rig.data.bones[bone].parent.name, (0, 0, 0))])
+    values = {"map_from": "ROTATION", "map_to": "ROTATION", "mix_mode_rot": "REPLACE"}
+    values |= {
+        f"{end}_{bound}_{axis}_rot": sign * math.pi
+        for end in ("from", "to")
+        for bound, sign in (("min", -1), ("max", 1))
+        for axis in "xyz"
+    }
+    constrain(rig, bone, "TRANSFORM", control, **values, **LOCAL)
+
+
+def _copies_with_ik(rig):
+    add_copies(rig)
+    add_leg_ik(rig, "c_")
+
+
+def _child_of_and_aim(rig):
+    """The feet's controls ride on the hips, and the head points at a control above it."""
+    add_leg_ik(rig)
+    head = rig.data.bones["head"]
+    add_bones(rig, [("look", "head", "root", 3 * (head.tail_local - head.head_local))])
+    constrain(rig, "head", "DAMPED_TRACK", "look")
+    inverse = rig.data.bones["hips"].matrix_local.inverted()
+    for side in "LR":
+        constrain(rig, f"goal.{side}", "CHILD_OF", "hips", inverse_matrix=inverse)
+
+
+KINDS = {
+    "copies": add_copies,
+    "local copies": partial(add_copies, **LOCAL),
+    "rotations": partial(add_copies, kind="COPY_ROTATION"),
+    "added rotations": partial(add_copies, kind="COPY_ROTATION", mix_mode="AFTER", **LOCAL),
+    "IK": add_leg_ik,
+    "IK with no poles": partial(add_leg_ik, poles=False),
+    "Child Of and aim": _child_of_and_aim,
+    "copies with IK": _copies_with_ik,
+}

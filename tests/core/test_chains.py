@@ -1,0 +1,172 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from posewright.core import quat, vec
+from posewright.core.clip import Clip
+from posewright.core.errors import PosewrightError
+from posewright.core.retarget.chains import BoneMap, Chain
+from posewright.core.settings import ChainSettings
+from posewright.core.skeleton import forward
+from support import (
+    ACTOR_FIGURE,
+    BRUTE,
+    LANKY,
+    WALK,
+    about,
+    degrees_between,
+    edited,
+    path_of,
+    solve,
+    turn_of,
+)
+
+
+def posed(skeleton=ACTOR_FIGURE.skeleton, shifts=None, **turns):
+    turns, shifts = ({skeleton.index(n): v for n, v in x.items()} for x in (turns, shifts or {}))
+    return Clip(skeleton, *forward(skeleton, 1, turns, shifts), 30.0)
+
+
+def changed(clip, figure, name, **settings):
+    chains = [
+        replace(chain, settings=replace(chain.settings, **settings))
+        if chain.name == name
+        else chain
+        for chain in solve(clip, figure).retargeted.chains
+    ]
+    return solve(clip, figure, BoneMap(chains)).motion.clip
+
+
+TWISTED = posed(Spine1=about(vec.UP, 20), Spine2=about(vec.UP, 40), Spine3=about(vec.UP, 60))
+
+
+def spine_twists(clip):
+    return [
+        np.degrees(quat.twist_angle(turn_of(clip, LANKY, f"spine{n}")[0], vec.UP))
+        for n in range(1, 6)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, [12, 24, 36, 48, 60]),
+        ({"rotation": "ONE_TO_ONE"}, [20, 40, 60, 60, 60]),
+        ({"rotation": "NONE"}, [0] * 5),
+        ({"weight": 0.5}, [6, 12, 18, 24, 30]),
+    ],
+)
+def test_three_spine_bones_onto_five(settings, expected):
+    assert_allclose(spine_twists(changed(TWISTED, LANKY, "spine", **settings)), expected, atol=0.01)
+
+
+def test_fingers_point_as_the_sources_do():
+    clip = solve(WALK, LANKY).motion.clip
+    for a, b in (("index1.L", "index2.L"), ("pinky2.R", "pinky3.R"), ("thumb1.R", "thumb2.R")):
+        ours, theirs = (
+            path_of(c, f, b) - path_of(c, f, a) for c, f in ((clip, LANKY), (WALK, ACTOR_FIGURE))
+        )
+        assert np.degrees(vec.angle(ours, theirs)).max() < 0.01
+
+
+def test_a_finger_that_the_source_lacks_follows_its_neighbour():
+    source = posed(edited(ACTOR_FIGURE.skeleton, remove=["LeftPinky1"]))
+    chains = {chain.name: chain for chain in solve(source, LANKY).retargeted.chains}
+    assert chains["pinky.L"].source == ("LeftRing1", "LeftRing3")
+
+
+def test_a_twist_bone_takes_its_share_of_the_wrists_roll():
+    clip = solve(posed(LeftHand=about(vec.LEFT, 80)), LANKY).motion.clip
+    forearm = turn_of(clip, LANKY, "forearm.L")
+    assert degrees_between(turn_of(clip, LANKY, "forearm_twist.L"), forearm) == pytest.approx(
+        48, abs=1
+    )
+    assert degrees_between(turn_of(clip, LANKY, "hand.L"), forearm) == pytest.approx(80, abs=1)
+
+
+def test_with_no_twist_bone_the_forearm_relieves_the_wrist():
+    clip = solve(posed(LeftHand=about(vec.LEFT, 120)), BRUTE).motion.clip
+    assert degrees_between(turn_of(clip, BRUTE, "hand.L"), turn_of(clip, BRUTE, "forearm.L")) < 80
+    assert (
+        degrees_between(turn_of(clip, BRUTE, "hand.L"), turn_of(clip, BRUTE, "upper_arm.L")) > 115
+    )
+
+
+def test_twist_bones_within_a_limb_leave_its_joints_in_place():
+    middle = (BRUTE.at("upper_arm.L") + BRUTE.at("forearm.L")) / 2
+    rows = [("roll.L", "upper_arm.L", middle), ("roll.R", "upper_arm.R", middle * [-1, 1, 1])]
+    rig = edited(BRUTE.skeleton, rows, parents={"forearm.L": "roll.L", "forearm.R": "roll.R"})
+    source = posed(LeftArm=about(vec.LEFT, 80))
+    split, plain = solve(source, rig).motion.clip, solve(source, BRUTE).motion.clip
+    assert_allclose(path_of(split, BRUTE, "hand.L"), path_of(plain, BRUTE, "hand.L"), atol=1e-9)
+    full = turn_of(plain, BRUTE, "upper_arm.L")
+    lags = [
+        degrees_between(split.turns[:, split.skeleton.index(n)], full)
+        for n in ("upper_arm.L", "roll.L")
+    ]
+    assert_allclose(np.ravel(lags), [40, 20], atol=1)
+
+
+@pytest.mark.parametrize(
+    ("mode", "moved"), [("NONE", 0), ("ABSOLUTE", 0.2), ("SCALED", 0.2 * 0.66 / 0.86)]
+)
+def test_a_prop_bone_keeps_its_translation(mode, moved):
+    source = edited(ACTOR_FIGURE.skeleton, [("prop", "LeftHand", ACTOR_FIGURE.tip("hand.L"))])
+    rig = edited(BRUTE.skeleton, [("sword", "hand.L", BRUTE.tip("hand.L"))])
+    clip = posed(source, {"prop": 0.2 * vec.UP})
+    prop = Chain("prop", ("prop", "prop"), ("sword", "sword"), ChainSettings(translation=mode))
+    result = solve(clip, rig, BoneMap([*solve(clip, rig).retargeted.chains, prop])).motion.clip
+    assert_allclose(result.shift(result.skeleton.index("sword"))[0], moved * vec.UP, atol=1e-4)
+
+
+def test_stretch_lengthens_a_chain_in_the_same_ratio():
+    gap = ACTOR_FIGURE.at("spine2") - ACTOR_FIGURE.at("spine1")
+    clip = changed(posed(shifts={"Spine2": gap}), LANKY, "spine", translation="STRETCH")
+    length = vec.norm(path_of(clip, LANKY, "spine5") - path_of(clip, LANKY, "spine1"))
+    assert length == pytest.approx(1.5 * vec.norm(LANKY.at("spine5") - LANKY.at("spine1")))
+
+
+def test_a_hand_goal_brings_a_broad_characters_hand_to_the_centre_line():
+    clap = posed(LeftArm=about(vec.UP, -80), LeftForeArm=about(vec.UP, -147))
+    assert abs(path_of(clap, ACTOR_FIGURE, "hand.L")[0, 0]) < 0.02
+    by_angle, by_goal = (
+        path_of(changed(clap, BRUTE, "arm.L", ik=ik), BRUTE, "hand.L")[0, 0] for ik in (0, 1)
+    )
+    assert abs(by_goal) < 0.03 < 0.1 < by_angle
+
+
+def test_a_removed_chain_is_not_driven():
+    chains = [chain for chain in solve(WALK, BRUTE).retargeted.chains if chain.name != "head"]
+    motion = solve(WALK, BRUTE, BoneMap(chains)).motion
+    assert motion.clip.skeleton.index("head") not in motion.driven
+
+
+def test_chains_name_a_body_that_cannot_be_found():
+    lopsided = replace(BRUTE.skeleton, heads=BRUTE.skeleton.heads.copy())
+    arm = [BRUTE.bones["upper_arm.L"], *lopsided.below(BRUTE.bones["upper_arm.L"])]
+    lopsided.heads[arm] += 2 * (lopsided.heads[arm] - BRUTE.at("clavicle.L"))
+    with pytest.raises(PosewrightError, match="No body"):
+        solve(WALK, lopsided)
+    plain = solve(WALK, BRUTE)
+    named = solve(WALK, lopsided, BoneMap(plain.retargeted.chains))
+    assert named.retargeted.body.roles == plain.retargeted.body.roles
+
+
+@pytest.mark.parametrize(
+    ("chain", "message"),
+    [
+        (
+            Chain("x", ("Hedd", "Hedd"), ("root", "root")),
+            "Chain 'x': 'Actor' has no bone 'Hedd'. Did you mean 'Head'",
+        ),
+        (Chain("x", ("Head", "Neck"), ("root", "root")), "'Neck' is not below 'Head'"),
+        (Chain("x", ("Head", "Head"), ("neck", "neck")), "Chains 'neck' and 'x' both drive 'neck'"),
+        (Chain("arm.L", ("LeftArm", "LeftArm"), ("hand.L", "hand.L")), "too short to be a limb"),
+        (Chain("head", ("Head", "Head"), ("head", "head")), "Two chains are named 'head'"),
+    ],
+)
+def test_bad_chains(chain, message):
+    with pytest.raises(PosewrightError, match=message):
+        solve(WALK, BRUTE, BoneMap([*solve(WALK, BRUTE).retargeted.chains, chain]))

@@ -1,0 +1,79 @@
+"""Rules that the tree keeps."""
+
+import ast
+import runpy
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import posewright
+from posewright.core import limits
+
+ROOT = Path(__file__).parents[2]
+MAY_IMPORT = {
+    "core": set(),
+    "bridge": {"core"},
+    "properties": {"core"},
+    "api": {"properties", "bridge", "core"},
+    "operators": {"api"},
+    "panels": {"operators", "api"},
+    "cli": {"api", "core"},  # core for the declared settings, which flags are made from
+}
+BLENDER = {"bpy", "mathutils", "blf", "gpu", "gpu_extras", "zstandard"}
+
+
+def imports(path):
+    """Top-level modules, and the project's own layers."""
+    package = path.relative_to(ROOT).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level in (0, len(package) + 1):
+            yield from [node.module.split(".")[0]] if node.module else (a.name for a in node.names)
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_imports_run_one_way(layer):
+    allowed = {*sys.stdlib_module_names, "numpy", "__version__", *MAY_IMPORT[layer]}
+    allowed |= set() if layer in ("core", "cli") else BLENDER
+    for path in (ROOT / layer).rglob("*.py"):
+        assert set(imports(path)) <= allowed, path
+
+
+def test_version_checks_stay_in_the_bridge():
+    for layer in MAY_IMPORT.keys() - {"bridge"}:
+        for path in (ROOT / layer).rglob("*.py"):
+            assert "app.version" not in path.read_text(encoding="utf-8"), path
+
+
+def test_the_core_loads_without_blender():
+    code = "import sys, posewright.core.stack; sys.exit('bpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_manifest_and_the_package_agree():
+    manifest, project = (
+        tomllib.loads((ROOT / n).read_text()) for n in ("blender_manifest.toml", "pyproject.toml")
+    )
+    assert manifest["version"] == posewright.__version__
+    folders = (
+        p.parent.relative_to(ROOT)
+        for layer in MAY_IMPORT
+        for p in (ROOT / layer).rglob("__init__.py")
+    )
+    packages = {"posewright", *(".".join(("posewright", *folder.parts)) for folder in folders)}
+    assert set(project["tool"]["setuptools"]["packages"]) == packages
+
+
+def test_the_settings_page_is_current():
+    made = runpy.run_path(str(ROOT / "scripts" / "settings_page.py"))
+    assert made["PAGE"].read_text(encoding="utf-8") == made["page"]()
+
+
+def test_the_files_page_states_every_limit():
+    table = (ROOT / "docs" / "files.md").read_text(encoding="utf-8").partition("| At most |")[2]
+    stated = [row.split("|")[2].strip() for row in table.strip().splitlines()[1:]]
+    assert stated == [f"{most:,}" for name, most in vars(limits).items() if name[:5] == "MOST_"]

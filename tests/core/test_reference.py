@@ -1,0 +1,153 @@
+"""However a source or character is set up, the result is the same."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from posewright.core import quat, vec
+from posewright.core.clip import Clip
+from posewright.core.demo.figure import ACTOR, make_figure
+from posewright.core.errors import PosewrightError
+from posewright.core.retarget.chains import BoneMap
+from support import (
+    ACTOR_FIGURE,
+    BRUTE,
+    OPEN_WALK,
+    WALK,
+    about,
+    degrees_between,
+    moved,
+    path_of,
+    random_rotations,
+    solve,
+    turn_of,
+    with_rest,
+)
+
+EXPECTED = solve(OPEN_WALK, BRUTE).motion.clip
+FLOOR = solve(OPEN_WALK, BRUTE).motion.floor
+
+
+def assert_as_expected(result, degrees=0.01, metres=1e-4):
+    assert degrees_between(result.motion.clip.turns, EXPECTED.turns).max() < degrees
+    assert_allclose(result.motion.clip.positions, EXPECTED.positions, atol=metres)
+
+
+def test_a_body_onto_itself_changes_nothing():
+    clip = solve(WALK, ACTOR_FIGURE, foot_ik=False).motion.clip
+    assert degrees_between(clip.turns, WALK.turns).max() < 0.01
+    assert_allclose(clip.positions, WALK.positions, atol=2e-3)
+
+
+@pytest.mark.parametrize(("drop", "kind"), [(45, "A-pose"), (85, "arms down")])
+def test_the_characters_arms_may_rest_at_any_height(drop, kind):
+    result = solve(WALK, make_figure(replace(ACTOR, arm_drop=drop)), foot_ik=False)
+    assert result.retargeted.rest_pose == kind
+    assert_allclose(result.motion.clip.positions, WALK.positions, atol=2e-3)
+
+
+def test_a_tipped_character_stands_up():
+    result = solve(OPEN_WALK, moved(BRUTE.skeleton, about([1, 0.3, 0.2], 38)), floor=FLOOR)
+    assert result.retargeted.rest_pose.startswith("tipped")
+    assert_allclose(result.motion.clip.positions, EXPECTED.positions, atol=2e-3)
+
+
+@pytest.mark.parametrize("scale", [0.01, 100.0])
+def test_units(scale):
+    clip = replace(
+        OPEN_WALK, skeleton=moved(WALK.skeleton, scale=scale), positions=OPEN_WALK.positions * scale
+    )
+    assert_as_expected(solve(clip, BRUTE))
+
+
+@pytest.mark.parametrize("up", ["Y", "-Y", "X"])
+def test_up_axis(up):
+    tip = quat.between(vec.UP, vec.AXES[up])
+    result = solve(with_rest(OPEN_WALK.rotated(tip), {0: tip}), BRUTE)
+    assert result.retargeted.source.up == up
+    assert_as_expected(result)
+
+
+def test_lying_down_is_not_taken_for_another_up_axis():
+    lying = Clip.at_rest(WALK.skeleton).take(np.zeros(10, int)).rotated(about(vec.LEFT, 90))
+    lying = replace(lying, positions=lying.positions + np.array([0, 0.9, 0.15]), fps=30.0)
+    assert solve(lying, BRUTE).retargeted.source.up == "Z"
+    assert solve(lying, BRUTE, source_up="-Y").retargeted.source.up == "-Y"
+
+
+def test_the_floor_is_found_or_given():
+    raised = replace(OPEN_WALK, positions=OPEN_WALK.positions + 3 * vec.UP)
+    assert_as_expected(solve(raised, BRUTE))
+    assert_allclose(
+        solve(raised, BRUTE, floor=FLOOR + 2).motion.clip.positions[:, 1:, 2],
+        EXPECTED.positions[:, 1:, 2] + 2,
+        atol=1e-4,
+    )
+    flying = solve(raised, BRUTE, source_floor=0.0).motion.clip
+    assert path_of(flying, BRUTE, "toe.L")[:, 2].min() > 2
+
+
+def test_a_nonsense_rest_is_ignored():
+    rng, bones = np.random.default_rng(4), ACTOR_FIGURE.bones
+    scrambled = ["hips", "spine1", "spine2", "neck", "head"]
+    scrambled += [
+        f"{b}.{s}" for b in ("thigh", "shin", "foot", "toe", "clavicle", "upper_arm") for s in "LR"
+    ]
+    result = solve(
+        with_rest(OPEN_WALK, {bones[key]: random_rotations(rng) for key in scrambled}), BRUTE
+    )
+    assert result.retargeted.source.reference.rest_pose == "nonsense"
+    assert_as_expected(result, degrees=10, metres=0.05)
+
+
+def test_a_leading_t_pose_is_replaced():
+    rest = Clip.at_rest(WALK.skeleton)
+    turns, positions = (
+        np.concatenate(x)
+        for x in ((rest.turns, OPEN_WALK.turns), (rest.positions, OPEN_WALK.positions))
+    )
+    clip = replace(OPEN_WALK, turns=turns, positions=positions)
+    result = solve(clip, BRUTE).motion.clip
+    assert len(result) == len(clip)
+    assert_allclose(result.positions[1:], EXPECTED.positions, atol=0.02)
+    assert_allclose(result.positions[0], result.positions[1], atol=0.01)
+    kept = solve(clip, BRUTE, skip_t_pose=False).motion.clip
+    assert path_of(kept, BRUTE, "hand.L")[0, 2] > 1.3
+
+
+def test_rest_and_frame_references_are_taken_as_they_are():
+    rest = solve(WALK, BRUTE, reference="REST").motion.clip
+    assert (
+        degrees_between(
+            turn_of(rest, BRUTE, "upper_arm.L"), turn_of(WALK, ACTOR_FIGURE, "upper_arm.L")
+        ).max()
+        < 0.01
+    )
+    frame = solve(WALK, BRUTE, reference="FRAME", reference_frame=9).motion.clip
+    assert (
+        degrees_between(turn_of(frame, BRUTE, "upper_arm.L"), turn_of(frame, BRUTE, "hips"))[8]
+        < 0.01
+    )
+    with pytest.raises(PosewrightError, match="from 1 to 97"):
+        solve(WALK, BRUTE, reference="FRAME", reference_frame=500)
+
+
+def test_an_offset_turns_a_bone_about_its_own_axis():
+    clip = solve(OPEN_WALK, BRUTE, BoneMap(offsets={"head": (0.0, 0.5, 0.0)})).motion.clip
+    expected = quat.mul(turn_of(EXPECTED, BRUTE, "head"), quat.from_axis_angle(vec.UP, 0.5))
+    assert degrees_between(turn_of(clip, BRUTE, "head"), expected).max() < 0.01
+
+
+def test_turn_scale_and_starting_at_the_character():
+    away = replace(WALK, positions=WALK.positions + np.array([5.0, 2.0, 0.0])).rotated(
+        about(vec.UP, 130)
+    )
+    hips = path_of(
+        solve(away, BRUTE, start_at_character=True, turn=np.pi / 2).motion.clip, BRUTE, "hips"
+    )
+    assert vec.norm(hips[0, :2]) < 0.01
+    assert_allclose(vec.unit(hips[-1] - hips[0]), vec.LEFT, atol=0.01)
+    hips = path_of(solve(WALK, BRUTE, scale=0.5).motion.clip, BRUTE, "hips")
+    assert hips[0, 1] - hips[-1, 1] == pytest.approx(0.5 * 3 * 1.45 * ACTOR.leg)

@@ -1,0 +1,46 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from posewright.core import quat, vec
+from support import BRUTE, OPEN_WALK, SPROUT, WALK, about, degrees_between, path_of, solve, turn_of
+
+
+@pytest.mark.parametrize("clip", [WALK, OPEN_WALK])
+def test_the_root_takes_the_travel_and_the_hips_keep_their_sway(clip):
+    kept, rooted = (solve(clip, BRUTE, root_motion=mode).motion.clip for mode in ("KEEP", "ROOT"))
+    assert_allclose(rooted.positions[:, 1:], kept.positions[:, 1:])
+    root, hips = path_of(rooted, BRUTE, "root"), path_of(rooted, BRUTE, "hips")
+    assert_allclose(root[:, 1], hips[:, 1], atol=0.01)
+    assert np.ptp(root[:, 2]) == 0
+    assert np.ptp(root[16:-16, 0]) < 0.3 * np.ptp(hips[:, 0])
+
+
+def test_with_no_root_bone_the_object_travels():
+    motion = solve(WALK, SPROUT, root_motion="ROOT").motion
+    assert_allclose(
+        motion.carrier.position[:, 1], path_of(motion.clip, SPROUT, "hips")[:, 1], atol=0.01
+    )
+
+
+def test_in_place_loops_and_keeps_the_bounce():
+    kept, still = (
+        solve(WALK, BRUTE, root_motion=mode).motion.clip for mode in ("KEEP", "IN_PLACE")
+    )
+    assert np.abs(path_of(still, BRUTE, "hips")[:, :2]).max() < 0.03
+    assert_allclose(still.positions[0], still.positions[-1], atol=1e-5)
+    assert_allclose(still.positions[..., 2], kept.positions[..., 2])
+
+
+def test_turning_goes_with_the_travel_if_asked():
+    curve = about(vec.UP, np.linspace(0, 90, len(WALK)))[:, None]
+    clip = replace(
+        WALK, turns=quat.mul(curve, WALK.turns), positions=quat.rotate(curve, WALK.positions)
+    )
+    rooted, still = (
+        solve(clip, BRUTE, root_motion=m, root_turns=True).motion.clip for m in ("ROOT", "IN_PLACE")
+    )
+    assert degrees_between(turn_of(rooted, BRUTE, "root"), curve[:, 0]).max() < 3
+    assert np.degrees(quat.angle(turn_of(still, BRUTE, "hips"))).max() < 10
