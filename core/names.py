@@ -45,6 +45,7 @@ _OPPOSITES = _PAIRS | {right: left for left, right in _PAIRS.items()} | {"lt": "
 _TWIST = frozenset(["twist", "roll", "捩"])
 _CONTROL = frozenset(["ik", "pole", "target", "ctrl", "control", "mch", "drv", "ＩＫ"])  # noqa: RUF001
 _END = frozenset(["end", "nub", "tip", "leaf", "site", "top"])
+_QUOTED = re.compile(r'(?<=\[")(?:[^"\\]|\\.)*(?="\])')
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[左右捩]|[^\x00-\x7f左右捩０-９]+")  # noqa: RUF001
 
 # Words that different conventions use for different bones.
@@ -106,6 +107,11 @@ def opposite(name: str) -> str:
 
     start = max(name.rfind(":"), name.rfind("|")) + 1
     return name[:start] + _WORD.sub(swap, name[start:])
+
+
+def opposite_path(data_path: str) -> str:
+    """A data path with the sides swapped in its quoted names."""
+    return _QUOTED.sub(lambda found: opposite(found[0]), data_path)
 
 
 def partners(names: Iterable[str]) -> dict[str, str]:

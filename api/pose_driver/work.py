@@ -1,6 +1,5 @@
 """Go to a target, solo it, give it a shape key, and mirror or bake drivers."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
@@ -112,7 +111,7 @@ def mirror_pose_driver(driver: PoseDriver) -> PoseDriver:
                 shapes.mirrored_points(rig, each.owner, each.path, mirror),
             )
             return replace(each, path=other_name(each.path))
-        path = re.sub(r'(?<=\[")[^"]*(?="\])', lambda found: names.opposite(found[0]), each.path)
+        path = names.opposite_path(each.path)
         if path == each.path:
             raise PosewrightError(
                 f"Pose driver '{old.name}' cannot be mirrored: '{each.path}' has no side in its "

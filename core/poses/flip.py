@@ -1,6 +1,5 @@
 """Mirror a pose: each bone's change from rest is reflected into its partner's own axes."""
 
-import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import permutations
@@ -12,7 +11,6 @@ from ..mirror import Mirror
 from ..vec import Array
 from .model import REST, Pose, Values, filled
 
-_QUOTED = re.compile(r'(?<=\[")(?:[^"\\]|\\.)*(?="\])')
 _ORDERS = np.array(list(permutations(range(3))))
 
 
@@ -60,7 +58,7 @@ class Flipper:
         """Properties and constraints with a side in their names go to the other side."""
         result = {}
         for path, each in values.items():
-            other = _QUOTED.sub(lambda found: names.opposite(found[0]), path)
+            other = names.opposite_path(path)
             result[other if other != path and self.has(bone, other) else path] = each
         return result
 
