@@ -11,6 +11,7 @@ python3 scripts/dev.py test-install         install from a wheel and from git, a
 from __future__ import annotations
 
 import argparse
+import hashlib
 import os
 import re
 import shutil
@@ -63,8 +64,12 @@ def environment(folder: Path, python: str | None, *requirements: str | Path) -> 
     if not program(folder, "python").exists():
         interpreter = (installed_python(python) or python) if python else sys.executable
         run(uv(), "venv", "--quiet", "--no-project", "--clear", "--python", interpreter, folder)
-    install = ("pip", "install", "--compile-bytecode", "--python", program(folder, "python"))
-    run(uv(), *install, *requirements, cwd=ROOT)
+    # Installing again would take the package from under tests that are running.
+    wanted = f"{requirements}{PROJECT.read_text()}".encode()
+    if not (done := folder / f"installed-{hashlib.sha256(wanted).hexdigest()[:12]}").exists():
+        install = ("pip", "install", "--compile-bytecode", "--python", program(folder, "python"))
+        run(uv(), *install, *requirements, cwd=ROOT)
+        done.touch()
     return folder
 
 

@@ -1,6 +1,7 @@
 import importlib
 import os
 import sys
+import zlib
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -25,6 +26,26 @@ def corpus():
     if not folder:
         pytest.skip("POSEWRIGHT_CORPUS does not name a folder of rigs and clips")
     return Path(folder).absolute()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--half", type=int, choices=[1, 2], help="run only this half of the tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    def runs(item):
+        # By name, so that adding a test moves no other to the other half.
+        ours = zlib.crc32(item.nodeid.encode()) % 2 + 1 == config.getoption("half")
+        return ours or any(map(item.get_closest_marker, ("program", "both_halves")))
+
+    if config.getoption("half"):
+        config.hook.pytest_deselected(items=[item for item in items if not runs(item)])
+        items[:] = filter(runs, items)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("program") and not sys.modules["bpy"].app.binary_path:
+        pytest.skip("needs the Blender program")
 
 
 def pytest_sessionfinish(session, exitstatus):

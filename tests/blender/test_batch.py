@@ -412,7 +412,7 @@ def test_the_sidebar_writes_a_folder_to_one_file(target, panel, tmp_path):
     assert sorted(each.name[:2] for each in bpy.data.actions) == ["00", "01"]
 
 
-@pytest.mark.skipif(not BLENDER, reason="needs the Blender program")
+@pytest.mark.program
 def test_the_script_example(files, tmp_path):
     script = Path(__file__).parents[2] / "scripts" / "batch_example.py"
     words = [numbered(tmp_path, 2), files / "brute.glb", tmp_path / "out"]

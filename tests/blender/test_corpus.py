@@ -102,7 +102,7 @@ def test_an_in_place_cycle_stays_in_place_and_loops(corpus, tmp_path, action):
     assert report.slide < 3
 
 
-@pytest.mark.skipif(not bpy.app.binary_path, reason="needs the Blender program")
+@pytest.mark.program
 def test_the_installed_zip_retargets_from_the_command_line(corpus, tmp_path):
     words = [
         corpus / "clips/accad_walk.bvh",

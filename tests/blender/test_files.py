@@ -234,6 +234,7 @@ def test_inspect_prints_the_body(files, capfd):
     assert "1 to 97 at 30 fps" in out
 
 
+@pytest.mark.both_halves
 def test_the_real_command_prints_only_json_and_sets_its_exit_code(files, tmp_path):
     blender = bpy.app.binary_path  # empty on the bpy module
     start = (
@@ -269,7 +270,7 @@ def test_demo(tmp_path):
     )
 
 
-@pytest.mark.skipif(not bpy.app.binary_path, reason="needs the Blender program")
+@pytest.mark.program
 def test_the_script_example(files, expected, tmp_path):
     script = Path(__file__).parents[2] / "scripts" / "retarget_example.py"
     arguments = [files / "walk.blend", files / "brute.blend", tmp_path / "o.glb"]
@@ -279,7 +280,7 @@ def test_the_script_example(files, expected, tmp_path):
     assert_allclose(reopened(tmp_path / "o.glb"), expected, atol=2e-4)
 
 
-@pytest.mark.skipif(not bpy.app.binary_path, reason="needs the Blender program")
+@pytest.mark.program
 def test_the_warp_example(files, tmp_path):
     importing.open_file(files / "walk.blend")
     gauges.ground("hills").name = "Hills"

@@ -39,6 +39,7 @@ def traces():
     return sorted(map(str, found))
 
 
+@pytest.mark.both_halves
 def test_disabling_leaves_nothing_and_enabling_again_works(source, target):
     enabled = traces()
     api.follow(source, building.duplicate(target))

@@ -369,6 +369,7 @@ os._exit(0)
 
 
 @pytest.mark.parametrize("how", ["opened", "linked", "duplicated", "renamed"])
+@pytest.mark.both_halves
 def test_it_plays_with_no_add_on_and_no_scripts(rig, driver, tmp_path, how):
     expected, collection = keyed(rig), bpy.data.collections.new("Character")
     bpy.context.scene.collection.children.link(collection)
@@ -486,7 +487,7 @@ def test_undo(rig, driver):
     assert values(bpy.data.objects["Brute"]) == pytest.approx([1], abs=1e-4)
 
 
-@pytest.mark.skipif(not bpy.app.binary_path, reason="needs the Blender program")
+@pytest.mark.program
 def test_the_script_example(files, tmp_path):
     script, output = Path(__file__).parents[2] / "scripts/drivers_example.py", tmp_path / "d.json"
     words = ["--background", files / "brute.blend", "--python", script, "--", "Brute", ARM, output]
@@ -501,6 +502,16 @@ def test_mirror_finds_the_other_side_under_any_name(rig, driver):
     api.edit_pose_driver(other, name="Right")
     assert api.mirror_pose_driver(driver) == other
     assert [each.name for each in api.pose_drivers(rig)] == ["Shoulder", "Right"]
+
+
+def test_mirror_finds_a_property_with_quotes_in_its_name(rig, driver):
+    rig['The "big" bulge.L'] = rig['The "big" bulge.R'] = 0.0
+    target = driver.targets[1]
+    api.edit_pose_target(driver, target, properties=[(rig, r'["The \"big\" bulge.L"]', 0.5)])
+    other = api.mirror_pose_driver(driver)
+    api.go_to_pose_target(other, other.targets[1])
+    bpy.context.view_layer.update()
+    assert rig['The "big" bulge.R'] == pytest.approx(0.5, abs=1e-4)
 
 
 def test_mirror_keeps_a_keys_mask_and_range_and_refuses_edit_mode(rig, driver):

@@ -285,7 +285,7 @@ def test_the_commands(source, tmp_path, capsys):
     assert "not a range" in poses("create", walk, "--frames", "9", *quick, code=2)
 
 
-@pytest.mark.skipif(not bpy.app.binary_path, reason="needs the Blender program")
+@pytest.mark.program
 def test_the_script_example(files, tmp_path):
     script = Path(__file__).parents[2] / "scripts" / "poses_example.py"
     words = ["--background", files / "walk.blend", "--python", script, "--", "Actor", tmp_path]

@@ -6,10 +6,10 @@ from pathlib import Path
 import bpy
 import pytest
 
-pytestmark = pytest.mark.skipif(
-    not (bpy.app.binary_path and os.environ.get("DISPLAY")),
-    reason="needs the Blender program and a display",
-)
+pytestmark = [
+    pytest.mark.program,
+    pytest.mark.skipif(not os.environ.get("DISPLAY"), reason="needs a display"),
+]
 
 
 def tour(name, height, tmp_path):
