@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from bpy.types import Object
 
-from ..bridge import actions, routes
+from ..bridge import actions
 from ..bridge.controls.reading import read_body
+from ..bridge.movers import movers
 from ..core import trace
 from ..core.body.model import PARTS, SIDES
 from ..core.contacts import Contact
@@ -125,7 +126,7 @@ def add_offset(target: Object) -> None:
 def add_pin(target: Object, selected: list[Object], frame: int, length: int) -> None:
     """From this frame on. A selected object that the rig does not move gets the nearer hand."""
     stack = editable_stack(target)
-    free = (obj for obj in selected if obj.type != "ARMATURE" and target not in routes.movers(obj))
+    free = (obj for obj in selected if obj.type != "ARMATURE" and target not in movers(obj))
     with quietly():
         pin = stack.pins.add()
         pin.start, pin.end = frame, frame + length

@@ -8,6 +8,7 @@ from bpy.types import Collection, FCurve, Object
 
 from ..bridge import actions, changes, routes, terrain
 from ..bridge.fingerprint import Fingerprint
+from ..bridge.movers import movers
 from ..core.errors import PosewrightError
 from ..core.keyed import Keys
 from ..core.pins import EASE, Grip
@@ -70,7 +71,7 @@ class Scenery:
             raise PosewrightError(f"'{each.name}' has been deleted. Pick another, or clear it.")
         held = (("pinned object", obj) for obj in self.held)
         for role, obj in (("path", path), ("look target", look_at), *held):
-            if obj and target in routes.movers(obj):
+            if obj and target in movers(obj):
                 raise PosewrightError(
                     f"The {role} '{obj.name}' moves with '{target.name}' itself. Pick another."
                 )
@@ -100,7 +101,7 @@ class Scenery:
     def objects(self, target: Object) -> tuple[list[Object], list[Object]]:
         """Those whose motion matters, and those whose shape does."""
         followed = filter(None, (self.path, self.look_at, *self.held))
-        moving = [each for obj in followed for each in routes.movers(obj)]
+        moving = [each for obj in followed for each in movers(obj)]
         return moving, terrain.ground_objects(self.ground, target) if self.ground else []
 
 

@@ -1,6 +1,6 @@
 """Fingerprint the keys and objects that steer a stack."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 import bpy
@@ -10,7 +10,10 @@ from bpy.types import FCurve, Object
 from . import actions
 from .bulk import read_floats
 from .fingerprint import Fingerprint
+from .sampling import nla_strips
 from .terrain import mesh_of
+
+_LOOKS = ("name", "active", "show_expanded")  # of a constraint, which move nothing
 
 
 def add_curves(found: Fingerprint, curves: Iterable[FCurve]) -> None:
@@ -29,7 +32,14 @@ def add_motion(found: Fingerprint, obj: Object) -> None:
     add_curves(found, (curve for curves in keyed.values() for curve in curves))
     channels = ("location", "rotation_euler", "rotation_quaternion", "scale")
     found.add([getattr(obj, name)[:] for name in channels if name not in keyed])
-    found.add([(each.type, each.enabled) for each in obj.constraints])
+    drivers = obj.animation_data.drivers if obj.animation_data else ()
+    found.add([(curve.data_path, curve.driver.expression) for curve in drivers])
+    changing = {*keyed, *(curve.data_path for curve in drivers)}
+    found.add([_settings(each, changing) for each in obj.constraints])
+    strips = nla_strips(obj)
+    found.add([(each.frame_start, each.frame_end, each.scale, each.repeat) for each in strips])
+    for played in filter(None, (strip.action for strip in strips)):
+        add_curves(found, actions.curves(played, obj))
     if obj.type == "CURVE":
         data: Any = obj.data
         timing = actions.assigned(data)[0]
@@ -39,6 +49,18 @@ def add_motion(found: Fingerprint, obj: Object) -> None:
             found.add(read_floats(spline.points, "co", 4))
             for name in ("co", "handle_left", "handle_right"):
                 found.add(read_floats(spline.bezier_points, name, 3))
+
+
+def _settings(constraint: Any, changing: Container[str]) -> list[Any]:
+    """Its numbers, switches and choices, and the objects that it reads."""
+    found = [constraint.type]
+    for each in constraint.bl_rna.properties:
+        name = each.identifier
+        if each.is_readonly or name in _LOOKS or constraint.path_from_id(name) in changing:
+            continue
+        value = getattr(constraint, name)
+        found.append(np.array(value).tolist() if getattr(each, "is_array", False) else value)
+    return [each.name if isinstance(each, bpy.types.ID) else each for each in found]
 
 
 def add_shape(found: Fingerprint, obj: Object) -> None:

@@ -1,6 +1,5 @@
 """Read a curve, or an object's motion, as a route."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import bpy
@@ -13,18 +12,8 @@ from ..core.limits import MOST_MADE_FRAMES
 from ..core.vec import Array
 from ..core.warp.course import Route
 from . import actions, bulk, sampling
+from .movers import movers
 from .staging import staged
-
-
-def movers(obj: Object, seen: set[Object] | None = None) -> Iterator[Object]:
-    """The object, and all that can move it: parents and the targets of constraints."""
-    seen = set() if seen is None else seen
-    if obj not in seen:
-        seen.add(obj)
-        yield obj
-        targets = (getattr(each, "target", None) for each in obj.constraints)
-        for other in filter(None, (obj.parent, *targets)):
-            yield from movers(other, seen)
 
 
 def read_route(obj: Object, frames: int) -> Route:

@@ -296,6 +296,62 @@ def test_an_animated_object_is_followed_and_its_keyed_rotation_faced(rig):
         capsule.keyframe_insert("rotation_euler", frame=10)
 
 
+def by_driver(capsule, lead):
+    variable = (driver := capsule.driver_add("location", 0).driver).variables.new()
+    variable.type, variable.targets[0].id, driver.type = "TRANSFORMS", lead, "SUM"
+
+
+def led_by(lead):
+    carrier = building.build_armature(BRUTE.skeleton)
+    carrier.pose.bones["hips"].constraints.new("COPY_LOCATION").target = lead
+    return carrier
+
+
+def by_armature_constraint(capsule, lead):
+    target = capsule.constraints.new("ARMATURE").targets.new()
+    target.target, target.subtarget = led_by(lead), "hips"
+
+
+def by_a_bones_constraint(capsule, lead):
+    capsule.parent, capsule.parent_type, capsule.parent_bone = led_by(lead), "BONE", "head"
+
+
+@pytest.mark.parametrize("tie", [by_driver, by_armature_constraint, by_a_bones_constraint])
+def test_an_object_that_another_moves_is_followed_and_watched(rig, tie):
+    capsule, lead = building.link("Capsule", None), building.link("Lead", None)
+    tie(capsule, lead)
+    bpy.context.scene.frame_end = 60
+    for frame, x in ((1, 0.0), (70, 3.0)):
+        lead.location.x = x
+        lead.keyframe_insert("location", frame=frame)
+    assert api.warp(rig, path=capsule).frame_end == 70
+    lead.location.x = 2.5
+    lead.keyframe_insert("location", frame=70)
+    watching.refresh()
+    assert np.ptp(hips(rig)[:, 0]) == pytest.approx(2.5, abs=0.1)
+    lead.parent = rig
+    with pytest.raises(api.PosewrightError, match="moves with 'Brute'"):
+        api.warp(rig, path=capsule)
+
+
+def test_a_constraints_setting_is_watched_and_its_keys_are_no_change(rig):
+    capsule, lead = building.link("Capsule", None), building.link("Lead", None)
+    for frame, x in ((1, 0.0), (70, 3.0)):
+        lead.location.x = x
+        lead.keyframe_insert("location", frame=frame)
+    copy = capsule.constraints.new("COPY_LOCATION")
+    copy.target = lead
+    for frame, copy.influence in ((1, 0.5), (70, 1.0)):
+        copy.keyframe_insert("influence", frame=frame)
+    api.warp(rig, path=capsule)
+    copy.invert_x = True
+    watching.refresh()
+    before = rig.posewright.fingerprint
+    assert hips(rig)[-1, 0] == pytest.approx(-3, abs=0.1)
+    watching.refresh()
+    assert rig.posewright.fingerprint == before
+
+
 def test_rays_see_modifiers_instances_and_hidden_objects(rig):
     steps = bpy.data.collections.new("Steps")
     bpy.context.scene.collection.children.link(steps)
