@@ -25,9 +25,10 @@ _FACES = np.array([[tip, 1 + side, 1 + (side + 1) % 4] for tip in (0, 5) for sid
 
 
 def render_preview(rig: Object, bones: Collection[str], ahead: Array) -> Array:
-    """Packed RGBA. With no scene camera, the view is of `bones`, from about `ahead`."""
-    camera, layer = bpy.context.scene.camera, bpy.context.view_layer
+    """Packed RGBA. With no scene camera on the rig, the view is of `bones`, from about `ahead`."""
+    layer = bpy.context.view_layer
     layer.update()
+    camera = _camera_on(rig)
     shown = layer.objects if camera else skinning.meshes_of(rig)
     meshes = [
         obj for obj in shown if obj.type == "MESH" and not obj.hide_render and obj.visible_get()
@@ -54,6 +55,24 @@ def render_preview(rig: Object, bones: Collection[str], ahead: Array) -> Array:
         bpy.data.images.remove(image)
     pixels[..., :3] *= pixels[..., 3:]  # previews are premultiplied
     return (pixels * 255).round().astype(np.uint8).view(np.int32)[..., 0]
+
+
+def _camera_on(rig: Object) -> Object | None:
+    """The scene's, unless the middle square of its frame shows none of the rig."""
+    scene = bpy.context.scene
+    if not (camera := scene.camera) or camera.type != "CAMERA":
+        return None
+    lens: Any = camera.data
+    view = np.array(camera.matrix_world.normalized().inverted_safe() @ rig.matrix_world)
+    seen = affine.transform(view, np.array([e for b in rig.pose.bones for e in (b.head, b.tail)]))
+    seen = seen[seen[:, 2] < 0]
+    corners = np.array(lens.view_frame(scene=scene))
+    if lens.type != "ORTHO":
+        seen, corners = seen / seen[:, 2:], corners / corners[:, 2:]
+    off, half = (seen - corners.mean(axis=0))[:, :2], np.ptp(corners, axis=0)[:2].min() / 2
+    # By the joints' bounds, as a close-up may have none of them in it.
+    shows = len(off) and (off.min(axis=0) < half).all() and (off.max(axis=0) > -half).all()
+    return camera if shows else None
 
 
 def _bone_mesh(rig: Object) -> Any:

@@ -473,7 +473,8 @@ def test_previews_frame_the_bones_or_use_the_camera(source, rig):
     whole, hand = (
         api.create_pose(rig, "P", bones=bones) for bones in (None, ["index1.L", "pinky3.L"])
     )
-    assert 0.05 < pixels(whole)[..., 3].mean() < 0.5
+    framed = pixels(whole)
+    assert 0.05 < framed[..., 3].mean() < 0.5
     assert pixels(whole)[[0, -1], :, 3].max() == 0
     assert np.abs(pixels(whole) - pixels(hand)).mean() > 0.05
     assert pixels(api.create_pose(source, "Bare bones"))[..., 3].mean() > 0.005
@@ -481,7 +482,7 @@ def test_previews_frame_the_bones_or_use_the_camera(source, rig):
 
     camera = bpy.context.scene.camera = building.link("Camera", bpy.data.cameras.new("Camera"))
     camera.location, camera.rotation_euler = (0, -6, 1), (np.pi / 2, 0, 0)
-    for frame, x in ((1, 0), (9, 30)):
+    for frame, x in ((1, 0), (9, 0.8), (12, 30)):
         camera.location.x = x
         camera.keyframe_insert("location", frame=frame)
     scenes.go_to(9)
@@ -490,8 +491,12 @@ def test_previews_frame_the_bones_or_use_the_camera(source, rig):
     api.refresh_preview(rig, whole)
     assert pixels(whole)[..., 3].mean() > 0.05
     assert (channels(rig), bpy.context.scene.frame_current) == (posed, 9)
+    centred = pixels(whole)[..., 3].mean(axis=0).argmax()
     api.refresh_preview(rig, whole, own_frame=False)
-    assert pixels(whole)[..., 3].max() == 0
+    assert pixels(whole)[..., 3].mean(axis=0).argmax() < centred - 20
+    scenes.go_to(12)  # out of the camera's view
+    api.refresh_preview(rig, whole, own_frame=False)
+    assert_allclose(pixels(whole)[..., 3], framed[..., 3], atol=0.3)
 
 
 def test_a_preview_keeps_what_is_not_keyed_yet(source, rig):
