@@ -12,6 +12,7 @@ from ..skeleton import Skeleton
 from ..vec import Array
 from .digits import find_fingers, find_toe
 from .evidence import Evidence
+from .exported import rejoined
 from .limbs import LimbPair, limb_pairs, middle_joint
 from .model import LIMB_ROLES, PARTS, SIDES, Body, Limb
 from .trunk import common_ancestor, find_trunk, middle
@@ -27,10 +28,11 @@ def find_body(
 ) -> Body:
     """`left` is the body's left as it starts, if known. `given` parts, as first and last bone,
     replace the ones found."""
-    evidence = Evidence(_with_strays_attached(skeleton), clip)
+    skeleton, searched = rejoined(skeleton) or (_with_strays_attached(skeleton),) * 2
+    evidence = Evidence(searched, clip)
     parts, doubts = _search(evidence, left)
     for name, (first, last) in (given or {}).items():
-        bones = run_of_bones(evidence.skeleton, name, first, last)
+        bones = run_of_bones(skeleton, name, first, last)
         if name in PARTS and bones != parts.get(name):
             parts[name], doubts = bones, []
     if missing := [name for name in _NEEDED if name not in parts]:
@@ -43,7 +45,7 @@ def find_body(
         for kind, side in product(("leg", "arm"), SIDES)
     }
     ordered = {name: parts[name] for name in PARTS if name in parts}
-    return Body(_anatomical(evidence.skeleton, ordered), ordered, limbs, tuple(doubts))
+    return Body(_anatomical(skeleton, ordered), ordered, limbs, tuple(doubts))
 
 
 def run_of_bones(skeleton: Skeleton, chain: str, first: str, last: str) -> tuple[int, ...]:

@@ -23,11 +23,10 @@ def originals(skeleton: Skeleton) -> dict[int, int]:
     if "torso" not in skeleton.names:
         return {}
     index = {name: bone for bone, name in enumerate(skeleton.names)}
-    return {
-        bone: index[twin]
-        for name, bone in index.items()
-        if name.startswith("DEF-") and (twin := f"ORG-{name[4:]}") in index
-    }
+    deform = {bone: name[4:] for name, bone in index.items() if name.startswith("DEF-")}
+    found = {bone: index[twin] for bone, stem in deform.items() if (twin := f"ORG-{stem}") in index}
+    # An export of the deform bones alone keeps only the ORG bones that those hang from.
+    return {} if set(found.values()) <= set(skeleton.with_ancestors(deform)) else found
 
 
 def find_anatomy(whole: Skeleton) -> Anatomy | None:

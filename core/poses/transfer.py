@@ -9,6 +9,7 @@ from ..body.extras import toes_of, twist_bones
 from ..body.find import find_body
 from ..channels import Carrier, Channels, to_local, to_world
 from ..clip import Clip
+from ..motion import adopted_bones
 from ..recipe import Recipe, with_settings
 from ..reference import find_reference, stands_at_rest
 from ..retarget.chains import BoneMap, automatic_chains
@@ -60,6 +61,11 @@ def transfer(pose: Pose, source: Skeleton, rig: Skeleton, scale: float, fps: flo
                 posed |= {each.bone for each in twist_bones(body, limb)}
                 posed |= set(toes_of(body, limb) if whole else ())
     real = rig.subset([rig.index(name) for name in clip.skeleton.names])
+    chained = body.skeleton.with_ancestors(b for k in result.retargeted.links for b in k.target)
+    for bone in map(real.index, adopted_bones(rig, result.motion)):
+        # The armature would leave it behind, or where its own parents happen to be.
+        if bone in posed or (bone not in chained and posed.intersection(body.skeleton.above(bone))):
+            posed |= {bone, *real.above(bone)}.difference(chained)
     bones: dict[str, Values] = {}
     for bone in sorted(posed):
         local = to_local(real, clip, Carrier(quat.IDENTITY, rig.origin), bone)

@@ -106,6 +106,7 @@ class Poser:
         named = recipe.spine if recipe.orientation.orientation else ()
         bones = {*body.roles.values(), body.chest, *map(rig.index, named), *wanted}
         bones |= {each.bone for limb in body.limbs.values() for each in twist_bones(body, limb)}
+        bones |= {b for b, parent in enumerate(rig.parents) if parent != body.skeleton.parents[b]}
         bones |= {toe for leg in body.legs for toe in toes_of(body, leg)}
         return sorted(rig.with_ancestors(body.skeleton.with_ancestors(bones)))
 

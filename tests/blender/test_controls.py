@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose
 from posing import select
 
 from posewright import api
+from posewright.api import choosing
 from posewright.bridge import actions, building, data_paths, importing
 from posewright.core import quat, vec
 from posewright.core.demo.gestures import make_gesture
@@ -187,6 +188,60 @@ def test_chains_that_a_level_leaves_out_are_relaxed(source, rigify, mode, lod):
     assert abs(quat.difference(*turns) - rest) > 0.1
     upper_arms = limbs(rigify, DEFORM)[:, [4, 6]]
     assert degrees(upper_arms, -vec.UP).max() < 25
+
+
+EXPORTS = {
+    "all.glb": lambda file: bpy.ops.export_scene.gltf(filepath=file),
+    "deform.glb": lambda file: bpy.ops.export_scene.gltf(filepath=file, export_def_bones=True),
+    "all.fbx": lambda file: bpy.ops.export_scene.fbx(filepath=file, **ONE_TAKE),
+    "deform.fbx": lambda file: bpy.ops.export_scene.fbx(
+        filepath=file, use_armature_deform_only=True, **ONE_TAKE
+    ),
+}
+ONE_TAKE = {"bake_anim_use_all_actions": False, "bake_anim_use_nla_strips": False}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", EXPORTS)
+def test_rigify_that_has_been_exported_is_a_source_and_a_character(source, rigify, tmp_path, name):
+    api.retarget(source, rigify, controls="FK")
+    bones = [b.name for b in rigify.data.bones if b.name.startswith("DEF-")]
+    wanted, walked = scenes.joints(rigify, FRAMES, bones), limbs(source, ACTOR)
+    bpy.context.scene.frame_end = 33
+    bpy.data.actions.remove(source.animation_data.action)
+    bpy.data.objects.remove(source)
+    EXPORTS[name](str(tmp_path / name))
+    importing.open_file(tmp_path / name)
+    rig = choosing.pick_armature(None, True)
+    start = round(rig.animation_data.action.frame_range[0])
+
+    plain = building.build_armature(BRUTE.skeleton)
+    assert api.retarget(rig, plain).warnings == []
+    assert degrees(limbs(plain, PLAIN, range(start, start + 33, 4)), walked).mean() < 4
+
+    def assert_in_one_piece(frames):
+        for pair in (("jaw", "spine.006"), ("shoulder.L", "spine.003"), ("pelvis.R", "spine")):
+            one, other = (rig.data.bones[f"DEF-{each}"] for each in pair)
+            at = scenes.joints(rig, frames, [one.name, other.name])
+            apart = (one.head_local - other.head_local).length * rig.scale.x
+            assert_allclose(vec.norm(at[:, 0] - at[:, 1]), apart, atol=0.01)
+
+    assert api.warp(rig, angle=1.0).slide < 3
+    assert_in_one_piece(range(start, start + 33, 4))
+
+    api.remove_stack(rig)
+    rig.animation_data_clear()
+    actor = scenes.actor(SHORT_WALK)
+    assert api.retarget(actor, rig).warnings == []
+    assert vec.norm(scenes.joints(rig, FRAMES, bones) - wanted).max() < 0.03
+    api.retarget(actor, rig, foot_ik=False)
+    baked = scenes.joints(rig, FRAMES, bones)
+    api.remove_stack(rig)
+    api.follow(actor, rig, 0)
+    assert_allclose(scenes.joints(rig, FRAMES, bones), baked, atol=1e-4)
+    api.stop_following(rig)
+    assert api.apply_pose(rig, api.create_pose(actor, "Step", preview=False)).retargeted
+    assert_in_one_piece([1])
 
 
 def test_rigify_as_a_source(source, rigify, target):
