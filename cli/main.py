@@ -15,7 +15,7 @@ from .arguments import add_command, add_json, add_map_and_rate, add_scenery
 from .settings import add_settings
 
 
-def parse(arguments: Sequence[str]) -> argparse.Namespace:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="posewright", description="Character animation tools.")
     parser.add_argument("--version", action="version", version=f"posewright {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -26,15 +26,23 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     _add_inspect(command("inspect", "show which bones make the body in a file"))
     _add_retarget(command("retarget", "put a clip's motion on a character"))
     _add_warp(command("warp", "change a walk's speed, direction or ground, or clean its feet"))
-    many = command("batch", "retarget and warp many clips, on to one or more characters")
-    batch.add_arguments(many)
+    batch.add_arguments(
+        command("batch", "retarget and warp many clips, on to one or more characters")
+    )
     poses.add_commands(command("poses", "list, create, apply and convert poses"))
     drivers.add_commands(command("drivers", "list, export, import and bake pose drivers"))
-    options = parser.parse_args(arguments)
+    for each in commands.choices.values():
+        each.set_defaults(parser=each)
+    return parser
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    options = make_parser().parse_args(arguments)
+    parser = vars(options).pop("parser")  # the command's own, whose usage an error shows
     if options.command == "batch":
-        options = batch.completed(many, options)
+        options = batch.completed(parser, options)
     if "speed" in options and "speed_scale" in options:
-        commands.choices[options.command].error("give --speed or --speed-scale, not both")
+        parser.error("give --speed or --speed-scale, not both")
     return options
 
 
