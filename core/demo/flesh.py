@@ -127,10 +127,15 @@ def _side(figure: Figure, side: str) -> list[tuple[list[Ring], Array, int]]:
         (at(hand) + share * (tip(hand) - at(hand)), wide * build.hand, 0.08 * build.hand, hand)
         for share, wide in ((-0.1, 0.14), (0.4, 0.23), (1.08, 0.23))
     ]
+    inner, outer, girth = at(f"clavicle.{side}"), at(arm[0]), 0.047 * build.girth
+    shoulder: list[Ring] = [  # which joins the arm to the chest in a shrug
+        (inner + share * (outer - inner), girth, girth, f"clavicle.{side}") for share in (0, 1)
+    ]
     wrist = f"forearm_twist.{side}" if build.twist else arm[1]
     parts = [
         (_limb(figure, leg, 0.08 * build.girth, leg[1]), LEFT, CLOTH),
         (_limb(figure, arm, 0.052 * build.girth, wrist), FORWARD, CLOTH),
+        (shoulder, FORWARD, CLOTH),
         (shoe, LEFT, DARK),
         (palm, FORWARD, SKIN),
     ]
