@@ -196,12 +196,25 @@ def _limb(
     first = at_rest
     if (own := _hinge_in_motion(limb, limb.upper, poses)) is not None:
         first = _prefer(at_rest, quat.from_axes(upper, own, along, hinge), 10 * believed)
+    elif poses is not None and not believed:
+        first = _unrolled(body, limb, limb.upper, poses)
     # A forearm turns about its own length, so it shows no steady hinge.
     close = believed and quat.difference(first, at_rest) < np.radians(50)
     second = _aimed(at_rest if close else first, lower, along)
     if limb.kind == "leg" and (own := _hinge_in_motion(limb, limb.lower, poses)) is not None:
         second = _prefer(second, quat.from_axes(lower, own, along, hinge), 10 * believed)
+    elif poses is not None and not believed and own is None:
+        second = _unrolled(body, limb, limb.lower, poses)
     return {limb.upper: first, limb.lower: second}
+
+
+def _unrolled(body: Body, limb: Limb, bone: int, poses: Clip) -> Array:
+    """For a limb that stays too straight to show its hinge: on average it only swings."""
+    segment, along = limb.bones.index(bone), limb_axes(limb)[0]
+    trunk = quat.from_axes(UP, LEFT, body.torso(poses), body.across(poses, limb.kind))
+    swing = quat.between(quat.rotate(trunk, along), limb.segments(poses)[segment])
+    turn = _neutral(poses, bone, quat.mul(swing, trunk), np.ones(len(poses)))
+    return _aimed(turn, limb.segments(body.rest)[segment][0], along)
 
 
 def _aimed(turn: Array, direction: Array, goal: Array) -> Array:

@@ -3,6 +3,7 @@
 import json
 import random
 import subprocess
+from itertools import pairwise
 
 import bpy
 import gauges
@@ -12,8 +13,9 @@ import scenes
 from numpy.testing import assert_allclose
 
 from posewright import api
-from posewright.bridge import importing
-from posewright.core import vec
+from posewright.bridge import building, importing
+from posewright.core import quat, vec
+from support import ACTOR_FIGURE
 
 pytestmark = pytest.mark.long
 
@@ -61,6 +63,35 @@ def test_planted_soles_are_on_the_floor(corpus, truth, tmp_path, clip, rig):
     leg = scenes.joints(target, [1], [roles[r] for r in ("thigh.L", "shin.L", "foot.L")])[0]
     lowest = [scenes.skin(target, (c.start + c.end) // 2)[:, 2].min() for c in report.contacts[:5]]
     assert np.median(np.abs(lowest)) < 0.02 * vec.norm(np.diff(leg, axis=0)).sum()
+
+
+def test_no_clip_wrings_a_limb_or_the_trunk(corpus, truth):
+    """Directions alone miss this, and a hinge shows it only where the joint bends."""
+    limits = {("hips", "spine3"): 30, ("spine3", "head"): 45}
+    for side in "LR":
+        # Not the shoulder, which one capture's own keys roll by 130 degrees.
+        leg = "hips", *(f"{each}.{side}" for each in ("thigh", "shin", "foot"))
+        arm = (f"{each}.{side}" for each in ("upper_arm", "forearm", "hand"))
+        limits |= dict.fromkeys((*pairwise(leg), *pairwise(arm)), 70)
+    wrung = {}
+    for name in (each for each in truth if each.startswith("clips/")):
+        importing.open_file(corpus / name)
+        source, rig = only_armature(), building.build_armature(ACTOR_FIGURE.skeleton)
+        report = api.retarget(source, rig)
+        frames = np.linspace(report.frame_start, report.frame_end, 15).round()
+        posed = scenes.evaluated(rig, frames)[..., :3, :3]
+        rest = np.array([bone.matrix_local.to_3x3() for bone in rig.data.bones])
+        for pair, most in limits.items():
+            a, b = (rig.data.bones.find(rig_name(each)) for each in pair)
+            local = rest[b].T @ rest[a] @ posed[:, a].swapaxes(1, 2) @ posed[:, b]
+            roll = np.degrees(quat.twist_angle(quat.from_matrix(local), vec.AXES["Y"]))
+            if np.median(np.abs(roll)) > most:
+                wrung[name, pair] = np.median(roll)
+    assert wrung == {}
+
+
+def rig_name(key):
+    return ACTOR_FIGURE.skeleton.names[ACTOR_FIGURE.bones[key]]
 
 
 def test_a_control_rig_is_keyed_on_its_controls(corpus, truth, tmp_path):

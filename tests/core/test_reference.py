@@ -11,6 +11,7 @@ from posewright.core.clip import Clip
 from posewright.core.demo.figure import ACTOR, make_figure
 from posewright.core.errors import PosewrightError
 from posewright.core.retarget.chains import BoneMap
+from posewright.core.skeleton import forward
 from support import (
     ACTOR_FIGURE,
     BRUTE,
@@ -100,6 +101,21 @@ def test_a_nonsense_rest_is_ignored():
     )
     assert result.retargeted.source.reference.rest_pose == "nonsense"
     assert_as_expected(result, degrees=10, metres=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_limbs_that_never_bend_are_not_rolled_by_a_nonsense_rest(seed):
+    rng, bones, skeleton = np.random.default_rng(seed), ACTOR_FIGURE.bones, WALK.skeleton
+    sway = quat.yaw(np.linspace(-0.2, 0.2, 20))
+    turns = {bones["hips"]: sway}
+    for side, sign in (("L", 1), ("R", -1)):
+        turns[bones[f"upper_arm.{side}"]] = quat.mul(sway, about(vec.FORWARD, -75 * sign))
+    standing = Clip(skeleton, *forward(skeleton, 20, turns), 30.0)
+    limbs = [f"{b}.{s}" for b in ("thigh", "shin", "upper_arm", "forearm") for s in "LR"]
+    scrambled = with_rest(standing, {bones[key]: random_rotations(rng) for key in limbs})
+    ours, wanted = (solve(clip, BRUTE).motion.clip for clip in (scrambled, standing))
+    for key in limbs:
+        assert degrees_between(*(turn_of(c, BRUTE, key) for c in (ours, wanted))).max() < 5, key
 
 
 def test_a_leading_t_pose_is_replaced():
