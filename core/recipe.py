@@ -93,6 +93,9 @@ class Surroundings:
 
 def group_of(name: str, groups: Sequence[str] = tuple(GROUPS)) -> str:
     known = {each: group for group in groups for each in specs(GROUPS[group])}
+    if name not in known and any(name in specs(group) for group in GROUPS.values()):
+        verb = "warp" if group_of(name) in WARP_GROUPS else "retarget"
+        raise PosewrightError(f"There is no setting '{name}' here. Give it to {verb}.")
     if name not in known:
         raise PosewrightError(f"There is no setting '{name}'.{suggestion(name, known)}")
     return known[name]

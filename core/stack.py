@@ -19,6 +19,7 @@ from .motion import Motion
 from .own_motion import own_motion
 from .pins import hold_hands, missed_grips, palm_length, pin_helpers
 from .recipe import Recipe, Surroundings
+from .reference import stands_at_rest
 from .retarget.solve import Retargeted, retarget
 from .root_motion import place_travel
 from .skeleton import Skeleton
@@ -70,7 +71,8 @@ def start_own(clip: Clip, carrier: Carrier | None, recipe: Recipe) -> Start:
     if recipe.feet.foot_ik and carrier is None:
         clip = without_lead_in(clip)[0]
     body = find_walker(clip, recipe.foot_bones)
-    if body.arms and not body.skeleton.skin and (up := ground.find_up(body, clip)) != "Z":
+    stands = body.skeleton.skin and stands_at_rest(body)  # then it is only lying down
+    if body.arms and not stands and (up := ground.find_up(body, clip)) != "Z":
         raise PosewrightError(
             f"The motion of '{clip.skeleton.name}' has {up} up, and warps need Z. Rotate the "
             "armature upright, or retarget the clip first."

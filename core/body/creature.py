@@ -51,7 +51,11 @@ def find_walker(clip: Clip, feet: Sequence[str] = (), left: Array | None = None)
 def _is_upright(body: Body, evidence: Evidence) -> bool:
     if vec.unit(body.torso(evidence.poses))[:, 2].max() > 0.7:
         return True
-    return body.skeleton.skin is None and ground.find_up(body, evidence.poses) != "Z"
+    # Along another axis, a biped's legs still continue its trunk.
+    if body.skeleton.skin:
+        legs = body.centre(body.rest) - np.mean([leg.joints(body.rest)[2] for leg in body.legs], 0)
+        return bool(vec.angle(body.torso(body.rest), legs)[0] < np.radians(25))
+    return ground.find_up(body, evidence.poses) != "Z"
 
 
 def _bends(leg: Limb, clip: Clip) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import scenes
 import terrains
+from mathutils import Matrix
 from numpy.testing import assert_allclose
 
 from posewright import api
@@ -85,6 +86,21 @@ def test_neutral_settings_give_back_every_channel(target, mode):
     report = api.warp(target, speed_scale=1.2)
     scenes.go_to(report.frame_end)
     assert (head["blink"], head.scale.x) == pytest.approx((1.5, 1.5), abs=1e-3)
+
+
+def test_a_character_whose_rest_lies_on_its_back(source, target):
+    tip = Matrix.Rotation(radians(-90), 4, "X")
+    for obj in (target, *target.children):
+        obj.data.transform(tip)
+    walked = api.retarget(source, target)
+    api.apply_stack(target)
+    report = api.warp(target, speed_scale=1.2, angle=1.0)
+    assert (len(report.contacts), report.warnings) == (len(walked.contacts), [])
+    assert report.slide < 1
+    api.remove_stack(target)
+    target.rotation_euler.x = radians(-90)
+    with pytest.raises(api.PosewrightError, match="has Y up"):
+        api.warp(target, speed_scale=1.2)
 
 
 def test_the_result_does_not_feed_back(rig):
@@ -402,7 +418,7 @@ def stump():
         (lambda: {"look_at": bpy.data.objects["Brute Body"]}, "moves with 'Brute'"),
         (lambda: {"spine": ["spin1"]}, "Did you mean 'spine1'"),
         (lambda: {"min_rate": {1: 0.9}}, "cannot be keyed"),
-        (lambda: {"turn": 1.0}, "no setting 'turn'"),
+        (lambda: {"turn": 1.0}, "no setting 'turn' here. Give it to retarget"),
     ],
 )
 def test_bad_input_changes_nothing(rig, options, message):
