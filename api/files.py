@@ -162,8 +162,7 @@ def clip_name(
 def _written(target: Object, report: Report, output: Path, notes: list[str]) -> Report:
     apply_stack(target)
     set_timing(report.fps, report.frame_start, report.frame_end)
-    exporting.export(output, target)
-    return replace(report, warnings=notes + report.warnings)
+    return replace(report, warnings=notes + report.warnings + exporting.export(output, target))
 
 
 def set_timing(fps: float, start: int, end: int) -> None:

@@ -134,7 +134,13 @@ def _warnings(target: Object, recipe: Recipe, result: Result, held: list[str]) -
             "see. Use Travel in its place."
         )
     if recipe.root.root_motion == "ROOT" and motion.body.root is None:
-        found.append(f"'{target.name}' has no root bone above its hips, so the object travels.")
+        held_by = motion.body.skeleton.names[motion.body.mover]
+        found.append(
+            f"'{target.name}' has no root bone above its hips, so the object travels."
+            if motion.body.mover == motion.body.hips
+            else f"The hips of '{target.name}' are connected to '{held_by}', so the object "
+            "travels. Turn off Connected on the hips."
+        )
     return found + result.warnings + keying.obstacles(target)
 
 

@@ -13,6 +13,10 @@ from . import bulk, overruling, skinning
 
 
 def require_armature(obj: Object | None, role: str) -> Object:
+    if isinstance(obj, str):
+        raise PosewrightError(
+            f"The {role} {obj!r} is only a name. Give the armature, from bpy.data.objects."
+        )
     if not isinstance(obj, Object) or obj.type != "ARMATURE":
         name = getattr(obj, "name", obj)
         raise PosewrightError(f"The {role} {name!r} is not an armature object. Pick one that is.")

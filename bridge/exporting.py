@@ -14,6 +14,7 @@ from ..core import bvh, quat
 from ..core.errors import PosewrightError
 from . import actions, armature, idle_channels, sampling, skinning
 from .disk import replacing, silenced
+from .export_meshes import modifiers_applied
 
 WRITABLE = (".blend", ".glb", ".fbx", ".bvh")
 HOLD_SEVERAL = (".blend", ".glb", ".fbx")
@@ -41,24 +42,29 @@ def save_session(path: Path) -> None:
         bpy.ops.wm.save_as_mainfile(filepath=str(temporary), copy=True)
 
 
-def export(path: Path, rig: Object) -> None:
-    """A .blend holds the whole session; the others hold the character and its current action."""
+def export(path: Path, rig: Object) -> list[str]:
+    """A .blend holds the whole session; the others hold the character and its current action.
+
+    Returns warnings.
+    """
     suffix = path.suffix.lower()
     if suffix == ".blend":
         save_session(path)
-        return
+        return []
     if actions.assigned(rig)[0] is None:
         raise PosewrightError(f"'{rig.name}' has no action to write to '{path}'. Assign one.")
+    if suffix != ".bvh":
+        return _with_meshes(path, rig, several=False)
     with _writing(path) as temporary:
-        {".glb": _glb, ".fbx": _fbx, ".bvh": _bvh}[suffix](temporary, rig)
+        _bvh(temporary, rig)
+    return []
 
 
-def export_several(path: Path, rig: Object, wanted: Sequence[Action]) -> None:
+def export_several(path: Path, rig: Object, wanted: Sequence[Action]) -> list[str]:
     """As `export`, with an animation named after each action. It replaces the rig's NLA."""
-    suffix = path.suffix.lower()
-    if suffix == ".blend":
+    if path.suffix.lower() == ".blend":
         save_session(path)
-        return
+        return []
     actions.assign(rig, None)
     tracks = rig.animation_data.nla_tracks
     for track in list(tracks):
@@ -67,8 +73,15 @@ def export_several(path: Path, rig: Object, wanted: Sequence[Action]) -> None:
         track = tracks.new()
         strip = track.strips.new(action.name, int(action.frame_range[0]), action)
         track.name = strip.name = action.name
-    with _writing(path) as temporary:
-        {".glb": _glb, ".fbx": _fbx}[suffix](temporary, rig, several=True)
+    return _with_meshes(path, rig, several=True)
+
+
+def _with_meshes(path: Path, rig: Object, several: bool) -> list[str]:
+    _select_character(rig)
+    selected = list(bpy.context.view_layer.objects.selected)
+    with modifiers_applied(selected) as warnings, _writing(path) as temporary:
+        {".glb": _glb, ".fbx": _fbx}[path.suffix.lower()](temporary, rig, several)
+    return warnings
 
 
 def _select_character(rig: Object) -> None:
@@ -84,8 +97,7 @@ def _select_character(rig: Object) -> None:
         obj.select_set(obj in wanted)
 
 
-def _glb(path: Path, rig: Object, several: bool = False) -> None:
-    _select_character(rig)
+def _glb(path: Path, rig: Object, several: bool) -> None:
     tracks = rig.animation_data.nla_tracks
     for track in [each for each in tracks if each.mute]:
         tracks.remove(track)  # 4.2 would merge their actions into the result
@@ -113,8 +125,7 @@ def _run_gltf_exporter(path: Path, rig: Object, several: bool) -> None:
         )
 
 
-def _fbx(path: Path, rig: Object, several: bool = False) -> None:
-    _select_character(rig)
+def _fbx(path: Path, rig: Object, several: bool) -> None:
     if not several:
         bpy.context.scene.name = rig.animation_data.action.name  # which names the take
     bpy.ops.export_scene.fbx(

@@ -15,6 +15,7 @@ from ..core.errors import PosewrightError
 from . import blend_import, bvh_import, gltf_import, session
 from .disk import require_file, silenced
 from .sampling import scene_fps
+from .staging import overridden
 
 READABLE = (".bvh", ".fbx", ".glb", ".gltf", ".vrm", ".blend")
 SCENERY = (".fbx", ".glb", ".gltf", ".blend", ".obj", ".stl", ".ply")
@@ -137,8 +138,22 @@ def _import(path: Path, fps: float | None = None) -> list[str]:
         ".stl": ops.wm.stl_import,
         ".ply": ops.wm.ply_import,
     }
+    before = set(bpy.data.objects)
     importers[suffix](filepath=str(path.absolute()))
+    for obj in set(bpy.data.objects) - before:
+        if obj.type == "ARMATURE" and any(bone.use_connect for bone in obj.data.bones):
+            _disconnect(obj)
     return []
+
+
+def _disconnect(rig: Object) -> None:
+    """The FBX importer connects a bone that happens to be at its parent's tail, which then cannot
+    move as the file says, nor be moved."""
+    with overridden(bpy.context.view_layer.objects, "active", rig):
+        bpy.ops.object.mode_set(mode="EDIT")
+        for bone in rig.data.edit_bones:
+            bone.use_connect = False
+        bpy.ops.object.mode_set(mode="OBJECT")
 
 
 def _about(path: Path, warnings: list[str]) -> list[str]:

@@ -4,12 +4,15 @@ import argparse
 import re
 from typing import Any
 
+from ..core.settings import LAST_FRAME
 from .settings import number
+
+frame = number("frame", 1, -LAST_FRAME, LAST_FRAME)
 
 
 def frame_range(word: str) -> range:
     found = re.fullmatch(r"(-?\d+)\.\.(-?\d+)(?::([1-9]\d*))?", word)
-    if not found or int(found[2]) < int(found[1]):
+    if not found or frame(found[2]) < frame(found[1]):
         raise argparse.ArgumentTypeError(f"'{word}' is not a range such as 1..48 or 1..48:6")
     return range(int(found[1]), int(found[2]) + 1, int(found[3] or 1))
 

@@ -5,7 +5,7 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from .arguments import add_command, add_json, frame_range
+from .arguments import add_command, add_json, frame, frame_range
 
 
 def _factor(word: str) -> float:
@@ -38,7 +38,7 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     create.add_argument("--name", default="Pose", help="(%(default)s)")
     create.add_argument("--action", metavar="NAME", help="which action to take them from")
     when = create.add_mutually_exclusive_group().add_argument
-    when("--frame", type=int, metavar="N", help="one pose, on this frame")
+    when("--frame", type=frame, metavar="N", help="one pose, on this frame")
     when(
         "--frames", type=frame_range, metavar="A..B[:STEP]", help="a pose for each of these frames"
     )
@@ -52,7 +52,7 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     add("pose", metavar="POSE", help="its name, or catalog/name")
     add("-o", "--output", required=True, metavar="OUT", help=".blend, .glb, .fbx or .bvh")
     add("--library", metavar="DIR", help="a folder, a .blend or a library's name (FILE)")
-    add("--frame", type=int, metavar="N", help="where to key it (the current frame)")
+    add("--frame", type=frame, metavar="N", help="where to key it (the current frame)")
     add("--factor", type=_factor, default=1.0, metavar="X", help="how much of it (1)")
     add("--flip", action="store_true", help="left for right")
     add("--additive", action="store_true", help="add its difference from rest")
@@ -77,8 +77,8 @@ def run(options: dict[str, Any]) -> tuple[dict[str, Any], str]:
     verb = options.pop("verb")
     warnings: list[str] = []
     if verb == "apply":
-        report = files.apply_to_file(**options)
-        data = {"output": options["output"], **asdict(report), "warnings": report.warnings}
+        report, warnings = files.apply_to_file(**options)
+        data = {"output": options["output"], **asdict(report), "warnings": warnings}
         return data, f"Wrote {options['output']}: posed {len(report.bones)} bones"
     if verb == "list":
         poses = places.find_poses(options["file"], warnings)

@@ -56,7 +56,7 @@ def _converter(name: str, spec: Spec) -> Callable[[str], Any]:
             value = int(word) if isinstance(spec.default, int) else float(word) / scale
             spec.check(name, value)
         except (ValueError, PosewrightError):
-            limits = f"from {spec.low * scale:g} to {spec.high * scale:g}"
+            limits = f"from {spec.low * scale:.7g} to {spec.high * scale:.7g}"
             raise argparse.ArgumentTypeError(f"'{word}' is not a number {limits}") from None
         return value
 

@@ -25,7 +25,7 @@ def load_document(
     """`kind` is what its "format" must say. Bytes may be in any encoding that `decode` knows."""
     document = _parse(decode(data) if isinstance(data, bytes) else data.lstrip("\ufeff"))
     if not isinstance(document, dict) or document.get("format") != kind:
-        raise PosewrightError(f'it is another kind of file: this one has "format": "{kind}".')
+        raise PosewrightError(f'it is another kind of file: it should have "format": "{kind}".')
     if type(found := document.get("version")) is not int or found < 1:
         raise PosewrightError(f'"version" must be a whole number, such as {version}.')
     if found > version:

@@ -8,6 +8,7 @@ from ... import __version__
 from ...bridge import gltf_import, takes
 from ...bridge.exporting import HOLD_SEVERAL, WRITABLE
 from ...bridge.fingerprint import Fingerprint
+from ...bridge.importing import READABLE
 from ...core.errors import PosewrightError
 from .finding import Source, absolute
 from .ledger import Ledger, state_of
@@ -29,13 +30,14 @@ class Layout:
         if suffix not in WRITABLE:
             kinds = ", ".join(kind[1:] for kind in WRITABLE)
             raise PosewrightError(f"'format' is {format!r}; it must be one of {kinds}.")
-        if output.is_dir() or output.suffix.lower() not in WRITABLE:
+        if output.is_dir() or output.suffix.lower() not in READABLE:
             if output.is_file():
                 raise PosewrightError(f"'{output}' is a file. Give a folder for the results.")
             return cls(output, suffix)
         if output.suffix.lower() not in HOLD_SEVERAL:
             raise PosewrightError(
-                f"'{output}' can hold only one clip. Give a folder, or {', '.join(HOLD_SEVERAL)}."
+                f"Cannot write all clips to '{output}'. "
+                f"Give a folder, or {', '.join(HOLD_SEVERAL)}."
             )
         if format and suffix != output.suffix.lower():
             raise PosewrightError(f"'{output}' does not fit the format '{format}'. Leave one out.")

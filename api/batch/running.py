@@ -281,7 +281,7 @@ def _reply(future: Any) -> Message:
 
 def _placed(row: BatchClip, result: Message) -> BatchClip:
     """The row of a take, as it is in the file that was gathered."""
-    warnings = row.warnings
+    warnings = row.warnings + result["warnings"]
     if abs(result["fps"] - (row.fps or 0.0)) > 1e-2:
         warnings = [*warnings, f"Resampled from {row.fps:.5g} fps, as a file has one rate."]
     changed = ("action", "output", "fps", "frame_start", "frame_end")

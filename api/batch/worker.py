@@ -113,9 +113,9 @@ class Bench:
         keep(actions.assigned(self.rig)[0])
         actions.assign(self.rig, made[0])
         files.set_timing(fps, loaded[0].start, loaded[0].start + loaded[0].frames - 1)
-        exporting.export_several(output, self.rig, made)
+        warnings = exporting.export_several(output, self.rig, made)
         return [
-            {"action": action.name, "output": str(output), "fps": fps}
+            {"action": action.name, "output": str(output), "fps": fps, "warnings": warnings}
             | {"frame_start": take.start, "frame_end": take.start + take.frames - 1}
             for action, take in zip(made, loaded, strict=True)
         ]
@@ -149,7 +149,7 @@ class Bench:
                 frames = report.frame_end - report.frame_start + 1
                 takes.save(output, action, rig, report.frame_start, frames, report.fps)
             else:
-                exporting.export(output, rig)
+                figures["warnings"] += exporting.export(output, rig)
         return {key: figures[key] for key in (*_FIGURES, "action", "warnings")} | {
             "output": str(output),
             "picture": drawing,

@@ -54,7 +54,7 @@ def run(
         warnings = [text for each in store.pose_drivers(rig) for text in each.warnings]
         warnings += store.check_pose_drivers(rig)
     if verb in ("import", "bake"):
-        exporting.export(Path(str(output)), rig)
+        warnings += exporting.export(Path(str(output)), rig)
     listed = [
         {
             "name": each.name,

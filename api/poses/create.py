@@ -153,5 +153,7 @@ def _checked(frames: Iterable[int]) -> list[int]:
     frames = list(frames) if isinstance(frames, Iterable) else [frames]
     for frame in frames:
         if not isinstance(frame, int | np.integer) or abs(frame) > LAST_FRAME:
-            raise PosewrightError(f"{frame!r} is not a frame. Give a whole number.")
+            raise PosewrightError(
+                f"{frame!r} is not a frame. Give a whole number from {-LAST_FRAME} to {LAST_FRAME}."
+            )
     return [int(frame) for frame in frames]

@@ -127,8 +127,8 @@ def apply_to_file(
     additive: bool,
     retarget: bool | None,
     bones: Sequence[str] | None,
-) -> PoseReport:
-    """The pose is keyed, since only keys survive an export or a change of frame."""
+) -> tuple[PoseReport, list[str]]:
+    """And warnings. The pose is keyed, since only keys survive an export or a change of frame."""
     rig, scene = _open(file, armature, output), bpy.context.scene
     asset = find_pose(pose, library)
     frame = scene.frame_current if frame is None else frame
@@ -147,8 +147,7 @@ def apply_to_file(
         rig.animation_data.action.name = asset.name
         scene.frame_start, scene.frame_end = frame, frame + asset.frames - 1
     scene.frame_set(frame)
-    exporting.export(Path(output), rig)
-    return report
+    return report, report.warnings + exporting.export(Path(output), rig)
 
 
 def previews_from_file(

@@ -13,7 +13,7 @@ from ..vec import Array
 class FollowSettings(Checked):
     """Follow.
 
-    In Python, `lod` sets the level, and None takes it from the distance.
+    `api.follow` takes `lod` in place of the first two: a level, or None to go by distance.
     """
 
     by_distance: bool = setting(

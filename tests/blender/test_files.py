@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
@@ -15,6 +16,7 @@ from posewright import api
 from posewright.bridge import building, exporting, importing, pose_state
 from posewright.cli.main import run
 from posewright.core import gltf
+from posewright.core.demo.figure import make_figure
 from support import ACTOR_FIGURE, BRUTE, IN_PLACE, LANKY, WALK, edited
 
 BONES = ["hips", "head", "hand.L", "toe.R", "index3.R"]
@@ -52,6 +54,54 @@ def test_any_format_is_a_clip_or_a_rig(files, expected, tmp_path, suffix):
     assert_allclose(
         reopened(tmp_path / "b.blend"), expected, atol=0.04 if suffix == ".bvh" else 2e-3
     )
+
+
+def test_hips_at_the_tail_of_the_root_still_move_in_an_fbx(files, tmp_path):
+    figure = make_figure(replace(BRUTE.build, root=True))
+    rig = building.build_character(figure)
+
+    def reach_the_hips(bone):
+        if bone.parent is None:
+            bone.tail, bone.children[0].use_connect = bone.children[0].head, True
+
+    scenes.edit_bones(rig, reach_the_hips)
+    report = api.retarget(scenes.actor(), rig, root_motion="ROOT")
+    assert "Turn off Connected on the hips" in report.warnings[0]
+    api.remove_stack(rig)
+    rig.pose.bones["head"].keyframe_insert("location", frame=1)
+    exporting.export(file := tmp_path / "rig.fbx", rig)
+    report = api.retarget_file(files / "walk.bvh", file, tmp_path / "o.fbx", root_motion="ROOT")
+    assert report.warnings == []
+    importing.open_file(tmp_path / "o.fbx")
+    root, hips = scenes.joints(bpy.data.objects["Brute"], bones=["root", "hips"]).swapaxes(0, 1)
+    assert np.ptp(root[:, 1]) > 2
+    assert np.ptp(root[:, 2]) < 1e-4 < 0.005 < np.ptp(hips[:, 2])
+
+
+@pytest.mark.parametrize("suffix", [".glb", ".fbx"])
+@pytest.mark.parametrize("keyed", [False, True])
+def test_modifiers_are_applied_unless_that_loses_shape_keys(
+    source, target, tmp_path, suffix, keyed
+):
+    (mesh,) = target.children
+    api.retarget(source, target)
+    if keyed:
+        mesh.shape_key_add(name="Basis")
+        mesh.shape_key_add(name="Smile").data[0].co.z += 0.1
+    plain = np.ptp(scenes.skin(target, 9), axis=0)
+    mesh.modifiers.new("Fatter", "DISPLACE").strength = 0.1
+    mesh.modifiers.move(1, 0)
+    wanted = plain if keyed else np.ptp(scenes.skin(target, 9), axis=0)
+    before = scenes.state()["data"], mesh.data
+    warnings = exporting.export(tmp_path / f"o{suffix}", target)
+    assert ["'Fatter'" in each and "'Brute Body'" in each for each in warnings] == [True] * keyed
+    assert (scenes.state()["data"][3], mesh.data) == (before[0][3], before[1])
+    assert mesh.modifiers["Fatter"].show_viewport
+    importing.open_file(tmp_path / f"o{suffix}")
+    rig = bpy.data.objects["Brute"]
+    first = rig.animation_data.action.frame_range[0]
+    assert_allclose(np.ptp(scenes.skin(rig, first + 8), axis=0), wanted, atol=2e-3)
+    assert len(bpy.data.shape_keys) == keyed
 
 
 def glb_curves(path):
@@ -187,6 +237,20 @@ def test_other_bad_inputs(files, tmp_path, capfd):
 def test_bad_usage(capfd, words):
     code, _, err = command(capfd, "retarget", "a.bvh", "b.glb", "-o", "c.glb", *words)
     assert (code, words[0] in err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "poses create a.blend -o b.blend --frame 99999999999",
+        "poses create a.blend -o b.blend --snippet 1..99999999999",
+        "poses apply a.blend Pose -o b.blend --frame 2000000",
+        "drivers bake a.blend -o b.blend --frames 1..99999999999",
+    ],
+)
+def test_a_frame_that_blender_cannot_hold(capfd, words):
+    code, _, err = command(capfd, *words.split())
+    assert (code, "from -1048574 to 1048574" in err) == (2, True)
 
 
 def test_a_bvh_that_lacks_frames_is_named(files, tmp_path):
