@@ -24,7 +24,9 @@ def meshes_of(rig: Object) -> list[Object]:
     return [
         obj
         for obj in bpy.data.objects
-        if obj.type == "MESH" and (_deforms(rig, obj) or (obj.parent == rig and obj.parent_bone))
+        if obj.type == "MESH"
+        and (_deforms(rig, obj) or (obj.parent == rig and obj.parent_bone))
+        and obj.users_collection  # a pose driver's pointer keeps one that has been deleted
     ]
 
 

@@ -8,6 +8,7 @@ from bpy.types import Context, Event, Object
 
 from .. import api
 from ..api.pose_driver import holding, sidebar, store, unbaking
+from ..api.pose_driver.edit import targets_from
 from ..api.poses.sidebar import in_sidebar
 from .base import JsonFile
 from .poses.base import RigOperator
@@ -121,8 +122,12 @@ class POSEWRIGHT_OT_targets_from_poses(_Editing):
     only_chosen: props.BoolProperty(name="Only the Chosen Pose", options={"SKIP_SAVE"})
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
-        count = len(api.add_pose_targets(driver, sidebar.shown_poses(self.only_chosen)))
-        self.report({"INFO"}, f"Made {count} targets")
+        skipped: list[str] = []
+        count = len(targets_from(driver, sidebar.shown_poses(self.only_chosen), skipped))
+        text = f"Made {count} target{'s' * (count != 1)}"
+        if skipped:
+            text += f". Skipped, as a target is at that pose already: {', '.join(skipped)}"
+        self.report({"WARNING" if skipped else "INFO"}, text)
 
 
 class POSEWRIGHT_OT_target_corrective(_Editing):

@@ -150,6 +150,7 @@ class _Part(SidebarPanel):
     bl_parent_id = "POSEWRIGHT_PT_drivers"
     bl_options = {"DEFAULT_CLOSED"}
     of_target = False
+    edits = True
 
     @classmethod
     def poll(cls, context: Context) -> bool:
@@ -157,7 +158,9 @@ class _Part(SidebarPanel):
 
     def draw(self, context: Context) -> None:
         self.layout.use_property_split, self.layout.use_property_decorate = True, False
-        self.draw_part(context, self.layout, *sidebar.active(context)[1:])
+        _, driver, target = sidebar.active(context)
+        self.layout.enabled = not (self.edits and store.is_linked(driver.id_data))
+        self.draw_part(context, self.layout, driver, target)
 
     def draw_part(self, context: Context, layout: UILayout, driver: Any, target: Any) -> None:
         raise NotImplementedError
@@ -258,6 +261,7 @@ class POSEWRIGHT_PT_driver_solver(_Part):
 
 class POSEWRIGHT_PT_driver_overlay(_Part):
     bl_label = "Overlay"
+    edits = False
 
     def draw_header(self, context: Context) -> None:
         self.layout.prop(sidebar.active(context)[0], "show_overlay", text="")

@@ -17,6 +17,8 @@ from .declared import group
 from .stack import is_quiet, quietly
 
 FORMAT_VERSION = 1
+# For what only changes the view, which a shot may do to a linked rig too.
+_VIEW: dict[str, Any] = {"options": set(), "override": {"LIBRARY_OVERRIDABLE"}}
 
 # Called with the object and the driver's item when a user changes it. The layer above fills it.
 listeners: list[Callable[[Object, Any], None]] = []
@@ -101,8 +103,23 @@ def _as_angle(name: str) -> Any:
 
 
 def _list(kind: str, item: type[PropertyGroup]) -> dict[str, Any]:
-    active = props.IntProperty(name=kind.replace("_", " ").title(), options=set())
+    active = props.IntProperty(name=kind.replace("_", " ").title(), **_VIEW)
     return {f"{kind}s": props.CollectionProperty(type=item), f"active_{kind}": active}
+
+
+def _reference(name: str) -> dict[str, Any]:
+    """To any datablock. Shape keys go by their mesh, as Blender cannot link them by themselves."""
+    return {name: props.PointerProperty(type=ID), "in_shape_keys": props.BoolProperty()}
+
+
+def referent(row: Any, name: str) -> Any:
+    found = getattr(row, name)
+    return found.shape_keys if found and row.in_shape_keys else found
+
+
+def refer(row: Any, name: str, to: Any) -> None:
+    row.in_shape_keys = isinstance(to, bpy.types.Key)
+    setattr(row, name, to.user if row.in_shape_keys else to)
 
 
 _Name = group("driver_bone", bone=_text("Bone"))
@@ -117,7 +134,7 @@ _Output = group(
     "driver_output",
     is_shape_key=props.BoolProperty(default=True, options={"HIDDEN"}),
     mesh=props.PointerProperty(type=Object, name="Mesh", update=_changed),
-    owner=props.PointerProperty(type=ID),
+    **_reference("owner"),
     path=_text("Path", "The shape key, or the property's data path"),
     index=props.IntProperty(name="Index", min=0, options=set(), update=_changed),
     value=_number("Value", "At the target's full weight", default=1.0),
@@ -136,7 +153,7 @@ _Target = group(
 # An output as it was last compiled, to find it again if it is renamed and to put it back to rest.
 _Built = group(
     "driver_built",
-    root=props.PointerProperty(type=ID),
+    **_reference("root"),
     path=props.StringProperty(),
     index=props.IntProperty(),
     rest=props.FloatProperty(),
@@ -169,13 +186,13 @@ _Drivers = group(
         name="Solo Whole Pose",
         description="Solo also puts the source bones in the target's pose",
         default=True,
-        options=set(),
+        **_VIEW,
     ),
     show_overlay=props.BoolProperty(
         name="Overlay",
         description="Draw the source's axis and the targets' cones",
         default=True,
-        options=set(),
+        **_VIEW,
     ),
     axis_length=props.FloatProperty(
         name="Axis Length",
@@ -183,7 +200,7 @@ _Drivers = group(
         default=1.0,
         min=0.01,
         soft_max=5,
-        options=set(),
+        **_VIEW,
     ),
     cone_sides=props.IntProperty(
         name="Cone Sides",
@@ -191,7 +208,7 @@ _Drivers = group(
         default=24,
         min=3,
         max=128,
-        options=set(),
+        **_VIEW,
     ),
 )
 CLASSES = (_Name, _Source, _Driven, _Point, _Output, _Target, _Built, _Driver, _Drivers)
@@ -228,7 +245,7 @@ def read_driver(item: Any, renamed: Mapping[str, str]) -> Driver:
         return renamed.get(name, name)
 
     def output(each: Any) -> Output:
-        owner = each.mesh if each.is_shape_key else each.owner
+        owner = each.mesh if each.is_shape_key else referent(each, "owner")
         return Output(owner, each.path, each.is_shape_key, each.index, each.value, each.rest)
 
     targets = [
@@ -280,6 +297,6 @@ def _write_target(item: Any, target: Target) -> None:
         row.x, row.y = point
     for output in target.outputs:
         row = item.outputs.add()
-        setattr(row, "mesh" if output.is_shape_key else "owner", output.owner)
+        refer(row, "mesh" if output.is_shape_key else "owner", output.owner)
         for name in ("is_shape_key", "path", "index", "value", "rest"):
             setattr(row, name, getattr(output, name))

@@ -16,6 +16,7 @@ from ...core import json_input
 from ...core.errors import PosewrightError, suggestion
 from ...core.pose_driver.file_format import read_curve
 from ...core.pose_driver.model import Driver, Output, Target, Transform, triple, unused
+from ...core.pose_driver.solver import CoincidenceError
 from ...core.settings import specs
 from ..poses.places import AnyPose, list_poses, load
 from . import store
@@ -125,19 +126,33 @@ def add_pose_target(
 
 def add_pose_targets(driver: PoseDriver, poses: Iterable[AnyPose] | None = None) -> list[str]:
     """A target for each pose asset that moves a source bone: by default, those in the open file."""
+    return targets_from(driver, list_poses() if poses is None else poses)
+
+
+def targets_from(
+    driver: PoseDriver, poses: Iterable[AnyPose], skipped: list[str] | None = None
+) -> list[str]:
+    """Given a list, a pose that is where a target is already goes in that, and is no error."""
     old, rig = definition(driver), driver.rig
     needed, targets = reading.upstream(rig, old.sources), list(old.targets)
     near = {
         bone for bone in needed if bone in old.sources or not rig.pose.bones[bone].bone.use_deform
     }
-    for pose in list_poses() if poses is None else poses:
+    for pose in poses:
         values = load(pose, rig)
         if len(values) == 1 and near & values.bones.keys():
-            targets = [each for each in targets if each.name != pose.name]
-            targets.append(_from_asset(rig, old, pose.name, pose))
+            more = [each for each in targets if each.name != pose.name]
+            more.append(_from_asset(rig, old, pose.name, pose))
+            try:
+                solver_for(rig, replace(old, targets=more))
+                targets = more
+            except CoincidenceError:
+                if skipped is None:
+                    raise
+                skipped.append(pose.name)
     if targets == list(old.targets):
         raise PosewrightError(
-            f"No pose asset is new to '{old.name}' and has one of its source bones. Create some."
+            f"No pose asset puts a source bone of '{old.name}' somewhere new. Create some."
         )
     commit(driver, replace(old, targets=targets))
     return [each.name for each in targets if each not in old.targets]

@@ -112,11 +112,19 @@ def _renamed_bones(rig: Object) -> dict[str, str]:
     return found
 
 
+def _built(item: Any) -> dict[Any, list[Any]]:
+    """The rows of what was compiled, by the datablock that each driver is on."""
+    found: dict[Any, list[Any]] = {}
+    for row in item.built:
+        if root := stored.referent(row, "root"):
+            found.setdefault(root, []).append(row)
+    return found
+
+
 def _renamed_outputs(rig: Object, item: Any) -> dict[tuple[Any, str], str]:
     """Blender has renamed them in our drivers, so those say what they are called now."""
     moved = {}
-    for root in {each.root for each in item.built if each.root}:
-        rows = [each for each in item.built if each.root == root]
+    for root, rows in _built(item).items():
         drivers = root.animation_data.drivers if root.animation_data else None
         if lost := [
             each for each in rows if drivers and not drivers.find(each.path, index=each.index)
@@ -168,7 +176,8 @@ def commit(driver: PoseDriver, new: Driver, write: bool = True) -> None:
     }
     for place, rest in plan.rests.items():
         row = item.built.add()
-        row.root, row.path, row.index, row.rest = place.root, place.path, place.index, rest
+        stored.refer(row, "root", place.root)
+        row.path, row.index, row.rest = place.path, place.index, rest
         row.signature = signatures[place]
     item.error, item.warning = "", " ".join(plan.warnings)
     if item.solo and item.solo not in driver.targets:
@@ -199,9 +208,9 @@ def take_off(driver: PoseDriver) -> None:
     item = item_of(driver)
     moved = _renamed_outputs(driver.rig, item)
     rests = {
-        Place(row.root, moved.get((row.root, row.path), row.path), row.index): row.rest
-        for row in item.built
-        if row.root
+        Place(root, moved.get((root, row.path), row.path), row.index): row.rest
+        for root, rows in _built(item).items()
+        for row in rows
     }
     install.uninstall(driver.rig, driver.uid, rests)
     item.built.clear()
@@ -245,7 +254,7 @@ def bakes(rig: Object) -> dict[Any, Any]:
     roots: set[Any] = {rig}
     for output in (o for item in items for target in item.targets for o in target.outputs):
         keys = output.mesh and getattr(output.mesh.data, "shape_keys", None)
-        roots.add(keys if output.is_shape_key else output.owner)
+        roots.add(keys if output.is_shape_key else stored.referent(output, "owner"))
     animated = (root for root in roots if getattr(root, "animation_data", None))
     notes = {root: baked.mark_of(actions.assigned(root)[0]) for root in animated}
     return {r: n for r, n in notes.items() if n and any(i.uid in n["uids"] for i in items)}

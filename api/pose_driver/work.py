@@ -13,7 +13,7 @@ from ...bridge import actions, data_paths
 from ...bridge.actions import Track
 from ...bridge.pose_driver import baked, reading, shapes
 from ...bridge.pose_driver.plan import Place, solver_for
-from ...bridge.poses.values import Property, action_times, visiting
+from ...bridge.poses.values import Property, action_times, shape_key, visiting
 from ...core import names, rotation_modes
 from ...core.errors import PosewrightError
 from ...core.limits import MOST_MADE_FRAMES
@@ -77,7 +77,8 @@ def add_corrective_shape_key(
     """A new key that the target drives, made active, with the rig in the target's pose."""
     rig, old = driver.rig, definition(driver)
     had = old.targets[old.index(target)]
-    store.plan_for(rig, driver.uid, old)
+    had = replace(had, outputs=[each for each in had.outputs if not _is_deleted_key(each)])
+    store.plan_for(rig, driver.uid, with_target(old, target, had))
     mesh = mesh or shapes.mesh_around(rig, old.sources[0])
     if not isinstance(mesh, Object) or mesh.type != "MESH" or mesh.data.library:
         raise PosewrightError(
@@ -96,6 +97,10 @@ def add_corrective_shape_key(
     shapes.ready_to_sculpt(mesh, key)
     go_to_pose_target(driver, target)
     return mesh, key
+
+
+def _is_deleted_key(output: Output) -> bool:
+    return output.is_shape_key and not (output.owner and shape_key(output.owner, output.path))
 
 
 def mirror_pose_driver(driver: PoseDriver) -> PoseDriver:

@@ -18,6 +18,7 @@ from . import reading
 
 # For each three of a transform's nine values: what a constraint maps to, and its property's ending.
 PARTS = (("LOCATION", ""), ("ROTATION", "_rot"), ("SCALE", "_scale"))
+_MEND = "Pick another under Target Drives, or remove that output."
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,8 @@ def locate(output: Output, who: str) -> Place:
         raise PosewrightError(
             f"{who} drives '{output.path}' of something that is gone. Remove that output."
         )
+    if isinstance(owner, Object) and not owner.users_collection:  # our pointer keeps it in the file
+        raise PosewrightError(f"{who} drives '{owner.name}', which has been deleted. {_MEND}")
     if output.is_shape_key:
         if getattr(owner, "type", "") not in ("MESH", "LATTICE", "CURVE"):
             raise PosewrightError(
@@ -124,7 +127,7 @@ def locate(output: Output, who: str) -> Place:
         keys = owner.data.shape_keys
         known = keys.key_blocks.keys()[1:] if keys else []
         if output.path not in known or (found := shape_key(owner, output.path)) is None:
-            hint = _likely(output.path, known) or f" It has {listing(known) or 'none'}."
+            hint = _likely(output.path, known) or f" It has {listing(known) or 'none'}. {_MEND}"
             raise PosewrightError(f"{who}: '{owner.name}' has no shape key '{output.path}'.{hint}")
     elif (found := Property.find(owner, output.path)) is None or not _can_drive(
         found, output.index

@@ -50,6 +50,10 @@ def features(values: Array, distance: str, axis: str) -> Array:
     return np.stack(swing, axis=-1)
 
 
+class CoincidenceError(PosewrightError):
+    """Two targets are at one pose."""
+
+
 class Solver:
     """Inputs are (..., bones, 4) quaternions from rest, or (..., bones, 3) locations.
 
@@ -200,8 +204,9 @@ class Solver:
                 }
                 raise self._error(
                     f"targets '{targets[first].name}' and '{targets[second].name}' are at the same "
-                    f"pose.{hint.get(kind, '')} Move a source bone, or remove one of them."
+                    f"pose.{hint.get(kind, '')} Move a source bone, or remove one of them.",
+                    CoincidenceError,
                 )
 
-    def _error(self, text: str) -> PosewrightError:
-        return PosewrightError(f"Pose driver '{self.driver.name}': {text}")
+    def _error(self, text: str, kind: type[PosewrightError] = PosewrightError) -> PosewrightError:
+        return kind(f"Pose driver '{self.driver.name}': {text}")

@@ -262,6 +262,51 @@ def test_targets_from_pose_assets(rig):
     assert seen(rig).translation.x == pytest.approx(0.07, abs=1e-5)
     assert sum(len(bone.constraints) for bone in rig.pose.bones) == 1
 
+    api.create_pose(rig, "Up Again", preview=False)
+    turn(rig, 20)
+    api.create_pose(rig, "Low", preview=False)
+    with pytest.raises(api.PosewrightError, match="at the same pose"):
+        api.add_pose_targets(made)
+    ops.targets_from_poses()
+    assert sorted(made.targets) == ["Down", "Low", "Rest", "Up"]
+
+
+def test_a_deleted_key_is_made_anew_and_a_deleted_mesh_is_named(rig, driver):
+    mesh = rig.children[0]
+    mesh.shape_key_remove(mesh.data.shape_keys.key_blocks["Fix.L"])
+    assert "remove that output" in api.check_pose_drivers(rig)[0]
+    api.add_corrective_shape_key(driver, "Up")
+    assert (values(rig), api.check_pose_drivers(rig)) == (pytest.approx([1], abs=1e-4), [])
+    mesh.users_collection[0].objects.unlink(mesh)  # which is all that Delete does to it
+    assert "'Brute Body', which has been deleted" in api.check_pose_drivers(rig, True)[0]
+    assert skinning.meshes_of(rig) == []
+
+
+def test_a_shot_that_overrides_the_rig_opens_cleanly(rig, driver, tmp_path, capfd):
+    keys = rig.children[0].data.shape_keys
+    api.edit_pose_target(driver, "Up", properties=[(keys, "eval_time", 3.0)])
+    character = bpy.data.collections.new("Character")
+    bpy.context.scene.collection.children.link(character)
+    for obj in (rig, *rig.children):
+        character.objects.link(obj)
+    exporting.save_session(library := tmp_path / "hero.blend")
+    importing.clear_session()
+    with bpy.data.libraries.load(str(library), link=True) as (_, taken):
+        taken.collections = ["Character"]
+    where = bpy.context.scene, bpy.context.view_layer
+    bpy.context.scene.collection.children.link(taken.collections[0])
+    taken.collections[0].override_hierarchy_create(*where, do_fully_editable=True)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
+    assert "linkable" not in "".join(capfd.readouterr())
+    (rig,) = (obj for obj in bpy.data.objects if obj.override_library and obj.pose)
+    (item,) = rig.posewright_drivers.drivers
+    assert (item.is_property_readonly("active_target"), item.is_property_readonly("mute")) == (0, 1)
+    for target, value in (("Rest", 0), ("Up", 1)):
+        api.go_to_pose_target(api.pose_drivers(rig)[0], target)
+        shown = rig.children[0].evaluated_get(bpy.context.evaluated_depsgraph_get())
+        assert shown.data.shape_keys.key_blocks[1].value == pytest.approx(value, abs=1e-4)
+
 
 def test_the_sidebars_way_to_a_corrective_and_its_mirror(rig):
     scenes.edit_bones(
