@@ -104,6 +104,23 @@ def test_modifiers_are_applied_unless_that_loses_shape_keys(
     assert len(bpy.data.shape_keys) == keyed
 
 
+@pytest.mark.parametrize("suffix", [".glb", ".fbx"])
+def test_blenders_exporters_with_the_manuals_settings(source, target, tmp_path, suffix):
+    api.retarget(source, target)
+    wanted, bpy.context.scene.frame_end = scenes.joints(target, range(1, 98, 8), BONES), 97
+    for obj in bpy.context.scene.objects:
+        obj.select_set(obj != source)
+    file = {"filepath": str(tmp_path / f"o{suffix}"), "use_selection": True}
+    if suffix == ".glb":
+        bpy.ops.export_scene.gltf(**file, export_anim_single_armature=False)
+    else:
+        bpy.ops.export_scene.fbx(
+            **file, bake_anim_use_nla_strips=False, bake_anim_use_all_actions=False
+        )
+    assert_allclose(reopened(tmp_path / f"o{suffix}"), wanted, atol=0.01)
+    assert len(bpy.data.actions) == 1
+
+
 def glb_curves(path):
     """The bones that each animation has channels for."""
     with path.open("rb") as file:
