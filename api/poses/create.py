@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -142,10 +143,13 @@ def picture_of(rig: Object, pose: Pose) -> Array:
 
 
 def _ahead(rig: Object) -> Array:
-    """The way that the rig faces at rest, if it has a body to tell by."""
+    """The way that the rig faces now, if it has a body to tell by."""
     with suppress(PosewrightError):
         body = find_body(armature.read_skeleton(rig, skin=False))
-        return quat.rotate(quat.yaw(body.heading(body.rest)[0]), vec.FORWARD)
+        bpy.context.view_layer.update()
+        heads = [(rig.matrix_world @ rig.pose.bones[name].head)[:] for name in body.skeleton.names]
+        now = replace(body.rest, positions=np.array([heads]))
+        return quat.rotate(quat.yaw(body.heading(now)[0]), vec.FORWARD)
     return vec.FORWARD
 
 

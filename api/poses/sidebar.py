@@ -43,6 +43,16 @@ def in_sidebar(context: Any, tab: str = TAB) -> bool:
     return bool(here and region.active_panel_category == tab)
 
 
+def shown_place(context: Any) -> tuple[str, str] | None:
+    """In a viewport, the tab's library and catalog, unless it shows all of the open file.
+
+    A panel's button runs in the main region, so `in_sidebar` cannot tell.
+    """
+    library, catalog = state().library or LOCAL, state().catalog
+    in_viewport = context.area and context.area.type == "VIEW_3D"
+    return (library, catalog) if in_viewport and (library != LOCAL or catalog) else None
+
+
 def browser_catalog() -> str:
     key = active_place()[1]
     return catalog_path(key) if key else ""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
+from typing import Any
 
 import bpy
 import numpy as np
@@ -26,6 +27,7 @@ from ...core.skeleton import Skeleton
 from ...properties.poses import flipping_of
 from ...properties.recipe import read_controls
 from ...properties.stack import stack_of
+from .. import results
 from .places import AnyPose, load
 
 
@@ -41,7 +43,7 @@ class PoseReport:
     flipped: bool
     retargeted: bool
     overruled: list[str] = field(default_factory=list)  # by constraints, after retargeting
-    strays: list[str] = field(default_factory=list)  # warnings of what a control rig does instead
+    strays: list[str] = field(default_factory=list)  # warnings of what keeps it from holding
 
     @property
     def warnings(self) -> list[str]:
@@ -93,14 +95,13 @@ class Blend:
         absent = whole.bones.keys() - rig.pose.bones.keys()
         self.frames = None if frame is None else frame + np.arange(len(whole), dtype=float)
         self.posing = Posing(rig, whole.only(wanted | absent), reference, self.frames)
-        if frame is not None or keying.is_auto_keying():
-            keying.check_keyable(self.posing)
+        doomed = _keyable(self.posing) if frame is not None or keying.is_auto_keying() else []
         overruled = overruling.overruled_bones(rig) if retargeted and strays is None else set()
         self.report = PoseReport(
             overruled=overruling.without_corrected(
                 rig, [n for n in self.posing.bones if n in overruled]
             ),
-            strays=strays or [],
+            strays=(strays or []) + doomed,
             bones=self.posing.bones,
             unselected=[name for name in whole.bones if name not in wanted | absent],
             missing_bones=self.posing.missing_bones,
@@ -178,11 +179,22 @@ def flip_pose(rig: Object, *, bones: Sequence[str] | None = None) -> PoseReport:
     pose = capture.capture(rig, both, shape_keys=whole)
     pose = replace(pose, others=capture.sided_properties(rig) if whole else {})
     posing = Posing(rig, flipper.flip(pose))
-    if keying.is_auto_keying():
-        keying.check_keyable(posing)
+    doomed = _keyable(posing) if keying.is_auto_keying() else []
     posing.show(1.0)
     keying.auto_key(posing)
-    return PoseReport(posing.bones, [], [], [], sorted(posing.locked), True, False)
+    return PoseReport(posing.bones, [], [], [], sorted(posing.locked), True, False, strays=doomed)
+
+
+def _keyable(posing: Posing) -> list[str]:
+    """Raises if it is not, and returns a warning if its keys would not last."""
+    keying.check_keyable(posing)
+    rig: Any = posing.rig
+    if not results.is_playing(rig, rig.posewright):
+        return []
+    return [
+        f"The next change to the stack of '{rig.name}' will overwrite these keys. "
+        "Press Apply under Result to keep them."
+    ]
 
 
 def select_pose_bones(

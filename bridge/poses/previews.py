@@ -58,7 +58,7 @@ def render_preview(rig: Object, bones: Collection[str], ahead: Array) -> Array:
 
 
 def _camera_on(rig: Object) -> Object | None:
-    """The scene's, unless the middle square of its frame shows none of the rig."""
+    """The scene's, unless the middle of its frame shows none of the rig."""
     scene = bpy.context.scene
     if not (camera := scene.camera) or camera.type != "CAMERA":
         return None
@@ -69,7 +69,7 @@ def _camera_on(rig: Object) -> Object | None:
     corners = np.array(lens.view_frame(scene=scene))
     if lens.type != "ORTHO":
         seen, corners = seen / seen[:, 2:], corners / corners[:, 2:]
-    off, half = (seen - corners.mean(axis=0))[:, :2], np.ptp(corners, axis=0)[:2].min() / 2
+    off, half = (seen - corners.mean(axis=0))[:, :2], np.ptp(corners, axis=0)[:2].min() / 4
     # By the joints' bounds, as a close-up may have none of them in it.
     shows = len(off) and (off.min(axis=0) < half).all() and (off.max(axis=0) > -half).all()
     return camera if shows else None
@@ -105,7 +105,13 @@ def _frame(camera: Any, rig: Object, bones: Collection[str], ahead: Array) -> No
     # A root stays behind when the body walks off, and would leave it tiny.
     body = [name for name in bones if rig.pose.bones[name].parent] or bones or rig.pose.bones.keys()
     whole = float(vec.norm(np.ptp(joints(rig.pose.bones.keys()), axis=0))) or 1.0
-    turn = Matrix.Rotation(float(vec.azimuth(ahead)) + 0.45, 3, "Z") @ Matrix.Rotation(1.4, 3, "X")
+    # From the side that the bones are on, or the body would hide a hand.
+    side = vec.cross(vec.UP, ahead) / whole
+    left = float((joints(body) @ side).mean() - (joints(rig.pose.bones.keys()) @ side).mean())
+    around = 0.45 if abs(left) < 0.05 else math.copysign(0.9, left)
+    turn = Matrix.Rotation(float(vec.azimuth(ahead)) + around, 3, "Z") @ Matrix.Rotation(
+        1.4, 3, "X"
+    )
     seen = joints(body) @ np.array(turn)
     middle, lens = (seen.min(axis=0) + seen.max(axis=0)) / 2, camera.data
     lens.type, lens.ortho_scale = "ORTHO", 1.15 * np.ptp(seen, axis=0)[:2].max() + 0.08 * whole

@@ -29,12 +29,10 @@ class _Storing(RigOperator):
     )
 
     def invoke(self, context: Context, event: Event) -> set[Any]:
-        state, (library, _) = sidebar.state(), sidebar.active_place()
-        if sidebar.in_sidebar(context):
-            self.library, self.catalog = state.library or sidebar.LOCAL, state.catalog
-        elif library:
-            self.library = library
-        self.catalog = self.catalog or sidebar.browser_catalog()
+        self.library, self.catalog = sidebar.shown_place(context) or (
+            sidebar.active_place()[0] or sidebar.LOCAL,
+            sidebar.browser_catalog(),
+        )
         return context.window_manager.invoke_props_dialog(self, confirm_text="Create")
 
     def draw(self, context: Any) -> None:
@@ -102,6 +100,8 @@ class POSEWRIGHT_OT_snippet_create(_Ranged):
     bl_idname = "posewright.snippet_create"
     bl_label = "Create Snippet"
     bl_description = "Keep a range of frames of the selected bones, or of all if none is selected"
+
+    name: props.StringProperty(name="Name", default="Snippet")
 
     def fields(self) -> tuple[str, ...]:
         return "name", "start", "end", "shape_keys"
@@ -179,13 +179,12 @@ class POSEWRIGHT_OT_pose_paste(RigOperator):
         return keep.clipboard_file() is not None
 
     def run(self, context: Context, rig: Object) -> None:
-        library, catalog = sidebar.active_place()[0], None
-        if sidebar.in_sidebar(context):
-            state = sidebar.state()
-            library = None if state.library == sidebar.LOCAL else state.library
-            catalog = state.catalog
-        for pose in keep.paste_from_clipboard(library, catalog):
-            sidebar.reveal(pose)
+        library, catalog = sidebar.shown_place(context) or (sidebar.active_place()[0], None)
+        library = library or sidebar.LOCAL
+        for pose in keep.paste_from_clipboard(
+            None if library == sidebar.LOCAL else library, catalog
+        ):
+            sidebar.reveal(pose, library)
             self.report({"INFO"}, f"Pasted '{pose.name}'")
 
 

@@ -100,9 +100,9 @@ class POSEWRIGHT_PT_poses(_PosesPanel):
         row = layout.row(align=True)
         row.prop(state, "amount", text=pose.name, slider=True, translate=False)
         row.menu("POSEWRIGHT_MT_pose", text="", icon="DOWNARROW_HLT")
-        row = layout.row(align=True)
-        draw_selects(row)
-        row.operator("posewright.snippet_insert", text="", icon="KEYINGSET")
+        column = layout.column(align=True)
+        draw_selects(column.row(align=True))
+        column.operator("posewright.snippet_insert", text="Insert at Playhead", icon="KEYINGSET")
 
 
 class POSEWRIGHT_PT_pose_search(Panel):

@@ -509,6 +509,24 @@ def test_a_preview_keeps_what_is_not_keyed_yet(source, rig):
         assert channels(source) == before
 
 
+def test_keys_in_the_result_of_a_stack_get_a_warning(source, rig):
+    pose = create(rig)
+    api.retarget(source, rig)
+    assert api.apply_pose(rig, pose).warnings == []
+    assert "Press Apply" in api.insert_snippet(rig, pose).warnings[0]
+    bpy.context.scene.tool_settings.use_keyframe_insert_auto = True
+    assert "Press Apply" in api.flip_pose(rig).warnings[0]
+    api.apply_stack(rig)
+    assert api.apply_pose(rig, pose).warnings == []
+
+
+def test_a_preview_is_from_in_front_wherever_the_body_faces(rig):
+    hips = rig.pose.bones["hips"]
+    front = pixels(api.create_pose(rig, "Front"))
+    hips.rotation_quaternion = Quaternion((0, 1, 0), 2.0)
+    assert np.abs(pixels(api.create_pose(rig, "Turned")) - front).mean() < 0.01
+
+
 def test_keys_are_not_put_in_a_linked_action(source, tmp_path):
     select(source)
     pose, file = create(source), str(tmp_path / "walk.blend")

@@ -36,6 +36,7 @@ def test_the_pose_library_in_a_real_window(tmp_path):
         "confirm": pytest.approx(-0.25, abs=0.03),
         "typed": 1.3,
         "search": 3,
+        "created": ["Arms"],
         "shelf click": 2,
         "shelf drag": pytest.approx(1, abs=0.1),
         "double click": [[1, "A Low"], [1, ""], [1, "A Low"], [1, "A Low"]],

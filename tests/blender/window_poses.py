@@ -104,6 +104,17 @@ def sidebar_steps():
     yield from click(*first)
     seen["search"] = root()
 
+    bpy.context.window_manager.posewright_poses.catalog = "Arms"
+    yield from click(panel.x + 100, panel.y + panel.height - 48)
+    yield from photograph("create")
+    for _ in range(2):  # the name, and then the dialog
+        mouse.tap("RET")
+        yield
+    made = [pose for pose in api.list_poses("Studio") if pose.name == "Pose"]
+    seen["created"] = [pose.catalog for pose in made]
+    for pose in made:
+        api.delete_pose(pose)
+
 
 def shelf_steps():
     area = area_of("VIEW_3D")
