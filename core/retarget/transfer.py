@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..reference import limb_axes
 from ..skeleton import forward
 from ..vec import Array
 from .chains import Link
+from .clavicles import Clavicle, correction
 
 # Rigs put hip and shoulder joints a little forward or back. More than this reads as a lean.
 JOINT_PLACEMENT = np.radians(4)
@@ -31,7 +33,7 @@ class Transfer:
     def turns(self, links: Sequence[Link]) -> dict[int, Array]:
         found: dict[int, Array] = {}
         for link in links:
-            for bone, rotation in self._rotations(link).items():
+            for bone, rotation in self._with_shoulder(link, self._rotations(link)).items():
                 found[bone] = quat.mul(rotation, self.target_reference[bone])
         modes = {link.name: link.settings.rotation for link in links}
         # With both arms idle, the few degrees that the lean adds are not worth their cost.
@@ -81,6 +83,31 @@ class Transfer:
                 return self._interpolated(link)
         return {a: self._moved(b) for a, b in zip(link.target, link.source, strict=False)}
 
+    @cached_property
+    def _matched(self) -> tuple[Clip, Clip]:
+        """The source and the character in the matching pose, as far as the limbs' roots."""
+        return (
+            _trunk_in(self.source, self.source_reference),
+            _trunk_in(self.target, self.target_reference[None]),
+        )
+
+    def _with_shoulder(self, link: Link, copied: dict[int, Array]) -> dict[int, Array]:
+        """A clavicle carries the shoulder as far as the source's goes, not through its angle."""
+        part, _, side = link.name.partition(".")
+        if part != "clavicle" or link.settings.rotation == "ONE_TO_ONE":
+            return copied
+        for body, bones in ((self.source, link.source), (self.target, link.target)):
+            arm = body.limbs.get(f"arm.{side}")
+            if arm is None or bones[-1] not in body.skeleton.above(arm.upper):
+                return copied
+        chest = self._moved(self.source.chest)
+        theirs = Clavicle.of(
+            self.source, self._matched[0], side, {b: self._moved(b) for b in link.source}, chest
+        )
+        ours = Clavicle.of(self.target, self._matched[1], side, copied, chest)
+        turn = quat.mul(quat.mul(chest, correction(theirs, ours)), quat.inverse(chest))
+        return {bone: quat.mul(turn, rotation) for bone, rotation in copied.items()}
+
     def _before_limb(self, link: Link) -> dict[int, Array]:
         """An animal's leg may start above the two segments that its IK bends."""
         upper = self.target.limbs[link.name].upper
@@ -115,8 +142,7 @@ class Transfer:
 
     def _match_lean(self, turns: dict[int, Array]) -> None:
         """Tilt the spine until the shoulders are over the hips as the source's are."""
-        theirs = _torso_in(self.source, self.source_reference)
-        ours = _torso_in(self.target, self.target_reference[None])
+        theirs, ours = self.source.torso(self._matched[0]), self.target.torso(self._matched[1])
         natural = quat.to_rotvec(quat.between(theirs, ours))
         natural *= JOINT_PLACEMENT / np.maximum(vec.norm(natural), JOINT_PLACEMENT)[:, None]
         allowance = quat.from_rotvec(quat.rotate(self._moved(self.source.chest), natural))
@@ -165,8 +191,8 @@ def _shares(body: Body, bones: tuple[int, ...]) -> Array:
     return ends / ends[-1]
 
 
-def _torso_in(body: Body, reference: Array) -> Array:
+def _trunk_in(body: Body, reference: Array) -> Clip:
     roots = [limb.upper for limb in body.limbs.values()]
     turns = dict(enumerate(reference.swapaxes(0, 1)))
     pose = forward(body.skeleton, len(reference), turns, bones=roots)
-    return body.torso(Clip(body.skeleton, *pose, 1))
+    return Clip(body.skeleton, *pose, 1)

@@ -170,3 +170,56 @@ def test_chains_name_a_body_that_cannot_be_found():
 def test_bad_chains(chain, message):
     with pytest.raises(PosewrightError, match=message):
         solve(WALK, BRUTE, BoneMap([*solve(WALK, BRUTE).retargeted.chains, chain]))
+
+
+def with_clavicles(figure, length, sweep=0.0):
+    """`length` is a share of half the shoulders' width, and they start `sweep` of it ahead."""
+    heads = figure.skeleton.heads.copy()
+    left, right = (heads[figure.bones[f"upper_arm.{side}"]].copy() for side in "LR")
+    half = (left - right) / 2
+    for side, start in (("L", left - length * half), ("R", right + length * half)):
+        heads[figure.bones[f"clavicle.{side}"]] = start + sweep * vec.norm(half) * vec.FORWARD
+    return replace(figure, skeleton=replace(figure.skeleton, heads=heads))
+
+
+def shrug(figure, degrees, roll=0.0):
+    turns = {
+        figure.bones[f"clavicle.{side}"]: quat.mul(
+            about(vec.FORWARD, sign * degrees), about(vec.LEFT, roll)
+        )
+        for side, sign in (("L", 1), ("R", -1))
+    }
+    return Clip(figure.skeleton, *forward(figure.skeleton, 1, turns), 30.0)
+
+
+def shoulders(clip, figure):
+    """Their width, and their height above the head's base."""
+    left, right, head = (
+        path_of(clip, figure, k)[0] for k in ("upper_arm.L", "upper_arm.R", "head")
+    )
+    return np.array([vec.norm(left - right), left[2] - head[2]])
+
+
+@pytest.mark.parametrize("sweep", [0.0, 0.8])
+def test_a_short_clavicles_shrug_does_not_fold_a_long_one_into_the_neck(sweep):
+    short, long = with_clavicles(ACTOR_FIGURE, 0.4), with_clavicles(ACTOR_FIGURE, 0.95, sweep)
+    source = shrug(short, 60)
+    width, height = shoulders(solve(source, long).motion.clip, long)
+    their_width, their_height = shoulders(source, short)
+    at_rest = shoulders(shrug(long, 0), long)[1]
+    assert width >= their_width
+    assert height - at_rest == pytest.approx(their_height - at_rest, rel=0.2)
+
+
+def test_a_short_clavicle_turns_no_further_than_the_sources():
+    short = with_clavicles(ACTOR_FIGURE, 0.3)
+    clip = solve(shrug(ACTOR_FIGURE, 25, roll=15), short).motion.clip
+    wanted = turn_of(shrug(short, 25, roll=15), short, "clavicle.L")
+    assert degrees_between(turn_of(clip, short, "clavicle.L"), wanted) < 0.1
+
+
+def test_one_to_one_copies_a_clavicles_angle():
+    source = shrug(with_clavicles(ACTOR_FIGURE, 0.4), 60)
+    clip = changed(source, ACTOR_FIGURE, "clavicle.L", rotation="ONE_TO_ONE")
+    clavicle, chest = (turn_of(clip, ACTOR_FIGURE, key) for key in ("clavicle.L", "spine3"))
+    assert degrees_between(clavicle, chest) == pytest.approx(60, abs=0.1)
