@@ -22,6 +22,8 @@ _SQUARE = np.array(
     [quat.from_axes(LEFT, UP, a, b) for a, b in product(vec.AXES.values(), repeat=2) if a @ b == 0]
 )
 _OUT = {"L": LEFT, "R": -LEFT}
+_MIRRORED = np.array([1.0, 1.0, -1.0, -1.0])  # times a rotation, swaps its left and right
+_NEVER_FLAT = 3.0  # a foot's cost above the other's: its ankle stays 4.5% of a leg higher
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +91,8 @@ def find_reference(body: Body, clip: Clip | None = None) -> Reference:
     for leg in body.legs:
         if leg.end is not None:
             found[leg.end] = _foot_at_rest(body, leg, turn if believed else found[leg.lower])
-            if clip is not None and poses is not None:
-                found |= _foot_from_motion(body, leg, clip, found[leg.end], believed)
+    if clip is not None and poses is not None and not (believed and body.skeleton.skin):
+        found |= _feet_from_motion(body, clip, found, believed)
     for arm in body.arms:
         if arm.end is not None:
             found |= _hand(body, arm, found[arm.lower], believed)
@@ -245,25 +247,42 @@ def _foot_at_rest(body: Body, leg: Limb, turn: Array) -> Array:
     return turn
 
 
-def _foot_from_motion(
-    body: Body, leg: Limb, clip: Clip, at_rest: Array, believed: bool
+def _feet_from_motion(
+    body: Body, clip: Clip, at_rest: dict[int, Array], believed: bool
 ) -> dict[int, Array]:
     """A foot is flat when it is still with the ankle low."""
-    assert leg.end is not None
-    if believed and body.skeleton.skin:
-        return {}
     size, timeline = body.leg_length(), ground.timeline_of(body, clip)
     belt = ground.belt_velocity(body, clip, timeline)
-    ankle, ball = clip.positions[:, leg.end], ground.ball_path(leg, clip)
-    moving = [ground.velocity(timeline, p) - belt for p in (ankle, ball)]
-    cost = np.maximum(*map(vec.norm, moving)) / size / 0.3 + ankle[:, 2] / size / 0.015
-    # A foot on its side or heel, as when lying down, says nothing.
-    shin_upright = -vec.unit(leg.segments(clip)[1])[:, 2] > 0.6
-    if not shin_upright.any():
-        return {}
-    cost = np.where(shin_upright, cost, np.inf)
-    weights = np.exp(-np.maximum(cost - np.sort(cost)[shin_upright.sum() // 20], 0.0))
+    legs = {leg.end: leg for leg in body.legs if leg.end is not None}
+    found: dict[int, Array] = {}
+    least: dict[int, float] = {}
+    for foot, leg in legs.items():
+        ankle, ball = clip.positions[:, foot], ground.ball_path(leg, clip)
+        moving = [ground.velocity(timeline, p) - belt for p in (ankle, ball)]
+        cost = np.maximum(*map(vec.norm, moving)) / size / 0.3 + ankle[:, 2] / size / 0.015
+        # A foot on its side or heel, as when lying down, says nothing.
+        shin_upright = -vec.unit(leg.segments(clip)[1])[:, 2] > 0.6
+        if shin_upright.any():
+            cost = np.where(shin_upright, cost, np.inf)
+            least[foot] = np.sort(cost)[shin_upright.sum() // 20]
+            weights = np.exp(-np.maximum(cost - least[foot], 0.0))
+            found |= _flat_foot(body, leg, clip, weights, at_rest[foot], believed)
 
+    if believed and least:  # so the rest is symmetric, and one foot can speak for the other
+        best = min(least, key=least.__getitem__)
+        for foot, leg in legs.items():
+            if least.get(foot, np.inf) > least[best] + _NEVER_FLAT:
+                change = quat.mul(found[best], quat.inverse(at_rest[best])) * _MIRRORED
+                bones = (bone for bone in (foot, leg.toe) if bone is not None)
+                found |= dict.fromkeys(bones, quat.mul(change, at_rest[foot]))
+    return found
+
+
+def _flat_foot(
+    body: Body, leg: Limb, clip: Clip, weights: Array, at_rest: Array, believed: bool
+) -> dict[int, Array]:
+    """`weights` say how flat it is on each frame."""
+    assert leg.end is not None
     turns = clip.turns[:, leg.end]
     up = weights @ quat.unrotate(turns, UP)
     if leg.toe is not None:

@@ -118,6 +118,22 @@ def test_limbs_that_never_bend_are_not_rolled_by_a_nonsense_rest(seed):
         assert degrees_between(*(turn_of(c, BRUTE, key) for c in (ours, wanted))).max() < 5, key
 
 
+@pytest.mark.parametrize(("raised", "standing"), ["LR", "RL"])
+def test_a_foot_that_never_lands_is_not_taken_to_be_flat(raised, standing):
+    bones, skeleton = ACTOR_FIGURE.bones, WALK.skeleton
+    turns = {
+        bones[f"thigh.{raised}"]: about(vec.LEFT, -60),
+        bones[f"shin.{raised}"]: quat.IDENTITY,
+        bones[f"foot.{raised}"]: about(vec.LEFT, 50),
+    }
+    balancing = Clip(skeleton, *forward(skeleton, 20, turns), 30.0)
+    toes_down = {bones[f"foot.{side}"]: about(vec.LEFT, 15) for side in "LR"}
+    clip = solve(with_rest(balancing, toes_down), BRUTE, foot_ik=False).motion.clip
+    for side, pitch in ((raised, 50), (standing, 0)):
+        foot = turn_of(clip, BRUTE, f"foot.{side}")
+        assert degrees_between(foot, about(vec.LEFT, pitch)).max() < 1
+
+
 def test_a_leading_t_pose_is_replaced():
     rest = Clip.at_rest(WALK.skeleton)
     turns, positions = (
