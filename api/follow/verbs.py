@@ -95,7 +95,7 @@ def start_following(
         for target, stack in zip(targets, stacks, strict=True):
             overrides.adopt(target)
             warnings += drop_stale_bake(target)
-            _set_result_aside(target, stack)
+            warnings += _set_result_aside(target, stack)
             own = follow_of(target)
             if given:
                 stored.write_recipe(stack, live_recipe(given.recipe))
@@ -112,13 +112,18 @@ def start_following(
     return list(dict.fromkeys(warnings))
 
 
-def _set_result_aside(target: Object, stack: Any) -> None:
-    """It stays as an ordinary action."""
+def _set_result_aside(target: Object, stack: Any) -> list[str]:
+    """It stays as an ordinary action. Returns warnings."""
     if results.own_result(target, stack) is None:
-        return
+        return []
     results.follow_renames(target, stack)
-    results.release(target, results.unshared_result(target, stack))
+    result, warped = results.unshared_result(target, stack), bool(stack.steps - {"feet"})
+    results.release(target, result)
     results.put_back(target, stack)
+    return [
+        f"Follow cannot warp, so the steps of '{target.name}' were removed. Their motion is kept "
+        f"as '{result.name}'. Undo to get them back."
+    ] * warped
 
 
 def stop_following(target: Object) -> None:

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 import posewright
 from posewright import api
 from posewright.api.follow import running
+from posewright.api.follow.verbs import start_following
 from posewright.bridge import building, importing
 from posewright.bridge.building import duplicate as twin
 from posewright.core.clip import Clip
@@ -389,6 +390,16 @@ def test_the_operators_work_on_all_selected(source, target):
     assert not listening()
     for pair in zip(crowd, baked, strict=True):
         assert_alike(*pair, JUMPS[:2])
+
+
+def test_it_says_when_it_removes_warps(source, target):
+    api.retarget(source, target)
+    assert not start_following(source, [target])
+    api.retarget(source, target)
+    warped = api.warp(target, speed_scale=1.1).action
+    (warning,) = start_following(source, [target])
+    assert f"'{warped.name}'" in warning
+    assert warped.use_fake_user
 
 
 def test_bad_input_changes_nothing(source, target):
