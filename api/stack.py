@@ -88,7 +88,8 @@ def remove_stack(target: Object) -> None:
     stack = _stack_with_result(target)
     result = stack.result
     results.put_back(target, stack)
-    if result.users == 0:
+    # Duplicating can leave the count of users too high.
+    if not (result.use_fake_user or bpy.data.user_map(subset=[result])[result]):
         bpy.data.actions.remove(result)
 
 

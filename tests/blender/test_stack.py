@@ -127,6 +127,17 @@ def test_a_duplicate_has_a_result_of_its_own(stack, target, linked):
     assert len(bpy.data.actions) == 3
 
 
+@pytest.mark.both_halves  # it is 4.3 that miscounts the users
+@pytest.mark.parametrize("linked", [True, False])
+def test_removing_a_duplicates_stack_leaves_no_action(stack, target, linked):
+    target.select_set(True)
+    had = set(bpy.data.actions)
+    bpy.ops.object.duplicate(linked=linked)
+    ops.stack_remove()
+    assert set(bpy.data.actions) == had
+    assert travel(target) > 2
+
+
 def test_it_survives_renaming_saving_and_reopening(stack, source, target, tmp_path):
     stack.chains["head"].weight = 0.25
     source.name, target.name = "A", "B"
