@@ -51,6 +51,7 @@ class POSEWRIGHT_OT_batch(StackOperator):
 
     def modal(self, context: Context, event: Event) -> set[Any]:
         batch, stopped = sidebar.state.running, (event.type, event.value) == ("ESC", "PRESS")
+        stopped = stopped and not context.screen.is_animation_playing  # that Esc is the playback's
         if batch is None:
             return {"CANCELLED", "PASS_THROUGH"}
         if not (stopped or event.type == "TIMER"):

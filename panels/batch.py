@@ -28,14 +28,16 @@ class POSEWRIGHT_PT_batch(StackPanel):
             done, total = state.running.run.finished, len(state.running.run.tasks)
             layout.progress(factor=done / total, text=f"{done} of {total}. Esc stops")
             return
-        layout.operator("posewright.batch")
         if state.last:
-            _ending(context, layout.box(), state.last)
+            # If the bar went from under the mouse, Blender would draw what follows as that bar.
+            layout.progress(factor=state.last.share, text=state.last.summary)
+            _ending(context, layout, state.last)
+        layout.operator("posewright.batch")
 
 
 def _ending(context: Context, layout: UILayout, ending: Ending) -> None:
-    added = " Pick the new actions in the Action Editor." * bool(ending.added)
-    paragraph(context, layout, f"{ending.summary}.{added}")
+    if ending.added:
+        paragraph(context, layout, "Pick the new actions in the Action Editor.")
     for error in ending.errors[:_MOST_ERRORS]:
         paragraph(context, layout, error, "ERROR")
     if len(ending.errors) > _MOST_ERRORS or ending.warnings:

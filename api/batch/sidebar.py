@@ -31,6 +31,7 @@ from .running import Run
 @dataclass(frozen=True)
 class Ending:
     summary: str
+    share: float  # of the clips that were finished
     errors: list[str]
     warnings: list[str]
     added: int  # actions in the open file
@@ -123,7 +124,8 @@ class SceneBatch:
         errors = [each.replace(str(self._copy), self._copy.name) for each in errors]
         warnings = [f"{clip.name}: {each}" for clip in report.clips for each in clip.warnings]
         page = report.html if report.clips and not self._here else None
-        state.last = Ending(report.summary(), errors, warnings, added, page)
+        share = self.run.finished / max(len(self.run.tasks), 1)
+        state.last = Ending(report.summary(), share, errors, warnings, added, page)
         return state.last
 
     def _add_actions(self) -> int:

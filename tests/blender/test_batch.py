@@ -403,6 +403,18 @@ def test_the_sidebar_on_all_of_a_sources_actions(source, target, panel):
         assert_allclose(played(target, target.posewright.result), played(target, action), atol=1e-4)
 
 
+def test_the_sidebar_gives_keyed_settings_their_defaults(source, target, panel):
+    panel.clips = "ACTIONS"
+    api.retarget(source, target)
+    wanted = played(target, api.warp(target, speed_scale=1.0).action)
+    stride, had = target.posewright.stride, set(bpy.data.actions)
+    stride.speed_scale = 1.2
+    stride.keyframe_insert("speed_scale")
+    bpy.ops.posewright.batch()
+    (made,) = set(bpy.data.actions) - had
+    assert_allclose(played(target, made), wanted, atol=1e-4)
+
+
 def test_the_sidebar_writes_a_folder_to_one_file(target, panel, tmp_path):
     (numbered(tmp_path, 2) / "bad.glb").write_text("no")
     panel.folder, panel.output = str(tmp_path), str(tmp_path / "out")

@@ -56,6 +56,13 @@ def steps(folder):
     while not (state.running and state.running.run.finished > 3):
         yield
     yield from photograph("batch-running")
+    mouse.tap("SPACE")
+    while not (screen := bpy.context.window_manager.windows[0].screen).is_animation_playing:
+        yield
+    mouse.tap("ESC")
+    while screen.is_animation_playing and state.running:
+        yield
+    found["outlives playback"] = state.running is not None
     mouse.tap("ESC")
     while state.running:
         yield
