@@ -23,7 +23,7 @@ _SQUARE = np.array(
 )
 _OUT = {"L": LEFT, "R": -LEFT}
 _MIRRORED = np.array([1.0, 1.0, -1.0, -1.0])  # times a rotation, swaps its left and right
-_NEVER_FLAT = 3.0  # a foot's cost above the other's: its ankle stays 4.5% of a leg higher
+_NEVER_FLAT = 1.5  # a foot's cost above the other's, as from an ankle 2% of a leg higher
 
 
 @dataclass(frozen=True, eq=False)

@@ -134,6 +134,14 @@ def test_a_foot_that_never_lands_is_not_taken_to_be_flat(raised, standing):
         assert degrees_between(foot, about(vec.LEFT, pitch)).max() < 1
 
 
+@pytest.mark.parametrize("fps", [15, 30])
+def test_a_foot_seen_only_on_its_toe_and_heel_keeps_its_tilt(fps):
+    step = replace(WALK.take(np.arange(17)), fps=fps).resampled(30)
+    clip = solve(step, BRUTE, foot_ik=False).motion.clip
+    ours, theirs = turn_of(clip, BRUTE, "foot.R"), turn_of(step, ACTOR_FIGURE, "foot.R")
+    assert degrees_between(ours, theirs).max() < 1
+
+
 def test_a_leading_t_pose_is_replaced():
     rest = Clip.at_rest(WALK.skeleton)
     turns, positions = (
