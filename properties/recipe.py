@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.contacts import Contact
-from ..core.recipe import GROUPS, STEPS, Recipe
+from ..core.recipe import GROUPS, STEPS, Recipe, group_of
 from ..core.retarget.chains import BoneMap, Chain
-from ..core.settings import ChainSettings
+from ..core.settings import ChainSettings, specs
 from . import declared
 from .stack import FORMAT_VERSION, quietly
 
@@ -103,6 +103,12 @@ def write_contacts(stack: Any, contacts: Sequence[Contact]) -> None:
         for contact in sorted(contacts, key=lambda each: each.start):
             item = stack.contacts.add()
             item.leg, item.start, item.end = contact.leg, contact.start, contact.end
+
+
+def reset_setting(stack: Any, name: str) -> None:
+    group = group_of(name)
+    with quietly():
+        setattr(getattr(stack, group), name, specs(GROUPS[group])[name].default)
 
 
 def drop_step(stack: Any, step: str) -> None:

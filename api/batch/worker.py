@@ -18,9 +18,9 @@ from ...bridge.staging import overridden
 from ...bridge.workers import Message
 from ...core.clip import Clip
 from ...core.errors import PosewrightError
-from ...core.recipe import Recipe, group_of
+from ...core.recipe import Recipe
 from ...properties import recipe as stored
-from ...properties.stack import quietly, stack_of
+from ...properties.stack import stack_of
 from .. import choosing, files
 from ..baking import Job, bake, editable_stack
 from ..results import keep
@@ -63,10 +63,8 @@ class Bench:
         """Contacts and keyed settings belong to one clip, and are left out."""
         stack = stack_of(self.rig)
         stack.steps = stack.steps if stack.result else {"feet"}
-        with quietly():
-            for name in setting_curves(self.rig, stack):  # or the playhead would choose its value
-                group = group_of(name)
-                setattr(getattr(stack, group), name, getattr(getattr(Recipe(), group), name))
+        for name in setting_curves(self.rig, stack):  # or the playhead would choose its value
+            stored.reset_setting(stack, name)
         scenery = replace(Scenery.stored(stack), pins=())  # which belong to one clip
         found = replace(stored.read_recipe(stack), contacts=None), scenery
         if stack.result is not None:
