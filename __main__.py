@@ -5,7 +5,7 @@ import sys
 from importlib.util import find_spec
 
 from . import register
-from .bridge.disk import silenced
+from .bridge.system.disk import silenced
 from .cli.main import parse, run
 
 

@@ -5,9 +5,6 @@ from typing import Any
 
 import bpy
 
-from .api import watching
-from .api.follow import running
-from .api.pose_driver.store import on_edited
 from .api.poses import sidebar as pose_state
 from .api.stack import on_setting_changed
 from .cli.main import run
@@ -24,6 +21,9 @@ from .panels import follow as follow_panels
 from .panels import pose_driver as driver_panels
 from .panels.poses import editors, menus, sidebar
 from .properties import batch, follow, overrides, pose_driver, poses, stack
+from .services.follow import handlers
+from .services.pose_driver.store import on_edited
+from .services.stack import auto_update
 
 CLASSES = (
     *stack.CLASSES,
@@ -65,8 +65,8 @@ CLASSES = (
     *(each for part in (pose_driver, driver_operators, driver_panels) for each in part.CLASSES),
 )
 ATTACHED: tuple[Any, ...] = (
-    *(stack, overrides, overlays, watching),
-    *(follow, running),
+    *(stack, overrides, overlays, auto_update),
+    *(follow, handlers),
     *(batch, batch_operators),
     *(poses, pose_state, browse, editors),
     *(pose_driver, driver_operators, driver_panels),

@@ -5,10 +5,14 @@ PosewrightError and changes nothing in the open file, except in the functions th
 Angles are radians.
 """
 
-from ..core.contacts import Contact
+from ..core.analysis.contacts import Contact
 from ..core.errors import PosewrightError
+from ..services.batch.report import BatchClip, BatchReport
+from ..services.pose_driver.store import PoseDriver, check_pose_drivers, pose_drivers
+from ..services.poses.storage import PoseAsset, list_poses
+from ..services.stack.report import Report
+from ..services.stack.scene_inputs import Pin
 from .batch.files import batch
-from .batch.report import BatchClip, BatchReport
 from .demo import demo
 from .files import inspect_file, retarget_file, warp_file
 from .follow.verbs import FollowStatus, bake_follow, follow, follow_status, stop_following
@@ -27,7 +31,6 @@ from .pose_driver.edit import (
     update_pose_target,
 )
 from .pose_driver.files import export_pose_drivers, import_pose_drivers
-from .pose_driver.store import PoseDriver, check_pose_drivers, pose_drivers
 from .pose_driver.work import (
     add_corrective_shape_key,
     bake_pose_drivers,
@@ -43,11 +46,8 @@ from .poses.create import (
     refresh_preview,
 )
 from .poses.keep import assign_pose, copy_pose, delete_pose, rename_pose, update_pose
-from .poses.places import PoseAsset, list_poses
 from .poses.use import PoseReport, apply_pose, flip_pose, insert_snippet, select_pose_bones
-from .report import Report
 from .retarget import retarget
-from .scenery import Pin
 from .stack import apply_stack, remove_stack, update_stack
 from .warp import warp
 

@@ -11,15 +11,18 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Quaternion, Vector
 
-from ..bridge import building, bulk, exporting, importing, pose_state
-from ..bridge.contact_sheet import render_contact_sheet, render_trail
+from ..bridge.anim import pose_state
+from ..bridge.io import exporting, importing
 from ..bridge.poses import library
-from ..core.demo import land
-from ..core.demo.figure import ACTOR, CAST, Figure, make_figure
-from ..core.demo.flesh import flexed_arm
-from ..core.demo.gestures import GESTURES, make_gesture
-from ..core.demo.walk import CYCLE, make_walk
-from ..core.vec import FORWARD
+from ..bridge.render.contact_sheet import render_contact_sheet, render_trail
+from ..bridge.scene import builders
+from ..bridge.system import bulk
+from ..core.math.vec import FORWARD
+from ..services.demo import land
+from ..services.demo.figure import ACTOR, CAST, Figure, make_figure
+from ..services.demo.flesh import flexed_arm
+from ..services.demo.gestures import GESTURES, make_gesture
+from ..services.demo.walk import CYCLE, make_walk
 from .follow.verbs import follow
 from .pose_driver.edit import add_pose_driver, add_pose_target
 from .pose_driver.work import add_corrective_shape_key, mirror_pose_driver
@@ -32,14 +35,14 @@ def demo(folder: str | os.PathLike[str] = "demo-output") -> list[Path]:
     """Write demo.blend and its pictures, and return their paths. Replaces the open file."""
     importing.clear_session()
     figure = make_figure(ACTOR)
-    walk, actor = make_walk(figure, cycles=9), building.build_character(figure)
+    walk, actor = make_walk(figure, cycles=9), builders.build_character(figure)
     importing.set_fps(walk.fps)
     poses = _poses(actor, figure)
-    building.key_clip(actor, walk, "Walk")
+    builders.key_clip(actor, walk, "Walk")
     poses["Body"].append(create_snippet(actor, "Two Steps", 1, 1 + CYCLE))
     rigs = [actor]
     for place, build in enumerate(CAST, 1):
-        rigs.append(building.build_character(make_figure(build)))
+        rigs.append(builders.build_character(make_figure(build)))
         rigs[-1].location.x = 1.3 * place
         if build.name == "Brute":
             _correct_elbows(rigs[-1], make_figure(build))
@@ -68,7 +71,7 @@ def _poses(actor: Object, figure: Figure) -> dict[str, list[Any]]:
     found: dict[str, list[Any]] = {}
     for path in GESTURES:
         (clip, bones), (catalog, name) = make_gesture(figure, path), path.split("/")
-        keys = building.key_clip(actor, clip, "Gesture")
+        keys = builders.key_clip(actor, clip, "Gesture")
         bpy.context.scene.frame_set(1)
         found.setdefault(catalog, []).append(create_pose(actor, name, bones=bones))
         bpy.data.actions.remove(keys)
@@ -93,12 +96,12 @@ def _crowd(actor: Object) -> list[Object]:
     """Two rows of followers that lose detail with their distance from the scene's camera."""
     crowd = []
     for row, build in enumerate((CAST[2], CAST[0])):
-        first = building.build_character(make_figure(replace(build, name=f"Extra {build.name}")))
-        for place, rig in enumerate([first, *(building.duplicate(first) for _ in range(8))]):
+        first = builders.build_character(make_figure(replace(build, name=f"Extra {build.name}")))
+        for place, rig in enumerate([first, *(builders.duplicate(first) for _ in range(8))]):
             rig.location = (7.4 + 1.3 * place + 1.05 * row, 1.2 * row - 3, 0)
             rig.rotation_euler.z = -1.0
             crowd.append(rig)
-    camera = bpy.context.scene.camera = building.link("Camera", bpy.data.cameras.new("Camera"))
+    camera = bpy.context.scene.camera = builders.link("Camera", bpy.data.cameras.new("Camera"))
     camera.location, camera.rotation_euler = (5.2, -4.2, 1.3), (1.5, 0, -1.25)
     follow(actor, crowd, lod_distance=3.0, start_at_character=True)
     return crowd
@@ -107,17 +110,17 @@ def _crowd(actor: Object) -> list[Object]:
 def _hike() -> tuple[Object, list[Object], int]:
     """One in-place cycle, sent along a curve over hills while it watches a beacon."""
     figure = make_figure(replace(ACTOR, name="Hiker", root=True, colour=(0.75, 0.5, 0.05)))
-    hiker = building.build_character(figure)
-    building.key_clip(hiker, make_walk(figure, cycles=1, in_place=True), "Walk in Place")
-    ground = building.build_ground(
+    hiker = builders.build_character(figure)
+    builders.key_clip(hiker, make_walk(figure, cycles=1, in_place=True), "Walk in Place")
+    ground = builders.build_ground(
         "Hills", *land.grid(land.hills, np.linspace(-8, 8, 129), np.linspace(2, 16, 113))
     )
     ground.data.shade_smooth()
-    path = building.build_path("Path", np.array([[-6, 9, 0], [-2, 7, 0], [2, 9, 0], [6, 8, 0]]))
+    path = builders.build_path("Path", np.array([[-6, 9, 0], [-2, 7, 0], [2, 9, 0], [6, 8, 0]]))
     shape: Any = bpy.data.metaballs.new("Beacon")
     shape.resolution, shape.render_resolution, shape.elements.new().radius = 0.05, 0.05, 0.3
-    shape.materials.append(building.material("Beacon", (0.8, 0.05, 0.05)))
-    beacon = building.link("Beacon", shape)
+    shape.materials.append(builders.material("Beacon", (0.8, 0.05, 0.05)))
+    beacon = builders.link("Beacon", shape)
     beacon.location = (1.5, 6.0, 0.5)
     report = warp(hiker, path=path, ground=ground, look_at=beacon)
     return hiker, [ground, beacon], report.frame_end

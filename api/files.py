@@ -10,16 +10,17 @@ from typing import Any
 import bpy
 from bpy.types import Action, Collection, Object
 
-from ..bridge import actions, exporting, importing, pose_state, sampling
-from ..bridge.disk import as_path
-from ..core.clip import Clip
+from ..bridge.anim import actions, pose_state, sampling
+from ..bridge.io import exporting, importing
+from ..bridge.system.disk import as_path
+from ..core.anim.clip import Clip
 from ..core.errors import PosewrightError, suggestion
 from ..properties.stack import stack_of
-from . import choosing
-from .baking import Job, bake
+from ..services import selection
+from ..services.stack.bake import Job, bake
+from ..services.stack.report import Report
 from .inspection import inspect
 from .maps import save_map as save_stack_map
-from .report import Report
 from .retarget import make_recipe
 from .stack import apply_stack
 from .warp import warp
@@ -33,13 +34,13 @@ def inspect_file(
     """As `inspect`, with the file's armatures, the actions that fit, and its warnings."""
     file = as_path(path, "path")
     notes = importing.open_file(file)
-    with choosing.blaming(file):
-        rig = choosing.pick_armature(armature, animated=False)
+    with selection.blaming(file):
+        rig = selection.pick_armature(armature, animated=False)
         return {
             "file": str(file),
-            **inspect(rig, choosing.pick_action(rig, action)),
-            "armatures": [obj.name for obj in choosing.armatures()],
-            "actions": [each.name for each in choosing.actions_for(rig)],
+            **inspect(rig, selection.pick_action(rig, action)),
+            "armatures": [obj.name for obj in selection.armatures()],
+            "actions": [each.name for each in selection.actions_for(rig)],
             "warnings": notes,
         }
 
@@ -66,17 +67,17 @@ def retarget_file(
     check_fps(fps)
 
     notes = importing.open_file(clip)
-    with choosing.blaming(clip):
-        source = choosing.pick_armature(source_armature, animated=True)
-        chosen = choosing.pick_action(source, action)
+    with selection.blaming(clip):
+        source = selection.pick_armature(source_armature, animated=True)
+        chosen = selection.pick_action(source, action)
         motion = read_clip(source, chosen, sampling.scene_fps())
     name = clip_name(clip, source, chosen, action, notes)
 
     notes += importing.open_file(rig, fps or motion.fps)
-    with choosing.blaming(rig):
-        target = choosing.pick_armature(armature, animated=False)
+    with selection.blaming(rig):
+        target = selection.pick_armature(armature, animated=False)
     prepare(target, imported=rig.suffix.lower() != ".blend")
-    with choosing.blaming(clip, rig, *([Path(bone_map)] if bone_map else [])):
+    with selection.blaming(clip, rig, *([Path(bone_map)] if bone_map else [])):
         report = bake(target, Job(name, recipe, motion, given=True, fresh=True))
     if save_map:
         save_stack_map(target, save_map)
@@ -102,11 +103,11 @@ def warp_file(
     file, output = as_path(file, "file"), as_path(output, "output")
     check_files([file], output)
     notes = importing.open_file(file)
-    with choosing.blaming(file):
-        rig = choosing.pick_armature(armature, animated=True)
+    with selection.blaming(file):
+        rig = selection.pick_armature(armature, animated=True)
         if stack_of(rig).result is not None:
             apply_stack(rig)
-        chosen = choosing.pick_action(rig, action)
+        chosen = selection.pick_action(rig, action)
         if chosen and file.suffix.lower() != ".blend":
             prepare(rig, imported=True)
     clip_name(file, rig, chosen, action, notes)
@@ -114,8 +115,8 @@ def warp_file(
     if place and place.exists():
         check_distinct(output, [place])
     surface = find_ground(place, file) if place else None
-    with choosing.blaming(file):
-        route, target = (choosing.pick_object(name) if name else None for name in (path, look_at))
+    with selection.blaming(file):
+        route, target = (selection.pick_object(name) if name else None for name in (path, look_at))
         report = warp(rig, action=chosen, path=route, look_at=target, ground=surface, **settings)
     return _written(rig, report, output, notes)
 
@@ -149,7 +150,7 @@ def clip_name(
     among: Sequence[Action] | None = None,
 ) -> str:
     """The file's, unless it has several actions. Notes which was used if none was asked for."""
-    playing, several = chosen or actions.assigned(rig)[0], choosing.actions_for(rig, among)
+    playing, several = chosen or actions.assigned(rig)[0], selection.actions_for(rig, among)
     if playing is None or len(several) < 2:
         return file.stem
     if asked is None:

@@ -6,14 +6,16 @@ from typing import Any
 import bpy
 from bpy.types import Action, Object
 
-from ..bridge import armature, sampling
+from ..bridge.anim import sampling
 from ..bridge.controls.reading import read_body
-from ..core import ground, quat, vec
-from ..core.body.animal import find_any_body
-from ..core.body.extras import other_bones
-from ..core.clip import Clip
+from ..bridge.rig import armature
+from ..core.anim.clip import Clip
 from ..core.controls.rigify import body_clip
-from ..core.reference import bearing, describe_rest
+from ..core.math import quat, vec
+from ..core.rig import stance
+from ..core.rig.body.animal import find_any_body
+from ..core.rig.body.extras import other_bones
+from ..core.rig.reference import bearing, describe_rest
 
 _LEG_METRES = 0.85
 _UNITS = {
@@ -36,7 +38,7 @@ def inspect(rig: Object, action: Action | None = None) -> dict[str, Any]:
     seen = clip if skeleton.skin is None else None
     body = find_any_body(seen.skeleton if seen else skeleton, seen)
     pose: Clip = seen or body.rest
-    up = ground.find_up(body, pose) if body.arms else "Z"
+    up = stance.find_up(body, pose) if body.arms else "Z"
     start = pose.sampled(24).rotated(quat.between(vec.AXES[up], vec.UP))
     ahead = quat.unrotate(bearing(body, start), vec.FORWARD) * vec.FLAT
     leg, names = body.leg_length(pose), body.skeleton.names

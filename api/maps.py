@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from bpy.types import Object
 
-from ..bridge import armature, disk
 from ..bridge.controls.reading import read_body
+from ..bridge.rig import armature
+from ..bridge.system import disk
 from ..core.errors import PosewrightError
 from ..core.limits import MOST_JSON_BYTES
 from ..core.retarget import map_format
@@ -14,7 +15,7 @@ from ..core.retarget.chains import BoneMap
 from ..properties import overrides
 from ..properties import recipe as stored
 from ..properties.stack import stack_of
-from .baking import editable_stack
+from ..services.stack.bake import editable_stack
 from .stack import update_stack
 
 

@@ -7,18 +7,18 @@ from typing import Any
 import bpy
 from bpy.types import Action, Object
 
-from ..bridge.disk import as_path
-from ..core.body.model import SIDES
-from ..core.contacts import Contact
+from ..bridge.system.disk import as_path
+from ..core.analysis.contacts import Contact
 from ..core.errors import PosewrightError
-from ..core.recipe import RETARGET_GROUPS, Recipe, with_settings
 from ..core.retarget.chains import BoneMap
+from ..core.rig.body.model import SIDES
 from ..core.settings import LAST_FRAME, Spec
+from ..core.stack.recipe import RETARGET_GROUPS, Recipe, with_settings
 from ..properties.stack import quietly
-from .baking import Job, bake, editable_stack, read_source
+from ..services.stack.bake import Job, bake, editable_stack, read_source
+from ..services.stack.report import Report
+from ..services.stack.scene_inputs import Pin, Scenery
 from .maps import read_map
-from .report import Report
-from .scenery import Pin, Scenery
 from .stack import retarget_name
 
 

@@ -6,17 +6,17 @@ from typing import Any
 import bpy
 from bpy.types import Action, Object
 
-from ..bridge import actions
+from ..bridge.anim import actions
 from ..core.errors import PosewrightError
 from ..properties import recipe as stored
 from ..properties.follow import is_following
 from ..properties.stack import stack_of
-from . import results
-from .baking import Job, bake, editable_stack, read_source
-from .follow import running
-from .pose_driver.unbaking import is_bake_of
-from .report import Report
-from .scenery import Scenery, setting_curves, stored_keys
+from ..services.follow import handlers
+from ..services.pose_driver.unbake import is_bake_of
+from ..services.stack import result_action
+from ..services.stack.bake import Job, bake, editable_stack, read_source
+from ..services.stack.report import Report
+from ..services.stack.scene_inputs import Scenery, setting_curves, stored_keys
 
 
 def update_stack(target: Object) -> Report:
@@ -40,7 +40,7 @@ def start_retarget(target: Object) -> Report:
 
 
 def stored_job(target: Object, stack: Any, retargets: bool) -> Job:
-    results.follow_renames(target, stack)
+    result_action.follow_renames(target, stack)
     recipe = replace(stored.read_recipe(stack), keys=stored_keys(target, stack))
     if not retargets:
         action = own_source(target, stack)
@@ -57,7 +57,7 @@ def own_source(target: Object, stack: Any) -> Action | None:
     """The action that the rig has, or had before the result took its place."""
     current = actions.assigned(target)[0]
     warped = not stack.retargets and is_bake_of(current, stack.result)
-    if current is None or warped or results.is_playing(target, stack):
+    if current is None or warped or result_action.is_playing(target, stack):
         current = stack.own_action or stack.previous_action
     if current is not None and current == stack.result:
         raise PosewrightError(f"'{current.name}' is the stack's own result. Apply it first.")
@@ -75,11 +75,11 @@ def warp_name(target: Object, action: Action | None) -> str:
 def apply_stack(target: Object) -> Action:
     """Keep the result as an ordinary action, which settings no longer change."""
     stack = _stack_with_result(target)
-    action = results.unshared_result(target, stack)
-    results.release(target, action)
+    action = result_action.unshared_result(target, stack)
+    result_action.release(target, action)
     for earlier in (stack.previous_action, stack.own_action):
-        results.keep(earlier)
-    results.forget(stack)
+        result_action.keep(earlier)
+    result_action.forget(stack)
     return action
 
 
@@ -87,7 +87,7 @@ def remove_stack(target: Object) -> None:
     """Delete the result, and put back the action and pose that were there before."""
     stack = _stack_with_result(target)
     result = stack.result
-    results.put_back(target, stack)
+    result_action.put_back(target, stack)
     # Duplicating can leave the count of users too high.
     if not (result.use_fake_user or bpy.data.user_map(subset=[result])[result]):
         bpy.data.actions.remove(result)
@@ -97,7 +97,7 @@ def on_setting_changed(target: Object, setting: str = "") -> None:
     """A property's callback cannot raise, so the panel shows what went wrong."""
     stack = stack_of(target)
     if is_following(target):
-        running.refresh({target.session_uid})
+        handlers.refresh({target.session_uid})
     # A new value of a keyed setting counts once it is keyed. Running now would snap it back.
     if stack.result is not None and setting not in setting_curves(target, stack):
         try:
@@ -108,7 +108,7 @@ def on_setting_changed(target: Object, setting: str = "") -> None:
 
 def _stack_with_result(target: Object) -> Any:
     stack = editable_stack(target)
-    if results.own_result(target, stack) is None:
+    if result_action.own_result(target, stack) is None:
         raise PosewrightError(f"'{target.name}' has no result yet. Retarget or warp it first.")
-    results.follow_renames(target, stack)
+    result_action.follow_renames(target, stack)
     return stack

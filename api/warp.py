@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 from bpy.types import Action, Collection, Object
 
-from ..core.contacts import Contact
+from ..core.analysis.contacts import Contact
 from ..core.errors import PosewrightError
-from ..core.recipe import GROUPS, WARP_GROUPS, Recipe, group_of, with_settings
+from ..core.math.vec import Array
 from ..core.retarget.chains import BoneMap
 from ..core.settings import specs
-from ..core.vec import Array
+from ..core.stack.recipe import GROUPS, WARP_GROUPS, Recipe, group_of, with_settings
 from ..properties.recipe import read_controls
-from . import results
-from .baking import Job, bake, editable_stack
-from .report import Report
+from ..services.stack import result_action
+from ..services.stack.bake import Job, bake, editable_stack
+from ..services.stack.report import Report
+from ..services.stack.scene_inputs import Scenery
 from .retarget import check_action, check_contacts
-from .scenery import Scenery
 from .stack import own_source, stored_job, warp_name
 
 
@@ -51,12 +51,12 @@ def warp(
     keys = {name: _keys(name, v) for name, v in settings.items() if isinstance(v, Mapping)}
     settings |= {name: float(points[0, 1]) for name, points in keys.items()}
 
-    if action is None and stack.retargets and results.is_playing(rig, stack):
+    if action is None and stack.retargets and result_action.is_playing(rig, stack):
         job = stored_job(rig, stack, retargets=True)
         warps = {step: GROUPS[step]() for step in ("travel", "stride", "orientation", "slope")}
         recipe, scenery = replace(job.recipe, **warps), replace(scenery, pins=job.scenery.pins)
     else:
-        results.follow_renames(rig, stack)
+        result_action.follow_renames(rig, stack)
         action = action or own_source(rig, stack)
         if action is not None and action == stack.result:
             raise PosewrightError(f"'{action.name}' is the stack's own result. Apply it first.")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import PosewrightError
-from ..core.recipe import GROUPS
+from ..core.stack.recipe import GROUPS
 from .arguments import add_map_and_rate, add_scenery
 from .progress import Bar
 from .recipes import read_recipe

@@ -28,7 +28,7 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
 
 def run(options: dict[str, Any]) -> tuple[dict[str, Any], str]:
     """The result as data, and as text."""
-    from ..api.pose_driver import commands
+    from ..services.pose_driver import commands
 
     data = commands.run(**options)
     lines = [f"Wrote {data['output']}"] * bool(data["output"]) + [

@@ -9,7 +9,7 @@ from functools import partial
 
 from .. import __version__
 from ..core.errors import PosewrightError
-from ..core.recipe import RETARGET_GROUPS, WARP_GROUPS
+from ..core.stack.recipe import RETARGET_GROUPS, WARP_GROUPS
 from . import batch, drivers, poses, text
 from .arguments import add_command, add_json, add_map_and_rate, add_scenery
 from .settings import add_settings

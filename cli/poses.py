@@ -72,20 +72,22 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
 
 def run(options: dict[str, Any]) -> tuple[dict[str, Any], str]:
     """The result as data, and as text."""
-    from ..api.poses import files, places
+    from ..services.poses import commands, storage
 
     verb = options.pop("verb")
     warnings: list[str] = []
     if verb == "apply":
-        report, warnings = files.apply_to_file(**options)
+        report, warnings = commands.apply_to_file(**options)
         data = {"output": options["output"], **asdict(report), "warnings": warnings}
         return data, f"Wrote {options['output']}: posed {len(report.bones)} bones"
     if verb == "list":
-        poses = places.find_poses(options["file"], warnings)
+        poses = storage.find_poses(options["file"], warnings)
     elif verb == "previews":
-        poses, warnings = files.previews_from_file(**options)
+        poses, warnings = commands.previews_from_file(**options)
     else:
-        poses = (files.create_from_file if verb == "create" else files.convert_file)(**options)
+        poses = (commands.create_from_file if verb == "create" else commands.convert_file)(
+            **options
+        )
     rows: list[dict[str, Any]] = [
         asdict(pose) | {"file": str(pose.file or options.get("output"))} for pose in poses
     ]

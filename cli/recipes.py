@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import PosewrightError, suggestion
+from ..core.formats.text import decode
 from ..core.limits import MOST_RECIPE_BYTES
-from ..core.text import decode
 
 VERSION = 1
 _PATHS = ("clips", "rigs", "output", "bone_map")

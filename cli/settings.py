@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..core.errors import PosewrightError
-from ..core.recipe import GROUPS
 from ..core.settings import Spec, specs
+from ..core.stack.recipe import GROUPS
 
 
 def add_settings(parser: argparse.ArgumentParser, groups: Iterable[str]) -> None:

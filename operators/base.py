@@ -6,8 +6,8 @@ from bpy import props
 from bpy.types import Context, Event, Object, Operator
 
 from ..api import PosewrightError, Report
-from ..api.baking import editable_stack
-from ..api.choosing import character, require_undo
+from ..services.selection import character, require_undo
+from ..services.stack.bake import editable_stack
 
 
 class StackOperator(Operator):

@@ -6,8 +6,8 @@ import bpy
 from bpy.types import Context, Event, Object, Timer
 
 from ..api import PosewrightError
-from ..api.batch import sidebar
-from ..api.choosing import character
+from ..services.batch import scene_batch
+from ..services.selection import character
 from .base import StackOperator
 
 _TICK = 0.1  # seconds
@@ -26,10 +26,10 @@ class POSEWRIGHT_OT_batch(StackOperator):
 
     @classmethod
     def lacks(cls, stack: Any) -> str | None:
-        return sidebar.lacks(stack)
+        return scene_batch.lacks(stack)
 
     def run(self, context: Context, target: Object) -> None:
-        batch = sidebar.SceneBatch(target)
+        batch = scene_batch.SceneBatch(target)
         try:
             while not batch.advance(_TICK):
                 pass
@@ -40,7 +40,7 @@ class POSEWRIGHT_OT_batch(StackOperator):
         target, manager = character(context), context.window_manager
         assert target is not None  # poll has passed
         try:
-            sidebar.SceneBatch(target)
+            scene_batch.SceneBatch(target)
         except PosewrightError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
@@ -50,7 +50,7 @@ class POSEWRIGHT_OT_batch(StackOperator):
         return {"RUNNING_MODAL"}
 
     def modal(self, context: Context, event: Event) -> set[Any]:
-        batch, stopped = sidebar.state.running, (event.type, event.value) == ("ESC", "PRESS")
+        batch, stopped = scene_batch.state.running, (event.type, event.value) == ("ESC", "PRESS")
         stopped = stopped and not context.screen.is_animation_playing  # that Esc is the playback's
         if batch is None:
             return {"CANCELLED", "PASS_THROUGH"}
@@ -73,7 +73,7 @@ class POSEWRIGHT_OT_batch(StackOperator):
         """Blender is closing the file or the window."""
         detach()
 
-    def _tell(self, ending: sidebar.Ending) -> None:
+    def _tell(self, ending: scene_batch.Ending) -> None:
         for message in (*ending.warnings[:_MOST_MESSAGES], *ending.errors[:_MOST_MESSAGES]):
             self.report({"WARNING"}, message)
         self.report({"WARNING" if ending.errors else "INFO"}, f"Batch: {ending.summary}")
@@ -103,4 +103,4 @@ def attach() -> None:
 
 def detach() -> None:
     _stop_ticking()
-    sidebar.abandon()
+    scene_batch.abandon()

@@ -5,8 +5,8 @@ from typing import Any
 from bpy.types import Context, Object, Operator
 
 from .. import api
-from ..api.choosing import character, require_undo
 from ..api.follow.verbs import is_following, start_following
+from ..services.selection import character, require_undo
 from .base import NeedsSource
 
 

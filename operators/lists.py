@@ -7,7 +7,7 @@ from bpy import props
 from bpy.types import Context, Object
 
 from .. import api
-from ..api import editing
+from ..services.stack import edit
 from .base import JsonFile, NeedsResult, NeedsSource, StackOperator
 
 
@@ -16,10 +16,10 @@ class _Remove(StackOperator):
 
     @classmethod
     def lacks(cls, stack: Any) -> str | None:
-        return None if editing.active_item(stack, cls.kind) else "Nothing in the list is selected"
+        return None if edit.active_item(stack, cls.kind) else "Nothing in the list is selected"
 
     def run(self, context: Context, target: Object) -> None:
-        editing.remove_item(target, self.kind)
+        edit.remove_item(target, self.kind)
 
 
 class POSEWRIGHT_OT_chains_find(NeedsSource):
@@ -28,7 +28,7 @@ class POSEWRIGHT_OT_chains_find(NeedsSource):
     bl_description = "Match the two bodies automatically, dropping any edits to the chains"
 
     def run(self, context: Context, target: Object) -> None:
-        editing.find_chains(target)
+        edit.find_chains(target)
 
 
 class POSEWRIGHT_OT_chain_add(NeedsSource):
@@ -37,7 +37,7 @@ class POSEWRIGHT_OT_chain_add(NeedsSource):
     bl_description = "Add a run of source bones that drives a run of the character's"
 
     def run(self, context: Context, target: Object) -> None:
-        editing.add_chain(target)
+        edit.add_chain(target)
 
 
 class POSEWRIGHT_OT_chain_remove(_Remove):
@@ -53,7 +53,7 @@ class POSEWRIGHT_OT_offset_add(StackOperator):
     bl_description = "Add a fixed turn to a bone of the character, at first the active one"
 
     def run(self, context: Context, target: Object) -> None:
-        editing.add_offset(target)
+        edit.add_offset(target)
 
 
 class POSEWRIGHT_OT_offset_remove(_Remove):
@@ -68,7 +68,7 @@ class _AddBones(StackOperator):
 
     def run(self, context: Context, target: Object) -> None:
         selected = context.selected_pose_bones_from_active_object or ()
-        editing.add_bones(target, self.kind, [bone.name for bone in selected])
+        edit.add_bones(target, self.kind, [bone.name for bone in selected])
 
 
 class POSEWRIGHT_OT_spine_add(_AddBones):
@@ -110,7 +110,7 @@ class POSEWRIGHT_OT_contact_add(NeedsResult):
     )
 
     def run(self, context: Context, target: Object) -> None:
-        editing.add_contact(target, self.leg, context.scene.frame_current, self.length)
+        edit.add_contact(target, self.leg, context.scene.frame_current, self.length)
 
 
 class POSEWRIGHT_OT_contact_remove(_Remove):
@@ -126,7 +126,7 @@ class POSEWRIGHT_OT_contacts_detect(NeedsResult):
     bl_description = "Find the contacts from the motion again, dropping any corrections"
 
     def run(self, context: Context, target: Object) -> None:
-        editing.detect_contacts(target)
+        edit.detect_contacts(target)
 
 
 class POSEWRIGHT_OT_pin_add(StackOperator):
@@ -140,7 +140,7 @@ class POSEWRIGHT_OT_pin_add(StackOperator):
 
     def run(self, context: Context, target: Object) -> None:
         selected = list(context.selected_objects or ())
-        editing.add_pin(target, selected, context.scene.frame_current, self.length)
+        edit.add_pin(target, selected, context.scene.frame_current, self.length)
 
 
 class POSEWRIGHT_OT_pin_remove(_Remove):
@@ -156,7 +156,7 @@ class POSEWRIGHT_OT_bone_pin_add(StackOperator):
     bl_description = "Make a prop or helper bone follow another bone, at first the active one"
 
     def run(self, context: Context, target: Object) -> None:
-        editing.add_bone_pin(target)
+        edit.add_bone_pin(target)
 
 
 class POSEWRIGHT_OT_bone_pin_remove(_Remove):

@@ -7,9 +7,10 @@ from bpy import props
 from bpy.types import Context, Event, Object
 
 from .. import api
-from ..api.pose_driver import holding, sidebar, store, unbaking
+from ..api.pose_driver import sidebar
 from ..api.pose_driver.edit import targets_from
 from ..api.poses.sidebar import in_sidebar
+from ..services.pose_driver import held_pose, store, unbake
 from .base import JsonFile
 from .poses.base import RigOperator
 
@@ -41,7 +42,7 @@ class _Editing(RigOperator):
         _, driver, target = sidebar.active(context)
         self.edit(context, rig, driver and sidebar.handle(driver), target and target.name)
         if not self.swaps_action:
-            holding.hold_pose(rig)
+            held_pose.hold_pose(rig)
         if context.area:
             context.area.tag_redraw()
 
@@ -300,7 +301,7 @@ CLASSES = (
         "Remove Bake",
         "Go back to the actions from before the bake, and unmute the pose drivers",
         "driver",
-        lambda driver: unbaking.remove_bake(driver.rig),
+        lambda driver: unbake.remove_bake(driver.rig),
         swaps_action=True,
     ),
     _operator(
@@ -344,7 +345,7 @@ def attach() -> None:
 
 
 def detach() -> None:
-    holding.detach()
+    held_pose.detach()
     while _items:
         keymap, item = _items.pop()
         keymap.keymap_items.remove(item)

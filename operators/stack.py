@@ -7,7 +7,7 @@ from bpy import props
 from bpy.types import Context, Object
 
 from .. import api
-from ..api import editing
+from ..services.stack import edit
 from .base import NeedsResult, StackOperator
 
 STEPS = (
@@ -27,7 +27,7 @@ class POSEWRIGHT_OT_step_add(StackOperator):
     step: props.EnumProperty(name="Step", items=STEPS)
 
     def run(self, context: Context, target: Object) -> None:
-        editing.add_step(target, self.step.lower())
+        edit.add_step(target, self.step.lower())
 
 
 class POSEWRIGHT_OT_step_remove(StackOperator):
@@ -42,7 +42,7 @@ class POSEWRIGHT_OT_step_remove(StackOperator):
         return None if stack.steps else "The stack has no steps"
 
     def run(self, context: Context, target: Object) -> None:
-        editing.remove_step(target, self.step.lower())
+        edit.remove_step(target, self.step.lower())
 
 
 class POSEWRIGHT_OT_stack_update(NeedsResult):
@@ -60,7 +60,7 @@ class POSEWRIGHT_OT_stack_frame_range(NeedsResult):
     bl_description = "Make the scene start and end with the result"
 
     def run(self, context: Context, target: Object) -> None:
-        report, scene = json.loads(editing.editable_stack(target).report), context.scene
+        report, scene = json.loads(edit.editable_stack(target).report), context.scene
         scene.frame_start, scene.frame_end = report["frame_start"], report["frame_end"]
 
 

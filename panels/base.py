@@ -6,9 +6,9 @@ import blf
 from bpy.types import Context, Panel, UILayout, UIList
 
 from ..api import PosewrightError
-from ..api.baking import stack_of
-from ..api.choosing import character
-from ..api.editing import STEPS
+from ..services.selection import character
+from ..services.stack.bake import stack_of
+from ..services.stack.edit import STEPS
 
 
 class SidebarPanel(Panel):

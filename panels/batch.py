@@ -4,7 +4,7 @@ from typing import Any
 
 from bpy.types import Context, UILayout
 
-from ..api.batch.sidebar import Ending, settings, state
+from ..services.batch.scene_batch import Ending, settings, state
 from .base import StackPanel, paragraph
 
 _MOST_ERRORS = 3

@@ -5,7 +5,7 @@ from typing import Any
 
 from bpy.types import Context, UILayout
 
-from ..api.editing import active_item
+from ..services.stack.edit import active_item
 from .base import ItemList, StackPanel, item_list, paragraph, switch
 
 

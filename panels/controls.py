@@ -4,8 +4,8 @@ from typing import Any
 
 from bpy.types import Context, UILayout
 
-from ..api.choosing import character
 from ..api.maps import has_limb_switches, named_controls
+from ..services.selection import character
 from .base import StackPanel, shown_stack
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from bpy.types import Context, Menu, UILayout
 
-from ..api.editing import source_frame, trace_of
+from ..services.stack.edit import source_frame, trace_of
 from .base import ItemList, StackPanel, StepPanel, item_list, paragraph, shown_stack, switch
 
 

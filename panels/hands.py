@@ -4,8 +4,8 @@ from typing import Any
 
 from bpy.types import Context, UILayout
 
-from ..api.editing import active_item
 from ..operators import lists
+from ..services.stack.edit import active_item
 from .base import ItemList, StackPanel, item_list, switch
 
 

@@ -9,8 +9,8 @@ import gpu
 import numpy as np
 from gpu_extras.batch import batch_for_shader
 
-from ..api.editing import moved_since, trace_of
 from ..api.pose_driver import sidebar as drivers
+from ..services.stack.edit import moved_since, trace_of
 from .base import shown_stack
 from .feet import short_name
 

@@ -6,7 +6,8 @@ import bpy
 from bpy.types import Context, Menu, UILayout
 
 from ..api import PosewrightError
-from ..api.pose_driver import sidebar, store
+from ..api.pose_driver import sidebar
+from ..services.pose_driver import store
 from .base import ItemList, SidebarPanel, paragraph, switch
 
 _weights: dict[str, float] = {}  # by target, for the rows of the list that is being drawn

@@ -6,10 +6,10 @@ from typing import Any
 from bpy.types import Context, Object, UILayout
 
 from ..api import PosewrightError
-from ..api.baking import stack_of
-from ..api.choosing import character
 from ..api.follow.verbs import is_following
 from ..operators.follow import chosen
+from ..services.selection import character
+from ..services.stack.bake import stack_of
 from .base import SidebarPanel, StackPanel, paragraph, switch
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 from bpy.app.handlers import persistent
 
-from ..core.recipe import GROUPS
+from ..core.stack.recipe import GROUPS
 from .follow import is_following
 from .stack import FORMAT_VERSION, quietly
 

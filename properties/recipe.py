@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..core.contacts import Contact
-from ..core.recipe import GROUPS, STEPS, Recipe, group_of
+from ..core.analysis.contacts import Contact
 from ..core.retarget.chains import BoneMap, Chain
 from ..core.settings import ChainSettings, specs
+from ..core.stack.recipe import GROUPS, STEPS, Recipe, group_of
 from . import declared
 from .stack import FORMAT_VERSION, quietly
 

@@ -9,9 +9,9 @@ from bpy import props
 from bpy.types import Action, Collection, Context, Object
 
 from ..core.errors import PosewrightError
-from ..core.pins import EASE
-from ..core.recipe import GROUPS, STEPS
 from ..core.settings import LAST_FRAME, ChainSettings
+from ..core.stack.recipe import GROUPS, STEPS
+from ..core.steps.pins import EASE
 from .declared import overridable_group as group
 from .declared import properties_of
 

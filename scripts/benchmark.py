@@ -24,19 +24,15 @@ from bpy.types import Object
 import posewright
 from posewright import api
 from posewright.api.poses.use import Blend, Options
-from posewright.bridge import (
-    bone_selection,
-    building,
-    disk,
-    importing,
-    memory,
-    sampling,
-    skinning,
-)
-from posewright.bridge.staging import overridden
-from posewright.core import quat
-from posewright.core.demo import land
-from posewright.core.skeleton import Skeleton
+from posewright.bridge.anim import sampling
+from posewright.bridge.io import importing
+from posewright.bridge.rig import bone_selection, skinning
+from posewright.bridge.scene import builders
+from posewright.bridge.scene.temp_scene import overridden
+from posewright.bridge.system import cache, disk
+from posewright.core.anim.skeleton import Skeleton
+from posewright.core.math import quat
+from posewright.services.demo import land
 
 RUNS = 7
 
@@ -130,7 +126,7 @@ def retarget(clip_file: Path, rig_file: Path) -> None:
         # Back and forth, so that the longer clip has no jumps. The first frame is a T-pose.
         there = np.arange(1, len(clip))
         longer = clip.take(np.resize(np.append(there, there[::-1]), times * len(clip)))
-        building.key_clip(source, longer, "Longer")
+        builders.key_clip(source, longer, "Longer")
         taken, peak = time_retarget(source, target)
         count = len(longer)
         print(
@@ -142,12 +138,12 @@ def warp(clip_file: Path, rig_file: Path) -> None:
     """Every step, on a retarget and then on the rig's own action, against playing the result."""
     source, rig = load(clip_file, rig_file)
     side = np.linspace(-12, 12, 225)
-    ground = building.build_ground("Hills", *land.grid(land.hills, side, side))
-    path = building.build_path("Path", np.array([[0, 8, 0], [2, 3, 0], [-2, -3, 0], [0, -8, 0]]))
+    ground = builders.build_ground("Hills", *land.grid(land.hills, side, side))
+    path = builders.build_path("Path", np.array([[0, 8, 0], [2, 3, 0], [-2, -3, 0], [0, -8, 0]]))
     objects: dict[str, Any] = {
         "ground": ground,
         "path": path,
-        "look_at": building.link("Target", None),
+        "look_at": builders.link("Target", None),
     }
     triangles = 2 * len(ground.data.polygons)
     print(f"{clip_file.name} on {rig_file.name}: 250 frames, {triangles} triangles")
@@ -156,7 +152,7 @@ def warp(clip_file: Path, rig_file: Path) -> None:
         api.retarget(source, rig)
         if label == "own action":
             api.apply_stack(rig)
-        memory.forget_all()
+        cache.forget_all()
         first = seconds(lambda: api.warp(rig, frames=250, speed_scale=1.1, **objects))
         again, played = [], []
         for run in range(RUNS):
@@ -188,7 +184,7 @@ def blend() -> None:
     skeleton = Skeleton(
         "Rig", names, parents, heads, heads + 0.1, quat.identity(count), np.zeros(3)
     )
-    rig: Any = building.build_armature(skeleton)
+    rig: Any = builders.build_armature(skeleton)
     bone_selection.select_bones(rig, names, False)
     for mode in ("QUATERNION", "XYZ"):
         for bone in rig.pose.bones:

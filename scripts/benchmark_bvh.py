@@ -10,7 +10,8 @@ from pathlib import Path
 
 import bpy
 
-from posewright.bridge import bvh_import, disk, importing
+from posewright.bridge.io import bvh_import, importing
+from posewright.bridge.system import disk
 
 WAYS: dict[str, Callable[[Path], object]] = {
     "Blender": lambda path: bpy.ops.import_anim.bvh(filepath=str(path)),

@@ -16,12 +16,13 @@ import numpy as np
 
 import posewright
 from posewright import api
-from posewright.api.pose_driver import store
-from posewright.bridge import building, importing
-from posewright.core import quat
+from posewright.bridge.io import importing
+from posewright.bridge.scene import builders
+from posewright.core.anim.skeleton import Skeleton
+from posewright.core.math import quat
 from posewright.core.pose_driver.model import Driver, Output, Target, Transform, triple
 from posewright.core.pose_driver.solver import Solver, features
-from posewright.core.skeleton import Skeleton
+from posewright.services.pose_driver import store
 
 DRIVERS, TARGETS, DRIVEN, FRAMES = 40, 8, 5, 60
 
@@ -31,10 +32,10 @@ def make_rig(name: str) -> Any:
     count = DRIVERS * (1 + DRIVEN)
     heads = np.random.default_rng(0).normal(size=(count, 3))
     names, parents = tuple(map(str, range(count))), (-1,) * count
-    rig: Any = building.build_armature(
+    rig: Any = builders.build_armature(
         Skeleton(name, names, parents, heads, heads + 0.1, quat.identity(count), np.zeros(3))
     )
-    mesh = building.build_ground(f"{name} Mesh", np.eye(3), np.array([[0, 1, 2]]))
+    mesh = builders.build_ground(f"{name} Mesh", np.eye(3), np.array([[0, 1, 2]]))
     mesh.parent = rig
     for number in range(DRIVERS * TARGETS + 1):
         mesh.shape_key_add(name=str(number))

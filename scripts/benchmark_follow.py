@@ -19,8 +19,9 @@ from bpy.types import Object
 
 import posewright
 from posewright import api
-from posewright.api.follow import playing, running
-from posewright.bridge import building, skinning
+from posewright.bridge.rig import skinning
+from posewright.bridge.scene import builders
+from posewright.services.follow import evaluate, handlers
 
 FRAMES = range(20, 60)
 
@@ -43,10 +44,10 @@ def frame_times(crowd: list[Object]) -> list[float]:
 
 def solve_times(crowd: list[Object]) -> list[float]:
     """At each level: from the sources' poses to the followers' channels."""
-    followers = {rig.session_uid: each for rig in crowd if (each := running.follower_of(rig))}
-    (troupe,) = playing.troupes_of(followers)
+    followers = {rig.session_uid: each for rig in crowd if (each := handlers.follower_of(rig))}
+    (troupe,) = evaluate.troupes_of(followers)
     objects = {obj.session_uid: obj for obj in bpy.data.objects}
-    clip = troupe.sources(playing.Stage(bpy.context.evaluated_depsgraph_get(), objects, followers))
+    clip = troupe.sources(evaluate.Stage(bpy.context.evaluated_depsgraph_get(), objects, followers))
     levels = [np.full(len(crowd), float(level)) for level in range(4)]
     runs = [
         [seconds(partial(troupe.batch.solve, clip, each, 1.0)) for each in levels]
@@ -64,7 +65,7 @@ def main() -> None:
     options = parser.parse_args()
     posewright.register()
     source, target = load(options.clip, options.rig)
-    crowd = [target, *(building.duplicate(target) for _ in range(options.count - 1))]
+    crowd = [target, *(builders.duplicate(target) for _ in range(options.count - 1))]
     for number, rig in enumerate(crowd):
         rig.location.x, rig.location.y = divmod(number, 10)
     print(f"Blender {bpy.app.version_string}: {len(crowd)} of {options.rig.name}\n")

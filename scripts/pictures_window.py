@@ -29,8 +29,8 @@ def module(name: str) -> Any:
     return import_module(f"bl_ext.user_default.posewright.{name}")
 
 
-api, building = module("api"), module("bridge.building")
-figures, walks = module("core.demo.figure"), module("core.demo.walk")
+api, building = module("api"), module("bridge.scene.builders")
+figures, walks = module("services.demo.figure"), module("services.demo.walk")
 ACTOR, (LANKY, BRUTE, SPROUT) = figures.ACTOR, figures.CAST
 POSER = replace(ACTOR, colour=(0.75, 0.5, 0.05))  # the gestures start from its T-pose
 
@@ -98,7 +98,7 @@ def retarget() -> Iterator[None]:
 
 
 def warp() -> Iterator[None]:
-    rig, land = walker(LANKY, cycles=1, in_place=True), module("core.demo.land")
+    rig, land = walker(LANKY, cycles=1, in_place=True), module("services.demo.land")
     grid = land.grid(land.hills, np.linspace(-12, 12, 161), np.linspace(-4, 20, 161))
     ground = building.build_ground("Hills", *grid)
     ground.data.shade_smooth()
@@ -114,7 +114,7 @@ def warp() -> Iterator[None]:
 
 
 def poses() -> Iterator[None]:
-    rig, gestures = character(POSER), module("core.demo.gestures")
+    rig, gestures = character(POSER), module("services.demo.gestures")
     figure = figures.make_figure(POSER)
     select(rig)
     for path in gestures.GESTURES:
@@ -126,7 +126,7 @@ def poses() -> Iterator[None]:
     keys = building.key_clip(rig, walks.make_walk(figure, cycles=1), "Walk")
     api.create_snippet(rig, "Steps", 1, 1 + walks.CYCLE)
     bpy.data.actions.remove(keys)
-    module("bridge.pose_state").clear_pose(rig)
+    module("bridge.anim.pose_state").clear_pose(rig)
     with context.temp_override(window=window(), area=viewport()):
         operators.object.mode_set(mode="POSE")
         operators.pose.select_all(action="DESELECT")
@@ -154,7 +154,7 @@ def drivers() -> Iterator[None]:
     with context.temp_override(window=window(), area=viewport()):
         operators.object.mode_set(mode="POSE")
         operators.pose.select_all(action="DESELECT")
-    module("bridge.bone_selection").select_bones(rig, [bone.name], True)
+    module("bridge.rig.bone_selection").select_bones(rig, [bone.name], True)
     look(bone.head + Vector((0.1, 0, -0.05)), 2.6, 20)
     yield from sidebar("Drivers", opened=("Target Drives",))
 
@@ -182,12 +182,15 @@ def batch() -> Iterator[None]:
     Path("clips").mkdir()
     for number in range(1, 7):
         figure = figures.make_figure(replace(ACTOR, leg=ACTOR.leg * (0.9 + 0.03 * number)))
-        text = module("core.bvh").dumps(walks.make_walk(figure, cycles=2))
+        text = module("core.formats.bvh").dumps(walks.make_walk(figure, cycles=2))
         Path("clips", f"walk{number}.bvh").write_text(text)
     rig = character(SPROUT)
     select(rig)
     operators.wm.save_as_mainfile(filepath=str(Path("batch.blend").absolute()))
-    chosen, state = context.window_manager.posewright_batch, module("api.batch.sidebar").state
+    chosen, state = (
+        context.window_manager.posewright_batch,
+        module("services.batch.scene_batch").state,
+    )
     chosen.folder, chosen.output, chosen.results, chosen.jobs = "//clips", "//out", "FILES", 2
     look((0, 0, 0.6), 3.2, 20)
     yield from sidebar("Posewright", opened=("Batch",), closed=("Warp",))

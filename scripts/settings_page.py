@@ -6,8 +6,8 @@ from pathlib import Path
 
 from posewright.core.follow.levels import FollowSettings
 from posewright.core.pose_driver.settings import DriverSettings, TargetSettings
-from posewright.core.recipe import GROUPS
 from posewright.core.settings import ChainSettings, Spec, specs
+from posewright.core.stack.recipe import GROUPS
 
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
 INTRODUCTION = """# Settings

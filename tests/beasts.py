@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from posewright.core import quat, vec
-from posewright.core.clip import Clip
-from posewright.core.ik import Hinge
-from posewright.core.skeleton import Skeleton, forward
+from posewright.core.anim.clip import Clip
+from posewright.core.anim.skeleton import Skeleton, forward
+from posewright.core.ik.two_bone import Hinge
+from posewright.core.math import quat, vec
 
 CYCLE, STANCE = 24, 0.6  # frames, and the share of them that a paw is down
 FACES = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]

@@ -6,9 +6,11 @@ import bpy
 import numpy as np
 import terrains
 
-from posewright.bridge import building, bulk, skinning
-from posewright.core import affine
-from posewright.core.demo.land import grid
+from posewright.bridge.rig import skinning
+from posewright.bridge.scene import builders
+from posewright.bridge.system import bulk
+from posewright.core.math import affine
+from posewright.services.demo.land import grid
 
 GROUNDS = {
     "ramp": terrains.ramp,
@@ -25,7 +27,7 @@ def ground(name, reach=12.0, size=1.0):
     if name.startswith("stairs"):
         ys = (np.arange(-reach // 0.32, reach // 0.32)[:, None] * 0.32 + [-1e-4, 1e-4]).ravel()
     vertices, faces = grid(GROUNDS[name], xs, ys)
-    return building.build_ground(name, vertices * size, faces)
+    return builders.build_ground(name, vertices * size, faces)
 
 
 def length(v):

@@ -4,7 +4,8 @@ import bpy
 import numpy as np
 from mathutils import Quaternion
 
-from posewright.bridge import bone_selection, bulk
+from posewright.bridge.rig import bone_selection
+from posewright.bridge.system import bulk
 
 CHANNELS = ("location", "rotation_quaternion", "rotation_euler", "rotation_axis_angle", "scale")
 

@@ -3,9 +3,9 @@
 import numpy as np
 import scenes
 
-from posewright.core import quat, vec
-from posewright.core.clip import Clip
-from posewright.core.skeleton import forward
+from posewright.core.anim.clip import Clip
+from posewright.core.anim.skeleton import forward
+from posewright.core.math import quat, vec
 from support import ACTOR_FIGURE, about
 
 

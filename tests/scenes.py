@@ -4,29 +4,30 @@ import bpy
 import numpy as np
 from beasts import FACES
 
-from posewright.bridge import actions, building
-from posewright.core import quat
+from posewright.bridge.anim import actions
+from posewright.bridge.scene import builders
+from posewright.core.math import quat
 from support import ACTOR_FIGURE, WALK, stance
 
 
 def actor(clip=WALK):
-    rig = building.build_armature(ACTOR_FIGURE.skeleton)
-    building.key_clip(rig, clip, "Walk")
+    rig = builders.build_armature(ACTOR_FIGURE.skeleton)
+    builders.key_clip(rig, clip, "Walk")
     return rig
 
 
 def animal(beast, moving=False):
-    rig, boxes = building.build_armature(beast.skeleton), beast.boxes()
+    rig, boxes = builders.build_armature(beast.skeleton), beast.boxes()
     faces = [[8 * number + each for each in face] for number in range(len(boxes)) for face in FACES]
     mesh = bpy.data.meshes.new(f"{beast.name} Body")
     mesh.from_pydata(np.concatenate(list(boxes.values())).tolist(), [], faces)
-    body = building.link(mesh.name, mesh)
+    body = builders.link(mesh.name, mesh)
     for number, name in enumerate(boxes):
         body.vertex_groups.new(name=name).add(range(8 * number, 8 * number + 8), 1.0, "REPLACE")
     body.parent = rig
     body.modifiers.new("Armature", "ARMATURE").object = rig
     if moving:
-        building.key_clip(rig, beast.trot(), "Trot")
+        builders.key_clip(rig, beast.trot(), "Trot")
     return rig
 
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 from terrains import Formula
 
-from posewright.core import quat, stack, vec
-from posewright.core.clip import Clip
-from posewright.core.demo.figure import ACTOR, CAST, make_figure
-from posewright.core.demo.walk import make_walk
-from posewright.core.recipe import Recipe, Surroundings, with_settings
-from posewright.core.skeleton import Skeleton, forward
+from posewright.core.anim.clip import Clip
+from posewright.core.anim.skeleton import Skeleton, forward
+from posewright.core.math import quat, vec
+from posewright.core.stack import run as stack
+from posewright.core.stack.recipe import Recipe, Surroundings, with_settings
+from posewright.services.demo.figure import ACTOR, CAST, make_figure
+from posewright.services.demo.walk import make_walk
 
 ACTOR_FIGURE = make_figure(ACTOR)
 LANKY, BRUTE, SPROUT = (make_figure(build) for build in CAST)

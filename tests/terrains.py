@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from posewright.core.demo.land import hills
+from posewright.services.demo.land import hills
 
 __all__ = ["Formula", "down", "flat", "hills", "ramp", "stairs"]
 

@@ -7,14 +7,14 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ...bridge.disk import as_path
+from ...bridge.system.disk import as_path
 from ...core.errors import PosewrightError
-from .finding import Source, absolute, find_clips
-from .options import Options
-from .plan import Layout
-from .pools import DaskPool, LocalPool
-from .report import BatchClip, BatchReport
-from .running import TIMEOUT, Run
+from ...services.batch.discovery import Source, absolute, find_clips
+from ...services.batch.options import Options
+from ...services.batch.plan import Layout
+from ...services.batch.pools import DaskPool, LocalPool
+from ...services.batch.report import BatchClip, BatchReport
+from ...services.batch.run import TIMEOUT, Run
 
 PathLike: TypeAlias = str | os.PathLike[str]
 MOST_JOBS = 256

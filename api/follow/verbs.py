@@ -8,24 +8,24 @@ from typing import Any
 import bpy
 from bpy.types import Object
 
-from ...bridge import actions
+from ...bridge.anim import actions
 from ...core.errors import PosewrightError
 from ...core.follow.levels import FollowSettings
-from ...core.recipe import Recipe, group_of
 from ...core.settings import DetailSettings, specs
+from ...core.stack.recipe import Recipe, group_of
 from ...properties import declared, overrides
 from ...properties import recipe as stored
 from ...properties.follow import FORMAT_VERSION, follow_of, is_following
 from ...properties.stack import quietly, stack_of
-from .. import results
-from ..baking import Job, bake, editable_stack, read_source
-from ..pose_driver.unbaking import drop_stale_bake
-from ..report import Report
+from ...services.follow import handlers
+from ...services.follow.prepare import live_recipe
+from ...services.pose_driver.unbake import drop_stale_bake
+from ...services.stack import result_action
+from ...services.stack.bake import Job, bake, editable_stack, read_source
+from ...services.stack.report import Report
+from ...services.stack.scene_inputs import Pin, Scenery
 from ..retarget import check_pins, make_recipe
-from ..scenery import Pin, Scenery
 from ..stack import retarget_name
-from . import running
-from .preparing import live_recipe
 
 _LIVE_GROUPS = ("retarget", "hands", "control")
 
@@ -83,8 +83,8 @@ def start_following(
     """
     warnings: list[str] = []
     stacks = [editable_stack(target) for target in targets]
-    making = running.preparer()
-    with running.paused():
+    making = handlers.preparer()
+    with handlers.paused():
         bpy.context.view_layer.update()
         for target, stack in zip(targets, stacks, strict=True):
             follow_of(target)
@@ -107,19 +107,19 @@ def start_following(
         # Or a render and the viewport would pose the same rig at once, on two threads.
         bpy.context.scene.render.use_lock_interface = True
         bpy.context.view_layer.update()
-    running.refresh({target.session_uid for target in targets})
+    handlers.refresh({target.session_uid for target in targets})
     bpy.context.view_layer.update()
     return list(dict.fromkeys(warnings))
 
 
 def _set_result_aside(target: Object, stack: Any) -> list[str]:
     """It stays as an ordinary action. Returns warnings."""
-    if results.own_result(target, stack) is None:
+    if result_action.own_result(target, stack) is None:
         return []
-    results.follow_renames(target, stack)
-    result, warped = results.unshared_result(target, stack), bool(stack.steps - {"feet"})
-    results.release(target, result)
-    results.put_back(target, stack)
+    result_action.follow_renames(target, stack)
+    result, warped = result_action.unshared_result(target, stack), bool(stack.steps - {"feet"})
+    result_action.release(target, result)
+    result_action.put_back(target, stack)
     return [
         f"Follow cannot warp, so the steps of '{target.name}' were removed. Their motion is kept "
         f"as '{result.name}'. Undo to get them back."
@@ -130,11 +130,11 @@ def stop_following(target: Object) -> None:
     """Put back the pose that the armature had."""
     stack = _following_stack(target)
     follow_of(target).on = False
-    results.follow_renames(target, stack)
-    results.take_over(target, stack, set(), moves_object=False)
+    result_action.follow_renames(target, stack)
+    result_action.take_over(target, stack, set(), moves_object=False)
     stack.previous_pose = stack.bone_names = ""
     target.update_tag(refresh={"OBJECT", "DATA", "TIME"})
-    running.refresh({target.session_uid})
+    handlers.refresh({target.session_uid})
 
 
 def bake_follow(target: Object) -> Report:
@@ -157,7 +157,7 @@ def follow_status(target: Object) -> FollowStatus | None:
     """None if it is not following."""
     if not is_following(target):
         return None
-    error, played = running.error_of(target), running.last_played(target)
+    error, played = handlers.error_of(target), handlers.last_played(target)
     source = stack_of(target).source
     if error or played is None:
         return FollowStatus(source, None, None, error)

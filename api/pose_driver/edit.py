@@ -12,15 +12,15 @@ from ...bridge.pose_driver import reading
 from ...bridge.pose_driver.plan import check_bones, solver_for
 from ...bridge.poses.posing import Posing
 from ...bridge.poses.values import Property
-from ...core import json_input
 from ...core.errors import PosewrightError, suggestion
+from ...core.formats import json_input
 from ...core.pose_driver.file_format import read_curve
 from ...core.pose_driver.model import Driver, Output, Target, Transform, triple, unused
 from ...core.pose_driver.solver import CoincidenceError
 from ...core.settings import specs
-from ..poses.places import AnyPose, list_poses, load
-from . import store
-from .store import PoseDriver, commit, definition
+from ...services.pose_driver import store
+from ...services.pose_driver.store import PoseDriver, commit, definition
+from ...services.poses.storage import AnyPose, list_poses, load
 
 
 def add_pose_driver(

@@ -7,14 +7,15 @@ from typing import Any
 import bpy
 from bpy.types import Object
 
-from ...bridge import disk, skinning
 from ...bridge.pose_driver.plan import Place
+from ...bridge.rig import skinning
+from ...bridge.system import disk
 from ...core.errors import PosewrightError
 from ...core.limits import MOST_JSON_BYTES
 from ...core.pose_driver import file_format
 from ...core.pose_driver.model import Output
-from . import store
-from .store import PoseDriver
+from ...services.pose_driver import store
+from ...services.pose_driver.store import PoseDriver
 
 
 def export_pose_drivers(

@@ -8,22 +8,22 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ...bridge import bone_selection, skinning
 from ...bridge.pose_driver import reading
 from ...bridge.pose_driver.plan import solver_for
-from ...core import affine, quat, vec
+from ...bridge.rig import bone_selection, skinning
 from ...core.errors import PosewrightError
+from ...core.math import affine, quat, vec
+from ...core.math.vec import Array
 from ...core.pose_driver.model import Output, Transform, unused
-from ...core.vec import Array
 from ...properties.pose_driver import drivers_of
 from ...properties.stack import quietly
-from ..choosing import character
-from ..editing import active_item
+from ...services.pose_driver import store
+from ...services.pose_driver.store import PoseDriver, commit, definition
+from ...services.selection import character
+from ...services.stack.edit import active_item
 from ..poses import gallery
 from ..poses import sidebar as poses
-from . import store
 from .edit import captured, property_output, with_target
-from .store import PoseDriver, commit, definition
 
 __all__ = ["active_item", "character", "drivers_of", "unused"]
 TAB = "Drivers"

@@ -9,22 +9,23 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ...bridge import actions, data_paths
-from ...bridge.actions import Track
+from ...bridge.anim import actions, data_paths
+from ...bridge.anim.actions import Track
 from ...bridge.pose_driver import baked, reading, shapes
 from ...bridge.pose_driver.plan import Place, solver_for
 from ...bridge.poses.values import Property, action_times, shape_key, visiting
-from ...core import names, rotation_modes
 from ...core.errors import PosewrightError
 from ...core.limits import MOST_MADE_FRAMES
+from ...core.math import rotation_modes
 from ...core.pose_driver.mirroring import mirrored, other_name
 from ...core.pose_driver.model import Driver, Output, Transform
+from ...core.rig import names
 from ...properties.pose_driver import bones_to_json
-from .. import results
+from ...services.pose_driver import store
+from ...services.pose_driver.store import PoseDriver, commit, definition
+from ...services.stack import result_action
 from ..poses.use import flipper_of
-from . import store
 from .edit import edit_pose_driver, with_target
-from .store import PoseDriver, commit, definition
 
 
 def go_to_pose_target(driver: PoseDriver, target: str) -> None:
@@ -207,10 +208,10 @@ def bake_pose_drivers(
     for root, own in tracks.items():
         action, slot = actions.assigned(root)
         if action is not None:
-            results.keep(action)
+            result_action.keep(action)
             copy = action.copy()
             copy.name, copy.use_fake_user = f"{action.name} Baked", False
-            copy.pop(results.MARK, None)
+            copy.pop(result_action.MARK, None)
             actions.assign(root, copy, slot)
         actions.insert(root, own, action_times(root, frames))
         if action is None and (made := actions.assigned(root)[0]):

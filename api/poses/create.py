@@ -9,20 +9,20 @@ import bpy
 import numpy as np
 from bpy.types import Action, Object
 
-from ...bridge import armature
 from ...bridge.poses import assets
 from ...bridge.poses.capture import capture
 from ...bridge.poses.posing import Posing
 from ...bridge.poses.previews import render_preview
 from ...bridge.poses.values import visiting
-from ...core import quat, vec
-from ...core.body.find import find_body
+from ...bridge.rig import armature
 from ...core.errors import PosewrightError
 from ...core.limits import MOST_SNIPPET_FRAMES
+from ...core.math import quat, vec
+from ...core.math.vec import Array
 from ...core.poses.model import Pose
+from ...core.rig.body.find import find_body
 from ...core.settings import LAST_FRAME
-from ...core.vec import Array
-from .places import AnyPose, Destination, Library, change, check_name, load
+from ...services.poses.storage import AnyPose, Destination, Library, change, check_name, load
 from .use import Blend, Options, chosen_bones, posable
 
 

@@ -13,8 +13,8 @@ import bpy.utils.previews
 from ...bridge.poses import assets, library
 from ...core.errors import PosewrightError
 from ...properties.poses import LOCAL
-from . import places
-from .places import PoseAsset
+from ...services.poses import storage
+from ...services.poses.storage import PoseAsset
 
 SLICE = 0.03  # seconds of reading between redraws
 STALE = 3.0  # seconds after which a library that is on show is looked at again
@@ -35,10 +35,10 @@ class Gallery:
 
     def look(self) -> None:
         """Start reading again if it may have changed."""
-        signs = places.changes[0], bpy.data.filepath, self.name == LOCAL and len(bpy.data.actions)
+        signs = storage.changes[0], bpy.data.filepath, self.name == LOCAL and len(bpy.data.actions)
         if signs != self._seen[0] and self.name == LOCAL:
             self._seen, self.is_read = (signs, time.monotonic()), True
-            self._show(places.list_poses())
+            self._show(storage.list_poses())
         elif signs != self._seen[0] or time.monotonic() > self._seen[1] + STALE:
             self._seen, self._reading = (signs, float("inf")), self._read()
             if not bpy.app.timers.is_registered(read_on):
@@ -58,14 +58,14 @@ class Gallery:
         root, found, paths = library.known_libraries().get(self.name), [], {}
         with suppress(PosewrightError):
             paths = library.catalog_paths(root)
-            found = places.list_poses() if self.name == LOCAL else []
+            found = storage.list_poses() if self.name == LOCAL else []
         catalogs = hash(tuple(paths.items()))
         for number, file in enumerate(library.blend_files(root) if root else ()):
             with suppress(OSError, PosewrightError):
                 stamp = file.stat().st_mtime_ns, catalogs, library.is_open(file) and self._seen
                 if self._files.get(file, (None,))[0] != stamp:
                     self._files[file] = stamp, []
-                    self._files[file] = stamp, places.poses_in(file, paths)
+                    self._files[file] = stamp, storage.poses_in(file, paths)
                 found += self._files[file][1]
             if not self.is_read and number % 100 == 24:
                 self._show(found)
@@ -80,7 +80,7 @@ class Gallery:
             self.poses, self.version = poses, self.version + 1
 
     def stamp(self, pose: PoseAsset) -> object:
-        return self._files.get(pose.file, (None,))[0] if pose.file else places.changes[0]
+        return self._files.get(pose.file, (None,))[0] if pose.file else storage.changes[0]
 
 
 def gallery_of(name: str) -> Gallery:
@@ -138,7 +138,7 @@ def icon_of(name: str, pose: PoseAsset, flipped: bool) -> int:
         if len(icons) > MOST_ICONS:
             del icons[next(iter(icons))]
         preview = icons.new(key)
-        with suppress(PosewrightError), places.opened(pose) as action:
+        with suppress(PosewrightError), storage.opened(pose) as action:
             if (pixels := assets.read_preview(action)) is not None:
                 assets.write_preview(preview, pixels[:, ::-1] if flipped else pixels)
     return int(icons[key].icon_id if icons[key].image_size[0] else 0)

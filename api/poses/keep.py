@@ -8,15 +8,16 @@ from typing import Any
 import bpy
 from bpy.types import Action, Object
 
-from ...bridge import actions, armature
+from ...bridge.anim import actions
 from ...bridge.poses import assets
 from ...bridge.poses import library as files
 from ...bridge.poses.capture import capture
+from ...bridge.rig import armature
 from ...core.errors import PosewrightError, listing
 from ...core.poses.model import Pose
-from . import places
+from ...services.poses import storage
+from ...services.poses.storage import AnyPose, Destination, Library, PoseAsset
 from .create import picture_of
-from .places import AnyPose, Destination, Library, PoseAsset
 from .use import chosen_bones, posable
 
 UPDATES = ("ADJUST", "REPLACE", "ADD", "REMOVE")
@@ -40,7 +41,7 @@ def update_pose(
             raise PosewrightError(f"'{action.name}' is a snippet. Make a new one in its place.")
         assets.write_pose(action, rig, _updated(rig, old, mode, wanted))
 
-    places.change(pose, edit)
+    storage.change(pose, edit)
 
 
 def _updated(rig: Object, old: Pose, mode: str, wanted: list[str]) -> Pose:
@@ -62,18 +63,18 @@ def _updated(rig: Object, old: Pose, mode: str, wanted: list[str]) -> Pose:
 
 def rename_pose(pose: AnyPose, name: str) -> Any:
     """Returns the pose, which in a library is a new PoseAsset."""
-    places.check_name(name)
-    if places.local_action(pose) is not None:
-        return places.change(pose, lambda action: setattr(action, "name", name))
+    storage.check_name(name)
+    if storage.local_action(pose) is not None:
+        return storage.change(pose, lambda action: setattr(action, "name", name))
     assert isinstance(pose, PoseAsset) and pose.file
     renamed = replace(pose, name=files.rename(pose.file, pose.name, name))
-    places.announce()
+    storage.announce()
     return renamed
 
 
 def delete_pose(pose: AnyPose) -> None:
     """One that an object plays only stops being an asset. In a library, a .blend1 stays."""
-    if (action := places.local_action(pose)) is None:
+    if (action := storage.local_action(pose)) is None:
         assert isinstance(pose, PoseAsset) and pose.file
         files.delete(pose.file, pose.name)
     elif action.library:
@@ -84,12 +85,12 @@ def delete_pose(pose: AnyPose) -> None:
         action.asset_clear()
     else:
         bpy.data.actions.remove(action)
-    places.announce()
+    storage.announce()
 
 
 def copy_pose(pose: AnyPose, *, catalog: str | None = None, library: Library | None = None) -> Any:
     """A new asset, in the open file or a library, with the same keys, preview and description."""
-    with places.opened(pose) as action:
+    with storage.opened(pose) as action:
         name, values, preview = (
             action.name,
             assets.read_pose(action, None),
@@ -104,7 +105,7 @@ def assign_pose(rig: Object, pose: AnyPose) -> Action:
     way_back = posable(rig).posewright_way_back  # type: ignore[attr-defined]
     if rig.animation_data and rig.animation_data.use_tweak_mode:
         raise PosewrightError(f"'{rig.name}' is in NLA tweak mode. Leave it first.")
-    action: Action = places.local_action(pose) or copy_pose(pose, catalog="")
+    action: Action = storage.local_action(pose) or copy_pose(pose, catalog="")
     current, slot = actions.assigned(rig)
     if current is None or current not in (way_back.pose, action):
         if way_back.action and not way_back.action.library:
@@ -155,4 +156,4 @@ def paste_from_clipboard(library: Library | None, catalog: str | None) -> list[A
     file = clipboard_file()
     if file is None or not file.is_file():
         raise PosewrightError("No pose is on the clipboard. Copy one, and keep that file open.")
-    return [copy_pose(pose, library=library, catalog=catalog) for pose in places.list_poses(file)]
+    return [copy_pose(pose, library=library, catalog=catalog) for pose in storage.list_poses(file)]

@@ -9,8 +9,6 @@ from typing import Any
 import bpy
 from bpy.types import Object
 
-from ...bridge import bulk
-from ...bridge.fingerprint import Fingerprint
 from ...bridge.poses.browser import (
     KEYMAPS,
     SHELF_HAS_OPERATORS,
@@ -18,13 +16,15 @@ from ...bridge.poses.browser import (
     built_in_is_on,
     cancel_refresh,
 )
+from ...bridge.system import bulk
+from ...bridge.system.fingerprint import Fingerprint
 from ...core.errors import PosewrightError
 from ...core.poses.model import REST, ROTATIONS
 from ...properties import poses as stored
 from ...properties.poses import LOCAL, libraries, ours_wins
-from ..choosing import character
+from ...services.poses.storage import PoseAsset, catalog_path, folder_of
+from ...services.selection import character
 from . import gallery
-from .places import PoseAsset, catalog_path, folder_of
 from .use import Blend, Options, PoseReport
 
 __all__ = ["KEYMAPS", "LOCAL", "SHELF_HAS_OPERATORS", "active_place", "built_in_is_on", "libraries"]

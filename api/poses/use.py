@@ -10,25 +10,26 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ...bridge import armature, bone_selection, data_paths, overruling, skinning
+from ...bridge.anim import data_paths
 from ...bridge.controls import posing as control_poses
 from ...bridge.poses import capture, keying
 from ...bridge.poses.posing import Posing
 from ...bridge.poses.values import Property
-from ...core import affine, vec
+from ...bridge.rig import armature, bone_selection, constrained_bones, skinning
+from ...core.anim.skeleton import Skeleton
 from ...core.controls import rigify
 from ...core.controls.settings import ControlSettings
 from ...core.errors import PosewrightError, listing
-from ...core.mirror import find_mirror
+from ...core.math import affine, vec
 from ...core.poses.flip import Flipper
 from ...core.poses.model import Pose
+from ...core.rig.mirror import find_mirror
 from ...core.settings import LAST_FRAME
-from ...core.skeleton import Skeleton
 from ...properties.poses import flipping_of
 from ...properties.recipe import read_controls
 from ...properties.stack import stack_of
-from .. import results
-from .places import AnyPose, load
+from ...services.poses.storage import AnyPose, load
+from ...services.stack import result_action
 
 
 @dataclass(frozen=True)
@@ -96,9 +97,11 @@ class Blend:
         self.frames = None if frame is None else frame + np.arange(len(whole), dtype=float)
         self.posing = Posing(rig, whole.only(wanted | absent), reference, self.frames)
         doomed = _keyable(self.posing) if frame is not None or keying.is_auto_keying() else []
-        overruled = overruling.overruled_bones(rig) if retargeted and strays is None else set()
+        overruled = (
+            constrained_bones.overruled_bones(rig) if retargeted and strays is None else set()
+        )
         self.report = PoseReport(
-            overruled=overruling.without_corrected(
+            overruled=constrained_bones.without_corrected(
                 rig, [n for n in self.posing.bones if n in overruled]
             ),
             strays=(strays or []) + doomed,
@@ -189,7 +192,7 @@ def _keyable(posing: Posing) -> list[str]:
     """Raises if it is not, and returns a warning if its keys would not last."""
     keying.check_keyable(posing)
     rig: Any = posing.rig
-    if not results.is_playing(rig, rig.posewright):
+    if not result_action.is_playing(rig, rig.posewright):
         return []
     return [
         f"The next change to the stack of '{rig.name}' will overwrite these keys. "

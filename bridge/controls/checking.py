@@ -5,12 +5,13 @@ from collections.abc import Collection
 import numpy as np
 from bpy.types import Object
 
-from ...core.clip import Clip
+from ...core.anim.clip import Clip
 from ...core.controls.mismatch import mismatch
 from ...core.controls.rig import ControlRig
-from ...core.motion import Motion, keyed_bones
-from ...core.vec import Array
-from .. import overruling, sampling
+from ...core.ik.motion import Motion, keyed_bones
+from ...core.math.vec import Array
+from ..anim import sampling
+from ..rig import constrained_bones
 
 CHECKED_FRAMES = 7
 
@@ -34,7 +35,7 @@ def compare(
     corrected = [
         bone
         for bone, name in enumerate(body.names)
-        if any(map(overruling.is_corrective, obj.pose.bones[name].constraints))
+        if any(map(constrained_bones.is_corrective, obj.pose.bones[name].constraints))
     ]
     free = {body.names[each] for bone in corrected for each in (bone, *body.below(bone))}
     found = mismatch(solved, shown, rig.anatomy, set(bones) - free, leg)

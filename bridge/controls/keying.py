@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from bpy.types import Object
 
-from ...core.clip import Clip
+from ...core.anim.clip import Clip
 from ...core.controls import rigify
 from ...core.controls.evaluation import Before
 from ...core.controls.mechanism import Switch
 from ...core.controls.rig import ControlRig, ControlValues
 from ...core.controls.settings import ControlSettings
-from ...core.motion import Motion, keyed_bones
-from ...core.vec import Array
-from .. import actions, keying
-from ..actions import Track
-from ..keying import Keys
-from ..own_action import OwnAction
+from ...core.ik.motion import Motion, keyed_bones
+from ...core.math.vec import Array
+from ..anim import actions, keying
+from ..anim.actions import Track
+from ..anim.keying import Keys
+from ..anim.own_action import OwnAction
 from .reading import Reader
 from .switches import path_of
 

@@ -9,16 +9,17 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ...core import affine
-from ...core.body.find import find_body
-from ...core.clip import Clip
-from ...core.controls import poses
+from ...core.anim.clip import Clip
+from ...core.anim.skeleton import Skeleton
 from ...core.controls.settings import ControlSettings
+from ...core.math import affine
+from ...core.poses import control_rigs
 from ...core.poses.model import Pose
 from ...core.poses.transfer import transfer
-from ...core.skeleton import Skeleton
-from .. import actions, armature, overruling, pose_state, sampling
+from ...core.rig.body.find import find_body
+from ..anim import actions, pose_state, sampling
 from ..poses.posing import Posing
+from ..rig import armature, constrained_bones
 from . import checking
 from .reading import Reader, read_rig
 
@@ -41,17 +42,17 @@ def retargeted(
         rig = reader.rig([thrown], given) or rig
     with _stand_in(obj) as copy:
         now = _evaluated(copy, whole)
-        found = poses.control_pose(rig, body, now, thrown)
+        found = control_rigs.control_pose(rig, body, now, thrown)
         Posing(copy, found.first_frame(), obey_locks=False).show(1.0)
         shown = _evaluated(copy, whole)
-    solved = poses.posed_body(rig, body.first_frame(), now)
+    solved = control_rigs.posed_body(rig, body.first_frame(), now)
     leg = find_body(rig.skeleton).leg_length()
     return found, checking.compare(obj, rig, solved, shown, body.bones, leg)
 
 
 def of_body(pose: Pose, obj: Object) -> Pose:
     """A pose of the controls of `obj` as what they make its body do. Any other is left as it is."""
-    if not overruling.overruled_bones(obj):
+    if not constrained_bones.overruled_bones(obj):
         return pose
     whole, world = armature.read_skeleton(obj), np.array(obj.matrix_world)
     if read_rig(obj, whole, world) is None:
@@ -75,7 +76,7 @@ def of_body(pose: Pose, obj: Object) -> Pose:
     turns = np.concatenate([each.turns for each in frames])
     positions = np.concatenate([each.positions for each in frames])
     clip = rig.anatomy.clip(replace(frames[0], turns=turns, positions=positions))
-    return replace(poses.body_pose(clip, posed, affine.scale_of(world)), start=pose.start)
+    return replace(control_rigs.body_pose(clip, posed, affine.scale_of(world)), start=pose.start)
 
 
 @contextmanager

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 from bpy.types import Object
 
-from ...core import affine, vec
+from ...core.anim.skeleton import Skeleton
 from ...core.controls import rigify
 from ...core.controls.mechanism import Constraint, Kind, Mechanism, Switch
 from ...core.controls.moves import Move
 from ...core.controls.rig import ControlRig
 from ...core.controls.settings import ControlSettings
 from ...core.controls.stretch import STRETCH
-from ...core.skeleton import Skeleton
-from ...core.vec import Array
-from .. import armature, data_paths, overruling
+from ...core.math import affine, vec
+from ...core.math.vec import Array
+from ..anim import data_paths
+from ..rig import armature, constrained_bones
 from .switches import Switchboard
 
 _COPIES = {
@@ -73,7 +74,7 @@ class Reader:
 
     def _mechanism(self, values: Mapping[Switch, float]) -> Mechanism:
         obj, whole = self._obj, self._whole
-        reserved = overruling.driven_bones(obj, ("rotation",))
+        reserved = constrained_bones.driven_bones(obj, ("rotation",))
         if self._is_rigify:
             reserved |= {name for name in whole.names if name.startswith(rigify.RESERVED)}
         return Mechanism(
@@ -93,7 +94,7 @@ class Reader:
         found: dict[int, list[Constraint]] = {}
         for owner in self._obj.pose.bones:
             for each in owner.constraints:
-                if not overruling.is_corrective(each):
+                if not constrained_bones.is_corrective(each):
                     own = self._read(owner.name, each, values)
                     found.setdefault(self._index[owner.name], []).extend(own)
         return found

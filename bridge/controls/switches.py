@@ -7,7 +7,7 @@ from typing import Any
 from bpy.types import Object
 
 from ...core.controls.mechanism import Switch
-from .. import data_paths
+from ..anim import data_paths
 
 _SWITCHED = (".influence", ".mute", ".enabled", ".weight")
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .. import actions
+from ..anim import actions
 
 MARK = "posewright_baked_drivers"
 

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from bpy.types import Object
 
-from ...core import names
 from ...core.errors import PosewrightError, listing, suggestion
 from ...core.pose_driver.model import Driver, Output
 from ...core.pose_driver.network import Network, Node, inner_nodes
 from ...core.pose_driver.solver import Solver
-from .. import data_paths, overruling, sampling
+from ...core.rig import names
+from ..anim import data_paths, sampling
 from ..poses.values import Property, shape_key
+from ..rig import constrained_bones
 from . import reading
 
 # For each three of a transform's nine values: what a constraint maps to, and its property's ending.
@@ -56,7 +57,7 @@ def array_prefix(uid: str) -> str:
 
 
 def constraint_name(uid: str, part: str) -> str:
-    return f"{overruling.CORRECTIVE_PREFIX}{uid} {part.title()}"
+    return f"{constrained_bones.CORRECTIVE_PREFIX}{uid} {part.title()}"
 
 
 def _likely(name: str, known: Sequence[str]) -> str:

@@ -7,10 +7,12 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
 
-from ...core import affine, rotation_modes
+from ...core.math import affine, rotation_modes
+from ...core.math.vec import Array
 from ...core.pose_driver.model import Driver, Transform
-from ...core.vec import Array
-from .. import bulk, data_paths, overruling
+from ..anim import data_paths
+from ..rig import constrained_bones
+from ..system import bulk
 
 
 def _rest_within(rig: Object, bone: str, other: Any) -> Array:
@@ -85,7 +87,7 @@ def upstream(
         needs[bone.name] |= {bone.parent.name} if bone.parent else set()
         constraint: Any
         for constraint in bone.constraints:
-            if overruling.is_corrective(constraint):
+            if constrained_bones.is_corrective(constraint):
                 continue  # what these depend on is in `drivers`
             ends = [
                 (each, "target", "subtarget")

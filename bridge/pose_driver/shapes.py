@@ -6,11 +6,12 @@ import numpy as np
 from bpy.types import Object
 from mathutils.kdtree import KDTree
 
-from ...core import affine, vec
 from ...core.errors import PosewrightError
-from ...core.mirror import Mirror
-from ...core.vec import Array
-from .. import bulk, skinning
+from ...core.math import affine, vec
+from ...core.math.vec import Array
+from ...core.rig.mirror import Mirror
+from ..rig import skinning
+from ..system import bulk
 
 
 def mesh_around(rig: Object, bone: str) -> Object:

@@ -8,11 +8,11 @@ import numpy as np
 from bpy.types import Action, Object
 
 from ...core.errors import PosewrightError
+from ...core.math.vec import Array
 from ...core.poses import extras_format
 from ...core.poses.model import REST, Pose, Values
-from ...core.vec import Array
-from .. import actions, data_paths
-from ..actions import Track
+from ..anim import actions, data_paths
+from ..anim.actions import Track
 
 EXTRAS = "posewright_pose"
 _ABOUT = ("author", "description", "copyright", "license")

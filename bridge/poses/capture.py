@@ -7,10 +7,12 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ...core import affine, names, rotation_modes
+from ...core.math import affine, rotation_modes
+from ...core.math.vec import Array
 from ...core.poses.model import BENDY, REST, Pose, Values
-from ...core.vec import Array
-from .. import actions, armature, data_paths, sampling, skinning
+from ...core.rig import names
+from ..anim import actions, data_paths, sampling
+from ..rig import armature, skinning
 from .values import Property, action_times, custom_paths, keyed_curves, shape_key
 
 

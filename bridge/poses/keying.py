@@ -5,10 +5,10 @@ from typing import Any
 import bpy
 
 from ...core.errors import PosewrightError
-from ...core.vec import Array
-from .. import actions
-from ..actions import Track
-from ..disk import silenced
+from ...core.math.vec import Array
+from ..anim import actions
+from ..anim.actions import Track
+from ..system.disk import silenced
 from .posing import Posing
 from .values import Property, action_times, keyed_curves
 

@@ -13,7 +13,7 @@ from bpy.types import Action
 
 from ...core.errors import PosewrightError
 from ...core.poses import catalogs
-from ..disk import locked, replacing, require_file, silenced
+from ..system.disk import locked, replacing, require_file, silenced
 from . import assets
 
 SUFFIX = ".asset.blend"

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from bpy.types import Object
 
-from ...core import quat, rotation_modes
+from ...core.math import quat, rotation_modes
+from ...core.math.vec import Array
 from ...core.poses import mix
 from ...core.poses.model import REST, ROTATIONS, Pose, filled
-from ...core.vec import Array
-from .. import bulk, data_paths, skinning
-from ..actions import Track
+from ..anim import data_paths
+from ..anim.actions import Track
+from ..rig import skinning
+from ..system import bulk
 from .assets import resized
 from .values import Property, action_times, keyed_curves, shape_key
 

@@ -11,10 +11,10 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
 
-from ...core import affine, vec
-from ...core.vec import Array
-from .. import skinning
-from ..rendering import add_object, light, scratch_scene, snapshot
+from ...core.math import affine, vec
+from ...core.math.vec import Array
+from ..render.scratch_scene import add_object, light, scratch_scene, snapshot
+from ..rig import skinning
 from .values import keeping_unkeyed
 
 SIZE = 128

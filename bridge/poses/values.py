@@ -9,8 +9,8 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...core.vec import Array
-from .. import actions, data_paths, sampling
+from ...core.math.vec import Array
+from ..anim import actions, data_paths, sampling
 
 _KINDS = {"FLOAT": float, "INT": int, "BOOLEAN": bool, "ENUM": str}
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..clip import Clip
-from ..skeleton import Skeleton, Skin
+from ..anim.clip import Clip
+from ..anim.skeleton import Skeleton, Skin
 from .mechanism import TURNING, Kind, Mechanism
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
-from .. import quat
-from ..channels import Carrier
-from ..clip import Clip, mix, mix_turns
-from ..vec import Array
+from ..anim.channels import Carrier
+from ..anim.clip import Clip, mix, mix_turns
+from ..math import quat
+from ..math.vec import Array
 from .anatomy import Anatomy
 from .mechanism import PLACING, TURNING, Constraint, Kind, Mechanism
 from .moves import STILL, Move, moves_of, object_move

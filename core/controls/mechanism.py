@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 
-from .. import quat
-from ..skeleton import Skeleton
-from ..vec import Array
+from ..anim.skeleton import Skeleton
+from ..math import quat
+from ..math.vec import Array
 from .moves import STILL, Move
 
 

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from .. import quat, vec
-from ..clip import Clip
+from ..anim.clip import Clip
 from ..errors import listing
+from ..math import quat, vec
 from .anatomy import Anatomy
 
 # A rig is free to share out twist, and to stretch a little in place of locking a knee.

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import quat
-from ..channels import Carrier
-from ..clip import Clip
-from ..vec import Array
+from ..anim.channels import Carrier
+from ..anim.clip import Clip
+from ..math import quat
+from ..math.vec import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import quat, vec
-from ..skeleton import Skeleton
-from ..vec import Array
+from ..anim.skeleton import Skeleton
+from ..math import quat, vec
+from ..math.vec import Array
 from .mechanism import Constraint
 from .moves import Move
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .. import quat, vec
-from ..channels import Carrier
-from ..clip import Clip
+from ..anim.channels import Carrier
+from ..anim.clip import Clip
+from ..anim.skeleton import Skeleton
 from ..errors import PosewrightError
-from ..skeleton import Skeleton
-from ..vec import Array
+from ..math import quat, vec
+from ..math.vec import Array
 from . import anatomy, rigify
 from .anatomy import Anatomy
 from .evaluation import Before, Evaluation, Lookup, frame_of

@@ -4,9 +4,10 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 
-from .. import names, vec
-from ..clip import Clip
-from ..skeleton import Skeleton
+from ..anim.clip import Clip
+from ..anim.skeleton import Skeleton
+from ..math import vec
+from ..rig import names
 from .anatomy import Anatomy, body_skeleton, without_loops
 from .mechanism import Mechanism, Switch
 from .poles import Plane

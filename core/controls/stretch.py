@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import vec
-from ..vec import Array
+from ..math import vec
+from ..math.vec import Array
 from .poles import Leaders
 
 STRETCH = 0.1  # the IK Stretch of Rigify's limbs, and the only one that the curve is fitted to

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .. import quat, vec
-from ..vec import Array
+from ..math import quat, vec
+from ..math.vec import Array
 from .anatomy import Anatomy
 from .mechanism import PLACING, TURNING, Constraint, Kind, Mechanism
 from .poles import Plane, plane_of

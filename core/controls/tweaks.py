@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import quat, vec
-from ..vec import Array
+from ..math import quat, vec
+from ..math.vec import Array
 from .moves import Move
 from .poles import Leaders, Plane
 

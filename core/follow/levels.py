@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import vec
+from ..math import vec
+from ..math.vec import Array
 from ..settings import LAST_LOD, Checked, setting
-from ..vec import Array
 
 
 @dataclass(frozen=True)

@@ -6,21 +6,21 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .. import quat
-from ..clip import Clip
+from ..anim.clip import Clip
+from ..anim.skeleton import Skeleton
 from ..controls.mechanism import Switch
 from ..controls.rig import ControlRig
-from ..motion import Motion, keyed_bones
-from ..pins import pin_helpers
-from ..recipe import Recipe
+from ..ik.motion import Motion, keyed_bones
+from ..math import quat
+from ..math.vec import Array
 from ..retarget.chains import Chain
 from ..retarget.character import Character
-from ..retarget.poser import NO_SOLVING, Poser
+from ..retarget.retargeter import NO_SOLVING, Poser
 from ..retarget.source import Measures, Source
 from ..settings import LAST_LOD, DetailSettings
-from ..skeleton import Skeleton
-from ..stack import finish
-from ..vec import Array
+from ..stack.recipe import Recipe
+from ..stack.run import finish
+from ..steps.pins import pin_helpers
 
 Holds: TypeAlias = Sequence[tuple[str, Array, Array]]
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from ..errors import PosewrightError
-from ..json_input import items, load_document, numbers, table, text
+from ..formats.json_input import items, load_document, numbers, table, text
 from ..limits import MOST_TARGETS
 from ..settings import specs
 from .model import Driver, Output, Target, Transform, triple

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import names
 from ..errors import PosewrightError
-from ..mirror import Mirror
+from ..rig import names
+from ..rig.mirror import Mirror
 from .model import Driver, Output, Transform
 
 

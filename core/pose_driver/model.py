@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import quat
 from ..errors import PosewrightError, listing, suggestion
-from ..vec import Array
+from ..math import quat
+from ..math.vec import Array
 from .settings import DriverSettings, TargetSettings
 
 Triple: TypeAlias = tuple[float, float, float]

@@ -11,8 +11,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .. import quat
-from ..vec import Array
+from ..math import quat
+from ..math.vec import Array
 from .solver import Solver, axis_first
 
 LONGEST = 255  # Blender cuts a longer expression short without a word

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .. import quat, vec
 from ..errors import PosewrightError
 from ..limits import MOST_SOURCES, MOST_TARGETS
-from ..vec import Array
+from ..math import quat, vec
+from ..math.vec import Array
 from .model import Driver, Target, Transform
 
 COINCIDENT = {"ROTATION": 1e-3, "TRANSLATION": 1e-5}

@@ -4,7 +4,7 @@ import re
 import uuid
 from collections.abc import Collection
 
-from ..file_names import cleaned, folded, unreserved
+from ..formats.file_names import cleaned, folded, unreserved
 
 FILE_NAME = "blender_assets.cats.txt"
 _HEADER = "# Asset catalogs for Blender. Each line is UUID:path:short name.\n\nVERSION 1\n\n"

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..anim.skeleton import Skeleton
 from ..errors import PosewrightError
-from ..skeleton import Skeleton
 from .model import Pose
 
 VERSION = 1

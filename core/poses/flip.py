@@ -6,9 +6,10 @@ from itertools import permutations
 
 import numpy as np
 
-from .. import names, quat
-from ..mirror import Mirror
-from ..vec import Array
+from ..math import quat
+from ..math.vec import Array
+from ..rig import names
+from ..rig.mirror import Mirror
 from .model import REST, Pose, Values, filled
 
 _ORDERS = np.array(list(permutations(range(3))))

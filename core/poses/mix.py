@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from .. import quat, rotation_modes, vec
-from ..vec import Array
+from ..math import quat, rotation_modes, vec
+from ..math.vec import Array
 from .model import filled
 
 

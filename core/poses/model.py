@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..skeleton import Skeleton
-from ..vec import Array
+from ..anim.skeleton import Skeleton
+from ..math.vec import Array
 
 # By the rest of a data path, such as ".location" or '["stretch"]'. Each array is (frames, size),
 # with NaN where the pose has no value.

@@ -4,17 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import quat, rotation_modes, stack
-from ..body.extras import toes_of, twist_bones
-from ..body.find import find_body
-from ..channels import Carrier, Channels, to_local, to_world
-from ..clip import Clip
-from ..motion import adopted_bones
-from ..recipe import Recipe, with_settings
-from ..reference import find_reference, stands_at_rest
+from ..anim.channels import Carrier, Channels, to_local, to_world
+from ..anim.clip import Clip
+from ..anim.skeleton import Skeleton
+from ..ik.motion import adopted_bones
+from ..math import quat, rotation_modes
 from ..retarget.chains import BoneMap, automatic_chains
-from ..skeleton import Skeleton
-from ..sole import find_soles, standing_height
+from ..rig.body.extras import toes_of, twist_bones
+from ..rig.body.find import find_body
+from ..rig.reference import find_reference, stands_at_rest
+from ..rig.sole import find_soles, standing_height
+from ..stack import run as stack
+from ..stack.recipe import Recipe, with_settings
 from .model import REST, Pose, Values, filled
 
 

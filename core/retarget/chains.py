@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..body.animal import animal_parts, tail_of
-from ..body.find import run_of_bones
-from ..body.model import PARTS, Body
+from ..anim.skeleton import Skeleton
 from ..errors import PosewrightError
-from ..names import FINGERS
+from ..rig.body.animal import animal_parts, tail_of
+from ..rig.body.find import run_of_bones
+from ..rig.body.model import PARTS, Body
+from ..rig.names import FINGERS
 from ..settings import LAST_LOD, ChainSettings
-from ..skeleton import Skeleton
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from ..body.model import Body
-from ..reference import (
+from ..anim.skeleton import Skeleton
+from ..math.vec import Array
+from ..rig.body.model import Body
+from ..rig.reference import (
     Reference,
     creature_reference,
     find_reference,
     matching_pose,
     stands_at_rest,
 )
+from ..rig.sole import Sole, find_soles, standing_height
 from ..settings import RetargetSettings
-from ..skeleton import Skeleton
-from ..sole import Sole, find_soles, standing_height
-from ..vec import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import quat, vec
-from ..body.model import SIDES, Body
-from ..clip import Clip
-from ..vec import Array
+from ..anim.clip import Clip
+from ..math import quat, vec
+from ..math.vec import Array
+from ..rig.body.model import SIDES, Body
 
 
 @dataclass(frozen=True, eq=False)

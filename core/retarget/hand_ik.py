@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import quat, vec
-from ..body.model import Body
-from ..clip import Clip
-from ..motion import Motion
-from ..pins import SOFT_REACH, palm, palm_length
-from ..reference import limb_axes
+from ..anim.clip import Clip
+from ..ik.motion import Motion
+from ..math import quat, vec
+from ..math.vec import UP, Array
+from ..rig.body.model import Body
+from ..rig.reference import limb_axes
 from ..settings import HandSettings
-from ..vec import UP, Array
+from ..steps.pins import SOFT_REACH, palm, palm_length
 from .character import Character
 from .source import Measures
 

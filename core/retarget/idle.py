@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .. import quat, vec
-from ..body.model import Body
-from ..clip import Clip
-from ..names import FINGERS
-from ..reference import limb_axes
-from ..skeleton import Skeleton
-from ..vec import Array
+from ..anim.clip import Clip
+from ..anim.skeleton import Skeleton
+from ..math import quat, vec
+from ..math.vec import Array
+from ..rig.body.model import Body
+from ..rig.names import FINGERS
+from ..rig.reference import limb_axes
 from .character import Character
 
 SAME_REST = np.radians(10)

@@ -5,9 +5,9 @@ import math
 from dataclasses import asdict, replace
 from typing import Any
 
-from ..body.model import PARTS
 from ..errors import PosewrightError
-from ..json_input import load_document, table
+from ..formats.json_input import load_document, table
+from ..rig.body.model import PARTS
 from ..settings import ChainSettings, specs
 from .chains import BoneMap, Chain, default_settings
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import quat
-from ..body.model import Body, Limb
-from ..clip import Clip
-from ..ground import ball_path
-from ..motion import Motion
-from ..sole import find_soles, standing_height
-from ..vec import FLAT, UP, Array
+from ..anim.clip import Clip
+from ..ik.motion import Motion
+from ..math import quat
+from ..math.vec import FLAT, UP, Array
+from ..rig.body.model import Body, Limb
+from ..rig.sole import find_soles, standing_height
+from ..rig.stance import ball_path
 from .character import Character
 from .source import Measures
 

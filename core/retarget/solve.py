@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .. import quat, vec
-from ..body.animal import find_animal, is_upright
-from ..body.find import find_body
-from ..body.model import Body
-from ..clip import Clip
+from ..anim.clip import Clip
+from ..anim.skeleton import Skeleton
 from ..errors import PosewrightError
-from ..motion import Motion
-from ..recipe import Recipe
-from ..reference import bearing
+from ..ik.motion import Motion
+from ..math import quat, vec
+from ..math.vec import LEFT
+from ..rig.body.animal import find_animal, is_upright
+from ..rig.body.find import find_body
+from ..rig.body.model import Body
+from ..rig.reference import bearing
 from ..settings import RetargetSettings
-from ..skeleton import Skeleton
-from ..vec import LEFT
+from ..stack.recipe import Recipe
 from .chains import Chain, Link, automatic_chains
 from .character import Character
-from .poser import Poser
+from .retargeter import Poser
 from .source import Source, analyse, left_of
 
 

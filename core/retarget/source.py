@@ -5,17 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from .. import ground, quat, vec
-from ..body.find import find_body
-from ..body.model import Body
-from ..clip import Clip, without_lead_in
-from ..contacts import Plants, find_plants, footfall, hover
+from ..analysis.contacts import Plants, find_plants, footfall, hover
+from ..anim.clip import Clip, without_lead_in
 from ..errors import PosewrightError
-from ..reference import Reference, find_reference, matching_pose, stands_at_rest
+from ..math import quat, vec
+from ..math.time_filter import Timeline
+from ..math.vec import UP, Array
+from ..rig import stance
+from ..rig.body.find import find_body
+from ..rig.body.model import Body
+from ..rig.reference import Reference, find_reference, matching_pose, stands_at_rest
+from ..rig.sole import Sole, find_soles, standing_height
 from ..settings import FootSettings, RetargetSettings
-from ..sole import Sole, find_soles, standing_height
-from ..timeline import Timeline
-from ..vec import UP, Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,15 +81,15 @@ def analyse(
     authored = body.skeleton.skin is not None and (bool(animal) or stands_at_rest(body))
     up, gap = settings.source_up, None
     if up == "AUTO":
-        up = "Z" if authored or animal else ground.find_up(body, clip)
+        up = "Z" if authored or animal else stance.find_up(body, clip)
     upright = quat.between(vec.AXES[up], UP)
     clip = clip.rotated(upright)
     if settings.source_facing != "AUTO" and not animal:
         body = find_body(clip.skeleton, clip, left_of(settings.source_facing), parts)
     clip = Clip(body.skeleton, clip.turns, clip.positions, clip.fps, clip.start)
 
-    timeline = ground.timeline_of(body, clip)
-    belt = ground.belt_velocity(body, clip, timeline)
+    timeline = stance.timeline_of(body, clip)
+    belt = stance.belt_velocity(body, clip, timeline)
     reference = matching_pose(body, body.rest) if animal else find_reference(body, clip)
     soles = find_soles(body, reference.turns)
     falls = footfall(body, clip, soles, timeline, belt, feet.contact_speed)

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from .. import quat, vec
-from ..body.model import Body
-from ..clip import Clip
-from ..reference import limb_axes
-from ..skeleton import forward
-from ..vec import Array
+from ..anim.clip import Clip
+from ..anim.skeleton import forward
+from ..math import quat, vec
+from ..math.vec import Array
+from ..rig.body.model import Body
+from ..rig.reference import limb_axes
 from .chains import Link
 from .clavicles import Clavicle, correction
 

@@ -6,9 +6,9 @@ from bpy import props
 from bpy.types import Context, Operator
 
 from ...api import PoseAsset, PoseReport, PosewrightError
-from ...api.choosing import character, require_undo
 from ...api.poses import sidebar
 from ...api.poses.use import posable
+from ...services.selection import character, require_undo
 
 _FRESH = {"HIDDEN", "SKIP_SAVE"}
 

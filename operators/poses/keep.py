@@ -6,8 +6,8 @@ from bpy import props
 from bpy.types import Context, Event, Object
 
 from ... import api
-from ...api.choosing import character
 from ...api.poses import keep, sidebar
+from ...services.selection import character
 from .base import PoseOperator, RigOperator
 
 UPDATES = (

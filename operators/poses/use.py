@@ -8,9 +8,9 @@ from bpy import props
 from bpy.types import Context, Event, Object
 
 from ... import api
-from ...api.choosing import character
 from ...api.poses import sidebar
 from ...api.poses.use import Blend
+from ...services.selection import character
 from .base import PoseOperator, RigOperator
 
 _SPAN = 300  # pixels from nothing to the whole pose

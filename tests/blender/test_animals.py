@@ -11,9 +11,12 @@ from beasts import BADGER, CYCLE, DEER
 from numpy.testing import assert_allclose
 
 from posewright import api
-from posewright.api import choosing, files
-from posewright.bridge import actions, building, importing
-from posewright.core import vec
+from posewright.api import files
+from posewright.bridge.anim import actions
+from posewright.bridge.io import importing
+from posewright.bridge.scene import builders
+from posewright.core.math import vec
+from posewright.services import selection
 from support import edited
 
 pytestmark = pytest.mark.long
@@ -77,7 +80,7 @@ def test_saved_chains_give_the_same_and_a_leg_may_start_at_the_blade(tmp_path):
     blade = trot.skeleton.index("mano_izq0")
     trot = trot.reposed({blade: trot.turns[:, trot.skeleton.index("cuello0")]})
     source, rig, path = scenes.animal(DEER), scenes.animal(BADGER), tmp_path / "map.json"
-    building.key_clip(source, trot, "Trot")
+    builders.key_clip(source, trot, "Trot")
     api.retarget(source, rig)
     expected = scenes.joints(rig, FRAMES[:CYCLE:3])
     api.save_map(rig, path)
@@ -99,7 +102,7 @@ def test_other_numbers_of_legs_are_refused_until_chains_pair_them(tmp_path):
     ]
     six = edited(skeleton, middle)
     tails = np.concatenate([skeleton.tails, six.heads[len(skeleton) :] + 0.03 * vec.FORWARD])
-    rig, four = building.build_armature(replace(six, tails=tails)), scenes.animal(BADGER)
+    rig, four = builders.build_armature(replace(six, tails=tails)), scenes.animal(BADGER)
     with pytest.raises(api.PosewrightError, match="'Deer' has 4 legs and 'Badger' has 6"):
         api.retarget(source, rig)
     api.retarget(source, four)
@@ -110,7 +113,7 @@ def test_other_numbers_of_legs_are_refused_until_chains_pair_them(tmp_path):
 def test_a_person_on_an_animal_and_a_pin_on_one_are_warned_of(source):
     rig = scenes.animal(BADGER)
     assert "stands on 4 legs, but its source on two" in " ".join(api.retarget(source, rig).warnings)
-    pin = api.Pin("L", building.link("Ball", None), 1, 5)
+    pin = api.Pin("L", builders.link("Ball", None), 1, 5)
     (warning,) = api.retarget(scenes.animal(DEER, moving=True), rig, pins=[pin]).warnings
     assert "'Badger' has no arms" in warning
 
@@ -130,14 +133,14 @@ def test_inspect_names_an_animals_parts():
 @pytest.fixture
 def fox(corpus, empty_scene):
     importing.open_file(corpus / "rigs/fox.glb")
-    return choosing.pick_armature(None, True)
+    return selection.pick_armature(None, True)
 
 
 @pytest.mark.parametrize("beast", [DEER, BADGER], ids=lambda beast: beast.name)
 def test_the_fox_on_other_animals(fox, beast):
     rig = scenes.animal(beast)
     for name in ("Survey", "Walk", "Run"):
-        actions.assign(fox, choosing.pick_action(fox, name))
+        actions.assign(fox, selection.pick_action(fox, name))
         report = api.retarget(fox, rig)
         print(
             f"\n{name} on {rig.name}",

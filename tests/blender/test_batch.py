@@ -18,13 +18,16 @@ import scenes
 from numpy.testing import assert_allclose
 
 from posewright import api
-from posewright.api.batch.finding import Source
-from posewright.api.batch.ledger import Ledger
-from posewright.api.batch.options import Options
-from posewright.api.batch.plan import Layout, plan
-from posewright.bridge import actions, building, disk, exporting, importing, takes
+from posewright.bridge.anim import actions, takes
+from posewright.bridge.io import exporting, importing
+from posewright.bridge.scene import builders
+from posewright.bridge.system import disk
 from posewright.cli.main import parse, run
-from posewright.core import bvh
+from posewright.core.formats import bvh
+from posewright.services.batch.discovery import Source
+from posewright.services.batch.ledger import Ledger
+from posewright.services.batch.options import Options
+from posewright.services.batch.plan import Layout, plan
 from support import IN_PLACE, WALK
 
 pytestmark = pytest.mark.long
@@ -123,7 +126,7 @@ def test_a_library_and_its_reruns(files, tmp_path):
 def test_all_clips_in_one_file(files, tmp_path, suffix):
     source = scenes.actor(SHORT)
     source.animation_data.action.use_fake_user = True
-    building.key_clip(source, IN_PLACE, "Cycle")
+    builders.key_clip(source, IN_PLACE, "Cycle")
     library = write_clips(tmp_path / "clips", "Walk.bvh")
     write_clips(library, "sub/slow.bvh", clip=replace(SHORT, fps=15))
     exporting.save_session(library / "pack.blend")
@@ -380,7 +383,7 @@ def panel(target):
 
 
 def test_the_sidebar_on_all_of_a_sources_actions(source, target, panel):
-    building.key_clip(source, IN_PLACE, "Cycle")  # which leaves Walk with no user
+    builders.key_clip(source, IN_PLACE, "Cycle")  # which leaves Walk with no user
     assert not bpy.ops.posewright.batch.poll()
     panel.clips, target.posewright.source = "ACTIONS", source
     bpy.context.view_layer.objects.active = target

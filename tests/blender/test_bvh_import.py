@@ -8,9 +8,12 @@ import pytest
 from bvh_samples import CLEAN, FORMS, mutations
 from numpy.testing import assert_allclose
 
-from posewright.bridge import actions, bulk, importing, sampling
-from posewright.core import bvh, quat
+from posewright.bridge.anim import actions, sampling
+from posewright.bridge.io import importing
+from posewright.bridge.system import bulk
 from posewright.core.errors import PosewrightError
+from posewright.core.formats import bvh
+from posewright.core.math import quat
 
 
 def described():

@@ -16,10 +16,12 @@ from numpy.testing import assert_allclose
 from posing import select
 
 from posewright import api
-from posewright.api import choosing
-from posewright.bridge import actions, building, data_paths, importing
-from posewright.core import quat, vec
-from posewright.core.demo.gestures import make_gesture
+from posewright.bridge.anim import actions, data_paths
+from posewright.bridge.io import importing
+from posewright.bridge.scene import builders
+from posewright.core.math import quat, vec
+from posewright.services import selection
+from posewright.services.demo.gestures import make_gesture
 from support import ACTOR_FIGURE, BRUTE, WALK, stance
 
 FRAMES = range(1, 34, 4)
@@ -113,8 +115,8 @@ def write_map(folder, **entries):
 
 def gesture(name):
     """A pose made on a plain rig, which is left in it."""
-    rig, (clip, bones) = building.build_armature(BRUTE.skeleton), make_gesture(BRUTE, name)
-    building.key_clip(rig, clip, name)
+    rig, (clip, bones) = builders.build_armature(BRUTE.skeleton), make_gesture(BRUTE, name)
+    builders.key_clip(rig, clip, name)
     scenes.go_to(1)
     return rig, api.create_pose(rig, name, bones=bones, preview=False)
 
@@ -212,10 +214,10 @@ def test_rigify_that_has_been_exported_is_a_source_and_a_character(source, rigif
     bpy.data.objects.remove(source)
     EXPORTS[name](str(tmp_path / name))
     importing.open_file(tmp_path / name)
-    rig = choosing.pick_armature(None, True)
+    rig = selection.pick_armature(None, True)
     start = round(rig.animation_data.action.frame_range[0])
 
-    plain = building.build_armature(BRUTE.skeleton)
+    plain = builders.build_armature(BRUTE.skeleton)
     assert api.retarget(rig, plain).warnings == []
     assert degrees(limbs(plain, PLAIN, range(start, start + 33, 4)), walked).mean() < 4
 
@@ -336,7 +338,7 @@ def test_a_snippet_keys_the_controls(source, rigify):
 
 @pytest.mark.parametrize("kind", control_rigs.KINDS)
 def test_a_constrained_rig_moves_as_it_would_without_its_constraints(source, target, kind):
-    plain, bones = building.build_character(BRUTE), list(BRUTE.skeleton.names)
+    plain, bones = builders.build_character(BRUTE), list(BRUTE.skeleton.names)
     control_rigs.KINDS[kind](target)
     constraints = [len(bone.constraints) for bone in target.pose.bones]
 

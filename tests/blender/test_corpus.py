@@ -13,8 +13,9 @@ import scenes
 from numpy.testing import assert_allclose
 
 from posewright import api
-from posewright.bridge import building, importing
-from posewright.core import quat, vec
+from posewright.bridge.io import importing
+from posewright.bridge.scene import builders
+from posewright.core.math import quat, vec
 from support import ACTOR_FIGURE
 
 pytestmark = pytest.mark.long
@@ -76,7 +77,7 @@ def test_no_clip_wrings_a_limb_or_the_trunk(corpus, truth):
     wrung = {}
     for name in (each for each in truth if each.startswith("clips/")):
         importing.open_file(corpus / name)
-        source, rig = only_armature(), building.build_armature(ACTOR_FIGURE.skeleton)
+        source, rig = only_armature(), builders.build_armature(ACTOR_FIGURE.skeleton)
         report = api.retarget(source, rig)
         frames = np.linspace(report.frame_start, report.frame_end, 15).round()
         posed = scenes.evaluated(rig, frames)[..., :3, :3]

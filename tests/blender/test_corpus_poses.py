@@ -10,10 +10,11 @@ from numpy.testing import assert_allclose
 from posing import heads, matrices, scramble, select
 
 from posewright import api
-from posewright.api import choosing
 from posewright.api.poses.use import flipper_of
-from posewright.bridge import actions, importing, pose_state
-from posewright.core import vec
+from posewright.bridge.anim import actions, pose_state
+from posewright.bridge.io import importing
+from posewright.core.math import vec
+from posewright.services import selection
 
 pytestmark = pytest.mark.long
 
@@ -36,7 +37,7 @@ def test_a_flipped_pose_is_the_mirror_image(corpus, file, named):
         pytest.skip("saved by 5.0, and its stacked controls differ only by name")
     roles = json.loads((corpus / "truth.json").read_text()).get(f"rigs/{file}", FOX)
     importing.open_file(corpus / "rigs" / file)
-    rig = choosing.pick_armature(None, False)
+    rig = selection.pick_armature(None, False)
     actions.assign(rig, None)
     pose_state.clear_pose(rig)
     select(rig)
@@ -81,7 +82,7 @@ def test_pose_assets_from_the_wild_apply_as_blender_applies_them(corpus):
     importing.open_file(corpus / "other/pose_assets.blend")
     applied = set()
     for pose in (action for action in bpy.data.actions if action.asset_data):
-        for rig in (obj for obj in choosing.armatures() if pose in choosing.actions_for(obj)):
+        for rig in (obj for obj in selection.armatures() if pose in selection.actions_for(obj)):
             select(rig)
             for bone in rig.pose.bones:
                 bone.lock_location = bone.lock_rotation = bone.lock_scale = (False,) * 3

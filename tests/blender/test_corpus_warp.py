@@ -16,8 +16,10 @@ from gauges import Walk
 from numpy.testing import assert_allclose
 
 from posewright import api
-from posewright.api import choosing
-from posewright.bridge import actions, building, importing
+from posewright.bridge.anim import actions
+from posewright.bridge.io import importing
+from posewright.bridge.scene import builders
+from posewright.services import selection
 
 pytestmark = pytest.mark.long
 
@@ -41,9 +43,9 @@ class Case:
             api.retarget_file(
                 clip, corpus / "rigs" / file, folder / "o.bvh", start_at_character=True
             )
-        self.rig = choosing.pick_armature(None, True)
+        self.rig = selection.pick_armature(None, True)
         if self.loops:
-            actions.assign(self.rig, choosing.pick_action(self.rig, name))
+            actions.assign(self.rig, selection.pick_action(self.rig, name))
         self.frames = tuple(map(round, self.rig.animation_data.action.frame_range))
         self.source = Walk.of(self.rig, self.roles, *self.frames, skin=False)
 
@@ -107,9 +109,9 @@ def test_ground(case):
 
 def test_the_fox_walks_the_hills(corpus):
     importing.open_file(corpus / "rigs/fox.glb")
-    rig, size = choosing.pick_armature(None, True), 60.0
-    path = building.build_path("Path", size * np.array([[0, 0, 0], [1, -3, 0], [-1, -6, 0]]))
-    ground, action = gauges.ground("hills", 8.0, size), choosing.pick_action(rig, "Walk")
+    rig, size = selection.pick_armature(None, True), 60.0
+    path = builders.build_path("Path", size * np.array([[0, 0, 0], [1, -3, 0], [-1, -6, 0]]))
+    ground, action = gauges.ground("hills", 8.0, size), selection.pick_action(rig, "Walk")
     report = api.warp(rig, action=action, path=path, ground=ground)
     paws = {
         "leg.L": "b_LeftFoot02_018",
@@ -131,6 +133,6 @@ def test_the_fox_walks_the_hills(corpus):
 
 def test_a_cycle_cut_from_mixed_capture_has_real_steps(corpus):
     importing.open_file(corpus / "clips/cmu_jumps.bvh")
-    report = api.warp(choosing.pick_armature(None, True), frames=600)
+    report = api.warp(selection.pick_armature(None, True), frames=600)
     assert len(report.contacts) < 30
     assert report.slide < 3

@@ -2,13 +2,14 @@
 
 import pytest
 
-from posewright.bridge import building, data_paths
+from posewright.bridge.anim import data_paths
+from posewright.bridge.scene import builders
 from support import BRUTE
 
 
 @pytest.mark.parametrize("name", ["plain", "a.b", 'say "hi"', 'x"]["y', "back\\", "open["])
 def test_any_name_survives(empty_scene, name):
-    rig = building.build_armature(BRUTE.skeleton)
+    rig = builders.build_armature(BRUTE.skeleton)
     rig.data.bones[0].name = name
     bone = rig.pose.bones[name]
     bone[name] = 0.5

@@ -17,10 +17,11 @@ import pytest
 import scenes
 
 from posewright import api
-from posewright.bridge import building, exporting, importing
+from posewright.bridge.io import exporting, importing
+from posewright.bridge.scene import builders
 from posewright.cli import main as cli
-from posewright.core.demo import land
-from posewright.core.demo.walk import make_walk
+from posewright.services.demo import land
+from posewright.services.demo.walk import make_walk
 from support import ACTOR_FIGURE, BRUTE, LANKY, SPROUT
 
 pytestmark = pytest.mark.long
@@ -72,7 +73,7 @@ def named_files(tmp_path_factory):
     for make, names in (
         (lambda: scenes.actor(CYCLE), (*clips, "run.fbx", "extra/run.fbx")),
         (
-            lambda: building.build_character(BRUTE),
+            lambda: builders.build_character(BRUTE),
             ("character.glb", "ogre.glb", "villain.glb", "hero.fbx"),
         ),
     ):
@@ -92,7 +93,7 @@ def named_files(tmp_path_factory):
 
     importing.clear_session()
     importing.set_fps(CYCLE.fps)
-    rig = building.build_character(BRUTE)
+    rig = builders.build_character(BRUTE)
     shape_key = with_corrective(rig)
     exporting.save_session(folder / "villain.blend")
     driver = api.add_pose_driver(rig, ["upper_arm.L"], rest_target=True)
@@ -105,11 +106,11 @@ def named_files(tmp_path_factory):
 
     importing.clear_session()  # as much of the demo as the examples use
     importing.set_fps(CYCLE.fps)
-    api.retarget(scenes.actor(CYCLE), building.build_character(LANKY))
+    api.retarget(scenes.actor(CYCLE), builders.build_character(LANKY))
     side = np.linspace(-6, 6, 25)
-    building.build_ground("Hills", *land.grid(land.hills, side, side))
-    building.build_path("Path", np.array([[-2, 0, 0], [0, 1, 0], [2, 0, 0]]))
-    building.link("Beacon", None).location = (0, -3, 1)
+    builders.build_ground("Hills", *land.grid(land.hills, side, side))
+    builders.build_path("Path", np.array([[-2, 0, 0], [0, 1, 0], [2, 0, 0]]))
+    builders.link("Beacon", None).location = (0, -3, 1)
     exporting.save_session(folder / "demo.blend")
     return folder
 
@@ -139,8 +140,8 @@ def test_shell(example, in_folder):
 @pytest.mark.parametrize("example", examples("python"))
 def test_python(example, source):
     for figure in (BRUTE, LANKY, SPROUT):
-        building.build_character(figure)
-    building.link("Handle", None).location = (-0.4, -1.5, 1.1)
+        builders.build_character(figure)
+    builders.link("Handle", None).location = (-0.4, -1.5, 1.1)
     exec(example, {} if "import " in example else {"api": api, "bpy": bpy})
 
 

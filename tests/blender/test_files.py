@@ -13,10 +13,12 @@ import scenes
 from numpy.testing import assert_allclose
 
 from posewright import api
-from posewright.bridge import building, exporting, importing, pose_state
+from posewright.bridge.anim import pose_state
+from posewright.bridge.io import exporting, importing
+from posewright.bridge.scene import builders
 from posewright.cli.main import run
-from posewright.core import gltf
-from posewright.core.demo.figure import make_figure
+from posewright.core.formats import gltf
+from posewright.services.demo.figure import make_figure
 from support import ACTOR_FIGURE, BRUTE, IN_PLACE, LANKY, WALK, edited
 
 BONES = ["hips", "head", "hand.L", "toe.R", "index3.R"]
@@ -58,7 +60,7 @@ def test_any_format_is_a_clip_or_a_rig(files, expected, tmp_path, suffix):
 
 def test_hips_at_the_tail_of_the_root_still_move_in_an_fbx(files, tmp_path):
     figure = make_figure(replace(BRUTE.build, root=True))
-    rig = building.build_character(figure)
+    rig = builders.build_character(figure)
 
     def reach_the_hips(bone):
         if bone.parent is None:
@@ -169,13 +171,13 @@ def test_resampling_keeps_the_duration(files, expected, tmp_path):
 
 
 def test_choosing_among_armatures_and_actions(tmp_path):
-    building.build_armature(edited(ACTOR_FIGURE.skeleton, remove=["LeftUpLeg"])).name = "A Crane"
+    builders.build_armature(edited(ACTOR_FIGURE.skeleton, remove=["LeftUpLeg"])).name = "A Crane"
     source = scenes.actor()
     source.animation_data.action.use_fake_user = True
-    building.key_clip(source, IN_PLACE, "Cycle").use_fake_user = True
-    building.key_clip(source, WALK.take(np.zeros(2, int)), "A Pose")
+    builders.key_clip(source, IN_PLACE, "Cycle").use_fake_user = True
+    builders.key_clip(source, WALK.take(np.zeros(2, int)), "A Pose")
     for figure in (LANKY, BRUTE):
-        building.build_character(figure)
+        builders.build_character(figure)
     both, out = tmp_path / "both.blend", tmp_path / "out.bvh"
     exporting.save_session(both)
 
@@ -226,7 +228,7 @@ def test_a_bad_file_gets_one_line_and_the_output_stays(files, tmp_path, capfd, s
 
 def test_other_bad_inputs(files, tmp_path, capfd):
     exporting.save_session(tmp_path / "nothing.blend")
-    building.build_armature(BRUTE.skeleton)
+    builders.build_armature(BRUTE.skeleton)
     exporting.save_session(tmp_path / "still.blend")
     walk, rig, out = (
         files / "walk.bvh",
@@ -365,7 +367,7 @@ def test_the_script_example(files, expected, tmp_path):
 def test_the_warp_example(files, tmp_path):
     importing.open_file(files / "walk.blend")
     gauges.ground("hills").name = "Hills"
-    building.build_path("Path", np.array([[0, 0, 0], [5, 0, 0]]))
+    builders.build_path("Path", np.array([[0, 0, 0], [5, 0, 0]]))
     exporting.save_session(scene := tmp_path / "scene.blend")
     script, output = Path(__file__).parents[2] / "scripts" / "warp_example.py", tmp_path / "o.blend"
     words = ["--background", scene, "--python", script, "--", "Actor", output]

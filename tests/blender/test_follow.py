@@ -10,11 +10,12 @@ from numpy.testing import assert_allclose
 
 import posewright
 from posewright import api
-from posewright.api.follow import running
 from posewright.api.follow.verbs import start_following
-from posewright.bridge import building, importing
-from posewright.bridge.building import duplicate as twin
-from posewright.core.clip import Clip
+from posewright.bridge.io import importing
+from posewright.bridge.scene import builders
+from posewright.bridge.scene.builders import duplicate as twin
+from posewright.core.anim.clip import Clip
+from posewright.services.follow import handlers as follow_handlers
 from support import BRUTE, LANKY, SPROUT, WALK
 
 JUMPS = np.random.default_rng(0).permutation(np.arange(1, 98))[:8].tolist()
@@ -38,7 +39,7 @@ def assert_alike(first, second, frames=JUMPS):
 
 
 def camera_at(*location):
-    camera = bpy.context.scene.camera = building.link("Camera", bpy.data.cameras.new("Camera"))
+    camera = bpy.context.scene.camera = builders.link("Camera", bpy.data.cameras.new("Camera"))
     camera.location = location
     return camera
 
@@ -50,7 +51,7 @@ def turn(rig, bone, angle=0.5):
 
 def listening():
     handlers = (*bpy.app.handlers.frame_change_post, *bpy.app.handlers.depsgraph_update_post)
-    return any(each.__module__ == running.__name__ for each in handlers)
+    return any(each.__module__ == follow_handlers.__name__ for each in handlers)
 
 
 @pytest.mark.parametrize("lod", [0, 1, 2, 3, 5])
@@ -118,13 +119,13 @@ def test_one_batch_serves_a_crowd_with_several_sources(source, target):
     baked = [baked_twin(leads[n], rig, lod=n) for n, rig in enumerate(crowd)]
     for lod, rig in enumerate(crowd):
         api.follow(leads[lod], rig, lod)
-    assert len({running.follower_of(rig).shared for rig in crowd}) == 1
+    assert len({follow_handlers.follower_of(rig).shared for rig in crowd}) == 1
     for pair in zip(crowd, baked, strict=True):
         assert_alike(*pair, JUMPS[:3])
 
 
 def test_a_pinned_hand(source, target):
-    handle = building.link("Handle", None)
+    handle = builders.link("Handle", None)
     for frame in (1, 97):
         handle.location = (0.5, -0.3 - frame / 33, 1.2)
         handle.keyframe_insert("location", frame=frame)
@@ -137,7 +138,7 @@ def test_a_pinned_hand(source, target):
 
 
 def test_a_source_posed_by_hand(target):
-    source = building.build_character(LANKY)
+    source = builders.build_character(LANKY)
     source.name = "Puppet"
     api.follow(source, target, 0)
     forearm = LANKY.skeleton.names[LANKY.bones["forearm.L"]]
@@ -176,7 +177,7 @@ def test_a_hidden_source_still_leads(source, target, how):
 
 
 def test_followers_of_followers_and_a_loop(source, target):
-    last = building.build_character(SPROUT)
+    last = builders.build_character(SPROUT)
     target.location, target.rotation_euler.z, target.scale = (2, -1, 0), 1.3, (1.4, 1.4, 1.4)
     baked = baked_twin(baked_twin(source, target), last)
     api.follow(target, last, 0)
@@ -195,7 +196,7 @@ def test_followers_of_followers_and_a_loop(source, target):
 @pytest.mark.parametrize("persistent", [False, True])
 def test_a_rendered_animation(source, target, tmp_path, persistent):
     """The follower has keys of its own, and shares its armature with a baked rig."""
-    last = building.build_character(SPROUT)
+    last = builders.build_character(SPROUT)
     middle = baked_twin(source, target)
     pairs = [(target, middle), (last, baked_twin(middle, last))]
     api.follow(source, target, 0)
@@ -282,7 +283,7 @@ def test_chains_that_are_off_relax_and_the_body_travels(source, target):
 
 
 def test_level_3_copies_a_skeleton_that_matches(source):
-    target = building.build_armature(WALK.skeleton)
+    target = builders.build_armature(WALK.skeleton)
     api.follow(source, target, 3)
     for frame in JUMPS:
         scenes.go_to(frame)
@@ -292,7 +293,7 @@ def test_level_3_copies_a_skeleton_that_matches(source):
 def test_a_baked_level_has_fewer_curves_and_keys(source):
     counts = []
     for lod in range(4):
-        rig = building.build_character(LANKY)
+        rig = builders.build_character(LANKY)
         api.retarget(source, rig, lod=lod)
         counts.append((len(scenes.curves(rig)), sum(map(len, scenes.keys(rig).values()))))
     assert (np.diff(counts, axis=0) < 0).all()
@@ -302,7 +303,7 @@ def test_it_keeps_up_with_edits(source, target):
     api.follow(source, follower := twin(target), 0)
     scenes.go_to(3)
     source.rotation_euler.z = 1.0
-    building.key_clip(source, WALK.take(np.arange(10, 97)), "Later")
+    builders.key_clip(source, WALK.take(np.arange(10, 97)), "Later")
     assert_alike(follower, baked_twin(source, target), JUMPS[:2])
     follower.posewright.retarget.turn = 0.5
     assert_alike(follower, baked_twin(source, target, turn=0.5), JUMPS[:2])
@@ -376,7 +377,7 @@ def test_stop_puts_back_the_pose_and_costs_nothing(source, target):
 
 
 def test_the_operators_work_on_all_selected(source, target):
-    crowd = [target, twin(target), building.build_character(SPROUT)]
+    crowd = [target, twin(target), builders.build_character(SPROUT)]
     baked = [baked_twin(source, rig) for rig in crowd]
     first = api.retarget(source, target, root_motion="OBJECT").action
     for obj in bpy.context.scene.objects:
@@ -403,7 +404,7 @@ def test_it_says_when_it_removes_warps(source, target):
 
 
 def test_bad_input_changes_nothing(source, target):
-    stick = building.build_armature(BRUTE.skeleton.subset([0, 1]))
+    stick = builders.build_armature(BRUTE.skeleton.subset([0, 1]))
     before = scenes.state()
     for targets, more, message in [
         ([target, stick], {}, stick.name),
@@ -420,7 +421,7 @@ def test_bad_input_changes_nothing(source, target):
 def test_a_newer_format_is_left_alone(source, target):
     api.follow(source, target, 0)
     target.posewright_follow.version += 1
-    running.refresh()
+    follow_handlers.refresh()
     assert "newer" in api.follow_status(target).error
     with pytest.raises(api.PosewrightError, match="newer"):
         api.stop_following(target)

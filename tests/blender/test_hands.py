@@ -11,10 +11,11 @@ from numpy.testing import assert_allclose
 from reaching import CLAP, CROSSED, CROUCH, arm_angles, palm, span
 
 from posewright import api
-from posewright.api import choosing
-from posewright.bridge import building, importing
-from posewright.core import vec
-from posewright.core.demo.figure import ACTOR, make_figure
+from posewright.bridge.io import importing
+from posewright.bridge.scene import builders
+from posewright.core.math import vec
+from posewright.services import selection
+from posewright.services.demo.figure import ACTOR, make_figure
 from support import ACTOR_FIGURE, BRUTE, LANKY, WALK, solve
 
 pytestmark = pytest.mark.long
@@ -25,7 +26,7 @@ BUILDS = pytest.mark.parametrize("figure", [BRUTE, LANKY], ids=["broad", "slim"]
 
 
 def retargeted(clip, figure, **settings):
-    source, rig = scenes.actor(clip), building.build_character(figure)
+    source, rig = scenes.actor(clip), builders.build_character(figure)
     return source, rig, api.retarget(source, rig, **settings)
 
 
@@ -117,7 +118,7 @@ def test_each_pose_is_solved_on_its_own():
 def test_captured_hands_on_a_broad_and_a_slim_character(corpus, name):
     """With `-s`, prints the figures of docs/measurements.md."""
     importing.open_file(corpus / "clips" / name)
-    source = choosing.pick_armature(None, True)
+    source = selection.pick_armature(None, True)
     first, last = source.animation_data.action.frame_range
     frames = np.linspace(first + 0.2 * (last - first), 0.8 * last, 12).round()
 
@@ -134,7 +135,7 @@ def test_captured_hands_on_a_broad_and_a_slim_character(corpus, name):
     fingers = "middle.L" in found["chains"]
     wanted = hands(source, found)
     for figure in (BRUTE, LANKY):
-        rig, misses = building.build_armature(figure.skeleton), []
+        rig, misses = builders.build_armature(figure.skeleton), []
         found = api.inspect(rig)
         for settings in ({"hand_turn": 0}, {}, {"hand_turn": FREE}):
             api.retarget(source, rig, **settings)

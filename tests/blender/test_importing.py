@@ -15,9 +15,13 @@ from bvh_samples import chain
 from numpy.testing import assert_allclose
 
 from posewright import api
-from posewright.bridge import armature, building, exporting, importing, sampling, session
-from posewright.core import bvh, limits
+from posewright.bridge.anim import sampling
+from posewright.bridge.io import exporting, importing
+from posewright.bridge.rig import armature
+from posewright.bridge.scene import builders, session
+from posewright.core import limits
 from posewright.core.errors import PosewrightError
+from posewright.core.formats import bvh
 from support import WALK
 
 
@@ -251,7 +255,7 @@ def test_limits_hold_for_what_is_already_in_the_scene(source, target):
         api.retarget(source, target)
     assert target.animation_data is None or target.animation_data.action is None
 
-    deep = building.build_armature(bvh.loads(chain(limits.MOST_DEPTH), "Rope").skeleton)
+    deep = builders.build_armature(bvh.loads(chain(limits.MOST_DEPTH), "Rope").skeleton)
     bpy.ops.object.mode_set(mode="EDIT")
     last, bone = deep.data.edit_bones[-1], deep.data.edit_bones.new("one more")
     bone.tail, bone.parent = (0, 0, 1), last

@@ -7,7 +7,8 @@ import scenes
 
 import posewright
 from posewright import api, registration
-from posewright.bridge import building, importing
+from posewright.bridge.io import importing
+from posewright.bridge.scene import builders
 from support import BRUTE
 
 OPERATORS = sorted(
@@ -42,7 +43,7 @@ def traces():
 @pytest.mark.both_halves
 def test_disabling_leaves_nothing_and_enabling_again_works(source, target):
     enabled = traces()
-    api.follow(source, building.duplicate(target))
+    api.follow(source, builders.duplicate(target))
     api.retarget(source, target)
     api.add_pose_driver(target, ["forearm.L"])
     try:
@@ -60,8 +61,8 @@ def busy_file(tmp_path_factory):
     """A character with a stack, a pose driver and a pose; a follower; and a camera."""
     importing.clear_session()
     source = scenes.actor(scenes.WALK.take(np.arange(34)))
-    target = building.build_character(BRUTE)
-    follower = building.duplicate(target)
+    target = builders.build_character(BRUTE)
+    follower = builders.duplicate(target)
     follower.name = "Follower"
     api.follow(source, follower, 0)
     api.retarget(source, target)
@@ -70,7 +71,7 @@ def busy_file(tmp_path_factory):
     target.pose.bones["forearm.L"].rotation_quaternion = (0.8, 0.6, 0, 0)
     api.add_pose_target(driver, "Bent")
     api.create_pose(target, "Pose", preview=False)
-    building.link("Lamp", bpy.data.lights.new("Lamp", "SUN"))
+    builders.link("Lamp", bpy.data.lights.new("Lamp", "SUN"))
     bpy.context.scene.frame_end = 10
     path = tmp_path_factory.mktemp("busy") / "busy.blend"
     bpy.ops.wm.save_as_mainfile(filepath=str(path))

@@ -11,11 +11,12 @@ from numpy.testing import assert_allclose
 from reaching import palm
 
 from posewright import api
-from posewright.api import watching
-from posewright.api.scenery import Scenery
-from posewright.bridge import building, importing
-from posewright.core import vec
+from posewright.bridge.io import importing
+from posewright.bridge.scene import builders
+from posewright.core.math import vec
 from posewright.properties.recipe import read_recipe
+from posewright.services.stack import auto_update
+from posewright.services.stack.scene_inputs import Scenery
 from support import BRUTE, IN_PLACE, edited
 
 ops = bpy.ops.posewright
@@ -31,7 +32,7 @@ def source(empty_scene):
 
 @pytest.fixture
 def rail(empty_scene):
-    rail = building.link("Rail", None)
+    rail = builders.link("Rail", None)
     rail.location = RAIL
     return rail
 
@@ -66,12 +67,12 @@ def test_both_hands_follow_what_the_source_carries(source, target, rail):
 def test_the_result_follows_a_moved_or_keyed_object(source, target, rail):
     api.retarget(source, target, pins=[api.Pin("L", rail, 1, 33)])
     rail.location.z += 0.1
-    watching.refresh({rail.session_uid})
+    auto_update.refresh({rail.session_uid})
     assert gaps(target, rail.location, FRAMES).max() < NEAR
     for frame, x in ((5, 0.3), (15, 0.5)):
         rail.location.x = x
         rail.keyframe_insert("location", frame=frame)
-    watching.refresh()
+    auto_update.refresh()
     assert_allclose(palm(target, BRUTE, "L", [1, 10, 30])[:, 0], [0.3, 0.4, 0.5], atol=NEAR)
 
 
@@ -148,7 +149,7 @@ def test_pins_in_the_sidebar(source, target, rail):
     assert gaps(target, rail.location, [4, 20], "R").max() < NEAR
 
     bpy.context.scene.collection.objects.unlink(rail)
-    watching.refresh()
+    auto_update.refresh()
     assert "'Rail' has been deleted" in stack.error
     ops.pin_remove()
     assert not stack.error
@@ -166,7 +167,7 @@ def armed(empty_scene):
         ("tassel", "root", BRUTE.tip("hand.R") + 0.2),
         ("sword", "root", BRUTE.tip("hand.R")),
     ]
-    return building.build_armature(edited(BRUTE.skeleton, rows))
+    return builders.build_armature(edited(BRUTE.skeleton, rows))
 
 
 def drift(rig, bone, leader):

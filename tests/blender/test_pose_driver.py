@@ -18,7 +18,11 @@ from rbf_cases import random_setup, vectors
 
 from posewright import api
 from posewright.api.pose_driver import sidebar
-from posewright.bridge import building, bulk, exporting, importing, pose_state, skinning
+from posewright.bridge.anim import pose_state
+from posewright.bridge.io import exporting, importing
+from posewright.bridge.rig import skinning
+from posewright.bridge.scene import builders
+from posewright.bridge.system import bulk
 from posewright.cli.main import run
 from support import BRUTE
 
@@ -176,8 +180,8 @@ def test_an_eval_space_bone_sees_the_turns_in_between(rig):
 
 
 def test_any_number_and_several_meshes(rig, driver):
-    light, other = bpy.data.lights.new("Lamp", "POINT"), building.build_character(BRUTE)
-    lamp = building.link("Lamp", light)
+    light, other = bpy.data.lights.new("Lamp", "POINT"), builders.build_character(BRUTE)
+    lamp = builders.link("Lamp", light)
     rig['a "b"'] = 0.0
     outputs = [(light, "energy", 110), (lamp, "scale[1]", 3), (rig, '["a \\"b\\""]', -2)]
     api.edit_pose_target(

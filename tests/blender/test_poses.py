@@ -12,8 +12,11 @@ from posing import channels, heads, matrices, scramble, select
 
 from posewright import api
 from posewright.api.poses.use import Blend, Options
-from posewright.bridge import actions, bone_selection, building, pose_state
-from posewright.core import names, vec
+from posewright.bridge.anim import actions, pose_state
+from posewright.bridge.rig import bone_selection
+from posewright.bridge.scene import builders
+from posewright.core.math import vec
+from posewright.core.rig import names
 from support import ACTOR_FIGURE, BRUTE, LANKY
 
 MODES = ["QUATERNION", "XYZ", "ZYX", "AXIS_ANGLE"]
@@ -379,7 +382,7 @@ def direction(rig, figure, first, last):
 def test_a_pose_goes_to_another_rig_through_the_retargeter(source, ours):
     scenes.go_to(9)
     select(source)
-    pose, other = create(source), building.build_character(LANKY)
+    pose, other = create(source), builders.build_character(LANKY)
     other.matrix_world = Matrix.LocRotScale((3, 0, 0), Euler((0, 0, 2)), (2, 2, 2))
     select(other)
     bpy.context.view_layer.update()
@@ -406,7 +409,7 @@ def test_a_hand_pose_retargets_only_fingers_and_flips(source, rig):
 def test_a_snippet_is_inserted_at_the_playhead(source, mode):
     select(source)
     snippet = api.create_snippet(source, "Steps", 5, 25, preview=False)
-    expected, other = scenes.joints(source, range(5, 26)), building.build_character(ACTOR_FIGURE)
+    expected, other = scenes.joints(source, range(5, 26)), builders.build_character(ACTOR_FIGURE)
     assert api.list_poses()[0].frames == 21
     select(other)
     set_modes(other, mode)
@@ -480,7 +483,7 @@ def test_previews_frame_the_bones_or_use_the_camera(source, rig):
     assert pixels(api.create_pose(source, "Bare bones"))[..., 3].mean() > 0.005
     assert scenes.state()["data"][2:] == before[2:]
 
-    camera = bpy.context.scene.camera = building.link("Camera", bpy.data.cameras.new("Camera"))
+    camera = bpy.context.scene.camera = builders.link("Camera", bpy.data.cameras.new("Camera"))
     camera.location, camera.rotation_euler = (0, -6, 1), (np.pi / 2, 0, 0)
     for frame, x in ((1, 0), (9, 0.8), (12, 30)):
         camera.location.x = x

@@ -7,8 +7,8 @@ import scenes
 from numpy.testing import assert_allclose
 
 from posewright import api
-from posewright.bridge import building
-from posewright.core import quat, vec
+from posewright.bridge.scene import builders
+from posewright.core.math import quat, vec
 from support import BRUTE, LANKY, SPROUT, WALK, about, edited
 
 MODES = ["QUATERNION", "AXIS_ANGLE", "XYZ", "ZXY", "YZX"]
@@ -16,7 +16,7 @@ MODES = ["QUATERNION", "AXIS_ANGLE", "XYZ", "ZXY", "YZX"]
 
 @pytest.mark.parametrize("figure", [LANKY, BRUTE, SPROUT], ids=lambda figure: figure.build.name)
 def test_feet_are_planted_on_the_real_sole(source, figure):
-    rig = building.build_character(figure)
+    rig = builders.build_character(figure)
     report = api.retarget(source, rig)
     assert rig.animation_data.action == report.action
     assert scenes.slide(rig, figure) < 0.005
@@ -160,7 +160,7 @@ def test_nothing_else_changes(source, target):
 
 
 def test_unmapped_bones_are_named_and_left_alone(source):
-    rig = building.build_armature(
+    rig = builders.build_armature(
         edited(BRUTE.skeleton, [("quill", "spine2", BRUTE.at("spine2") + 0.2)])
     )
     assert api.retarget(source, rig).unmapped_target == ["quill"]
@@ -189,8 +189,8 @@ def test_what_would_hide_the_result_is_warned_of(source, target):
 
 def test_bad_input_changes_nothing(source, target, tmp_path):
     api.retarget(source, target)
-    still = building.build_armature(LANKY.skeleton)
-    rope = building.build_armature(edited(BRUTE.skeleton, remove=["thigh.L", "thigh.R"]))
+    still = builders.build_armature(LANKY.skeleton)
+    rope = builders.build_armature(edited(BRUTE.skeleton, remove=["thigh.L", "thigh.R"]))
     bad_map = tmp_path / "map.json"
     api.save_map(target, bad_map)
     bad_map.write_text(bad_map.read_text().replace('"Neck"', '"Nek"'))

@@ -7,8 +7,9 @@ import scenes
 from numpy.testing import assert_allclose
 
 from posewright.api import PosewrightError
-from posewright.bridge import actions, building, sampling
-from posewright.core import quat, rotation_modes
+from posewright.bridge.anim import actions, sampling
+from posewright.bridge.scene import builders
+from posewright.core.math import quat, rotation_modes
 from support import ACTOR_FIGURE, degrees_between
 
 MODES = ["QUATERNION", "AXIS_ANGLE", "XYZ", "XZY", "YXZ", "YZX", "ZXY", "ZYX"]
@@ -27,7 +28,7 @@ def key_at_random(owner, rng, mode, moves=0.1):
 @pytest.fixture
 def rig():
     """Sparse Bezier keys in every rotation mode."""
-    rig, rng = building.build_armature(ACTOR_FIGURE.skeleton), np.random.default_rng(0)
+    rig, rng = builders.build_armature(ACTOR_FIGURE.skeleton), np.random.default_rng(0)
     for number, bone in enumerate(rig.pose.bones[:24]):
         key_at_random(bone, rng, MODES[number % len(MODES)])
     return rig
@@ -113,4 +114,4 @@ def test_an_action_that_is_not_assigned(rig, prepare):
 
 def test_no_motion():
     with pytest.raises(PosewrightError, match="no motion on 'Actor'"):
-        sampling.read_clip(building.build_armature(ACTOR_FIGURE.skeleton))
+        sampling.read_clip(builders.build_armature(ACTOR_FIGURE.skeleton))

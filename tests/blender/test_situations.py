@@ -16,13 +16,16 @@ from gauges import Walk
 from numpy.testing import assert_allclose
 
 from posewright import api
-from posewright.bridge import actions, armature, building, data_paths, importing
-from posewright.core import quat, vec
-from posewright.core.clip import Clip
-from posewright.core.demo.figure import ACTOR, make_figure
-from posewright.core.ik import Hinge
-from posewright.core.names import FINGERS
-from posewright.core.skeleton import forward
+from posewright.bridge.anim import actions, data_paths
+from posewright.bridge.io import importing
+from posewright.bridge.rig import armature
+from posewright.bridge.scene import builders
+from posewright.core.anim.clip import Clip
+from posewright.core.anim.skeleton import forward
+from posewright.core.ik.two_bone import Hinge
+from posewright.core.math import quat, vec
+from posewright.core.rig.names import FINGERS
+from posewright.services.demo.figure import ACTOR, make_figure
 from support import (
     ACTOR_FIGURE,
     BRUTE,
@@ -104,7 +107,7 @@ def source(empty_scene):
 
 def test_an_arms_down_rest_and_its_clips_survive_a_t_pose_source(source):
     figure = make_figure(replace(BRUTE.build, arm_drop=85))
-    rig = building.build_character(figure)
+    rig = builders.build_character(figure)
     clip = own_action(rig, "upper_arm.L")
     rest, before = rest_of(rig), skins(rig)
     api.retarget(source, rig)
@@ -119,20 +122,20 @@ def test_leg_rolls_45_degrees_apart_do_not_twist_the_mesh(source, target):
     api.retarget(source, target)
     expected = skins(target)
     api.remove_stack(target)
-    rolled = building.build_armature(ACTOR_FIGURE.skeleton)
+    rolled = builders.build_armature(ACTOR_FIGURE.skeleton)
     for rig, degrees in ((rolled, 45), (target, -45)):
 
         def roll(bone, degrees=degrees):
             bone.roll += np.radians(degrees) * any(w in bone.name for w in ("Leg", "thigh", "shin"))
 
         scenes.edit_bones(rig, roll)
-    building.key_clip(rolled, WALK.take(np.arange(33)), "Rolled")
+    builders.key_clip(rolled, WALK.take(np.arange(33)), "Rolled")
     api.retarget(rolled, target)
     assert_allclose(skins(target), expected, atol=1e-3)
 
 
 def test_an_a_pose_rig_neither_crosses_its_arms_nor_deforms_its_fingers(source):
-    rig = building.build_character(LANKY)
+    rig = builders.build_character(LANKY)
     api.retarget(source, rig)
     left, right = at(rig, LANKY, ["hand.L", "hand.R"])[..., 0].T
     assert right.max() < 0 < left.min()
@@ -151,7 +154,7 @@ def test_a_rest_that_is_neither_a_nor_t_keeps_the_fingertips_right(source):
                 turns["upper_arm.R"], about(vec.FORWARD, 20 * n - 20)
             )
     by_bone = {ACTOR_FIGURE.bones[key]: turn for key, turn in turns.items()}
-    rig = building.build_armature(with_rest(WALK, by_bone).skeleton)
+    rig = builders.build_armature(with_rest(WALK, by_bone).skeleton)
     api.retarget(source, rig)
     assert angles(source, rig, ACTOR_FIGURE, ARMS + DIGITS).max() < 1
     tips = [ACTOR_FIGURE.skeleton.names[ACTOR_FIGURE.bones[run[-1]]] for run in DIGITS]
@@ -204,7 +207,7 @@ def test_root_motion_on_the_object_goes_to_object_root_or_hips(target, mode, tra
 
 def test_a_moving_root_and_the_hips_bounce_both_arrive(source):
     tall, short = (make_figure(replace(ACTOR, root=True, leg=leg)) for leg in (0.95, 0.8))
-    rooted, target = building.build_character(tall), building.build_character(short)
+    rooted, target = builders.build_character(tall), builders.build_character(short)
     api.retarget(source, rooted, root_motion="ROOT")
     api.retarget(rooted, target, root_motion="ROOT")
     theirs, ours = (
@@ -219,7 +222,7 @@ def test_a_moving_root_and_the_hips_bounce_both_arrive(source):
 
 @pytest.mark.parametrize("axis", [vec.UP, vec.LEFT], ids=["turned", "Y-up"])
 def test_a_target_rotated_90_degrees_travels_the_same_way(source, axis):
-    rig = building.build_armature(moved(BRUTE.skeleton, about(vec.LEFT, -90 * axis[0])))
+    rig = builders.build_armature(moved(BRUTE.skeleton, about(vec.LEFT, -90 * axis[0])))
     rig.rotation_euler = axis * np.pi / 2
     api.retarget(source, rig)
     first, last = at(rig, BRUTE, ["hips"], [1, 33])[:, 0]
@@ -228,10 +231,10 @@ def test_a_target_rotated_90_degrees_travels_the_same_way(source, axis):
 
 def test_a_prop_bone_under_the_hand_keeps_its_translation(tmp_path):
     source, rig = (
-        building.build_armature(edited(f.skeleton, [("prop", hand, f.tip("hand.L"))]))
+        builders.build_armature(edited(f.skeleton, [("prop", hand, f.tip("hand.L"))]))
         for f, hand in ((ACTOR_FIGURE, "LeftHand"), (BRUTE, "hand.L"))
     )
-    building.key_clip(source, IN_PLACE, "Walk")
+    builders.key_clip(source, IN_PLACE, "Walk")
     for frame, height in ((1, 0.0), (33, 0.3)):
         source.pose.bones["prop"].location.y = height
         source.pose.bones["prop"].keyframe_insert("location", frame=frame)
@@ -275,12 +278,12 @@ def test_other_clips_still_play_since_rotation_modes_are_kept(source, target):
 
 def test_the_targets_own_finger_and_quill_animation_is_not_frozen():
     fingers = [f"{side}{name.title()}1" for side in ("Left", "Right") for name in FINGERS]
-    source = building.build_armature(edited(ACTOR_FIGURE.skeleton, remove=fingers))
+    source = builders.build_armature(edited(ACTOR_FIGURE.skeleton, remove=fingers))
     skeleton = armature.read_skeleton(source)
     kept = [ACTOR_FIGURE.skeleton.index(name) for name in skeleton.names]
     clip = Clip(skeleton, IN_PLACE.turns[:, kept], IN_PLACE.positions[:, kept], 30.0)
-    building.key_clip(source, clip, "Walk")
-    rig = building.build_armature(
+    builders.key_clip(source, clip, "Walk")
+    rig = builders.build_armature(
         edited(BRUTE.skeleton, [("quill", "spine2", BRUTE.at("spine2") + 0.2)])
     )
     own_action(rig, "quill")
@@ -361,7 +364,7 @@ def test_slotted_actions_are_read_and_written(source, target):
     """Before slots, the same calls go through the action's own curves."""
     if slotted := hasattr(source.animation_data, "action_slot"):
         # One action for two objects, with the source's slot second.
-        ball = building.link("Ball", None)
+        ball = builders.link("Ball", None)
         ball.keyframe_insert("location", frame=200)
         walk = ball.animation_data.action
         source.animation_data.action = walk
@@ -393,7 +396,7 @@ def swaying():
 
 @pytest.mark.parametrize("figure", [BRUTE, LANKY, SPROUT], ids=lambda figure: figure.build.name)
 def test_feet_stay_planted_as_the_hips_sway_in_a_dance(figure):
-    rig, leg = building.build_character(figure), figure.build.leg
+    rig, leg = builders.build_character(figure), figure.build.leg
     api.retarget(scenes.actor(swaying()), rig)
     hips, *feet = at(rig, figure, ["hips", "toe.L", "toe.R"], range(1, 62, 2)).swapaxes(0, 1)
     assert np.ptp(hips[:, 0]) > 0.25 * leg
@@ -407,7 +410,7 @@ def test_straight_legs_reach_the_floor():
     for keys in LIMBS[:2]:
         segments = np.diff([ACTOR_FIGURE.at(key) for key in keys], axis=0)
         turns |= dict(zip(keys, (*quat.between(segments, -vec.UP), quat.IDENTITY), strict=True))
-    rig = building.build_character(LANKY)
+    rig = builders.build_character(LANKY)
     api.retarget(scenes.actor(reaching.held(turns, frames=12)), rig)
     hip, knee, ankle = at(rig, LANKY, LIMBS[0], [6])[0]
     assert np.degrees(vec.angle(knee - hip, ankle - knee)) < 1
@@ -417,7 +420,7 @@ def test_straight_legs_reach_the_floor():
 def walk_on(name):
     """A character's walk over one of the grounds."""
     figure = make_figure(replace(ACTOR, name="Walker", convention="blender", leg=0.8))
-    rig, roles = building.build_character(figure), [*LIMBS[0], *LIMBS[1], "toe.L", "toe.R"]
+    rig, roles = builders.build_character(figure), [*LIMBS[0], *LIMBS[1], "toe.L", "toe.R"]
     api.retarget(scenes.actor(), rig)
     api.warp(rig, ground=gauges.ground(name, reach=5.0))
     return Walk.of(rig, {role: role for role in roles}, 1, 97)
@@ -450,7 +453,7 @@ def test_helper_ik_bones_follow_their_hands_and_feet(source, root_motion):
     ends = [f"{part}_{side}" for part in ("foot", "hand") for side in "lr"]
     skeleton = LANKY.skeleton
     rows += [(f"ik_{e}", f"ik_{e[:4]}_root", skeleton.heads[skeleton.index(e)]) for e in ends]
-    rig = building.build_armature(edited(skeleton, rows))
+    rig = builders.build_armature(edited(skeleton, rows))
     api.retarget(source, rig, root_motion=root_motion)
     helpers = scenes.joints(rig, FRAMES, [f"ik_{end}" for end in ends])
     assert_allclose(helpers, scenes.joints(rig, FRAMES, ends), atol=1e-4)

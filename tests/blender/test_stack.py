@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import posewright
 from posewright import api
-from posewright.bridge import exporting, importing
+from posewright.bridge.io import exporting, importing
 from support import BRUTE
 
 ops = bpy.ops.posewright

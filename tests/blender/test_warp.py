@@ -13,10 +13,11 @@ from mathutils import Matrix
 from numpy.testing import assert_allclose
 
 from posewright import api
-from posewright.api import watching
-from posewright.bridge import building, exporting, importing, terrain
+from posewright.bridge.io import exporting, importing
+from posewright.bridge.scene import builders, terrain
 from posewright.cli.main import run
-from posewright.core.demo.walk import make_walk
+from posewright.services.demo.walk import make_walk
+from posewright.services.stack import auto_update
 from support import BRUTE
 
 ops = bpy.ops.posewright
@@ -27,7 +28,7 @@ LINE = np.array([[0, 0, 0], [0, -4, 0]])
 @pytest.fixture
 def rig(target):
     """With its own walk of 65 frames."""
-    building.key_clip(target, make_walk(BRUTE, cycles=2), "Walk")
+    builders.key_clip(target, make_walk(BRUTE, cycles=2), "Walk")
     bpy.context.view_layer.objects.active = target
     return target
 
@@ -186,12 +187,12 @@ def test_keyed_settings_survive_each_run_and_go_with_their_step(rig):
     ops.step_add(step="ORIENTATION")
     ops.step_add(step="FEET")
     key(rig, "orientation", "angle", {20: 0.0, 30: radians(80)})
-    watching.refresh()
+    auto_update.refresh()
     steps = np.diff(hips(rig)[[0, 16, 48, 64]], axis=0)
     assert gauges.azimuth(steps[[0, 2]]) == pytest.approx([2, 80], abs=8)
     # A value that is about to be keyed must not snap back to the curve.
     rig.posewright.orientation.angle = 0.3
-    watching.refresh()
+    auto_update.refresh()
     assert rig.posewright.orientation.angle == pytest.approx(0.3)
     rig.posewright.feet.foot_lock = 0.9
     assert gauges.azimuth(np.diff(hips(rig)[[48, 64]], axis=0)[0]) == pytest.approx(80, abs=8)
@@ -200,7 +201,7 @@ def test_keyed_settings_survive_each_run_and_go_with_their_step(rig):
 
 
 def test_the_result_follows_its_objects(rig):
-    path, ground = building.build_path("Path", LINE), gauges.ground("ramp")
+    path, ground = builders.build_path("Path", LINE), gauges.ground("ramp")
     api.warp(rig, path=path, ground=ground)
     before = hips(rig)
     for change, expected in (
@@ -210,15 +211,15 @@ def test_the_result_follows_its_objects(rig):
     ):
         change()
         bpy.context.view_layer.update()
-        watching.refresh()
+        auto_update.refresh()
         assert_allclose((hips(rig) - before).mean(axis=0), expected, atol=2e-3)
     rig.posewright.report = json.dumps(json.loads(rig.posewright.report) | {"slide": -1})
-    watching.refresh()  # scrubbing was no change, so it does not run again
+    auto_update.refresh()  # scrubbing was no change, so it does not run again
     assert json.loads(rig.posewright.report)["slide"] == -1
 
 
 def test_objects_in_edit_mode_are_read_as_edited(rig):
-    path, ground = building.build_path("Path", LINE), gauges.ground("ramp")
+    path, ground = builders.build_path("Path", LINE), gauges.ground("ramp")
     api.warp(rig, path=path, ground=ground)
     before = hips(rig)
     for obj, select, move in (
@@ -229,7 +230,7 @@ def test_objects_in_edit_mode_are_read_as_edited(rig):
         bpy.ops.object.mode_set(mode="EDIT")
         select(action="SELECT")
         bpy.ops.transform.translate(value=move)
-        watching.refresh()
+        auto_update.refresh()
         assert_allclose((hips(rig) - before).mean(axis=0), move, atol=2e-3)
         bpy.ops.object.mode_set(mode="OBJECT")
         before = hips(rig)
@@ -238,7 +239,7 @@ def test_objects_in_edit_mode_are_read_as_edited(rig):
 def test_a_deleted_ground_is_named(rig):
     api.warp(rig, ground=gauges.ground("ramp"))
     bpy.context.scene.collection.objects.unlink(bpy.data.objects["ramp"])
-    watching.refresh()
+    auto_update.refresh()
     assert "'ramp' has been deleted" in rig.posewright.error
 
 
@@ -297,7 +298,7 @@ def test_curves_of_each_kind_are_walked_whatever_their_bevel(rig, kind):
 
 
 def test_an_animated_object_is_followed_and_its_keyed_rotation_faced(rig):
-    capsule = building.link("Capsule", None)
+    capsule = builders.link("Capsule", None)
     for frame, x in ((10, 0.0), (100, 3.0)):
         capsule.location.x = x
         capsule.keyframe_insert("location", frame=frame)
@@ -318,7 +319,7 @@ def by_driver(capsule, lead):
 
 
 def led_by(lead):
-    carrier = building.build_armature(BRUTE.skeleton)
+    carrier = builders.build_armature(BRUTE.skeleton)
     carrier.pose.bones["hips"].constraints.new("COPY_LOCATION").target = lead
     return carrier
 
@@ -334,7 +335,7 @@ def by_a_bones_constraint(capsule, lead):
 
 @pytest.mark.parametrize("tie", [by_driver, by_armature_constraint, by_a_bones_constraint])
 def test_an_object_that_another_moves_is_followed_and_watched(rig, tie):
-    capsule, lead = building.link("Capsule", None), building.link("Lead", None)
+    capsule, lead = builders.link("Capsule", None), builders.link("Lead", None)
     tie(capsule, lead)
     bpy.context.scene.frame_end = 60
     for frame, x in ((1, 0.0), (70, 3.0)):
@@ -343,7 +344,7 @@ def test_an_object_that_another_moves_is_followed_and_watched(rig, tie):
     assert api.warp(rig, path=capsule).frame_end == 70
     lead.location.x = 2.5
     lead.keyframe_insert("location", frame=70)
-    watching.refresh()
+    auto_update.refresh()
     assert np.ptp(hips(rig)[:, 0]) == pytest.approx(2.5, abs=0.1)
     lead.parent = rig
     with pytest.raises(api.PosewrightError, match="moves with 'Brute'"):
@@ -351,7 +352,7 @@ def test_an_object_that_another_moves_is_followed_and_watched(rig, tie):
 
 
 def test_a_constraints_setting_is_watched_and_its_keys_are_no_change(rig):
-    capsule, lead = building.link("Capsule", None), building.link("Lead", None)
+    capsule, lead = builders.link("Capsule", None), builders.link("Lead", None)
     for frame, x in ((1, 0.0), (70, 3.0)):
         lead.location.x = x
         lead.keyframe_insert("location", frame=frame)
@@ -361,10 +362,10 @@ def test_a_constraints_setting_is_watched_and_its_keys_are_no_change(rig):
         copy.keyframe_insert("influence", frame=frame)
     api.warp(rig, path=capsule)
     copy.invert_x = True
-    watching.refresh()
+    auto_update.refresh()
     before = rig.posewright.fingerprint
     assert hips(rig)[-1, 0] == pytest.approx(-3, abs=0.1)
-    watching.refresh()
+    auto_update.refresh()
     assert rig.posewright.fingerprint == before
 
 
@@ -377,7 +378,7 @@ def test_rays_see_modifiers_instances_and_hidden_objects(rig):
     array.count, array.relative_offset_displace = 3, (1, 0, 0.2)
     parts = bpy.data.collections.new("Parts")
     parts.objects.link(cube)
-    copy = building.link("Copy", None)
+    copy = builders.link("Copy", None)
     copy.instance_type, copy.instance_collection, copy.location.y = "COLLECTION", parts, 2
     for obj in (cube, copy, rig, *rig.children):
         steps.objects.link(obj)
@@ -393,7 +394,7 @@ def test_rays_see_modifiers_instances_and_hidden_objects(rig):
 
 
 def stump():
-    rig = building.build_character(BRUTE)
+    rig = builders.build_character(BRUTE)
     scenes.edit_bones(rig, lambda b: b.id_data.edit_bones.remove(b) if "." in b.name else None)
     rig.pose.bones["head"].keyframe_insert("location", frame=1)
     return rig
@@ -405,16 +406,16 @@ def stump():
         (lambda: {"speed": 0}, "'speed' is 0"),
         (lambda: {"speed_scale": -1}, "'speed_scale' is -1"),
         (lambda: {"speed": 1, "speed_scale": 1}, "not both"),
-        (lambda: {"ground": building.link("Air", None)}, "'Air' is empty"),
-        (lambda: {"ground": building.link("Bare", bpy.data.meshes.new("M"))}, "'Bare' is empty"),
+        (lambda: {"ground": builders.link("Air", None)}, "'Air' is empty"),
+        (lambda: {"ground": builders.link("Bare", bpy.data.meshes.new("M"))}, "'Bare' is empty"),
         (lambda: {"ground": bpy.data.collections.new("None")}, "'None' is empty"),
         (lambda: {"ground": "Hills"}, "'ground' is 'Hills'"),
         (lambda: {"ground": bpy.data.objects["Brute Body"]}, "part of a character"),
         (lambda: {"angle": 60}, "in radians"),
         (lambda: {"slope": True}, "no ground"),
-        (lambda: {"path": building.build_path("Dot", 0 * LINE)}, "'Dot' has no length"),
-        (lambda: {"path": building.link("No", bpy.data.curves.new("C", "CURVE"))}, "no length"),
-        (lambda: {"path": building.link("Still", None)}, "'Still' has no length"),
+        (lambda: {"path": builders.build_path("Dot", 0 * LINE)}, "'Dot' has no length"),
+        (lambda: {"path": builders.link("No", bpy.data.curves.new("C", "CURVE"))}, "no length"),
+        (lambda: {"path": builders.link("Still", None)}, "'Still' has no length"),
         (lambda: {"look_at": bpy.data.objects["Brute Body"]}, "moves with 'Brute'"),
         (lambda: {"spine": ["spin1"]}, "Did you mean 'spine1'"),
         (lambda: {"min_rate": {1: 0.9}}, "cannot be keyed"),
@@ -441,7 +442,7 @@ def test_a_step_on_a_rig_with_no_legs_is_not_added():
 
 
 def test_the_command(rig, tmp_path, capsys):
-    building.build_path("Road", LINE)
+    builders.build_path("Road", LINE)
     gauges.ground("ramp")
     exporting.save_session(scene := tmp_path / "scene.blend")
     exporting.export(glb := tmp_path / "walk.glb", rig)

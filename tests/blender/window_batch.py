@@ -15,7 +15,7 @@ def results():
 
 
 def steps(folder):
-    area, state, found = area_of("VIEW_3D"), module("api.batch.sidebar").state, {}
+    area, state, found = area_of("VIEW_3D"), module("services.batch.scene_batch").state, {}
     sidebar = region_of(area, "UI")
     mouse.tap("ESC")
     for cls in open_panels(set()):
@@ -23,11 +23,11 @@ def steps(folder):
             cls.bl_options = {"DEFAULT_CLOSED"}  # to make room
         bpy.utils.unregister_class(cls)
         bpy.utils.register_class(cls)
-    figures = module("core.demo.figure")
+    figures = module("services.demo.figure")
     bpy.data.batch_remove(bpy.data.objects)
-    module("bridge.building").build_character(figures.make_figure(figures.CAST[1]))
-    walk = module("core.demo.walk").make_walk(figures.make_figure(figures.ACTOR))
-    text = module("core.bvh").dumps(walk)
+    module("bridge.scene.builders").build_character(figures.make_figure(figures.CAST[1]))
+    walk = module("services.demo.walk").make_walk(figures.make_figure(figures.ACTOR))
+    text = module("core.formats.bvh").dumps(walk)
     for name, contents in {"a": text, "b": text, "bad": "HIERARCHY"}.items():
         (folder / f"{name}.bvh").write_text(contents)
     bpy.context.window_manager.posewright_batch.folder = str(folder)

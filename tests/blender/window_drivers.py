@@ -18,9 +18,12 @@ def steps():
     sidebar = region_of(area, "UI")
     mouse.tap("ESC")
     expected = {c.__name__ for c in open_panels(drawn) if c.__module__.endswith(".pose_driver")}
-    figures, select = module("core.demo.figure"), module("bridge.bone_selection").select_bones
+    figures, select = (
+        module("services.demo.figure"),
+        module("bridge.rig.bone_selection").select_bones,
+    )
     bpy.data.batch_remove(bpy.data.objects)
-    rig = module("bridge.building").build_character(figures.make_figure(figures.CAST[1]))
+    rig = module("bridge.scene.builders").build_character(figures.make_figure(figures.CAST[1]))
     bpy.ops.object.mode_set(mode="POSE")
     area.spaces.active.show_region_ui = True
     yield

@@ -24,7 +24,7 @@ def steps():
     for cls in reversed(panels):
         if cls.__name__ not in (*expected, "POSEWRIGHT_PT_retarget"):
             bpy.utils.unregister_class(cls)
-    figures, building = module("core.demo.figure"), module("bridge.building")
+    figures, building = module("services.demo.figure"), module("bridge.scene.builders")
     bpy.data.batch_remove([obj for obj in bpy.data.objects if obj.type == "MESH"])
     actor = figures.make_figure(figures.ACTOR)
     source = building.build_character(actor)
@@ -67,7 +67,7 @@ def steps():
 
     # Once at rest, nothing may keep updating.
     building.key_clip(
-        bpy.data.objects[actor.build.name], module("core.demo.walk").make_walk(actor), "Walk"
+        bpy.data.objects[actor.build.name], module("services.demo.walk").make_walk(actor), "Walk"
     )
     yield
     yield

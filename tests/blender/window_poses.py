@@ -15,9 +15,9 @@ api, seen = module("api"), {}
 
 def build(folder):
     """Three poses in a library, which move the root to x = 1, 2 and 3 mm and raise an arm."""
-    figures = module("core.demo.figure")
+    figures = module("services.demo.figure")
     bpy.data.batch_remove(bpy.data.objects)
-    rig = module("bridge.building").build_character(figures.make_figure(figures.CAST[1]))
+    rig = module("bridge.scene.builders").build_character(figures.make_figure(figures.CAST[1]))
     bpy.context.preferences.filepaths.asset_libraries.new(name="Studio", directory=folder)
     bpy.ops.object.mode_set(mode="POSE")
     bpy.ops.pose.select_all(action="DESELECT")
@@ -33,7 +33,7 @@ def root():
 
 
 def clear():
-    module("bridge.pose_state").clear_pose(bpy.data.objects["Brute"])
+    module("bridge.anim.pose_state").clear_pose(bpy.data.objects["Brute"])
 
 
 def click(x, y, **more):

@@ -16,11 +16,11 @@ def steps():
     mouse.tap("ESC")
     panels = [cls for cls in open_panels(drawn) if ".panels.pose" not in cls.__module__]
     expected = {cls.__name__ for cls in panels if "PT_follow" not in cls.__name__}
-    figures, building = module("core.demo.figure"), module("bridge.building")
+    figures, building = module("services.demo.figure"), module("bridge.scene.builders")
     bpy.data.batch_remove(bpy.data.objects)
     actor = figures.make_figure(figures.ACTOR)
     source = building.build_character(actor)
-    building.key_clip(source, module("core.demo.walk").make_walk(actor), "Walk")
+    building.key_clip(source, module("services.demo.walk").make_walk(actor), "Walk")
     target = building.build_character(figures.make_figure(figures.CAST[1]))
     target.location.x = 1.5
     target.data["rig_id"] = "tour"  # Rigify's mark, which shows the Control Rig panel
@@ -47,7 +47,7 @@ def steps():
         c for c in reversed(panels) if c.__module__.endswith(("retarget", "chains", "hands"))
     ):
         bpy.utils.unregister_class(cls)  # to make room
-    land = module("core.demo.land")
+    land = module("services.demo.land")
     side = np.linspace(-6, 6, 49)
     ground = building.build_ground("Hills", *land.grid(land.hills, side, side))
     for step in ("TRAVEL", "STRIDE", "ORIENTATION", "SLOPE"):

@@ -6,8 +6,10 @@ import pytest
 from bvh_samples import CLEAN, FORMS, chain, mutations
 from numpy.testing import assert_allclose, assert_array_equal
 
-from posewright.core import bvh, limits, quat, vec
+from posewright.core import limits
 from posewright.core.errors import PosewrightError
+from posewright.core.formats import bvh
+from posewright.core.math import quat, vec
 from support import WALK
 
 

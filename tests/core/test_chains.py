@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from posewright.core import quat, vec
-from posewright.core.clip import Clip
+from posewright.core.anim.clip import Clip
+from posewright.core.anim.skeleton import forward
 from posewright.core.errors import PosewrightError
+from posewright.core.math import quat, vec
 from posewright.core.retarget.chains import BoneMap, Chain
 from posewright.core.settings import ChainSettings
-from posewright.core.skeleton import forward
 from support import (
     ACTOR_FIGURE,
     BRUTE,

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from terrains import hills, ramp
 
-from posewright.core import quat, vec
-from posewright.core.body.creature import find_walker
-from posewright.core.clip import Clip
+from posewright.core.anim.clip import Clip
+from posewright.core.anim.skeleton import Skeleton
 from posewright.core.errors import PosewrightError
-from posewright.core.skeleton import Skeleton
+from posewright.core.math import quat, vec
+from posewright.core.rig.body.creature import find_walker
 from support import ACTOR_FIGURE, IN_PLACE, WALK, anonymous, warp
 
 PARTS = ("thigh", "shin", "foot", "toe")

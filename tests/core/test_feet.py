@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from posewright.core import vec
-from posewright.core.contacts import Contact
-from posewright.core.demo.figure import ACTOR
+from posewright.core.analysis.contacts import Contact
 from posewright.core.errors import PosewrightError
+from posewright.core.math import vec
+from posewright.services.demo.figure import ACTOR
 from support import (
     BRUTE,
     IN_PLACE,

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from posewright.core import vec
-from posewright.core.body.extras import other_bones
-from posewright.core.body.find import find_body
-from posewright.core.demo.figure import Build, make_figure
 from posewright.core.errors import PosewrightError
+from posewright.core.math import vec
+from posewright.core.rig.body.extras import other_bones
+from posewright.core.rig.body.find import find_body
+from posewright.services.demo.figure import Build, make_figure
 from support import (
     BRUTE,
     LANKY,

@@ -1,8 +1,8 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from posewright.core import quat, vec
-from posewright.core.ik import Hinge
+from posewright.core.ik.two_bone import Hinge
+from posewright.core.math import quat, vec
 from support import about
 
 DOWN = -vec.UP

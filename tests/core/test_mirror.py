@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from posewright.core import names, quat, rotation_modes, vec
-from posewright.core.mirror import find_mirror
+from posewright.core.math import quat, rotation_modes, vec
 from posewright.core.poses import catalogs
+from posewright.core.rig import names
+from posewright.core.rig.mirror import find_mirror
 from support import ACTOR_FIGURE, BRUTE, LANKY, about, anonymous, edited, moved, random_rotations
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from posewright.core.names import parse
+from posewright.core.rig.names import parse
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from rbf_cases import vectors
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
-from posewright.core import quat
 from posewright.core.errors import PosewrightError
+from posewright.core.math import quat
 from posewright.core.pose_driver import file_format
 from posewright.core.pose_driver.model import Driver, Output, Target, Transform
 from posewright.core.pose_driver.settings import FUNCTIONS, DriverSettings, TargetSettings

@@ -17,10 +17,11 @@ MAY_IMPORT = {
     "core": set(),
     "bridge": {"core"},
     "properties": {"core"},
-    "api": {"properties", "bridge", "core"},
-    "operators": {"api"},
-    "panels": {"operators", "api"},
-    "cli": {"api", "core"},  # core for the declared settings, which flags are made from
+    "services": {"properties", "bridge", "core", "api"},
+    "api": {"services", "properties", "bridge", "core"},
+    "operators": {"api", "services", "properties", "bridge", "core"},
+    "panels": {"operators", "api", "services", "properties", "bridge", "core"},
+    "cli": {"api", "services", "core"},
 }
 BLENDER = {"bpy", "mathutils", "blf", "gpu", "gpu_extras", "zstandard"}
 
@@ -50,7 +51,7 @@ def test_version_checks_stay_in_the_bridge():
 
 
 def test_the_core_loads_without_blender():
-    code = "import sys, posewright.core.stack; sys.exit('bpy' in sys.modules)"
+    code = "import sys, posewright.core.stack.run; sys.exit('bpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

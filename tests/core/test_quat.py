@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation, Slerp
 
-from posewright.core import quat, vec
+from posewright.core.math import quat, vec
 from support import about, random_rotations
 
 ORDERS = ["".join(letters) for letters in permutations("XYZ")]

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from posewright.core import quat, vec
-from posewright.core.clip import Clip
-from posewright.core.demo.figure import ACTOR, make_figure
+from posewright.core.anim.clip import Clip
+from posewright.core.anim.skeleton import forward
 from posewright.core.errors import PosewrightError
+from posewright.core.math import quat, vec
 from posewright.core.retarget.chains import BoneMap
-from posewright.core.skeleton import forward
+from posewright.services.demo.figure import ACTOR, make_figure
 from support import (
     ACTOR_FIGURE,
     BRUTE,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from posewright.core import quat, vec
+from posewright.core.math import quat, vec
 from support import BRUTE, OPEN_WALK, SPROUT, WALK, about, degrees_between, path_of, solve, turn_of
 
 

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 from terrains import down, flat, hills, ramp, stairs
 
-from posewright.core import quat, vec
-from posewright.core.demo.flesh import make_flesh
-from posewright.core.skeleton import Skin
+from posewright.core.anim.skeleton import Skin
+from posewright.core.math import quat, vec
+from posewright.services.demo.flesh import make_flesh
 from support import ACTOR_FIGURE, IN_PLACE, OPEN_WALK, path_of, turn_of, warp
 
 LEG, FLESH = ACTOR_FIGURE.build.leg, make_flesh(ACTOR_FIGURE)

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import ndimage
 
-from posewright.core.clip import loop_period, without_lead_in
-from posewright.core.timeline import Timeline, run_means, runs
+from posewright.core.anim.clip import loop_period, without_lead_in
+from posewright.core.math.time_filter import Timeline, run_means, runs
 from support import IN_PLACE, OPEN_WALK, WALK
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from posewright.core import quat, vec
-from posewright.core.clip import Clip
-from posewright.core.demo.walk import CYCLE, STRIDE
+from posewright.core.anim.clip import Clip
 from posewright.core.errors import PosewrightError
-from posewright.core.warp.course import Route
+from posewright.core.math import quat, vec
+from posewright.core.steps.locomotion.trajectory import Route
+from posewright.services.demo.walk import CYCLE, STRIDE
 from support import (
     ACTOR_FIGURE,
     BRUTE,

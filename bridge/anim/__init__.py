@@ -1,0 +1,1 @@
+"""Actions, keys and poses, to and from clips."""

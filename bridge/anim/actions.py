@@ -1,0 +1,244 @@
+"""Read and write F-Curves in bulk, on actions with slots (4.4 on) and without."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Action, FCurve, Object
+
+from ...core.math import vec
+from ...core.math.vec import Array
+from ..system.bulk import read_floats
+from .data_paths import bone_channel, bone_path
+
+_SLOTTED = bpy.app.version >= (4, 4)
+SETTINGS_PATH = "posewright."  # keyed settings share the result's action with its bones
+_LINEAR = 1  # Keyframe.interpolation as foreach_set takes it
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """A property's values: (F, N) from the first frame on, or (1, N) if it never changes."""
+
+    group: str
+    data_path: str
+    values: Array
+    first_index: int = 0
+
+
+def assigned(obj: Object) -> tuple[Action | None, str]:
+    """The object's action, and the identifier of its slot."""
+    data = obj.animation_data
+    if data is None:
+        return None, ""
+    return data.action, data.action_slot.identifier if _SLOTTED and data.action_slot else ""
+
+
+def assign(obj: Object, action: Action | None, slot: str = "") -> None:
+    data = obj.animation_data or obj.animation_data_create()
+    data.action = action
+    if _SLOTTED and action:
+        data.action_slot = action.slots.get(slot) or _slot_for(action, obj)
+
+
+def is_blended(obj: Object) -> bool:
+    """The NLA mixes the object's action with what is under it."""
+    data = obj.animation_data
+    return bool(data and (data.action_influence < 1 or data.action_blend_type != "REPLACE"))
+
+
+def curves(action: Action, obj: Object | None) -> list[FCurve]:
+    """The action's curves that are meant for this object, or with none for any."""
+    if _SLOTTED:
+        return _slot_curves(action, _slot_for(action, obj))
+    return list(action.fcurves)  # type: ignore[attr-defined]
+
+
+def playing(action: Action, obj: Object | None) -> dict[str, list[FCurve]]:
+    """The curves that have an effect, by data path."""
+    found: dict[str, list[FCurve]] = {}
+    for curve in curves(action, obj):
+        if not (curve.is_empty or curve.mute or (curve.group and curve.group.mute)):
+            found.setdefault(curve.data_path, []).append(curve)
+    return found
+
+
+def values(keyed: Mapping[str, list[FCurve]], owner: Any, name: str, frames: Array) -> Array:
+    """An array property on these frames, or as it is if it is not keyed."""
+    still = np.array(getattr(owner, name))
+    if not (own := keyed.get(owner.path_from_id(name))):
+        return still
+    result = vec.empty(len(frames), len(still))
+    result[:] = still
+    for curve in own:
+        if curve.array_index < len(still):
+            result[:, curve.array_index] = sample(curve, frames)
+    return result
+
+
+def _slot_curves(action: Action, slot: Any) -> list[FCurve]:
+    strips: list[Any] = [strip for layer in action.layers for strip in layer.strips] if slot else []
+    return [
+        curve for bag in filter(None, (s.channelbag(slot) for s in strips)) for curve in bag.fcurves
+    ]
+
+
+def _slot_for(action: Action, obj: Object | None) -> Any:
+    if obj is None:
+        return next(iter(action.slots), None)
+    current, identifier = assigned(obj)
+    if current == action and identifier:
+        return action.slots[identifier]
+
+    def fit(slot: Any) -> tuple[bool, int]:
+        found = bones_keyed(_slot_curves(action, slot), obj) if getattr(obj, "pose", None) else 0
+        return bool(found) and slot.name_display == obj.name, found
+
+    slots = [slot for slot in action.slots if slot.target_id_type in (obj.id_type, "UNSPECIFIED")]
+    return max(slots, key=fit, default=None)
+
+
+def bones_keyed(keyed: Iterable[FCurve], obj: Object) -> int:
+    channels = filter(None, (bone_channel(curve.data_path) for curve in keyed))
+    return len({bone for bone, _ in channels} & set(obj.data.bones.keys()))
+
+
+def keys_of(curve: FCurve) -> Array:
+    """(N, 2): each key's frame and value."""
+    return read_floats(curve.keyframe_points, "co", 2)
+
+
+def moves(action: Action, obj: Object) -> bool:
+    """It is more than a held pose."""
+    keyed = (keys_of(curve)[:, 1] for curve in curves(action, obj))
+    return any(len(keys) > 1 and np.ptp(keys) > 1e-3 for keys in keyed)
+
+
+def sample(curve: FCurve, frames: Array) -> Array:
+    """The curve's values on these frames, or just one if it never changes."""
+    keys = keys_of(curve)
+    if len(keys) and not curve.modifiers:
+        if len(keys) == 1 or (keys[0, 1] == keys[-1, 1] and _is_level(curve, keys)):
+            return keys[0, 1:]
+        first = int(np.searchsorted(keys[:, 0], frames[0] - 1e-3))
+        span = keys[first : first + len(frames)]
+        if len(span) == len(frames) and np.abs(span[:, 0] - frames).max() < 1e-3:
+            return span[:, 1]
+    return np.fromiter(map(curve.evaluate, frames.tolist()), float, len(frames))
+
+
+def _is_level(curve: FCurve, keys: Array) -> bool:
+    sides = ("handle_left", "handle_right")
+    return not np.ptp(keys[:, 1]) and all(
+        np.allclose(read_floats(curve.keyframe_points, side, 2)[:, 1], keys[0, 1], 0, 1e-7)
+        for side in sides
+    )
+
+
+def write(
+    action: Action, obj: Object | None, tracks: Iterable[Track], start: int, cyclic: bool = False
+) -> None:
+    """Replace the action's curves, except for keyed settings."""
+    holder = _holder(action, obj)
+    remove_curves(action, obj, lambda path: not path.startswith(SETTINGS_PATH))
+    for track in tracks:
+        keys = np.empty((len(track.values), 2), np.float32)
+        keys[:, 0] = np.arange(start, start + len(keys))
+        for index in range(track.values.shape[1]):
+            keys[:, 1] = track.values[:, index]
+            curve = _add_curve(
+                holder, track.group, track.data_path, track.first_index + index, keys
+            )
+            if cyclic and len(keys) > 1:
+                repeat = curve.modifiers.new("CYCLES")
+                repeat.mode_before = repeat.mode_after = "REPEAT_OFFSET"
+    action.update_tag()
+
+
+def write_settings(action: Action, obj: Object, keys: Mapping[str, Array]) -> None:
+    """Replace the keyed settings by these (N, 2) frames and values, by data path."""
+    remove_curves(action, obj, lambda path: path.startswith(SETTINGS_PATH))
+    holder = _holder(action, obj)
+    for path, points in keys.items():
+        _add_curve(holder, "Posewright", path, 0, points.astype(np.float32))
+
+
+def insert(obj: Any, tracks: Iterable[Track], times: Array) -> None:
+    """Key the assigned action on these times, in place of any keys from the first to the last."""
+    if assigned(obj)[0] is None:
+        action = bpy.data.actions.new(f"{obj.name}Action")
+        if _SLOTTED:
+            action.slots.new(obj.id_type, obj.name)
+        assign(obj, action)
+    action = obj.animation_data.action
+    holder = _holder(action, obj)
+    assign(obj, action, assigned(obj)[1])
+    for track in tracks:
+        for index, column in enumerate(track.values.T, track.first_index):
+            if (curve := holder.fcurves.find(track.data_path, index=index)) is None:
+                curve = _new_curve(holder, track.group, track.data_path, index)
+            points = curve.keyframe_points
+            had = keys_of(curve)[:, 0]
+            for old in np.flatnonzero((had > times[0] - 1e-3) & (had < times[-1] + 1e-3))[::-1]:
+                points.remove(points[int(old)], fast=True)
+            for time, value in zip(times.tolist(), column.tolist(), strict=True):
+                points.insert(time, value, options={"FAST"})
+            curve.update()
+    action.update_tag()
+
+
+def _new_curve(holder: Any, group: str, path: str, index: int) -> Any:
+    if not _SLOTTED or bpy.app.version >= (5, 0):
+        keyword = "group_name" if _SLOTTED else "action_group"
+        return holder.fcurves.new(path, index=index, **{keyword: group})
+    curve = holder.fcurves.new(path, index=index)
+    with suppress(TypeError):  # not allowed in a library's file, which is only loaded for now
+        curve.group = holder.groups.get(group) or holder.groups.new(group)
+    return curve
+
+
+def _add_curve(holder: Any, group: str, path: str, index: int, keys: Array) -> Any:
+    curve = _new_curve(holder, group, path, index)
+    points = curve.keyframe_points
+    points.add(len(keys))
+    points.foreach_set("co", keys.reshape(-1))
+    points.foreach_set("interpolation", np.full(len(keys), _LINEAR, np.int32))
+    curve.update()
+    return curve
+
+
+def remove_curves(action: Action, obj: Object | None, unwanted: Callable[[str], bool]) -> None:
+    """By data path."""
+    holder = _holder(action, obj)
+    doomed = [curve for curve in holder.fcurves if unwanted(curve.data_path)]
+    if len(doomed) == len(holder.fcurves):
+        holder.fcurves.clear()
+    else:
+        for curve in doomed:
+            holder.fcurves.remove(curve)
+    for name in [group.name for group in holder.groups if not group.channels]:
+        holder.groups.remove(holder.groups[name])
+
+
+def rename_bones(action: Action, obj: Object, names: Mapping[str, str]) -> None:
+    """As Blender does for the actions that are in use when a bone is renamed."""
+    for curve in curves(action, obj):
+        for old, new in names.items():
+            before, after = bone_path(old), bone_path(new)
+            if curve.data_path.startswith(before):
+                curve.data_path = after + curve.data_path.removeprefix(before)
+                if curve.group and curve.group.name == old:
+                    curve.group.name = new
+
+
+def _holder(action: Action, obj: Object | None) -> Any:
+    """What holds the curves and groups."""
+    if not _SLOTTED:
+        return action
+    slot = _slot_for(action, obj) or action.slots.new("OBJECT", obj.name if obj else "Armature")
+    layer = action.layers[0] if action.layers else action.layers.new("Layer")
+    strip: Any = layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")
+    return strip.channelbag(slot, ensure=True)

@@ -1,0 +1,73 @@
+"""An armature's own action as the source of its stack, and the result that carries all of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from bpy.types import Action, FCurve, Object
+
+from ...core.anim.channels import Carrier
+from ...core.anim.clip import Clip
+from ...core.ik.motion import Motion, adopted_bones
+from ...core.math import affine, quat
+from ...core.math.vec import Array
+from . import actions, data_paths, keying, sampling
+from .actions import Track
+
+
+@dataclass(frozen=True, eq=False)
+class OwnAction:
+    obj: Object
+    clip: Clip
+    world: Array  # on the first frame
+    carrier: Carrier | None
+    keyed: dict[str, list[FCurve]]  # empty if the motion comes from the NLA
+
+    @property
+    def cyclic(self) -> bool:
+        """It is set to repeat."""
+        curves = (curve for each in self.keyed.values() for curve in each)
+        return any(m.type == "CYCLES" and not m.mute for curve in curves for m in curve.modifiers)
+
+    def keys(self, motion: Motion) -> keying.Keys:
+        skeleton, frames = self.clip.skeleton, self.clip.start + motion.source_frames
+        keyer = keying.Keyer(self.obj, self.world, skeleton, motion.clip, motion.carrier)
+        moved = set(skeleton.with_ancestors([motion.body.mover]))
+        moved |= set(map(skeleton.index, adopted_bones(skeleton, motion)))
+        channels = filter(None, map(data_paths.bone_channel, self.keyed))
+        turning = {bone for bone, channel in channels if channel.startswith("rotation_")}
+        found, posed = list(keyer.object_tracks), []
+        for bone, name in enumerate(skeleton.names):
+            animated = name in turning or bone in moved or not self.keyed
+            if bone in motion.driven or (animated and bone not in skeleton.constrained):
+                located = bone in moved or not self.keyed
+                scale = self._inherited_scale(bone, frames) if bone in moved else 1.0
+                found += keyer.bone_tracks(name, scale)[not located :]
+                posed.append(name)
+        return keying.Keys(self.completed(found, motion), posed)
+
+    def completed(self, tracks: list[Track], motion: Motion) -> list[Track]:
+        """With whatever the steps leave alone, from the source's curves in step with the result."""
+        found, frames = list(tracks), self.clip.start + motion.source_frames
+        written = {track.data_path for track in found}
+        for path in self.keyed.keys() - written:
+            for curve in self.keyed[path] * (not path.startswith(actions.SETTINGS_PATH)):
+                group = curve.group.name if curve.group else "Other"
+                values = actions.sample(curve, frames)[:, None]
+                found.append(Track(group, path, values, curve.array_index))
+        return sorted(found, key=lambda track: track.data_path)
+
+    def _inherited_scale(self, bone: int, frames: Array) -> Array:
+        skeleton, scale = self.clip.skeleton, np.ones(len(frames))
+        for parent in skeleton.above(bone):
+            owner = self.obj.pose.bones[skeleton.names[parent]]
+            scale *= actions.values(self.keyed, owner, "scale", frames).mean(axis=-1)
+        return np.where(np.abs(scale) > 1e-9, scale, 1.0)
+
+
+def read_own(obj: Object, action: Action | None, progress: sampling.Progress) -> OwnAction:
+    clip, worlds = sampling.read_motion(obj, action, progress, own=True)
+    carrier = None
+    if sampling.is_moving(worlds):
+        turns = affine.rotation_of(worlds)
+        carrier = Carrier(quat.mul(turns, quat.inverse(turns[0])), worlds[:, :3, 3])
+    return OwnAction(obj, clip, worlds[0], carrier, actions.playing(action, obj) if action else {})

@@ -1,0 +1,93 @@
+"""Carry a baked action from one session to another, in a file that needs no Blender version."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Action, Object
+
+from ...core.math.vec import Array
+from ..controls import switches
+from ..system.disk import replacing
+from . import actions
+from .actions import Track
+from .data_paths import bone_property
+
+SUFFIX = ".npz"
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    tracks: list[Track]  # of one channel each
+    start: int
+    frames: int
+    fps: float
+    cyclic: bool
+
+    def at_rate(self, fps: float) -> "Take":
+        """As long in seconds. Both ends are kept, so a cycle still loops."""
+        if abs(fps - self.fps) < 1e-3:
+            return self
+        count = max(round((self.frames - 1) * fps / self.fps), min(self.frames - 1, 1)) + 1
+        old, new = np.arange(self.frames), np.linspace(0, self.frames - 1, count)
+        tracks = [
+            replace(t, values=np.interp(new, old, t.values[:, 0])[:, None])
+            if len(t.values) > 1
+            else t
+            for t in self.tracks
+        ]
+        return replace(self, tracks=tracks, frames=count, fps=fps)
+
+    def as_action(self, name: str, rig: Object) -> Action:
+        action = bpy.data.actions.new(name)
+        action.use_fake_user = True
+        actions.write(action, rig, self.tracks, self.start, self.cyclic)
+        return action
+
+
+def save(path: Path, action: Action, rig: Object, start: int, frames: int, fps: float) -> None:
+    curves = actions.curves(action, rig)
+    values = [actions.keys_of(curve)[:, 1] for curve in curves]
+    with replacing(path, ".part") as temporary, temporary.open("wb") as file:
+        np.savez(
+            file,
+            names=[(curve.group.name if curve.group else "", curve.data_path) for curve in curves],
+            indices=[curve.array_index for curve in curves],
+            counts=list(map(len, values)),
+            values=np.concatenate(values).astype(np.float32),
+            timing=[start, frames, fps, any(curve.modifiers for curve in curves)],
+        )
+
+
+def load(path: Path) -> Take:
+    with np.load(path, allow_pickle=False) as data:
+        columns = np.split(data["values"], np.cumsum(data["counts"])[:-1])
+        rows = zip(data["names"].tolist(), data["indices"].tolist(), columns, strict=True)
+        tracks = [Track(group, name, keys[:, None], index) for (group, name), index, keys in rows]
+        start, frames, fps, cyclic = data["timing"].tolist()
+    return Take(tracks, int(start), int(frames), fps, bool(cyclic))
+
+
+def with_same_channels(takes: list[Take], rig: Object) -> list[Take]:
+    """What one take keys, the others hold as the rig has it, or a pose would carry over."""
+    held = {(t.data_path, t.first_index): t.group for take in takes for t in take.tracks}
+    rest = {
+        (path, index): Track(group, path, _value(rig, path, index), index)
+        for (path, index), group in held.items()
+    }
+    return [
+        replace(
+            take, tracks=[*(rest | {(t.data_path, t.first_index): t for t in take.tracks}).values()]
+        )
+        for take in takes
+    ]
+
+
+def _value(rig: Object, path: str, index: int) -> Array:
+    """Of a transform channel, or of a control rig's switch."""
+    if switch := bone_property(path):  # by its path, a switch that is a menu gives a name
+        return np.array([[switches.get(rig, *switch)]])
+    channel: Any = rig.path_resolve(path)
+    return np.array([[channel[index]]])

@@ -1,0 +1,94 @@
+"""Run Blender's glTF importer on a file that has been checked, and name a decoder that it lacks."""
+
+import json
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+import bpy
+
+from ...core.errors import PosewrightError
+from ...core.formats import gltf
+
+_DECODERS = {"draco": "Draco", "meshopt": "meshopt", "basisu": "Basis Universal"}
+
+
+@dataclass(frozen=True)
+class Checked:
+    path: Path
+    document: dict[str, Any]
+    plain: bool  # the importer reads only UTF-8 with no byte-order mark
+
+    @property
+    def fps(self) -> float:
+        return gltf.frame_rate(self.document)
+
+
+def read(path: Path) -> Checked:
+    with path.open("rb") as file:
+        document, plain = gltf.read_document(file, path.stat().st_size)
+    gltf.check_limits(document)
+    for name in map(unquote, gltf.buffer_files(document)):
+        if not (path.parent / name).is_file():
+            raise PosewrightError(f"its data file '{name}' is missing. Copy that along with it.")
+    return Checked(path.absolute(), document, plain)
+
+
+def data_files(path: Path) -> list[Path]:
+    """Those that it keeps its buffers in, or none if it cannot be read."""
+    try:
+        with path.open("rb") as file:
+            document = gltf.read_document(file, path.stat().st_size)[0]
+    except (PosewrightError, OSError):
+        return []
+    return [path.parent / unquote(uri) for uri in gltf.buffer_files(document)]
+
+
+def build(file: Checked) -> None:
+    try:
+        if file.plain:
+            bpy.ops.import_scene.gltf(filepath=str(file.path))
+        else:
+            _import_a_plain_copy(file)
+    except RuntimeError as error:
+        if extension := _lacking(str(error), file.document):
+            raise PosewrightError(_advice(extension)) from None
+        raise
+
+
+def _import_a_plain_copy(file: Checked) -> None:
+    def anchored(entry: dict[str, Any]) -> dict[str, Any]:
+        uri = entry.get("uri")
+        if isinstance(uri, str) and not uri.startswith("data:"):
+            return entry | {"uri": f"{quote(file.path.parent.as_posix())}/{uri}"}
+        return entry
+
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, file.path.name)
+        document = json.loads(json.dumps(file.document), object_hook=anchored)
+        copy.write_text(json.dumps(document), encoding="utf-8")
+        bpy.ops.import_scene.gltf(filepath=str(copy))
+
+
+def _lacking(failure: str, document: dict[str, Any]) -> str | None:
+    """Either the importer does not know the extension, or this build leaves its library out."""
+    if unknown := re.search(r"Extension (\S+) is not available", failure):
+        return unknown[1]
+    if not re.search(r"LoadLibrary|CDLL|dll_path|library", failure):
+        return None
+    used = (str(each) for each in document.get("extensionsUsed") or ())
+    return next((e for e in used for key in _DECODERS if key in e and key in failure.lower()), None)
+
+
+def _advice(extension: str) -> str:
+    blender = f"this Blender ({bpy.app.version_string})"
+    for key, decoder in _DECODERS.items():
+        if key in extension:
+            return (
+                f"it needs the {decoder} decoder ({extension}), which {blender} lacks. "
+                "Export it without compression."
+            )
+    return f"it needs the extension {extension}, which {blender} lacks. Export it without that."

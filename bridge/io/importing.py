@@ -1,0 +1,187 @@
+"""Open a clip or a character as the whole of Blender's session, or add one to it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import ID, Action, Collection, Object
+
+from ...core.anim.clip import Clip
+from ...core.errors import PosewrightError
+from ..anim.sampling import scene_fps
+from ..scene import session
+from ..scene.temp_scene import overridden
+from ..system.disk import require_file, silenced
+from . import blend_import, bvh_import, gltf_import
+
+READABLE = (".bvh", ".fbx", ".glb", ".gltf", ".vrm", ".blend")
+SCENERY = (".fbx", ".glb", ".gltf", ".blend", ".obj", ".stl", ".ply")
+
+
+@dataclass(frozen=True)
+class Added:
+    """What a file brought into the session."""
+
+    objects: list[Object]
+    actions: list[Action]
+    fps: float  # the file's own: its keys are timed in its frames, not the scene's
+    warnings: list[str]
+    data: set[ID]  # all of it, with meshes, materials and the like
+
+    def remove(self) -> None:
+        bpy.data.batch_remove(list(self.data & session.data_blocks()))
+
+
+def check_readable(path: Path, kinds: tuple[str, ...] = READABLE) -> None:
+    require_file(path)
+    if path.suffix.lower() not in kinds:
+        raise PosewrightError(f"'{path}' is not a type that can be read: use {', '.join(kinds)}.")
+
+
+def clear_session() -> None:
+    with silenced():
+        bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True, load_ui=False)
+
+
+def open_file(path: Path, fps: float | None = None) -> list[str]:
+    """The scene gets the file's own frame rate. glTF is timed in seconds and may be given one.
+
+    Returns warnings.
+    """
+    check_readable(path)
+    with _reading(path):
+        if path.suffix.lower() == ".blend":
+            warnings = blend_import.open_whole(path)
+        else:
+            clear_session()
+            warnings = _import(path, fps)
+        bpy.context.view_layer.update()
+    return _about(path, warnings)
+
+
+def read_bvh(path: Path) -> tuple[Clip, list[str]]:
+    """The clip that opening the file would give, and warnings. The session is not touched."""
+    check_readable(path, (".bvh",))
+    with _reading(path):
+        take = bvh_import.read(path)
+        return take.clip(), _about(path, take.warnings)
+
+
+def add_file(path: Path) -> Added:
+    """Bring a clip into the open session, whose rate, range, selection and mode stay as they are.
+
+    A .blend gives its armatures and actions. If it fails, nothing is left behind.
+    """
+    check_readable(path)
+    before = session.data_blocks()
+    try:
+        with session.undisturbed(), _reading(path):
+            if path.suffix.lower() == ".blend":
+                fps, warnings = blend_import.append_armatures(path)
+            else:
+                warnings = _import(path)
+                fps = scene_fps()
+    except BaseException:
+        bpy.data.batch_remove(list(session.data_blocks() - before))
+        raise
+    new = session.data_blocks() - before
+    objects = [obj for obj in bpy.context.scene.objects if obj in new]
+    actions = [action for action in bpy.data.actions if action in new]
+    return Added(objects, actions, fps, _about(path, warnings), new)
+
+
+def add_scenery(path: Path) -> Collection:
+    """A new collection in the scene with the file's objects."""
+    check_readable(path, SCENERY)
+    scene, before, rate = bpy.context.scene, set(bpy.data.objects), scene_fps()
+    with _reading(path):
+        if path.suffix.lower() == ".blend":
+            blend_import.append(path, "objects")
+        else:
+            _import(path, rate)
+    set_fps(rate)  # an FBX brings its own
+    collection = bpy.data.collections.new(path.stem)
+    scene.collection.children.link(collection)
+    for obj in set(bpy.data.objects) - before:
+        for other in obj.users_collection:
+            other.objects.unlink(obj)
+        collection.objects.link(obj)
+    bpy.context.view_layer.update()
+    return collection
+
+
+def set_fps(fps: float) -> None:
+    whole = max(round(fps), 1)
+    render = bpy.context.scene.render
+    render.fps, render.fps_base = whole, 1.0 if abs(fps - whole) < 5e-4 * whole else whole / fps
+
+
+def _import(path: Path, fps: float | None = None) -> list[str]:
+    """Sets the scene's frame rate, and returns warnings."""
+    suffix, ops = path.suffix.lower(), bpy.ops
+    if suffix == ".bvh":
+        take = bvh_import.read(path)
+        set_fps(take.fps)
+        bvh_import.build(take)
+        return take.warnings
+    if suffix in (".glb", ".gltf", ".vrm"):
+        file = gltf_import.read(path)
+        set_fps(fps or file.fps)
+        gltf_import.build(file)
+        return []
+    importers: dict[str, Any] = {
+        ".fbx": ops.import_scene.fbx,
+        ".obj": ops.wm.obj_import,
+        ".stl": ops.wm.stl_import,
+        ".ply": ops.wm.ply_import,
+    }
+    before = set(bpy.data.objects)
+    importers[suffix](filepath=str(path.absolute()))
+    for obj in set(bpy.data.objects) - before:
+        if obj.type == "ARMATURE" and any(bone.use_connect for bone in obj.data.bones):
+            _disconnect(obj)
+    return []
+
+
+def _disconnect(rig: Object) -> None:
+    """The FBX importer connects a bone that happens to be at its parent's tail, which then cannot
+    move as the file says, nor be moved."""
+    with overridden(bpy.context.view_layer.objects, "active", rig):
+        bpy.ops.object.mode_set(mode="EDIT")
+        for bone in rig.data.edit_bones:
+            bone.use_connect = False
+        bpy.ops.object.mode_set(mode="OBJECT")
+
+
+def _about(path: Path, warnings: list[str]) -> list[str]:
+    return [f"'{path}' {warning}" for warning in warnings]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        with silenced():
+            yield
+    except PosewrightError as error:
+        raise PosewrightError(f"Cannot read '{path}': {error}") from None
+    except (RuntimeError, ValueError, OSError, MemoryError) as error:
+        raise PosewrightError(f"Cannot read '{path}': {_reason(error)}.") from None
+
+
+def _reason(error: Exception) -> str:
+    """With its mend. A crash inside an importer says nothing that a user can act on."""
+    text, again = str(error).strip(), "Export or copy it again"
+    if "ASCII FBX" in text:
+        return "it is ASCII FBX. Export it as binary FBX"
+    if "RecursionError" in text:
+        return "its hierarchy is too deep. Shorten its longest chain"
+    if isinstance(error, MemoryError) or "MemoryError" in text:
+        return f"it asks for more memory than there is. {again}, or split it"
+    if "Traceback" in text or not text:
+        return f"it is cut off or malformed. {again}"
+    said = re.sub(r"""^Error: |\s*["'][^"']*[/\\][^"']*["']""", "", text.splitlines()[0])
+    return f"{said.rstrip('.')}. {again}"

@@ -1,0 +1,1 @@
+"""Pictures of characters, rendered in a scene of their own."""

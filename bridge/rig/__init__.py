@@ -1,0 +1,1 @@
+"""Armatures, with their skins, constraints and selection."""

@@ -1,0 +1,95 @@
+"""Find an armature's meshes, and the bone that moves each vertex most."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Object
+from mathutils import Matrix
+
+from ...core.anim.skeleton import Skin
+from ...core.math.affine import transform
+from ...core.math.vec import Array
+from ..system.bulk import read_floats
+from ..system.cache import Memory
+from ..system.fingerprint import Fingerprint
+
+_MOST_VERTICES = 12_000  # weights come one by one, so a denser mesh is sampled
+_CHECKED_VERTICES = 200  # and they are read again only if some of these have changed
+_weight_tables: Memory[Array] = Memory(32)
+
+
+def meshes_of(rig: Object) -> list[Object]:
+    """Meshes that the armature deforms, or that hang from its bones."""
+    return [
+        obj
+        for obj in bpy.data.objects
+        if obj.type == "MESH"
+        and (_deforms(rig, obj) or (obj.parent == rig and obj.parent_bone))
+        and obj.users_collection  # a pose driver's pointer keeps one that has been deleted
+    ]
+
+
+def _deforms(rig: Object, obj: Object) -> bool:
+    modifiers: Any = obj.modifiers
+    by_modifier = any(each.type == "ARMATURE" and each.object == rig for each in modifiers)
+    return by_modifier or (obj.parent == rig and obj.parent_type == "ARMATURE")
+
+
+def read_skin(rig: Object, index: dict[str, int], world: Array) -> Skin | None:
+    """At rest, with the object at `world`. `index` numbers the bones by name."""
+    points, owners, used = [], [], np.zeros(len(index), bool)
+    for obj in meshes_of(rig):
+        stride = len(obj.data.vertices) // _MOST_VERTICES + 1
+        vertices = read_floats(obj.data.vertices, "co", 3)[::stride]
+        if _deforms(rig, obj):
+            owner = _owners(obj, rig, index, stride, used)
+            local = rig.matrix_world.inverted_safe() @ obj.matrix_world
+        elif obj.parent_type == "BONE" and (bone := rig.data.bones.get(obj.parent_bone)):
+            owner = np.full(len(vertices), index[bone.name])
+            used[index[bone.name]] = True
+            tail = bone.matrix_local @ Matrix.Translation((0, bone.length, 0))
+            socket = Matrix.Identity(4) if bone.use_relative_parent else tail
+            local = socket @ obj.matrix_parent_inverse @ obj.matrix_basis
+        else:
+            continue
+        points.append(transform(world @ np.array(local), vertices[owner >= 0]))
+        owners.append(owner[owner >= 0])
+    # A hat or a sword on a bare skeleton is no skin.
+    return Skin(np.concatenate(points), np.concatenate(owners), used) if used.sum() > 4 else None
+
+
+def _owners(obj: Object, rig: Object, index: dict[str, int], stride: int, used: Array) -> Array:
+    """The strongest bone of every `stride`th vertex, or -1. Marks the bones it meets in `used`."""
+    bones = [
+        index[group.name] if group.name in index and rig.data.bones[group.name].use_deform else -1
+        for group in obj.vertex_groups
+    ]
+    sample = _weights(obj.data.vertices, len(obj.data.vertices) // _CHECKED_VERTICES + 1)
+    table = _weight_tables.recall(
+        Fingerprint(obj.data.session_uid, len(obj.data.vertices), sample),
+        lambda: _weights(obj.data.vertices, stride),
+    )
+    owner = np.full(-(-len(obj.data.vertices) // stride), -1)
+    table = table[(table[:, 2] > 0.01) & (table[:, 1] < len(bones))]
+    bone = np.array(bones, int)[table[:, 1].astype(int)]
+    owner[table[bone >= 0, 0].astype(int)] = bone[bone >= 0]
+    used[bone[bone >= 0]] = True
+    if any(each.type == "MIRROR" for each in obj.modifiers):
+        used[[each for each in bones if each >= 0]] = True
+    return owner
+
+
+def forget_weights() -> None:
+    _weight_tables.forget()
+
+
+def _weights(vertices: Any, stride: int) -> Array:
+    """Rows of a vertex's number in the sample, a group and its weight; lightest first."""
+    rows = [
+        (number, each.group, each.weight)
+        for number, index in enumerate(range(0, len(vertices), stride))
+        for each in vertices[index].groups
+    ]
+    table = np.array(rows).reshape(-1, 3)
+    return table[np.argsort(table[:, 2])]

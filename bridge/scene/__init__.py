@@ -1,0 +1,1 @@
+"""Objects around a character: paths, terrain, and what moves them."""

@@ -1,0 +1,96 @@
+"""Read a curve, or an object's motion, as a route."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Object
+
+from ...core.errors import PosewrightError
+from ...core.limits import MOST_MADE_FRAMES
+from ...core.math import affine, vec
+from ...core.math.vec import Array
+from ...core.steps.locomotion.trajectory import Route
+from ..anim import actions, sampling
+from ..system import bulk
+from .dependencies import movers
+from .temp_scene import staged
+
+
+def read_route(obj: Object, frames: int) -> Route:
+    """`frames` cuts an object's motion short or lets it run on, unless it is 0."""
+    if obj.type == "CURVE":
+        return Route(obj.name, _curve_points(obj))
+    first, last = _frame_range(obj) or (0, 1)
+    worlds = _worlds(obj, first, frames or last - first + 1)
+    action = actions.assigned(obj)[0]
+    turning = action and any(path.startswith("rotation_") for path in actions.playing(action, obj))
+    facing = vec.azimuth(worlds[:, :3, :3] @ vec.FORWARD)
+    return Route(obj.name, worlds[:, :3, 3], first, facing, bool(turning))
+
+
+def read_target(obj: Object) -> Route:
+    """Something to look at, which may stand still."""
+    if (span := _frame_range(obj)) is None and obj.visible_get():
+        return Route(obj.name, np.array([obj.matrix_world.translation]), 0)
+    first, last = span or (0, 0)
+    return Route(obj.name, _worlds(obj, first, last - first + 1)[:, :3, 3], first)
+
+
+def _frame_range(obj: Object) -> tuple[int, int] | None:
+    """That of the keys that may move it, or the scene's if something else may."""
+    ranges: list[Any] = []
+    scene, endless = bpy.context.scene, False
+    for each in movers(obj):
+        owners: Any = (each, each.data) if each.type == "CURVE" else (each,)
+        for owner in owners:
+            data = owner.animation_data
+            ranges += [(strip.frame_start, strip.frame_end) for strip in sampling.nla_strips(owner)]
+            keyed = actions.curves(data.action, owner) if data and data.action else []
+            ranges += [curve.range()[:] for curve in keyed if not curve.is_empty]
+            endless |= bool(data and data.drivers) or any(curve.modifiers for curve in keyed)
+        endless |= each.rigid_body is not None
+    if endless:
+        ranges.append((scene.frame_start, scene.frame_end))
+    if not ranges:
+        return None
+    first, last = round(min(r[0] for r in ranges)), round(max(r[1] for r in ranges))
+    if last - first >= MOST_MADE_FRAMES:
+        raise PosewrightError(
+            f"'{obj.name}' moves for over {MOST_MADE_FRAMES} frames. Shorten that."
+        )
+    return first, last
+
+
+def _worlds(obj: Object, first: int, count: int) -> Array:
+    worlds = []
+    with staged([obj]) as scene:
+        for frame in range(first, first + count):
+            scene.frame_set(frame)
+            worlds.append(np.array(obj.evaluated_get(scene.view_layers[0].depsgraph).matrix_world))
+    return np.array(worlds)
+
+
+def _curve_points(obj: Object) -> Array:
+    """Along the first spline, with hooks and shape keys and without any bevel."""
+    if obj.mode == "EDIT":
+        obj.update_from_editmode()
+    graph = bpy.context.evaluated_depsgraph_get()
+    evaluated = obj.evaluated_get(graph)
+    curve: Any = evaluated.to_curve(graph, apply_modifiers=True).copy()
+    evaluated.to_curve_clear()
+    line = bpy.data.objects.new("Posewright path", curve)
+    try:
+        for spline in curve.splines[1:]:
+            curve.splines.remove(spline)
+        curve.dimensions, curve.bevel_mode = "3D", "ROUND"
+        curve.bevel_depth = curve.extrude = curve.offset = 0.0
+        curve.resolution_u = max(curve.resolution_u, 32)
+        mesh = line.to_mesh()
+        points = bulk.read_floats(mesh.vertices, "co", 3) if mesh else np.zeros((0, 3))
+        if len(points) and curve.splines[0].use_cyclic_u:
+            points = np.concatenate([points, points[:1]])
+    finally:
+        bpy.data.objects.remove(line)
+        bpy.data.curves.remove(curve)
+    return affine.transform(np.array(evaluated.matrix_world), points)

@@ -1,0 +1,1 @@
+"""Files, processes, caches and bulk array access."""

@@ -1,0 +1,135 @@
+"""Careful file handling that has nothing to do with a format."""
+
+import ctypes
+import io
+import os
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
+
+from ...core.errors import PosewrightError
+
+
+def as_path(value: object, name: str) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise PosewrightError(f"'{name}' is {value!r}; it must be the path of a file.")
+    return Path(value)
+
+
+def require_file(path: Path) -> None:
+    if path.is_dir():
+        raise PosewrightError(f"'{path}' is a folder. Give a file in it.")
+    if not path.is_file():
+        raise PosewrightError(f"There is no file '{path}'. Check the path.")
+    if not path.stat().st_size:
+        raise PosewrightError(f"'{path}' is empty. Save or copy it again.")
+    if not os.access(path, os.R_OK):
+        raise PosewrightError(f"'{path}' cannot be read. Check its permissions.")
+
+
+def read_bytes(path: Path, most: int) -> bytes:
+    """An error leaves naming the file to the caller."""
+    try:
+        if (size := path.stat().st_size) > most:
+            raise PosewrightError(
+                f"it is {size / 1e6:,.0f} MB, and the limit is {most / 1e6:,.0f} MB. "
+                "Check that it is the right file, or split it."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise PosewrightError(f"{error.strerror or error}. Copy it again.") from None
+
+
+@contextmanager
+def replacing(path: Path, suffix: str | None = None) -> Iterator[Path]:
+    """A temporary name beside `path`, which takes its place only if the writing succeeds."""
+    suffix = path.suffix.lower() if suffix is None else suffix
+    temporary = path.absolute().with_name(f".posewright-{uuid.uuid4().hex[:8]}{suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary.touch()  # fails with the real reason, which exporters hide
+        temporary.unlink()
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())  # or a power cut could leave the name and no contents
+        temporary.replace(path)
+    except (FileExistsError, NotADirectoryError):
+        raise PosewrightError(
+            f"Cannot write '{path}': '{path.parent}' is not a folder. Choose another place."
+        ) from None
+    except OSError as error:
+        raise PosewrightError(
+            f"Cannot write '{path}': {error.strerror or error}. Choose another place."
+        ) from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Those that `replacing` began under the suffix .part, in a process that was killed."""
+    for file in folder.glob(".posewright-*.part*"):  # Blender adds an @ while it saves
+        with suppress(OSError):
+            file.unlink()
+
+
+@contextmanager
+def locked(folder: Path, patience: float = 30.0) -> Iterator[None]:
+    """Keep other writers out. The system lets go of the lock if this process is killed."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder / ".posewright.lock", os.O_RDWR | os.O_CREAT, 0o666)
+    except OSError as error:
+        raise PosewrightError(
+            f"Cannot write in '{folder}': {error.strerror or error}. Choose another place."
+        ) from None
+    try:
+        deadline = time.monotonic() + patience
+        while not _try_lock(descriptor):
+            if time.monotonic() > deadline:
+                raise PosewrightError(f"Someone else is writing in '{folder}'. Try again shortly.")
+            time.sleep(0.01)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    except OSError:
+        pass  # some network drives have no locks; each write is still whole
+    return True
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Drop what Blender and its importers print, from C as well as from Python."""
+    _flush()
+    with ExitStack() as undo, Path(os.devnull).open("wb") as nowhere:
+        for descriptor in (1, 2):
+            original = os.dup(descriptor)
+            undo.callback(os.close, original)
+            undo.callback(os.dup2, original, descriptor)
+            os.dup2(nowhere.fileno(), descriptor)
+        undo.callback(_flush)
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            yield
+
+
+def _flush() -> None:
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush(None)

@@ -1,0 +1,1 @@
+"""What a motion does: its foot contacts, the ground under it, and its quality."""

@@ -1,0 +1,1 @@
+"""Skeletons, clips, and the channels that Blender keys."""

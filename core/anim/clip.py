@@ -1,0 +1,159 @@
+"""Motion as arrays: a pose for each frame."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..math import quat, vec
+from ..math.vec import Array
+from .skeleton import Skeleton, carried_head
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """World-space poses of one skeleton, one frame apart. Steps return new clips."""
+
+    skeleton: Skeleton
+    turns: Array  # (F, B, 4), see skeleton.py
+    positions: Array  # (F, B, 3)
+    fps: float
+    start: int = 1
+
+    def __len__(self) -> int:
+        return len(self.turns)
+
+    @classmethod
+    def at_rest(cls, skeleton: Skeleton) -> "Clip":
+        return cls(skeleton, quat.identity(1, len(skeleton)), skeleton.heads[None], 1.0)
+
+    def carry(self, bone: int, point: Array) -> Array:
+        """The path, (F, 3), of a point that is fixed to `bone` and given at rest."""
+        offset = point - self.skeleton.heads[bone]
+        return self.positions[:, bone] + quat.rotate(self.turns[:, bone], offset)
+
+    def shift(self, bone: int) -> Array:
+        """How far the bone is from where its parent carries it, (F, 3)."""
+        carried = carried_head(self.skeleton, self.turns, self.positions, bone)
+        return self.positions[:, bone] - carried
+
+    def parent_turn(self, bone: int) -> Array:
+        parent = self.skeleton.parents[bone]
+        return self.turns[:, parent] if parent >= 0 else quat.identity(len(self))
+
+    def take(self, frames: Array) -> "Clip":
+        turns, positions = (np.asfortranarray(x[frames]) for x in (self.turns, self.positions))
+        return replace(self, turns=turns, positions=positions)
+
+    def sampled(self, most: int) -> "Clip":
+        """At most this many frames, evenly spread, for statistics."""
+        if len(self) <= most:
+            return self
+        return self.take(np.linspace(0, len(self) - 1, most).round().astype(int))
+
+    def rotated(self, rotation: Array) -> "Clip":
+        """The whole motion turned about the world's origin."""
+        if quat.angle(rotation) == 0:
+            return self
+        turns, positions = quat.mul(rotation, self.turns), quat.rotate(rotation, self.positions)
+        return replace(self, turns=turns, positions=positions)
+
+    def reposed(
+        self, turns: Mapping[int, Array], moves: Mapping[int, Array] | None = None
+    ) -> "Clip":
+        """Give some bones new turns and move some by an offset; their descendants come along."""
+        new_turns, new_positions = self.turns.copy("K"), self.positions.copy("K")
+        moves = moves or {}
+        spins: dict[int, Array] = {}
+        moved: set[int] = set()
+        for bone in self.skeleton.order:
+            parent = self.skeleton.parents[bone]
+            if parent in moved:
+                offset = self.positions[:, bone] - self.positions[:, parent]
+                if parent in spins:
+                    offset = quat.rotate(spins[parent], offset)
+                new_positions[:, bone] = new_positions[:, parent] + offset
+            if bone in moves:
+                new_positions[:, bone] += moves[bone]
+            if bone in turns:
+                new_turns[:, bone] = turns[bone]
+                spins[bone] = quat.mul(turns[bone], quat.inverse(self.turns[:, bone]))
+            elif parent in spins:
+                spins[bone] = spins[parent]
+                new_turns[:, bone] = quat.mul(spins[parent], self.turns[:, bone])
+            if parent in moved or bone in moves or bone in spins:
+                moved.add(bone)
+        return replace(self, turns=new_turns, positions=new_positions)
+
+    def mixed(self, frames: Array, weights: Array) -> "Clip":
+        """Each new frame mixes nearby poses, and bones keep their length. Both are (N, K)."""
+        turns = mix_turns(self.turns, frames, weights)
+        positions = vec.empty(len(frames), len(self.skeleton), 3)
+        parents = np.array(self.skeleton.parents)
+        offsets = quat.unrotate(self.turns[:, parents], self.positions - self.positions[:, parents])
+        offsets[:, parents < 0] = self.positions[:, parents < 0]
+        offsets = mix(offsets, frames, weights)
+        carried = quat.rotate(turns[:, parents], offsets)
+        for bone in self.skeleton.order:
+            if (parent := parents[bone]) < 0:
+                positions[:, bone] = offsets[:, bone]
+            else:
+                positions[:, bone] = positions[:, parent] + carried[:, bone]
+        return replace(self, turns=turns, positions=positions)
+
+    def resampled(self, fps: float) -> "Clip":
+        """The same motion at another rate. Both ends are kept, so a cycle still loops."""
+        count = max(round((len(self) - 1) * fps / self.fps), min(len(self) - 1, 1)) + 1
+        at = np.linspace(0, len(self) - 1, count)
+        before = np.floor(at).astype(int)
+        a, b = self.take(before), self.take(np.minimum(before + 1, len(self) - 1))
+        part = (at - before)[:, None]
+        positions = a.positions + part[..., None] * (b.positions - a.positions)
+        turns = quat.slerp(a.turns, b.turns, part)
+        return replace(self, turns=turns, positions=positions, fps=fps)
+
+
+def mix(x: Array, frames: Array, weights: Array) -> Array:
+    """Weighted sums of the frames of a signal; `frames` and `weights` are (N, K)."""
+    return np.einsum("nk...,nk->n...", x[frames], weights)
+
+
+def mix_turns(turns: Array, frames: Array, weights: Array) -> Array:
+    picked = turns[frames]
+    signs = np.where(vec.dot(picked, picked[:, :1]) < 0, -1.0, 1.0)
+    total = np.einsum("nk...i,nk...,nk->n...i", picked, signs, weights)
+    return quat.normalize(np.asfortranarray(total))
+
+
+def without_lead_in(clip: Clip) -> tuple[Clip, int]:
+    """A calibration pose at the start replaced by the frame after it, and how long it was."""
+    held = _lead_in(clip.positions, float(vec.norm(np.ptp(clip.positions[-1], axis=0))) / 2)
+    return clip.take(np.maximum(np.arange(len(clip)), held)) if held else clip, held
+
+
+def _lead_in(joints: Array, size: float) -> int:
+    """How many frames of (F, J, 3) joints are a pose that the motion jumps out of."""
+    steps = vec.norm(np.diff(joints[:12], axis=0)).mean(axis=1)
+    for count in (3, 2, 1):
+        if len(steps) >= count + 3:
+            jump = steps[count - 1]
+            if jump > 0.08 * size and jump > 5 * steps[count : count + 5].max():
+                return count
+    return 0
+
+
+def loop_period(joints: Array, size: float) -> int | None:
+    """Frames in one cycle if (F, J, 3) joints loop, travel aside.
+
+    That is F - 1 if the last frame repeats the first, and F if it leads into it.
+    """
+    if len(joints) < 6:
+        return None
+    ends = joints[[0, 1, -2, -1]]
+    first, second, before_last, last = ends - ends.mean(axis=1, keepdims=True) * vec.FLAT
+    step = (second - first + last - before_last) / 2
+    allowed = 0.35 * vec.norm(step).mean() + 1e-3 * size
+    repeats, leads = (vec.norm(first - last - gap).mean() for gap in (0.0, step))
+    if min(repeats, leads) > allowed:
+        return None
+    return len(joints) - 1 if repeats <= leads else len(joints)

@@ -1,0 +1,1 @@
+"""File formats, from text or bytes to arrays and back."""

@@ -1,0 +1,105 @@
+"""What must be known of a glTF file before Blender's importer is given it."""
+
+import json
+import struct
+from collections import Counter
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+from .. import limits
+from ..errors import PosewrightError
+from . import text
+
+_WIDTHS = {"VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT2": 4, "MAT3": 9, "MAT4": 16}
+_MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
+_USUAL_RATE = 30.0
+
+
+def read_document(file: BinaryIO, size: int) -> tuple[dict[str, Any], bool]:
+    """The JSON, and whether it is in a form that Blender's importer reads."""
+    start = file.read(20)
+    binary = start.startswith(b"glTF")
+    if binary:
+        _, version, stated, length = struct.unpack_from("<4s3I", start.ljust(20, b"\xff"))
+        if version == 1:
+            raise PosewrightError("it is glTF 1. Export it as glTF 2.")
+        if max(stated, 20 + length) > size:
+            raise PosewrightError(f"it is cut off after {size:,} bytes. Export or copy it again.")
+    data = file.read(length) if binary else start + file.read()
+    try:
+        document = json.loads(text.decode(data))
+    except json.JSONDecodeError as error:
+        raise PosewrightError(
+            f"line {error.lineno} is not valid JSON ({error.msg}). Export or copy it again."
+        ) from None
+    except (RecursionError, ValueError):
+        document = None
+    if not isinstance(document, dict):
+        raise PosewrightError("it is not a glTF file. Export it again.")
+    return document, binary or text.is_plain_utf8(data)
+
+
+def check_limits(document: dict[str, Any]) -> None:
+    """An accessor needs no data behind it, so a tiny file can ask for any amount of memory."""
+    try:
+        _check_accessors(document.get("accessors") or [])
+        _check_nodes(document.get("nodes") or [])
+        skins = document.get("skins") or ()
+        bones = max((len(skin["joints"]) for skin in skins), default=0)
+        limits.check_frames("it", max((t["count"] for t in _times(document)), default=0), bones)
+    except _MISSHAPEN:
+        raise PosewrightError("it is not laid out as glTF is. Export it again.") from None
+
+
+def buffer_files(document: dict[str, Any]) -> list[str]:
+    """The URIs of the data that is kept in other files."""
+    with suppress(*_MISSHAPEN):
+        uris = [buffer.get("uri") for buffer in document["buffers"]]
+        return [uri for uri in uris if uri and not uri.startswith("data:")]
+    return []
+
+
+def frame_rate(document: dict[str, Any]) -> float:
+    """The rate that the animations were sampled at, or 30 if their keys are sparse."""
+    rates: Counter[float] = Counter()
+    for times in _times(document):
+        with suppress(*_MISSHAPEN):
+            if times["count"] > 2:
+                rates[round((times["count"] - 1) / (times["max"][0] - times["min"][0]), 2)] += 1
+    steady = [r for r in rates if 20 <= r <= 1000 and (r % 1 == 0 or r in (23.98, 29.97, 59.94))]
+    return float(max(steady, key=lambda rate: (rates[rate], rate), default=_USUAL_RATE))
+
+
+def _times(document: dict[str, Any]) -> list[Any]:
+    inputs = {s["input"] for a in document.get("animations") or () for s in a["samplers"]}
+    return [document["accessors"][index] for index in inputs]
+
+
+def _check_accessors(accessors: list[Any]) -> None:
+    total = 0
+    for number, accessor in enumerate(accessors):
+        counts = accessor["count"], (accessor.get("sparse") or {}).get("count", 0)
+        if not all(0 <= count <= limits.MOST_GLTF_ELEMENTS for count in counts):
+            raise PosewrightError(
+                f"its accessor {number} claims {max(counts, key=abs):,} elements, and the limit is "
+                f"{limits.MOST_GLTF_ELEMENTS:,}. Export it again, or with a lighter mesh."
+            )
+        total += counts[0] * _WIDTHS.get(accessor.get("type"), 1)
+    if total > limits.MOST_GLTF_NUMBERS:
+        raise PosewrightError(
+            f"its accessors claim {total:,} numbers, and the limit is "
+            f"{limits.MOST_GLTF_NUMBERS:,}. Export fewer meshes or actions in one file."
+        )
+
+
+def _check_nodes(nodes: list[Any]) -> None:
+    children = [node.get("children") or [] for node in nodes]
+    parented = Counter(child for each in children for child in each)
+    level, depth, reached = [n for n in range(len(nodes)) if n not in parented], 0, 0
+    tree = all(count == 1 and child >= 0 for child, count in parented.items())
+    while tree and level:
+        depth, reached = depth + 1, reached + len(level)
+        limits.check_depth("it", depth - 8)  # the armature and its parents are nodes too
+        level = [child for node in level for child in children[node]]
+    if reached != len(nodes):
+        raise PosewrightError("its nodes form a loop, or share a child. Export it again.")

@@ -1,0 +1,1 @@
+"""Vectors, rotations and filters along time, over any leading shape."""

@@ -1,0 +1,196 @@
+"""Turn poses of one skeleton into poses of another, each on its own.
+
+The leading axis may be the frames of a clip, or the characters of a crowd.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..anim.clip import Clip
+from ..anim.skeleton import forward
+from ..ik.motion import Motion
+from ..math import quat
+from ..math.time_filter import Timeline
+from ..math.vec import FLAT, UP, Array
+from ..rig.body.extras import toes_of, twist_bones
+from ..rig.body.model import Body
+from ..stack.recipe import Recipe
+from ..steps.pins import helper_pins
+from .chains import Chain, Link, link_chains
+from .character import Character
+from .hand_ik import Hands
+from .idle import Copier, relaxed_bends, same_bones
+from .paws import Paws
+from .source import Measures
+from .transfer import Transfer
+
+NO_SOLVING = 3  # from this level on, a chain that is off copies a source that matches it
+
+
+class Poser:
+    """For one level of detail. A `lean` one leaves idle bones out of its clips where it can."""
+
+    def __init__(
+        self,
+        source: Body,
+        character: Character,
+        chains: Sequence[Chain],
+        recipe: Recipe,
+        lean: bool,
+    ) -> None:
+        self.source, self.character, self._recipe = source, character, recipe
+        whole, level = character.body, recipe.detail.lod
+        links = link_chains(chains, source, whole)
+        running = [link for link in links if link.settings.lod >= level]
+        offsets = {whole.skeleton.index(n): v for n, v in recipe.bone_map.offsets.items()}
+        pins = helper_pins(whole, recipe.hands.pin_helpers, recipe.bone_map.pins, _bones(links))
+        self._prepare_idle([link for link in links if link not in running], offsets)
+
+        # Faces, hair and unmapped fingers only follow, and can be most of a rig.
+        wanted = {*_bones(running if lean else links), *offsets, *pins, *pins.values()}
+        self._kept = kept = self._needed(wanted)
+        index = {bone: number for number, bone in enumerate(kept)}
+        self.body, self._reference = whole.subset(kept), character.reference.turns[kept]
+        self.links = [replace(k, target=tuple(map(index.__getitem__, k.target))) for k in running]
+        self._offsets = {index[b]: v for b, v in offsets.items() if b not in self.idle}
+        self.pins = {index[a]: index[b] for a, b in pins.items()} if level < NO_SOLVING else {}
+        self._idle_rows = {index[b]: row for row, b in enumerate(self.idle) if b in index}
+        legs = zip(character.soles, self.body.legs, strict=True)
+        self._soles = [replace(sole, leg=leg) for sole, leg in legs]
+        self._weights = {
+            k.name: k.settings.weight * (k.settings.rotation != "NONE") for k in running
+        }
+        self._ik = {link.name: link.settings.ik * link.settings.weight for link in running}
+        self._limbs = (
+            Hands(source, character, recipe.hands) if whole.arms else Paws(source, character)
+        )
+
+        self.posed: list[int] | None = None  # if only some of the clip's bones have values
+        limbs = [limb for limb in self.body.limbs.values() if limb.name in self._ik]
+        # Hands and paws are placed with an eye on all the limbs.
+        if lean and all(limb.kind == "leg" and whole.arms for limb in limbs):
+            own, real = self.body.skeleton, character.rig.subset(kept).parents
+            adopted = [bone for bone, parent in enumerate(own.parents) if parent != real[bone]]
+            adopted += [real[bone] for bone in adopted if real[bone] >= 0]
+            below = [bone for limb in limbs for bone in own.below(limb.upper)]
+            pinned = *self.pins, *self.pins.values(), *self._offsets
+            self.posed = own.with_ancestors([*_bones(self.links), *adopted, *below, *pinned])
+
+    def _prepare_idle(self, links: Sequence[Link], offsets: Mapping[int, Sequence[float]]) -> None:
+        whole, recipe = self.character.body, self._recipe
+        copied: dict[int, int] = {}
+        self.idle: list[int] = []  # bones of the whole character
+        for link in links:
+            limb = whole.limbs.get(link.name)
+            twists = [each.bone for each in twist_bones(whole, limb)] if limb else []
+            for bones in (link.target, *([bone] for bone in twists if bone not in link.target)):
+                self.idle += bones
+                if recipe.detail.lod >= NO_SOLVING and link.name != "hips":
+                    found = same_bones(self.source.skeleton, whole.skeleton, bones)
+                    copied |= zip(bones, found or (), strict=False)
+        self.idle = list(dict.fromkeys(self.idle))
+        self._copied = [self.idle.index(bone) for bone in copied]
+        self._copier = Copier(self.source, list(copied.values()), whole, list(copied))
+        self._relaxed = quat.identity(0)
+        if self.idle:
+            self._relaxed = relaxed_bends(self.character, recipe.hands.arm_spacing)[self.idle]
+        for row, bone in enumerate(self.idle):
+            if bone in offsets:
+                offset = _offset(whole.skeleton.orientations[bone], offsets[bone])
+                self._relaxed[row] = quat.mul(self._relaxed[row], offset)
+
+    def _needed(self, wanted: set[int]) -> list[int]:
+        body, rig, recipe = self.character.body, self.character.rig, self._recipe
+        named = recipe.spine if recipe.orientation.orientation else ()
+        bones = {*body.roles.values(), body.chest, *map(rig.index, named), *wanted}
+        bones |= {each.bone for limb in body.limbs.values() for each in twist_bones(body, limb)}
+        bones |= {b for b, parent in enumerate(rig.parents) if parent != body.skeleton.parents[b]}
+        bones |= {toe for leg in body.legs for toe in toes_of(body, leg)}
+        return sorted(rig.with_ancestors(body.skeleton.with_ancestors(bones)))
+
+    def idle_bends(self, clip: Clip) -> Array:
+        """(1 or N, idle bones, 4)."""
+        if not self._copied:
+            return self._relaxed[None]
+        bends = np.array(
+            np.broadcast_to(self._relaxed, (len(clip), *self._relaxed.shape)), order="F"
+        )
+        bends[:, self._copied] = self._copier.bends(clip)
+        return bends
+
+    def scale(self, measures: Measures) -> Array:
+        given = self._recipe.retarget.scale
+        return np.full_like(measures.leg, given) if given else self.body.leg_length() / measures.leg
+
+    def travel(self, measures: Measures) -> Array:
+        """Character units of travel for each of the source's."""
+        hips = next((link.settings for link in self.links if link.name == "hips"), None)
+        mode = hips.translation if hips else "NONE"
+        scale = self.scale(measures)
+        return scale if mode in ("SCALED", "STRETCH") else np.full_like(scale, mode == "ABSOLUTE")
+
+    def path(self, clip: Clip, measures: Measures, floor: Array) -> Array:
+        """Of the point between the hips. Heights count from the ankles, as feet need not scale."""
+        centre, legs = self.source.centre(clip), self.body.leg_length() / measures.leg
+        height = floor + np.mean([sole.depth for sole in self._soles])
+        height = height + (centre[:, 2] - measures.floor - measures.depth) * legs
+        if isinstance(self._limbs, Paws):
+            height = self._limbs.height(centre[:, 2] - measures.floor, floor, legs)
+        along = (centre - measures.origin) * self.travel(measures)[:, None]
+        return (self.body.skeleton.origin + along) * FLAT + height[:, None] * UP
+
+    def pose(self, clip: Clip, measures: Measures, floor: Array, bends: Array) -> Motion:
+        """With no contacts. `bends` are from idle_bends."""
+        body, skeleton, character = self.body, self.body.skeleton, self.character
+        matching = character.matching[self._kept]
+        transfer = Transfer(
+            self.source, clip, measures.reference, body, matching, character.shares_pose
+        )
+        turns = transfer.turns(self.links)
+        shifts = transfer.shifts(self.links, turns, self.scale(measures))
+        shifts = {bone: shift for bone, shift in shifts.items() if bone not in skeleton.connected}
+        idle = {bone: bends[:, row] for bone, row in self._idle_rows.items()}
+        if (travel := self.travel(measures)).any():
+            legs = [leg.upper for leg in body.legs]
+            unplaced = Clip(skeleton, *forward(skeleton, len(clip), turns, shifts, legs, idle), 1)
+            weight = next(link.settings.weight for link in self.links if link.name == "hips")
+            shifts[body.mover] = (self.path(clip, measures, floor) - body.centre(unplaced)) * weight
+
+        arrays = forward(skeleton, len(clip), turns, shifts, self.posed, idle)
+        posed = Clip(skeleton, *arrays, clip.fps, clip.start)
+        for bone in (bone for bone in skeleton.order if bone in self._offsets):
+            offset = _offset(skeleton.orientations[bone], self._offsets[bone])
+            posed = posed.reposed({bone: quat.mul(posed.turns[:, bone], offset)})
+        motion = Motion(
+            body=body,
+            clip=posed,
+            reference=self._reference,
+            timeline=Timeline(clip.fps),
+            soles=self._soles,
+            plants=[],
+            leg_ik=[self._ik.get(leg.name, 0.0) for leg in body.legs],
+            floor=float(floor[0]),
+            belt=np.zeros(3),
+            driven=frozenset({*turns, *shifts, *self._offsets}),
+            traveller=body.mover,
+            source_frames=np.arange(len(posed), dtype=float),
+            resting=frozenset(idle),
+        )
+        if isinstance(self._limbs, Paws):
+            return self._limbs.place(motion, clip, measures, floor, travel, self._ik)
+        return self._limbs.place(motion, clip, measures, floor, self._weights, self._ik)
+
+    def advice(self, motion: Motion, clip: Clip, measures: Measures, floor: Array) -> list[str]:
+        if isinstance(self._limbs, Hands) and all(a.name in self._ik for a in self.body.arms):
+            return self._limbs.advice(motion, clip, measures, floor)
+        return []
+
+
+def _bones(links: Sequence[Link]) -> set[int]:
+    return {bone for link in links for bone in link.target}
+
+
+def _offset(axes: Array, angles: Sequence[float]) -> Array:
+    return quat.mul(quat.mul(axes, quat.from_euler(np.array(angles), "XYZ")), quat.inverse(axes))

@@ -1,0 +1,1 @@
+"""What a skeleton is: its body, reference pose, soles, names and symmetry."""

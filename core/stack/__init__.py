@@ -1,0 +1,1 @@
+"""The motion stack: its table of steps, its recipe, and running it."""

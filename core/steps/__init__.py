@@ -1,0 +1,1 @@
+"""The steps of the motion stack. Each edits poses and sets goals."""

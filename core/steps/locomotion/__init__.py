@@ -1,0 +1,1 @@
+"""Travel, Stride and Orientation, which are planned together."""

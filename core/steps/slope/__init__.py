@@ -1,0 +1,1 @@
+"""Slope: lift a motion from its level floor on to uneven ground."""

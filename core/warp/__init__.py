@@ -1,1 +1,0 @@
-"""Stride, Orientation, Slope and Travel."""

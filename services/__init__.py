@@ -1,0 +1,1 @@
+"""The work behind the public verbs. Nothing here is public."""

@@ -1,0 +1,1 @@
+"""Retarget many clips in worker processes."""

@@ -1,0 +1,79 @@
+"""The record of finished work, by which a rerun skips it.
+
+It is JSON lines: a header, then an entry as each task ends. So a kill loses at most one line.
+"""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ...bridge.system.disk import replacing
+from ...core.errors import PosewrightError
+from ...core.formats.json_input import load_document
+
+FORMAT, VERSION = "posewright-batch-ledger", 1
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str  # the task's output
+    clip: str
+    action: str | None
+    name: str
+    stamp: str  # of the inputs and options
+    files: dict[str, list[int] | None]  # the state of each that was written
+    results: list[dict[str, Any]]
+
+
+def state_of(path: Path) -> list[int] | None:
+    """Size and time, which tell of a change without reading ten thousand files."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return [status.st_size, status.st_mtime_ns]
+
+
+class Ledger:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.entries = {entry.key: entry for entry in self._read()}
+
+    def finished(self, key: str, stamp: str) -> Entry | None:
+        """The entry, if neither what went in nor what came out has changed."""
+        entry = self.entries.get(key)
+        if entry is None or entry.stamp != stamp:
+            return None
+        whole = all(state_of(Path(file)) == state for file, state in entry.files.items())
+        return entry if whole else None
+
+    def begin(self) -> None:
+        """Write it anew, without entries that were replaced or cut off."""
+        rows = [{"format": FORMAT, "version": VERSION}, *map(vars, self.entries.values())]
+        with replacing(self._path, ".part") as temporary:
+            temporary.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
+
+    def add(self, entry: Entry) -> None:
+        self.entries[entry.key] = entry
+        try:
+            with self._path.open("a", encoding="utf-8") as file:
+                file.write(f"{json.dumps(asdict(entry))}\n")
+        except OSError as error:
+            raise PosewrightError(
+                f"Cannot write '{self._path}': {error.strerror}. Mend that, and run it again."
+            ) from None
+
+    def _read(self) -> Iterable[Entry]:
+        if not self._path.is_file():
+            return
+        head, *lines = self._path.read_bytes().split(b"\n")
+        try:
+            load_document(head, FORMAT, VERSION, ())
+        except PosewrightError as error:
+            raise PosewrightError(f"'{self._path}': {error} Or delete it to start anew.") from None
+        for line in lines:
+            with suppress(ValueError, TypeError):  # that task is done again
+                yield Entry(**json.loads(line))

@@ -1,0 +1,144 @@
+"""Decide a batch's tasks, and where each result goes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ... import __version__
+from ...bridge.anim import takes
+from ...bridge.io import gltf_import
+from ...bridge.io.exporting import HOLD_SEVERAL, WRITABLE
+from ...bridge.io.importing import READABLE
+from ...bridge.system.fingerprint import Fingerprint
+from ...core.errors import PosewrightError
+from .discovery import Source, absolute
+from .ledger import Ledger, state_of
+from .names import Names, file_name
+from .options import Options
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Results go to a folder, each as a file that ends in `suffix`, or to one file."""
+
+    output: Path
+    suffix: str
+    one_file: bool = False
+
+    @classmethod
+    def of(cls, output: Path, format: str | None) -> "Layout":
+        output, suffix = absolute(output), f".{str(format or 'glb').lower().lstrip('.')}"
+        if suffix not in WRITABLE:
+            kinds = ", ".join(kind[1:] for kind in WRITABLE)
+            raise PosewrightError(f"'format' is {format!r}; it must be one of {kinds}.")
+        if output.is_dir() or output.suffix.lower() not in READABLE:
+            if output.is_file():
+                raise PosewrightError(f"'{output}' is a file. Give a folder for the results.")
+            return cls(output, suffix)
+        if output.suffix.lower() not in HOLD_SEVERAL:
+            raise PosewrightError(
+                f"Cannot write all clips to '{output}'. "
+                f"Give a folder, or {', '.join(HOLD_SEVERAL)}."
+            )
+        if format and suffix != output.suffix.lower():
+            raise PosewrightError(f"'{output}' does not fit the format '{format}'. Leave one out.")
+        return cls(output, takes.SUFFIX, one_file=True)
+
+    @property
+    def work(self) -> Path:
+        """The hidden folder of the ledger, and of the takes that one file is gathered from."""
+        if self.one_file:
+            return self.output.with_name(f".{self.output.name}.batch")
+        return self.output / ".batch"
+
+    def report(self, suffix: str) -> Path:
+        if self.one_file:
+            return self.output.with_name(f"{self.output.name}.report{suffix}")
+        return self.output / f"batch-report{suffix}"
+
+    def folder(self, rig: str) -> Path:
+        """`rig` is empty if there is only one."""
+        return (self.work / "takes" if self.one_file else self.output) / rig
+
+    def gathered(self, rig: str) -> Path:
+        return self.output.with_stem(f"{self.output.stem}-{rig}") if rig else self.output
+
+
+@dataclass(frozen=True)
+class Task:
+    """One clip on one rig."""
+
+    source: Source
+    name: str
+    rig: Path
+    output: Path
+    stamp: str
+
+
+def rig_names(rigs: Sequence[Path]) -> dict[Path, str]:
+    names = Names()
+    return {rig: names.claim(file_name(rig.stem)) if len(rigs) > 1 else "" for rig in rigs}
+
+
+def plan(
+    sources: Sequence[Source],
+    rigs: Sequence[Path],
+    layout: Layout,
+    options: Options,
+    ledger: Ledger,
+    originals: Sequence[Path],
+) -> list[Task]:
+    """Rig by rig, so that a worker loads each once."""
+    ground = [Path(options.ground)] if options.ground else []
+    named = options.as_dict() | {"settings": None, "bone_map": None}  # the recipe holds those
+    shared = str(Fingerprint(__version__, options.recipe(), named, *map(_input_state, ground)))
+    names, states = _names(sources, ledger), [_input_state(each.clip) for each in sources]
+    tasks = []
+    for rig, rig_name in rig_names(rigs).items():
+        folder, rig_state = layout.folder(rig_name), _input_state(rig)
+        for source, name, state in zip(sources, names, states, strict=True):
+            stamp = str(Fingerprint(shared, rig_state, state, source.action))
+            tasks.append(Task(source, name, rig, folder / f"{name}{layout.suffix}", stamp))
+    outputs = [task.output for task in tasks]
+    if layout.one_file:
+        outputs = list(map(layout.gathered, rig_names(rigs).values()))
+    elif options.all_actions:
+        outputs += [output.with_suffix("") for output in outputs]
+    _check_apart(outputs, [*(each.clip for each in sources), *rigs, *ground, *originals])
+    return tasks
+
+
+def _input_state(path: Path) -> list[object]:
+    beside = gltf_import.data_files(path) if path.suffix.lower() == ".gltf" else []
+    return [str(path), *map(state_of, (path, *beside))]
+
+
+def _names(sources: Sequence[Source], ledger: Ledger) -> list[str]:
+    """A clip keeps the name that it had, and takes none from another that still exists."""
+    had = {
+        (entry.clip, entry.action): entry.name for entry in ledger.entries.values() if entry.clip
+    }
+    owners = {name: who for who, name in had.items() if Path(who[0]).exists()}
+    kept, free = {who: name for name, who in owners.items()}, Names(owners)
+    return [kept.get((str(s.clip), s.action)) or free.claim(s.name) for s in sources]
+
+
+def _check_apart(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """An output that is a folder may hold no input."""
+    existing = {_identity(path): path for path in outputs if path.exists()}
+    if not existing:
+        return
+    for folder in {file.parent for file in inputs}:
+        if output := next(
+            filter(None, (existing.get(_identity(p)) for p in (folder, *folder.parents))), None
+        ):
+            raise PosewrightError(f"'{output}' holds inputs. Write the results to another folder.")
+    for file in inputs:
+        if output := existing.get(_identity(file)):
+            raise PosewrightError(f"Writing '{output}' would overwrite an input. Write elsewhere.")
+
+
+def _identity(path: Path) -> object:
+    """The same for any spelling of the path, and any link to it."""
+    status = path.stat() if path.exists() else None
+    return (status.st_dev, status.st_ino) if status and status.st_ino else path.resolve()

@@ -1,0 +1,62 @@
+"""Where tasks run: in processes here, or on the workers of a Dask cluster."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from typing import Any, TypeAlias
+
+import bpy
+
+from ...bridge.system.workers import Crew, Message
+from ...core.errors import PosewrightError
+
+Order: TypeAlias = tuple[Message, Message, float]  # the setup, the task and its time limit
+_WORKER = "services.batch.worker"
+_CONNECT_LIMIT = 10  # seconds
+
+
+class LocalPool:
+    def __init__(self, jobs: int) -> None:
+        self._crew = Crew(_WORKER, bpy.app.binary_path)
+        self._threads = ThreadPoolExecutor(jobs)
+
+    def submit(self, orders: Sequence[Order]) -> list[Any]:
+        """A future for each."""
+        return [self._threads.submit(self._crew.do, *order) for order in orders]
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._crew.close()
+        self._threads.shutdown()
+
+
+class DaskPool:
+    """A Dask task runs in a thread, where bpy cannot. So it hands its order to a process."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            distributed = import_module("distributed")
+        except ImportError:
+            raise PosewrightError(
+                "A scheduler needs Dask distributed. Install Posewright with its extra: '.[dask]'."
+            ) from None
+        try:
+            self._client = distributed.Client(address, timeout=_CONNECT_LIMIT, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise PosewrightError(
+                f"Cannot reach the Dask scheduler at '{address}' ({error}). Check the address."
+            ) from None
+
+    def submit(self, orders: Sequence[Order]) -> list[Any]:
+        # A local function is sent whole. By name, Dask would import this module and so bpy.
+        def posewright(order: Order) -> Message:
+            try:
+                workers = import_module("posewright.bridge.system.workers")
+            except ImportError:
+                return {"fatal": "A Dask worker has no Posewright. Install it on every machine."}
+            return dict(workers.do_as_guest(_WORKER, *order))
+
+        return list(self._client.map(posewright, orders, pure=False))
+
+    def close(self) -> None:
+        self._client.close()  # which cancels what has not started

@@ -1,0 +1,90 @@
+"""What a batch tells: a row for each clip on each rig, kept as JSON."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...bridge.system.disk import replacing
+from ...core.errors import PosewrightError
+
+FORMAT, VERSION = "posewright-batch-report", 1
+STATUSES = ("done", "skipped", "failed")
+
+
+@dataclass(frozen=True)
+class BatchClip:
+    """The figures are those of a `Report`. A clip that failed has an `error` in their place."""
+
+    name: str
+    clip: str
+    rig: str
+    status: str  # one of STATUSES
+    output: str | None = None
+    action: str | None = None
+    error: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    frame_start: int | None = None
+    frame_end: int | None = None
+    fps: float | None = None
+    slide: float | None = None
+    ground_error: float | None = None
+    limb_error: float | None = None
+    seconds: float | None = None
+    worker: str | None = None  # HOST:PID
+    picture: str = field(default="", repr=False)  # see picture.py
+
+
+@dataclass(frozen=True)
+class BatchReport:
+    clips: list[BatchClip]
+    unfinished: int  # clips that a batch which was stopped did not get to
+    seconds: float
+    json: Path
+    html: Path
+
+    def count(self, status: str) -> int:
+        return sum(clip.status == status for clip in self.clips)
+
+    @property
+    def failed(self) -> list[BatchClip]:
+        return [clip for clip in self.clips if clip.status == "failed"]
+
+    def summary(self) -> str:
+        counts = {status: self.count(status) for status in STATUSES}
+        counts["unfinished"] = self.unfinished
+        return ", ".join(f"{n} {what}" for what, n in counts.items() if n or what == "done")
+
+    def as_dict(self) -> dict[str, Any]:
+        """As in the JSON file."""
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            **{status: self.count(status) for status in STATUSES},
+            "unfinished": self.unfinished,
+            "seconds": round(self.seconds, 2),
+            "clips": [{k: v for k, v in vars(c).items() if k != "picture"} for c in self.clips],
+        }
+
+
+def check_replaceable(path: Path) -> None:
+    try:
+        old = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return
+    except (ValueError, OSError, RecursionError):
+        old = None
+    if not (
+        isinstance(old, dict) and old.get("format") == FORMAT and type(old.get("version")) is int
+    ):
+        raise PosewrightError(f"'{path}' is in the way of the report. Move it, or write elsewhere.")
+    if old["version"] > VERSION:
+        raise PosewrightError(
+            f"'{path}' is version {old['version']} and this release writes {VERSION}. "
+            "Update Posewright, or write elsewhere."
+        )
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path, ".part") as temporary:
+        temporary.write_text(text, encoding="utf-8", errors="replace")

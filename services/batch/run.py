@@ -1,0 +1,289 @@
+"""A batch under way: hand out its tasks, and record what comes back."""
+
+import json
+import queue
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ... import __version__
+from ...bridge.io import importing
+from ...bridge.system import disk
+from ...bridge.system.fingerprint import Fingerprint
+from ...bridge.system.workers import Message
+from ...core.errors import PosewrightError
+from .discovery import Source
+from .ledger import Entry, Ledger, state_of
+from .names import ACTION_BYTES, Names, printable
+from .options import Options
+from .page import page
+from .plan import Layout, Task, plan, rig_names
+from .pools import DaskPool, LocalPool
+from .report import BatchClip, BatchReport, check_replaceable, write_text
+
+TIMEOUT = 600.0  # seconds for a clip
+_CLIPS_GATHERED_IN_TIMEOUT = 4
+# The rig, the order, its time limit, and what takes the reply.
+_Due: TypeAlias = tuple[Path, Message, float, Callable[[Message], None]]
+
+
+class Run:
+    """Call `poll` until `over`, and `close` in any case. Nothing here blocks or touches Blender's
+    session, so the sidebar can drive it too.
+
+    `find` is given the files that earlier runs wrote, which are not clips. `originals` are files
+    that inputs were copied from, and which must not be overwritten either.
+    """
+
+    def __init__(
+        self,
+        find: Callable[[set[Path]], Sequence[Source]],
+        rigs: Sequence[Path],
+        layout: Layout,
+        options: Options,
+        pool: Callable[[], LocalPool | DaskPool],
+        timeout: float = TIMEOUT,
+        force: bool = False,
+        originals: Sequence[Path] = (),
+    ) -> None:
+        self.layout, self._rigs = layout, rig_names(rigs)
+        self._timeout, self._force = timeout, force
+        self._began, self._make_pool = time.monotonic(), pool
+        # A worker that outlives this batch must not take its rig for the next one's.
+        self._setup: Message = {
+            "run": uuid.uuid4().hex,
+            "version": __version__,
+            "options": options.as_dict(),
+        }
+        self._rows: dict[Task, list[BatchClip]] = {}
+        self._gathered: dict[Path, list[BatchClip]] = {}
+        self._news: list[BatchClip] = []
+        self._ended: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._waiting, self._gathering = 0, False
+        self._pool: LocalPool | DaskPool | None = None
+
+        for rig in rigs:
+            importing.check_readable(rig)
+        check_replaceable(layout.report(".json"))
+        with ExitStack() as undo:
+            if existed := layout.work.is_dir():  # or else bad input would leave a folder behind
+                undo.enter_context(disk.locked(layout.work, patience=0.5))
+            self._ledger = Ledger(layout.work / "ledger.jsonl")
+            written = {Path(f) for entry in self._ledger.entries.values() for f in entry.files}
+            self.tasks = plan(find(written), rigs, layout, options, self._ledger, originals)
+            self._undo = undo
+            due = [task for task in self.tasks if not self._skipped(task)]
+            if due:
+                self._connect()
+            if not existed:
+                undo.enter_context(disk.locked(layout.work, patience=0.5))
+            self._ledger.begin()
+            self._sweep()
+            orders = [(t.rig, _order(t), timeout, partial(self._converted, t)) for t in due]
+            self._submit(orders)
+            self._undo = undo.pop_all()
+
+    @property
+    def finished(self) -> int:
+        """How many of the tasks."""
+        return len(self._rows)
+
+    @property
+    def over(self) -> bool:
+        return self._gathering and not (self._waiting or self._news)
+
+    def poll(self, wait: float = 0.0) -> list[BatchClip]:
+        """The clips that have ended since the last call, after waiting this long for one."""
+        try:
+            while self._waiting:
+                record = self._ended.get(timeout=0 if self._news else wait)
+                self._waiting, wait = self._waiting - 1, 0.0
+                record()
+        except queue.Empty:
+            pass
+        if not (self._waiting or self._gathering):
+            self._gathering = True
+            for rig in self._rigs if self.layout.one_file else ():
+                self._gather(rig)
+        news, self._news = self._news, []
+        return news
+
+    def close(self) -> BatchReport:
+        """Stop the workers, and write the reports of what has ended."""
+        with self._undo:
+            if self._pool:
+                self._pool.close()
+            self._sweep()
+            clips = [clip for rig in self._rigs for clip in self._final_rows(rig)]
+            paths = map(self.layout.report, (".json", ".html"))
+            seconds = time.monotonic() - self._began
+            report = BatchReport(clips, len(self.tasks) - self.finished, seconds, *paths)
+            if clips:
+                write_text(report.json, json.dumps(report.as_dict(), indent=2) + "\n")
+                write_text(report.html, page(report))
+        return report
+
+    def _connect(self) -> LocalPool | DaskPool:
+        if self._pool is None:
+            self._pool = self._make_pool()
+            self._undo.callback(self._pool.close)
+        return self._pool
+
+    def _submit(self, orders: Sequence[_Due]) -> None:
+        if not orders:
+            return
+        sent = [(self._setup | {"rig": str(rig)}, task, limit) for rig, task, limit, _ in orders]
+        self._waiting += len(orders)
+        for future, (*_, then) in zip(self._connect().submit(sent), orders, strict=True):
+            # Called in another thread, so the work is left to `poll`.
+            future.add_done_callback(partial(self._leave_for_poll, then))
+
+    def _leave_for_poll(self, then: Callable[[Message], None], future: Any) -> None:
+        self._ended.put(lambda: then(_reply(future)))
+
+    def _skipped(self, task: Task) -> bool:
+        entry = None if self._force else self._ledger.finished(str(task.output), task.stamp)
+        if entry:
+            self._note(task, entry.results, "skipped")
+        return entry is not None
+
+    def _converted(self, task: Task, reply: Message) -> None:
+        source = task.source
+        entry = Entry(
+            str(task.output), str(source.clip), source.action, task.name, task.stamp, {}, []
+        )
+        self._note(task, self._record(entry, reply, source.clip), "done")
+
+    def _record(self, entry: Entry, reply: Message, file: Path) -> list[Message]:
+        """The reply's results. The ledger learns of what was written."""
+        if "lost" in reply:
+            mend = (
+                "Check the file, or raise the timeout"
+                if "took" in reply["lost"]
+                else "Check the file"
+            )
+            reply["results"] = [{"error": f"{file}: its worker {reply['lost']}. {mend}."}]
+        results = [
+            r | {key: reply.get(key) for key in ("seconds", "worker")} for r in reply["results"]
+        ]
+        files = {r["output"]: state_of(Path(r["output"])) for r in results if "output" in r}
+        for output in (name for name, state in files.items() if state is None):
+            raise PosewrightError(
+                f"A worker wrote '{output}', which is not here. Use a shared folder."
+            )
+        if files:
+            whole = not any("error" in result for result in results)
+            stamp = entry.stamp if whole else ""
+            self._ledger.add(replace(entry, stamp=stamp, files=files, results=results))
+        return results
+
+    def _note(self, task: Task, results: list[Message], status: str) -> None:
+        rows = self._rows[task] = []
+        for result in results:
+            name = f"{task.name}/{result['action']}" if result.get("named") else task.name
+            rows.append(
+                BatchClip(
+                    name,
+                    str(task.source.clip),
+                    str(task.rig),
+                    "failed" if "error" in result else status,
+                    **{key: value for key, value in result.items() if key != "named"},
+                )
+            )
+        self._news += rows
+
+    def _rows_of(self, rig: Path) -> list[BatchClip]:
+        return [row for task in self.tasks if task.rig == rig for row in self._rows.get(task, ())]
+
+    def titles(self, rig: Path) -> list[tuple[BatchClip, str]]:
+        """The clips that have a result, each with what its action is called among the others."""
+        return [
+            (
+                row,
+                str(row.action)
+                if row.name != task.name or task.source.action
+                else printable(task.name).replace("/", "_"),
+            )
+            for task in self.tasks
+            if task.rig == rig
+            for row in self._rows.get(task, ())
+            if row.output
+        ]
+
+    def _gather(self, rig: Path) -> None:
+        names, titled = Names(most_bytes=ACTION_BYTES), self.titles(rig)
+        if not titled:
+            return
+        output = self.layout.gathered(self._rigs[rig])
+        parts = [str(row.output) for row, _ in titled]
+        order = {
+            "takes": parts,
+            "names": [names.claim(t) for _, t in titled],
+            "output": str(output),
+        }
+        stamp = str(Fingerprint(order, [state_of(Path(part)) for part in parts]))
+        if entry := self._ledger.finished(str(output), stamp):
+            self._note_gathered(rig, output, entry.results)
+            return
+        blank = Entry(str(output), "", None, "", stamp, {}, [])
+
+        def then(reply: Message) -> None:
+            self._note_gathered(rig, output, self._record(blank, reply, output))
+
+        limit = self._timeout * (1 + len(parts) / _CLIPS_GATHERED_IN_TIMEOUT)
+        self._submit([(rig, order, limit, then)])
+
+    def _note_gathered(self, rig: Path, output: Path, results: list[Message]) -> None:
+        if error := results[0].get("error"):
+            failure = BatchClip(output.name, str(output), str(rig), "failed", error=error)
+            self._gathered[rig] = [failure, *self._final_rows(rig)]
+            self._news.append(failure)
+            return
+        placed, rows = iter(results), self._rows_of(rig)
+        self._gathered[rig] = [_placed(row, next(placed)) if row.output else row for row in rows]
+
+    def _final_rows(self, rig: Path) -> list[BatchClip]:
+        if not self.layout.one_file:
+            return self._rows_of(rig)
+        return self._gathered.get(rig) or [replace(r, output=None) for r in self._rows_of(rig)]
+
+    def _sweep(self) -> None:
+        """Remove what a killed worker was writing."""
+        folders = {self.layout.work, self.layout.report(".json").parent}
+        folders |= {task.output.parent for task in self.tasks}
+        if self._setup["options"]["all_actions"]:
+            folders |= {task.output.with_suffix("") for task in self.tasks}
+        for folder in folders:
+            disk.remove_partial_files(folder)
+
+
+def _order(task: Task) -> Message:
+    return {"clip": str(task.source.clip), "action": task.source.action, "output": str(task.output)}
+
+
+def _reply(future: Any) -> Message:
+    try:
+        reply: Message = future.result()
+    except Exception as error:
+        if type(error).__name__ != "KilledWorker":  # Dask has tried it on several
+            raise PosewrightError(
+                f"The batch lost its workers ({error or type(error).__name__}). Run it again."
+            ) from None
+        return {"lost": "crashed, as did each other that tried it"}
+    if "fatal" in reply:
+        raise PosewrightError(reply["fatal"])
+    return reply
+
+
+def _placed(row: BatchClip, result: Message) -> BatchClip:
+    """The row of a take, as it is in the file that was gathered."""
+    warnings = row.warnings + result["warnings"]
+    if abs(result["fps"] - (row.fps or 0.0)) > 1e-2:
+        warnings = [*warnings, f"Resampled from {row.fps:.5g} fps, as a file has one rate."]
+    changed = ("action", "output", "fps", "frame_start", "frame_end")
+    return replace(row, warnings=warnings, **{key: result[key] for key in changed})

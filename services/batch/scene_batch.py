@@ -1,0 +1,177 @@
+"""A batch for a character in the open file. Not public.
+
+Workers get a copy of the file. So the window stays alive, and no importer touches the user's data.
+"""
+
+import re
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Action, Object
+
+from ...bridge.anim import actions, takes
+from ...bridge.anim.sampling import scene_fps
+from ...bridge.io import exporting
+from ...bridge.rig import armature
+from ...bridge.scene.temp_scene import overridden
+from ...core.errors import PosewrightError
+from ..selection import actions_for
+from ..stack.bake import editable_stack
+from .discovery import Source, absolute, find_clips
+from .names import file_name
+from .options import Options
+from .plan import Layout
+from .pools import LocalPool
+from .run import Run
+
+
+@dataclass(frozen=True)
+class Ending:
+    summary: str
+    share: float  # of the clips that were finished
+    errors: list[str]
+    warnings: list[str]
+    added: int  # actions in the open file
+    page: Path | None
+
+
+@dataclass
+class State:
+    """For the panel to draw."""
+
+    running: "SceneBatch | None" = None
+    last: Ending | None = None
+
+
+state = State()
+
+
+def settings() -> Any:
+    return bpy.context.window_manager.posewright_batch
+
+
+def lacks(stack: Any) -> str | None:
+    """Why a batch cannot start."""
+    chosen = settings()
+    if state.running:
+        return "A batch is running"
+    if chosen.clips == "ACTIONS" and stack.source is None:
+        return "Pick a source armature first"
+    if chosen.clips == "FOLDER" and not chosen.folder:
+        return "Pick a folder of clips first"
+    if chosen.results != "ACTIONS" and not chosen.output:
+        return "Pick an output folder first"
+    if chosen.results == "ONE_FILE" and chosen.format == "BVH":
+        return "A BVH file holds one clip. Pick another format"
+    return None
+
+
+class SceneBatch:
+    """It holds no Blender data, since the user may undo or delete things meanwhile."""
+
+    def __init__(self, target: Object) -> None:
+        stack, chosen = editable_stack(target), settings()
+        if reason := lacks(stack):
+            raise PosewrightError(f"{reason}.")
+        self._target, self._here = (target.session_uid, target.name), chosen.results == "ACTIONS"
+        source = stack.source if chosen.clips == "ACTIONS" else None
+        wanted = _actions_of(source, target) if source else []
+        with ExitStack() as undo:
+            scratch = Path(undo.enter_context(tempfile.TemporaryDirectory(prefix="posewright-")))
+            self._copy = scratch / (Path(bpy.data.filepath).name or "Untitled.blend")
+            self._copy = self._copy.with_suffix(".blend")
+            layout = Layout(scratch, takes.SUFFIX) if self._here else _layout(chosen, target)
+            own = [Path(bpy.data.filepath)] * bpy.data.is_saved
+            folder = None if source else _path(chosen.folder)
+
+            def find(written: set[Path]) -> list[Source]:
+                if folder is None:
+                    return [Source(self._copy, file_name(each.name), each.name) for each in wanted]
+                return find_clips([folder], None, layout.output, {*own, layout.output, *written})
+
+            with ExitStack() as kept:
+                for action in wanted:  # one that nothing uses would not be saved
+                    kept.enter_context(overridden(action, "use_fake_user", True))
+                exporting.save_session(self._copy)
+            options = Options(
+                source_armature=source.name if source else None, armature=target.name, stored=True
+            )
+            pool = partial(LocalPool, chosen.jobs)
+            self.run = Run(find, [self._copy], layout, options, pool, originals=own)
+            self._undo = undo.pop_all()
+        self._errors: list[str] = []
+        state.running, state.last = self, None
+
+    def advance(self, wait: float = 0.0) -> bool:
+        """Whether it is over."""
+        try:
+            self.run.poll(wait)
+        except PosewrightError as error:
+            self._errors.append(str(error))
+            return True
+        return self.run.over
+
+    def end(self, keep: bool = True) -> Ending:
+        """Stop the workers. What they have finished is added to the open file, if it is kept."""
+        state.running = None
+        with self._undo:
+            report = self.run.close()
+            added = self._add_actions() if keep and self._here else 0
+        errors = self._errors + [str(clip.error) for clip in report.failed]
+        errors = [each.replace(str(self._copy), self._copy.name) for each in errors]
+        warnings = [f"{clip.name}: {each}" for clip in report.clips for each in clip.warnings]
+        page = report.html if report.clips and not self._here else None
+        share = self.run.finished / max(len(self.run.tasks), 1)
+        state.last = Ending(report.summary(), share, errors, warnings, added, page)
+        return state.last
+
+    def _add_actions(self) -> int:
+        uid, name = self._target
+        rigs = [obj for obj in bpy.data.objects if obj.type == "ARMATURE"]
+        target = next((obj for obj in rigs if obj.session_uid == uid), None)
+        if target is None:
+            self._errors.append(f"'{name}' has been deleted, so no actions were added.")
+            return 0
+        titled = self.run.titles(self._copy)
+        for clip, title in titled:
+            take = takes.load(Path(str(clip.output))).at_rate(scene_fps())
+            take.as_action(f"{title} on {target.name}", target)
+        return len(titled)
+
+
+def _actions_of(source: Object, target: Object) -> list[Action]:
+    """Not held poses, and not the character's own, though the two may share bone names."""
+    armature.require_armature(source, "source")
+    result = re.compile(rf" on {re.escape(target.name)}(\.\d+)?$")
+
+    def is_the_sources(action: Action) -> bool:
+        fits = [actions.bones_keyed(actions.curves(action, r), r) for r in (source, target)]
+        return fits[0] >= fits[1] and not result.search(action.name)
+
+    if found := [a for a in actions_for(source) if is_the_sources(a) and actions.moves(a, source)]:
+        return found
+    raise PosewrightError(f"No action moves the bones of '{source.name}'. Pick another source.")
+
+
+def _layout(chosen: Any, target: Object) -> Layout:
+    folder, suffix = _path(chosen.output), f".{chosen.format.lower()}"
+    if chosen.results == "FILES":
+        return Layout(folder, suffix)
+    return Layout.of(folder / f"{file_name(target.name)}{suffix}", None)
+
+
+def _path(text: str) -> Path:
+    if text.startswith("//") and not bpy.data.filepath:
+        raise PosewrightError(f"'{text}' starts at the .blend, which is not saved. Save it first.")
+    return absolute(Path(bpy.path.abspath(text)))
+
+
+def abandon() -> None:
+    if state.running:
+        state.running.end(keep=False)
+    state.last = None

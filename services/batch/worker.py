@@ -1,0 +1,223 @@
+"""A worker process: it holds one rig, and puts each clip that it is sent on it."""
+
+import time
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Action
+
+from ... import __version__
+from ...api import files
+from ...api.stack import apply_stack, remove_stack
+from ...bridge.anim import actions, pose_state, sampling, takes
+from ...bridge.io import exporting, importing
+from ...bridge.scene.temp_scene import overridden
+from ...bridge.system import workers
+from ...bridge.system.workers import Message
+from ...core.anim.clip import Clip
+from ...core.errors import PosewrightError
+from ...core.stack.recipe import Recipe
+from ...properties import recipe as stored
+from ...properties.stack import stack_of
+from .. import selection
+from ..stack.bake import Job, bake, editable_stack
+from ..stack.result_action import keep
+from ..stack.scene_inputs import Scenery, setting_curves
+from . import picture
+from .names import Names, file_name, printable
+from .options import Options
+
+_FIGURES = ("frame_start", "frame_end", "fps", "slide", "ground_error", "limb_error")
+
+
+class Bench:
+    """The session with the rig in it. Every clip leaves it as it was."""
+
+    def __init__(self, file: Path, options: Options) -> None:
+        self.file, self.options = file, options
+        self.spent = False  # it must be loaded anew
+        self.warnings = importing.open_file(file, options.fps)
+        with selection.blaming(file):
+            self.rig = selection.pick_armature(options.armature, animated=False)
+            editable_stack(self.rig)
+        self.recipe, self.scenery = self._stored() if options.stored else self._given()
+        with selection.blaming(file):
+            self.sitter = picture.Sitter(self.rig, self.recipe)
+            self.scenery.read(self.rig, self.recipe)
+
+    def _given(self) -> tuple[Recipe, Scenery]:
+        options = self.options
+        files.prepare(self.rig, imported=self.file.suffix.lower() != ".blend")
+        ground = files.find_ground(Path(options.ground), self.file) if options.ground else None
+        with selection.blaming(self.file):
+            path, look_at = (
+                selection.pick_object(name) if name else None
+                for name in (options.path, options.look_at)
+            )
+        return options.recipe(), Scenery(path, look_at, ground)
+
+    def _stored(self) -> tuple[Recipe, Scenery]:
+        """Contacts and keyed settings belong to one clip, and are left out."""
+        stack = stack_of(self.rig)
+        stack.steps = stack.steps if stack.result else {"feet"}
+        for name in setting_curves(self.rig, stack):  # or the playhead would choose its value
+            stored.reset_setting(stack, name)
+        scenery = replace(Scenery.stored(stack), pins=())  # which belong to one clip
+        found = replace(stored.read_recipe(stack), contacts=None), scenery
+        if stack.result is not None:
+            remove_stack(self.rig)
+        return found
+
+    def convert(self, task: Message) -> list[Message]:
+        """A result for the clip, or for each of its actions."""
+        file, output, options = Path(task["clip"]), Path(task["output"]), self.options
+        with self._visiting(file) as added, selection.blaming(file):
+            rigs = [obj for obj in selection.armatures() if obj in added.objects]
+            source = selection.pick_armature(options.source_armature, animated=True, among=rigs)
+            chosen = selection.pick_action(source, task["action"], added.actions)
+            several = selection.actions_for(source, added.actions) if options.all_actions else []
+            wanted: list[tuple[Action | None, str, Path]] = []
+            if len(several) > 1:
+                names = Names()
+                for action in several:
+                    title = action.name.removeprefix(f"{source.name}|")
+                    name = names.claim(file_name(title)) + output.suffix
+                    wanted.append((action, title, output.with_suffix("") / name))
+            else:
+                title = files.clip_name(
+                    file, source, chosen, task["action"], added.warnings, added.actions
+                )
+                wanted.append((chosen, printable(title), output))
+            clips = [_caught(file, files.read_clip, source, w[0], added.fps) for w in wanted]
+        results = []
+        for (_, title, path), clip in zip(wanted, clips, strict=True):
+            result = (
+                clip if isinstance(clip, dict) else _caught(file, self._write, clip, title, path)
+            )
+            result["warnings"] = [*added.warnings, *self.warnings, *result.get("warnings", ())]
+            results.append({"action": title, "named": len(wanted) > 1} | result)
+        return results
+
+    def gather(self, task: Message) -> list[Message]:
+        """Write takes as the actions of one file, at the rate that most of them have."""
+        self.spent = True
+        loaded = [takes.load(Path(file)) for file in task["takes"]]
+        rates = Counter(round(take.fps, 3) for take in loaded)
+        fps = max(rates, key=lambda rate: (rates[rate], rate))
+        loaded = takes.with_same_channels([take.at_rate(fps) for take in loaded], self.rig)
+        output = Path(task["output"])
+        if output.suffix.lower() != ".blend":
+            bpy.data.batch_remove(list(bpy.data.actions))
+        made = [t.as_action(name, self.rig) for t, name in zip(loaded, task["names"], strict=True)]
+        keep(actions.assigned(self.rig)[0])
+        actions.assign(self.rig, made[0])
+        files.set_timing(fps, loaded[0].start, loaded[0].start + loaded[0].frames - 1)
+        warnings = exporting.export_several(output, self.rig, made)
+        return [
+            {"action": action.name, "output": str(output), "fps": fps, "warnings": warnings}
+            | {"frame_start": take.start, "frame_end": take.start + take.frames - 1}
+            for action, take in zip(made, loaded, strict=True)
+        ]
+
+    @contextmanager
+    def _visiting(self, file: Path) -> Iterator[importing.Added]:
+        if file == self.file and file.suffix.lower() == ".blend":
+            objects, fps = list(bpy.context.scene.objects), sampling.scene_fps()
+            yield importing.Added(objects, list(bpy.data.actions), fps, [], set())
+            return
+        with ExitStack() as undo:
+            # Or Blender would number those of the clip that have the same names.
+            for number, each in enumerate([*selection.armatures(), *bpy.data.actions]):
+                if not (each.library or each.override_library):
+                    undo.enter_context(overridden(each, "name", f"~{number}"))
+            added = importing.add_file(file)
+            undo.callback(added.remove)
+            yield added
+
+    def _write(self, clip: Clip, name: str, output: Path) -> Message:
+        rig = self.rig
+        with self._restored() as undo:
+            if output.suffix != ".blend" and (own := bpy.data.actions.get((name, None))):
+                undo.enter_context(overridden(own, "name", "~"))  # it is not written
+            importing.set_fps(self.recipe.fps or clip.fps)
+            report = bake(rig, Job(name, self.recipe, clip, scenery=self.scenery, given=True))
+            action, figures = apply_stack(rig), report.as_dict()
+            files.set_timing(report.fps, report.frame_start, report.frame_end)
+            drawing = self.sitter.strip(report.frame_start, report.frame_end)
+            if output.suffix == takes.SUFFIX:
+                frames = report.frame_end - report.frame_start + 1
+                takes.save(output, action, rig, report.frame_start, frames, report.fps)
+            else:
+                figures["warnings"] += exporting.export(output, rig)
+        return {key: figures[key] for key in (*_FIGURES, "action", "warnings")} | {
+            "output": str(output),
+            "picture": drawing,
+        }
+
+    @contextmanager
+    def _restored(self) -> Iterator[ExitStack]:
+        rig, scene, had = self.rig, bpy.context.scene, set(bpy.data.actions)
+        with ExitStack() as undo:
+            for owner in (rig, *rig.pose.bones):
+                undo.callback(pose_state.restore, owner, pose_state.capture(owner))
+            undo.callback(scene.frame_set, scene.frame_current)
+            undo.callback(importing.set_fps, sampling.scene_fps())
+            undo.callback(actions.assign, rig, *actions.assigned(rig))
+            try:
+                yield undo
+            finally:
+                if stack_of(rig).result is not None:
+                    apply_stack(rig)
+                bpy.data.batch_remove(list(set(bpy.data.actions) - had))
+
+
+def _caught(file: Path, work: Callable[..., Any], *arguments: object) -> Any:
+    """What `work` returns, or a result with the error. One action fails alone too."""
+    try:
+        with selection.blaming(file):
+            return work(*arguments)
+    except PosewrightError as error:
+        return {"error": str(error)}
+
+
+def serve() -> None:
+    bench: Bench | None = None
+
+    def handle(request: Message) -> Message:
+        nonlocal bench
+        if setup := request.get("setup"):
+            if setup["version"] != __version__:
+                return {
+                    "fatal": f"A worker has Posewright {__version__}. Install {setup['version']}."
+                }
+            try:
+                bench = Bench(Path(setup["rig"]), Options(**setup["options"]))
+            except Exception as error:
+                return {"fatal": _explain(error, setup["rig"])}
+            return {}
+        assert bench is not None
+        task, start = request["task"], time.perf_counter()
+        try:
+            if bench.spent:
+                bench = Bench(bench.file, bench.options)
+            results = bench.gather(task) if "takes" in task else bench.convert(task)
+        except Exception as error:
+            bench.spent |= not isinstance(error, PosewrightError)
+            results = [{"error": _explain(error, task.get("clip", task["output"]))}]
+        return {"results": results, "seconds": round(time.perf_counter() - start, 3)}
+
+    workers.answer(handle)
+
+
+def _explain(error: Exception, file: str) -> str:
+    if isinstance(error, PosewrightError):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{Path(place.filename).name}, line {place.lineno}"
+    return f"{file}: an unexpected {error!r} in {where}. Please report it, with this file."

@@ -1,0 +1,203 @@
+"""Keep the open file's followers prepared and playing. With none, no handler runs on any frame."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import bpy
+from bpy.app.handlers import persistent
+from bpy.types import Depsgraph, Object, Scene
+
+from ...core.errors import PosewrightError
+from ...properties import recipe as stored
+from ...properties.follow import is_following
+from ...properties.stack import stack_of
+from ..stack import result_action
+from .evaluate import Played, Stage, Troupe, play, troupes_of
+from .prepare import Follower, Preparer, stamp_of
+
+
+@dataclass
+class _State:
+    """By session_uid, which lasts through undo and renaming."""
+
+    followers: dict[int, Follower] = field(default_factory=dict)
+    errors: dict[int, str] = field(default_factory=dict)
+    played: dict[int, Played] = field(default_factory=dict)
+    troupes: dict[frozenset[int], list[Troupe]] = field(default_factory=dict)  # for each scene's
+    armatures: set[int] | None = None  # those in the file when it was last looked through
+    stamps: dict[int, object] = field(default_factory=dict)  # of the sources then
+    busy: bool = False
+
+
+_state = _State()
+
+
+def follower_of(obj: Object) -> Follower | None:
+    return _state.followers.get(obj.session_uid)
+
+
+def error_of(obj: Object) -> str:
+    return _state.errors.get(obj.session_uid, "")
+
+
+def last_played(obj: Object) -> Played | None:
+    return _state.played.get(obj.session_uid)
+
+
+def preparer() -> Preparer:
+    return Preparer(list(_state.followers.values()))
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """Reading a source may step a scene, which would call the handlers again."""
+    before, _state.busy = _state.busy, True
+    try:
+        yield
+    finally:
+        _state.busy = before
+
+
+def refresh(edited: set[int] | None = None) -> None:
+    """Prepare new followers, and again those that depend on these session_uids, or all."""
+    if _state.busy:
+        return
+    rigs = _armatures()
+    following = {
+        uid: rig for uid, rig in rigs.items() if is_following(rig) and rig.users_collection
+    }
+    before, making = _state.followers, preparer()
+    followers, errors = {}, {}
+    with paused():
+        if following and edited is None:  # after loading or undo, no object knows where it is
+            bpy.context.view_layer.update()
+        for uid, rig in following.items():
+            old = before.get(uid)
+            try:
+                kept = (
+                    old and edited is not None and making.holds(old, rigs.get(old.source), edited)
+                )
+                followers[uid] = old if old and kept else _prepared(rig, making, old)
+            except PosewrightError as error:
+                errors[uid] = str(error)
+    if followers != before:
+        _state.troupes = {}
+    _state.followers, _state.errors, _state.armatures = followers, errors, set(rigs)
+    _state.stamps = {uid: stamp_of(rigs[uid]) for uid in {f.source for f in followers.values()}}
+    _listen(bool(following))
+
+
+def _prepared(rig: Object, making: Preparer, old: Follower | None) -> Follower:
+    stack = stack_of(rig)
+    if not rig.library:
+        result_action.follow_renames(rig, stack)
+    new = making.stored(rig)
+    if old and (old.key, old.inputs, old.source_inputs) == (new.key, new.inputs, new.source_inputs):
+        return old
+    pairing = new.shared.pairing
+    if not rig.library:
+        if json.loads(stack.previous_pose or "{}").get("bones", {}).keys() != set(pairing.bones):
+            result_action.take_over(rig, stack, set(pairing.bones), False, pairing.switches)
+        if not stack.chains_edited and stored.read_chains(stack) != list(pairing.chains):
+            stored.write_chains(stack, pairing.chains)
+    rig.update_tag(refresh={"DATA"})
+    return new
+
+
+def _armatures() -> dict[int, Object]:
+    return {obj.session_uid: obj for obj in bpy.data.objects if obj.type == "ARMATURE"}
+
+
+def _play(scene: Scene, graph: Depsgraph, new_frame: bool) -> None:
+    there = {obj.session_uid for obj in scene.objects}
+    if not (here := frozenset(there & _state.followers.keys())):
+        return
+    if here not in _state.troupes:
+        ours = {uid: each for uid, each in _state.followers.items() if uid in here}
+        _state.troupes[here] = troupes_of(ours)
+    with paused():
+        _state.played |= play(_state.troupes[here], Stage(graph, _armatures(), here), new_frame)
+
+
+def _updated(graph: Depsgraph) -> set[int]:
+    return {each.id.original.session_uid for each in graph.updates}
+
+
+def _catch_up(graph: Depsgraph) -> None:
+    """With edits that a script has made since the last frame, which no other handler sees."""
+    rigs = _armatures()
+    if rigs.keys() != _state.armatures:
+        refresh(_updated(graph))
+    elif new := {uid for uid, was in _state.stamps.items() if stamp_of(rigs[uid]) != was}:
+        refresh(new)
+
+
+@persistent
+def _on_frame(scene: Scene, graph: Depsgraph) -> None:
+    if _state.busy:
+        return
+    if graph.mode == "VIEWPORT" and scene == bpy.context.scene:
+        _catch_up(graph)
+    _play(scene, graph, new_frame=True)
+
+
+@persistent
+def _on_edit(scene: Scene, graph: Depsgraph) -> None:
+    if _state.busy:
+        return
+    # A window waits until a drag is over: see watching.py.
+    if graph.mode == "VIEWPORT" and (bpy.app.background or _state.armatures is None):
+        refresh(_updated(graph))
+    _play(scene, graph, new_frame=False)
+
+
+@persistent
+def _on_render(*_: Any) -> None:
+    if bpy.app.background:  # a window renders on another thread, and has caught up already
+        refresh()
+
+
+@persistent
+def _on_undo(*_: Any) -> None:
+    refresh()
+
+
+@persistent
+def _on_load(*_: Any) -> None:
+    global _state
+    _state = _State()
+    refresh()
+
+
+_WHILE_FOLLOWING = {
+    "frame_change_post": _on_frame,
+    "depsgraph_update_post": _on_edit,
+    "render_init": _on_render,
+}
+_ALWAYS = {"load_post": _on_load, "undo_post": _on_undo, "redo_post": _on_undo}
+
+
+def _listen(on: bool, handlers: dict[str, Any] = _WHILE_FOLLOWING) -> None:
+    for name, handler in handlers.items():
+        listed = getattr(bpy.app.handlers, name)
+        if on and handler not in listed:
+            listed.append(handler)
+        elif not on and handler in listed:
+            listed.remove(handler)
+
+
+def attach() -> None:
+    _listen(True, _ALWAYS)
+    if hasattr(bpy.data, "objects"):
+        _on_load()
+    else:  # Blender hides the file from an add-on that it is enabling, so look on the next update
+        _listen(True)
+
+
+def detach() -> None:
+    global _state
+    _listen(False, _ALWAYS | _WHILE_FOLLOWING)
+    _state = _State()

@@ -1,0 +1,251 @@
+"""All that is worked out for a follower before it plays. Nothing here keeps Blender's data."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from bpy.types import Object
+
+from ...bridge.anim import actions, sampling
+from ...bridge.anim import follow as live
+from ...bridge.controls.reading import read_rig
+from ...bridge.rig import armature
+from ...bridge.system.cache import Memory
+from ...bridge.system.fingerprint import Fingerprint
+from ...core.anim.clip import Clip
+from ...core.anim.skeleton import Skeleton
+from ...core.controls import rigify
+from ...core.errors import PosewrightError
+from ...core.follow.crowd import Member, Place, member_of, place_of
+from ...core.follow.pairing import Pairing, Rig
+from ...core.follow.source import Lead, whole_clip
+from ...core.math import affine, vec
+from ...core.math.vec import Array
+from ...core.retarget.character import Character
+from ...core.retarget.solve import analyse_source, chains_between, find_character
+from ...core.retarget.source import left_of
+from ...core.rig.body.animal import find_animal
+from ...core.settings import FootSettings
+from ...core.stack import run as core
+from ...core.stack.recipe import Recipe
+from ...properties import recipe as stored
+from ...properties.follow import follow_of, is_following
+from ...properties.stack import stack_of
+from ..stack.scene_inputs import Scenery
+
+_KEPT = 16  # besides those that followers use
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """A source's motion, or with none its rest pose."""
+
+    key: str
+    rest: str
+    whole: Skeleton
+    clip: Clip
+    shown: list[int]  # for each bone of the clip, one of the whole rig
+    world: Array | None  # where the object stands, unless it moves
+    moves: bool
+    leads: dict[str, Lead] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """What the followers of one batch have in common."""
+
+    pairing: Pairing
+    writer: live.Writer
+    source_bones: Array  # rows of the source's pose
+    source_rest: Array
+    source_count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Follower:
+    key: str
+    source: int  # session_uids
+    inputs: frozenset[int]  # its own
+    source_inputs: frozenset[int]
+    depth: int  # how many followers it is behind
+    recording: Recording
+    shared: Shared
+    member: Member
+
+
+_recordings: Memory[Recording] = Memory(_KEPT)
+_characters: Memory[tuple[Character, Rig]] = Memory(_KEPT)
+_shared: Memory[Shared] = Memory(_KEPT)
+
+
+def leaders(target: Object, source: Object | None) -> Iterator[Object]:
+    """The source, the one that it follows, and so on."""
+    seen = [target]
+    while True:
+        if source is None or not source.users_collection:
+            # Blender keeps a deleted object for the Source field, which goes on showing it.
+            why = f": '{source.name}' was deleted" if source else ""
+            stop = ", or stop following" * is_following(seen[-1])
+            raise PosewrightError(
+                f"The source of '{seen[-1].name}' is gone{why}. Pick another{stop}."
+            )
+        if source == target and len(seen) == 1:
+            raise PosewrightError(f"'{source.name}' cannot follow itself. Pick another source.")
+        if source in seen:
+            names = " follows ".join(f"'{each.name}'" for each in (*seen, source))
+            raise PosewrightError(f"That makes a loop: {names}. Stop one of them first.")
+        yield armature.require_armature(source, "source")
+        if not is_following(source):
+            return
+        seen.append(source)
+        source = stack_of(source).source
+
+
+def live_recipe(recipe: Recipe) -> Recipe:
+    """Without all that needs to see other frames."""
+    return Recipe(
+        recipe.retarget,
+        feet=FootSettings(foot_ik=False),
+        hands=recipe.hands,
+        control=recipe.control,
+        bone_map=recipe.bone_map,
+    )
+
+
+def stamp_of(source: Object) -> tuple[float, ...]:
+    """Cheap enough for every frame. Deleting the source lowers its count of users."""
+    action = actions.assigned(source)[0]
+    return source.users, *((action.session_uid, *action.frame_range[:]) if action else ())
+
+
+def inputs_of(objects: Sequence[Object]) -> frozenset[int]:
+    """The session_uids of these, their data and the actions that they play."""
+    found = [each for obj in objects for each in (obj, obj.data, actions.assigned(obj)[0])]
+    found += [strip.action for obj in objects for strip in sampling.nla_strips(obj)]
+    return frozenset(each.session_uid for each in found if each)
+
+
+class Preparer:
+    """For one pass over the followers, in which each source is looked at once."""
+
+    def __init__(self, known: list[Follower]) -> None:
+        self._known = {each.recording.key: each.recording for each in known}
+        self._recordings: dict[int, Recording] = {}
+
+    def follower(
+        self, target: Object, source: Object | None, recipe: Recipe, scenery: Scenery
+    ) -> Follower:
+        line = list(leaders(target, source))
+        armature.require_armature(target, "character")
+        source, recipe = line[0], live_recipe(recipe)
+        recording, place = self.recording(source), place_of(np.array(target.matrix_world), recipe)
+        size = affine.scale_of(place.rest) or 1.0
+        stance = (place.rest[:3, :3] / size).round(5) + 0.0, f"{size:.6g}"
+        extent = vec.norm(recording.whole.tails - recording.whole.heads).sum()
+        theirs = recording.rest, f"{extent:.5g}"
+        pair = Fingerprint(live.character_print(target), *stance, theirs, repr(recipe))
+        character, rig = _characters.recall(
+            pair, lambda: _character(target, place, recording, recipe)
+        )
+        parts, animal = recipe.bone_map.parts("source"), not character.body.arms
+        if (analysis := repr((recipe.retarget, parts, animal))) not in recording.leads:
+            left = left_of(recipe.retarget.source_facing)
+            beast = find_animal(recording.clip.skeleton, parts, left) if animal else None
+            found = analyse_source(recording.clip, recipe, beast)
+            recording.leads[analysis] = Lead(recording.clip, found)
+            for old in list(recording.leads)[:-_KEPT]:
+                del recording.leads[old]
+        lead = recording.leads[analysis]
+        body = lead.source.body
+
+        def share() -> Shared:
+            chains = chains_between(body, character.body, recipe)
+            pairing = Pairing(lead.source, character, chains, recipe, rig)
+            rows = [source.pose.bones.find(recording.whole.names[b]) for b in recording.shown]
+            rest = recording.whole.orientations[recording.shown]
+            writer = live.Writer(target, pairing.bones)
+            return Shared(pairing, writer, np.array(rows), rest, len(recording.whole))
+
+        pair.add(body.parts, body.limbs, body.skeleton.parents)
+        shared, grips = _shared.recall(pair, share), scenery.read(target, recipe).grips
+        held = scenery.objects(target)[0]
+        return Follower(
+            key=str(Fingerprint(str(pair), recording.key, place.matrix, *grips)),
+            source=source.session_uid,
+            inputs=frozenset({target.session_uid, target.data.session_uid, *inputs_of(held)}),
+            source_inputs=inputs_of(line),
+            depth=len(line) - 1,
+            recording=recording,
+            shared=shared,
+            member=member_of(shared.pairing, lead, place, grips),
+        )
+
+    def stored(self, target: Object) -> Follower:
+        stack = stack_of(target)
+        follow_of(target)
+        return self.follower(target, stack.source, stored.read_recipe(stack), Scenery.stored(stack))
+
+    def holds(self, old: Follower, source: Object | None, edited: set[int]) -> bool:
+        """None of these edits matters to it. Most edits of a source only pose it."""
+        if source is None or not source.users_collection or edited & old.inputs:
+            return False
+        return not edited & old.source_inputs or (
+            source.mode != "EDIT"
+            and self.recording(source) is old.recording
+            and inputs_of([source]) <= old.source_inputs
+        )
+
+    def recording(self, source: Object) -> Recording:
+        if (uid := source.session_uid) not in self._recordings:
+            key = live.motion_print(source)
+            if is_following(source):
+                key = str(Fingerprint(key, self.stored(source).key))
+            self._recordings[uid] = self._known.get(key) or _recordings.recall(
+                key, lambda: self._record(source, key)
+            )
+        return self._recordings[uid]
+
+    def _record(self, source: Object, key: str) -> Recording:
+        world: Array | None = np.array(source.matrix_world)
+        if moves := not is_following(source) and live.has_motion(source):
+            clip, worlds = sampling.read_motion(source, None, None)
+            world = None if sampling.is_moving(worlds) else worlds[0]
+        else:
+            clip = replace(Clip.at_rest(armature.read_skeleton(source)), fps=sampling.scene_fps())
+        whole, anatomy = clip.skeleton, rigify.find_anatomy(clip.skeleton)
+        clip = anatomy.clip(clip) if anatomy else clip
+        if is_following(source):
+            ahead = self.recording(stack_of(source).source)
+            clip, moves = whole_clip(_followed(source, whole, ahead), clip.skeleton), ahead.moves
+        shown = list(anatomy.shown_by if anatomy else range(len(whole)))
+        return Recording(key, live.rest_print(source), whole, clip, shown, world, moves)
+
+
+def _character(
+    target: Object, place: Place, recording: Recording, recipe: Recipe
+) -> tuple[Character, Rig]:
+    whole = armature.read_skeleton(target, place.rest)
+    controls = read_rig(target, whole, place.rest, recipe.control, recipe.bone_map.controls)
+    skeleton = controls.skeleton if controls else whole
+    axes = armature.location_axes(target, whole, place.rest)
+    rig = Rig(whole, armature.hinged_bones(target), axes, controls)
+    return find_character(recording.clip.skeleton, skeleton, recipe)[0], rig
+
+
+def _followed(target: Object, whole: Skeleton, ahead: Recording) -> Clip:
+    """What a follower does in full detail, over all of its source's motion."""
+    stack, world = stack_of(target), np.array(target.matrix_world)
+    recipe = live_recipe(stored.read_recipe(stack))
+    controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
+    start = core.start_retarget(ahead.clip, controls.skeleton if controls else whole, recipe)
+    return core.run(start, recipe, Scenery.stored(stack).read(target, recipe)).motion.clip
+
+
+def followed_clip(follower: Object) -> Clip:
+    """A follower as the source of a bake."""
+    recording = Preparer([]).recording(follower)
+    if not recording.moves:
+        raise PosewrightError(
+            f"'{follower.name}' follows a source with no motion. Give that an action first."
+        )
+    return recording.clip

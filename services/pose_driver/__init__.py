@@ -1,0 +1,1 @@
+"""Pose drivers on a rig."""

@@ -1,0 +1,68 @@
+"""The `drivers` commands, which replace whatever Blender has open. Not public."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ...api.files import check_distinct, check_files
+from ...api.pose_driver.files import export_pose_drivers, import_pose_drivers
+from ...api.pose_driver.work import bake_pose_drivers
+from ...bridge.anim import actions, sampling
+from ...bridge.io import exporting, importing
+from ...core.errors import PosewrightError
+from .. import selection
+from . import store
+
+
+def run(
+    verb: str,
+    file: str,
+    armature: str | None,
+    output: str | None = None,
+    drivers: str = "",
+    action: str | None = None,
+    frames: range | None = None,
+) -> dict[str, Any]:
+    if verb == "export":
+        check_distinct(Path(str(output)), [Path(file)])
+    elif output is not None:
+        check_files([Path(file)], Path(output))
+    if verb == "import" and Path(str(output)).suffix.lower() != ".blend":
+        raise PosewrightError(
+            f"Only a .blend can hold drivers. Name '{output}' so, and then bake it."
+        )
+    if frames and frames.step != 1:
+        raise PosewrightError("A bake keys every frame. Give --frames with no step.")
+    importing.open_file(Path(file))
+    with selection.blaming(Path(file)):
+        driven = [each.name for each in selection.armatures() if store.drivers_of(each).drivers]
+        rig = selection.pick_armature(armature or next(iter(driven), None), animated=False)
+        if verb == "export":
+            export_pose_drivers(rig, str(output))
+        elif verb == "import":
+            import_pose_drivers(rig, drivers)
+        elif verb == "bake":
+            scene = bpy.context.scene
+            if action is not None:
+                actions.assign(rig, selection.pick_action(rig, action))
+            span = (
+                (frames.start, frames.stop - 1) if frames else action and sampling.frame_range(rig)
+            )
+            scene.frame_start, scene.frame_end = span or (scene.frame_start, scene.frame_end)
+            bake_pose_drivers(rig)
+        rows = [store.definition(each) for each in store.pose_drivers(rig)]
+        warnings = [text for each in store.pose_drivers(rig) for text in each.warnings]
+        warnings += store.check_pose_drivers(rig)
+    if verb in ("import", "bake"):
+        warnings += exporting.export(Path(str(output)), rig)
+    listed = [
+        {
+            "name": each.name,
+            "sources": each.sources,
+            "muted": each.settings.mute,
+            "targets": [t.name for t in each.targets],
+        }
+        for each in rows
+    ]
+    return {"armature": rig.name, "output": output, "drivers": listed, "warnings": warnings}

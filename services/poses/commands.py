@@ -1,0 +1,171 @@
+"""The `poses` commands, which replace whatever Blender has open. Not public."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Object
+
+from ...api.files import check_files
+from ...api.poses import create
+from ...api.poses.use import Blend, Options, PoseReport
+from ...bridge.anim import actions, pose_state
+from ...bridge.io import exporting, importing
+from ...bridge.poses import library as libraries
+from ...bridge.rig import bone_selection
+from ...core.errors import PosewrightError, listing, suggestion
+from ...core.poses import catalogs
+from .. import selection
+from .storage import PoseAsset, describe, list_poses
+
+
+def _open(file: str, name: str | None, output: str | None, animated: bool = False) -> Object:
+    if output is not None:
+        check_files([Path(file)], Path(output))
+    importing.open_file(Path(file))
+    with selection.blaming(Path(file)):
+        rig = selection.pick_armature(name, animated)
+    # A selection that was saved in a file is not one that the command's user can see.
+    bone_selection.select_bones(rig, rig.pose.bones.keys(), False)
+    return rig
+
+
+def _check_blend(output: str | None) -> None:
+    if output is not None and Path(output).suffix.lower() != ".blend":
+        raise PosewrightError(f"Only a .blend can hold pose assets. Name '{output}' so.")
+
+
+def _saved(poses: list[Any], output: str | None, catalog: str | None) -> list[PoseAsset]:
+    if output is None:
+        return poses
+    file = Path(output)
+    if path := catalogs.clean(catalog or ""):
+        key = libraries.ensure_catalog(libraries.root_of(file), path)
+        for action in poses:
+            action.asset_data.catalog_id = key
+    exporting.save_session(file)
+    return [replace(describe(action, file, {}), catalog=path) for action in poses]
+
+
+def create_from_file(
+    file: str,
+    name: str,
+    output: str | None,
+    *,
+    armature: str | None,
+    action: str | None,
+    frame: int | None,
+    frames: range | None,
+    snippet: range | None,
+    markers: bool,
+    catalog: str | None,
+    **options: Any,
+) -> list[PoseAsset]:
+    _check_blend(output)
+    rig = _open(file, armature, output, animated=True)
+    options["catalog"] = None if output else catalog
+    with selection.blaming(Path(file)):
+        if action is not None:
+            actions.assign(rig, selection.pick_action(rig, action))
+        if action is not None or frame is not None:
+            scene = bpy.context.scene
+            scene.frame_set(scene.frame_current if frame is None else frame)
+        if snippet is not None:
+            made = [create.create_snippet(rig, name, snippet.start, snippet.stop - 1, **options)]
+        elif markers or frames is not None:
+            made = create.create_poses(rig, name, frames, **options)
+        else:
+            made = [create.create_pose(rig, name, **options)]
+    return _saved(made, output, catalog)
+
+
+def convert_file(
+    file: str, output: str | None, library: str | None, action: str | None, catalog: str | None
+) -> list[PoseAsset]:
+    _check_blend(output)
+    if output is not None:
+        check_files([Path(file)], Path(output))
+    importing.open_file(Path(file))
+    old = [each for each in bpy.data.actions if each.pose_markers and action in (None, each.name)]
+    if not old:
+        what = "no action" if action is None else f"no action '{action}'"
+        raise PosewrightError(f"'{file}' has {what} with pose markers. Use an old pose library.")
+    made = []
+    for each in old:
+        fits = (rig for rig in selection.armatures() if each in selection.actions_for(rig))
+        place: dict[str, Any] = {"catalog": None if output else catalog, "library": library}
+        made += create.convert_pose_markers(each, next(fits, None), **place)
+    return _saved(made, output, catalog)
+
+
+def find_pose(name: str, source: str | None) -> PoseAsset:
+    """By its name, or as catalog/name if several have it."""
+    poses, where = list_poses(source), f"'{source}'" if source else "the rig's file"
+    found = [each for each in poses if name in (each.name, f"{each.catalog}/{each.name}")]
+    if not found:
+        known = [each.name for each in poses]
+        hint = suggestion(name, known) or f" It has {listing(known) or 'none'}."
+        raise PosewrightError(f"There is no pose '{name}' in {where}.{hint}")
+    if len(found) > 1:
+        places = listing(f"{each.catalog}/{each.name} in {each.file}" for each in found)
+        raise PosewrightError(
+            f"Several poses are named '{name}': {places}. Give a catalog or file."
+        )
+    return found[0]
+
+
+def apply_to_file(
+    file: str,
+    pose: str,
+    output: str,
+    *,
+    library: str | None,
+    armature: str | None,
+    frame: int | None,
+    factor: float,
+    flip: bool,
+    additive: bool,
+    retarget: bool | None,
+    bones: Sequence[str] | None,
+) -> tuple[PoseReport, list[str]]:
+    """And warnings. The pose is keyed, since only keys survive an export or a change of frame."""
+    rig, scene = _open(file, armature, output), bpy.context.scene
+    asset = find_pose(pose, library)
+    frame = scene.frame_current if frame is None else frame
+    imported = Path(file).suffix.lower() != ".blend"
+    if imported:
+        actions.assign(rig, None)
+        pose_state.clear_pose(rig)
+    scene.frame_set(frame)
+    with selection.blaming(Path(file)):
+        report = Blend(rig, asset, Options(flip, additive, bones, None, retarget), frame).finish(
+            factor
+        )
+    if not (report.bones or actions.assigned(rig)[0]):
+        raise PosewrightError(f"Pose '{pose}' has none of the bones that were asked for.")
+    if imported:
+        rig.animation_data.action.name = asset.name
+        scene.frame_start, scene.frame_end = frame, frame + asset.frames - 1
+    scene.frame_set(frame)
+    return report, report.warnings + exporting.export(Path(output), rig)
+
+
+def previews_from_file(
+    file: str, output: str | None, library: str | None, armature: str | None
+) -> tuple[list[PoseAsset], list[str]]:
+    """The poses that have a new preview, and why the others do not."""
+    _check_blend(output)
+    rig, done, warnings = _open(file, armature, output), [], []
+    for pose in list_poses(library):
+        try:
+            create.refresh_preview(rig, pose)
+            done.append(pose)
+        except PosewrightError as error:
+            warnings.append(str(error))
+    if not done:
+        raise PosewrightError((warnings or [f"There are no poses in '{library or file}'."])[0])
+    if output is not None:
+        exporting.save_session(Path(output))
+    return done, warnings

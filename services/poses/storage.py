@@ -1,0 +1,206 @@
+"""Where poses are kept: in the open file as actions, or in a library's files."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import bpy
+from bpy.types import Action, Object
+
+from ...bridge.poses import assets, browser, library
+from ...core.errors import PosewrightError, listing, suggestion
+from ...core.math.vec import Array
+from ...core.poses import catalogs
+from ...core.poses.model import Pose
+
+Library: TypeAlias = str | os.PathLike[str]
+changes = [0]  # counts writes, so that lists know when to look again
+
+
+@dataclass(frozen=True)
+class PoseAsset:
+    """A pose in a library. Its `file` is None if it is in the open file."""
+
+    name: str
+    file: Path | None = None
+    catalog: str = ""
+    frames: int = 1  # more for a snippet
+    tags: tuple[str, ...] = ()
+
+
+AnyPose: TypeAlias = Action | PoseAsset
+
+
+def folder_of(name: Library) -> Path:
+    """A library of the preferences by its name, or a path."""
+    known = library.known_libraries()
+    if isinstance(name, str) and name in known:
+        return known[name]
+    if not isinstance(name, str | os.PathLike):
+        raise PosewrightError(f"'library' is {name!r}; give a folder, or one of {listing(known)}.")
+    if isinstance(name, str) and not Path(name).exists() and (hint := suggestion(name, known)):
+        raise PosewrightError(f"There is no library '{name}'.{hint}")
+    return Path(name)
+
+
+def list_poses(source: Library | None = None) -> list[PoseAsset]:
+    """Those in the open file, or in a library, a folder or one .blend."""
+    return find_poses(source, [])
+
+
+def find_poses(source: Library | None, problems: list[str]) -> list[PoseAsset]:
+    """One file that cannot be read should not hide the others, so it is added to `problems`."""
+    if source is None:
+        paths = library.catalog_paths(library.local_root())
+        return [
+            describe(a, None, paths) for a in bpy.data.actions if a.asset_data and not a.library
+        ]
+    place = folder_of(source)
+    if not place.exists():
+        raise PosewrightError(f"There is no library, folder or file '{source}'. Check the path.")
+    if place.is_file():
+        return poses_in(place, library.catalog_paths(library.root_of(place)))
+    found, paths = [], library.catalog_paths(library.root_of(place / "any"))
+    for file in library.blend_files(place):
+        try:
+            found += poses_in(file, paths)
+        except PosewrightError as error:
+            problems.append(str(error))
+    return found
+
+
+def poses_in(file: Path, paths: dict[str, str]) -> list[PoseAsset]:
+    if library.is_open(file):
+        return list_poses()
+    with library.loaded(file) as found:
+        return [describe(action, file, paths) for action in found]
+
+
+def describe(action: Action, file: Path | None, paths: dict[str, str]) -> PoseAsset:
+    data, span = action.asset_data, action.curve_frame_range
+    catalog = paths.get(data.catalog_id, "") if data else ""
+    if not catalog and data and data.catalog_id.strip("0-"):
+        # An unsaved file has nowhere to keep its catalogs, so the pose notes its own.
+        with suppress(PosewrightError):
+            noted = assets.extras(action).get("catalog", "")
+            catalog = noted if catalogs.made_up_id(noted) == data.catalog_id else ""
+    tags = tuple(tag.name for tag in data.tags) if data else ()
+    return PoseAsset(action.name, file, catalog, round(span[1] - span[0]) + 1, tags)
+
+
+def local_action(pose: AnyPose) -> Action | None:
+    """None if it is in another file."""
+    if isinstance(pose, Action):
+        try:
+            pose.name  # noqa: B018
+        except ReferenceError:
+            raise PosewrightError("That pose has been deleted. Pick another.") from None
+        return pose
+    if not isinstance(pose, PoseAsset):
+        raise PosewrightError(f"The pose is {pose!r}; give an action, or one from list_poses.")
+    if pose.file is not None and not library.is_open(pose.file):
+        return None
+    if (action := bpy.data.actions.get((pose.name, None))) is None:
+        raise PosewrightError(f"There is no pose '{pose.name}' in this file. Pick another.")
+    return action
+
+
+@contextmanager
+def opened(pose: AnyPose) -> Iterator[Action]:
+    if (action := local_action(pose)) is not None:
+        yield action
+    else:
+        with library.loaded(pose.file, pose.name) as (action,):  # type: ignore[arg-type]
+            yield action
+
+
+def load(pose: AnyPose, rig: Object | None) -> Pose:
+    with opened(pose) as action:
+        return assets.read_pose(action, rig)
+
+
+def change(pose: AnyPose, edit: Callable[[Action], None]) -> AnyPose:
+    if (action := local_action(pose)) is None:
+        assert isinstance(pose, PoseAsset) and pose.file
+        library.change(pose.file, pose.name, edit)
+    elif action.library:
+        raise PosewrightError(f"Pose '{action.name}' is linked from a library. Change it there.")
+    else:
+        assets.extras(action)  # one from a newer release is left untouched
+        edit(action)
+    announce()
+    return action or pose
+
+
+@dataclass(frozen=True)
+class Destination:
+    """`catalog` is a path, "" for none, or None for the one that the Asset Browser shows."""
+
+    library: Library | None = None
+    catalog: str | None = None
+
+    def store(
+        self,
+        name: str,
+        pose: Pose,
+        rig: Object | None,
+        preview: Array | None,
+        about: Callable[[Action], None] | None = None,
+    ) -> AnyPose:
+        check_name(name)
+        root = library.local_root() if self.library is None else folder_of(self.library)
+        path, key = self._catalog(root)
+
+        def fill(action: Action) -> None:
+            assets.write_pose(action, rig, pose, path)
+            action.asset_mark()
+            if key:
+                action.asset_data.catalog_id = key
+            if preview is not None:
+                assets.write_preview(action.preview_ensure(), preview)
+            if about:
+                about(action)
+
+        if self.library is None or root is None:
+            result: AnyPose = bpy.data.actions.new(name)
+            try:
+                fill(result)  # type: ignore[arg-type]
+            except PosewrightError:
+                bpy.data.actions.remove(result)  # type: ignore[arg-type]
+                raise
+        else:
+            file, name = library.add(root, name, fill)
+            result = PoseAsset(name, file, path, len(pose))
+        announce()
+        return result
+
+    def _catalog(self, root: Path | None) -> tuple[str, str | None]:
+        if not isinstance(self.catalog, str | None):
+            raise PosewrightError(
+                f"'catalog' is {self.catalog!r}; give a path such as 'Hands/Left'."
+            )
+        path = catalogs.clean(self.catalog or "")
+        shown = browser.active_place()[1] if self.catalog is None else None
+        if shown and not (path := catalog_path(shown)):
+            return "", shown  # a catalog that is not saved yet has no path, but its UUID serves
+        if not path:
+            return "", None
+        return path, library.ensure_catalog(root, path) if root else catalogs.made_up_id(path)
+
+
+def catalog_path(key: str) -> str:
+    roots = (library.local_root(), *library.known_libraries().values())
+    return next(filter(None, (library.catalog_paths(root).get(key) for root in roots)), "")
+
+
+def check_name(name: object) -> None:
+    if not isinstance(name, str) or not name.strip():
+        raise PosewrightError(f"A pose cannot be named {name!r}. Give it a name.")
+
+
+def announce() -> None:
+    changes[0] += 1
+    browser.refresh_browsers()

@@ -1,0 +1,1 @@
+"""Run the motion stack that is stored on an armature, and own its result."""

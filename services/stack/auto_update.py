@@ -1,0 +1,82 @@
+"""Bring results up to date when keys or objects that steer them are edited. Not public."""
+
+from typing import Any
+
+import bpy
+from bpy.app.handlers import persistent
+from bpy.types import Object
+
+from ...api.stack import on_setting_changed
+from ...bridge.rig import skinning
+from ...bridge.system import cache
+from ...core.errors import PosewrightError
+from ..follow import handlers
+from . import result_action
+from .bake import editable_stack
+from .scene_inputs import Scenery, fingerprint
+
+DELAY = 0.15  # seconds
+# These hold on to keys while they run, so the action must not be rewritten under them.
+_BUSY = ("TRANSFORM_OT", "GRAPH_OT", "ACTION_OT", "ANIM_OT", "NLA_OT", "POSE_OT", "SCULPT_OT")
+_edited: set[int] = set()
+
+
+def refresh(edited: set[int] | None = None) -> None:
+    """Update the stacks that are out of date, of those that depend on these session_uids."""
+    for rig in [obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE"]:
+        try:
+            stack = editable_stack(rig)
+        except PosewrightError:
+            continue
+        if not result_action.is_playing(rig, stack) or (
+            edited and not edited & _inputs(rig, stack)
+        ):
+            continue
+        result_action.follow_renames(rig, stack)
+        if (now := fingerprint(rig, stack)) != stack.fingerprint:
+            stack.fingerprint = now  # so that a failure is not tried again
+            on_setting_changed(rig)
+
+
+def _inputs(rig: Object, stack: Any) -> set[int]:
+    scenery = Scenery.stored(stack)
+    moving, shaped = scenery.objects(rig)
+    owners = [rig, *moving, *(obj.data for obj in moving if obj.type == "CURVE")]
+    keys = [each.animation_data.action for each in owners if each.animation_data]
+    scene = bpy.context.scene if moving or shaped else None  # all that a deletion touches
+    return {each.session_uid for each in (*owners, *shaped, *keys, scenery.ground, scene) if each}
+
+
+def _when_idle() -> float | None:
+    windows = bpy.context.window_manager.windows
+    modal = (each.bl_idname for window in windows for each in window.modal_operators)
+    if bpy.app.is_job_running("RENDER") or any(name.startswith(_BUSY) for name in modal):
+        return DELAY
+    edited = set(_edited)
+    _edited.clear()
+    refresh(edited)
+    handlers.refresh(edited)
+    return None
+
+
+@persistent
+def _on_edit(scene: Any, graph: Any) -> None:
+    if scene == bpy.context.scene and bpy.data.armatures:
+        _edited.update(update.id.original.session_uid for update in graph.updates)
+        if graph.id_type_updated("MESH"):
+            skinning.forget_weights()
+        if _edited and not bpy.app.timers.is_registered(_when_idle):
+            bpy.app.timers.register(_when_idle, first_interval=DELAY)
+
+
+def attach() -> None:
+    if not bpy.app.background:  # timers never run there, and scripts call update_stack
+        bpy.app.handlers.depsgraph_update_post.append(_on_edit)
+
+
+def detach() -> None:
+    if _on_edit in bpy.app.handlers.depsgraph_update_post:
+        bpy.app.handlers.depsgraph_update_post.remove(_on_edit)
+    if bpy.app.timers.is_registered(_when_idle):
+        bpy.app.timers.unregister(_when_idle)
+    cache.forget_all()

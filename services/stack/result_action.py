@@ -1,0 +1,189 @@
+"""A stack's result action, and what was there before it."""
+
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import bpy
+from bpy.types import Action, Object
+
+from ...bridge.anim import actions, pose_state
+from ...bridge.controls import switches
+from ...bridge.rig import armature
+from ...core.controls.mechanism import Switch
+from ...core.math.vec import Array
+from ...core.stack.recipe import STEPS
+from ...properties import overrides
+from ...properties import recipe as stored
+from ...properties.stack import quietly
+
+MARK = "posewright_result"  # a custom property that tells one result and its copies from others
+
+
+def own_result(target: Object, stack: Any) -> Action | None:
+    """Duplicating a rig can give it a copy of the result while its stack points at the original."""
+    current, result = actions.assigned(target)[0], stack.result
+    if current and result and current != result and current.get(MARK, 0) == result.get(MARK):
+        stack.result = current
+    return stack.result
+
+
+def is_playing(target: Object, stack: Any) -> bool:
+    """The result is the assigned action."""
+    result = own_result(target, stack)
+    return result is not None and actions.assigned(target)[0] == result
+
+
+def unshared_result(target: Object, stack: Any) -> Action:
+    """The result, copied first if a duplicate of the rig or an NLA strip uses it too."""
+    playing, result = is_playing(target, stack), stack.result
+    if _is_shared(target, result, playing):
+        stack.result = result.copy()
+        stack.result[MARK], stack.result.use_fake_user = uuid.uuid4().hex, False
+        if playing:
+            actions.assign(target, stack.result)
+    return stack.result
+
+
+def _is_shared(target: Object, result: Action, playing: bool) -> bool:
+    if result.users <= 1 + playing + result.use_fake_user:
+        return False
+    # Duplicating can leave the count too high.
+    tracks = target.animation_data.nla_tracks if target.animation_data else ()
+    in_strip = any(strip.action == result for track in tracks for strip in track.strips)
+    users = bpy.data.user_map(subset=[result])[result]
+    return in_strip or any(each != target and each.id_type == "OBJECT" for each in users)
+
+
+def action_to_write(target: Object, stack: Any, name: str, fresh: bool) -> Action:
+    """A `fresh` one leaves the last result as an ordinary action."""
+    current, slot = actions.assigned(target)
+    result = own_result(target, stack)
+    if result is None or current not in (result, None):
+        keep(stack.previous_action)
+        stack.previous_action, stack.previous_slot = current, slot
+    if result is not None and not fresh:
+        named = result.name != json.loads(stack.report or "{}").get("action")
+        result = unshared_result(target, stack)
+        if not named:
+            result.name = name
+        return result
+    if result is not None and not _is_shared(target, result, current == result):
+        release(target, result)
+    stack.result = bpy.data.actions.new(name)
+    stack.result[MARK] = uuid.uuid4().hex
+    return stack.result
+
+
+def release(target: Object, result: Action) -> None:
+    result.pop(MARK, None)
+    actions.write_settings(result, target, {})
+    keep(result)
+
+
+def keep(action: Action | None) -> None:
+    """With a fake user it survives saving, whatever is assigned next."""
+    if action and not action.library:
+        action.use_fake_user = True
+
+
+def resting_world(target: Object, stack: Any) -> Array:
+    """Where the object would be if the result did not move it."""
+    return pose_state.world_with(target, json.loads(stack.previous_pose or "{}").get("basis"))
+
+
+def take_over(
+    target: Object, stack: Any, bones: set[str], moves_object: bool, thrown: Sequence[Switch] = ()
+) -> None:
+    """Remember the channels that the result is about to drive, and give back the rest."""
+    overrides.adopt(target)
+    saved = json.loads(stack.previous_pose or "{}")
+    before = saved.get("bones", {})
+    for name in before.keys() - bones:
+        if bone := target.pose.bones.get(name):
+            pose_state.restore(bone, before[name])
+    if "object" in saved:
+        pose_state.restore(target, saved["object"])
+    kept: dict[str, Any] = {
+        "bones": {n: before.get(n) or pose_state.capture(target.pose.bones[n]) for n in bones}
+    }
+    for bone, name, value in saved.get("switches", ()):
+        switches.put(target, bone, name, value)
+    if thrown:
+        kept["switches"] = [[s.bone, s.name, switches.get(target, s.bone, s.name)] for s in thrown]
+    for each in thrown:
+        switches.put(target, each.bone, each.name, each.value)
+    if moves_object:
+        kept |= {"object": pose_state.capture(target), "basis": pose_state.basis_of(target)}
+    stack.previous_pose = json.dumps(kept)
+    stack.bone_names = json.dumps(target.data.bones.keys())
+
+
+@contextmanager
+def set_aside(target: Object, stack: Any, unassign: bool) -> Iterator[None]:
+    """The rig as it would be without the result, whose values must not feed back into it."""
+    saved = json.loads(stack.previous_pose or "{}")
+    states = [
+        (target.pose.bones.get(name), state) for name, state in saved.get("bones", {}).items()
+    ]
+    with ExitStack() as undo:
+        if unassign and actions.assigned(target)[0]:
+            undo.callback(actions.assign, target, *actions.assigned(target))
+            actions.assign(target, None)
+        for owner, state in [*states, (target, saved.get("object"))]:
+            if owner and state:
+                undo.callback(pose_state.restore, owner, pose_state.capture(owner))
+                pose_state.restore(owner, state)
+        for bone, name, value in saved.get("switches", ()):
+            if (now := switches.get(target, bone, name)) is not None:
+                undo.callback(switches.put, target, bone, name, now)
+                switches.put(target, bone, name, value)
+        yield
+
+
+def follow_renames(target: Object, stack: Any) -> None:
+    """Blender renames a bone only in the actions in use, and the result has taken their place."""
+    names = armature.renamed_bones(target, json.loads(stack.bone_names or "[]"))
+    if not names:
+        return
+    for action in {stack.previous_action, stack.own_action} - {None}:
+        if not action.library:
+            actions.rename_bones(action, target, names)
+    saved = json.loads(stack.previous_pose or "{}")
+    saved["bones"] = {names.get(name, name): state for name, state in saved["bones"].items()}
+    for switch in saved.get("switches", ()):
+        switch[0] = names.get(switch[0], switch[0])
+    if controls := stored.read_controls(stack):
+        stack.control_map = json.dumps(
+            {names.get(b, b): names.get(c, c) for b, c in controls.items()}
+        )
+    stack.previous_pose, stack.bone_names = json.dumps(saved), json.dumps(target.data.bones.keys())
+    fields = [(item, "bone") for item in (*stack.offsets, *stack.spines, *stack.foot_bones)]
+    fields += [(item, end) for item in stack.chains for end in ("target_first", "target_last")]
+    fields += [(item, field) for item in stack.bone_pins for field in ("bone", "leader")]
+    with quietly():
+        for item, field in fields:
+            setattr(item, field, names.get(getattr(item, field), getattr(item, field)))
+
+
+def put_back(target: Object, stack: Any) -> None:
+    """Return to the action and pose from before the result, unless another action plays by now."""
+    if is_playing(target, stack):
+        actions.assign(target, stack.previous_action, stack.previous_slot)
+        take_over(target, stack, set(), moves_object=False)
+    else:
+        keep(stack.previous_action)
+    forget(stack)
+
+
+def forget(stack: Any) -> None:
+    """Drop the result and the steps. The retarget's own settings stay for the next clip."""
+    for step in STEPS:
+        stored.drop_step(stack, step)
+    with quietly():
+        stack.result = stack.previous_action = stack.own_action = None
+    stack.retargets = stack.contacts_edited = False
+    for name in "previous_slot", "previous_pose", "bone_names", "report", "trace", "error":
+        setattr(stack, name, "")

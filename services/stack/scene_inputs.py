@@ -1,0 +1,155 @@
+"""The objects and keys that steer a stack."""
+
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
+
+from bpy.types import Collection, FCurve, Object
+
+from ...bridge.anim import actions
+from ...bridge.scene import changes, paths, terrain
+from ...bridge.scene.dependencies import movers
+from ...bridge.system.fingerprint import Fingerprint
+from ...core.errors import PosewrightError
+from ...core.settings import specs
+from ...core.stack.recipe import GROUPS, Recipe, Surroundings, group_of
+from ...core.steps.keyed import Keys
+from ...core.steps.pins import EASE, Grip
+from ...properties.stack import quietly
+from . import result_action
+
+
+@dataclass(frozen=True)
+class Pin:
+    """The palm of the "L" or "R" hand is held at an object's origin from `start` to `end`.
+
+    It takes `ease` frames to get there before that, and to go back afterwards.
+    """
+
+    side: str
+    object: Object
+    start: int
+    end: int
+    ease: int = EASE
+
+
+_PIN_FIELDS = [each.name for each in fields(Pin)]
+
+
+@dataclass(frozen=True)
+class Scenery:
+    path: Object | None = None
+    look_at: Object | None = None
+    ground: Object | Collection | None = None
+    pins: tuple[Pin, ...] = ()
+
+    @classmethod
+    def stored(cls, stack: Any) -> "Scenery":
+        """Pins that have no object yet are left out."""
+        ground = stack.ground_object if stack.ground_type == "OBJECT" else stack.ground_collection
+        pins = (Pin(*(getattr(p, name) for name in _PIN_FIELDS)) for p in stack.pins if p.object)
+        return cls(stack.path, stack.look_at, ground, tuple(pins))
+
+    def store(self, stack: Any) -> None:
+        several = isinstance(self.ground, Collection)
+        with quietly():
+            stack.path, stack.look_at = self.path, self.look_at
+            stack.ground_type = "COLLECTION" if several else "OBJECT"
+            stack.ground_object = None if several else self.ground
+            stack.ground_collection = self.ground if several else None
+            stack.pins.clear()
+            for pin in self.pins:
+                item = stack.pins.add()
+                for name in _PIN_FIELDS:
+                    setattr(item, name, getattr(pin, name))
+
+    def read(self, target: Object, recipe: Recipe) -> Surroundings:
+        """Only what the steps that run need."""
+        path = self.path if recipe.runs("travel") else None
+        look_at = self.look_at if recipe.runs("orientation") else None
+        ground = self.ground if recipe.runs("slope") else None
+        for each in filter(_is_deleted, (path, look_at, ground, *self.held)):
+            raise PosewrightError(f"'{each.name}' has been deleted. Pick another, or clear it.")
+        held = (("pinned object", obj) for obj in self.held)
+        for role, obj in (("path", path), ("look target", look_at), *held):
+            if obj and target in movers(obj):
+                raise PosewrightError(
+                    f"The {role} '{obj.name}' moves with '{target.name}' itself. Pick another."
+                )
+        return Surroundings(
+            paths.read_route(path, recipe.travel.frames) if path else None,
+            paths.read_target(look_at) if look_at else None,
+            terrain.read_terrain(ground, target) if ground else None,
+            self._grips(),
+        )
+
+    @property
+    def held(self) -> list[Object]:
+        return list(dict.fromkeys(pin.object for pin in self.pins))
+
+    def _grips(self) -> list[Grip]:
+        followed, grips = {obj: paths.read_target(obj) for obj in self.held}, []
+        for pin in self.pins:
+            path, span = followed[pin.object], (pin.start, pin.end, pin.ease)
+            if pin.end < pin.start:
+                raise PosewrightError(
+                    f"The pin to '{path.name}' at frame {pin.start} ends before it starts. "
+                    "Move its end later."
+                )
+            grips.append(Grip(path.name, pin.side, path.points, path.start or 0, *span))
+        return grips
+
+    def objects(self, target: Object) -> tuple[list[Object], list[Object]]:
+        """Those whose motion matters, and those whose shape does."""
+        followed = filter(None, (self.path, self.look_at, *self.held))
+        moving = [each for obj in followed for each in movers(obj)]
+        return moving, terrain.ground_objects(self.ground, target) if self.ground else []
+
+
+def _is_deleted(obj: object) -> bool:
+    """The stack's pointer keeps it in the file."""
+    return isinstance(obj, Object) and not obj.users_collection
+
+
+def setting_path(name: str) -> str:
+    return f"{actions.SETTINGS_PATH}{group_of(name)}.{name}"
+
+
+_KEYABLE = {
+    setting_path(name): name
+    for group in GROUPS.values()
+    for name, spec in specs(group).items()
+    if spec.keyable
+}
+
+
+def setting_curves(target: Object, stack: Any) -> dict[str, FCurve]:
+    """The keyed settings, which live in the result's action."""
+    result = result_action.own_result(target, stack)
+    found = actions.curves(result, target) if result else ()
+    return {
+        _KEYABLE[curve.data_path]: curve
+        for curve in found
+        if curve.data_path in _KEYABLE and not (curve.is_empty or curve.mute)
+    }
+
+
+def stored_keys(target: Object, stack: Any) -> Keys:
+    return {name: partial(actions.sample, c) for name, c in setting_curves(target, stack).items()}
+
+
+def fingerprint(target: Object, stack: Any) -> str:
+    """Changes when a key or an object does, of which no property's callback tells."""
+    found = Fingerprint()
+    changes.add_curves(found, setting_curves(target, stack).values())
+    scenery = Scenery.stored(stack)
+    moving, shaped = scenery.objects(target)
+    for obj in moving:
+        changes.add_motion(found, obj)
+    for obj in shaped:
+        changes.add_shape(found, obj)
+    if moving or shaped:
+        picked = stack.path, stack.look_at, stack.ground_object, *scenery.held
+        found.add(list(map(_is_deleted, picked)))
+        found.add(result_action.resting_world(target, stack).round(3) + 0.0)
+    return str(found)
