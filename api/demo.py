@@ -47,7 +47,7 @@ def demo(folder: str | os.PathLike[str] = "demo-output") -> list[Path]:
         if build.name == "Brute":
             _correct_elbows(rigs[-1], make_figure(build))
         retarget(actor, rigs[-1])
-    hiker, scenery, last = _hike()
+    hiker, scene_refs, last = _hike()
     crowd = _crowd(actor)
 
     scene = bpy.context.scene
@@ -61,7 +61,7 @@ def demo(folder: str | os.PathLike[str] = "demo-output") -> list[Path]:
     render_contact_sheet(
         rigs, range(walk.start + CYCLE, walk.start + 2 * CYCLE, CYCLE // 8), files[1]
     )
-    render_trail([hiker], range(4, last, 22), scenery, files[2])
+    render_trail([hiker], range(4, last, 22), scene_refs, files[2])
     render_trail(crowd, [walk.start + CYCLE // 2], [], files[3], (1.25, 0.0))
     return files
 

@@ -116,8 +116,12 @@ def warp_file(
         check_distinct(output, [place])
     surface = find_ground(place, file) if place else None
     with selection.blaming(file):
-        route, target = (selection.pick_object(name) if name else None for name in (path, look_at))
-        report = warp(rig, action=chosen, path=route, look_at=target, ground=surface, **settings)
+        path_input, target = (
+            selection.pick_object(name) if name else None for name in (path, look_at)
+        )
+        report = warp(
+            rig, action=chosen, path=path_input, look_at=target, ground=surface, **settings
+        )
     return _written(rig, report, output, notes)
 
 

@@ -14,10 +14,10 @@ from ..core.retarget.chains import BoneMap
 from ..core.rig.body.model import SIDES
 from ..core.settings import LAST_FRAME, Spec
 from ..core.stack.recipe import RETARGET_GROUPS, Recipe, with_settings
-from ..properties.stack import quietly
+from ..properties.stack import suppress_updates
 from ..services.stack.bake import Job, bake, editable_stack, read_source
 from ..services.stack.report import Report
-from ..services.stack.scene_inputs import Pin, Scenery
+from ..services.stack.scene_inputs import Pin, SceneRefs
 from .maps import read_map
 from .stack import retarget_name
 
@@ -43,9 +43,9 @@ def retarget(
     check_pins(pins)
     recipe = make_recipe(bone_map, settings, contacts)
     clip, name = read_source(source, target, action), retarget_name(source, action, target)
-    scenery = Scenery(pins=tuple(pins))
-    report = bake(target, Job(name, recipe, clip, scenery=scenery, given=True, fresh=True))
-    with quietly():
+    scene_refs = SceneRefs(pins=tuple(pins))
+    report = bake(target, Job(name, recipe, clip, scene_refs=scene_refs, given=True, fresh=True))
+    with suppress_updates():
         stack.source, stack.source_action = source, action
     return report
 

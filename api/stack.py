@@ -16,7 +16,7 @@ from ..services.pose_driver.unbake import is_bake_of
 from ..services.stack import result_action
 from ..services.stack.bake import Job, bake, editable_stack, read_source
 from ..services.stack.report import Report
-from ..services.stack.scene_inputs import Scenery, setting_curves, stored_keys
+from ..services.stack.scene_inputs import SceneRefs, setting_curves, stored_keys
 
 
 def update_stack(target: Object) -> Report:
@@ -44,13 +44,13 @@ def stored_job(target: Object, stack: Any, retargets: bool) -> Job:
     recipe = replace(stored.read_recipe(stack), keys=stored_keys(target, stack))
     if not retargets:
         action = own_source(target, stack)
-        scenery = replace(Scenery.stored(stack), pins=())  # which belong to a retarget
-        return Job(warp_name(target, action), recipe, None, action, scenery)
+        scene_refs = replace(SceneRefs.stored(stack), pins=())  # which belong to a retarget
+        return Job(warp_name(target, action), recipe, None, action, scene_refs)
     if stack.source is None:
         raise PosewrightError(f"'{target.name}' has no source. Pick the armature with the motion.")
     clip = read_source(stack.source, target, stack.source_action)
     name = retarget_name(stack.source, stack.source_action, target)
-    return Job(name, recipe, clip, None, Scenery.stored(stack))
+    return Job(name, recipe, clip, None, SceneRefs.stored(stack))
 
 
 def own_source(target: Object, stack: Any) -> Action | None:

@@ -20,7 +20,7 @@ from ..properties.recipe import read_controls
 from ..services.stack import result_action
 from ..services.stack.bake import Job, bake, editable_stack
 from ..services.stack.report import Report
-from ..services.stack.scene_inputs import Scenery
+from ..services.stack.scene_inputs import SceneRefs
 from .retarget import check_action, check_contacts
 from .stack import own_source, stored_job, warp_name
 
@@ -42,10 +42,10 @@ def warp(
     Giving a setting or an object adds the step that uses it. A keyable setting may be a dict of
     frames and values. Each call replaces the warps of the last, and rewrites the same action.
     """
-    stack, scenery = editable_stack(rig), Scenery(path, look_at, ground)
+    stack, scene_refs = editable_stack(rig), SceneRefs(path, look_at, ground)
     check_action(action)
     check_contacts(contacts)
-    _check_scenery(scenery, {"spine": spine, "foot_bones": foot_bones})
+    _check_scene_refs(scene_refs, {"spine": spine, "foot_bones": foot_bones})
     if {"speed", "speed_scale"} <= settings.keys():
         raise PosewrightError("Give 'speed' or 'speed_scale', not both.")
     keys = {name: _keys(name, v) for name, v in settings.items() if isinstance(v, Mapping)}
@@ -54,7 +54,10 @@ def warp(
     if action is None and stack.retargets and result_action.is_playing(rig, stack):
         job = stored_job(rig, stack, retargets=True)
         warps = {step: GROUPS[step]() for step in ("travel", "stride", "orientation", "slope")}
-        recipe, scenery = replace(job.recipe, **warps), replace(scenery, pins=job.scenery.pins)
+        recipe, scene_refs = (
+            replace(job.recipe, **warps),
+            replace(scene_refs, pins=job.scene_refs.pins),
+        )
     else:
         result_action.follow_renames(rig, stack)
         action = action or own_source(rig, stack)
@@ -78,12 +81,12 @@ def warp(
     )
     if recipe.runs("slope") and ground is None:
         raise PosewrightError("Slope has no ground. Give an object or a collection as 'ground'.")
-    return bake(rig, replace(job, recipe=recipe, scenery=scenery, given=True, keys=keys))
+    return bake(rig, replace(job, recipe=recipe, scene_refs=scene_refs, given=True, keys=keys))
 
 
-def _check_scenery(scenery: Scenery, bones: Mapping[str, object]) -> None:
+def _check_scene_refs(scene_refs: SceneRefs, bones: Mapping[str, object]) -> None:
     for name in ("path", "look_at", "ground"):
-        value = getattr(scenery, name)
+        value = getattr(scene_refs, name)
         if not isinstance(value, Object | None) and not (
             name == "ground" and isinstance(value, Collection)
         ):

@@ -8,7 +8,7 @@ from bpy.app.handlers import persistent
 
 from ..core.stack.recipe import GROUPS
 from .follow import is_following
-from .stack import FORMAT_VERSION, quietly
+from .stack import FORMAT_VERSION, suppress_updates
 
 
 def adopt(obj: Any) -> None:
@@ -48,7 +48,7 @@ def _values(item: Any) -> dict[str, Any]:
 
 def _write_lists(stack: Any, text: str) -> None:
     stack.own_lists = text
-    with quietly():
+    with suppress_updates():
         for name, rows in json.loads(text).items():
             stack.property_unset(name)
             for row in rows:

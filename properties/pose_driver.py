@@ -14,7 +14,7 @@ from ..core.pose_driver.model import Driver, Output, Target, Transform, triple, 
 from ..core.pose_driver.settings import DriverSettings, TargetSettings
 from . import declared
 from .declared import group
-from .stack import is_quiet, quietly
+from .stack import suppress_updates, updates_suppressed
 
 FORMAT_VERSION = 1
 # For what only changes the view, which a shot may do to a linked rig too.
@@ -44,23 +44,23 @@ def _above(item: Any, levels: int) -> Any:
 
 
 def _changed(self: Any, _context: Context) -> None:
-    if not is_quiet() and self.id_data.posewright_drivers.version <= FORMAT_VERSION:
+    if not updates_suppressed() and self.id_data.posewright_drivers.version <= FORMAT_VERSION:
         for listener in listeners:
             listener(self.id_data, _above(self, 1))
 
 
 def _moved(self: Any, context: Context) -> None:
-    if not is_quiet():
+    if not updates_suppressed():
         _above(self, 2).controls = ""  # they led to the old values
     _changed(self, context)
 
 
 def _target_named(self: Any, context: Context) -> None:
     """Buttons find a target by its name, so no two may share one."""
-    if not is_quiet():
+    if not updates_suppressed():
         driver = _above(self, 1)
         others = [each.name for each in driver.targets if each != self]
-        with quietly():
+        with suppress_updates():
             self.name = unused(self.name.strip() or "Target", others)
         if driver.solo and driver.solo not in others:
             driver.solo = self.name
@@ -270,7 +270,7 @@ def read_driver(item: Any, renamed: Mapping[str, str]) -> Driver:
 
 
 def write_driver(item: Any, driver: Driver) -> None:
-    with quietly():
+    with suppress_updates():
         item.name, item.eval_bone = driver.name, driver.eval_bone
         declared.write(driver.settings, item)
         _put(item.median, driver.median)

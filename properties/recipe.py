@@ -10,7 +10,7 @@ from ..core.retarget.chains import BoneMap, Chain
 from ..core.settings import ChainSettings, specs
 from ..core.stack.recipe import GROUPS, STEPS, Recipe, group_of
 from . import declared
-from .stack import FORMAT_VERSION, quietly
+from .stack import FORMAT_VERSION, suppress_updates
 
 
 def read_chains(stack: Any) -> list[Chain]:
@@ -54,7 +54,7 @@ def read_recipe(stack: Any) -> Recipe:
 
 def write_recipe(stack: Any, recipe: Recipe) -> None:
     stack.steps = set(filter(recipe.runs, STEPS))
-    with quietly():
+    with suppress_updates():
         for name in GROUPS:
             declared.write(getattr(recipe, name), getattr(stack, name))
         for items, bones in ((stack.spines, recipe.spine), (stack.foot_bones, recipe.foot_bones)):
@@ -71,7 +71,7 @@ def write_map(stack: Any, bone_map: BoneMap) -> None:
     stack.control_map = json.dumps(dict(bone_map.controls)) if bone_map.controls else ""
     stack.offsets.clear()
     stack.bone_pins.clear()
-    with quietly():
+    with suppress_updates():
         for bone, rotation in bone_map.offsets.items():
             item = stack.offsets.add()
             item.bone, item.rotation = bone, rotation
@@ -89,7 +89,7 @@ def write_chains(stack: Any, chains: Sequence[Chain]) -> None:
 
 
 def add_chain(stack: Any, chain: Chain) -> None:
-    with quietly():
+    with suppress_updates():
         item = stack.chains.add()
         item.name = chain.name
         item.source_first, item.source_last = chain.source
@@ -99,7 +99,7 @@ def add_chain(stack: Any, chain: Chain) -> None:
 
 def write_contacts(stack: Any, contacts: Sequence[Contact]) -> None:
     stack.contacts.clear()
-    with quietly():
+    with suppress_updates():
         for contact in sorted(contacts, key=lambda each: each.start):
             item = stack.contacts.add()
             item.leg, item.start, item.end = contact.leg, contact.start, contact.end
@@ -107,7 +107,7 @@ def write_contacts(stack: Any, contacts: Sequence[Contact]) -> None:
 
 def reset_setting(stack: Any, name: str) -> None:
     group = group_of(name)
-    with quietly():
+    with suppress_updates():
         setattr(getattr(stack, group), name, specs(GROUPS[group])[name].default)
 
 
@@ -119,7 +119,7 @@ def drop_step(stack: Any, step: str) -> None:
         "orientation": ("look_at",),
         "slope": ("ground_object", "ground_collection"),
     }
-    with quietly():
+    with suppress_updates():
         declared.reset(GROUPS[step], getattr(stack, step))
         for name in objects.get(step, ()):
             setattr(stack, name, None)

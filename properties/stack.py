@@ -20,21 +20,21 @@ FORMAT_VERSION = 1
 # Called with the object, and a declared setting's name, when a user makes a change.
 # The layer above fills it.
 listeners: list[Callable[[Object, str], None]] = []
-_quiet: list[None] = []
+_suppressed: list[None] = []
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def suppress_updates() -> Iterator[None]:
     """Change settings without it counting as the user's edit."""
-    _quiet.append(None)
+    _suppressed.append(None)
     try:
         yield
     finally:
-        _quiet.pop()
+        _suppressed.pop()
 
 
-def is_quiet() -> bool:
-    return bool(_quiet)
+def updates_suppressed() -> bool:
+    return bool(_suppressed)
 
 
 def stack_of(obj: Object) -> Any:
@@ -53,9 +53,9 @@ def _on_change(setting: str = "", **values: Any) -> Callable[[Any, Context], Non
 
     def update(self: Any, _context: Context) -> None:
         obj = self.id_data
-        if _quiet or obj.posewright.version > FORMAT_VERSION:
+        if _suppressed or obj.posewright.version > FORMAT_VERSION:
             return
-        with quietly():
+        with suppress_updates():
             for name, value in {"version": FORMAT_VERSION, **values}.items():
                 setattr(obj.posewright, name, value)
         for listener in listeners:

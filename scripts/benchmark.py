@@ -152,7 +152,7 @@ def warp(clip_file: Path, rig_file: Path) -> None:
         api.retarget(source, rig)
         if label == "own action":
             api.apply_stack(rig)
-        cache.forget_all()
+        cache.clear_caches()
         first = seconds(lambda: api.warp(rig, frames=250, speed_scale=1.1, **objects))
         again, played = [], []
         for run in range(RUNS):

@@ -45,13 +45,14 @@ def frame_times(crowd: list[Object]) -> list[float]:
 def solve_times(crowd: list[Object]) -> list[float]:
     """At each level: from the sources' poses to the followers' channels."""
     followers = {rig.session_uid: each for rig in crowd if (each := handlers.follower_of(rig))}
-    (troupe,) = evaluate.troupes_of(followers)
+    (group,) = evaluate.groups_of(followers)
     objects = {obj.session_uid: obj for obj in bpy.data.objects}
-    clip = troupe.sources(evaluate.Stage(bpy.context.evaluated_depsgraph_get(), objects, followers))
+    clip = group.sources(
+        evaluate.FrameContext(bpy.context.evaluated_depsgraph_get(), objects, followers)
+    )
     levels = [np.full(len(crowd), float(level)) for level in range(4)]
     runs = [
-        [seconds(partial(troupe.batch.solve, clip, each, 1.0)) for each in levels]
-        for _ in range(60)
+        [seconds(partial(group.batch.solve, clip, each, 1.0)) for each in levels] for _ in range(60)
     ]
     return list(np.median(runs, axis=0))
 

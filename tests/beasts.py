@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from posewright.core.anim.clip import Clip
-from posewright.core.anim.skeleton import Skeleton, forward
-from posewright.core.ik.two_bone import Hinge
+from posewright.core.anim.skeleton import Skeleton, forward_kinematics
+from posewright.core.ik.two_bone import TwoBoneIK
 from posewright.core.math import quat, vec
 
 CYCLE, STANCE = 24, 0.6  # frames, and the share of them that a paw is down
@@ -95,12 +95,14 @@ class Beast:
         """Along -Y, nodding and wagging. The last frame repeats the first, travel aside."""
         skeleton, time = self.skeleton, np.arange(cycles * CYCLE + 1) / CYCLE
         at, wave, stride = skeleton.index, 2 * np.pi * time, 0.7 * self.height
-        turns = {at("cuello0"): quat.from_axis_angle(vec.LEFT, 0.1 * np.sin(2 * wave))}
+        rotations = {at("cuello0"): quat.from_axis_angle(vec.LEFT, 0.1 * np.sin(2 * wave))}
         for n in range(self.tail):
-            turns[at(f"cola{n}")] = quat.yaw(0.6 * (n + 1) / self.tail * np.sin(wave))
+            rotations[at(f"cola{n}")] = quat.yaw(0.6 * (n + 1) / self.tail * np.sin(wave))
         bounce = self.height * (0.01 * np.cos(2 * wave) - 0.04)
-        shifts = {at("grupa"): np.outer(time * stride, vec.FORWARD) + np.outer(bounce, vec.UP)}
-        trunk = forward(skeleton, len(time), turns, shifts)[1]
+        translations = {
+            at("grupa"): np.outer(time * stride, vec.FORWARD) + np.outer(bounce, vec.UP)
+        }
+        trunk = forward_kinematics(skeleton, len(time), rotations, translations)[1]
         for chain, names in self.legs.items():
             upper, lower, cannon, paw = map(at, names[-4:])
             steps, phase = np.divmod(time + self._lead(chain), 1)
@@ -110,15 +112,22 @@ class Beast:
             place = np.outer(ahead * stride, vec.FORWARD) + np.outer(
                 0.12 * self.height * lift, vec.UP
             )
-            turns[cannon] = quat.from_axis_angle(vec.LEFT, 0.4 * lift)
-            turns[paw] = turns[cannon]
+            rotations[cannon] = quat.from_axis_angle(vec.LEFT, 0.4 * lift)
+            rotations[paw] = rotations[cannon]
             first, second, third = np.diff(skeleton.heads[[upper, lower, cannon, paw]], axis=0)
             reach = (
-                skeleton.heads[paw] + place - quat.rotate(turns[cannon], third) - trunk[:, upper]
+                skeleton.heads[paw]
+                + place
+                - quat.rotate(rotations[cannon], third)
+                - trunk[:, upper]
             )
-            knee = Hinge(first, second, vec.unit(vec.cross(first, second)))
-            turns[upper], turns[lower] = knee.aim(knee.bend_for(vec.norm(reach), 0.0), reach)
-        return Clip(skeleton, *forward(skeleton, len(time), turns, shifts), fps=30.0)
+            knee = TwoBoneIK(first, second, vec.unit(vec.cross(first, second)))
+            rotations[upper], rotations[lower] = knee.aim(
+                knee.bend_for(vec.norm(reach), 0.0), reach
+            )
+        return Clip(
+            skeleton, *forward_kinematics(skeleton, len(time), rotations, translations), fps=30.0
+        )
 
     def stance(self, chain, steps):
         """From the trot's own definition: the steps over which this paw is still."""

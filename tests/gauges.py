@@ -86,21 +86,23 @@ class Walk:
         heights = np.array([self.joints[f"toe.{side}"][:, 2] for side in "LR"])
         heights = np.maximum(heights[:, 1:], heights[:, :-1])
         low = heights < np.percentile(heights, 5) + 0.015 * self.leg
-        belt = np.median(self.toe_steps()[low], axis=0)
-        return low & (length(self.toe_steps() - belt) < 0.1 * (self.leg + length(belt)))
+        ground_velocity = np.median(self.toe_steps()[low], axis=0)
+        return low & (
+            length(self.toe_steps() - ground_velocity) < 0.1 * (self.leg + length(ground_velocity))
+        )
 
-    def belt(self, stance):
+    def ground_velocity(self, stance):
         return self.toe_steps()[stance].mean(axis=0)
 
     def velocity(self, stance):
         """Over the ground, which for an in-place cycle moves as the planted feet do."""
-        return (self.hips[-1] - self.hips[0])[:2] * self.fps / (len(self.hips) - 1) - self.belt(
-            stance
-        )
+        return (self.hips[-1] - self.hips[0])[:2] * self.fps / (
+            len(self.hips) - 1
+        ) - self.ground_velocity(stance)
 
     def slide(self, stance, in_place=False):
         """% of a leg length a second."""
-        slip = self.toe_steps()[stance] - self.belt(stance) * in_place
+        slip = self.toe_steps()[stance] - self.ground_velocity(stance) * in_place
         return 100 * length(slip).mean() / self.leg
 
     def gaps(self, height):

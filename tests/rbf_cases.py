@@ -24,10 +24,12 @@ def vectors(corpus):
         inputs, expected = (
             [sample[k] for sample in case["samples"]] for k in ("input", "expected")
         )
-        turns = (np.roll(np.array(each, float), 1, axis=1) for each in (case["targets"], inputs))
+        rotations = (
+            np.roll(np.array(each, float), 1, axis=1) for each in (case["targets"], inputs)
+        )
         yield (
             settings,
-            *(q / np.linalg.norm(q, axis=1, keepdims=True) for q in turns),
+            *(q / np.linalg.norm(q, axis=1, keepdims=True) for q in rotations),
             np.array(expected),
         )
 

@@ -4,16 +4,20 @@ import numpy as np
 import scenes
 
 from posewright.core.anim.clip import Clip
-from posewright.core.anim.skeleton import forward
+from posewright.core.anim.skeleton import forward_kinematics
 from posewright.core.math import quat, vec
 from support import ACTOR_FIGURE, about
 
 
-def held(turns, lift=0.0, frames=3):
-    """One pose on every frame. `turns` are by Rigify's word."""
+def held(rotations, lift=0.0, frames=3):
+    """One pose on every frame. `rotations` are by Rigify's word."""
     skeleton, bones = ACTOR_FIGURE.skeleton, ACTOR_FIGURE.bones
-    turns = {bones[key]: turn for key, turn in turns.items()}
-    return Clip(skeleton, *forward(skeleton, frames, turns, {bones["hips"]: lift * vec.UP}), 30.0)
+    rotations = {bones[key]: turn for key, turn in rotations.items()}
+    return Clip(
+        skeleton,
+        *forward_kinematics(skeleton, frames, rotations, {bones["hips"]: lift * vec.UP}),
+        30.0,
+    )
 
 
 def arms(upper, lower, drop=0.0):

@@ -49,7 +49,7 @@ def joints(rig, frames=range(1, 98, 4), bones=None):
     return evaluated(rig, frames, bones)[..., :3, 3]
 
 
-def turns(matrices):
+def rotations(matrices):
     axes = matrices[..., :3, :3]
     return quat.from_matrix(axes / np.linalg.norm(axes, axis=-2, keepdims=True))
 

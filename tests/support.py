@@ -6,10 +6,10 @@ import numpy as np
 from terrains import Formula
 
 from posewright.core.anim.clip import Clip
-from posewright.core.anim.skeleton import Skeleton, forward
+from posewright.core.anim.skeleton import Skeleton, forward_kinematics
 from posewright.core.math import quat, vec
 from posewright.core.stack import run as stack
-from posewright.core.stack.recipe import Recipe, Surroundings, with_settings
+from posewright.core.stack.recipe import Recipe, SceneInputs, with_settings
 from posewright.services.demo.figure import ACTOR, CAST, make_figure
 from posewright.services.demo.walk import make_walk
 
@@ -26,12 +26,12 @@ def solve(clip, rig, bone_map=None, contacts=None, **settings):
     return stack.run(stack.start_retarget(clip, getattr(rig, "skeleton", rig), recipe), recipe)
 
 
-def warp(clip, route=None, look_at=None, ground=(), keys=None, spine=(), feet=(), **settings):
+def warp(clip, path_input=None, look_at=None, ground=(), keys=None, spine=(), feet=(), **settings):
     """On the clip's own skeleton. `ground` holds the height formula of each layer."""
-    settings = {"travel": route is not None, "slope": bool(ground)} | settings
+    settings = {"travel": path_input is not None, "slope": bool(ground)} | settings
     settings |= {"travel": True} if "frames" in settings else {}
     recipe = with_settings(Recipe(keys=keys or {}, spine=spine, foot_bones=feet), settings)
-    around = Surroundings(route, look_at, Formula(ground) if ground else None)
+    around = SceneInputs(path_input, look_at, Formula(ground) if ground else None)
     return stack.run(stack.start_own(clip, None, recipe), recipe, around)
 
 
@@ -39,8 +39,8 @@ def path_of(clip, figure, key):
     return clip.positions[:, clip.skeleton.index(figure.skeleton.names[figure.bones[key]])]
 
 
-def turn_of(clip, figure, key):
-    return clip.turns[:, clip.skeleton.index(figure.skeleton.names[figure.bones[key]])]
+def rotation_of_bone(clip, figure, key):
+    return clip.rotations[:, clip.skeleton.index(figure.skeleton.names[figure.bones[key]])]
 
 
 def degrees_between(a, b):
@@ -69,15 +69,15 @@ def moved(skeleton, rotation=quat.IDENTITY, scale=1.0):
     )
 
 
-def with_rest(clip, turns):
+def with_rest(clip, rotations):
     """The same motion on a skeleton whose rest is the pose with these turns, by bone."""
     skeleton = clip.skeleton
-    (pose,), (heads,) = forward(skeleton, 1, turns)
+    (pose,), (heads,) = forward_kinematics(skeleton, 1, rotations)
     tails = heads + quat.rotate(pose, skeleton.tails - skeleton.heads)
     rest = replace(
         skeleton, heads=heads, tails=tails, orientations=quat.mul(pose, skeleton.orientations)
     )
-    return Clip(rest, quat.mul(clip.turns, quat.inverse(pose)), clip.positions, clip.fps)
+    return Clip(rest, quat.mul(clip.rotations, quat.inverse(pose)), clip.positions, clip.fps)
 
 
 def edited(skeleton, add=(), remove=(), parents=None, rename=None):

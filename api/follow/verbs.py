@@ -16,14 +16,14 @@ from ...core.stack.recipe import Recipe, group_of
 from ...properties import declared, overrides
 from ...properties import recipe as stored
 from ...properties.follow import FORMAT_VERSION, follow_of, is_following
-from ...properties.stack import quietly, stack_of
+from ...properties.stack import stack_of, suppress_updates
 from ...services.follow import handlers
 from ...services.follow.prepare import live_recipe
 from ...services.pose_driver.unbake import drop_stale_bake
 from ...services.stack import result_action
 from ...services.stack.bake import Job, bake, editable_stack, read_source
 from ...services.stack.report import Report
-from ...services.stack.scene_inputs import Pin, Scenery
+from ...services.stack.scene_inputs import Pin, SceneRefs
 from ..retarget import check_pins, make_recipe
 from ..stack import retarget_name
 
@@ -43,7 +43,7 @@ class FollowStatus:
 @dataclass(frozen=True)
 class Setup:
     recipe: Recipe
-    scenery: Scenery
+    scene_refs: SceneRefs
     detail: FollowSettings
 
 
@@ -71,7 +71,7 @@ def follow(
         if group_of(name) not in _LIVE_GROUPS:
             raise PosewrightError(f"'{name}' needs a whole clip. Leave it out, or use retarget.")
     check_pins(pins)
-    start_following(source, targets, Setup(recipe, Scenery(pins=tuple(pins)), detail))
+    start_following(source, targets, Setup(recipe, SceneRefs(pins=tuple(pins)), detail))
 
 
 def start_following(
@@ -90,7 +90,7 @@ def start_following(
             follow_of(target)
             recipe = given.recipe if given else stored.read_recipe(stack)
             making.follower(
-                target, source, recipe, given.scenery if given else Scenery.stored(stack)
+                target, source, recipe, given.scene_refs if given else SceneRefs.stored(stack)
             )
         for target, stack in zip(targets, stacks, strict=True):
             overrides.adopt(target)
@@ -99,9 +99,9 @@ def start_following(
             own = follow_of(target)
             if given:
                 stored.write_recipe(stack, live_recipe(given.recipe))
-                given.scenery.store(stack)
+                given.scene_refs.store(stack)
                 declared.write(given.detail, own)
-            with quietly():
+            with suppress_updates():
                 stack.source, stack.source_action = source, None
             own.version, own.on = FORMAT_VERSION, True
         # Or a render and the viewport would pose the same rig at once, on two threads.
@@ -150,7 +150,7 @@ def bake_follow(target: Object) -> Report:
     level = 0 if own.by_distance or keyed else round(own.level)
     recipe = replace(live_recipe(stored.read_recipe(stack)), detail=DetailSettings(level))
     clip, name = read_source(stack.source, target, None), retarget_name(stack.source, None, target)
-    return bake(target, Job(name, recipe, clip, None, Scenery.stored(stack), given=True))
+    return bake(target, Job(name, recipe, clip, None, SceneRefs.stored(stack), given=True))
 
 
 def follow_status(target: Object) -> FollowStatus | None:

@@ -16,7 +16,7 @@ from ...core.math import affine, quat, vec
 from ...core.math.vec import Array
 from ...core.pose_driver.model import Output, Transform, unused
 from ...properties.pose_driver import drivers_of
-from ...properties.stack import quietly
+from ...properties.stack import suppress_updates
 from ...services.pose_driver import store
 from ...services.pose_driver.store import PoseDriver, commit, definition
 from ...services.selection import character
@@ -93,7 +93,7 @@ def add_row(driver: Any, owner: Any, kind: str) -> None:
     if kind == "bone":
         drive_bones(handle(driver), owner.name)
         return
-    with quietly():
+    with suppress_updates():
         if kind == "output":
             rows.add().mesh = next(iter(skinning.meshes_of(rig)), None)
         elif kind == "point":

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from bpy.types import Object
 
-from ...core.anim.channels import Carrier, to_local
+from ...core.anim.channels import ObjectMotion, to_local
 from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
 from ...core.controls.mechanism import Switch
@@ -32,12 +32,17 @@ class Keyer:
     """Makes tracks from a clip. `skeleton` was read from `obj` at `world`."""
 
     def __init__(
-        self, obj: Object, world: Array, skeleton: Skeleton, clip: Clip, carrier: Carrier | None
+        self,
+        obj: Object,
+        world: Array,
+        skeleton: Skeleton,
+        clip: Clip,
+        object_motion: ObjectMotion | None,
     ) -> None:
         self.obj, self.world, self.clip = obj, world, clip
         self.skeleton = skeleton.subset([skeleton.index(name) for name in clip.skeleton.names])
-        self.carrier = carrier or Carrier(quat.IDENTITY, skeleton.origin)
-        self.object_tracks = object_tracks(obj, world, carrier)
+        self.object_motion = object_motion or ObjectMotion(quat.IDENTITY, skeleton.origin)
+        self.object_tracks = object_tracks(obj, world, object_motion)
         self._size = affine.scale_of(world)
         self._still = 1e-6 * np.ptp(skeleton.heads, axis=0).max()
 
@@ -45,7 +50,7 @@ class Keyer:
         """Location and rotation. `scale` is what the bone inherits."""
         skeleton, bone = self.skeleton, self.obj.pose.bones[name]
         index, inherits = skeleton.index(name), bone.bone.use_inherit_rotation
-        local = to_local(skeleton, self.clip, self.carrier, index, inherits, scale)
+        local = to_local(skeleton, self.clip, self.object_motion, index, inherits, scale)
         location = squeezed(local.location, self._still) / self._size
         if not bone.bone.use_local_location:
             parent = skeleton.parents[index]
@@ -82,12 +87,12 @@ def unit_scale(bone: Any) -> Track:
     return Track(bone.name, bone.path_from_id("scale"), _UNIT_SCALE)
 
 
-def object_tracks(obj: Object, world: Array, carrier: Carrier | None) -> list[Track]:
-    if carrier is None:
+def object_tracks(obj: Object, world: Array, object_motion: ObjectMotion | None) -> list[Track]:
+    if object_motion is None:
         return []
     to_parent = np.array(obj.matrix_basis @ obj.matrix_world.inverted_safe())
-    location = affine.transform(to_parent, carrier.position) - np.array(obj.delta_location)
-    turn = quat.mul(affine.rotation_of(to_parent), carrier.turn)
+    location = affine.transform(to_parent, object_motion.position) - np.array(obj.delta_location)
+    turn = quat.mul(affine.rotation_of(to_parent), object_motion.rotation)
     turn = quat.mul(turn, affine.rotation_of(world))
     if (mode := obj.rotation_mode) != "AXIS_ANGLE":
         delta = np.array(getattr(obj, f"delta_{rotation_modes.channel(mode)}"))

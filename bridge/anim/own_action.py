@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from bpy.types import Action, FCurve, Object
 
-from ...core.anim.channels import Carrier
+from ...core.anim.channels import ObjectMotion
 from ...core.anim.clip import Clip
 from ...core.ik.motion import Motion, adopted_bones
 from ...core.math import affine, quat
@@ -19,7 +19,7 @@ class OwnAction:
     obj: Object
     clip: Clip
     world: Array  # on the first frame
-    carrier: Carrier | None
+    object_motion: ObjectMotion | None
     keyed: dict[str, list[FCurve]]  # empty if the motion comes from the NLA
 
     @property
@@ -30,7 +30,7 @@ class OwnAction:
 
     def keys(self, motion: Motion) -> keying.Keys:
         skeleton, frames = self.clip.skeleton, self.clip.start + motion.source_frames
-        keyer = keying.Keyer(self.obj, self.world, skeleton, motion.clip, motion.carrier)
+        keyer = keying.Keyer(self.obj, self.world, skeleton, motion.clip, motion.object_motion)
         moved = set(skeleton.with_ancestors([motion.body.mover]))
         moved |= set(map(skeleton.index, adopted_bones(skeleton, motion)))
         channels = filter(None, map(data_paths.bone_channel, self.keyed))
@@ -66,8 +66,12 @@ class OwnAction:
 
 def read_own(obj: Object, action: Action | None, progress: sampling.Progress) -> OwnAction:
     clip, worlds = sampling.read_motion(obj, action, progress, own=True)
-    carrier = None
+    object_motion = None
     if sampling.is_moving(worlds):
-        turns = affine.rotation_of(worlds)
-        carrier = Carrier(quat.mul(turns, quat.inverse(turns[0])), worlds[:, :3, 3])
-    return OwnAction(obj, clip, worlds[0], carrier, actions.playing(action, obj) if action else {})
+        rotations = affine.rotation_of(worlds)
+        object_motion = ObjectMotion(
+            quat.mul(rotations, quat.inverse(rotations[0])), worlds[:, :3, 3]
+        )
+    return OwnAction(
+        obj, clip, worlds[0], object_motion, actions.playing(action, obj) if action else {}
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from bpy.types import Action, FCurve, Object
 
 from ...core import limits
-from ...core.anim.channels import Carrier, Channels, to_world
+from ...core.anim.channels import Channels, ObjectMotion, to_world
 from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
 from ...core.errors import PosewrightError
@@ -65,17 +65,17 @@ def read_motion(
         raise PosewrightError(f"{what} '{obj.name}'. Give it an action that moves its bones.")
     limits.check_frames(f"'{obj.name}'", span[1] - span[0] + 1, len(obj.data.bones))
     frames = np.arange(span[0], span[1] + 1, dtype=float)
-    skeleton, turns, positions, worlds = _from_keys(obj, action, frames, own) or _by_stepping(
+    skeleton, rotations, positions, worlds = _from_keys(obj, action, frames, own) or _by_stepping(
         obj, action, frames, progress, own
     )
-    broken = ~np.isfinite(turns.sum(axis=-1) + positions.sum(axis=-1))[:, skeleton.order]
+    broken = ~np.isfinite(rotations.sum(axis=-1) + positions.sum(axis=-1))[:, skeleton.order]
     if broken.any():
         frame, bone = np.argwhere(broken)[0]
         raise PosewrightError(
             f"The motion of '{obj.name}' has keys that are not numbers, first on "
             f"'{skeleton.names[skeleton.order[bone]]}' at frame {span[0] + frame}. Mend them."
         )
-    return Clip(skeleton, turns, positions, scene_fps(), span[0]), worlds
+    return Clip(skeleton, rotations, positions, scene_fps(), span[0]), worlds
 
 
 def nla_strips(obj: Object) -> list[Any]:
@@ -162,9 +162,11 @@ def _from_keys(
     worlds[:, :3, :3], worlds[:, :3, 3] = quat.to_matrix(turn) * scale[..., None, None], position
     skeleton = _skeleton(obj, worlds, own)
     size = affine.scale_of(worlds[0])
-    carrier = Carrier(quat.mul(turn, _to_armature(obj, skeleton)), position, scale / size)
+    object_motion = ObjectMotion(
+        quat.mul(turn, _to_armature(obj, skeleton)), position, scale / size
+    )
     local = {i: Channels(b.location * size, b.rotation, b.scale) for i, b in enumerate(bones)}
-    return skeleton, *to_world(skeleton, len(frames), local, carrier), worlds
+    return skeleton, *to_world(skeleton, len(frames), local, object_motion), worlds
 
 
 def _to_armature(obj: Object, skeleton: Skeleton) -> Array:
@@ -210,8 +212,8 @@ def _in_world(obj: Object, skeleton: Skeleton, worlds: Array, poses: Array) -> t
     """Turns and positions."""
     order: list[int] = [obj.pose.bones.find(name) for name in skeleton.names]
     poses = worlds[:, None] @ poses[:, order]
-    turns = quat.mul(affine.rotation_of(poses), quat.inverse(skeleton.orientations))
-    return turns, np.asfortranarray(poses[..., :3, 3])
+    rotations = quat.mul(affine.rotation_of(poses), quat.inverse(skeleton.orientations))
+    return rotations, np.asfortranarray(poses[..., :3, 3])
 
 
 @contextmanager

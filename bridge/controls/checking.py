@@ -20,7 +20,7 @@ def check_action(obj: Object, world: Array, rig: ControlRig, motion: Motion) -> 
     """Warnings, from a few frames of the assigned action."""
     clip = motion.clip
     frames = np.unique(np.linspace(0, len(clip) - 1, CHECKED_FRAMES).round().astype(int))
-    still = world if motion.carrier is None else None  # whatever else may move the object
+    still = world if motion.object_motion is None else None  # whatever else may move the object
     shown = sampling.read_frames(obj, rig.mechanism.skeleton, clip.start + frames, still)
     bones = {*keyed_bones(rig.skeleton, motion)}
     bones |= {clip.skeleton.names[bone] for bone in motion.body.roles.values()}

@@ -24,8 +24,10 @@ from .switches import path_of
 
 def retarget_keys(obj: Object, world: Array, rig: ControlRig, motion: Motion) -> Keys:
     selection = rig.select(keyed_bones(rig.skeleton, motion))
-    values = rig.values(motion.clip, selection, motion.carrier)
-    tracks = keying.object_tracks(obj, world, motion.carrier) + _switch_tracks(selection.switches)
+    values = rig.values(motion.clip, selection, motion.object_motion)
+    tracks = keying.object_tracks(obj, world, motion.object_motion) + _switch_tracks(
+        selection.switches
+    )
     for column, name in enumerate(values.bones):
         tracks += [*_tracks(obj, rig, values, column), _scale_track(obj, values, name)]
     return Keys(tracks, list(values.bones), selection.switches)
@@ -46,11 +48,15 @@ class OwnControls:
     def keys(self, motion: Motion) -> Keys:
         own, rig, obj = self.own, self.rig, self.own.obj
         selection = rig.select(rig.switched(self.thrown), alone=True, tweaks=False)
-        before = Before(own.clip, own.carrier, rig.anatomy, motion.source_frames)
+        before = Before(own.clip, own.object_motion, rig.anatomy, motion.source_frames)
         # With no curves to copy, whatever the NLA played has to be keyed.
-        values, *new = rig.changes(motion.clip, selection, motion.carrier, before, not own.keyed)
+        values, *new = rig.changes(
+            motion.clip, selection, motion.object_motion, before, not own.keyed
+        )
         switches = [each for each in rig.mechanism.switches if each in self.thrown]
-        tracks = keying.object_tracks(obj, own.world, motion.carrier) + _switch_tracks(switches)
+        tracks = keying.object_tracks(obj, own.world, motion.object_motion) + _switch_tracks(
+            switches
+        )
         bones = []
         for column, name in enumerate(values.bones):
             pair = zip(_tracks(obj, rig, values, column), new, strict=True)

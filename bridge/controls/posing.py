@@ -73,9 +73,9 @@ def of_body(pose: Pose, obj: Object) -> Pose:
         rig = Reader(copy, whole, world).rig([{}], {})
     if rig is None or not (posed := rig.leaders(pose.bones)):
         return pose
-    turns = np.concatenate([each.turns for each in frames])
+    rotations = np.concatenate([each.rotations for each in frames])
     positions = np.concatenate([each.positions for each in frames])
-    clip = rig.anatomy.clip(replace(frames[0], turns=turns, positions=positions))
+    clip = rig.anatomy.clip(replace(frames[0], rotations=rotations, positions=positions))
     return replace(control_rigs.body_pose(clip, posed, affine.scale_of(world)), start=pose.start)
 
 

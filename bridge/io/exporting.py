@@ -149,5 +149,5 @@ def _bvh(path: Path, rig: Object) -> None:
     # Rest is where the object stands, even if it goes on to move.
     rest = armature.read_skeleton(rig)
     change = quat.mul(clip.skeleton.orientations, quat.inverse(rest.orientations))
-    clip = replace(clip, skeleton=rest, turns=quat.mul(clip.turns, change))
+    clip = replace(clip, skeleton=rest, rotations=quat.mul(clip.rotations, change))
     path.write_text(bvh.dumps(clip), encoding="utf-8")

@@ -38,7 +38,7 @@ def render_contact_sheet(rigs: Sequence[Object], frames: Sequence[int], path: Pa
 def render_trail(
     rigs: Sequence[Object],
     frames: Sequence[int],
-    scenery: Sequence[Object],
+    scene_refs: Sequence[Object],
     path: Path,
     view: tuple[float, float] = (1.2, 0.0),
 ) -> None:
@@ -47,7 +47,7 @@ def render_trail(
         meshes = [mesh for frame in frames for mesh in _snapshot(rigs, frame)]
         for mesh in meshes:
             add_object(sheet, mesh)
-        for obj in scenery:
+        for obj in scene_refs:
             sheet.collection.objects.link(obj)
         rotation = (view[0], 0.0, view[1])
         axes = np.array(Euler(rotation).to_matrix())

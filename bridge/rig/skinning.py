@@ -11,12 +11,12 @@ from ...core.anim.skeleton import Skin
 from ...core.math.affine import transform
 from ...core.math.vec import Array
 from ..system.bulk import read_floats
-from ..system.cache import Memory
+from ..system.cache import Cache
 from ..system.fingerprint import Fingerprint
 
 _MOST_VERTICES = 12_000  # weights come one by one, so a denser mesh is sampled
 _CHECKED_VERTICES = 200  # and they are read again only if some of these have changed
-_weight_tables: Memory[Array] = Memory(32)
+_weight_tables: Cache[Array] = Cache(32)
 
 
 def meshes_of(rig: Object) -> list[Object]:
@@ -66,7 +66,7 @@ def _owners(obj: Object, rig: Object, index: dict[str, int], stride: int, used: 
         for group in obj.vertex_groups
     ]
     sample = _weights(obj.data.vertices, len(obj.data.vertices) // _CHECKED_VERTICES + 1)
-    table = _weight_tables.recall(
+    table = _weight_tables.get(
         Fingerprint(obj.data.session_uid, len(obj.data.vertices), sample),
         lambda: _weights(obj.data.vertices, stride),
     )

@@ -10,31 +10,31 @@ from ...core.errors import PosewrightError
 from ...core.limits import MOST_MADE_FRAMES
 from ...core.math import affine, vec
 from ...core.math.vec import Array
-from ...core.steps.locomotion.trajectory import Route
+from ...core.steps.locomotion.trajectory import PathInput
 from ..anim import actions, sampling
 from ..system import bulk
 from .dependencies import movers
 from .temp_scene import staged
 
 
-def read_route(obj: Object, frames: int) -> Route:
+def read_path(obj: Object, frames: int) -> PathInput:
     """`frames` cuts an object's motion short or lets it run on, unless it is 0."""
     if obj.type == "CURVE":
-        return Route(obj.name, _curve_points(obj))
+        return PathInput(obj.name, _curve_points(obj))
     first, last = _frame_range(obj) or (0, 1)
     worlds = _worlds(obj, first, frames or last - first + 1)
     action = actions.assigned(obj)[0]
     turning = action and any(path.startswith("rotation_") for path in actions.playing(action, obj))
     facing = vec.azimuth(worlds[:, :3, :3] @ vec.FORWARD)
-    return Route(obj.name, worlds[:, :3, 3], first, facing, bool(turning))
+    return PathInput(obj.name, worlds[:, :3, 3], first, facing, bool(turning))
 
 
-def read_target(obj: Object) -> Route:
+def read_target(obj: Object) -> PathInput:
     """Something to look at, which may stand still."""
     if (span := _frame_range(obj)) is None and obj.visible_get():
-        return Route(obj.name, np.array([obj.matrix_world.translation]), 0)
+        return PathInput(obj.name, np.array([obj.matrix_world.translation]), 0)
     first, last = span or (0, 0)
-    return Route(obj.name, _worlds(obj, first, last - first + 1)[:, :3, 3], first)
+    return PathInput(obj.name, _worlds(obj, first, last - first + 1)[:, :3, 3], first)
 
 
 def _frame_range(obj: Object) -> tuple[int, int] | None:

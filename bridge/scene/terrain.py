@@ -15,11 +15,11 @@ from ...core.errors import PosewrightError
 from ...core.math import affine
 from ...core.math.vec import Array
 from ..system import bulk
-from ..system.cache import Memory
+from ..system.cache import Cache
 from ..system.fingerprint import Fingerprint
 from .temp_scene import staged
 
-_trees: Memory[BVHTree] = Memory(3)  # building one takes longer than all the rest of a run
+_trees: Cache[BVHTree] = Cache(3)  # building one takes longer than all the rest of a run
 _DOWN, _UP = Vector((0, 0, -1)), Vector((0, 0, 1))
 # Off the round numbers on which the edges of a grid lie, where a ray could slip between faces.
 _ASKEW = np.array([1.3e-5, 0.7e-5, 0.0])
@@ -70,7 +70,7 @@ def read_terrain(ground: Object | Collection, rig: Object) -> MeshTerrain:
                 f"The ground '{ground.name}' is empty: it has no faces to stand on. "
                 "Pick a mesh, or a collection with one."
             )
-        return MeshTerrain(ground.name, _trees.recall(found, lambda: _tree(objects, graph)))
+        return MeshTerrain(ground.name, _trees.get(found, lambda: _tree(objects, graph)))
 
 
 def _meshes(objects: Sequence[Object], graph: Any) -> Iterator[tuple[Any, Array]]:

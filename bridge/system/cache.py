@@ -4,16 +4,16 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
-_all: list["Memory"] = []
+_all: list["Cache"] = []
 
 
-class Memory(Generic[T]):
+class Cache(Generic[T]):
     def __init__(self, most: int) -> None:
         self._most = most
         self._kept: dict[str, T] = {}
         _all.append(self)
 
-    def recall(self, fingerprint: object, make: Callable[[], T]) -> T:
+    def get(self, fingerprint: object, make: Callable[[], T]) -> T:
         key = str(fingerprint)
         self._kept[key] = self._kept.pop(key) if key in self._kept else make()
         for old in list(self._kept)[: -self._most]:
@@ -24,6 +24,6 @@ class Memory(Generic[T]):
         self._kept.clear()
 
 
-def forget_all() -> None:
+def clear_caches() -> None:
     for memory in _all:
         memory.forget()

@@ -100,7 +100,7 @@ class Worker:
         self._replies.put(None)
 
 
-class Crew:
+class WorkerPool:
     """As many workers as there are threads that ask at once. Each keeps its last setup."""
 
     def __init__(self, module: str, blender: str = "") -> None:
@@ -175,23 +175,23 @@ class Crew:
                 self._all.remove(worker)
 
 
-_resident: dict[str, Crew] = {}
+_resident: dict[str, WorkerPool] = {}
 _resident_lock = threading.Lock()
 
 
-def do_as_guest(module: str, setup: Message, task: Message, limit: float) -> Message:
+def run_on_dask_worker(module: str, setup: Message, task: Message, limit: float) -> Message:
     """As `Crew.do`, in a process that outlives the batch. Its workers leave once they are idle."""
     with _resident_lock:
         if module not in _resident:
-            _resident[module] = Crew(module)
+            _resident[module] = WorkerPool(module)
             threading.Thread(target=_retire, args=[_resident[module]], daemon=True).start()
     return _resident[module].do(setup, task, limit)
 
 
-def _retire(crew: Crew) -> None:
+def _retire(pool: WorkerPool) -> None:
     while True:
         time.sleep(_IDLE_LIMIT / 4)
-        crew.retire_idle(_IDLE_LIMIT)
+        pool.retire_idle(_IDLE_LIMIT)
 
 
 def answer(handle: Callable[[Message], Message]) -> NoReturn:

@@ -18,11 +18,15 @@ MOST_SAMPLES = 40  # frames of each foot on uneven ground, where each takes many
 
 def foot_errors(motion: Motion, ground: Ground | None) -> tuple[float | None, float | None]:
     """While planted: the mean slide a second, and the mean gap between sole and ground."""
-    timeline, size, slides, gaps = motion.timeline, motion.body.leg_length(), [], []
-    for sole, plants, foot in zip(motion.soles, motion.plants, motion.feet(), strict=True):
-        slip = slipping(timeline, sole, plants, foot.ankle, foot.foot, motion.belt)
-        slides.append(vec.norm(slip)[:-1][plants.steps[:-1]] * motion.clip.fps)
-        down = np.flatnonzero(plants.steps & ~plants.raised)
+    time_filter, size, slides, gaps = motion.time_filter, motion.body.leg_length(), [], []
+    for sole, foot_contacts, foot in zip(
+        motion.soles, motion.foot_contacts, motion.feet(), strict=True
+    ):
+        slip = slipping(
+            time_filter, sole, foot_contacts, foot.ankle, foot.foot, motion.ground_velocity
+        )
+        slides.append(vec.norm(slip)[:-1][foot_contacts.planted[:-1]] * motion.clip.fps)
+        down = np.flatnonzero(foot_contacts.planted & ~foot_contacts.raised)
         if ground is None:
             gaps.append(sole.heights(foot.ankle, foot.foot, foot.toe)[down] - motion.floor)
         else:
@@ -54,6 +58,6 @@ def _wanted(source: Body, clip: Clip, body: Body, limb: Limb) -> Sequence[Array]
         return theirs.segments(clip)
     facing = quat.mul(quat.inverse(bearing(source, source.rest)), bearing(body, body.rest))
     return [
-        quat.rotate(clip.turns[:, bone], quat.rotate(facing, segment))
+        quat.rotate(clip.rotations[:, bone], quat.rotate(facing, segment))
         for bone, segment in zip(theirs.bones, limb.segments(body.rest), strict=False)
     ]

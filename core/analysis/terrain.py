@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..ik.motion import FootGoal
+from ..ik.motion import FootPose
 from ..math import quat, vec
 from ..math.vec import FLAT, UP, Array
 from ..rig.sole import Sole
@@ -41,7 +41,7 @@ class Ground:
         found = self.terrain.below(starts.reshape(-1, 3)).reshape(reach.shape)
         return np.where(found >= centre[..., 2] - reach, found, np.nan)
 
-    def gaps(self, sole: Sole, goal: FootGoal, margin: Array | float, frames: Array) -> Array:
+    def gaps(self, sole: Sole, goal: FootPose, margin: Array | float, frames: Array) -> Array:
         """How far the foot is above the ground where they are closest, were it `margin` wider."""
         ankle, ball = goal.ankle[frames, None], goal.point(sole.ball)[frames, None]
         parts = []

@@ -19,37 +19,37 @@ class Channels:
 
 
 @dataclass(frozen=True, eq=False)
-class Carrier:
+class ObjectMotion:
     """Motion of the armature object, from where the skeleton was read."""
 
-    turn: Array
+    rotation: Array
     position: Array
     scale: Array | float = 1.0
 
 
 def to_world(
-    skeleton: Skeleton, frames: int, channels: Mapping[int, Channels], carrier: Carrier
+    skeleton: Skeleton, frames: int, channels: Mapping[int, Channels], object_motion: ObjectMotion
 ) -> tuple[Array, Array]:
     """Turns and positions of every bone."""
-    turns, positions = vec.empty(frames, len(skeleton), 4), vec.empty(frames, len(skeleton), 3)
-    scales = {-1: carrier.scale}
+    rotations, positions = vec.empty(frames, len(skeleton), 4), vec.empty(frames, len(skeleton), 3)
+    scales = {-1: object_motion.scale}
     for bone in skeleton.order:
         parent, own = skeleton.parents[bone], channels[bone]
-        turn, position, head = _parent(skeleton, turns, positions, carrier, bone)
+        turn, position, head = _parent(skeleton, rotations, positions, object_motion, bone)
         axes = skeleton.axes[bone]
         offset = skeleton.heads[bone] - head
         if bone not in skeleton.connected:
             offset = offset + own.location @ axes.T
         positions[:, bone] = position + (quat.rotate(turn, offset).T * scales[parent]).T
-        turns[:, bone] = quat.mul(turn, quat.with_axes(own.rotation, axes))
+        rotations[:, bone] = quat.mul(turn, quat.with_axes(own.rotation, axes))
         scales[bone] = scales[parent] * own.scale
-    return turns, positions
+    return rotations, positions
 
 
 def to_local(
     skeleton: Skeleton,
     clip: Clip,
-    carrier: Carrier,
+    object_motion: ObjectMotion,
     bone: int,
     inherits_rotation: bool = True,
     scale: Array | float = 1.0,
@@ -58,18 +58,20 @@ def to_local(
 
     `scale` is what the bone inherits.
     """
-    turn, position, head = _parent(skeleton, clip.turns, clip.positions, carrier, bone)
+    turn, position, head = _parent(skeleton, clip.rotations, clip.positions, object_motion, bone)
     axes = skeleton.axes[bone]
     offset = (quat.unrotate(turn, clip.positions[:, bone] - position).T / scale).T
-    local = quat.mul(quat.inverse(turn if inherits_rotation else carrier.turn), clip.turns[:, bone])
+    local = quat.mul(
+        quat.inverse(turn if inherits_rotation else object_motion.rotation), clip.rotations[:, bone]
+    )
     location = (offset - (skeleton.heads[bone] - head)) @ axes
     return Channels(location, quat.with_axes(local, axes.T))
 
 
 def _parent(
-    skeleton: Skeleton, turns: Array, positions: Array, carrier: Carrier, bone: int
+    skeleton: Skeleton, rotations: Array, positions: Array, object_motion: ObjectMotion, bone: int
 ) -> tuple[Array, Array, Array]:
     parent = skeleton.parents[bone]
     if parent < 0:
-        return carrier.turn, carrier.position, skeleton.origin
-    return turns[:, parent], positions[:, parent], skeleton.heads[parent]
+        return object_motion.rotation, object_motion.position, skeleton.origin
+    return rotations[:, parent], positions[:, parent], skeleton.heads[parent]

@@ -15,13 +15,13 @@ class Clip:
     """World-space poses of one skeleton, one frame apart. Steps return new clips."""
 
     skeleton: Skeleton
-    turns: Array  # (F, B, 4), see skeleton.py
+    rotations: Array  # (F, B, 4), see skeleton.py
     positions: Array  # (F, B, 3)
     fps: float
     start: int = 1
 
     def __len__(self) -> int:
-        return len(self.turns)
+        return len(self.rotations)
 
     @classmethod
     def at_rest(cls, skeleton: Skeleton) -> "Clip":
@@ -30,20 +30,22 @@ class Clip:
     def carry(self, bone: int, point: Array) -> Array:
         """The path, (F, 3), of a point that is fixed to `bone` and given at rest."""
         offset = point - self.skeleton.heads[bone]
-        return self.positions[:, bone] + quat.rotate(self.turns[:, bone], offset)
+        return self.positions[:, bone] + quat.rotate(self.rotations[:, bone], offset)
 
-    def shift(self, bone: int) -> Array:
+    def translation(self, bone: int) -> Array:
         """How far the bone is from where its parent carries it, (F, 3)."""
-        carried = carried_head(self.skeleton, self.turns, self.positions, bone)
+        carried = carried_head(self.skeleton, self.rotations, self.positions, bone)
         return self.positions[:, bone] - carried
 
-    def parent_turn(self, bone: int) -> Array:
+    def parent_rotation(self, bone: int) -> Array:
         parent = self.skeleton.parents[bone]
-        return self.turns[:, parent] if parent >= 0 else quat.identity(len(self))
+        return self.rotations[:, parent] if parent >= 0 else quat.identity(len(self))
 
     def take(self, frames: Array) -> "Clip":
-        turns, positions = (np.asfortranarray(x[frames]) for x in (self.turns, self.positions))
-        return replace(self, turns=turns, positions=positions)
+        rotations, positions = (
+            np.asfortranarray(x[frames]) for x in (self.rotations, self.positions)
+        )
+        return replace(self, rotations=rotations, positions=positions)
 
     def sampled(self, most: int) -> "Clip":
         """At most this many frames, evenly spread, for statistics."""
@@ -55,14 +57,17 @@ class Clip:
         """The whole motion turned about the world's origin."""
         if quat.angle(rotation) == 0:
             return self
-        turns, positions = quat.mul(rotation, self.turns), quat.rotate(rotation, self.positions)
-        return replace(self, turns=turns, positions=positions)
+        rotations, positions = (
+            quat.mul(rotation, self.rotations),
+            quat.rotate(rotation, self.positions),
+        )
+        return replace(self, rotations=rotations, positions=positions)
 
     def reposed(
-        self, turns: Mapping[int, Array], moves: Mapping[int, Array] | None = None
+        self, rotations: Mapping[int, Array], moves: Mapping[int, Array] | None = None
     ) -> "Clip":
         """Give some bones new turns and move some by an offset; their descendants come along."""
-        new_turns, new_positions = self.turns.copy("K"), self.positions.copy("K")
+        new_rotations, new_positions = self.rotations.copy("K"), self.positions.copy("K")
         moves = moves or {}
         spins: dict[int, Array] = {}
         moved: set[int] = set()
@@ -75,31 +80,33 @@ class Clip:
                 new_positions[:, bone] = new_positions[:, parent] + offset
             if bone in moves:
                 new_positions[:, bone] += moves[bone]
-            if bone in turns:
-                new_turns[:, bone] = turns[bone]
-                spins[bone] = quat.mul(turns[bone], quat.inverse(self.turns[:, bone]))
+            if bone in rotations:
+                new_rotations[:, bone] = rotations[bone]
+                spins[bone] = quat.mul(rotations[bone], quat.inverse(self.rotations[:, bone]))
             elif parent in spins:
                 spins[bone] = spins[parent]
-                new_turns[:, bone] = quat.mul(spins[parent], self.turns[:, bone])
+                new_rotations[:, bone] = quat.mul(spins[parent], self.rotations[:, bone])
             if parent in moved or bone in moves or bone in spins:
                 moved.add(bone)
-        return replace(self, turns=new_turns, positions=new_positions)
+        return replace(self, rotations=new_rotations, positions=new_positions)
 
     def mixed(self, frames: Array, weights: Array) -> "Clip":
         """Each new frame mixes nearby poses, and bones keep their length. Both are (N, K)."""
-        turns = mix_turns(self.turns, frames, weights)
+        rotations = mix_rotations(self.rotations, frames, weights)
         positions = vec.empty(len(frames), len(self.skeleton), 3)
         parents = np.array(self.skeleton.parents)
-        offsets = quat.unrotate(self.turns[:, parents], self.positions - self.positions[:, parents])
+        offsets = quat.unrotate(
+            self.rotations[:, parents], self.positions - self.positions[:, parents]
+        )
         offsets[:, parents < 0] = self.positions[:, parents < 0]
         offsets = mix(offsets, frames, weights)
-        carried = quat.rotate(turns[:, parents], offsets)
+        carried = quat.rotate(rotations[:, parents], offsets)
         for bone in self.skeleton.order:
             if (parent := parents[bone]) < 0:
                 positions[:, bone] = offsets[:, bone]
             else:
                 positions[:, bone] = positions[:, parent] + carried[:, bone]
-        return replace(self, turns=turns, positions=positions)
+        return replace(self, rotations=rotations, positions=positions)
 
     def resampled(self, fps: float) -> "Clip":
         """The same motion at another rate. Both ends are kept, so a cycle still loops."""
@@ -109,8 +116,8 @@ class Clip:
         a, b = self.take(before), self.take(np.minimum(before + 1, len(self) - 1))
         part = (at - before)[:, None]
         positions = a.positions + part[..., None] * (b.positions - a.positions)
-        turns = quat.slerp(a.turns, b.turns, part)
-        return replace(self, turns=turns, positions=positions, fps=fps)
+        rotations = quat.slerp(a.rotations, b.rotations, part)
+        return replace(self, rotations=rotations, positions=positions, fps=fps)
 
 
 def mix(x: Array, frames: Array, weights: Array) -> Array:
@@ -118,8 +125,8 @@ def mix(x: Array, frames: Array, weights: Array) -> Array:
     return np.einsum("nk...,nk->n...", x[frames], weights)
 
 
-def mix_turns(turns: Array, frames: Array, weights: Array) -> Array:
-    picked = turns[frames]
+def mix_rotations(rotations: Array, frames: Array, weights: Array) -> Array:
+    picked = rotations[frames]
     signs = np.where(vec.dot(picked, picked[:, :1]) < 0, -1.0, 1.0)
     total = np.einsum("nk...i,nk...,nk->n...i", picked, signs, weights)
     return quat.normalize(np.asfortranarray(total))

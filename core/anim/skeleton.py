@@ -124,11 +124,11 @@ class Skeleton:
         return self.skin is None or bool(self.skin.used[bone])
 
 
-def forward(
+def forward_kinematics(
     skeleton: Skeleton,
     frames: int,
-    turns: Mapping[int, Array],
-    shifts: Mapping[int, Array] | None = None,
+    rotations: Mapping[int, Array],
+    translations: Mapping[int, Array] | None = None,
     bones: Iterable[int] | None = None,
     bends: Mapping[int, Array] | None = None,
 ) -> tuple[Array, Array]:
@@ -137,26 +137,26 @@ def forward(
     A bone with no turn follows its parent, with its bend if it has one. A shift moves a bone, in
     world space, from where its parent carries it.
     """
-    all_turns = vec.empty(frames, len(skeleton), 4)
+    all_rotations = vec.empty(frames, len(skeleton), 4)
     positions = vec.empty(frames, len(skeleton), 3)
     if bones is not None:
-        all_turns[:], positions[:] = 0.0, 0.0
+        all_rotations[:], positions[:] = 0.0, 0.0
     for bone in skeleton.order if bones is None else skeleton.with_ancestors(bones):
         parent = skeleton.parents[bone]
-        positions[:, bone] = carried_head(skeleton, all_turns, positions, bone)
-        if shifts and bone in shifts:
-            positions[:, bone] += shifts[bone]
-        inherited = all_turns[:, parent] if parent >= 0 else quat.IDENTITY
+        positions[:, bone] = carried_head(skeleton, all_rotations, positions, bone)
+        if translations and bone in translations:
+            positions[:, bone] += translations[bone]
+        inherited = all_rotations[:, parent] if parent >= 0 else quat.IDENTITY
         if bends and bone in bends:
             inherited = quat.mul(inherited, bends[bone])
-        all_turns[:, bone] = turns.get(bone, inherited)
-    return all_turns, positions
+        all_rotations[:, bone] = rotations.get(bone, inherited)
+    return all_rotations, positions
 
 
-def carried_head(skeleton: Skeleton, turns: Array, positions: Array, bone: int) -> Array:
+def carried_head(skeleton: Skeleton, rotations: Array, positions: Array, bone: int) -> Array:
     """Where the bone's parent puts its head, (frames, 3)."""
     parent = skeleton.parents[bone]
     if parent < 0:
-        return np.broadcast_to(skeleton.heads[bone], (len(turns), 3))
+        return np.broadcast_to(skeleton.heads[bone], (len(rotations), 3))
     offset = skeleton.heads[bone] - skeleton.heads[parent]
-    return positions[:, parent] + quat.rotate(turns[:, parent], offset)
+    return positions[:, parent] + quat.rotate(rotations[:, parent], offset)

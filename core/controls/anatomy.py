@@ -21,8 +21,10 @@ class Anatomy:
 
     def clip(self, whole: Clip) -> Clip:
         shown = list(self.shown_by)
-        turns, positions = (np.asfortranarray(x[:, shown]) for x in (whole.turns, whole.positions))
-        return replace(whole, skeleton=self.skeleton, turns=turns, positions=positions)
+        rotations, positions = (
+            np.asfortranarray(x[:, shown]) for x in (whole.rotations, whole.positions)
+        )
+        return replace(whole, skeleton=self.skeleton, rotations=rotations, positions=positions)
 
 
 def body_skeleton(

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
-from ..anim.channels import Carrier
-from ..anim.clip import Clip, mix, mix_turns
+from ..anim.channels import ObjectMotion
+from ..anim.clip import Clip, mix, mix_rotations
 from ..math import quat
 from ..math.vec import Array
 from .anatomy import Anatomy
@@ -65,10 +65,15 @@ class Before:
     `at` has, for each new frame, the fractional frame of `clip` that it was made from.
     """
 
-    def __init__(self, clip: Clip, carrier: Carrier | None, body: Anatomy, at: Array) -> None:
+    def __init__(
+        self, clip: Clip, object_motion: ObjectMotion | None, body: Anatomy, at: Array
+    ) -> None:
         moves = moves_of(clip)
         self.leaders = Leaders([moves[bone] for bone in body.shown_by])
-        self.move_of: Lookup = [*moves, object_move(carrier, clip.skeleton.origin)].__getitem__
+        self.move_of: Lookup = [
+            *moves,
+            object_move(object_motion, clip.skeleton.origin),
+        ].__getitem__
         self._at, self._count = at, len(clip)
 
     @cached_property
@@ -76,23 +81,23 @@ class Before:
         frames = (self._at.astype(int)[:, None] + (0, 1)).clip(0, self._count - 1)
         return frames, (self._at % 1)[:, None] * (-1.0, 1.0) + (1.0, 0.0)
 
-    def turns(self, turns: Array) -> Array:
+    def rotations(self, rotations: Array) -> Array:
         """In step with the new frames."""
-        return mix_turns(turns, *self._mixture)
+        return mix_rotations(rotations, *self._mixture)
 
     def points(self, points: Array) -> Array:
         return mix(points, *self._mixture)
 
     def relative(self, bone: int, space: Move, head: Array) -> Move:
         own = space.inverse() @ self.move_of(bone)
-        return Move.taking(head, self.points(own(head)), self.turns(own.turn))
+        return Move.taking(head, self.points(own(head)), self.rotations(own.turn))
 
     def kept(self, bone: int, goal: Goal) -> Goal:
         """The goal with the bone lying to its leaders as it did."""
         move, turn, place = self.move_of(bone), goal.turn, goal.place
         if turn:
             offset = quat.mul(quat.inverse(self.leaders[turn.leader].turn), move.turn)
-            turn = Turn(turn.leader, self.turns(offset))
+            turn = Turn(turn.leader, self.rotations(offset))
         if place:
             point = self.leaders[place.leader].inverse()(move(place.own))
             place = Place(place.leader, self.points(point), place.own)
@@ -107,13 +112,13 @@ class Evaluation:
         rig: Mechanism,
         goals: Mapping[int, Goal],
         leaders: Leaders,
-        carrier: Move,
+        object_motion: Move,
         before: Before | None,
         fresh: frozenset[int],
     ) -> None:
         self._rig, self._goals, self._leaders = rig, goals, leaders
         self._before, self._fresh = before, fresh
-        self._moves = {-1: carrier}
+        self._moves = {-1: object_motion}
 
     def move_of(self, bone: int) -> Move:
         if bone not in self._moves:

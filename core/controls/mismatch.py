@@ -23,11 +23,11 @@ def mismatch(
     ours = [bone for bone in skeleton.order if skeleton.names[bone] in bones]
     joints = [body.skeleton.index(skeleton.names[bone]) for bone in ours]
     theirs, turning = ([table[joint] for joint in joints] for table in (body.bones, body.shown_by))
-    wanted, got = solved.turns[:, ours], shown.turns[:, theirs]
+    wanted, got = solved.rotations[:, ours], shown.rotations[:, theirs]
     along = (skeleton.tails - skeleton.heads)[ours]
     apart = vec.norm(solved.positions[:, ours] - shown.positions[:, theirs]).max(axis=0) / leg
     swung = vec.angle(quat.rotate(wanted, along), quat.rotate(got, along)).max(axis=0)
-    turned = quat.difference(wanted, shown.turns[:, turning]).max(axis=0)
+    turned = quat.difference(wanted, shown.rotations[:, turning]).max(axis=0)
     off = ~((apart <= OFF_PLACE) & (swung <= OFF_LINE) & (turned <= OFF_TURN))
     if not off.any():
         return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..anim.channels import Carrier
+from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip
 from ..math import quat
 from ..math.vec import Array
@@ -40,9 +40,15 @@ STILL = Move(quat.IDENTITY, np.zeros(3))
 
 def moves_of(clip: Clip) -> list[Move]:
     """By bone."""
-    shifts = clip.positions - quat.rotate(clip.turns, clip.skeleton.heads)
-    return [Move(clip.turns[:, bone], shifts[:, bone]) for bone in range(len(clip.skeleton))]
+    translations = clip.positions - quat.rotate(clip.rotations, clip.skeleton.heads)
+    return [
+        Move(clip.rotations[:, bone], translations[:, bone]) for bone in range(len(clip.skeleton))
+    ]
 
 
-def object_move(carrier: Carrier | None, origin: Array) -> Move:
-    return STILL if carrier is None else Move.taking(origin, carrier.position, carrier.turn)
+def object_move(object_motion: ObjectMotion | None, origin: Array) -> Move:
+    return (
+        STILL
+        if object_motion is None
+        else Move.taking(origin, object_motion.position, object_motion.rotation)
+    )

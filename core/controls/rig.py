@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..anim.channels import Carrier
+from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton
 from ..errors import PosewrightError
@@ -98,19 +98,19 @@ class ControlRig:
         return Selection(tuple(written), frozenset(fresh), switches)
 
     def values(
-        self, clip: Clip, selection: Selection, carrier: Carrier | None = None
+        self, clip: Clip, selection: Selection, object_motion: ObjectMotion | None = None
     ) -> ControlValues:
         """What puts the body in the poses of `clip`, which may have only some of its bones.
 
         No frame depends on another, so the leading axis may as well be characters.
         """
-        return self._solved(selection.controls, clip, selection, carrier, None)
+        return self._solved(selection.controls, clip, selection, object_motion, None)
 
     def changes(
         self,
         clip: Clip,
         selection: Selection,
-        carrier: Carrier | None,
+        object_motion: ObjectMotion | None,
         before: Before,
         everything: bool = False,
     ) -> tuple[ControlValues, Array, Array]:
@@ -122,13 +122,13 @@ class ControlRig:
         rig = self.mechanism
         others = set(range(len(rig.skeleton))) - rig.replaced if everything else self.controls
         bones = sorted({*selection.controls, *others, *self._stretchy} - rig.reserved)
-        new = self._solved(bones, clip, selection, carrier, before)
+        new = self._solved(bones, clip, selection, object_motion, before)
         old = self._channels(bones, before.move_of, len(before.move_of(0).turn))
         fresh = np.isin(bones, selection.controls)
         moved = (
             vec.norm(new.locations - before.points(old.locations)).max(axis=0) > 2e-5 * self.size
         )
-        turned = quat.difference(new.rotations, before.turns(old.rotations)).max(axis=0) > 2e-4
+        turned = quat.difference(new.rotations, before.rotations(old.rotations)).max(axis=0) > 2e-4
         # Where constraints do the moving, the bone's own channels have not changed.
         goals = [self.controls.get(bone, Goal()) for bone in bones]
         moved &= np.array([bool(goal.place) for goal in goals], bool)
@@ -158,8 +158,8 @@ class ControlRig:
         }
         for ik in rig.iks:
             if held & {ik.target, *rig.carriers(ik.target)} & self.controls.keys():
-                turns = (self._goals[bone].turn for bone in ik.chain if bone in self._goals)
-                led |= {turn.leader for turn in turns if turn}
+                rotations = (self._goals[bone].turn for bone in ik.chain if bone in self._goals)
+                led |= {turn.leader for turn in rotations if turn}
         led |= {joint for joint, bone in enumerate(body.bones) if bone in held}
         return [self.skeleton.names[joint] for joint in sorted(led)]
 
@@ -203,12 +203,14 @@ class ControlRig:
         bones: Sequence[int],
         clip: Clip,
         selection: Selection,
-        carrier: Carrier | None,
+        object_motion: ObjectMotion | None,
         before: Before | None,
     ) -> ControlValues:
         rig, skeleton, fresh = self.mechanism, self.skeleton, selection.fresh
         solved = dict(zip(clip.skeleton.names, moves_of(clip), strict=True))
-        moves = [object_move(carrier, skeleton.origin)] * (len(skeleton) + 1)  # the last is -1
+        moves = [object_move(object_motion, skeleton.origin)] * (
+            len(skeleton) + 1
+        )  # the last is -1
         for bone in skeleton.order:
             moves[bone] = solved.get(skeleton.names[bone]) or moves[skeleton.parents[bone]]
         leaders = Leaders(moves)

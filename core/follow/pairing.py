@@ -15,8 +15,8 @@ from ..math import quat
 from ..math.vec import Array
 from ..retarget.chains import Chain
 from ..retarget.character import Character
-from ..retarget.retargeter import NO_SOLVING, Poser
-from ..retarget.source import Measures, Source
+from ..retarget.retargeter import NO_SOLVING, Retargeter
+from ..retarget.source import Source, SourceMetrics
 from ..settings import LAST_LOD, DetailSettings
 from ..stack.recipe import Recipe
 from ..stack.run import finish
@@ -48,10 +48,10 @@ class Pairing:
     ) -> None:
         self.source, self.character, self.chains, self._rig = source.body, character, chains, rig
         self._recipe = recipe
-        self.full = self._poser(0, lean=False)
+        self.full = self._retargeter(0, lean=False)
         pose, floor = source.clip.take(np.zeros(1, int)), np.zeros(1)
-        trial = _posed(self.full, pose, source.measures, floor, self.full.idle_bends(pose), ())
-        idle = [character.rig.names[bone] for bone in self._poser(LAST_LOD, lean=True).idle]
+        trial = _posed(self.full, pose, source.metrics, floor, self.full.idle_bends(pose), ())
+        idle = [character.rig.names[bone] for bone in self._retargeter(LAST_LOD, lean=True).idle]
         self.bones = list(dict.fromkeys([*keyed_bones(character.rig, trial), *idle]))
         self.switches: Sequence[Switch] = ()
         if rig.controls:
@@ -61,17 +61,17 @@ class Pairing:
         # Levels at which the same chains run are solved together.
         changes = {0, NO_SOLVING, *(chain.settings.lod + 1 for chain in chains)}
         self.alike = np.maximum.accumulate([n * (n in changes) for n in range(LAST_LOD + 1)])
-        self._levels: dict[int, tuple[Poser, _Channels | None]] = {}
+        self._levels: dict[int, tuple[Retargeter, _Channels | None]] = {}
 
     def solve(
-        self, level: int, clip: Clip, measures: Measures, floor: Array, holds: Holds = ()
+        self, level: int, clip: Clip, metrics: SourceMetrics, floor: Array, holds: Holds = ()
     ) -> tuple[Array, Array, Array]:
         """Locations (N, bones, 3), rotations (N, bones, 4) and scales (N, bones, 1)."""
         if level not in self._levels:
             self._levels[level] = self._prepare(level)
-        poser, channels = self._levels[level]
-        bends = poser.idle_bends(clip)
-        posed = _posed(poser, clip, measures, floor, bends, holds).clip
+        retargeter, channels = self._levels[level]
+        bends = retargeter.idle_bends(clip)
+        posed = _posed(retargeter, clip, metrics, floor, bends, holds).clip
         scales = np.ones((len(clip), len(self.bones), 1))
         if channels:
             return *channels.of(posed, bends), scales
@@ -81,37 +81,46 @@ class Pairing:
             scales[:, self.bones.index(name), 0] = scale
         return values.locations, values.rotations, scales
 
-    def whole(self, clip: Clip, measures: Measures, floor: Array, holds: Holds) -> Clip:
+    def whole(self, clip: Clip, metrics: SourceMetrics, floor: Array, holds: Holds) -> Clip:
         """The poses themselves, in full detail."""
-        return _posed(self.full, clip, measures, floor, self.full.idle_bends(clip), holds).clip
+        return _posed(self.full, clip, metrics, floor, self.full.idle_bends(clip), holds).clip
 
-    def _poser(self, level: int, lean: bool) -> Poser:
+    def _retargeter(self, level: int, lean: bool) -> Retargeter:
         recipe = replace(self._recipe, detail=DetailSettings(level))
-        return Poser(self.source, self.character, self.chains, recipe, lean)
+        return Retargeter(self.source, self.character, self.chains, recipe, lean)
 
-    def _prepare(self, level: int) -> tuple[Poser, "_Channels | None"]:
+    def _prepare(self, level: int) -> tuple[Retargeter, "_Channels | None"]:
         rig, own = self._rig, self.character.body.skeleton
         if rig.controls:
-            return self._poser(level, lean=False), None
-        poser = self._poser(level, lean=True)
-        left_out = (bone for bone in poser.idle if own.names[bone] not in poser.body.skeleton.names)
+            return self._retargeter(level, lean=False), None
+        retargeter = self._retargeter(level, lean=True)
+        left_out = (
+            bone
+            for bone in retargeter.idle
+            if own.names[bone] not in retargeter.body.skeleton.names
+        )
         if rig.hinged or any(own.parents[bone] != rig.skeleton.parents[bone] for bone in left_out):
-            poser = self._poser(level, lean=False)
-        return poser, _Channels(poser, rig, self.bones)
+            retargeter = self._retargeter(level, lean=False)
+        return retargeter, _Channels(retargeter, rig, self.bones)
 
 
 def _posed(
-    poser: Poser, clip: Clip, measures: Measures, floor: Array, bends: Array, holds: Holds
+    retargeter: Retargeter,
+    clip: Clip,
+    metrics: SourceMetrics,
+    floor: Array,
+    bends: Array,
+    holds: Holds,
 ) -> Motion:
-    motion = finish(poser.pose(clip, measures, floor, bends), poser.character.body, holds)
-    return pin_helpers(motion, poser.pins)
+    motion = finish(retargeter.pose(clip, metrics, floor, bends), retargeter.character.body, holds)
+    return pin_helpers(motion, retargeter.pins)
 
 
 class _Channels:
     """As `channels.to_local`, for all bones at once. Idle bones need no pose, only their bends."""
 
-    def __init__(self, poser: Poser, rig: Rig, names: Sequence[str]) -> None:
-        whole, own = rig.skeleton, poser.body.skeleton
+    def __init__(self, retargeter: Retargeter, rig: Rig, names: Sequence[str]) -> None:
+        whole, own = rig.skeleton, retargeter.body.skeleton
         kept = np.array([whole.index(name) for name in own.names])
         real, column = (
             whole.subset(kept.tolist()),
@@ -120,8 +129,8 @@ class _Channels:
         parents = np.array(real.parents)
         adopted = {b for b in range(len(own)) if own.parents[b] != real.parents[b]}
         hinged = {bone for bone in range(len(own)) if kept[bone] in rig.hinged}
-        idle = [b for b in poser.idle if b not in kept[list(adopted | hinged)]]
-        posed = range(len(own)) if poser.posed is None else poser.posed
+        idle = [b for b in retargeter.idle if b not in kept[list(adopted | hinged)]]
+        posed = range(len(own)) if retargeter.posed is None else retargeter.posed
         self._count = len(names)
 
         self._turned = turned = [b for b in posed if kept[b] in column and kept[b] not in idle]
@@ -129,28 +138,33 @@ class _Channels:
         self._turned_axes = real.axes[turned].swapaxes(1, 2)
         self._turned_columns = [column[bone] for bone in kept[turned]]
 
-        sliding = (link.target for link in poser.links if link.settings.translation != "NONE")
-        free = {poser.body.mover, *adopted, *poser.pins, *(b for each in sliding for b in each)}
+        sliding = (link.target for link in retargeter.links if link.settings.translation != "NONE")
+        free = {
+            retargeter.body.mover,
+            *adopted,
+            *retargeter.pins,
+            *(b for each in sliding for b in each),
+        }
         self._moved = moved = [bone for bone in turned if bone in free]
         self._moved_from = parents[moved]
         self._rest = real.heads[moved] - np.vstack([real.heads, real.origin])[parents[moved]]
         self._origin, self._moved_axes = real.origin, rig.location_axes[kept[moved]]
         self._moved_columns = [column[bone] for bone in kept[moved]]
 
-        self._idle_rows = [poser.idle.index(bone) for bone in idle]
+        self._idle_rows = [retargeter.idle.index(bone) for bone in idle]
         self._idle_axes = whole.axes[idle].swapaxes(1, 2)
         self._idle_columns = [column[bone] for bone in idle]
 
     def of(self, clip: Clip, bends: Array) -> tuple[Array, Array]:
         rotations = quat.identity(len(clip), self._count)
-        above = _of_parents(clip.turns, self._turned_from, quat.IDENTITY)
-        own = quat.mul(quat.inverse(above), clip.turns[:, self._turned])
+        above = _of_parents(clip.rotations, self._turned_from, quat.IDENTITY)
+        own = quat.mul(quat.inverse(above), clip.rotations[:, self._turned])
         rotations[:, self._turned_columns] = quat.with_axes(own, self._turned_axes)
         if self._idle_rows:
             idle = quat.with_axes(bends[:, self._idle_rows], self._idle_axes)
             rotations[:, self._idle_columns] = idle
 
-        above = _of_parents(clip.turns, self._moved_from, quat.IDENTITY)
+        above = _of_parents(clip.rotations, self._moved_from, quat.IDENTITY)
         start = _of_parents(clip.positions, self._moved_from, self._origin)
         offsets = quat.unrotate(above, clip.positions[:, self._moved] - start) - self._rest
         locations = np.zeros((len(clip), self._count, 3), order="F")

@@ -12,7 +12,7 @@ from ..retarget.source import Source
 
 
 @dataclass(frozen=True, eq=False)
-class Lead:
+class FollowSource:
     recorded: Clip  # its rest pose, if it has no motion
     source: Source
 
@@ -22,7 +22,9 @@ class Lead:
         at = min(max(frame - clip.start, 0), len(clip) - 1)
         a, b, part = int(at), int(np.ceil(at)), at % 1
         positions = clip.positions[a] + part * (clip.positions[b] - clip.positions[a])
-        return quat.slerp(clip.turns[a], clip.turns[b], part) if part else clip.turns[a], positions
+        return quat.slerp(clip.rotations[a], clip.rotations[b], part) if part else clip.rotations[
+            a
+        ], positions
 
     def stand_in(self, frame: float, positions: Array) -> float | None:
         """The frame to show in place of a calibration pose, unless that has been posed by hand."""
@@ -42,13 +44,13 @@ class Lead:
 def whole_clip(clip: Clip, skeleton: Skeleton) -> Clip:
     """With all the bones of `skeleton`. Those that `clip` lacks follow their parents."""
     count = len(clip)
-    turns, positions = vec.empty(count, len(skeleton), 4), vec.empty(count, len(skeleton), 3)
-    whole = replace(clip, skeleton=skeleton, turns=turns, positions=positions)
+    rotations, positions = vec.empty(count, len(skeleton), 4), vec.empty(count, len(skeleton), 3)
+    whole = replace(clip, skeleton=skeleton, rotations=rotations, positions=positions)
     known = {name: bone for bone, name in enumerate(clip.skeleton.names)}
     for bone in skeleton.order:
         if (own := known.get(skeleton.names[bone])) is not None:
-            turns[:, bone], positions[:, bone] = clip.turns[:, own], clip.positions[:, own]
+            rotations[:, bone], positions[:, bone] = clip.rotations[:, own], clip.positions[:, own]
         else:
-            turns[:, bone] = whole.parent_turn(bone)
-            positions[:, bone] = carried_head(skeleton, turns, positions, bone)
+            rotations[:, bone] = whole.parent_rotation(bone)
+            positions[:, bone] = carried_head(skeleton, rotations, positions, bone)
     return whole

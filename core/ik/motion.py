@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..analysis.contacts import Plants
-from ..anim.channels import Carrier
+from ..analysis.contacts import FootContacts
+from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton
 from ..math import quat, vec
-from ..math.time_filter import Timeline
+from ..math.time_filter import TimeFilter
 from ..math.vec import Array
 from ..rig.body.model import Body, Limb
 from ..rig.reference import limb_axes
 from ..rig.sole import Sole
-from .two_bone import Hinge
+from .two_bone import TwoBoneIK
 
 
 @dataclass(frozen=True, eq=False)
-class FootGoal:
+class FootPose:
     """Where a foot should be. Rotations are from flat and pointing forward."""
 
     ankle: Array
@@ -30,15 +30,15 @@ class FootGoal:
         """The path of a point of the sole."""
         return self.ankle + quat.rotate(self.foot, offset)
 
-    def moved(self, offset: Array) -> "FootGoal":
+    def moved(self, offset: Array) -> "FootPose":
         return replace(self, ankle=self.ankle + offset)
 
-    def turned(self, turn: Array, pivot: Array) -> "FootGoal":
+    def turned(self, turn: Array, pivot: Array) -> "FootPose":
         ankle = pivot + quat.rotate(turn, self.ankle - pivot)
-        return FootGoal(ankle, quat.mul(turn, self.foot), quat.mul(turn, self.toe))
+        return FootPose(ankle, quat.mul(turn, self.foot), quat.mul(turn, self.toe))
 
-    def towards(self, other: "FootGoal", share: Array) -> "FootGoal":
-        return FootGoal(
+    def towards(self, other: "FootPose", share: Array) -> "FootPose":
+        return FootPose(
             self.ankle + share[:, None] * (other.ankle - self.ankle),
             quat.slerp(self.foot, other.foot, share),
             quat.slerp(self.toe, other.toe, share),
@@ -52,25 +52,27 @@ class Motion:
     body: Body
     clip: Clip
     reference: Array  # (B, 4), see reference.py
-    timeline: Timeline
+    time_filter: TimeFilter
     soles: list[Sole]  # these three by leg
-    plants: list[Plants]
+    foot_contacts: list[FootContacts]
     leg_ik: list[float]
     floor: float
-    belt: Array  # the ground's velocity under an in-place cycle: one, or one for each frame
+    ground_velocity: (
+        Array  # the ground's velocity under an in-place cycle: one, or one for each frame
+    )
     driven: frozenset[int]  # bones to key
-    traveller: int  # the bone that carries the travel, or -1 if the object does
+    root_motion_bone: int  # the bone that carries the travel, or -1 if the object does
     source_frames: Array  # when in the source each frame is, counted from 0
-    carrier: Carrier | None = None  # motion to key on the object
+    object_motion: ObjectMotion | None = None  # motion to key on the object
     resting: frozenset[int] = frozenset()  # bones that a level of detail holds in one pose
-    goals: list[FootGoal] | None = None  # where steps have moved the feet; the legs are yet to go
+    goals: list[FootPose] | None = None  # where steps have moved the feet; the legs are yet to go
     # For hands near the floor: the arms' turns once the pelvis has risen by so much on each frame.
     arms_after: Callable[[Array], dict[int, Array]] | None = None
 
-    def hinge(self, limb: Limb) -> Hinge:
+    def hinge(self, limb: Limb) -> TwoBoneIK:
         at_rest = quat.unrotate(self.reference[limb.upper], limb_axes(limb)[1])
-        return Hinge(
-            *limb.segments(self.clip), quat.rotate(self.clip.turns[:, limb.upper], at_rest)
+        return TwoBoneIK(
+            *limb.segments(self.clip), quat.rotate(self.clip.rotations[:, limb.upper], at_rest)
         )
 
     def reaching(self, limb: Limb, reach: Array, softness: float) -> dict[int, Array]:
@@ -78,13 +80,13 @@ class Motion:
         hinge = self.hinge(limb)
         spins = (*hinge.aim(hinge.bend_for(vec.norm(reach), softness), reach), quat.IDENTITY)
         bones = zip(limb.bones, spins, strict=False)
-        return {bone: quat.mul(spin, self.clip.turns[:, bone]) for bone, spin in bones}
+        return {bone: quat.mul(spin, self.clip.rotations[:, bone]) for bone, spin in bones}
 
     def from_reference(self, bone: int) -> Array:
         """The bone's rotation from the shared pose, (F, 4)."""
-        return quat.mul(self.clip.turns[:, bone], quat.inverse(self.reference[bone]))
+        return quat.mul(self.clip.rotations[:, bone], quat.inverse(self.reference[bone]))
 
-    def feet(self) -> list[FootGoal]:
+    def feet(self) -> list[FootPose]:
         """The goals, or with none the feet as the clip has them."""
         if self.goals is not None:
             return self.goals
@@ -92,24 +94,28 @@ class Motion:
         for leg in self.body.legs:
             foot = self.from_reference(leg.bones[-1])
             toe = foot if leg.toe is None else self.from_reference(leg.toe)
-            found.append(FootGoal(leg.joints(self.clip)[2], foot, toe))
+            found.append(FootPose(leg.joints(self.clip)[2], foot, toe))
         return found
 
     def carried(self, turn: Array, pivot: Array, to: Array, bone: int | None = None) -> "Motion":
         """All that travels, or `bone` and its descendants, turned about `pivot` and taken `to`."""
-        bone, clip, carrier = self.traveller if bone is None else bone, self.clip, self.carrier
+        bone, clip, object_motion = (
+            self.root_motion_bone if bone is None else bone,
+            self.clip,
+            self.object_motion,
+        )
         turn, pivot, to = (np.atleast_2d(each) for each in (turn, pivot, to))
         bones = [bone] * (bone >= 0) + clip.skeleton.below(bone)
-        turns, positions = clip.turns.copy("K"), clip.positions.copy("K")
-        turns[:, bones] = quat.mul(turn[:, None], turns[:, bones])
+        rotations, positions = clip.rotations.copy("K"), clip.positions.copy("K")
+        rotations[:, bones] = quat.mul(turn[:, None], rotations[:, bones])
         offsets = positions[:, bones] - pivot[:, None]
         positions[:, bones] = to[:, None] + quat.rotate(turn[:, None], offsets)
-        if bone < 0 and carrier is not None:
-            position = to + quat.rotate(turn, carrier.position - pivot)
-            carrier = Carrier(quat.mul(turn, carrier.turn), position)
+        if bone < 0 and object_motion is not None:
+            position = to + quat.rotate(turn, object_motion.position - pivot)
+            object_motion = ObjectMotion(quat.mul(turn, object_motion.rotation), position)
         driven = self.driven | {bone} if bone >= 0 else self.driven
-        clip = replace(clip, turns=turns, positions=positions)
-        return replace(self, clip=clip, carrier=carrier, driven=driven)
+        clip = replace(clip, rotations=rotations, positions=positions)
+        return replace(self, clip=clip, object_motion=object_motion, driven=driven)
 
 
 def adopted_bones(skeleton: Skeleton, motion: Motion) -> list[str]:

@@ -10,7 +10,7 @@ from ..rig.body.extras import toes_of
 from ..settings import FootSettings
 from ..steps.foot_ik import EASE
 from .motion import Motion
-from .two_bone import Hinge
+from .two_bone import TwoBoneIK
 
 PELVIS_EASE = 0.08  # seconds
 KNEE_EASE = 0.035
@@ -27,15 +27,17 @@ def solve_legs(motion: Motion, settings: FootSettings, hold: Array, strict: bool
     """
     if motion.goals is None:
         return motion
-    timeline = motion.timeline
-    planted = hold * [timeline.eased(each.frames(timeline), EASE) for each in motion.plants]
+    time_filter = motion.time_filter
+    planted = hold * [
+        time_filter.eased(each.frames(time_filter), EASE) for each in motion.foot_contacts
+    ]
     if strict:
         surge = _surge(motion, planted, settings.soft_reach + STRICT_SOFTNESS)
         motion = motion.carried(quat.IDENTITY, np.zeros(3), surge, motion.body.mover)
     clip = motion.clip
     move = _pelvis_rise(motion, planted, settings, strict)[:, None] * UP
     # A warp has moved and retimed the poses that those arms were meant for.
-    turns = motion.arms_after(move[:, 2]) if motion.arms_after and not strict else {}
+    rotations = motion.arms_after(move[:, 2]) if motion.arms_after and not strict else {}
     for sole, goal, weight, down in zip(motion.soles, motion.feet(), hold, planted, strict=True):
         if not weight.any():
             continue
@@ -44,21 +46,23 @@ def solve_legs(motion: Motion, settings: FootSettings, hold: Array, strict: bool
         if strict:
             bend = _strict_bend(motion, hinge, reach, down, settings.soft_reach)
         else:
-            bend = timeline.smooth(hinge.bend_for(vec.norm(reach), settings.soft_reach), KNEE_EASE)
+            bend = time_filter.smooth(
+                hinge.bend_for(vec.norm(reach), settings.soft_reach), KNEE_EASE
+            )
         reach += _against_slide(reach, hinge.span_at(bend)) * (down[:, None] if strict else 1.0)
         spins = hinge.aim(bend, reach)
         for bone, spin in zip(leg.bones, spins, strict=False):
-            turns[bone] = quat.mul(spin, clip.turns[:, bone])
+            rotations[bone] = quat.mul(spin, clip.rotations[:, bone])
         if leg.end is not None:
-            turns[leg.end] = quat.mul(goal.foot, sole.flat)
-        turns |= dict.fromkeys(toes_of(motion.body, leg), quat.mul(goal.toe, sole.toe_flat))
-    clip = clip.reposed(turns, {motion.body.mover: move})
-    driven = motion.driven | {*turns, motion.body.mover}
+            rotations[leg.end] = quat.mul(goal.foot, sole.flat)
+        rotations |= dict.fromkeys(toes_of(motion.body, leg), quat.mul(goal.toe, sole.toe_flat))
+    clip = clip.reposed(rotations, {motion.body.mover: move})
+    driven = motion.driven | {*rotations, motion.body.mover}
     return replace(motion, clip=clip, driven=driven, goals=None)
 
 
 def _strict_bend(
-    motion: Motion, hinge: Hinge, reach: Array, planted: Array, softness: float
+    motion: Motion, hinge: TwoBoneIK, reach: Array, planted: Array, softness: float
 ) -> Array:
     """A calm knee that neither locks nor folds flat, nor leaves its foot in a stair or above it."""
     straightest = np.maximum(hinge.span, hinge.longest * (1 - STRICT_SOFTNESS))
@@ -66,7 +70,7 @@ def _strict_bend(
     # A foot in the air may fall short, so its knee has longer to ease.
     zone = np.minimum((softness + 0.04 * (1 - planted)) * hinge.longest, straightest - hinge.span)
     distance = vec.eased_below(np.maximum(vec.norm(reach), tightest), straightest, zone)
-    bend = motion.timeline.smooth(hinge.bend_for(distance, 0.0), KNEE_EASE)
+    bend = motion.time_filter.smooth(hinge.bend_for(distance, 0.0), KNEE_EASE)
     miss = hinge.span_at(bend) - distance
     # In the air only a miss downwards matters. On the ground, a leg that lies flat would slide.
     spare = np.where(miss < 0, (1 - planted) * miss, 0.0)
@@ -89,21 +93,21 @@ def _uprightness(reach: Array) -> Array:
 
 def _surge(motion: Motion, planted: Array, softness: float) -> Array:
     """A runner's leg lies too flat for a lower pelvis to help, so the pelvis goes towards it."""
-    timeline, total = motion.timeline, np.zeros((len(motion.clip), 3))
+    time_filter, total = motion.time_filter, np.zeros((len(motion.clip), 3))
     for leg, goal, down in zip(motion.body.legs, motion.feet(), planted, strict=True):
         hinge, reach = motion.hinge(leg), goal.ankle - motion.clip.positions[:, leg.upper]
         longest = np.maximum(hinge.span, hinge.longest * (1 - softness))
         flat = vec.norm(vec.unit(reach) * FLAT)
         short = np.maximum(vec.norm(reach) - longest, 0.0) * down * vec.smoothstep(flat, 0.5, 0.75)
         pull = vec.unit(reach * FLAT) * (short / np.maximum(flat, 0.5))[:, None]
-        total += timeline.cover(np.maximum(pull, 0.0), PELVIS_EASE)
-        total -= timeline.cover(np.maximum(-pull, 0.0), PELVIS_EASE)
+        total += time_filter.cover(np.maximum(pull, 0.0), PELVIS_EASE)
+        total -= time_filter.cover(np.maximum(-pull, 0.0), PELVIS_EASE)
     return total
 
 
 def _pelvis_rise(motion: Motion, planted: Array, settings: FootSettings, strict: bool) -> Array:
     """Follow the feet so that knees keep their bend, then sink until every planted foot reaches."""
-    timeline, size = motion.timeline, motion.body.leg_length()
+    time_filter, size = motion.time_filter, motion.body.leg_length()
     softness = settings.soft_reach + STRICT_SOFTNESS * strict
     wanted, trust, ceilings = [], [], []
     for leg, goal, down in zip(motion.body.legs, motion.feet(), planted, strict=True):
@@ -121,7 +125,7 @@ def _pelvis_rise(motion: Motion, planted: Array, settings: FootSettings, strict:
         free = 0.1 + strict * vec.smoothstep(-steep, -0.8, -0.4)
         ceilings.append(slack + (1.0 - down * (steep > 0)) * free * size)
     follow = np.average(wanted, axis=0, weights=trust)
-    rise = timeline.smooth(follow, PELVIS_EASE * (1 + 2 * strict))
+    rise = time_filter.smooth(follow, PELVIS_EASE * (1 + 2 * strict))
     over = np.maximum(rise - np.min(ceilings, axis=0), 0.0)
-    drop = (timeline.cover if strict else timeline.envelope)(over, PELVIS_EASE)
+    drop = (time_filter.cover if strict else time_filter.envelope)(over, PELVIS_EASE)
     return rise - vec.soft_limit(drop, (settings.pelvis_drop + STRICT_DROP * strict) * size)

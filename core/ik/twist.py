@@ -15,13 +15,15 @@ EASY_WRIST = np.radians(45)  # a wrist skins well up to about this much roll
 
 
 def share_twist(motion: Motion) -> Motion:
-    turns: dict[int, Array] = {}
+    rotations: dict[int, Array] = {}
     for limb in motion.body.limbs.values():
         if {limb.upper, limb.lower} <= motion.driven:
-            turns |= _limb_twist(motion, limb)
-    if not turns:
+            rotations |= _limb_twist(motion, limb)
+    if not rotations:
         return motion
-    return replace(motion, clip=motion.clip.reposed(turns), driven=motion.driven | set(turns))
+    return replace(
+        motion, clip=motion.clip.reposed(rotations), driven=motion.driven | set(rotations)
+    )
 
 
 def _limb_twist(motion: Motion, limb: Limb) -> dict[int, Array]:
@@ -32,14 +34,16 @@ def _limb_twist(motion: Motion, limb: Limb) -> dict[int, Array]:
     if not helpers and limb.kind == "leg":
         return {}
     axes = [vec.unit(segment) for segment in limb.segments(clip)]
-    turns: dict[int, Array] = {}
+    rotations: dict[int, Array] = {}
 
     def roll(bone: int, against: int) -> Array:
         local = quat.mul(quat.inverse(motion.from_reference(against)), motion.from_reference(bone))
         return quat.twist_angle(local, limb_axes(limb)[0])
 
     def spin(bone: int, segment: int, angle: Array) -> None:
-        turns[bone] = quat.mul(quat.from_axis_angle(axes[segment], angle), clip.turns[:, bone])
+        rotations[bone] = quat.mul(
+            quat.from_axis_angle(axes[segment], angle), clip.rotations[:, bone]
+        )
 
     for segment, main in enumerate(limb.bones[:2]):
         own = [each for each in helpers if each.segment == segment]
@@ -65,6 +69,6 @@ def _limb_twist(motion: Motion, limb: Limb) -> dict[int, Array]:
                 # Fading out near a half turn keeps it continuous where the angle wraps.
                 excess = np.sign(wrist) * np.maximum(np.abs(wrist) - EASY_WRIST, 0.0)
                 spin(main, 1, 0.6 * excess * vec.smoothstep(-np.abs(wrist), -np.pi, -2.4))
-    if turns:
-        turns = {bone: clip.turns[:, bone] for bone in limb.bones} | turns
-    return turns
+    if rotations:
+        rotations = {bone: clip.rotations[:, bone] for bone in limb.bones} | rotations
+    return rotations

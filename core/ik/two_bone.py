@@ -6,7 +6,7 @@ from ..math import quat, vec
 from ..math.vec import Array
 
 
-class Hinge:
+class TwoBoneIK:
     """Two posed segments, (F, 3) each, and the unit axis that they bend about."""
 
     def __init__(self, upper: Array, lower: Array, axis: Array) -> None:

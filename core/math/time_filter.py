@@ -11,13 +11,13 @@ from .vec import Array
 
 
 @dataclass(frozen=True)
-class Timeline:
+class TimeFilter:
     """Signals are (F,) or (F, N); durations are seconds."""
 
     fps: float  # frames in a second of life, which is more than play in one of slow motion
     period: int | None = None  # frames in a cycle, see clip.loop_period
 
-    def steps(self, x: Array) -> Array:
+    def diff(self, x: Array) -> Array:
         """The change from each frame to the next, with an estimate for the last."""
         if len(x) < 2:
             return np.zeros_like(x)
@@ -50,17 +50,17 @@ class Timeline:
     def trend(self, path: Array, sigma: float) -> Array:
         """A smoothed (F, N) path. For a cycle it is a straight line, so the rest of it loops."""
         if self.period is not None:
-            line = np.arange(len(path))[:, None] * self.steps(path)[: self.period].mean(axis=0)
+            line = np.arange(len(path))[:, None] * self.diff(path)[: self.period].mean(axis=0)
             return line + (path - line)[: self.period].mean(axis=0)
         # Smoothing the steps, not the path, keeps the speed up at both ends.
-        line = summed(self.smooth(self.steps(path), sigma))
+        line = summed(self.smooth(self.diff(path), sigma))
         return line + self.smooth(path - line, 2 * sigma)
 
     def eased(self, mask: Array, sigma: float) -> Array:
         """1 on the mask, fading to 0 outside it."""
         return np.maximum(mask, np.minimum(2.0 * self.smooth(mask, sigma), 1.0))
 
-    def widen(self, x: Array, seconds: float) -> Array:
+    def running_max(self, x: Array, seconds: float) -> Array:
         """The largest value within this time of each frame."""
         reach = round(seconds * self.fps)
         widest, span = self._padded(x, reach), 1
@@ -71,13 +71,13 @@ class Timeline:
 
     def envelope(self, x: Array, sigma: float) -> Array:
         """A smooth curve that stays about on or above `x`."""
-        return self.smooth(self.widen(x, 2 * sigma), sigma)
+        return self.smooth(self.running_max(x, 2 * sigma), sigma)
 
     def cover(self, x: Array, sigma: float) -> Array:
         """As `envelope`, but close over narrow peaks and never noticeably under. For x >= 0."""
         found = np.zeros(x.shape)
         for _ in range(8 * bool(x.any())):
-            found += self.smooth(self.widen(np.maximum(x - found, 0.0), sigma / 2), sigma)
+            found += self.smooth(self.running_max(np.maximum(x - found, 0.0), sigma / 2), sigma)
         return found
 
     def extend(self, x: Array, known: Array, sigma: float) -> Array:
@@ -87,7 +87,7 @@ class Timeline:
         carried = self.smooth(x * mask, sigma) / np.maximum(near, 1e-9)
         return np.where(mask > 0, x, carried * np.minimum(2.5 * near, 1.0))
 
-    def fit(self, steps: Array, stiffness: Array, goal: Array, pull: Array) -> Array:
+    def least_squares(self, steps: Array, stiffness: Array, goal: Array, pull: Array) -> Array:
         """The (F, N) curve that best has these steps while staying near `goal`.
 
         Least squares, weighing each frame's error in speed by `stiffness` (seconds squared) and

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..anim.channels import Carrier, to_local
+from ..anim.channels import ObjectMotion, to_local
 from ..anim.clip import Clip
 from ..controls.evaluation import Before
 from ..controls.mechanism import Switch
@@ -20,7 +20,7 @@ def body_pose(clip: Clip, bones: Collection[str], scale: float) -> Pose:
     skeleton, values = clip.skeleton, {}
     for name in bones:
         local = to_local(
-            skeleton, clip, Carrier(quat.IDENTITY, skeleton.origin), skeleton.index(name)
+            skeleton, clip, ObjectMotion(quat.IDENTITY, skeleton.origin), skeleton.index(name)
         )
         values[name] = {".location": local.location / scale, ".rotation_quaternion": local.rotation}
     return Pose(values, skeleton=skeleton, scale=scale)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..anim.channels import Carrier, Channels, to_local, to_world
+from ..anim.channels import Channels, ObjectMotion, to_local, to_world
 from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton
 from ..ik.motion import adopted_bones
@@ -30,8 +30,8 @@ def as_clip(pose: Pose, skeleton: Skeleton, fps: float) -> Clip:
             rest = REST["." + rotation_modes.channel(mode)]
             rotation = rotation_modes.decode(filled(values, rest), mode)
         channels[bone] = Channels(filled(location, 0.0) * pose.scale, rotation)
-    carrier = Carrier(quat.IDENTITY, skeleton.origin)
-    return Clip(skeleton, *to_world(skeleton, len(pose), channels, carrier), fps)
+    object_motion = ObjectMotion(quat.IDENTITY, skeleton.origin)
+    return Clip(skeleton, *to_world(skeleton, len(pose), channels, object_motion), fps)
 
 
 def transfer(pose: Pose, source: Skeleton, rig: Skeleton, scale: float, fps: float) -> Pose:
@@ -47,7 +47,7 @@ def transfer(pose: Pose, source: Skeleton, rig: Skeleton, scale: float, fps: flo
         "foot_ik": whole,
     }
     if stands_at_rest(theirs):  # or a leap would be set down on the floor
-        soles = find_soles(theirs, find_reference(theirs).turns)
+        soles = find_soles(theirs, find_reference(theirs).rotations)
         settings["source_floor"] = standing_height(theirs, soles)
     recipe = with_settings(Recipe(bone_map=BoneMap(automatic_chains(theirs, ours))), settings)
     result = stack.run(stack.start_retarget(as_clip(pose, source, fps), rig, recipe), recipe)
@@ -69,7 +69,7 @@ def transfer(pose: Pose, source: Skeleton, rig: Skeleton, scale: float, fps: flo
             posed |= {bone, *real.above(bone)}.difference(chained)
     bones: dict[str, Values] = {}
     for bone in sorted(posed):
-        local = to_local(real, clip, Carrier(quat.IDENTITY, rig.origin), bone)
+        local = to_local(real, clip, ObjectMotion(quat.IDENTITY, rig.origin), bone)
         values = {".location": local.location / scale, ".rotation_quaternion": local.rotation}
         bones[real.names[bone]] = values | {".scale": np.ones((len(clip), 3))}
     return replace(pose, bones=bones, others={}, orders={}, skeleton=rig, scale=scale)

@@ -39,11 +39,11 @@ class Character:
     def matching(self) -> Array:
         """Each bone's turn to the pose in which it matches its source."""
         body = self.body
-        return (self.reference if self.shares_pose else matching_pose(body, body.rest)).turns
+        return (self.reference if self.shares_pose else matching_pose(body, body.rest)).rotations
 
     @cached_property
     def soles(self) -> list[Sole]:
-        return find_soles(self.body, self.reference.turns)
+        return find_soles(self.body, self.reference.rotations)
 
     @cached_property
     def _standing(self) -> float | None:

@@ -30,13 +30,13 @@ class Clavicle:
         """`rotations` of its bones, in order, and `chest` are from the `matched` pose."""
         shoulders = {each: body.limbs[f"arm.{each}"].upper for each in SIDES}
         joints = [matched.positions[:, bone] for bone in (*rotations, shoulders[side])]
-        turns = [quat.mul(quat.inverse(chest), each) for each in rotations.values()]
-        pieces = [quat.rotate(turn, joints[i + 1] - joints[i]) for i, turn in enumerate(turns)]
+        local = [quat.mul(quat.inverse(chest), each) for each in rotations.values()]
+        pieces = [quat.rotate(turn, joints[i + 1] - joints[i]) for i, turn in enumerate(local)]
         whole, (left, right) = joints[-1] - joints[0], shoulders.values()
         return Clavicle(
             whole,
             sum(pieces[1:], pieces[0]),
-            quat.twist_angle(turns[-1], vec.unit(whole)),
+            quat.twist_angle(local[-1], vec.unit(whole)),
             vec.norm(matched.positions[:, left] - matched.positions[:, right]),
         )
 

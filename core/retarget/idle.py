@@ -23,12 +23,12 @@ _ARM_DROP, _ELBOW, _CURL = np.radians([72, 18, 20])
 def relaxed_bends(character: Character, spacing: float) -> Array:
     """(B, 4): standing, with the arms hanging and the fingers a little curled."""
     body, skeleton = character.body, character.body.skeleton
-    reference = character.reference.turns if body.arms else character.matching
-    turns = reference.copy()
+    reference = character.reference.rotations if body.arms else character.matching
+    rotations = reference.copy()
 
     def spin(bone: int, turn: Array) -> None:
         moved = [bone, *skeleton.below(bone)]
-        turns[moved] = quat.mul(turn, turns[moved])
+        rotations[moved] = quat.mul(turn, rotations[moved])
 
     for arm in body.arms:  # from the fingertips in, so that every axis is that of the T-pose
         out, hinge = limb_axes(arm)
@@ -39,8 +39,8 @@ def relaxed_bends(character: Character, spacing: float) -> Array:
         spin(arm.lower, quat.from_axis_angle(hinge, _ELBOW))
         spin(arm.upper, quat.from_axis_angle(down, _ARM_DROP - spacing))
     parents = np.array(skeleton.parents)
-    above = np.where(parents[:, None] < 0, reference[body.hips], turns[parents])
-    return quat.mul(quat.inverse(above), turns)
+    above = np.where(parents[:, None] < 0, reference[body.hips], rotations[parents])
+    return quat.mul(quat.inverse(above), rotations)
 
 
 def same_bones(source: Skeleton, target: Skeleton, bones: Sequence[int]) -> list[int] | None:
@@ -72,5 +72,7 @@ class Copier:
 
     def bends(self, clip: Clip) -> Array:
         """(N, bones, 4)."""
-        own = quat.mul(quat.inverse(clip.turns[:, self._parents]), clip.turns[:, self._bones])
+        own = quat.mul(
+            quat.inverse(clip.rotations[:, self._parents]), clip.rotations[:, self._bones]
+        )
         return quat.with_axes(own, self._axes)

@@ -13,7 +13,7 @@ from ..rig.body.model import Body, Limb
 from ..rig.sole import find_soles, standing_height
 from ..rig.stance import ball_path
 from .character import Character
-from .source import Measures
+from .source import SourceMetrics
 
 SOFT_REACH = 0.01
 
@@ -39,14 +39,14 @@ class Paws:
         self,
         motion: Motion,
         clip: Clip,
-        measures: Measures,
+        metrics: SourceMetrics,
         floor: Array,
         travel: Array,
         ik: Mapping[str, float],
     ) -> Motion:
         body, source = motion.body, self._source
-        turns: dict[int, Array] = {}
-        scale = (body.leg_length() / measures.leg)[:, None]
+        rotations: dict[int, Array] = {}
+        scale = (body.leg_length() / metrics.leg)[:, None]
         heading = quat.yaw(source.heading(clip))
         for leg in (leg for leg in body.legs if ik.get(leg.name) and leg.name in source.limbs):
             theirs = source.limbs[leg.name]
@@ -59,12 +59,12 @@ class Paws:
             step = (tip - source.centre(clip) - quat.rotate(heading, was)) * FLAT
             goal = body.centre(motion.clip) + quat.rotate(heading, ours)
             goal = (goal + step * np.where(travel[:, None] > 0, travel[:, None], scale)) * FLAT
-            lift = (tip[:, 2] - measures.floor - was[2]) * scale[:, 0]
+            lift = (tip[:, 2] - metrics.floor - was[2]) * scale[:, 0]
             goal = goal + np.outer(floor + ours[2] + lift, UP)
             hip, _, ankle = leg.joints(motion.clip)
             reach = ankle + ik[leg.name] * (goal - ball_path(leg, motion.clip)) - hip
-            turns |= motion.reaching(leg, reach, SOFT_REACH)
-        return replace(motion, clip=motion.clip.reposed(turns)) if turns else motion
+            rotations |= motion.reaching(leg, reach, SOFT_REACH)
+        return replace(motion, clip=motion.clip.reposed(rotations)) if rotations else motion
 
 
 def _stance(body: Body, leg: Limb, floor: float) -> Array:

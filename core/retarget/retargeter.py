@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from ..anim.clip import Clip
-from ..anim.skeleton import forward
+from ..anim.skeleton import forward_kinematics
 from ..ik.motion import Motion
 from ..math import quat
-from ..math.time_filter import Timeline
+from ..math.time_filter import TimeFilter
 from ..math.vec import FLAT, UP, Array
 from ..rig.body.extras import toes_of, twist_bones
 from ..rig.body.model import Body
@@ -23,13 +23,13 @@ from .character import Character
 from .hand_ik import Hands
 from .idle import Copier, relaxed_bends, same_bones
 from .paws import Paws
-from .source import Measures
+from .source import SourceMetrics
 from .transfer import Transfer
 
 NO_SOLVING = 3  # from this level on, a chain that is off copies a source that matches it
 
 
-class Poser:
+class Retargeter:
     """For one level of detail. A `lean` one leaves idle bones out of its clips where it can."""
 
     def __init__(
@@ -52,7 +52,7 @@ class Poser:
         wanted = {*_bones(running if lean else links), *offsets, *pins, *pins.values()}
         self._kept = kept = self._needed(wanted)
         index = {bone: number for number, bone in enumerate(kept)}
-        self.body, self._reference = whole.subset(kept), character.reference.turns[kept]
+        self.body, self._reference = whole.subset(kept), character.reference.rotations[kept]
         self.links = [replace(k, target=tuple(map(index.__getitem__, k.target))) for k in running]
         self._offsets = {index[b]: v for b, v in offsets.items() if b not in self.idle}
         self.pins = {index[a]: index[b] for a, b in pins.items()} if level < NO_SOLVING else {}
@@ -120,71 +120,79 @@ class Poser:
         bends[:, self._copied] = self._copier.bends(clip)
         return bends
 
-    def scale(self, measures: Measures) -> Array:
+    def scale(self, metrics: SourceMetrics) -> Array:
         given = self._recipe.retarget.scale
-        return np.full_like(measures.leg, given) if given else self.body.leg_length() / measures.leg
+        return np.full_like(metrics.leg, given) if given else self.body.leg_length() / metrics.leg
 
-    def travel(self, measures: Measures) -> Array:
+    def travel(self, metrics: SourceMetrics) -> Array:
         """Character units of travel for each of the source's."""
         hips = next((link.settings for link in self.links if link.name == "hips"), None)
         mode = hips.translation if hips else "NONE"
-        scale = self.scale(measures)
+        scale = self.scale(metrics)
         return scale if mode in ("SCALED", "STRETCH") else np.full_like(scale, mode == "ABSOLUTE")
 
-    def path(self, clip: Clip, measures: Measures, floor: Array) -> Array:
+    def path(self, clip: Clip, metrics: SourceMetrics, floor: Array) -> Array:
         """Of the point between the hips. Heights count from the ankles, as feet need not scale."""
-        centre, legs = self.source.centre(clip), self.body.leg_length() / measures.leg
+        centre, legs = self.source.centre(clip), self.body.leg_length() / metrics.leg
         height = floor + np.mean([sole.depth for sole in self._soles])
-        height = height + (centre[:, 2] - measures.floor - measures.depth) * legs
+        height = height + (centre[:, 2] - metrics.floor - metrics.depth) * legs
         if isinstance(self._limbs, Paws):
-            height = self._limbs.height(centre[:, 2] - measures.floor, floor, legs)
-        along = (centre - measures.origin) * self.travel(measures)[:, None]
+            height = self._limbs.height(centre[:, 2] - metrics.floor, floor, legs)
+        along = (centre - metrics.origin) * self.travel(metrics)[:, None]
         return (self.body.skeleton.origin + along) * FLAT + height[:, None] * UP
 
-    def pose(self, clip: Clip, measures: Measures, floor: Array, bends: Array) -> Motion:
+    def pose(self, clip: Clip, metrics: SourceMetrics, floor: Array, bends: Array) -> Motion:
         """With no contacts. `bends` are from idle_bends."""
         body, skeleton, character = self.body, self.body.skeleton, self.character
         matching = character.matching[self._kept]
         transfer = Transfer(
-            self.source, clip, measures.reference, body, matching, character.shares_pose
+            self.source, clip, metrics.reference, body, matching, character.shares_pose
         )
-        turns = transfer.turns(self.links)
-        shifts = transfer.shifts(self.links, turns, self.scale(measures))
-        shifts = {bone: shift for bone, shift in shifts.items() if bone not in skeleton.connected}
+        rotations = transfer.rotations(self.links)
+        translations = transfer.translations(self.links, rotations, self.scale(metrics))
+        translations = {
+            bone: shift for bone, shift in translations.items() if bone not in skeleton.connected
+        }
         idle = {bone: bends[:, row] for bone, row in self._idle_rows.items()}
-        if (travel := self.travel(measures)).any():
+        if (travel := self.travel(metrics)).any():
             legs = [leg.upper for leg in body.legs]
-            unplaced = Clip(skeleton, *forward(skeleton, len(clip), turns, shifts, legs, idle), 1)
+            unplaced = Clip(
+                skeleton,
+                *forward_kinematics(skeleton, len(clip), rotations, translations, legs, idle),
+                1,
+            )
             weight = next(link.settings.weight for link in self.links if link.name == "hips")
-            shifts[body.mover] = (self.path(clip, measures, floor) - body.centre(unplaced)) * weight
+            translations[body.mover] = (
+                self.path(clip, metrics, floor) - body.centre(unplaced)
+            ) * weight
 
-        arrays = forward(skeleton, len(clip), turns, shifts, self.posed, idle)
+        arrays = forward_kinematics(skeleton, len(clip), rotations, translations, self.posed, idle)
         posed = Clip(skeleton, *arrays, clip.fps, clip.start)
         for bone in (bone for bone in skeleton.order if bone in self._offsets):
             offset = _offset(skeleton.orientations[bone], self._offsets[bone])
-            posed = posed.reposed({bone: quat.mul(posed.turns[:, bone], offset)})
+            posed = posed.reposed({bone: quat.mul(posed.rotations[:, bone], offset)})
         motion = Motion(
             body=body,
             clip=posed,
             reference=self._reference,
-            timeline=Timeline(clip.fps),
+            time_filter=TimeFilter(clip.fps),
             soles=self._soles,
-            plants=[],
+            foot_contacts=[],
             leg_ik=[self._ik.get(leg.name, 0.0) for leg in body.legs],
             floor=float(floor[0]),
-            belt=np.zeros(3),
-            driven=frozenset({*turns, *shifts, *self._offsets}),
-            traveller=body.mover,
+            ground_velocity=np.zeros(3),
+            driven=frozenset({*rotations, *translations, *self._offsets}),
+            root_motion_bone=body.mover,
             source_frames=np.arange(len(posed), dtype=float),
             resting=frozenset(idle),
         )
         if isinstance(self._limbs, Paws):
-            return self._limbs.place(motion, clip, measures, floor, travel, self._ik)
-        return self._limbs.place(motion, clip, measures, floor, self._weights, self._ik)
+            return self._limbs.place(motion, clip, metrics, floor, travel, self._ik)
+        return self._limbs.place(motion, clip, metrics, floor, self._weights, self._ik)
 
-    def advice(self, motion: Motion, clip: Clip, measures: Measures, floor: Array) -> list[str]:
+    def advice(self, motion: Motion, clip: Clip, metrics: SourceMetrics, floor: Array) -> list[str]:
         if isinstance(self._limbs, Hands) and all(a.name in self._ik for a in self.body.arms):
-            return self._limbs.advice(motion, clip, measures, floor)
+            return self._limbs.advice(motion, clip, metrics, floor)
         return []
 
 

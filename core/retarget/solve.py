@@ -20,7 +20,7 @@ from ..settings import RetargetSettings
 from ..stack.recipe import Recipe
 from .chains import Chain, Link, automatic_chains
 from .character import Character
-from .retargeter import Poser
+from .retargeter import Retargeter
 from .source import Source, analyse, left_of
 
 
@@ -90,19 +90,27 @@ def retarget(clip: Clip, rig: Skeleton, recipe: Recipe) -> Retargeted:
         source,
         clip=source.clip.rotated(turn),
         origin=quat.rotate(turn, origin),
-        belt=quat.rotate(turn, source.belt),
+        ground_velocity=quat.rotate(turn, source.ground_velocity),
     )
-    poser, measures = Poser(source.body, character, chains, recipe, lean=False), source.measures
-    floor, bends = character.floor(np.zeros(1)), poser.idle_bends(source.clip)
-    plants = {each.leg: each for each in source.plants}
+    retargeter, metrics = (
+        Retargeter(source.body, character, chains, recipe, lean=False),
+        source.metrics,
+    )
+    floor, bends = character.floor(np.zeros(1)), retargeter.idle_bends(source.clip)
+    foot_contacts = {each.leg: each for each in source.foot_contacts}
     motion = replace(
-        poser.pose(source.clip, measures, floor, bends),
-        timeline=source.timeline,
-        plants=[plants[leg.name] for leg in character.body.legs],
-        belt=source.belt * poser.travel(measures),
+        retargeter.pose(source.clip, metrics, floor, bends),
+        time_filter=source.time_filter,
+        foot_contacts=[foot_contacts[leg.name] for leg in character.body.legs],
+        ground_velocity=source.ground_velocity * retargeter.travel(metrics),
     )
-    rest_pose, scale = character.reference.rest_pose, float(poser.scale(measures)[0])
-    found = poser.links, scale, poser.pins, poser.advice(motion, source.clip, measures, floor)
+    rest_pose, scale = character.reference.rest_pose, float(retargeter.scale(metrics)[0])
+    found = (
+        retargeter.links,
+        scale,
+        retargeter.pins,
+        retargeter.advice(motion, source.clip, metrics, floor),
+    )
     return Retargeted(motion, source, character.body, rest_pose, chains, *found)
 
 
@@ -112,6 +120,6 @@ def aim(source: Source, body: Body, settings: RetargetSettings) -> tuple[float, 
         return settings.turn, source.origin
     left = quat.unrotate(bearing(body, body.rest), LEFT)
     # A cycle starts mid-stride with its hips swung, so its mean heading is the true one.
-    frames = source.timeline.period or max(round(0.25 * source.clip.fps), 1)
+    frames = source.time_filter.period or max(round(0.25 * source.clip.fps), 1)
     change = np.arctan2(left[1], left[0]) - source.body.heading(source.clip)[:frames].mean()
     return settings.turn + float(change), source.body.centre(source.clip)[0]

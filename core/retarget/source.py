@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..analysis.contacts import Plants, find_plants, footfall, hover
+from ..analysis.contacts import FootContacts, find_foot_contacts, footfall, hover
 from ..anim.clip import Clip, without_lead_in
 from ..errors import PosewrightError
 from ..math import quat, vec
-from ..math.time_filter import Timeline
+from ..math.time_filter import TimeFilter
 from ..math.vec import UP, Array
 from ..rig import stance
 from ..rig.body.find import find_body
@@ -29,23 +29,23 @@ class Source:
     held: int  # leading calibration frames that were replaced
     hover: Array | None  # how far it has been lowered on each frame
     reference: Reference
-    timeline: Timeline
-    belt: Array
+    time_filter: TimeFilter
+    ground_velocity: Array
     soles: list[Sole]
-    plants: list[Plants]
+    foot_contacts: list[FootContacts]
     floor: float
 
     @cached_property
-    def measures(self) -> "Measures":
+    def metrics(self) -> "SourceMetrics":
         poses, arms = self.clip.sampled(50), self.body.arms
         depth = np.mean([sole.depth for sole in self.soles])
         arm = np.mean([limb.length(poses) for limb in arms]) if arms else 1.0
         sizes = (np.array([x]) for x in (self.floor, depth, self.body.leg_length(poses), arm))
-        return Measures(self.reference.turns[None], self.origin[None], *sizes)
+        return SourceMetrics(self.reference.rotations[None], self.origin[None], *sizes)
 
 
 @dataclass(frozen=True, eq=False)
-class Measures:
+class SourceMetrics:
     """What was learnt from a whole clip. The leading axis has one item, or one for each pose."""
 
     reference: Array  # (N, B, 4)
@@ -55,8 +55,8 @@ class Measures:
     leg: Array
     arm: Array
 
-    def take(self, rows: Array) -> "Measures":
-        return Measures(*(each[rows] for each in vars(self).values()))
+    def take(self, rows: Array) -> "SourceMetrics":
+        return SourceMetrics(*(each[rows] for each in vars(self).values()))
 
 
 def left_of(facing: str) -> Array | None:
@@ -86,13 +86,13 @@ def analyse(
     clip = clip.rotated(upright)
     if settings.source_facing != "AUTO" and not animal:
         body = find_body(clip.skeleton, clip, left_of(settings.source_facing), parts)
-    clip = Clip(body.skeleton, clip.turns, clip.positions, clip.fps, clip.start)
+    clip = Clip(body.skeleton, clip.rotations, clip.positions, clip.fps, clip.start)
 
-    timeline = stance.timeline_of(body, clip)
-    belt = stance.belt_velocity(body, clip, timeline)
+    time_filter = stance.time_filter_of(body, clip)
+    ground_velocity = stance.find_ground_velocity(body, clip, time_filter)
     reference = matching_pose(body, body.rest) if animal else find_reference(body, clip)
-    soles = find_soles(body, reference.turns)
-    falls = footfall(body, clip, soles, timeline, belt, feet.contact_speed)
+    soles = find_soles(body, reference.rotations)
+    falls = footfall(body, clip, soles, time_filter, ground_velocity, feet.contact_speed)
     floor = falls.floor
     if settings.use_source_floor:
         floor = settings.source_floor
@@ -100,17 +100,17 @@ def analyse(
         # A jump or a swim may never touch the floor that its character stands on at rest.
         standing = standing_height(body, soles)
         floor = standing if floor > standing + feet.contact_height * falls.size else floor
-    elif (gap := hover(body, clip, falls, timeline, floor)) is not None:
+    elif (gap := hover(body, clip, falls, time_filter, floor)) is not None:
         clip = replace(clip, positions=clip.positions - gap[:, None, None] * UP)
         falls = replace(falls, heights=falls.heights - gap)
-    plants = find_plants(soles, falls, timeline, floor, feet.contact_height)
+    foot_contacts = find_foot_contacts(soles, falls, time_filter, floor, feet.contact_height)
 
     if settings.reference == "REST":
         reference = matching_pose(body, body.rest)
     elif settings.reference == "FRAME":
         reference = matching_pose(body, _frame(recorded, settings.reference_frame))
     origin = quat.rotate(upright, body.skeleton.origin)
-    found = reference, timeline, belt, soles, plants, floor
+    found = reference, time_filter, ground_velocity, soles, foot_contacts, floor
     return Source(body, clip, origin, up, upright, held, gap, *found)
 
 

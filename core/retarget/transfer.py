@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..anim.clip import Clip
-from ..anim.skeleton import forward
+from ..anim.skeleton import forward_kinematics
 from ..math import quat, vec
 from ..math.vec import Array
 from ..rig.body.model import Body
@@ -30,7 +30,7 @@ class Transfer:
     target_reference: Array
     shared_pose: bool  # that pose is the T-pose of reference.py
 
-    def turns(self, links: Sequence[Link]) -> dict[int, Array]:
+    def rotations(self, links: Sequence[Link]) -> dict[int, Array]:
         found: dict[int, Array] = {}
         for link in links:
             for bone, rotation in self._with_shoulder(link, self._rotations(link)).items():
@@ -42,8 +42,8 @@ class Transfer:
             self._match_lean(found)
         return self._weighted(found, links)
 
-    def shifts(
-        self, links: Sequence[Link], turns: dict[int, Array], scale: Array
+    def translations(
+        self, links: Sequence[Link], rotations: dict[int, Array], scale: Array
     ) -> dict[int, Array]:
         """Movements of bones away from their parents. The hips are placed separately."""
         skeleton, found = self.target.skeleton, {}
@@ -53,14 +53,16 @@ class Transfer:
                 continue
             if mode == "STRETCH":
                 growth = self._growth(link.source)[:, None] * weight
-                posed = forward(skeleton, len(self.clip), turns, bones=link.target)[1]
+                posed = forward_kinematics(skeleton, len(self.clip), rotations, bones=link.target)[
+                    1
+                ]
                 for bone in link.target[1:] or link.target:
                     if (parent := skeleton.parents[bone]) >= 0:
                         found[bone] = (posed[:, bone] - posed[:, parent]) * growth
             else:
                 for ours, theirs in zip(link.target, link.source, strict=False):
                     factor = weight * (scale[:, None] if mode == "SCALED" else 1.0)
-                    found[ours] = self.clip.shift(theirs) * factor
+                    found[ours] = self.clip.translation(theirs) * factor
         return found
 
     def _growth(self, bones: tuple[int, ...]) -> Array:
@@ -73,7 +75,7 @@ class Transfer:
 
     def _moved(self, bone: int) -> Array:
         """A source bone's rotation from the matching pose."""
-        return quat.mul(self.clip.turns[:, bone], quat.inverse(self.source_reference[:, bone]))
+        return quat.mul(self.clip.rotations[:, bone], quat.inverse(self.source_reference[:, bone]))
 
     def _rotations(self, link: Link) -> dict[int, Array]:
         if link.settings.rotation != "ONE_TO_ONE":
@@ -140,7 +142,7 @@ class Transfer:
             for bone, index, place in zip(link.target, before, places, strict=True)
         }
 
-    def _match_lean(self, turns: dict[int, Array]) -> None:
+    def _match_lean(self, rotations: dict[int, Array]) -> None:
         """Tilt the spine until the shoulders are over the hips as the source's are."""
         theirs, ours = self.source.torso(self._matched[0]), self.target.torso(self._matched[1])
         natural = quat.to_rotvec(quat.between(theirs, ours))
@@ -151,7 +153,9 @@ class Transfer:
         target = self.target
         roots = [limb.upper for limb in target.limbs.values()]
         posed = Clip(
-            target.skeleton, *forward(target.skeleton, len(self.clip), turns, bones=roots), 1
+            target.skeleton,
+            *forward_kinematics(target.skeleton, len(self.clip), rotations, bones=roots),
+            1,
         )
         spine = target.parts["spine"]
         base = posed.positions[:, spine[0]] - target.centre(posed)
@@ -161,10 +165,10 @@ class Transfer:
         extent = np.sqrt(np.maximum(along**2 - vec.dot(base, base) + vec.dot(arm, arm), 0.0))
         tilt = quat.between(arm, wanted * (along + extent)[:, None] - base)
         clavicles = (*target.parts.get("clavicle.L", ()), *target.parts.get("clavicle.R", ()))
-        for bone in turns.keys() & {*spine, *clavicles}:
-            turns[bone] = quat.mul(tilt, turns[bone])
+        for bone in rotations.keys() & {*spine, *clavicles}:
+            rotations[bone] = quat.mul(tilt, rotations[bone])
 
-    def _weighted(self, turns: dict[int, Array], links: Sequence[Link]) -> dict[int, Array]:
+    def _weighted(self, rotations: dict[int, Array], links: Sequence[Link]) -> dict[int, Array]:
         """Ease chains towards rest. Bones below them keep their angles to their parents."""
         weights = {
             bone: link.settings.weight * (link.settings.rotation != "NONE")
@@ -172,12 +176,12 @@ class Transfer:
             for bone in link.target
         }
         if all(weight == 1 for weight in weights.values()):
-            return turns
+            return rotations
         skeleton = self.target.skeleton
         eased: dict[int, Array] = {}
-        for bone in (bone for bone in skeleton.order if bone in turns):
-            above = next((each for each in skeleton.above(bone) if each in turns), -1)
-            local = quat.mul(quat.inverse(turns.get(above, quat.IDENTITY)), turns[bone])
+        for bone in (bone for bone in skeleton.order if bone in rotations):
+            above = next((each for each in skeleton.above(bone) if each in rotations), -1)
+            local = quat.mul(quat.inverse(rotations.get(above, quat.IDENTITY)), rotations[bone])
             local = quat.slerp(quat.IDENTITY, local, weights[bone])
             eased[bone] = quat.mul(eased.get(above, quat.IDENTITY), local)
         return eased
@@ -193,6 +197,6 @@ def _shares(body: Body, bones: tuple[int, ...]) -> Array:
 
 def _trunk_in(body: Body, reference: Array) -> Clip:
     roots = [limb.upper for limb in body.limbs.values()]
-    turns = dict(enumerate(reference.swapaxes(0, 1)))
-    pose = forward(body.skeleton, len(reference), turns, bones=roots)
+    rotations = dict(enumerate(reference.swapaxes(0, 1)))
+    pose = forward_kinematics(body.skeleton, len(reference), rotations, bones=roots)
     return Clip(body.skeleton, *pose, 1)

@@ -29,7 +29,7 @@ _NEVER_FLAT = 1.5  # a foot's cost above the other's, as from an ankle 2% of a l
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    turns: Array  # (B, 4)
+    rotations: Array  # (B, 4)
     rest_pose: str  # what the rest pose looks like, for reports
 
 
@@ -77,7 +77,7 @@ def describe_rest(body: Body) -> str:
 
 def matching_pose(body: Body, pose: Clip) -> Reference:
     """Take the first frame of `pose` as it is, only stood upright."""
-    return Reference(quat.mul(bearing(body, pose), pose.turns[0]), describe_rest(body))
+    return Reference(quat.mul(bearing(body, pose), pose.rotations[0]), describe_rest(body))
 
 
 def find_reference(body: Body, clip: Clip | None = None) -> Reference:
@@ -98,25 +98,25 @@ def find_reference(body: Body, clip: Clip | None = None) -> Reference:
         if arm.end is not None:
             found |= _hand(body, arm, found[arm.lower], believed)
 
-    turns = quat.identity(len(body.skeleton))
+    rotations = quat.identity(len(body.skeleton))
     for bone in body.skeleton.order:
         parent = body.skeleton.parents[bone]
-        turns[bone] = found.get(bone, turns[parent] if parent >= 0 else found[body.hips])
-    return Reference(turns, kind)
+        rotations[bone] = found.get(bone, rotations[parent] if parent >= 0 else found[body.hips])
+    return Reference(rotations, kind)
 
 
 def creature_reference(body: Body, clip: Clip) -> Reference:
     """Only what legs need: each one's hinge, and its foot flat as it stands."""
     turn = bearing(body, body.rest)
-    turns, poses = np.tile(turn, (len(body.skeleton), 1)), clip.sampled(400)
+    rotations, poses = np.tile(turn, (len(body.skeleton), 1)), clip.sampled(400)
     for leg in body.legs:
         upper, lower = (segment[0] for segment in leg.segments(body.rest))
         hinge = _hinge_in_motion(leg, leg.upper, poses)
         if hinge is None:
             bent = vec.angle(upper, lower) > np.radians(5)
             hinge = vec.cross(upper, lower) if bent else quat.unrotate(turn, LEFT)
-        turns[leg.upper] = quat.from_axes(upper, hinge, *limb_axes(leg))
-    return Reference(turns, describe_rest(body))
+        rotations[leg.upper] = quat.from_axes(upper, hinge, *limb_axes(leg))
+    return Reference(rotations, describe_rest(body))
 
 
 def _prefer(candidate: Array, measured: Array, degrees: float) -> Array:
@@ -126,7 +126,7 @@ def _prefer(candidate: Array, measured: Array, degrees: float) -> Array:
 
 def _neutral(poses: Clip, bone: int, frames: Array, weights: Array) -> Array:
     """The turn that makes the bone line up with `frames` on average."""
-    return quat.mean(quat.mul(quat.inverse(frames), poses.turns[:, bone]), weights)
+    return quat.mean(quat.mul(quat.inverse(frames), poses.rotations[:, bone]), weights)
 
 
 def _trunk_from_motion(body: Body, poses: Clip) -> dict[int, Array]:
@@ -154,7 +154,7 @@ def _trunk_from_motion(body: Body, poses: Clip) -> dict[int, Array]:
         found[bone] = _neutral(poses, bone, quat.slerp(chest, gaze, number / len(top)), upright)
     found = _squared(body, found, len(back))
 
-    chest = quat.mul(poses.turns[:, body.chest], quat.inverse(found[body.chest]))
+    chest = quat.mul(poses.rotations[:, body.chest], quat.inverse(found[body.chest]))
     for side in SIDES:
         arm = body.limbs[f"arm.{side}"].segments(poses)[0]
         lowered = np.exp(-3.0 * vec.dot(vec.unit(arm), torso))
@@ -169,13 +169,13 @@ def _squared(body: Body, measured: dict[int, Array], sure: int) -> dict[int, Arr
     Many rigs have it where their bones, or the world's axes at rest, are square with the body.
     The first `sure` bones, whose left is well measured, show whether this rig does.
     """
-    bones, turns = list(measured), np.array(list(measured.values()))
+    bones, rotations = list(measured), np.array(list(measured.values()))
     for axes in (quat.identity(len(bones)), body.skeleton.orientations[bones]):
         options = quat.mul(_SQUARE[:, None], quat.inverse(axes))
-        square = options[quat.difference(options, turns).argmin(axis=0), np.arange(len(bones))]
-        askew = vec.angle(quat.unrotate(square, LEFT), quat.unrotate(turns, LEFT))
+        square = options[quat.difference(options, rotations).argmin(axis=0), np.arange(len(bones))]
+        askew = vec.angle(quat.unrotate(square, LEFT), quat.unrotate(rotations, LEFT))
         if askew[[0, sure - 1]].max() < np.radians(5) and askew[:sure].max() < np.radians(14):
-            return {bone: _prefer(square[i], turns[i], 30) for i, bone in enumerate(bones)}
+            return {bone: _prefer(square[i], rotations[i], 30) for i, bone in enumerate(bones)}
     return measured
 
 
@@ -232,7 +232,7 @@ def _hinge_in_motion(limb: Limb, bone: int, poses: Clip | None) -> Array | None:
     bend = vec.angle(upper, lower)
     if bend.max() < np.radians(15):
         return None
-    hinges = quat.unrotate(poses.turns[:, bone], vec.unit(vec.cross(upper, lower)))
+    hinges = quat.unrotate(poses.rotations[:, bone], vec.unit(vec.cross(upper, lower)))
     return np.minimum(bend, 1.0) ** 3 @ hinges
 
 
@@ -252,14 +252,14 @@ def _feet_from_motion(
     body: Body, clip: Clip, at_rest: dict[int, Array], believed: bool
 ) -> dict[int, Array]:
     """A foot is flat when it is still with the ankle low."""
-    size, timeline = body.leg_length(), stance.timeline_of(body, clip)
-    belt = stance.belt_velocity(body, clip, timeline)
+    size, time_filter = body.leg_length(), stance.time_filter_of(body, clip)
+    ground_velocity = stance.find_ground_velocity(body, clip, time_filter)
     legs = {leg.end: leg for leg in body.legs if leg.end is not None}
     found: dict[int, Array] = {}
     least: dict[int, float] = {}
     for foot, leg in legs.items():
         ankle, ball = clip.positions[:, foot], stance.ball_path(leg, clip)
-        moving = [stance.velocity(timeline, p) - belt for p in (ankle, ball)]
+        moving = [stance.velocity(time_filter, p) - ground_velocity for p in (ankle, ball)]
         cost = np.maximum(*map(vec.norm, moving)) / size / 0.3 + ankle[:, 2] / size / 0.015
         # A foot on its side or heel, as when lying down, says nothing.
         shin_upright = -vec.unit(leg.segments(clip)[1])[:, 2] > 0.6
@@ -284,18 +284,18 @@ def _flat_foot(
 ) -> dict[int, Array]:
     """`weights` say how flat it is on each frame."""
     assert leg.end is not None
-    turns = clip.turns[:, leg.end]
-    up = weights @ quat.unrotate(turns, UP)
+    rotations = clip.rotations[:, leg.end]
+    up = weights @ quat.unrotate(rotations, UP)
     if leg.toe is not None:
         ahead = body.skeleton.heads[leg.toe] - body.skeleton.heads[leg.end]
     elif believed:
         ahead = quat.unrotate(at_rest, FORWARD)
     else:
-        ahead = weights @ quat.unrotate(turns, vec.cross(body.across(clip), UP))
+        ahead = weights @ quat.unrotate(rotations, vec.cross(body.across(clip), UP))
     flat = _prefer(at_rest, quat.from_axes(up, ahead, UP, FORWARD), 2 * believed)
     found = {leg.end: flat}
     if leg.toe is not None:
-        toe = _neutral(clip, leg.toe, quat.mul(turns, quat.inverse(flat)), weights)
+        toe = _neutral(clip, leg.toe, quat.mul(rotations, quat.inverse(flat)), weights)
         found[leg.toe] = _prefer(flat, toe, 2 * believed)
     return found
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..anim.clip import Clip, loop_period
 from ..math import vec
-from ..math.time_filter import Timeline, runs
+from ..math.time_filter import TimeFilter, runs
 from ..math.vec import Array
 from .body.model import Body, Limb
 
@@ -12,10 +12,10 @@ NOISE = 0.015  # seconds of blur that quiets capture jitter and keeps the plants
 USUAL_SWING = 0.4  # seconds that a foot takes over a step
 
 
-def timeline_of(body: Body, clip: Clip) -> Timeline:
+def time_filter_of(body: Body, clip: Clip) -> TimeFilter:
     leg = body.leg_length(clip.sampled(8))
     period = loop_period(clip.positions[:, list(body.roles.values())], leg)
-    return Timeline(clip.fps * _slowness(body, clip, leg), period)
+    return TimeFilter(clip.fps * _slowness(body, clip, leg), period)
 
 
 def _slowness(body: Body, clip: Clip, leg: float) -> float:
@@ -23,10 +23,10 @@ def _slowness(body: Body, clip: Clip, leg: float) -> float:
 
     A 120 fps capture imported into a 24 fps scene is the usual case.
     """
-    timeline, seconds = Timeline(clip.fps), []
+    time_filter, seconds = TimeFilter(clip.fps), []
     for limb in body.legs:
         path = ball_path(limb, clip)
-        speed = vec.norm(timeline.smooth(timeline.steps(path), 0.04))
+        speed = vec.norm(time_filter.smooth(time_filter.diff(path), 0.04))
         first, after = runs(speed > 0.3 * np.percentile(speed, 98)).T
         strides = vec.norm(path[np.minimum(after, len(path) - 1)] - path[first]) > 0.4 * leg
         seconds.append((after - first)[strides] / clip.fps)
@@ -52,9 +52,9 @@ def find_up(body: Body, clip: Clip) -> str:
     return max(vec.AXES, key=score)
 
 
-def velocity(timeline: Timeline, path: Array) -> Array:
+def velocity(time_filter: TimeFilter, path: Array) -> Array:
     """Units a second from each frame to the next, with jitter quieted."""
-    return timeline.smooth(timeline.steps(path), NOISE) * timeline.fps
+    return time_filter.smooth(time_filter.diff(path), NOISE) * time_filter.fps
 
 
 def ball_path(leg: Limb, clip: Clip) -> Array:
@@ -62,25 +62,27 @@ def ball_path(leg: Limb, clip: Clip) -> Array:
     return leg.joints(clip)[2] if leg.toe is None else clip.positions[:, leg.toe]
 
 
-def belt_velocity(body: Body, clip: Clip, timeline: Timeline) -> Array:
+def find_ground_velocity(body: Body, clip: Clip, time_filter: TimeFilter) -> Array:
     """The velocity of the ground under an in-place cycle, as on a treadmill; otherwise zero."""
     still = np.zeros(3)
     leg = body.leg_length(clip.sampled(8))
     if len(clip) < 6 or vec.norm(np.ptp(body.centre(clip) * vec.FLAT, axis=0)) > 0.6 * leg:
         return still
     paths = [ball_path(limb, clip) for limb in body.legs]
-    velocities = np.concatenate([timeline.steps(path) for path in paths]) * timeline.fps
-    heights = np.concatenate([np.maximum(p, timeline.following(p))[:, 2] for p in paths])
+    velocities = np.concatenate([time_filter.diff(path) for path in paths]) * time_filter.fps
+    heights = np.concatenate([np.maximum(p, time_filter.following(p))[:, 2] for p in paths])
     low = velocities[heights < np.percentile(heights, 5) + 0.02 * leg] * vec.FLAT
     # A shuffling swing is low too, but only the stance keeps one velocity.
     low = low[:: len(low) // 200 + 1]
     apart = vec.norm(low[:, None] - low)
     agree = apart < 0.1 * leg + 0.25 * vec.norm(low)[:, None]
     best = agree[np.argmax(agree.sum(axis=1))]
-    belt = low[best].mean(axis=0)
+    ground_velocity = low[best].mean(axis=0)
     # Both feet stride along it; a stumble or a shove moves them too, but only once.
-    along = [np.diff(path @ vec.unit(belt)) for path in paths]
+    along = [np.diff(path @ vec.unit(ground_velocity)) for path in paths]
     strides = min(np.maximum(sign * steps, 0).sum() for steps in along for sign in (1, -1))
     return (
-        belt if vec.norm(belt) > 0.2 * leg and best.mean() > 0.3 and strides > 0.25 * leg else still
+        ground_velocity
+        if vec.norm(ground_velocity) > 0.2 * leg and best.mean() > 0.3 and strides > 0.25 * leg
+        else still
     )

@@ -24,8 +24,8 @@ from ..steps.locomotion.settings import (
     StrideSettings,
     TravelSettings,
 )
-from ..steps.locomotion.trajectory import Route
-from ..steps.pins import Grip
+from ..steps.locomotion.trajectory import PathInput
+from ..steps.pins import HandPin
 
 GROUPS: dict[str, Any] = {
     "retarget": RetargetSettings,
@@ -87,13 +87,13 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class SceneInputs:
     """What the steps that run need of the scene."""
 
-    route: Route | None = None
-    look_at: Route | None = None
+    path_input: PathInput | None = None
+    look_at: PathInput | None = None
     terrain: Terrain | None = None
-    grips: Sequence[Grip] = ()
+    hand_pins: Sequence[HandPin] = ()
 
 
 def group_of(name: str, groups: Sequence[str] = tuple(GROUPS)) -> str:

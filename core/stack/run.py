@@ -7,7 +7,7 @@ import numpy as np
 
 from ..analysis import quality
 from ..analysis.contacts import Contact, corrected, to_contacts
-from ..anim.channels import Carrier
+from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip, without_lead_in
 from ..anim.skeleton import Skeleton
 from ..errors import PosewrightError
@@ -26,10 +26,10 @@ from ..steps.locomotion.warp import Steered, Steering, steer
 from ..steps.pins import hold_hands, missed_grips, palm_length, pin_helpers
 from ..steps.slope.follow_ground import follow_ground
 from .own_motion import own_motion
-from .recipe import Recipe, Surroundings
+from .recipe import Recipe, SceneInputs
 from .root_motion import place_travel
 
-_NOWHERE = Surroundings()
+_NOWHERE = SceneInputs()
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +67,9 @@ def start_retarget(clip: Clip, rig: Skeleton, recipe: Recipe) -> Start:
     return Start(first.motion, first)
 
 
-def start_own(clip: Clip, carrier: Carrier | None, recipe: Recipe) -> Start:
-    """With the armature's own clip as the source. `carrier` is the object's part in it."""
-    if recipe.feet.foot_ik and carrier is None:
+def start_own(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe) -> Start:
+    """With the armature's own clip as the source. `object_motion` is the object's part in it."""
+    if recipe.feet.foot_ik and object_motion is None:
         clip = without_lead_in(clip)[0]
     body = find_walker(clip, recipe.foot_bones)
     stands = body.skeleton.skin and stands_at_rest(body)  # then it is only lying down
@@ -78,7 +78,7 @@ def start_own(clip: Clip, carrier: Carrier | None, recipe: Recipe) -> Start:
             f"The motion of '{clip.skeleton.name}' has {up} up, and warps need Z. Rotate the "
             "armature upright, or retarget the clip first."
         )
-    return Start(own_motion(body, clip, carrier, recipe.feet))
+    return Start(own_motion(body, clip, object_motion, recipe.feet))
 
 
 def finish(motion: Motion, whole: Body, holds: Sequence[tuple[str, Array, Array]]) -> Motion:
@@ -88,15 +88,19 @@ def finish(motion: Motion, whole: Body, holds: Sequence[tuple[str, Array, Array]
     return share_twist(hold_hands(motion, holds, palm_length(whole)) if holds else motion)
 
 
-def run(source: Start, recipe: Recipe, around: Surroundings = _NOWHERE) -> Result:
+def run(source: Start, recipe: Recipe, around: SceneInputs = _NOWHERE) -> Result:
     motion, first, recipe = source.motion, source.retargeted, recipe.at_lod()
     start = motion.clip.start
     if recipe.contacts is not None:
-        motion = replace(motion, plants=corrected(motion.plants, recipe.contacts, start))
-    source_contacts = to_contacts(motion.plants, start)
-    route = around.route if recipe.runs("travel") else None
+        motion = replace(
+            motion, foot_contacts=corrected(motion.foot_contacts, recipe.contacts, start)
+        )
+    source_contacts = to_contacts(motion.foot_contacts, start)
+    path_input = around.path_input if recipe.runs("travel") else None
     look_at = around.look_at if recipe.runs("orientation") else None
-    keyed = Keyed(recipe.keys, start if route is None or route.start is None else route.start)
+    keyed = Keyed(
+        recipe.keys, start if path_input is None or path_input.start is None else path_input.start
+    )
 
     steered, sloped = None, None
     last = start + len(motion.clip) - 1
@@ -107,14 +111,14 @@ def run(source: Start, recipe: Recipe, around: Surroundings = _NOWHERE) -> Resul
     ]
     if any(map(recipe.runs, ("travel", "stride", "orientation"))):
         settings = recipe.travel, recipe.stride, recipe.orientation
-        steered = steer(motion, Steering(*settings, keyed, route, look_at, recipe.spine))
+        steered = steer(motion, Steering(*settings, keyed, path_input, look_at, recipe.spine))
         motion, warnings = steered.motion, warnings + steered.warnings
 
     influence = keyed.values(recipe.feet, "foot_lock", len(motion.clip)) * recipe.feet.foot_ik
     hold: Array = np.outer(motion.leg_ik, influence)
     if hold.any():
         motion = lock_feet(motion, recipe.feet, influence)
-    heights = steered.course.heights if steered else None
+    heights = steered.trajectory.heights if steered else None
     if recipe.runs("slope") and around.terrain is None:
         warnings.append("Slope has no ground yet. Pick one.")
     if recipe.runs("slope") and around.terrain is not None:
@@ -129,9 +133,9 @@ def run(source: Start, recipe: Recipe, around: Surroundings = _NOWHERE) -> Resul
     motion = solve_legs(motion, recipe.feet, hold, strict=warped or first is None)
     if first:
         frames = motion.clip.start + np.arange(len(motion.clip))
-        holds = [(grip.side, *grip.on(frames)) for grip in around.grips]
+        holds = [(hand_pin.side, *hand_pin.on(frames)) for hand_pin in around.hand_pins]
         motion = finish(motion, first.body, holds)
-        warnings += missed_grips(motion, first.body, around.grips)
+        warnings += missed_grips(motion, first.body, around.hand_pins)
     slide, ground_error = quality.foot_errors(motion, sloped.ground if sloped else None)
     compared = first.source if first and not warped else posed
     placed = place_travel(motion, recipe.root, sloped.rise if sloped else 0.0)
@@ -140,7 +144,7 @@ def run(source: Start, recipe: Recipe, around: Surroundings = _NOWHERE) -> Resul
         retargeted=first,
         steered=steered,
         source_contacts=source_contacts,
-        contacts=to_contacts(motion.plants, keyed.start),
+        contacts=to_contacts(motion.foot_contacts, keyed.start),
         slide=slide,
         ground_error=ground_error,
         limb_error=quality.limb_error(compared.body, compared.clip, motion),

@@ -24,7 +24,7 @@ MISSED = 0.05  # arm lengths
 
 
 @dataclass(frozen=True, eq=False)
-class Grip:
+class HandPin:
     """A palm is held to a point from frame `start` to `end`, and eases in and out beyond them."""
 
     name: str  # of what is held
@@ -64,18 +64,20 @@ def hold_hands(motion: Motion, holds: Sequence[tuple[str, Array, Array]], length
             continue
         now = palm(arm, motion.clip, motion.from_reference(arm.bones[-1]), length)
         reach = sum(arm.segments(motion.clip)) + weight[:, None] * (point - now)
-        turns = motion.reaching(arm, reach, SOFT_REACH)
-        motion = replace(motion, clip=motion.clip.reposed(turns), driven=motion.driven | {*turns})
+        rotations = motion.reaching(arm, reach, SOFT_REACH)
+        motion = replace(
+            motion, clip=motion.clip.reposed(rotations), driven=motion.driven | {*rotations}
+        )
     return motion
 
 
-def missed_grips(motion: Motion, whole: Body, grips: Sequence[Grip]) -> list[str]:
+def missed_grips(motion: Motion, whole: Body, hand_pins: Sequence[HandPin]) -> list[str]:
     """A warning for each grip that does not hold."""
     clip, found = motion.clip, []
     frames = clip.start + np.arange(len(clip))
-    for grip in grips:
-        pin, arm = f"The pin to '{grip.name}'", motion.body.limbs.get(f"arm.{grip.side}")
-        weight, point = grip.on(frames)
+    for hand_pin in hand_pins:
+        pin, arm = f"The pin to '{hand_pin.name}'", motion.body.limbs.get(f"arm.{hand_pin.side}")
+        weight, point = hand_pin.on(frames)
         if arm is None:
             found.append(f"{pin} does nothing, as '{whole.skeleton.name}' has no arms.")
         elif not weight.any():
@@ -150,5 +152,5 @@ def pin_helpers(motion: Motion, pins: Mapping[int, int]) -> Motion:
     clip, skeleton = motion.clip, motion.body.skeleton
     for bone, leader in pins.items():
         move = clip.carry(leader, skeleton.heads[bone]) - clip.positions[:, bone]
-        clip = clip.reposed({bone: clip.turns[:, leader]}, {bone: move})
+        clip = clip.reposed({bone: clip.rotations[:, leader]}, {bone: move})
     return replace(motion, clip=clip, driven=motion.driven | {*pins})

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import bpy
 
-from ...bridge.system.workers import Crew, Message
+from ...bridge.system.workers import Message, WorkerPool
 from ...core.errors import PosewrightError
 
 Order: TypeAlias = tuple[Message, Message, float]  # the setup, the task and its time limit
@@ -17,16 +17,16 @@ _CONNECT_LIMIT = 10  # seconds
 
 class LocalPool:
     def __init__(self, jobs: int) -> None:
-        self._crew = Crew(_WORKER, bpy.app.binary_path)
+        self._pool = WorkerPool(_WORKER, bpy.app.binary_path)
         self._threads = ThreadPoolExecutor(jobs)
 
     def submit(self, orders: Sequence[Order]) -> list[Any]:
         """A future for each."""
-        return [self._threads.submit(self._crew.do, *order) for order in orders]
+        return [self._threads.submit(self._pool.do, *order) for order in orders]
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        self._crew.close()
+        self._pool.close()
         self._threads.shutdown()
 
 
@@ -54,7 +54,7 @@ class DaskPool:
                 workers = import_module("posewright.bridge.system.workers")
             except ImportError:
                 return {"fatal": "A Dask worker has no Posewright. Install it on every machine."}
-            return dict(workers.do_as_guest(_WORKER, *order))
+            return dict(workers.run_on_dask_worker(_WORKER, *order))
 
         return list(self._client.map(posewright, orders, pure=False))
 

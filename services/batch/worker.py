@@ -28,7 +28,7 @@ from ...properties.stack import stack_of
 from .. import selection
 from ..stack.bake import Job, bake, editable_stack
 from ..stack.result_action import keep
-from ..stack.scene_inputs import Scenery, setting_curves
+from ..stack.scene_inputs import SceneRefs, setting_curves
 from . import picture
 from .names import Names, file_name, printable
 from .options import Options
@@ -46,12 +46,12 @@ class Bench:
         with selection.blaming(file):
             self.rig = selection.pick_armature(options.armature, animated=False)
             editable_stack(self.rig)
-        self.recipe, self.scenery = self._stored() if options.stored else self._given()
+        self.recipe, self.scene_refs = self._stored() if options.stored else self._given()
         with selection.blaming(file):
             self.sitter = picture.Sitter(self.rig, self.recipe)
-            self.scenery.read(self.rig, self.recipe)
+            self.scene_refs.read(self.rig, self.recipe)
 
-    def _given(self) -> tuple[Recipe, Scenery]:
+    def _given(self) -> tuple[Recipe, SceneRefs]:
         options = self.options
         files.prepare(self.rig, imported=self.file.suffix.lower() != ".blend")
         ground = files.find_ground(Path(options.ground), self.file) if options.ground else None
@@ -60,16 +60,16 @@ class Bench:
                 selection.pick_object(name) if name else None
                 for name in (options.path, options.look_at)
             )
-        return options.recipe(), Scenery(path, look_at, ground)
+        return options.recipe(), SceneRefs(path, look_at, ground)
 
-    def _stored(self) -> tuple[Recipe, Scenery]:
+    def _stored(self) -> tuple[Recipe, SceneRefs]:
         """Contacts and keyed settings belong to one clip, and are left out."""
         stack = stack_of(self.rig)
         stack.steps = stack.steps if stack.result else {"feet"}
         for name in setting_curves(self.rig, stack):  # or the playhead would choose its value
             stored.reset_setting(stack, name)
-        scenery = replace(Scenery.stored(stack), pins=())  # which belong to one clip
-        found = replace(stored.read_recipe(stack), contacts=None), scenery
+        scene_refs = replace(SceneRefs.stored(stack), pins=())  # which belong to one clip
+        found = replace(stored.read_recipe(stack), contacts=None), scene_refs
         if stack.result is not None:
             remove_stack(self.rig)
         return found
@@ -146,7 +146,7 @@ class Bench:
             if output.suffix != ".blend" and (own := bpy.data.actions.get((name, None))):
                 undo.enter_context(overridden(own, "name", "~"))  # it is not written
             importing.set_fps(self.recipe.fps or clip.fps)
-            report = bake(rig, Job(name, self.recipe, clip, scenery=self.scenery, given=True))
+            report = bake(rig, Job(name, self.recipe, clip, scene_refs=self.scene_refs, given=True))
             action, figures = apply_stack(rig), report.as_dict()
             files.set_timing(report.fps, report.frame_start, report.frame_end)
             drawing = self.sitter.strip(report.frame_start, report.frame_end)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.anim.clip import Clip
-from ...core.anim.skeleton import forward
+from ...core.anim.skeleton import forward_kinematics
 from ...core.math import quat
 from ...core.rig.names import FINGERS
 from .figure import Figure
@@ -26,6 +26,8 @@ GESTURES: dict[str, dict[str, tuple[int, int, int]]] = {
 def make_gesture(figure: Figure, name: str) -> tuple[Clip, list[str]]:
     """One frame, and the bones that belong in the pose."""
     skeleton, bones = figure.skeleton, figure.bones
-    turns = {bones[k]: quat.from_euler(np.radians(v), "XYZ") for k, v in GESTURES[name].items()}
+    rotations = {bones[k]: quat.from_euler(np.radians(v), "XYZ") for k, v in GESTURES[name].items()}
     posed = skeleton.below(bones["hand.L"]) if name.startswith("Hands") else skeleton.order
-    return Clip(skeleton, *forward(skeleton, 1, turns), 30.0), [skeleton.names[b] for b in posed]
+    return Clip(skeleton, *forward_kinematics(skeleton, 1, rotations), 30.0), [
+        skeleton.names[b] for b in posed
+    ]

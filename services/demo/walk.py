@@ -3,8 +3,8 @@
 import numpy as np
 
 from ...core.anim.clip import Clip
-from ...core.anim.skeleton import forward
-from ...core.ik.two_bone import Hinge
+from ...core.anim.skeleton import forward_kinematics
+from ...core.ik.two_bone import TwoBoneIK
 from ...core.math import quat, vec
 from ...core.math.vec import FORWARD, LEFT, UP, Array
 from ...core.rig.names import FINGERS
@@ -24,22 +24,28 @@ def make_walk(figure: Figure, cycles: int = 4, in_place: bool = False) -> Clip:
     wave = 2 * np.pi * time
     travel = np.outer(time * STRIDE * build.leg, FORWARD)
 
-    turns = _upper_body(figure, wave)
+    rotations = _upper_body(figure, wave)
     height = build.leg * (-0.024 - 0.015 * np.cos(2 * wave - 0.1))
     sway = 0.022 * build.leg * np.sin(wave - 0.3)
-    shifts = {bone["hips"]: travel + np.outer(height, UP) + np.outer(sway, LEFT)}
-    hips = forward(figure.skeleton, len(time), turns, shifts)[1]
+    translations = {bone["hips"]: travel + np.outer(height, UP) + np.outer(sway, LEFT)}
+    hips = forward_kinematics(figure.skeleton, len(time), rotations, translations)[1]
     for side, delay in (("L", 0.0), ("R", 0.5)):
         thigh, shin, foot, toe = (f"{word}.{side}" for word in ("thigh", "shin", "foot", "toe"))
         ankle, pitch, toe_pitch = _foot(figure, side, time - delay)
         reach = ankle + delay * STRIDE * build.leg * FORWARD - hips[:, bone[thigh]]
         upper, lower = figure.at(shin) - figure.at(thigh), figure.at(foot) - figure.at(shin)
-        knee = Hinge(upper, lower, LEFT)
-        turns[bone[thigh]], turns[bone[shin]] = knee.aim(knee.bend_for(vec.norm(reach), 0.0), reach)
-        turns[bone[foot]], turns[bone[toe]] = _turn(x=pitch), _turn(x=toe_pitch)
+        knee = TwoBoneIK(upper, lower, LEFT)
+        rotations[bone[thigh]], rotations[bone[shin]] = knee.aim(
+            knee.bend_for(vec.norm(reach), 0.0), reach
+        )
+        rotations[bone[foot]], rotations[bone[toe]] = _turn(x=pitch), _turn(x=toe_pitch)
     if in_place:
-        shifts[bone["hips"]] -= travel
-    return Clip(figure.skeleton, *forward(figure.skeleton, len(time), turns, shifts), fps=30.0)
+        translations[bone["hips"]] -= travel
+    return Clip(
+        figure.skeleton,
+        *forward_kinematics(figure.skeleton, len(time), rotations, translations),
+        fps=30.0,
+    )
 
 
 def _turn(x: Array | float = 0.0, y: Array | float = 0.0, z: Array | float = 0.0) -> Array:
@@ -74,14 +80,14 @@ def _foot(figure: Figure, side: str, time: Array) -> tuple[Array, Array, Array]:
 def _upper_body(figure: Figure, wave: Array) -> dict[int, Array]:
     build, bone = figure.build, figure.bones
     stepping, rolling = np.cos(wave), np.sin(wave + 0.5)
-    turns = {bone["hips"]: _turn(0.03, -0.05 * rolling, -0.1 * stepping)}
+    rotations = {bone["hips"]: _turn(0.03, -0.05 * rolling, -0.1 * stepping)}
     for number in range(build.spine):
         up = (number + 1) / build.spine
         nod = 0.04 + 0.012 * np.cos(2 * wave)
-        turns[bone[f"spine{number + 1}"]] = _turn(
+        rotations[bone[f"spine{number + 1}"]] = _turn(
             nod, (0.07 * up - 0.05) * rolling, (0.19 * up - 0.1) * stepping
         )
-    turns[bone["neck"]], turns[bone["head"]] = (
+    rotations[bone["neck"]], rotations[bone["head"]] = (
         _turn(0.06, 0, 0.04 * stepping),
         _turn(0.02, 0, 0.01 * stepping),
     )
@@ -89,10 +95,10 @@ def _upper_body(figure: Figure, wave: Array) -> dict[int, Array]:
         lowered = _turn(y=sign * np.radians(79 - build.arm_drop))
         swing = 0.04 + 0.34 * sign * np.cos(wave - 0.15)
         elbow = 0.36 - 0.2 * sign * np.cos(wave - 0.55)
-        turns[bone[f"upper_arm.{side}"]] = quat.mul(_turn(x=swing), lowered)
-        turns[bone[f"forearm.{side}"]] = hand = quat.mul(_turn(x=swing - elbow), lowered)
+        rotations[bone[f"upper_arm.{side}"]] = quat.mul(_turn(x=swing), lowered)
+        rotations[bone[f"forearm.{side}"]] = hand = quat.mul(_turn(x=swing - elbow), lowered)
         for spread, finger in enumerate(FINGERS[1:]):
             for number in (1, 2, 3):
                 curl = _turn(y=sign * number * (0.28 + 0.05 * spread))
-                turns[bone[f"{finger}{number}.{side}"]] = quat.mul(hand, curl)
-    return turns
+                rotations[bone[f"{finger}{number}.{side}"]] = quat.mul(hand, curl)
+    return rotations

@@ -9,7 +9,7 @@ from bpy.types import Depsgraph, Object
 
 from ...bridge.anim import follow as live
 from ...core.anim.clip import Clip
-from ...core.follow.crowd import Batch
+from ...core.follow.crowd import CrowdSolver
 from ...core.follow.levels import levels_at
 from ...core.follow.source import whole_clip
 from ...core.math import vec
@@ -24,7 +24,7 @@ class Played:
     seconds: float  # its share of the batch's reading, solving and writing
 
 
-class Stage:
+class FrameContext:
     """One evaluation of a scene, with the file's armatures by session_uid."""
 
     def __init__(
@@ -37,14 +37,14 @@ class Stage:
         self.solved: dict[int, Clip] = {}
 
 
-class Troupe:
+class FollowerGroup:
     """One batch, with the session_uids of its objects."""
 
     def __init__(self, followers: Mapping[int, Follower], sources: Container[int]) -> None:
         first = next(iter(followers.values()))
         self.uids, self._shared = list(followers), first.shared
         self._followed = np.flatnonzero([uid in sources for uid in followers])
-        self.batch = Batch(first.shared.pairing, [each.member for each in followers.values()])
+        self.batch = CrowdSolver(first.shared.pairing, [each.member for each in followers.values()])
         by_lead = {each.member.lead: each for each in followers.values()}
         self._leading = [by_lead[lead] for lead in self.batch.leads]
 
@@ -56,7 +56,7 @@ class Troupe:
             uid in objects and len(objects[uid].pose.bones) == n for uid, n in counts.items()
         )
 
-    def sources(self, stage: Stage) -> Clip:
+    def sources(self, stage: FrameContext) -> Clip:
         shared, rigs, known = self._shared, [], {}
         for row, each in enumerate(self._leading):
             rig = stage.objects[each.source]
@@ -64,7 +64,7 @@ class Troupe:
             rigs.append(rig.evaluated_get(stage.graph) if seen else rig)
             if solved := stage.solved.get(each.source):
                 pose = whole_clip(solved, each.recording.clip.skeleton)
-                known[row] = pose.turns[0], pose.positions[0]
+                known[row] = pose.rotations[0], pose.positions[0]
             elif each.recording.moves and not seen:
                 known[row] = each.member.lead.at(stage.frame)
         worlds = [each.recording.world for each in self._leading]
@@ -72,7 +72,7 @@ class Troupe:
         clip = Clip(shared.pairing.source.skeleton, *poses, 1.0)
         return self.batch.sources(clip, known, stage.frame)
 
-    def play(self, stage: Stage, new_frame: bool) -> dict[int, Played]:
+    def play(self, stage: FrameContext, new_frame: bool) -> dict[int, Played]:
         began, graph, clip = perf_counter(), stage.graph, self.sources(stage)
         rigs = [stage.objects[uid] for uid in self.uids]
         if len(self._followed):
@@ -101,18 +101,20 @@ class Troupe:
         return np.clip(np.nan_to_num(np.where(by_distance, found, levels)), 0, LAST_LOD)
 
 
-def troupes_of(followers: Mapping[int, Follower]) -> list[Troupe]:
+def groups_of(followers: Mapping[int, Follower]) -> list[FollowerGroup]:
     """Leaders before those that follow them."""
     groups: dict[object, dict[int, Follower]] = {}
     for uid, each in sorted(followers.items(), key=lambda item: item[1].depth):
         groups.setdefault((each.depth, each.shared), {})[uid] = each
     sources = {each.source for each in followers.values()}
-    return [Troupe(group, sources) for group in groups.values()]
+    return [FollowerGroup(group, sources) for group in groups.values()]
 
 
-def play(troupes: Sequence[Troupe], stage: Stage, new_frame: bool) -> dict[int, Played]:
+def play(
+    groups: Sequence[FollowerGroup], stage: FrameContext, new_frame: bool
+) -> dict[int, Played]:
     found: dict[int, Played] = {}
-    for troupe in troupes:
-        if troupe.fits(stage.objects):
-            found |= troupe.play(stage, new_frame)
+    for group in groups:
+        if group.fits(stage.objects):
+            found |= group.play(stage, new_frame)
     return found

@@ -15,7 +15,7 @@ from ...properties import recipe as stored
 from ...properties.follow import is_following
 from ...properties.stack import stack_of
 from ..stack import result_action
-from .evaluate import Played, Stage, Troupe, play, troupes_of
+from .evaluate import FollowerGroup, FrameContext, Played, groups_of, play
 from .prepare import Follower, Preparer, stamp_of
 
 
@@ -26,7 +26,9 @@ class _State:
     followers: dict[int, Follower] = field(default_factory=dict)
     errors: dict[int, str] = field(default_factory=dict)
     played: dict[int, Played] = field(default_factory=dict)
-    troupes: dict[frozenset[int], list[Troupe]] = field(default_factory=dict)  # for each scene's
+    groups: dict[frozenset[int], list[FollowerGroup]] = field(
+        default_factory=dict
+    )  # for each scene's
     armatures: set[int] | None = None  # those in the file when it was last looked through
     stamps: dict[int, object] = field(default_factory=dict)  # of the sources then
     busy: bool = False
@@ -84,7 +86,7 @@ def refresh(edited: set[int] | None = None) -> None:
             except PosewrightError as error:
                 errors[uid] = str(error)
     if followers != before:
-        _state.troupes = {}
+        _state.groups = {}
     _state.followers, _state.errors, _state.armatures = followers, errors, set(rigs)
     _state.stamps = {uid: stamp_of(rigs[uid]) for uid in {f.source for f in followers.values()}}
     _listen(bool(following))
@@ -115,11 +117,13 @@ def _play(scene: Scene, graph: Depsgraph, new_frame: bool) -> None:
     there = {obj.session_uid for obj in scene.objects}
     if not (here := frozenset(there & _state.followers.keys())):
         return
-    if here not in _state.troupes:
+    if here not in _state.groups:
         ours = {uid: each for uid, each in _state.followers.items() if uid in here}
-        _state.troupes[here] = troupes_of(ours)
+        _state.groups[here] = groups_of(ours)
     with paused():
-        _state.played |= play(_state.troupes[here], Stage(graph, _armatures(), here), new_frame)
+        _state.played |= play(
+            _state.groups[here], FrameContext(graph, _armatures(), here), new_frame
+        )
 
 
 def _updated(graph: Depsgraph) -> set[int]:

@@ -10,7 +10,7 @@ from ...bridge.anim import actions, sampling
 from ...bridge.anim import follow as live
 from ...bridge.controls.reading import read_rig
 from ...bridge.rig import armature
-from ...bridge.system.cache import Memory
+from ...bridge.system.cache import Cache
 from ...bridge.system.fingerprint import Fingerprint
 from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
@@ -18,7 +18,7 @@ from ...core.controls import rigify
 from ...core.errors import PosewrightError
 from ...core.follow.crowd import Member, Place, member_of, place_of
 from ...core.follow.pairing import Pairing, Rig
-from ...core.follow.source import Lead, whole_clip
+from ...core.follow.source import FollowSource, whole_clip
 from ...core.math import affine, vec
 from ...core.math.vec import Array
 from ...core.retarget.character import Character
@@ -31,7 +31,7 @@ from ...core.stack.recipe import Recipe
 from ...properties import recipe as stored
 from ...properties.follow import follow_of, is_following
 from ...properties.stack import stack_of
-from ..stack.scene_inputs import Scenery
+from ..stack.scene_inputs import SceneRefs
 
 _KEPT = 16  # besides those that followers use
 
@@ -47,7 +47,7 @@ class Recording:
     shown: list[int]  # for each bone of the clip, one of the whole rig
     world: Array | None  # where the object stands, unless it moves
     moves: bool
-    leads: dict[str, Lead] = field(default_factory=dict)
+    leads: dict[str, FollowSource] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +73,9 @@ class Follower:
     member: Member
 
 
-_recordings: Memory[Recording] = Memory(_KEPT)
-_characters: Memory[tuple[Character, Rig]] = Memory(_KEPT)
-_shared: Memory[Shared] = Memory(_KEPT)
+_recordings: Cache[Recording] = Cache(_KEPT)
+_characters: Cache[tuple[Character, Rig]] = Cache(_KEPT)
+_shared: Cache[Shared] = Cache(_KEPT)
 
 
 def leaders(target: Object, source: Object | None) -> Iterator[Object]:
@@ -133,7 +133,7 @@ class Preparer:
         self._recordings: dict[int, Recording] = {}
 
     def follower(
-        self, target: Object, source: Object | None, recipe: Recipe, scenery: Scenery
+        self, target: Object, source: Object | None, recipe: Recipe, scene_refs: SceneRefs
     ) -> Follower:
         line = list(leaders(target, source))
         armature.require_armature(target, "character")
@@ -144,15 +144,13 @@ class Preparer:
         extent = vec.norm(recording.whole.tails - recording.whole.heads).sum()
         theirs = recording.rest, f"{extent:.5g}"
         pair = Fingerprint(live.character_print(target), *stance, theirs, repr(recipe))
-        character, rig = _characters.recall(
-            pair, lambda: _character(target, place, recording, recipe)
-        )
+        character, rig = _characters.get(pair, lambda: _character(target, place, recording, recipe))
         parts, animal = recipe.bone_map.parts("source"), not character.body.arms
         if (analysis := repr((recipe.retarget, parts, animal))) not in recording.leads:
             left = left_of(recipe.retarget.source_facing)
             beast = find_animal(recording.clip.skeleton, parts, left) if animal else None
             found = analyse_source(recording.clip, recipe, beast)
-            recording.leads[analysis] = Lead(recording.clip, found)
+            recording.leads[analysis] = FollowSource(recording.clip, found)
             for old in list(recording.leads)[:-_KEPT]:
                 del recording.leads[old]
         lead = recording.leads[analysis]
@@ -167,23 +165,25 @@ class Preparer:
             return Shared(pairing, writer, np.array(rows), rest, len(recording.whole))
 
         pair.add(body.parts, body.limbs, body.skeleton.parents)
-        shared, grips = _shared.recall(pair, share), scenery.read(target, recipe).grips
-        held = scenery.objects(target)[0]
+        shared, hand_pins = _shared.get(pair, share), scene_refs.read(target, recipe).hand_pins
+        held = scene_refs.objects(target)[0]
         return Follower(
-            key=str(Fingerprint(str(pair), recording.key, place.matrix, *grips)),
+            key=str(Fingerprint(str(pair), recording.key, place.matrix, *hand_pins)),
             source=source.session_uid,
             inputs=frozenset({target.session_uid, target.data.session_uid, *inputs_of(held)}),
             source_inputs=inputs_of(line),
             depth=len(line) - 1,
             recording=recording,
             shared=shared,
-            member=member_of(shared.pairing, lead, place, grips),
+            member=member_of(shared.pairing, lead, place, hand_pins),
         )
 
     def stored(self, target: Object) -> Follower:
         stack = stack_of(target)
         follow_of(target)
-        return self.follower(target, stack.source, stored.read_recipe(stack), Scenery.stored(stack))
+        return self.follower(
+            target, stack.source, stored.read_recipe(stack), SceneRefs.stored(stack)
+        )
 
     def holds(self, old: Follower, source: Object | None, edited: set[int]) -> bool:
         """None of these edits matters to it. Most edits of a source only pose it."""
@@ -200,7 +200,7 @@ class Preparer:
             key = live.motion_print(source)
             if is_following(source):
                 key = str(Fingerprint(key, self.stored(source).key))
-            self._recordings[uid] = self._known.get(key) or _recordings.recall(
+            self._recordings[uid] = self._known.get(key) or _recordings.get(
                 key, lambda: self._record(source, key)
             )
         return self._recordings[uid]
@@ -238,7 +238,7 @@ def _followed(target: Object, whole: Skeleton, ahead: Recording) -> Clip:
     recipe = live_recipe(stored.read_recipe(stack))
     controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
     start = core.start_retarget(ahead.clip, controls.skeleton if controls else whole, recipe)
-    return core.run(start, recipe, Scenery.stored(stack).read(target, recipe)).motion.clip
+    return core.run(start, recipe, SceneRefs.stored(stack).read(target, recipe)).motion.clip
 
 
 def followed_clip(follower: Object) -> Clip:

@@ -13,7 +13,7 @@ from ...core.errors import PosewrightError
 from ..follow import handlers
 from . import result_action
 from .bake import editable_stack
-from .scene_inputs import Scenery, fingerprint
+from .scene_inputs import SceneRefs, fingerprint
 
 DELAY = 0.15  # seconds
 # These hold on to keys while they run, so the action must not be rewritten under them.
@@ -39,12 +39,14 @@ def refresh(edited: set[int] | None = None) -> None:
 
 
 def _inputs(rig: Object, stack: Any) -> set[int]:
-    scenery = Scenery.stored(stack)
-    moving, shaped = scenery.objects(rig)
+    scene_refs = SceneRefs.stored(stack)
+    moving, shaped = scene_refs.objects(rig)
     owners = [rig, *moving, *(obj.data for obj in moving if obj.type == "CURVE")]
     keys = [each.animation_data.action for each in owners if each.animation_data]
     scene = bpy.context.scene if moving or shaped else None  # all that a deletion touches
-    return {each.session_uid for each in (*owners, *shaped, *keys, scenery.ground, scene) if each}
+    return {
+        each.session_uid for each in (*owners, *shaped, *keys, scene_refs.ground, scene) if each
+    }
 
 
 def _when_idle() -> float | None:
@@ -79,4 +81,4 @@ def detach() -> None:
         bpy.app.handlers.depsgraph_update_post.remove(_on_edit)
     if bpy.app.timers.is_registered(_when_idle):
         bpy.app.timers.unregister(_when_idle)
-    cache.forget_all()
+    cache.clear_caches()

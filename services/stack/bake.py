@@ -16,7 +16,7 @@ from ...bridge.controls.keying import read_own_controls, retarget_keys
 from ...bridge.controls.reading import read_rig
 from ...bridge.pose_driver import baked
 from ...bridge.rig import armature
-from ...bridge.system.cache import Memory, forget_all
+from ...bridge.system.cache import Cache, clear_caches
 from ...bridge.system.fingerprint import Fingerprint
 from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
@@ -26,18 +26,18 @@ from ...core.errors import PosewrightError
 from ...core.ik.motion import keyed_bones
 from ...core.math.vec import Array
 from ...core.stack import run as core
-from ...core.stack.recipe import Recipe, Surroundings
+from ...core.stack.recipe import Recipe, SceneInputs
 from ...properties import recipe as stored
 from ...properties.follow import follow_of, is_following
-from ...properties.stack import FORMAT_VERSION, quietly, stack_of
+from ...properties.stack import FORMAT_VERSION, stack_of, suppress_updates
 from ..follow import handlers
 from ..follow.prepare import followed_clip
 from ..pose_driver.unbake import drop_stale_bake
 from . import overlay_data, result_action
 from .report import Report, overruled, report_on, unswitched
-from .scene_inputs import Scenery, fingerprint, setting_path
+from .scene_inputs import SceneRefs, fingerprint, setting_path
 
-_starts: Memory[core.Start] = Memory(1)
+_starts: Cache[core.Start] = Cache(1)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Job:
     recipe: Recipe
     clip: Clip | None = None
     action: Action | None = None
-    scenery: Scenery = field(default_factory=Scenery)
+    scene_refs: SceneRefs = field(default_factory=SceneRefs)
     given: bool = False  # it comes from a caller, and replaces what the stack has stored
     keys: Mapping[str, Array] = field(default_factory=dict)  # to store with it: frames and values
     fresh: bool = False  # the last result stays as an ordinary action
@@ -110,9 +110,9 @@ def bake(target: Object, job: Job) -> Report:
 def _bake(target: Object, job: Job) -> Report:
     stack, recipe = editable_stack(target), job.recipe
     if job.fresh:
-        forget_all()
+        clear_caches()
     bpy.context.view_layer.update()
-    around = job.scenery.read(target, recipe)
+    around = job.scene_refs.read(target, recipe)
     solved = (
         _own(target, stack, job, around)
         if job.clip is None
@@ -123,14 +123,14 @@ def _bake(target: Object, job: Job) -> Report:
     # The warp of a baked action takes the baked bones along.
     stale = [] if baked.mark_of(job.action) else drop_stale_bake(target)
     result_action.take_over(
-        target, stack, set(keys.bones), motion.carrier is not None, keys.switches
+        target, stack, set(keys.bones), motion.object_motion is not None, keys.switches
     )
     action = result_action.action_to_write(target, stack, job.name, job.fresh)
     actions.write(action, target, keys.tracks, motion.clip.start, solved.cyclic)
     if job.given:
         actions.write_settings(action, target, {setting_path(n): k for n, k in job.keys.items()})
         stored.write_recipe(stack, recipe)
-        job.scenery.store(stack)
+        job.scene_refs.store(stack)
     actions.assign(target, action)
     target.update_tag(refresh={"OBJECT", "DATA", "TIME"})
 
@@ -144,7 +144,7 @@ def _bake(target: Object, job: Job) -> Report:
     else:
         held = overruled(target, solved.skeleton, motion)
     report = report_on(target, recipe, result, action, held + stale)
-    with quietly():
+    with suppress_updates():
         stack.own_action = job.action
     stack.version, stack.error, stack.retargets = FORMAT_VERSION, "", job.clip is not None
     stack.report = json.dumps(report.as_dict() | {"contacts": [], "world": solved.world.tolist()})
@@ -155,7 +155,7 @@ def _bake(target: Object, job: Job) -> Report:
     return report
 
 
-def _retarget(target: Object, stack: Any, job: Job, clip: Clip, around: Surroundings) -> _Solved:
+def _retarget(target: Object, stack: Any, job: Job, clip: Clip, around: SceneInputs) -> _Solved:
     world, recipe = result_action.resting_world(target, stack), job.recipe
     whole = armature.read_skeleton(target, world)
     controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
@@ -166,22 +166,22 @@ def _retarget(target: Object, stack: Any, job: Job, clip: Clip, around: Surround
         keys = retarget_keys(target, world, controls, motion)
     else:
         bones = keyed_bones(rig, motion)
-        keyer = keying.Keyer(target, world, rig, motion.clip, motion.carrier)
+        keyer = keying.Keyer(target, world, rig, motion.clip, motion.object_motion)
         resting = {motion.body.skeleton.names[bone] for bone in motion.resting}
         keys = keying.Keys(keyer.tracks(bones, resting), bones)
     return _Solved(result, keys, rig, controls, world, clip.start)
 
 
-def _own(target: Object, stack: Any, job: Job, around: Surroundings) -> _Solved:
+def _own(target: Object, stack: Any, job: Job, around: SceneInputs) -> _Solved:
     recipe = job.recipe
     with result_action.set_aside(target, stack, job.action is None), _progress() as progress:
         own = own_action.read_own(target, job.action, progress)
         steered = read_own_controls(own, recipe.control, recipe.bone_map.controls)
     source = steered or own
     clip, controls = source.clip, steered.rig if steered else None
-    result = core.run(_start(job, core.start_own, clip, own.carrier), recipe, around)
+    result = core.run(_start(job, core.start_own, clip, own.object_motion), recipe, around)
     motion = result.motion
-    cyclic = motion.timeline.period == len(motion.clip) - 1 and own.cyclic
+    cyclic = motion.time_filter.period == len(motion.clip) - 1 and own.cyclic
     keys = source.keys(motion)
     return _Solved(result, keys, clip.skeleton, controls, own.world, clip.start, cyclic)
 
@@ -190,7 +190,7 @@ def _start(job: Job, start: Callable[..., core.Start], *source: object) -> core.
     make = partial(start, *source, job.recipe)
     if job.fresh:
         return make()
-    return _starts.recall(Fingerprint(*source, *core.source_settings(job.recipe)), make)
+    return _starts.get(Fingerprint(*source, *core.source_settings(job.recipe)), make)
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from ...core.rig.body.model import PARTS, SIDES
 from ...core.stack.recipe import STEPS
 from ...properties import recipe as stored
 from ...properties.follow import is_following
-from ...properties.stack import quietly
+from ...properties.stack import suppress_updates
 from . import overlay_data, result_action
 from .bake import editable_stack, read_source
 
@@ -34,7 +34,7 @@ def add_step(target: Object, step: str) -> None:
         )
     before, added = stack.steps, {step, *["feet"] * (step in ("slope", "travel"))} - stack.steps
     stack.steps = before | added
-    with quietly():
+    with suppress_updates():
         for each in added:
             setattr(getattr(stack, each), STEPS[each], True)
     try:
@@ -63,7 +63,7 @@ def add_bones(target: Object, kind: str, selected: list[str]) -> None:
     """To the "spine" or "foot_bone" list: those that it lacks, or else an empty row."""
     stack = editable_stack(target)
     items = getattr(stack, f"{kind}s")
-    with quietly():
+    with suppress_updates():
         for name in [n for n in selected if all(each.bone != n for each in items)] or [""]:
             items.add().bone = name
     setattr(stack, f"active_{kind}", len(items) - 1)
@@ -117,7 +117,7 @@ def add_offset(target: Object) -> None:
     """For the active bone, if there is one and it has none."""
     stack, active = editable_stack(target), target.data.bones.active
     free = active is not None and all(each.bone != active.name for each in stack.offsets)
-    with quietly():
+    with suppress_updates():
         stack.offsets.add().bone = active.name if free else ""
     stack.active_offset = len(stack.offsets) - 1
 
@@ -126,7 +126,7 @@ def add_pin(target: Object, selected: list[Object], frame: int, length: int) -> 
     """From this frame on. A selected object that the rig does not move gets the nearer hand."""
     stack = editable_stack(target)
     free = (obj for obj in selected if obj.type != "ARMATURE" and target not in movers(obj))
-    with quietly():
+    with suppress_updates():
         pin = stack.pins.add()
         pin.start, pin.end = frame, frame + length
         pin.object = next((obj for obj in free if obj.find_armature() != target), None)
@@ -151,7 +151,7 @@ def add_bone_pin(target: Object) -> None:
     """For the active bone, if there is one and it has none."""
     stack, active = editable_stack(target), target.data.bones.active
     free = active is not None and all(each.bone != active.name for each in stack.bone_pins)
-    with quietly():
+    with suppress_updates():
         stack.bone_pins.add().bone = active.name if free else ""
     stack.active_bone_pin = len(stack.bone_pins) - 1
 

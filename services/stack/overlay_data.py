@@ -29,16 +29,16 @@ class Trace:
 
 
 def dumps(motion: Motion, source_start: int) -> str:
-    timeline, clip, size = motion.timeline, motion.clip, motion.body.leg_length()
+    time_filter, clip, size = motion.time_filter, motion.clip, motion.body.leg_length()
     feet = [
         foot.point((sole.heel + sole.ball) / 2 * FLAT - sole.depth * UP)
         for sole, foot in zip(motion.soles, motion.feet(), strict=True)
     ]
     lowest = np.min([foot[:, 2] for foot in feet], axis=0)
     path = motion.body.centre(clip) * FLAT + lowest[:, None] * UP
-    path = timeline.trend(path, 0.2)
-    velocity = (timeline.steps(path) - motion.belt / timeline.fps) * clip.fps
-    planted = [each.steps for each in motion.plants]
+    path = time_filter.trend(path, 0.2)
+    velocity = (time_filter.diff(path) - motion.ground_velocity / time_filter.fps) * clip.fps
+    planted = [each.planted for each in motion.foot_contacts]
     table = np.column_stack([source_start + motion.source_frames, path, velocity, *feet, *planted])
     head = {"start": clip.start, "legs": [leg.name for leg in motion.body.legs], "size": size}
     return json.dumps(head | {"table": base64.b64encode(table.astype("<f4").tobytes()).decode()})

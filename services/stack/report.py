@@ -88,8 +88,8 @@ def report_on(
             report,
             speed=steered.speed,
             authored_speed=steered.authored_speed,
-            play_rate=float(steered.course.pace.rate.mean()),
-            step_length=float(steered.course.pace.step.mean()),
+            play_rate=float(steered.trajectory.pace.rate.mean()),
+            step_length=float(steered.trajectory.pace.step.mean()),
         )
     return report
 

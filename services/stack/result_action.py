@@ -17,7 +17,7 @@ from ...core.math.vec import Array
 from ...core.stack.recipe import STEPS
 from ...properties import overrides
 from ...properties import recipe as stored
-from ...properties.stack import quietly
+from ...properties.stack import suppress_updates
 
 MARK = "posewright_result"  # a custom property that tells one result and its copies from others
 
@@ -163,7 +163,7 @@ def follow_renames(target: Object, stack: Any) -> None:
     fields = [(item, "bone") for item in (*stack.offsets, *stack.spines, *stack.foot_bones)]
     fields += [(item, end) for item in stack.chains for end in ("target_first", "target_last")]
     fields += [(item, field) for item in stack.bone_pins for field in ("bone", "leader")]
-    with quietly():
+    with suppress_updates():
         for item, field in fields:
             setattr(item, field, names.get(getattr(item, field), getattr(item, field)))
 
@@ -182,7 +182,7 @@ def forget(stack: Any) -> None:
     """Drop the result and the steps. The retarget's own settings stay for the next clip."""
     for step in STEPS:
         stored.drop_step(stack, step)
-    with quietly():
+    with suppress_updates():
         stack.result = stack.previous_action = stack.own_action = None
     stack.retargets = stack.contacts_edited = False
     for name in "previous_slot", "previous_pose", "bone_names", "report", "trace", "error":

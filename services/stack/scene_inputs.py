@@ -12,10 +12,10 @@ from ...bridge.scene.dependencies import movers
 from ...bridge.system.fingerprint import Fingerprint
 from ...core.errors import PosewrightError
 from ...core.settings import specs
-from ...core.stack.recipe import GROUPS, Recipe, Surroundings, group_of
+from ...core.stack.recipe import GROUPS, Recipe, SceneInputs, group_of
 from ...core.steps.keyed import Keys
-from ...core.steps.pins import EASE, Grip
-from ...properties.stack import quietly
+from ...core.steps.pins import EASE, HandPin
+from ...properties.stack import suppress_updates
 from . import result_action
 
 
@@ -37,14 +37,14 @@ _PIN_FIELDS = [each.name for each in fields(Pin)]
 
 
 @dataclass(frozen=True)
-class Scenery:
+class SceneRefs:
     path: Object | None = None
     look_at: Object | None = None
     ground: Object | Collection | None = None
     pins: tuple[Pin, ...] = ()
 
     @classmethod
-    def stored(cls, stack: Any) -> "Scenery":
+    def stored(cls, stack: Any) -> "SceneRefs":
         """Pins that have no object yet are left out."""
         ground = stack.ground_object if stack.ground_type == "OBJECT" else stack.ground_collection
         pins = (Pin(*(getattr(p, name) for name in _PIN_FIELDS)) for p in stack.pins if p.object)
@@ -52,7 +52,7 @@ class Scenery:
 
     def store(self, stack: Any) -> None:
         several = isinstance(self.ground, Collection)
-        with quietly():
+        with suppress_updates():
             stack.path, stack.look_at = self.path, self.look_at
             stack.ground_type = "COLLECTION" if several else "OBJECT"
             stack.ground_object = None if several else self.ground
@@ -63,7 +63,7 @@ class Scenery:
                 for name in _PIN_FIELDS:
                     setattr(item, name, getattr(pin, name))
 
-    def read(self, target: Object, recipe: Recipe) -> Surroundings:
+    def read(self, target: Object, recipe: Recipe) -> SceneInputs:
         """Only what the steps that run need."""
         path = self.path if recipe.runs("travel") else None
         look_at = self.look_at if recipe.runs("orientation") else None
@@ -76,19 +76,19 @@ class Scenery:
                 raise PosewrightError(
                     f"The {role} '{obj.name}' moves with '{target.name}' itself. Pick another."
                 )
-        return Surroundings(
-            paths.read_route(path, recipe.travel.frames) if path else None,
+        return SceneInputs(
+            paths.read_path(path, recipe.travel.frames) if path else None,
             paths.read_target(look_at) if look_at else None,
             terrain.read_terrain(ground, target) if ground else None,
-            self._grips(),
+            self._hand_pins(),
         )
 
     @property
     def held(self) -> list[Object]:
         return list(dict.fromkeys(pin.object for pin in self.pins))
 
-    def _grips(self) -> list[Grip]:
-        followed, grips = {obj: paths.read_target(obj) for obj in self.held}, []
+    def _hand_pins(self) -> list[HandPin]:
+        followed, hand_pins = {obj: paths.read_target(obj) for obj in self.held}, []
         for pin in self.pins:
             path, span = followed[pin.object], (pin.start, pin.end, pin.ease)
             if pin.end < pin.start:
@@ -96,8 +96,8 @@ class Scenery:
                     f"The pin to '{path.name}' at frame {pin.start} ends before it starts. "
                     "Move its end later."
                 )
-            grips.append(Grip(path.name, pin.side, path.points, path.start or 0, *span))
-        return grips
+            hand_pins.append(HandPin(path.name, pin.side, path.points, path.start or 0, *span))
+        return hand_pins
 
     def objects(self, target: Object) -> tuple[list[Object], list[Object]]:
         """Those whose motion matters, and those whose shape does."""
@@ -142,14 +142,14 @@ def fingerprint(target: Object, stack: Any) -> str:
     """Changes when a key or an object does, of which no property's callback tells."""
     found = Fingerprint()
     changes.add_curves(found, setting_curves(target, stack).values())
-    scenery = Scenery.stored(stack)
-    moving, shaped = scenery.objects(target)
+    scene_refs = SceneRefs.stored(stack)
+    moving, shaped = scene_refs.objects(target)
     for obj in moving:
         changes.add_motion(found, obj)
     for obj in shaped:
         changes.add_shape(found, obj)
     if moving or shaped:
-        picked = stack.path, stack.look_at, stack.ground_object, *scenery.held
+        picked = stack.path, stack.look_at, stack.ground_object, *scene_refs.held
         found.add(list(map(_is_deleted, picked)))
         found.add(result_action.resting_world(target, stack).round(3) + 0.0)
     return str(found)

@@ -78,7 +78,7 @@ def test_the_facing_overrules_what_is_found():
 def test_saved_chains_give_the_same_and_a_leg_may_start_at_the_blade(tmp_path):
     trot = DEER.trot(1)
     blade = trot.skeleton.index("mano_izq0")
-    trot = trot.reposed({blade: trot.turns[:, trot.skeleton.index("cuello0")]})
+    trot = trot.reposed({blade: trot.rotations[:, trot.skeleton.index("cuello0")]})
     source, rig, path = scenes.animal(DEER), scenes.animal(BADGER), tmp_path / "map.json"
     builders.key_clip(source, trot, "Trot")
     api.retarget(source, rig)

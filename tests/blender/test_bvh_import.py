@@ -52,7 +52,7 @@ def assert_as_blender_imports(path, clean=None):
     assert (direct.start, direct.fps) == (sampled.start, pytest.approx(sampled.fps))
     assert_allclose(direct.skeleton.axes, sampled.skeleton.axes, atol=5e-4)
     assert_allclose(direct.positions, sampled.positions, atol=near)
-    assert quat.difference(direct.turns, sampled.turns).max() < 5e-4
+    assert quat.difference(direct.rotations, sampled.rotations).max() < 5e-4
 
 
 def has_a_fork_of_no_length(path):
@@ -77,11 +77,11 @@ def test_every_euler_order_and_awkward_bone(tmp_path):
     tips = ["0 0 0", "0 -1 0", "0.0001 -1 0", "0.02 -1 0.01", "0 0 1", "0 0 -1"]
     lines = ["HIERARCHY"]
     for order, tip in zip(itertools.permutations("XYZ"), tips, strict=True):
-        turns = " ".join(f"{axis}rotation" for axis in order)
-        lines += ["ROOT a root", "{", "OFFSET 0 0 0", f"CHANNELS 3 {turns}"]
-        lines += ["JOINT joined", "{", "OFFSET 1 2 0", f"CHANNELS 3 {turns}"]
+        rotations = " ".join(f"{axis}rotation" for axis in order)
+        lines += ["ROOT a root", "{", "OFFSET 0 0 0", f"CHANNELS 3 {rotations}"]
+        lines += ["JOINT joined", "{", "OFFSET 1 2 0", f"CHANNELS 3 {rotations}"]
         lines += ['JOINT "free"', "{", "OFFSET 1 0 1"]
-        lines += [f"CHANNELS 6 {turns} Zposition Xposition Yposition"]
+        lines += [f"CHANNELS 6 {rotations} Zposition Xposition Yposition"]
         lines += ["End Site", "{", f"OFFSET {tip}", "}", "}", "}", "}"]
     rows = np.random.default_rng(0).uniform(-200, 200, (12, 6 * 12))
     lines += ["MOTION", "Frames: 12", "Frame Time: 0.04", *(" ".join(map(str, r)) for r in rows)]

@@ -157,7 +157,7 @@ def test_ik_and_fk_give_one_pose_wherever_the_rig_stands(source, rigify):
         found.append(scenes.evaluated(rigify, FRAMES, bones))
     assert_allclose(found[0][..., 3], found[1][..., 3], atol=3e-3)
     hinged = np.char.startswith(bones, "DEF-forearm") | np.char.startswith(bones, "DEF-shin")
-    turned = np.degrees(quat.difference(*map(scenes.turns, found)))
+    turned = np.degrees(quat.difference(*map(scenes.rotations, found)))
     assert turned[:, ~hinged].max() < 5  # IK cannot roll an elbow or a knee
 
 
@@ -182,12 +182,12 @@ def test_root_motion_and_a_pose_left_on_the_controls_do_not_change_the_walk(sour
 @pytest.mark.parametrize(("mode", "lod"), [("FK", 2), ("IK", 3)])
 def test_chains_that_a_level_leaves_out_are_relaxed(source, rigify, mode, lod):
     finger = ["DEF-hand.L", "DEF-f_index.03.L"]
-    rest = quat.difference(*scenes.turns(scenes.evaluated(rigify, [1], finger)[0]))
+    rest = quat.difference(*scenes.rotations(scenes.evaluated(rigify, [1], finger)[0]))
     assert strays(api.retarget(source, rigify, controls=mode, lod=lod)) == []
     assert_only_controls_are_keyed(rigify)
     assert "f_index.02.L" in keyed(rigify) - moving(rigify)
-    turns = scenes.turns(scenes.evaluated(rigify, [9], finger)[0])
-    assert abs(quat.difference(*turns) - rest) > 0.1
+    rotations = scenes.rotations(scenes.evaluated(rigify, [9], finger)[0])
+    assert abs(quat.difference(*rotations) - rest) > 0.1
     upper_arms = limbs(rigify, DEFORM)[:, [4, 6]]
     assert degrees(upper_arms, -vec.UP).max() < 25
 
@@ -346,7 +346,7 @@ def test_a_constrained_rig_moves_as_it_would_without_its_constraints(source, tar
         assert job(target).warnings == job(plain).warnings
         ours, theirs = (scenes.evaluated(rig, FRAMES, bones) for rig in (target, plain))
         assert_allclose(ours[..., 3], theirs[..., 3], atol=3e-3)
-        assert np.degrees(quat.difference(*map(scenes.turns, (ours, theirs)))).max() < 1.5
+        assert np.degrees(quat.difference(*map(scenes.rotations, (ours, theirs)))).max() < 1.5
 
     assert_alike(lambda rig: api.retarget(source, rig, lod=2 * (kind == "copies")))
     for rig in (target, plain):

@@ -151,7 +151,9 @@ def test_a_source_posed_by_hand(target):
 
 def test_a_leading_t_pose_is_skipped_until_it_is_posed(target):
     rest = Clip.at_rest(WALK.skeleton)
-    arrays = [np.concatenate([getattr(rest, n), getattr(WALK, n)]) for n in ("turns", "positions")]
+    arrays = [
+        np.concatenate([getattr(rest, n), getattr(WALK, n)]) for n in ("rotations", "positions")
+    ]
     source = scenes.actor(Clip(WALK.skeleton, *arrays, WALK.fps))
     baked = baked_twin(source, target)
     api.follow(source, target, 0)

@@ -101,10 +101,10 @@ def test_arm_spacing_moves_lowered_arms_out_and_no_others(source, target):
 
 def test_each_pose_is_solved_on_its_own():
     clips = [CLAP, CROUCH, WALK.take(np.array([9])), CROSSED]
-    turns, positions = (
-        np.stack([getattr(c, name)[0] for c in clips]) for name in ("turns", "positions")
+    rotations, positions = (
+        np.stack([getattr(c, name)[0] for c in clips]) for name in ("rotations", "positions")
     )
-    mixed = replace(CLAP, turns=turns, positions=positions)
+    mixed = replace(CLAP, rotations=rotations, positions=positions)
     settings = {"foot_ik": False, "reference": "REST", "source_floor": 0.0, "skip_t_pose": False}
     together = solve(mixed, LANKY, **settings).motion.clip
     hands = [together.skeleton.index(name) for name in ("hand_l", "hand_r", "pelvis")]

@@ -16,7 +16,7 @@ from posewright.bridge.scene import builders
 from posewright.core.math import vec
 from posewright.properties.recipe import read_recipe
 from posewright.services.stack import auto_update
-from posewright.services.stack.scene_inputs import Scenery
+from posewright.services.stack.scene_inputs import SceneRefs
 from support import BRUTE, IN_PLACE, edited
 
 ops = bpy.ops.posewright
@@ -80,15 +80,15 @@ def test_pins_are_stored_and_survive_a_warp_and_saving(source, target, rail, tmp
     pin = api.Pin("L", rail, 5, 9, 2)
     api.retarget(source, target, pins=[pin])
     api.warp(target, speed_scale=1.1)
-    assert Scenery.stored(target.posewright).pins == (pin,)
+    assert SceneRefs.stored(target.posewright).pins == (pin,)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "pins.blend"))
     importing.open_file(tmp_path / "pins.blend")
     source, target = bpy.data.objects["Actor"], bpy.data.objects["Brute"]
     api.update_stack(target)
     assert gaps(target, RAIL, [5, 9]).max() < NEAR
     stack = target.posewright
-    (grip,) = Scenery.stored(stack).read(target, read_recipe(stack)).grips
-    assert (grip.side, grip.start, grip.end, grip.ease) == ("L", 5, 9, 2)
+    (hand_pin,) = SceneRefs.stored(stack).read(target, read_recipe(stack)).hand_pins
+    assert (hand_pin.side, hand_pin.start, hand_pin.end, hand_pin.ease) == ("L", 5, 9, 2)
     api.retarget(source, target)
     assert not stack.pins
 
@@ -124,7 +124,7 @@ def test_bad_pins_change_nothing(source, target, rail):
             api.retarget(source, target, pins=pins)
         assert scenes.state() == before
     assert scenes.keys(target) == keys
-    assert Scenery.stored(target.posewright).pins == (good,)
+    assert SceneRefs.stored(target.posewright).pins == (good,)
 
 
 def test_a_warp_of_the_rigs_own_action_has_no_use_for_pins(source, target, rail):
@@ -144,7 +144,7 @@ def test_pins_in_the_sidebar(source, target, rail):
         obj.select_set(True)
     scenes.go_to(4)
     ops.pin_add(length=6)
-    assert Scenery.stored(stack).pins == (api.Pin("R", rail, 4, 10),)
+    assert SceneRefs.stored(stack).pins == (api.Pin("R", rail, 4, 10),)
     stack.pins[0].end = 20
     assert gaps(target, rail.location, [4, 20], "R").max() < NEAR
 
@@ -200,8 +200,8 @@ def test_ik_bones_follow_unless_that_is_turned_off(source, armed):
 def test_a_map_pins_props_in_any_order(source, armed, rail, tmp_path):
     pins = {"tassel": "sword", "sword": "hand.R"}
     rail.location.x *= -1
-    grip = api.Pin("R", rail, 9, 17)
-    api.retarget(source, armed, bone_map=map_with(tmp_path, pins), pins=[grip])
+    hand_pin = api.Pin("R", rail, 9, 17)
+    api.retarget(source, armed, bone_map=map_with(tmp_path, pins), pins=[hand_pin])
     assert max(drift(armed, bone, "hand.R") for bone in pins) < 1e-4
     api.save_map(armed, tmp_path / "saved.json")
     assert json.loads((tmp_path / "saved.json").read_text())["pins"] == pins

@@ -169,13 +169,13 @@ def test_adding_repeats_but_never_sums_a_switch(rig, dials):
 
 def test_adding_from_a_reference(rig):
     head = rig.pose.bones["head"]
-    turns = [Quaternion(v) for v in ((0.3, 0, 0.1), (0.1, 0.6, 0), (0, 0.2, 0.7))]
+    rotations = [Quaternion(v) for v in ((0.3, 0, 0.1), (0.1, 0.6, 0), (0, 0.2, 0.7))]
     poses = []
-    for turn in turns:
+    for turn in rotations:
         head.rotation_quaternion = turn
         poses.append(create(rig))
     api.apply_pose(rig, poses[1], reference=poses[0])
-    expected = turns[2] @ turns[0].inverted() @ turns[1]
+    expected = rotations[2] @ rotations[0].inverted() @ rotations[1]
     assert head.rotation_quaternion[:] == pytest.approx(expected[:], abs=1e-6)
 
 

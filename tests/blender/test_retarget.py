@@ -136,13 +136,19 @@ def test_half_a_mesh_with_a_mirror_modifier(source, target):
 def test_curves_have_no_jumps_through_two_spins(target, mode):
     spin = about(vec.UP, np.linspace(0, 720, len(WALK)))[:, None]
     source = scenes.actor(
-        replace(WALK, turns=quat.mul(spin, WALK.turns), positions=quat.rotate(spin, WALK.positions))
+        replace(
+            WALK,
+            rotations=quat.mul(spin, WALK.rotations),
+            positions=quat.rotate(spin, WALK.positions),
+        )
     )
     for bone in target.pose.bones:
         bone.rotation_mode = mode
     api.retarget(source, target)
     # A jump shows as a wild pose between two frames.
-    whole, half = (scenes.turns(scenes.evaluated(target, np.arange(1, 97) + x)) for x in (0, 0.5))
+    whole, half = (
+        scenes.rotations(scenes.evaluated(target, np.arange(1, 97) + x)) for x in (0, 0.5)
+    )
     assert np.degrees(quat.difference(whole, half)).max() < 25
     assert {bone.rotation_mode for bone in target.pose.bones} == {mode}
 

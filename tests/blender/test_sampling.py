@@ -97,8 +97,8 @@ def test_matches_the_evaluated_pose(rig, case):
     assert (clip.start, len(clip)) == ((10, 35) if case == "nla" else (3, 18))
     expected = scenes.evaluated(rig, range(clip.start, clip.start + len(clip)))
     assert_allclose(clip.positions, expected[..., :3, 3], atol=1e-4)
-    rotations = quat.mul(clip.turns, clip.skeleton.orientations)
-    assert degrees_between(rotations, scenes.turns(expected)).max() < 0.01
+    rotations = quat.mul(clip.rotations, clip.skeleton.orientations)
+    assert degrees_between(rotations, scenes.rotations(expected)).max() < 0.01
 
 
 @pytest.mark.parametrize("prepare", [PLAIN["sparse keys"], constrain])

@@ -21,8 +21,8 @@ from posewright.bridge.io import importing
 from posewright.bridge.rig import armature
 from posewright.bridge.scene import builders
 from posewright.core.anim.clip import Clip
-from posewright.core.anim.skeleton import forward
-from posewright.core.ik.two_bone import Hinge
+from posewright.core.anim.skeleton import forward_kinematics
+from posewright.core.ik.two_bone import TwoBoneIK
 from posewright.core.math import quat, vec
 from posewright.core.rig.names import FINGERS
 from posewright.services.demo.figure import ACTOR, make_figure
@@ -143,17 +143,17 @@ def test_an_a_pose_rig_neither_crosses_its_arms_nor_deforms_its_fingers(source):
 
 
 def test_a_rest_that_is_neither_a_nor_t_keeps_the_fingertips_right(source):
-    turns = {
+    rotations = {
         "upper_arm.L": about([0.3, 1, -0.5], 55),
         "forearm.L": quat.mul(about([0.3, 1, -0.5], 55), about(vec.UP, -60)),
         "upper_arm.R": about([0, 1, 0.4], 30),
     }
     for finger in FINGERS[1:]:
         for n in (2, 3):
-            turns[f"{finger}{n}.R"] = quat.mul(
-                turns["upper_arm.R"], about(vec.FORWARD, 20 * n - 20)
+            rotations[f"{finger}{n}.R"] = quat.mul(
+                rotations["upper_arm.R"], about(vec.FORWARD, 20 * n - 20)
             )
-    by_bone = {ACTOR_FIGURE.bones[key]: turn for key, turn in turns.items()}
+    by_bone = {ACTOR_FIGURE.bones[key]: turn for key, turn in rotations.items()}
     rig = builders.build_armature(with_rest(WALK, by_bone).skeleton)
     api.retarget(source, rig)
     assert angles(source, rig, ACTOR_FIGURE, ARMS + DIGITS).max() < 1
@@ -168,7 +168,7 @@ def test_editing_the_reference_pose_neither_tips_the_rig_nor_gets_lost(source, t
         data.transform(target.matrix_basis.inverted())
     api.retarget(source, target)
     stack, rest, place = target.posewright, rest_of(target), np.array(target.matrix_world)
-    plain = scenes.turns(scenes.evaluated(target, FRAMES, ["head", "hips"]))
+    plain = scenes.rotations(scenes.evaluated(target, FRAMES, ["head", "hips"]))
     offset = stack.offsets.add()
     offset.bone, offset.rotation = "head", (0.3, 0, 0)
     for reference in ("REST", "FRAME", "AUTO"):
@@ -176,7 +176,7 @@ def test_editing_the_reference_pose_neither_tips_the_rig_nor_gets_lost(source, t
         assert vec.unit(np.diff(at(target, BRUTE, ["hips", "head"]), axis=1))[..., 2].min() > 0.95
     api.apply_stack(target)
     api.update_stack(target)
-    now = scenes.turns(scenes.evaluated(target, FRAMES, ["head", "hips"]))
+    now = scenes.rotations(scenes.evaluated(target, FRAMES, ["head", "hips"]))
     assert_allclose(quat.difference(now, plain), [[0.3, 0]] * len(FRAMES), atol=2e-3)
     assert rest_of(target) == rest
     assert_allclose(np.array(target.matrix_world), place)
@@ -281,7 +281,7 @@ def test_the_targets_own_finger_and_quill_animation_is_not_frozen():
     source = builders.build_armature(edited(ACTOR_FIGURE.skeleton, remove=fingers))
     skeleton = armature.read_skeleton(source)
     kept = [ACTOR_FIGURE.skeleton.index(name) for name in skeleton.names]
-    clip = Clip(skeleton, IN_PLACE.turns[:, kept], IN_PLACE.positions[:, kept], 30.0)
+    clip = Clip(skeleton, IN_PLACE.rotations[:, kept], IN_PLACE.positions[:, kept], 30.0)
     builders.key_clip(source, clip, "Walk")
     rig = builders.build_armature(
         edited(BRUTE.skeleton, [("quill", "spine2", BRUTE.at("spine2") + 0.2)])
@@ -383,15 +383,17 @@ def swaying():
     """Feet apart and still, while the hips circle and dip."""
     skeleton, bone, wave = ACTOR_FIGURE.skeleton, ACTOR_FIGURE.bones, np.linspace(0, 4 * np.pi, 61)
     sway = vec.pack(0.13 * np.sin(wave), 0.05 * np.cos(wave), 0.04 * np.cos(2 * wave) - 0.12)
-    turns = {bone["hips"]: quat.from_rotvec(np.outer(np.sin(wave), [0, -0.2, 0.35]))}
-    hips = forward(skeleton, len(wave), turns, {bone["hips"]: sway})[1]
+    rotations = {bone["hips"]: quat.from_rotvec(np.outer(np.sin(wave), [0, -0.2, 0.35]))}
+    hips = forward_kinematics(skeleton, len(wave), rotations, {bone["hips"]: sway})[1]
     for keys, out in zip(LIMBS[:2], (0.12, -0.12), strict=True):
         thigh, shin, foot = (bone[key] for key in keys)
-        knee = Hinge(*np.diff(skeleton.heads[[thigh, shin, foot]], axis=0), vec.LEFT)
+        knee = TwoBoneIK(*np.diff(skeleton.heads[[thigh, shin, foot]], axis=0), vec.LEFT)
         reach = skeleton.heads[foot] + out * vec.LEFT - hips[:, thigh]
-        turns[thigh], turns[shin] = knee.aim(knee.bend_for(vec.norm(reach), 0.0), reach)
-        turns[foot] = quat.IDENTITY
-    return Clip(skeleton, *forward(skeleton, len(wave), turns, {bone["hips"]: sway}), 30.0)
+        rotations[thigh], rotations[shin] = knee.aim(knee.bend_for(vec.norm(reach), 0.0), reach)
+        rotations[foot] = quat.IDENTITY
+    return Clip(
+        skeleton, *forward_kinematics(skeleton, len(wave), rotations, {bone["hips"]: sway}), 30.0
+    )
 
 
 @pytest.mark.parametrize("figure", [BRUTE, LANKY, SPROUT], ids=lambda figure: figure.build.name)
@@ -406,12 +408,12 @@ def test_feet_stay_planted_as_the_hips_sway_in_a_dance(figure):
 
 def test_straight_legs_reach_the_floor():
     """The rest's slight bend is taken out, which leaves the legs at their full length."""
-    turns = {}
+    rotations = {}
     for keys in LIMBS[:2]:
         segments = np.diff([ACTOR_FIGURE.at(key) for key in keys], axis=0)
-        turns |= dict(zip(keys, (*quat.between(segments, -vec.UP), quat.IDENTITY), strict=True))
+        rotations |= dict(zip(keys, (*quat.between(segments, -vec.UP), quat.IDENTITY), strict=True))
     rig = builders.build_character(LANKY)
-    api.retarget(scenes.actor(reaching.held(turns, frames=12)), rig)
+    api.retarget(scenes.actor(reaching.held(rotations, frames=12)), rig)
     hip, knee, ankle = at(rig, LANKY, LIMBS[0], [6])[0]
     assert np.degrees(vec.angle(knee - hip, ankle - knee)) < 1
     assert abs(scenes.skin(rig, 6)[:, 2].min()) < 1e-3 * LANKY.build.leg

@@ -120,10 +120,10 @@ def test_travel_stays_where_the_source_has_it_unless_moved(source, target, had, 
     report = api.warp(target, angle=radians(90), root_motion=wanted)
     distance = 96 / 30 * SPEED * (wanted != "IN_PLACE")
     assert_allclose(np.diff(hips(target)[[0, -1]], axis=0)[0], [distance, 0, 0], atol=0.02)
-    carrier = had if wanted == "KEEP" else wanted
+    object_motion = had if wanted == "KEEP" else wanted
     scenes.go_to(report.frame_end)
     root = (target.matrix_world @ target.pose.bones["root"].head).x
-    expected = (distance * (carrier == "OBJECT"), distance * (carrier != "KEEP"))
+    expected = (distance * (object_motion == "OBJECT"), distance * (object_motion != "KEEP"))
     assert (target.location.x, root) == pytest.approx(expected, abs=0.03)
 
 
@@ -319,9 +319,9 @@ def by_driver(capsule, lead):
 
 
 def led_by(lead):
-    carrier = builders.build_armature(BRUTE.skeleton)
-    carrier.pose.bones["hips"].constraints.new("COPY_LOCATION").target = lead
-    return carrier
+    object_motion = builders.build_armature(BRUTE.skeleton)
+    object_motion.pose.bones["hips"].constraints.new("COPY_LOCATION").target = lead
+    return object_motion
 
 
 def by_armature_constraint(capsule, lead):

@@ -207,14 +207,14 @@ def steps():
     mouse.tap("ESC")
     drawn = set()
     expected = {cls.__name__ for cls in open_panels(drawn) if ".poses" in cls.__module__}
-    timeline = area_of("TIMELINE")
-    timeline.ui_type = "DOPESHEET"
-    timeline.spaces.active.show_region_ui = True
+    time_filter = area_of("TIMELINE")
+    time_filter.ui_type = "DOPESHEET"
+    time_filter.spaces.active.show_region_ui = True
     with tempfile.TemporaryDirectory() as folder:
         build(folder)
         yield
         yield
-        region_of(timeline, "UI").active_panel_category = "Posewright"
+        region_of(time_filter, "UI").active_panel_category = "Posewright"
         for part in (sidebar_steps, shelf_steps, browser_steps):
             yield from part()
     return seen | {"undrawn": sorted(expected - drawn)}

@@ -29,7 +29,7 @@ def test_what_is_written_is_read_back():
     clip, _ = read(bvh.dumps(WALK))
     order = [WALK.skeleton.index(name) for name in clip.skeleton.names]
     assert_allclose(clip.positions, WALK.positions[:, order], atol=1e-4)
-    assert quat.difference(clip.turns, WALK.turns[:, order]).max() < 1e-4
+    assert quat.difference(clip.rotations, WALK.rotations[:, order]).max() < 1e-4
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -38,7 +38,7 @@ def test_every_form_reads_as_the_clean_file(form):
     assert (clip.skeleton.names, clip.fps, warnings) == (clean.skeleton.names, 30, [])
     assert_array_equal(clip.skeleton.tails, clean.skeleton.tails)
     assert_array_equal(clip.positions, clean.positions)
-    assert_array_equal(clip.turns, clean.turns)
+    assert_array_equal(clip.rotations, clean.rotations)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_repeated_names_are_numbered():
     clip, (warning,) = read(re.sub("Left_Leg|Spine", "Hips", CLEAN))
     assert clip.skeleton.names == ("Hips", "Hips.001", "Hips.002")
     assert "'Hips.001', 'Hips.002'" in warning
-    assert_array_equal(clip.turns, read(CLEAN)[0].turns)
+    assert_array_equal(clip.rotations, read(CLEAN)[0].rotations)
 
 
 @pytest.mark.parametrize("stated", [0, 2, 4, 10**15])
@@ -140,7 +140,7 @@ def test_mutations_give_a_message_or_a_sound_clip():
             continue
         sound += 1
         assert np.isfinite(clip.positions).all(), data
-        assert np.allclose(vec.norm(clip.turns), 1), data
+        assert np.allclose(vec.norm(clip.rotations), 1), data
         assert len(set(clip.skeleton.names)) == len(clip.skeleton), data
     assert 200 < sound < 2000
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from posewright.core.anim.clip import Clip
-from posewright.core.anim.skeleton import forward
+from posewright.core.anim.skeleton import forward_kinematics
 from posewright.core.errors import PosewrightError
 from posewright.core.math import quat, vec
 from posewright.core.retarget.chains import BoneMap, Chain
@@ -19,14 +19,16 @@ from support import (
     degrees_between,
     edited,
     path_of,
+    rotation_of_bone,
     solve,
-    turn_of,
 )
 
 
-def posed(skeleton=ACTOR_FIGURE.skeleton, shifts=None, **turns):
-    turns, shifts = ({skeleton.index(n): v for n, v in x.items()} for x in (turns, shifts or {}))
-    return Clip(skeleton, *forward(skeleton, 1, turns, shifts), 30.0)
+def posed(skeleton=ACTOR_FIGURE.skeleton, translations=None, **rotations):
+    rotations, translations = (
+        {skeleton.index(n): v for n, v in x.items()} for x in (rotations, translations or {})
+    )
+    return Clip(skeleton, *forward_kinematics(skeleton, 1, rotations, translations), 30.0)
 
 
 def changed(clip, figure, name, **settings):
@@ -44,7 +46,7 @@ TWISTED = posed(Spine1=about(vec.UP, 20), Spine2=about(vec.UP, 40), Spine3=about
 
 def spine_twists(clip):
     return [
-        np.degrees(quat.twist_angle(turn_of(clip, LANKY, f"spine{n}")[0], vec.UP))
+        np.degrees(quat.twist_angle(rotation_of_bone(clip, LANKY, f"spine{n}")[0], vec.UP))
         for n in range(1, 6)
     ]
 
@@ -79,18 +81,28 @@ def test_a_finger_that_the_source_lacks_follows_its_neighbour():
 
 def test_a_twist_bone_takes_its_share_of_the_wrists_roll():
     clip = solve(posed(LeftHand=about(vec.LEFT, 80)), LANKY).motion.clip
-    forearm = turn_of(clip, LANKY, "forearm.L")
-    assert degrees_between(turn_of(clip, LANKY, "forearm_twist.L"), forearm) == pytest.approx(
-        48, abs=1
+    forearm = rotation_of_bone(clip, LANKY, "forearm.L")
+    assert degrees_between(
+        rotation_of_bone(clip, LANKY, "forearm_twist.L"), forearm
+    ) == pytest.approx(48, abs=1)
+    assert degrees_between(rotation_of_bone(clip, LANKY, "hand.L"), forearm) == pytest.approx(
+        80, abs=1
     )
-    assert degrees_between(turn_of(clip, LANKY, "hand.L"), forearm) == pytest.approx(80, abs=1)
 
 
 def test_with_no_twist_bone_the_forearm_relieves_the_wrist():
     clip = solve(posed(LeftHand=about(vec.LEFT, 120)), BRUTE).motion.clip
-    assert degrees_between(turn_of(clip, BRUTE, "hand.L"), turn_of(clip, BRUTE, "forearm.L")) < 80
     assert (
-        degrees_between(turn_of(clip, BRUTE, "hand.L"), turn_of(clip, BRUTE, "upper_arm.L")) > 115
+        degrees_between(
+            rotation_of_bone(clip, BRUTE, "hand.L"), rotation_of_bone(clip, BRUTE, "forearm.L")
+        )
+        < 80
+    )
+    assert (
+        degrees_between(
+            rotation_of_bone(clip, BRUTE, "hand.L"), rotation_of_bone(clip, BRUTE, "upper_arm.L")
+        )
+        > 115
     )
 
 
@@ -101,9 +113,9 @@ def test_twist_bones_within_a_limb_leave_its_joints_in_place():
     source = posed(LeftArm=about(vec.LEFT, 80))
     split, plain = solve(source, rig).motion.clip, solve(source, BRUTE).motion.clip
     assert_allclose(path_of(split, BRUTE, "hand.L"), path_of(plain, BRUTE, "hand.L"), atol=1e-9)
-    full = turn_of(plain, BRUTE, "upper_arm.L")
+    full = rotation_of_bone(plain, BRUTE, "upper_arm.L")
     lags = [
-        degrees_between(split.turns[:, split.skeleton.index(n)], full)
+        degrees_between(split.rotations[:, split.skeleton.index(n)], full)
         for n in ("upper_arm.L", "roll.L")
     ]
     assert_allclose(np.ravel(lags), [40, 20], atol=1)
@@ -118,12 +130,14 @@ def test_a_prop_bone_keeps_its_translation(mode, moved):
     clip = posed(source, {"prop": 0.2 * vec.UP})
     prop = Chain("prop", ("prop", "prop"), ("sword", "sword"), ChainSettings(translation=mode))
     result = solve(clip, rig, BoneMap([*solve(clip, rig).retargeted.chains, prop])).motion.clip
-    assert_allclose(result.shift(result.skeleton.index("sword"))[0], moved * vec.UP, atol=1e-4)
+    assert_allclose(
+        result.translation(result.skeleton.index("sword"))[0], moved * vec.UP, atol=1e-4
+    )
 
 
 def test_stretch_lengthens_a_chain_in_the_same_ratio():
     gap = ACTOR_FIGURE.at("spine2") - ACTOR_FIGURE.at("spine1")
-    clip = changed(posed(shifts={"Spine2": gap}), LANKY, "spine", translation="STRETCH")
+    clip = changed(posed(translations={"Spine2": gap}), LANKY, "spine", translation="STRETCH")
     length = vec.norm(path_of(clip, LANKY, "spine5") - path_of(clip, LANKY, "spine1"))
     assert length == pytest.approx(1.5 * vec.norm(LANKY.at("spine5") - LANKY.at("spine1")))
 
@@ -183,13 +197,13 @@ def with_clavicles(figure, length, sweep=0.0):
 
 
 def shrug(figure, degrees, roll=0.0):
-    turns = {
+    rotations = {
         figure.bones[f"clavicle.{side}"]: quat.mul(
             about(vec.FORWARD, sign * degrees), about(vec.LEFT, roll)
         )
         for side, sign in (("L", 1), ("R", -1))
     }
-    return Clip(figure.skeleton, *forward(figure.skeleton, 1, turns), 30.0)
+    return Clip(figure.skeleton, *forward_kinematics(figure.skeleton, 1, rotations), 30.0)
 
 
 def shoulders(clip, figure):
@@ -214,12 +228,14 @@ def test_a_short_clavicles_shrug_does_not_fold_a_long_one_into_the_neck(sweep):
 def test_a_short_clavicle_turns_no_further_than_the_sources():
     short = with_clavicles(ACTOR_FIGURE, 0.3)
     clip = solve(shrug(ACTOR_FIGURE, 25, roll=15), short).motion.clip
-    wanted = turn_of(shrug(short, 25, roll=15), short, "clavicle.L")
-    assert degrees_between(turn_of(clip, short, "clavicle.L"), wanted) < 0.1
+    wanted = rotation_of_bone(shrug(short, 25, roll=15), short, "clavicle.L")
+    assert degrees_between(rotation_of_bone(clip, short, "clavicle.L"), wanted) < 0.1
 
 
 def test_one_to_one_copies_a_clavicles_angle():
     source = shrug(with_clavicles(ACTOR_FIGURE, 0.4), 60)
     clip = changed(source, ACTOR_FIGURE, "clavicle.L", rotation="ONE_TO_ONE")
-    clavicle, chest = (turn_of(clip, ACTOR_FIGURE, key) for key in ("clavicle.L", "spine3"))
+    clavicle, chest = (
+        rotation_of_bone(clip, ACTOR_FIGURE, key) for key in ("clavicle.L", "spine3")
+    )
     assert degrees_between(clavicle, chest) == pytest.approx(60, abs=0.1)

@@ -22,15 +22,15 @@ def creature(pairs, named=True, legs=PARTS):
     rest, still = source.skeleton, quat.identity(len(source))
     rows = []  # name, parent, head, turns, positions
 
-    def add(name, parent, bone, offset, turns=None, delay=0):
+    def add(name, parent, bone, offset, rotations=None, delay=0):
         frames = (np.arange(len(source)) + delay) % 32
-        turns = source.turns[frames, bone] if turns is None else turns
+        rotations = source.rotations[frames, bone] if rotations is None else rotations
         rows.append(
             (
                 name,
                 parent,
                 rest.heads[bone] + offset,
-                turns,
+                rotations,
                 source.positions[frames, bone] + offset,
             )
         )
@@ -48,7 +48,7 @@ def creature(pairs, named=True, legs=PARTS):
                 )
     neck = add("neck", trunk, hips, ahead + 0.2 * (vec.UP + vec.FORWARD), still)
     add("head", neck, hips, ahead + 0.4 * (vec.UP + vec.FORWARD), still)
-    names, parents, heads, turns, positions = zip(*rows, strict=True)
+    names, parents, heads, rotations, positions = zip(*rows, strict=True)
     heads = np.array(heads)
     skeleton = Skeleton(
         "Beast",
@@ -60,7 +60,7 @@ def creature(pairs, named=True, legs=PARTS):
         np.zeros(3),
     )
     skeleton = skeleton if named else anonymous(skeleton)
-    return Clip(skeleton, np.stack(turns, axis=1), np.stack(positions, axis=1), 30.0)
+    return Clip(skeleton, np.stack(rotations, axis=1), np.stack(positions, axis=1), 30.0)
 
 
 @pytest.mark.parametrize("named", [True, False])
@@ -71,22 +71,22 @@ def test_every_leg_is_found_and_walks_the_hills(pairs, named):
     legs, went = result.motion.body.legs, result.motion.clip
     assert len(legs) == 2 * pairs
     assert result.slide < 1
-    for leg, plants in zip(legs, result.motion.plants, strict=True):
+    for leg, foot_contacts in zip(legs, result.motion.foot_contacts, strict=True):
         assert (leg.side == "L") == (clip.skeleton.heads[leg.upper, 0] > 0)
-        toe = went.positions[plants.ball & plants.heel, leg.toe]
+        toe = went.positions[foot_contacts.ball & foot_contacts.heel, leg.toe]
         assert np.median(toe[:, 2] - hills(*toe.T[:2])) == pytest.approx(0.01, abs=0.01)
 
 
 @pytest.mark.parametrize(("share", "degrees"), [(1.0, 20), (0.0, 0)])
 def test_four_legs_tilt_the_body_with_the_ground(share, degrees):
     clip = warp(creature(2), ground=(ramp,), frames=90, body_tilt=share).motion.clip
-    ahead = quat.rotate(clip.turns[45, 0], vec.FORWARD)
+    ahead = quat.rotate(clip.rotations[45, 0], vec.FORWARD)
     assert np.degrees(np.arcsin(ahead[2])) == pytest.approx(degrees, abs=2.5)
 
 
 def test_four_legs_turn_the_trunk_and_the_neck_turns_back():
     clip = warp(creature(2), angle=radians(50)).motion.clip
-    headings = np.degrees(vec.azimuth(quat.rotate(clip.turns[0, [0, -2, -1]], vec.FORWARD)))
+    headings = np.degrees(vec.azimuth(quat.rotate(clip.rotations[0, [0, -2, -1]], vec.FORWARD)))
     assert headings == pytest.approx([50, 25, 0], abs=0.5)
 
 

@@ -25,9 +25,9 @@ from support import (
 every_build = pytest.mark.parametrize("figure", [LANKY, BRUTE, SPROUT], ids=lambda f: f.build.name)
 
 
-def slide(clip, figure, side="L", belt=0.0):
+def slide(clip, figure, side="L", ground_velocity=0.0):
     """In leg lengths a second, while the walk's ball is down."""
-    steps = np.diff(path_of(clip, figure, f"toe.{side}"), axis=0) * clip.fps - belt
+    steps = np.diff(path_of(clip, figure, f"toe.{side}"), axis=0) * clip.fps - ground_velocity
     return vec.norm(steps[:, :2])[stance(len(steps), side)].mean() / figure.build.leg
 
 
@@ -64,7 +64,7 @@ def test_feet_are_planted_and_knees_stay_calm(figure):
 @every_build
 def test_no_bone_changes_length(figure):
     clip = solve(WALK, figure).motion.clip
-    moving = [bone for bone in clip.skeleton.order if vec.norm(clip.shift(bone)).max() > 1e-9]
+    moving = [bone for bone in clip.skeleton.order if vec.norm(clip.translation(bone)).max() > 1e-9]
     assert [clip.skeleton.names[b] for b in moving] == [figure.skeleton.names[figure.bones["hips"]]]
 
 
@@ -82,7 +82,9 @@ def test_jitter_does_not_break_contacts():
 
 def test_slow_motion_has_the_same_contacts():
     fast = OPEN_WALK.resampled(120)
-    usual, slow = (solve(replace(fast, fps=fps), BRUTE).motion.plants[0].steps for fps in (120, 24))
+    usual, slow = (
+        solve(replace(fast, fps=fps), BRUTE).motion.foot_contacts[0].planted for fps in (120, 24)
+    )
     assert np.mean(usual == slow) > 0.96
 
 
@@ -91,11 +93,11 @@ def test_slow_motion_has_the_same_contacts():
 def test_an_in_place_cycle_stays_in_place_and_loops(figure, repeated):
     clip = solve(IN_PLACE.take(np.arange(32 + repeated)), figure).motion.clip
     assert np.ptp(path_of(clip, figure, "hips")[:, 1]) < 0.01
-    belt = np.array([0, 1.45 * figure.build.leg * 30 / 32, 0])
-    assert slide(clip, figure, belt=belt) < 0.03
+    ground_velocity = np.array([0, 1.45 * figure.build.leg * 30 / 32, 0])
+    assert slide(clip, figure, ground_velocity=ground_velocity) < 0.03
     whole = solve(IN_PLACE, figure).motion.clip
-    assert degrees_between(whole.turns[0], whole.turns[-1]).max() < 0.01
-    assert degrees_between(whole.turns[:32], clip.turns[:32]).max() < 1.5
+    assert degrees_between(whole.rotations[0], whole.rotations[-1]).max() < 0.01
+    assert degrees_between(whole.rotations[:32], clip.rotations[:32]).max() < 1.5
 
 
 def test_a_wrong_contact_lets_go():
@@ -167,7 +169,7 @@ def test_toes_that_each_have_a_bone_bend_together():
     more = [(f"toe2.{s}", f"foot.{s}", BRUTE.at(f"toe.{s}") + 0.02 * vec.LEFT) for s in "LR"]
     clip = solve(OPEN_WALK, edited(BRUTE.skeleton, add=more)).motion.clip
     first, second, foot = (
-        clip.turns[:, clip.skeleton.index(n)] for n in ("toe.L", "toe2.L", "foot.L")
+        clip.rotations[:, clip.skeleton.index(n)] for n in ("toe.L", "toe2.L", "foot.L")
     )
     assert degrees_between(first, second).max() < 0.01 < 20 < degrees_between(first, foot).max()
 

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from posewright.core.ik.two_bone import Hinge
+from posewright.core.ik.two_bone import TwoBoneIK
 from posewright.core.math import quat, vec
 from support import about
 
@@ -9,13 +9,13 @@ DOWN = -vec.UP
 
 
 def leg(degrees):
-    return Hinge(DOWN, quat.rotate(about(vec.LEFT, degrees), DOWN), vec.LEFT)
+    return TwoBoneIK(DOWN, quat.rotate(about(vec.LEFT, degrees), DOWN), vec.LEFT)
 
 
 def test_reaches_any_goal_in_range_even_with_a_crooked_shin():
     rng = np.random.default_rng(0)
     lower = quat.rotate(about(vec.LEFT, rng.uniform(5, 120, 100)), DOWN) + 0.1 * vec.LEFT
-    hinge = Hinge(DOWN, lower, vec.LEFT)
+    hinge = TwoBoneIK(DOWN, lower, vec.LEFT)
     goal = vec.unit(rng.normal(size=(100, 3))) * rng.uniform(0.3, 1.9, (100, 1))
     upper_spin, lower_spin = hinge.aim(hinge.bend_for(vec.norm(goal), 0.0), goal)
     assert_allclose(quat.rotate(upper_spin, DOWN) + quat.rotate(lower_spin, lower), goal, atol=1e-9)

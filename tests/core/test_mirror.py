@@ -66,8 +66,8 @@ def test_values_nearest_to_a_hint_keep_their_winding(mode):
     values = rng.uniform(-9, 9, (50, 3 if len(mode) == 3 else 4))
     if len(mode) > 3:
         values[:, mode == "AXIS_ANGLE" :] = vec.unit(values[:, mode == "AXIS_ANGLE" :])
-    turns = -rotation_modes.decode(values, mode)
-    assert_allclose(rotation_modes.encode_near(turns, mode, values + 0.01), values, atol=1e-6)
+    rotations = -rotation_modes.decode(values, mode)
+    assert_allclose(rotation_modes.encode_near(rotations, mode, values + 0.01), values, atol=1e-6)
 
 
 def test_catalog_text_only_grows():

@@ -89,8 +89,14 @@ def test_twist_is_what_is_left_after_a_swing():
 
 
 def test_axes_turn_by_one_matrix_or_by_one_each(rng):
-    q, turns = quat.normalize(rng.normal(size=(6, 5, 4))), quat.normalize(rng.normal(size=(5, 4)))
-    expected, axes = quat.mul(quat.mul(turns, q), quat.inverse(turns)), quat.to_matrix(turns)
+    q, rotations = (
+        quat.normalize(rng.normal(size=(6, 5, 4))),
+        quat.normalize(rng.normal(size=(5, 4))),
+    )
+    expected, axes = (
+        quat.mul(quat.mul(rotations, q), quat.inverse(rotations)),
+        quat.to_matrix(rotations),
+    )
     assert_allclose(quat.with_axes(q, axes), expected, atol=1e-12)
     assert_allclose(quat.with_axes(q[:, 2], axes[2]), expected[:, 2], atol=1e-12)
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from posewright.core.anim.clip import Clip
-from posewright.core.anim.skeleton import forward
+from posewright.core.anim.skeleton import forward_kinematics
 from posewright.core.errors import PosewrightError
 from posewright.core.math import quat, vec
 from posewright.core.retarget.chains import BoneMap
@@ -22,8 +22,8 @@ from support import (
     moved,
     path_of,
     random_rotations,
+    rotation_of_bone,
     solve,
-    turn_of,
     with_rest,
 )
 
@@ -32,13 +32,13 @@ FLOOR = solve(OPEN_WALK, BRUTE).motion.floor
 
 
 def assert_as_expected(result, degrees=0.01, metres=1e-4):
-    assert degrees_between(result.motion.clip.turns, EXPECTED.turns).max() < degrees
+    assert degrees_between(result.motion.clip.rotations, EXPECTED.rotations).max() < degrees
     assert_allclose(result.motion.clip.positions, EXPECTED.positions, atol=metres)
 
 
 def test_a_body_onto_itself_changes_nothing():
     clip = solve(WALK, ACTOR_FIGURE, foot_ik=False).motion.clip
-    assert degrees_between(clip.turns, WALK.turns).max() < 0.01
+    assert degrees_between(clip.rotations, WALK.rotations).max() < 0.01
     assert_allclose(clip.positions, WALK.positions, atol=2e-3)
 
 
@@ -107,30 +107,32 @@ def test_a_nonsense_rest_is_ignored():
 def test_limbs_that_never_bend_are_not_rolled_by_a_nonsense_rest(seed):
     rng, bones, skeleton = np.random.default_rng(seed), ACTOR_FIGURE.bones, WALK.skeleton
     sway = quat.yaw(np.linspace(-0.2, 0.2, 20))
-    turns = {bones["hips"]: sway}
+    rotations = {bones["hips"]: sway}
     for side, sign in (("L", 1), ("R", -1)):
-        turns[bones[f"upper_arm.{side}"]] = quat.mul(sway, about(vec.FORWARD, -75 * sign))
-    standing = Clip(skeleton, *forward(skeleton, 20, turns), 30.0)
+        rotations[bones[f"upper_arm.{side}"]] = quat.mul(sway, about(vec.FORWARD, -75 * sign))
+    standing = Clip(skeleton, *forward_kinematics(skeleton, 20, rotations), 30.0)
     limbs = [f"{b}.{s}" for b in ("thigh", "shin", "upper_arm", "forearm") for s in "LR"]
     scrambled = with_rest(standing, {bones[key]: random_rotations(rng) for key in limbs})
     ours, wanted = (solve(clip, BRUTE).motion.clip for clip in (scrambled, standing))
     for key in limbs:
-        assert degrees_between(*(turn_of(c, BRUTE, key) for c in (ours, wanted))).max() < 5, key
+        assert (
+            degrees_between(*(rotation_of_bone(c, BRUTE, key) for c in (ours, wanted))).max() < 5
+        ), key
 
 
 @pytest.mark.parametrize(("raised", "standing"), ["LR", "RL"])
 def test_a_foot_that_never_lands_is_not_taken_to_be_flat(raised, standing):
     bones, skeleton = ACTOR_FIGURE.bones, WALK.skeleton
-    turns = {
+    rotations = {
         bones[f"thigh.{raised}"]: about(vec.LEFT, -60),
         bones[f"shin.{raised}"]: quat.IDENTITY,
         bones[f"foot.{raised}"]: about(vec.LEFT, 50),
     }
-    balancing = Clip(skeleton, *forward(skeleton, 20, turns), 30.0)
+    balancing = Clip(skeleton, *forward_kinematics(skeleton, 20, rotations), 30.0)
     toes_down = {bones[f"foot.{side}"]: about(vec.LEFT, 15) for side in "LR"}
     clip = solve(with_rest(balancing, toes_down), BRUTE, foot_ik=False).motion.clip
     for side, pitch in ((raised, 50), (standing, 0)):
-        foot = turn_of(clip, BRUTE, f"foot.{side}")
+        foot = rotation_of_bone(clip, BRUTE, f"foot.{side}")
         assert degrees_between(foot, about(vec.LEFT, pitch)).max() < 1
 
 
@@ -138,17 +140,20 @@ def test_a_foot_that_never_lands_is_not_taken_to_be_flat(raised, standing):
 def test_a_foot_seen_only_on_its_toe_and_heel_keeps_its_tilt(fps):
     step = replace(WALK.take(np.arange(17)), fps=fps).resampled(30)
     clip = solve(step, BRUTE, foot_ik=False).motion.clip
-    ours, theirs = turn_of(clip, BRUTE, "foot.R"), turn_of(step, ACTOR_FIGURE, "foot.R")
+    ours, theirs = (
+        rotation_of_bone(clip, BRUTE, "foot.R"),
+        rotation_of_bone(step, ACTOR_FIGURE, "foot.R"),
+    )
     assert degrees_between(ours, theirs).max() < 1
 
 
 def test_a_leading_t_pose_is_replaced():
     rest = Clip.at_rest(WALK.skeleton)
-    turns, positions = (
+    rotations, positions = (
         np.concatenate(x)
-        for x in ((rest.turns, OPEN_WALK.turns), (rest.positions, OPEN_WALK.positions))
+        for x in ((rest.rotations, OPEN_WALK.rotations), (rest.positions, OPEN_WALK.positions))
     )
-    clip = replace(OPEN_WALK, turns=turns, positions=positions)
+    clip = replace(OPEN_WALK, rotations=rotations, positions=positions)
     result = solve(clip, BRUTE).motion.clip
     assert len(result) == len(clip)
     assert_allclose(result.positions[1:], EXPECTED.positions, atol=0.02)
@@ -161,13 +166,16 @@ def test_rest_and_frame_references_are_taken_as_they_are():
     rest = solve(WALK, BRUTE, reference="REST").motion.clip
     assert (
         degrees_between(
-            turn_of(rest, BRUTE, "upper_arm.L"), turn_of(WALK, ACTOR_FIGURE, "upper_arm.L")
+            rotation_of_bone(rest, BRUTE, "upper_arm.L"),
+            rotation_of_bone(WALK, ACTOR_FIGURE, "upper_arm.L"),
         ).max()
         < 0.01
     )
     frame = solve(WALK, BRUTE, reference="FRAME", reference_frame=9).motion.clip
     assert (
-        degrees_between(turn_of(frame, BRUTE, "upper_arm.L"), turn_of(frame, BRUTE, "hips"))[8]
+        degrees_between(
+            rotation_of_bone(frame, BRUTE, "upper_arm.L"), rotation_of_bone(frame, BRUTE, "hips")
+        )[8]
         < 0.01
     )
     with pytest.raises(PosewrightError, match="from 1 to 97"):
@@ -176,8 +184,10 @@ def test_rest_and_frame_references_are_taken_as_they_are():
 
 def test_an_offset_turns_a_bone_about_its_own_axis():
     clip = solve(OPEN_WALK, BRUTE, BoneMap(offsets={"head": (0.0, 0.5, 0.0)})).motion.clip
-    expected = quat.mul(turn_of(EXPECTED, BRUTE, "head"), quat.from_axis_angle(vec.UP, 0.5))
-    assert degrees_between(turn_of(clip, BRUTE, "head"), expected).max() < 0.01
+    expected = quat.mul(
+        rotation_of_bone(EXPECTED, BRUTE, "head"), quat.from_axis_angle(vec.UP, 0.5)
+    )
+    assert degrees_between(rotation_of_bone(clip, BRUTE, "head"), expected).max() < 0.01
 
 
 def test_turn_scale_and_starting_at_the_character():

@@ -5,7 +5,17 @@ import pytest
 from numpy.testing import assert_allclose
 
 from posewright.core.math import quat, vec
-from support import BRUTE, OPEN_WALK, SPROUT, WALK, about, degrees_between, path_of, solve, turn_of
+from support import (
+    BRUTE,
+    OPEN_WALK,
+    SPROUT,
+    WALK,
+    about,
+    degrees_between,
+    path_of,
+    rotation_of_bone,
+    solve,
+)
 
 
 @pytest.mark.parametrize("clip", [WALK, OPEN_WALK])
@@ -21,7 +31,7 @@ def test_the_root_takes_the_travel_and_the_hips_keep_their_sway(clip):
 def test_with_no_root_bone_the_object_travels():
     motion = solve(WALK, SPROUT, root_motion="ROOT").motion
     assert_allclose(
-        motion.carrier.position[:, 1], path_of(motion.clip, SPROUT, "hips")[:, 1], atol=0.01
+        motion.object_motion.position[:, 1], path_of(motion.clip, SPROUT, "hips")[:, 1], atol=0.01
     )
 
 
@@ -37,10 +47,12 @@ def test_in_place_loops_and_keeps_the_bounce():
 def test_turning_goes_with_the_travel_if_asked():
     curve = about(vec.UP, np.linspace(0, 90, len(WALK)))[:, None]
     clip = replace(
-        WALK, turns=quat.mul(curve, WALK.turns), positions=quat.rotate(curve, WALK.positions)
+        WALK,
+        rotations=quat.mul(curve, WALK.rotations),
+        positions=quat.rotate(curve, WALK.positions),
     )
     rooted, still = (
         solve(clip, BRUTE, root_motion=m, root_turns=True).motion.clip for m in ("ROOT", "IN_PLACE")
     )
-    assert degrees_between(turn_of(rooted, BRUTE, "root"), curve[:, 0]).max() < 3
-    assert np.degrees(quat.angle(turn_of(still, BRUTE, "hips"))).max() < 10
+    assert degrees_between(rotation_of_bone(rooted, BRUTE, "root"), curve[:, 0]).max() < 3
+    assert np.degrees(quat.angle(rotation_of_bone(still, BRUTE, "hips"))).max() < 10

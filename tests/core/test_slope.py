@@ -9,7 +9,7 @@ from terrains import down, flat, hills, ramp, stairs
 from posewright.core.anim.skeleton import Skin
 from posewright.core.math import quat, vec
 from posewright.services.demo.flesh import make_flesh
-from support import ACTOR_FIGURE, IN_PLACE, OPEN_WALK, path_of, turn_of, warp
+from support import ACTOR_FIGURE, IN_PLACE, OPEN_WALK, path_of, rotation_of_bone, warp
 
 LEG, FLESH = ACTOR_FIGURE.build.leg, make_flesh(ACTOR_FIGURE)
 OWNERS = np.array([bones[0] for bones in FLESH.bones])
@@ -29,7 +29,7 @@ def hips(result):
 
 
 def tilt(result, frame):
-    turn = turn_of(result.motion.clip, ACTOR_FIGURE, "foot.L")[frame]
+    turn = rotation_of_bone(result.motion.clip, ACTOR_FIGURE, "foot.L")[frame]
     return np.degrees(vec.angle(quat.rotate(turn, vec.UP), vec.UP))
 
 
@@ -37,7 +37,7 @@ def tilt(result, frame):
 @pytest.mark.parametrize("more", [{}, {"speed_scale": 1.15, "angle": radians(40)}])
 def test_feet_stand_on_the_ground_and_never_in_it(height, more):
     result = warp(CYCLE, ground=(height,), frames=150, **more)
-    gap, planted = gaps(result, height), result.motion.plants[0].steps
+    gap, planted = gaps(result, height), result.motion.foot_contacts[0].planted
     assert np.abs(gap[planted]).max() < 0.02
     assert gap.min() > -0.02
     assert (result.slide < 1, result.ground_error < 1, result.warnings) == (True, True, [])
@@ -67,10 +67,10 @@ def test_the_sole_tilts_up_to_the_ankle_limit():
 
 def test_the_chest_leans_uphill():
     def lean(height, share=1.0):
-        turns = turn_of(
+        rotations = rotation_of_bone(
             warp(WALK, ground=(height,), body_tilt=share).motion.clip, ACTOR_FIGURE, "spine3"
         )
-        return np.degrees(np.arcsin(-quat.rotate(turns, vec.UP)[:, 1].mean()))
+        return np.degrees(np.arcsin(-quat.rotate(rotations, vec.UP)[:, 1].mean()))
 
     level = lean(flat(0.0))
     assert lean(ramp, 0.0) == pytest.approx(level, abs=0.1)
@@ -96,7 +96,7 @@ def test_influence_is_gradual():
 
 def test_smoothing_calms_the_pelvis_on_stairs():
     carriers = (
-        warp(WALK, ground=(stairs,), slope_smoothing=s, root_motion="OBJECT").motion.carrier
+        warp(WALK, ground=(stairs,), slope_smoothing=s, root_motion="OBJECT").motion.object_motion
         for s in (0, 0.2)
     )
     rough, calm = (np.abs(np.diff(each.position[:, 2], 2)).max() for each in carriers)
@@ -145,9 +145,11 @@ def test_no_ground_at_all_leaves_it_level():
 def test_an_in_place_cycle_on_a_ramp_still_loops():
     result = warp(CYCLE, ground=(ramp,))
     assert_allclose(result.motion.clip.positions[0], result.motion.clip.positions[-1], atol=1e-3)
-    assert np.abs(gaps(result, ramp)[result.motion.plants[0].steps]).max() < 0.02
+    assert np.abs(gaps(result, ramp)[result.motion.foot_contacts[0].planted]).max() < 0.02
 
 
 def test_the_root_rises_with_the_ground():
-    carrier = warp(WALK, ground=(ramp,), root_motion="OBJECT").motion.carrier
-    assert_allclose(carrier.position[10:-10, 2], ramp(*carrier.position[10:-10].T[:2]), atol=0.15)
+    object_motion = warp(WALK, ground=(ramp,), root_motion="OBJECT").motion.object_motion
+    assert_allclose(
+        object_motion.position[10:-10, 2], ramp(*object_motion.position[10:-10].T[:2]), atol=0.15
+    )

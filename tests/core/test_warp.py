@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from posewright.core.anim.clip import Clip
 from posewright.core.errors import PosewrightError
 from posewright.core.math import quat, vec
-from posewright.core.steps.locomotion.trajectory import Route
+from posewright.core.steps.locomotion.trajectory import PathInput
 from posewright.services.demo.walk import CYCLE, STRIDE
 from support import (
     ACTOR_FIGURE,
@@ -20,8 +20,8 @@ from support import (
     WALK,
     degrees_between,
     path_of,
+    rotation_of_bone,
     solve,
-    turn_of,
     warp,
 )
 
@@ -37,13 +37,13 @@ def at(result, key):
 
 def velocity(result):
     hips = at(result, "hips")
-    belt = np.atleast_2d(result.motion.belt).mean(axis=0)
-    return ((hips[-1] - hips[0]) * 30 / (len(hips) - 1) - belt) * vec.FLAT
+    ground_velocity = np.atleast_2d(result.motion.ground_velocity).mean(axis=0)
+    return ((hips[-1] - hips[0]) * 30 / (len(hips) - 1) - ground_velocity) * vec.FLAT
 
 
 def heading(result, key):
-    turns = turn_of(result.motion.clip, ACTOR_FIGURE, key)
-    return np.degrees(vec.azimuth(quat.rotate(turns, vec.FORWARD)))
+    rotations = rotation_of_bone(result.motion.clip, ACTOR_FIGURE, key)
+    return np.degrees(vec.azimuth(quat.rotate(rotations, vec.FORWARD)))
 
 
 def apart(a, b):
@@ -53,15 +53,15 @@ def apart(a, b):
 def assert_sound(result):
     """Feet that are flat on the floor are still, and no knee flips, jerks or stretches."""
     clip = result.motion.clip
-    belt = np.broadcast_to(result.motion.belt, (len(clip), 3))[:-1]
+    ground_velocity = np.broadcast_to(result.motion.ground_velocity, (len(clip), 3))[:-1]
     for side in "LR":
         hip, knee, ankle, toe = (
             at(result, f"{k}.{side}") for k in ("thigh", "shin", "foot", "toe")
         )
         down = np.maximum(toe[1:, 2], toe[:-1, 2]) < ACTOR_FIGURE.at("toe.L")[2] + 0.004
         assert down.mean() > 0.2
-        assert np.median(vec.norm(np.diff(toe, axis=0) * 30 - belt)[down]) < 0.03 * LEG
-        left = quat.rotate(turn_of(clip, ACTOR_FIGURE, f"thigh.{side}"), vec.LEFT)
+        assert np.median(vec.norm(np.diff(toe, axis=0) * 30 - ground_velocity)[down]) < 0.03 * LEG
+        left = quat.rotate(rotation_of_bone(clip, ACTOR_FIGURE, f"thigh.{side}"), vec.LEFT)
         assert vec.dot(vec.cross(knee - hip, ankle - knee), left).min() > 0
         assert np.degrees(np.abs(np.diff(vec.angle(knee - hip, ankle - knee), 2))).max() < 25
         assert_allclose(vec.norm(knee - hip) + vec.norm(ankle - knee), LEG, rtol=1e-3)
@@ -72,7 +72,7 @@ def assert_sound(result):
 def test_neutral_settings_give_back_the_source(clip):
     result = warp(clip, speed_scale=1.0, angle=0.0, foot_ik=False).motion.clip
     assert_allclose(result.positions, clip.positions, atol=1e-6)
-    assert degrees_between(result.turns, clip.turns).max() < 1e-3
+    assert degrees_between(result.rotations, clip.rotations).max() < 1e-3
 
 
 @every_clip
@@ -192,14 +192,14 @@ def test_a_keyed_speed_is_followed():
     assert result.slide < 1
 
 
-def arc(radius=3.0, turns=0.5, count=200):
-    angles = np.linspace(0, 2 * np.pi * turns, count)
+def arc(radius=3.0, rotations=0.5, count=200):
+    angles = np.linspace(0, 2 * np.pi * rotations, count)
     return radius * np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=-1)
 
 
 @every_clip
 def test_a_curve_is_walked_to_its_end_without_a_seam(clip):
-    result = warp(clip, route=Route("Arc", arc()), speed=1.3)
+    result = warp(clip, path_input=PathInput("Arc", arc()), speed=1.3)
     hips = at(result, "hips")
     assert len(hips) == pytest.approx(3 * np.pi / 1.3 * 30, abs=2)
     assert_allclose(vec.norm(hips * vec.FLAT), 3.0, atol=0.04)
@@ -215,41 +215,43 @@ def test_a_curve_is_walked_to_its_end_without_a_seam(clip):
 
 
 def test_frames_go_round_a_closed_curve_and_past_an_open_one():
-    hips = at(warp(IN_PLACE, route=Route("Ring", arc(2.0, 1.0)), frames=700), "hips")
+    hips = at(warp(IN_PLACE, path_input=PathInput("Ring", arc(2.0, 1.0)), frames=700), "hips")
     assert_allclose(vec.norm(hips * vec.FLAT), 2.0, atol=0.04)
     assert np.ptp(np.unwrap(vec.azimuth(hips))) == pytest.approx(699 / 30 * SPEED / 2, rel=0.01)
-    line = Route("Line", np.array([[0, 0, 0], [1.0, 0, 0]]))
-    assert at(warp(IN_PLACE, route=line, frames=91), "hips")[-1, 0] == pytest.approx(
+    line = PathInput("Line", np.array([[0, 0, 0], [1.0, 0, 0]]))
+    assert at(warp(IN_PLACE, path_input=line, frames=91), "hips")[-1, 0] == pytest.approx(
         3 * SPEED, 0.01
     )
 
 
 def test_a_sharp_corner_is_rounded():
-    result = warp(IN_PLACE, route=Route("L", np.array([[0, 0, 0], [0, -3, 0], [3.0, -3, 0]])))
+    result = warp(
+        IN_PLACE, path_input=PathInput("L", np.array([[0, 0, 0], [0, -3, 0], [3.0, -3, 0]]))
+    )
     assert_sound(result)
     assert leg_gap(result) > 0.1 * LEG
 
 
 def test_the_chest_aims_at_a_look_target():
     target = np.array([[2.0, -5.0, 1.0]])
-    line = Route("Line", np.array([[0, 0, 0], [0, -10.0, 0]]))
-    result = warp(IN_PLACE, route=line, look_at=Route("Eye", target, 1), orientation=True)
+    line = PathInput("Line", np.array([[0, 0, 0], [0, -10.0, 0]]))
+    result = warp(IN_PLACE, path_input=line, look_at=PathInput("Eye", target, 1), orientation=True)
     wanted = np.degrees(vec.azimuth(target - at(result, "hips")))
     assert np.abs(apart(heading(result, "spine3"), wanted)).max() < 8
     assert_sound(result)
 
 
 def test_walking_through_the_look_target_does_not_fling_a_foot():
-    line, target = Route("Line", np.array([[0, 0, 0], [0, -8.0, 0]])), np.array([[0, -4.0, 1]])
+    line, target = PathInput("Line", np.array([[0, 0, 0], [0, -8.0, 0]])), np.array([[0, -4.0, 1]])
     plain, result = (
-        vec.norm(np.diff(at(warp(IN_PLACE, route=line, **more), "foot.L"), axis=0)).max()
-        for more in ({}, {"look_at": Route("Eye", target, 1), "orientation": True})
+        vec.norm(np.diff(at(warp(IN_PLACE, path_input=line, **more), "foot.L"), axis=0)).max()
+        for more in ({}, {"look_at": PathInput("Eye", target, 1), "orientation": True})
     )
     assert result < 2 * plain
 
 
 def test_a_clip_that_does_not_loop_can_pass_its_look_target():
-    target = Route("Eye", np.array([[1.0, -1.5, 1.0]]), 1)
+    target = PathInput("Eye", np.array([[1.0, -1.5, 1.0]]), 1)
     result = warp(OPEN_WALK, look_at=target, orientation=True)
     assert_allclose(
         at(result, "hips")[:, 1], path_of(OPEN_WALK, ACTOR_FIGURE, "hips")[:, 1], atol=0.1
@@ -262,8 +264,8 @@ def test_a_clip_that_does_not_loop_can_pass_its_look_target():
 def test_an_object_gives_the_speed_and_the_angle(facing, chest):
     speeds = SPEED * np.linspace(0.85, 1.15, 120) / 30
     points = np.outer(np.cumsum(speeds), quat.rotate(quat.yaw(radians(50)), vec.FORWARD))
-    route = Route("Capsule", points, 11, np.zeros(120))
-    result = warp(IN_PLACE, route=route, stride=True, facing=facing)
+    path_input = PathInput("Capsule", points, 11, np.zeros(120))
+    result = warp(IN_PLACE, path_input=path_input, stride=True, facing=facing)
     assert result.motion.clip.start == 11
     assert_allclose(at(result, "hips")[:, :2], points[:, :2], atol=0.04)
     assert heading(result, "spine3").mean() == pytest.approx(chest, abs=2)
@@ -273,7 +275,7 @@ def test_an_object_gives_the_speed_and_the_angle(facing, chest):
 def test_an_object_that_stops_or_races_is_kept_up_with():
     speeds = np.repeat([1.0, 0.0, 1.9], 50) * SPEED / 30
     points = np.outer(np.cumsum(speeds), vec.FORWARD)
-    result = warp(IN_PLACE, route=Route("Capsule", points, 1), stride=True)
+    result = warp(IN_PLACE, path_input=PathInput("Capsule", points, 1), stride=True)
     assert_allclose(at(result, "hips")[:, :2], points[:, :2], atol=0.1)
     assert result.slide < 1
     assert "past the limits" in result.warnings[-1]
@@ -305,10 +307,10 @@ STANDING = replace(Clip.at_rest(WALK.skeleton).take(np.zeros(20, int)), fps=30.0
     [
         (WALK, {"speed": 0.0}, "'speed' is 0.0"),
         (WALK, {"speed_scale": -1.0}, "'speed_scale' is -1.0"),
-        (WALK, {"route": Route("Dot", np.zeros((5, 3)))}, "'Dot' has no length"),
-        (WALK, {"route": Route("Pole", np.outer([0, 3], vec.UP))}, "'Pole' has no length"),
-        (WALK, {"route": Route("Still", np.ones((9, 3)), 1)}, "'Still' has no length"),
-        (WALK, {"route": Route("Far", arc(1e5))}, "more than 100000 frames"),
+        (WALK, {"path_input": PathInput("Dot", np.zeros((5, 3)))}, "'Dot' has no length"),
+        (WALK, {"path_input": PathInput("Pole", np.outer([0, 3], vec.UP))}, "'Pole' has no length"),
+        (WALK, {"path_input": PathInput("Still", np.ones((9, 3)), 1)}, "'Still' has no length"),
+        (WALK, {"path_input": PathInput("Far", arc(1e5))}, "more than 100000 frames"),
         (STANDING, {"speed": 1.0}, "goes nowhere"),
         (STANDING, {"frames": 50}, "goes nowhere"),
         (WALK.take(np.arange(20)), {"frames": 50}, "no cycle to repeat"),

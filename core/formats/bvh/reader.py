@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...anim.channels import Carrier, Channels, to_world
+from ...anim.channels import Channels, ObjectMotion, to_world
 from ...anim.clip import Clip
 from ...anim.skeleton import Skeleton
 from ...errors import PosewrightError
@@ -51,7 +51,7 @@ class Take:
         if not frames:
             raise PosewrightError("it has a skeleton and no frames. Use a file with motion.")
         local = {bone: self.channels(bone, axes) for bone, axes in enumerate(skeleton.axes)}
-        still = Carrier(quat.IDENTITY, skeleton.origin)
+        still = ObjectMotion(quat.IDENTITY, skeleton.origin)
         return Clip(skeleton, *to_world(skeleton, frames, local, still), self.fps)
 
 

@@ -38,11 +38,11 @@ def dumps(clip: Clip) -> str:
         parent = skeleton.parents[bone]
         offset = skeleton.heads[bone] - (skeleton.heads[parent] if parent >= 0 else 0.0)
         channels = "3 Zrotation Xrotation Yrotation"
-        shift = quat.unrotate(clip.parent_turn(bone), clip.shift(bone))
+        shift = quat.unrotate(clip.parent_rotation(bone), clip.translation(bone))
         if parent < 0 or vec.norm(shift).max() > still:
             channels = "6 Xposition Yposition Zposition" + channels[1:]
             columns.append((offset + shift) @ _Y_UP.T)
-        local = quat.mul(quat.inverse(clip.parent_turn(bone)), clip.turns[:, bone])
+        local = quat.mul(quat.inverse(clip.parent_rotation(bone)), clip.rotations[:, bone])
         local[:, 1:] = local[:, 1:] @ _Y_UP.T
         columns.append(np.degrees(quat.to_continuous_euler(local, "YXZ"))[:, [2, 0, 1]])
 

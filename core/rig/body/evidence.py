@@ -19,7 +19,7 @@ class Evidence:
         self.poses = (clip or Clip.at_rest(skeleton)).sampled(24)
         self.names = [names.parse(name) for name in skeleton.names]
         self.joints = self.poses.positions
-        self.tips = self.joints + quat.rotate(self.poses.turns, skeleton.tails - skeleton.heads)
+        self.tips = self.joints + quat.rotate(self.poses.rotations, skeleton.tails - skeleton.heads)
         parents = np.array(skeleton.parents)
         gaps = np.median(vec.norm(self.joints - self.joints[:, parents]), axis=0)
         self.offsets: list[float] = np.where(parents < 0, 0.0, gaps).tolist()
@@ -50,8 +50,10 @@ class Evidence:
 
     def is_still(self, bone: int) -> bool:
         """There is motion, and this bone never turns against its parent."""
-        turns = self.poses.turns
-        local = quat.mul(quat.inverse(turns[:, self.skeleton.parents[bone]]), turns[:, bone])
+        rotations = self.poses.rotations
+        local = quat.mul(
+            quat.inverse(rotations[:, self.skeleton.parents[bone]]), rotations[:, bone]
+        )
         return len(local) > 1 and bool(quat.difference(local, local[0]).max() < 1e-3)
 
     def quoted(self, *bones: int) -> str:

@@ -8,43 +8,43 @@ from functools import partial
 
 import numpy as np
 
-from ...analysis.contacts import Plants
-from ...ik.motion import FootGoal
+from ...analysis.contacts import FootContacts
+from ...ik.motion import FootPose
 from ...math import quat, vec
-from ...math.time_filter import Timeline, at, runs, summed
+from ...math.time_filter import TimeFilter, at, runs, summed
 from ...math.vec import FLAT, Array
 from ...rig.sole import Sole
 
 MOST_TWIST = np.radians(50)  # between a planted foot and its leg; past it the foot pivots
 
 
-def progress(timeline: Timeline, steps: Array, planted: Array, size: float) -> Array:
+def progress(time_filter: TimeFilter, steps: Array, planted: Array, size: float) -> Array:
     """A distance that stays the same through a plant, and grows as the foot swings on."""
-    free = 1.0 - timeline.eased(planted, 0.05)
-    return summed(~planted * (vec.norm(steps * FLAT) + 0.2 * size * free / timeline.fps + 1e-9))
+    free = 1.0 - time_filter.eased(planted, 0.05)
+    return summed(~planted * (vec.norm(steps * FLAT) + 0.2 * size * free / time_filter.fps + 1e-9))
 
 
 def carry_foot(
-    timeline: Timeline,
+    time_filter: TimeFilter,
     sole: Sole,
-    plants: Plants,
-    foot: FootGoal,
+    foot_contacts: FootContacts,
+    foot: FootPose,
     old: Array,
     new: Array,
     turn: Array,
     size: float,
-) -> FootGoal:
+) -> FootPose:
     """`foot` is measured from the `old` path. `turn` is the legs' on the `new` one."""
     middle = foot.point((sole.ball + sole.heel) / 2) * FLAT
-    velocity = timeline.steps(old)
+    velocity = time_filter.diff(old)
     # Frames until the body is over the foot, were it to keep going as it is.
-    slow = (0.2 * size / timeline.fps) ** 2
+    slow = (0.2 * size / time_filter.fps) ** 2
     offset = middle - middle.mean(axis=0)
     ahead = vec.dot(offset, velocity) / np.maximum(vec.dot(velocity, velocity), slow)
-    ahead = np.clip(ahead, -timeline.fps, timeline.fps)
-    steps = timeline.steps(foot.point(sole.ball)) + velocity
-    lead = timeline.unbroken(
-        partial(_lead, timeline.fps, size), plants.stances(timeline), steps, ahead
+    ahead = np.clip(ahead, -time_filter.fps, time_filter.fps)
+    steps = time_filter.diff(foot.point(sole.ball)) + velocity
+    lead = time_filter.unbroken(
+        partial(_lead, time_filter.fps, size), foot_contacts.stances(time_filter), steps, ahead
     )
 
     frames = np.arange(len(old))
@@ -62,7 +62,7 @@ def _lead(fps: float, size: float, planted: Array, steps: Array, ahead: Array) -
     frames, spans = np.arange(len(planted)), runs(planted)
     if not len(spans):
         return np.zeros(len(frames))
-    along = progress(Timeline(fps), steps, planted, size)
+    along = progress(TimeFilter(fps), steps, planted, size)
     first, last = spans[:, 0], np.minimum(spans[:, 1], frames[-1])
     # The ends of the clip may cut a plant or a swing short, so that its middle is not the moment.
     seen = (first + last) // 2

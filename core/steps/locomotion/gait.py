@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ...anim.channels import Carrier
-from ...anim.clip import mix, mix_turns
+from ...anim.channels import ObjectMotion
+from ...anim.clip import mix, mix_rotations
 from ...ik.motion import Motion
 from ...math import quat, vec
 from ...math.time_filter import at
@@ -25,7 +25,7 @@ class Gait:
 
     @property
     def period(self) -> int | None:
-        return self.poses.timeline.period
+        return self.poses.time_filter.period
 
     @property
     def velocity(self) -> Array:
@@ -45,24 +45,29 @@ def usual_speed(path: Array, motion: Motion, still: float = STILL) -> float:
     """Units a second while it is under way; zero if it is all but `still`."""
     speeds = vec.norm(_velocity(path))
     speed = float(speeds[speeds >= 0.3 * speeds.max()].mean())
-    still *= motion.body.leg_length() / motion.timeline.fps
+    still *= motion.body.leg_length() / motion.time_filter.fps
     return speed * motion.clip.fps * (speed > still)
 
 
 def find_gait(motion: Motion) -> Gait:
-    timeline, body = motion.timeline, motion.body
-    home = timeline.trend(body.centre(motion.clip), SWAY) * FLAT
-    heading = timeline.trend(body.heading(motion.clip)[:, None], SWAY)[:, 0]
-    if timeline.period is not None:
+    time_filter, body = motion.time_filter, motion.body
+    home = time_filter.trend(body.centre(motion.clip), SWAY) * FLAT
+    heading = time_filter.trend(body.heading(motion.clip)[:, None], SWAY)[:, 0]
+    if time_filter.period is not None:
         heading = np.full_like(heading, heading.mean())
-    belt = motion.belt / timeline.fps
+    ground_velocity = motion.ground_velocity / time_filter.fps
     poses = motion.carried(quat.IDENTITY, home, np.zeros(3))
-    return Gait(poses, home - np.outer(np.arange(len(home)), belt), heading, bool(belt.any()))
+    return Gait(
+        poses,
+        home - np.outer(np.arange(len(home)), ground_velocity),
+        heading,
+        bool(ground_velocity.any()),
+    )
 
 
 def played(poses: Motion, times: Array) -> Motion:
     """The poses at these frames, which may be fractions and, for a cycle, go round it."""
-    period, count = poses.timeline.period, len(poses.clip)
+    period, count = poses.time_filter.period, len(poses.clip)
 
     def frames(whole: Array) -> Array:
         inside = np.clip(whole, 0, count - 1)
@@ -83,20 +88,22 @@ def played(poses: Motion, times: Array) -> Motion:
 
     middles = at(times, np.arange(len(times)) + 0.5)
     steps = frames(np.floor(middles + 1e-9).astype(int))
-    plants = [
+    foot_contacts = [
         replace(new, heel=old.heel[steps], ball=old.ball[steps], raised=old.raised[steps])
-        for old, new in zip(poses.plants, result.plants, strict=True)
+        for old, new in zip(poses.foot_contacts, result.foot_contacts, strict=True)
     ]
-    return replace(result, plants=plants, source_frames=poses.source_frames[frames(before)] + t)
+    return replace(
+        result, foot_contacts=foot_contacts, source_frames=poses.source_frames[frames(before)] + t
+    )
 
 
 def mixed(poses: Motion, frames: Array, weights: Array) -> Motion:
     """See Clip.mixed. Contacts are those of the first frame in each mix."""
-    first, carrier = frames[:, 0], poses.carrier
-    if carrier is not None:
-        turn = mix_turns(carrier.turn, frames, weights)
-        carrier = Carrier(turn, mix(carrier.position, frames, weights))
-    plants = [
+    first, object_motion = frames[:, 0], poses.object_motion
+    if object_motion is not None:
+        turn = mix_rotations(object_motion.rotation, frames, weights)
+        object_motion = ObjectMotion(turn, mix(object_motion.position, frames, weights))
+    foot_contacts = [
         replace(
             each,
             heel=each.heel[first],
@@ -104,10 +111,16 @@ def mixed(poses: Motion, frames: Array, weights: Array) -> Motion:
             raised=each.raised[first],
             heights=mix(each.heights.T, frames, weights).T,
         )
-        for each in poses.plants
+        for each in poses.foot_contacts
     ]
     clip, source_frames = poses.clip.mixed(frames, weights), poses.source_frames[first]
-    return replace(poses, clip=clip, carrier=carrier, plants=plants, source_frames=source_frames)
+    return replace(
+        poses,
+        clip=clip,
+        object_motion=object_motion,
+        foot_contacts=foot_contacts,
+        source_frames=source_frames,
+    )
 
 
 def backwards(gait: Gait) -> Gait:

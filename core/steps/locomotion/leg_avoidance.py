@@ -28,28 +28,35 @@ def leg_points(motion: Motion) -> Array:
 
 def keep_apart(motion: Motion, before: Array, velocity: Array) -> Motion:
     """`before` holds the unwarped leg_points, and `velocity` is the body's over the ground."""
-    timeline, size = motion.timeline, motion.body.leg_length()
+    time_filter, size = motion.time_filter, motion.body.leg_length()
     if len(motion.soles) != 2:
         return motion
     had = vec.norm(before[0][:, :, None] - before[1][:, None]).min(axis=(1, 2))
-    room = np.minimum(0.85 * -timeline.widen(-had, 0.3), APART * size)
-    aside = vec.unit(vec.cross(UP, timeline.smooth(velocity, EASE)))
-    stances = [plants.stances(timeline) for plants in motion.plants]
+    room = np.minimum(0.85 * -time_filter.running_max(-had, 0.3), APART * size)
+    aside = vec.unit(vec.cross(UP, time_filter.smooth(velocity, EASE)))
+    stances = [foot_contacts.stances(time_filter) for foot_contacts in motion.foot_contacts]
 
     # First the footprints, where the legs cross with both feet down, and then the swings.
     side, short = _shortfall(motion, room, aside)
-    short = timeline.widen(short * timeline.eased(stances[0] & stances[1], EASE / 4), 0.2) / 2
+    short = (
+        time_filter.running_max(short * time_filter.eased(stances[0] & stances[1], EASE / 4), 0.2)
+        / 2
+    )
     goals = []
     for sign, goal, planted in zip((1, -1), motion.feet(), stances, strict=True):
         push = sign * (side * short)[:, None] * aside
-        held = np.stack([timeline.unbroken(run_means, planted, axis) for axis in push.T], axis=-1)
-        goals.append(goal.moved(timeline.extend(1.5 * held, planted, EASE)))
+        held = np.stack(
+            [time_filter.unbroken(run_means, planted, axis) for axis in push.T], axis=-1
+        )
+        goals.append(goal.moved(time_filter.extend(1.5 * held, planted, EASE)))
     motion = replace(motion, goals=goals)
 
     side, short = _shortfall(motion, room, aside)
     goals = []
     for sign, goal, planted in zip((1, -1), motion.feet(), stances, strict=True):
-        push = timeline.cover(short * ~planted, EASE) * (1 - timeline.eased(planted, EASE / 2))
+        push = time_filter.cover(short * ~planted, EASE) * (
+            1 - time_filter.eased(planted, EASE / 2)
+        )
         goals.append(goal.moved(sign * (side * push)[:, None] * aside))
     return replace(motion, goals=goals)
 
@@ -61,9 +68,9 @@ def _shortfall(motion: Motion, room: Array, aside: Array) -> tuple[Array, Array]
     across = vec.dot(gaps, aside[:, None, None])
     needed = np.sqrt(np.maximum(room[:, None, None] ** 2 - vec.dot(gaps, gaps) + across**2, 0))
     # One side for a whole passing: the one that the leg is mostly on.
-    passing = motion.timeline.smooth((across * needed).sum(axis=(1, 2)), 2 * EASE)
+    passing = motion.time_filter.smooth((across * needed).sum(axis=(1, 2)), 2 * EASE)
     side = np.where(passing < 0, -1.0, 1.0)
     shares = np.maximum(_SHARES[:, None], _SHARES)
     short = ((needed - side[:, None, None] * across) * (needed > 0) / shares).max(axis=(1, 2))
     most = 2 * APART * motion.body.leg_length()
-    return motion.timeline.smooth(side, EASE / 2), vec.soft_limit(np.maximum(short, 0.0), most)
+    return motion.time_filter.smooth(side, EASE / 2), vec.soft_limit(np.maximum(short, 0.0), most)

@@ -8,7 +8,7 @@ import numpy as np
 from ...errors import PosewrightError
 from ...ik.motion import Motion
 from ...math import quat, vec
-from ...math.time_filter import Timeline, runs, summed
+from ...math.time_filter import TimeFilter, runs, summed
 from ...math.vec import Array
 from ...rig.body.model import Body
 from .gait import Gait
@@ -27,13 +27,13 @@ class Stance:
     times: Array
 
 
-def steps_backwards(timeline: Timeline, angle: Array) -> Array:
+def steps_backwards(time_filter: TimeFilter, angle: Array) -> Array:
     """On which frames, given how far travel is turned from the chest."""
     size = np.abs(vec.wrap(angle))
     back = size > np.pi / 2 + 1e-6
     for first, after in np.concatenate([runs(back), runs(~back)]):
         slight = np.abs(size[first:after] - np.pi / 2).max() < np.radians(15)
-        if after - first < len(back) and (slight or after - first < BRIEF * timeline.fps / 4):
+        if after - first < len(back) and (slight or after - first < BRIEF * time_filter.fps / 4):
             back[first:after] = back[first - 1] if first else back[after]
     return back
 
@@ -42,14 +42,14 @@ def take_stance(
     gait: Gait, turn: Array, angle: Array, back: Array, rate: Array, smoothing: float
 ) -> Stance:
     """`turn` is the course's, and `angle` how far that is from the chest's."""
-    timeline = Timeline(gait.poses.timeline.fps)
+    time_filter = TimeFilter(gait.poses.time_filter.fps)
     back = _at_passing(gait, back, rate)
     twist = np.clip(vec.wrap(angle + np.pi * back), -np.pi / 2, np.pi / 2)
-    changing = timeline.envelope(np.diff(back, prepend=back[0]).astype(float), SWIVEL)
-    twist += changing * (timeline.smooth(twist, SWIVEL) - twist)
+    changing = time_filter.envelope(np.diff(back, prepend=back[0]).astype(float), SWIVEL)
+    twist += changing * (time_filter.smooth(twist, SWIVEL) - twist)
     chest = turn - angle
-    direction = timeline.smooth(np.where(back, -1.0, 1.0), REVERSAL)
-    return Stance(chest, chest + timeline.smooth(twist, smoothing / 2), summed(rate * direction))
+    direction = time_filter.smooth(np.where(back, -1.0, 1.0), REVERSAL)
+    return Stance(chest, chest + time_filter.smooth(twist, smoothing / 2), summed(rate * direction))
 
 
 def _at_passing(gait: Gait, back: Array, rate: Array) -> Array:
@@ -60,7 +60,7 @@ def _at_passing(gait: Gait, back: Array, rate: Array) -> Array:
     changes, period = np.flatnonzero(np.diff(back)) + 1, gait.period
     if period is None or not len(changes):
         return back
-    twice = [runs(np.tile(each.steps[:period], 2)) for each in gait.poses.plants]
+    twice = [runs(np.tile(each.planted[:period], 2)) for each in gait.poses.foot_contacts]
     middles = np.concatenate([spans[1:2].mean(axis=1) for spans in twice])
     result = np.full_like(back, back[0])
     for change in changes:
@@ -93,8 +93,10 @@ def twisted(motion: Motion, twist: Array, pivot: Array, spine: list[int], spread
         return motion
     motion = motion.carried(quat.yaw(twist), pivot, pivot, motion.body.mover)
     spine = spine if spread else spine[:1]
-    turns = {
-        bone: quat.mul(quat.yaw(-twist * number / len(spine)), motion.clip.turns[:, bone])
+    rotations = {
+        bone: quat.mul(quat.yaw(-twist * number / len(spine)), motion.clip.rotations[:, bone])
         for number, bone in enumerate(spine, 1)
     }
-    return replace(motion, clip=motion.clip.reposed(turns), driven=motion.driven | set(turns))
+    return replace(
+        motion, clip=motion.clip.reposed(rotations), driven=motion.driven | set(rotations)
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from ...errors import PosewrightError
 from ...limits import MOST_MADE_FRAMES
 from ...math import quat, vec
-from ...math.time_filter import Timeline, at, summed
+from ...math.time_filter import TimeFilter, at, summed
 from ...math.vec import FLAT, FORWARD, Array
 from ..keyed import Keyed
 from .gait import STILL, Gait
@@ -20,7 +20,7 @@ CORNER = 0.2  # leg lengths over which a sharp corner is rounded
 
 
 @dataclass(frozen=True, eq=False)
-class Route:
+class PathInput:
     """A curve as a line of points, or with a `start` frame an object's place on each frame."""
 
     name: str
@@ -31,7 +31,7 @@ class Route:
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class Trajectory:
     """Arrays have the result's frames."""
 
     pace: Pace
@@ -41,14 +41,14 @@ class Course:
     heights: Array | None = None  # of the route
 
 
-def own_course(
+def own_trajectory(
     gait: Gait,
     settings: StrideSettings,
     keyed: Keyed,
     turn: Callable[[int], Array],
     frames: int | None = None,
     steady: bool = False,
-) -> Course:
+) -> Trajectory:
     """The clip's own path, turned and lengthened. With `frames`, a cycle repeats for that long.
 
     A cycle stays one if all is `steady`.
@@ -61,7 +61,7 @@ def own_course(
         frames = period + (gait.period == last)
     times = summed(pace.rate)
     count = frames or int(np.searchsorted(times, last + 1e-6))
-    pace, times, turns = pace[:count], times[:count], turn(count)
+    pace, times, rotations = pace[:count], times[:count], turn(count)
 
     steps = at(gait.path, times + pace.rate) - at(gait.path, times)
     along = steps
@@ -70,18 +70,25 @@ def own_course(
         angle += keyed.values(settings, "stride_direction", count)
         direction = quat.rotate(quat.yaw(angle), FORWARD)
         along = vec.dot(steps, direction)[:, None] * direction
-    steps = quat.rotate(quat.yaw(turns), steps + along * (pace.step[:, None] - 1))
-    return Course(pace, gait.path[0] + summed(steps), turns, period)
+    steps = quat.rotate(quat.yaw(rotations), steps + along * (pace.step[:, None] - 1))
+    return Trajectory(pace, gait.path[0] + summed(steps), rotations, period)
 
 
 def along_curve(
-    gait: Gait, route: Route, settings: StrideSettings, keyed: Keyed, frames: int, smoothing: float
-) -> Course:
+    gait: Gait,
+    path_input: PathInput,
+    settings: StrideSettings,
+    keyed: Keyed,
+    frames: int,
+    smoothing: float,
+) -> Trajectory:
     """To the curve's end, or for `frames`: round again if it is closed, or else straight on."""
     size, fps = gait.poses.body.leg_length(), gait.poses.clip.fps
-    knots = np.append(0.0, np.cumsum(vec.norm(np.diff(route.points, axis=0) * FLAT)))
+    knots = np.append(0.0, np.cumsum(vec.norm(np.diff(path_input.points, axis=0) * FLAT)))
     if knots[-1] < 0.01 * size:
-        raise PosewrightError(f"The path '{route.name}' has no length over the ground. Extend it.")
+        raise PosewrightError(
+            f"The path '{path_input.name}' has no length over the ground. Extend it."
+        )
     count = frames or USUAL_FRAMES
     while True:
         pace = set_pace(gait, settings, keyed, count)
@@ -90,7 +97,7 @@ def along_curve(
             break
         if count >= MOST_MADE_FRAMES:
             raise PosewrightError(
-                f"The path '{route.name}' would take more than {MOST_MADE_FRAMES} frames. "
+                f"The path '{path_input.name}' would take more than {MOST_MADE_FRAMES} frames. "
                 "Shorten it, or set Frames."
             )
         count = min(4 * count, MOST_MADE_FRAMES)
@@ -98,38 +105,42 @@ def along_curve(
 
     # Evenly spaced points can be smoothed as if they were frames.
     even = np.linspace(0.0, knots[-1], min(int(20 * knots[-1] / size) + 2, 4 * MOST_MADE_FRAMES))
-    points = np.stack([np.interp(even, knots, axis) for axis in route.points.T], axis=-1)
+    points = np.stack([np.interp(even, knots, axis) for axis in path_input.points.T], axis=-1)
     closed = vec.norm(points[0] - points[-1]) < 1e-4 * knots[-1]
-    line = Timeline(1 / even[1], len(even) - 1 if closed else None)
+    line = TimeFilter(1 / even[1], len(even) - 1 if closed else None)
     points = (line.smooth if closed else line.trend)(points, min(CORNER * size, knots[-1] / 20))
     # Rounding shortens the way, which must not slow the walk.
     lengths = np.append(0.0, np.cumsum(vec.norm(np.diff(points, axis=0) * FLAT)))
     distances = distances[:count] % lengths[-1] if closed else distances[:count]
     places = np.interp(distances, lengths, np.arange(len(even)))
     path = at(points, places + np.maximum(distances - lengths[-1], 0.0) / even[1])
-    return Course(pace[:count], path * FLAT, _turn_onto(gait, path, smoothing), heights=path[:, 2])
+    return Trajectory(
+        pace[:count], path * FLAT, _turn_onto(gait, path, smoothing), heights=path[:, 2]
+    )
 
 
 def after_object(
-    gait: Gait, route: Route, settings: StrideSettings, keyed: Keyed, smoothing: float
-) -> Course:
-    timeline, path = Timeline(gait.poses.timeline.fps), route.points * FLAT
-    speeds = vec.norm(timeline.steps(path))
+    gait: Gait, path_input: PathInput, settings: StrideSettings, keyed: Keyed, smoothing: float
+) -> Trajectory:
+    time_filter, path = TimeFilter(gait.poses.time_filter.fps), path_input.points * FLAT
+    speeds = vec.norm(time_filter.diff(path))
     if speeds.sum() < 0.01 * gait.poses.body.leg_length():
         raise PosewrightError(
-            f"The path '{route.name}' has no length: the object does not move over the ground. "
-            "Key its location, or pick a curve."
+            f"The path '{path_input.name}' has no length: the object does not move over the "
+            "ground. Key its location, or pick a curve."
         )
-    wanted = timeline.smooth(speeds, 0.1) * gait.poses.clip.fps / gait.speed
+    wanted = time_filter.smooth(speeds, 0.1) * gait.poses.clip.fps / gait.speed
     pace = keep_pace(wanted, settings, keyed)
-    return Course(pace, path, _turn_onto(gait, path, smoothing), heights=route.points[:, 2])
+    return Trajectory(
+        pace, path, _turn_onto(gait, path, smoothing), heights=path_input.points[:, 2]
+    )
 
 
 def _turn_onto(gait: Gait, path: Array, smoothing: float) -> Array:
     """Where the path stands still, it keeps to the directions before and after."""
-    timeline = Timeline(gait.poses.timeline.fps)
+    time_filter = TimeFilter(gait.poses.time_filter.fps)
     velocity = np.gradient(path, axis=0) * FLAT
     speeds, frames = vec.norm(velocity), np.arange(len(path))
-    moving = speeds >= min(STILL * gait.poses.body.leg_length() / timeline.fps, speeds.max() / 2)
+    moving = speeds >= min(STILL * gait.poses.body.leg_length() / time_filter.fps, speeds.max() / 2)
     direction = np.interp(frames, frames[moving], np.unwrap(vec.azimuth(velocity[moving])))
-    return timeline.smooth(direction, smoothing) - vec.azimuth(gait.velocity[0])
+    return time_filter.smooth(direction, smoothing) - vec.azimuth(gait.velocity[0])

@@ -7,7 +7,7 @@ import numpy as np
 from ...analysis.terrain import Ground, Terrain, find_ground
 from ...ik.motion import Motion
 from ...math import quat, vec
-from ...math.time_filter import Timeline, runs
+from ...math.time_filter import TimeFilter, runs
 from ...math.vec import FLAT, FORWARD, UP, Array
 from ...settings import FootSettings
 from ..keyed import Keyed
@@ -45,19 +45,19 @@ def follow_ground(
         ground = replace(ground, path=centre + motion.floor * UP)
     travels = vec.norm(np.ptp(centre, axis=0)) > 0.6 * size
     if travels or "slope_influence" in keyed.keys:  # a cycle meets other ground each time round
-        motion = replace(motion, timeline=Timeline(motion.timeline.fps))
-    timeline, share = motion.timeline, keyed.values(settings, "slope_influence", count)
+        motion = replace(motion, time_filter=TimeFilter(motion.time_filter.fps))
+    time_filter, share = motion.time_filter, keyed.values(settings, "slope_influence", count)
     placed = [
-        Tread(motion, ground, sole, plants, flat, feet).place(share, weight)
-        for sole, plants, flat, weight in zip(
-            motion.soles, motion.plants, motion.feet(), foot_ik, strict=True
+        Tread(motion, ground, sole, foot_contacts, flat, feet).place(share, weight)
+        for sole, foot_contacts, flat, weight in zip(
+            motion.soles, motion.foot_contacts, motion.feet(), foot_ik, strict=True
         )
     ]
 
     places = np.array([place for _, place in placed])
-    smooth = timeline.smooth if timeline.period else timeline.trend
+    smooth = time_filter.smooth if time_filter.period else time_filter.trend
     rise = smooth(places[..., 2:].mean(axis=0), settings.slope_smoothing)
-    gradient = _gradient(timeline, places, 2 * settings.slope_smoothing, size)
+    gradient = _gradient(time_filter, places, 2 * settings.slope_smoothing, size)
     move = rise * UP - SQUARENESS * size * gradient / np.hypot(1, vec.norm(gradient))[:, None]
     motion = replace(motion, goals=[goal for goal, _ in placed])
     motion = motion.carried(quat.IDENTITY, np.zeros(3), move)
@@ -71,27 +71,27 @@ def _tilted(motion: Motion, gradient: Array) -> Motion:
     if len(body.legs) > 2:
         middle = body.centre(clip)
         return motion.carried(quat.between(UP, UP - gradient), middle, middle, body.mover)
-    ahead = quat.rotate(quat.yaw(motion.timeline.smooth(body.heading(clip), 0.3)), FORWARD)
+    ahead = quat.rotate(quat.yaw(motion.time_filter.smooth(body.heading(clip), 0.3)), FORWARD)
     climb = vec.dot(gradient, ahead)
     lean = LEAN * np.arctan(climb) * (0.5 + 0.5 * vec.smoothstep(climb, -0.1, 0.1))
     spine = body.parts.get("spine", ())[:2]
-    turns = {
+    rotations = {
         bone: quat.mul(
             quat.from_axis_angle(vec.cross(UP, ahead), lean * number / len(spine)),
-            clip.turns[:, bone],
+            clip.rotations[:, bone],
         )
         for number, bone in enumerate(spine, 1)
     }
-    return replace(motion, clip=clip.reposed(turns), driven=motion.driven | set(turns))
+    return replace(motion, clip=clip.reposed(rotations), driven=motion.driven | set(rotations))
 
 
-def _gradient(timeline: Timeline, places: Array, seconds: float, size: float) -> Array:
+def _gradient(time_filter: TimeFilter, places: Array, seconds: float, size: float) -> Array:
     """Of the plane through the places of the feet, (legs, F, 3), around each frame."""
     offsets = places - places.mean(axis=0)
     moments = np.einsum("lfi,lfj->fij", offsets * FLAT, offsets) / len(places)
     # Two feet show a slope only while they are apart, so two legs look further in time.
     seconds = seconds if len(places) == 2 else seconds / 4
-    moments = timeline.smooth(moments.reshape(-1, 9), seconds).reshape(-1, 3, 3)
+    moments = time_filter.smooth(moments.reshape(-1, 9), seconds).reshape(-1, 3, 3)
     spread = moments * FLAT + (0.12 * size) ** 2 * np.eye(3)
     return np.linalg.solve(spread, moments[..., 2:])[..., 0]
 

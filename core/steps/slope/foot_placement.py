@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...analysis.contacts import Plants
+from ...analysis.contacts import FootContacts
 from ...analysis.terrain import Ground
-from ...ik.motion import FootGoal, Motion
+from ...ik.motion import FootPose, Motion
 from ...math import quat, vec
-from ...math.time_filter import Timeline, at, run_means, runs
+from ...math.time_filter import TimeFilter, at, run_means, runs
 from ...math.vec import FLAT, FORWARD, LEFT, UP, Array
 from ...rig.sole import Sole
 from ...settings import FootSettings
@@ -28,11 +28,11 @@ class Tread:
     motion: Motion
     ground: Ground
     sole: Sole
-    plants: Plants
-    flat: FootGoal
+    foot_contacts: FootContacts
+    flat: FootPose
     settings: FootSettings
 
-    def place(self, share: Array, foot_ik: Array) -> tuple[FootGoal, Array]:
+    def place(self, share: Array, foot_ik: Array) -> tuple[FootPose, Array]:
         """The goal, and the point of the ground that it stands on, less the floor's height."""
         floor, fit = self.motion.floor, share * foot_ik
         ball, hold = self._holds(self.settings.foothold * foot_ik.max())
@@ -44,24 +44,24 @@ class Tread:
         steepness = np.minimum(np.arctan(vec.norm(hold.gradient)), self.settings.ankle_limit)
         tilt = quat.from_axis_angle(vec.unit(vec.cross(hold.gradient, UP)), steepness)
         goal = self.flat.turned(tilt, ball * FLAT + floor * UP).moved(hold.shift + height)
-        goal = held_still(self.motion, self.sole, self.plants, goal, self.settings)
+        goal = held_still(self.motion, self.sole, self.foot_contacts, goal, self.settings)
         goal = self._cleared(self._held_back(goal, hold.height))
         return raised.towards(goal.moved(height * (share[:, None] - 1)), fit), stand
 
     def _holds(self, most: float) -> tuple[Array, Footholds]:
         """For each frame: where the print is, or a place between two, and the foothold there."""
         motion, size = self.motion, self.motion.body.leg_length()
-        planted = self.plants.stances(motion.timeline)
+        planted = self.foot_contacts.stances(motion.time_filter)
         ball, frames = self.flat.point(self.sole.ball), np.arange(len(planted))
         ahead = vec.cross(quat.rotate(self.flat.foot, LEFT), UP) + 1e-6 * FORWARD
-        if motion.belt.any() or not planted.any():
+        if motion.ground_velocity.any() or not planted.any():
             # On a treadmill the foot goes over the ground, planted or not.
             hold = find_footholds(self.ground, self.sole, ball, ahead, frames, 0.0, size)
-            eased = (motion.timeline.smooth(x, LIFT_EASE) for x in (hold.height, hold.gradient))
+            eased = (motion.time_filter.smooth(x, LIFT_EASE) for x in (hold.height, hold.gradient))
             return ball, Footholds(hold.shift, *eased)
 
-        timeline = Timeline(motion.timeline.fps)
-        along = progress(timeline, timeline.steps(ball), planted, size)
+        time_filter = TimeFilter(motion.time_filter.fps)
+        along = progress(time_filter, time_filter.diff(ball), planted, size)
         middles = (runs(planted).sum(axis=1) - 1) // 2
         # A foot that is well into its swing at either end of the clip needs ground there too.
         ends = [
@@ -75,11 +75,14 @@ class Tread:
         between = (at(x, places) for x in (hold.shift, hold.height, hold.gradient))
         return at(ball[prints], places), Footholds(*between)
 
-    def _held_back(self, goal: FootGoal, straight: Array) -> FootGoal:
+    def _held_back(self, goal: FootPose, straight: Array) -> FootPose:
         """Over a step, a foot rises before it sets off and arrives before it comes down."""
-        if self.motion.belt.any():
+        if self.motion.ground_velocity.any():
             return goal
-        ball, swinging = goal.point(self.sole.ball), ~self.plants.stances(self.motion.timeline)
+        ball, swinging = (
+            goal.point(self.sole.ball),
+            ~self.foot_contacts.stances(self.motion.time_filter),
+        )
         frames = np.arange(len(ball))
         bumps = np.nan_to_num(self.ground.heights(ball[:, None], frames)[:, 0] - straight)
         rough = np.sqrt(run_means(swinging, bumps**2)) / self.motion.body.leg_length()
@@ -94,15 +97,15 @@ class Tread:
         delay *= HOLD_BACK * vec.smoothstep(rough, 0.015, 0.045)
         return goal.moved((at(ball, frames - delay) - ball) * FLAT)
 
-    def _cleared(self, goal: FootGoal) -> FootGoal:
+    def _cleared(self, goal: FootPose) -> FootPose:
         """A planted foot is as near the ground as it was the floor, and a free one no nearer."""
-        timeline, size, flat = self.motion.timeline, self.motion.body.leg_length(), self.flat
+        time_filter, size, flat = self.motion.time_filter, self.motion.body.leg_length(), self.flat
         had = self.sole.heights(flat.ankle, flat.foot, flat.toe) - self.motion.floor
-        down = self.plants.frames(timeline)
-        free = 1.0 - timeline.eased(down, EASE)
+        down = self.foot_contacts.frames(time_filter)
+        free = 1.0 - time_filter.eased(down, EASE)
         margin = MARGIN * size * (1 + 2 * free)
         gap = self.ground.gaps(self.sole, goal, margin, np.arange(len(down)))
         need = np.where(down, had, np.minimum(had, CLEARANCE * size)) - gap
-        rise = timeline.extend(need[:, None], down, EASE)[:, 0]
-        rise += free * timeline.cover(np.maximum(need - rise, 0.0) * free, LIFT_EASE)
+        rise = time_filter.extend(need[:, None], down, EASE)[:, 0]
+        rise += free * time_filter.cover(np.maximum(need - rise, 0.0) * free, LIFT_EASE)
         return goal.moved(np.maximum(rise, np.minimum(had, 0.0) - gap)[:, None] * UP)
