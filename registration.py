@@ -14,7 +14,7 @@ from .operators import lists
 from .operators import pose_driver as driver_operators
 from .operators import retarget as retarget_operators
 from .operators import stack as stack_operators
-from .operators.poses import browse, create, keep, use
+from .operators.poses import apply, create, manage, navigation
 from .panels import batch as batch_panels
 from .panels import chains, controls, feet, hands, overlays, result, retarget, warp
 from .panels import follow as follow_panels
@@ -60,7 +60,7 @@ CLASSES = (
     result.POSEWRIGHT_PT_result,
     result.POSEWRIGHT_PT_root_motion,
     result.POSEWRIGHT_PT_detail,
-    *(each for part in (poses, use, create, keep, browse) for each in part.CLASSES),
+    *(each for part in (poses, apply, create, manage, navigation) for each in part.CLASSES),
     *(each for part in (menus, sidebar, editors) for each in part.CLASSES),
     *(each for part in (pose_driver, driver_operators, driver_panels) for each in part.CLASSES),
 )
@@ -68,7 +68,7 @@ ATTACHED: tuple[Any, ...] = (
     *(stack, overrides, overlays, auto_update),
     *(follow, handlers),
     *(batch, batch_operators),
-    *(poses, pose_state, browse, editors),
+    *(poses, pose_state, navigation, editors),
     *(pose_driver, driver_operators, driver_panels),
 )
 

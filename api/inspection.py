@@ -7,7 +7,7 @@ import bpy
 from bpy.types import Action, Object
 
 from ..bridge.anim import sampling
-from ..bridge.controls.reading import read_body
+from ..bridge.controls.rig_reader import read_body
 from ..bridge.rig import armature
 from ..core.anim.clip import Clip
 from ..core.controls.rigify import body_clip

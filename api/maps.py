@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bpy.types import Object
 
-from ..bridge.controls.reading import read_body
+from ..bridge.controls.rig_reader import read_body
 from ..bridge.rig import armature
 from ..bridge.system import disk
 from ..core.errors import PosewrightError

@@ -8,9 +8,9 @@ import bpy
 import numpy as np
 from bpy.types import ID, Object
 
-from ...bridge.pose_driver import reading
+from ...bridge.pose_driver import rig_state
 from ...bridge.pose_driver.plan import check_bones, solver_for
-from ...bridge.poses.posing import Posing
+from ...bridge.poses.applier import PoseApplier
 from ...bridge.poses.values import Property
 from ...core.errors import PosewrightError, suggestion
 from ...core.formats import json_input
@@ -120,7 +120,7 @@ def add_pose_target(
     if shape_key is not None:
         more["shape_keys"] = [shape_key, *more.get("shape_keys", ())]
     commit(driver, replace(old, targets=[*old.targets, _edited_target(target, **more)]))
-    reading.set_channels(rig, dict.fromkeys(names, Transform()))
+    rig_state.set_channels(rig, dict.fromkeys(names, Transform()))
     store.item_of(driver).active_target = len(old.targets)
 
 
@@ -134,7 +134,7 @@ def targets_from(
 ) -> list[str]:
     """Given a list, a pose that is where a target is already goes in that, and is no error."""
     old, rig = definition(driver), driver.rig
-    needed, targets = reading.upstream(rig, old.sources), list(old.targets)
+    needed, targets = rig_state.upstream(rig, old.sources), list(old.targets)
     near = {
         bone for bone in needed if bone in old.sources or not rig.pose.bones[bone].bone.use_deform
     }
@@ -170,7 +170,7 @@ def update_pose_target(driver: PoseDriver, target: str, *, bones: Sequence[str] 
             old, target, replace(had, sources=now.sources, controls=now.controls, bones=now.bones)
         ),
     )
-    reading.set_channels(driver.rig, dict.fromkeys(names, Transform()))
+    rig_state.set_channels(driver.rig, dict.fromkeys(names, Transform()))
 
 
 def edit_pose_target(driver: PoseDriver, target: str, **changes: Any) -> None:
@@ -257,7 +257,7 @@ def pose_driver_weights(driver: PoseDriver) -> dict[str, float]:
 
 def weights_now(rig: Object, driver: Driver) -> Any:
     solver = solver_for(rig, driver)
-    return solver.weights(solver.values(reading.read_sources(rig, driver)))
+    return solver.weights(solver.values(rig_state.read_sources(rig, driver)))
 
 
 def captured(
@@ -270,24 +270,26 @@ def captured(
     weights = weights_now(rig, driver) if added else None
     if solo := next((i.solo for i in store.drivers_of(rig).drivers if i.name == driver.name), ""):
         weights = np.array([float(each.name == solo) for each in driver.targets])
-    driven = {bone: reading.channels_of(rig.pose.bones[bone]) for bone in bones}
+    driven = {bone: rig_state.channels_of(rig.pose.bones[bone]) for bone in bones}
     driven = {
         b: each.then(weights @ added[b]) if b in added else each for b, each in driven.items()
     }
-    needed = reading.upstream(rig, driver.sources)
+    needed = rig_state.upstream(rig, driver.sources)
     plain = driver.settings.space != "EVAL" and not any(
         rig.pose.bones[b].constraints for b in needed
     )
-    controls = {} if plain else {b: reading.channels_of(rig.pose.bones[b]) for b in sorted(needed)}
-    return Target(name, reading.read_sources(rig, driver), bones=driven, controls=controls)
+    controls = (
+        {} if plain else {b: rig_state.channels_of(rig.pose.bones[b]) for b in sorted(needed)}
+    )
+    return Target(name, rig_state.read_sources(rig, driver), bones=driven, controls=controls)
 
 
 def _from_asset(rig: Object, driver: Driver, name: str, pose: AnyPose) -> Target:
     values = load(pose, rig).first_frame()
-    needed = reading.upstream(rig, [*driver.sources, driver.eval_bone])
-    with Posing(rig, values, obey_locks=False).shown() as posing:
+    needed = rig_state.upstream(rig, [*driver.sources, driver.eval_bone])
+    with PoseApplier(rig, values, obey_locks=False).shown() as applier:
         target = captured(
-            rig, driver, name, [b for b in posing.bones if b not in needed], on_top=False
+            rig, driver, name, [b for b in applier.bones if b not in needed], on_top=False
         )
     return replace(
         target, bones={b: v for b, v in target.bones.items() if np.abs(v.change).max() > 1e-5}

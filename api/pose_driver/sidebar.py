@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ...bridge.pose_driver import reading
+from ...bridge.pose_driver import rig_state
 from ...bridge.pose_driver.plan import solver_for
 from ...bridge.rig import bone_selection, skinning
 from ...core.errors import PosewrightError
@@ -58,7 +58,7 @@ def shown_poses(only_chosen: bool) -> list[Any]:
 
 def movable(driver: PoseDriver) -> list[str]:
     """The selected bones, less the sources and the controls that pose them."""
-    needed = reading.upstream(driver.rig, definition(driver).sources)
+    needed = rig_state.upstream(driver.rig, definition(driver).sources)
     return [name for name in selected(driver.rig) if name not in needed]
 
 
@@ -84,7 +84,7 @@ def drive_bones(driver: PoseDriver, target: str) -> None:
     old = definition(driver)
     had, now = old.targets[old.index(target)], captured(driver.rig, old, target, bones)
     commit(driver, with_target(old, target, replace(had, bones={**had.bones, **now.bones})))
-    reading.set_channels(driver.rig, dict.fromkeys(bones, Transform()))
+    rig_state.set_channels(driver.rig, dict.fromkeys(bones, Transform()))
 
 
 def add_row(driver: Any, owner: Any, kind: str) -> None:
@@ -150,7 +150,7 @@ def weights(item: Any) -> list[float]:
     with suppress(PosewrightError):
         solver = solver_for(item.id_data, definition(handle(item)))
         return list(
-            solver.weights(solver.values(reading.read_sources(item.id_data, solver.driver)))
+            solver.weights(solver.values(rig_state.read_sources(item.id_data, solver.driver)))
         )
     return [0.0] * len(item.targets)
 
@@ -182,9 +182,9 @@ def cones(item: Any) -> list[Cone]:
         solver = solver_for(rig, driver := definition(handle(item)))
     except PosewrightError:
         return []
-    now, shares, nearest = reading.read_sources(rig, driver), weights(item), solver.nearest()
+    now, shares, nearest = rig_state.read_sources(rig, driver), weights(item), solver.nearest()
     axis = vec.AXES[driver.settings.twist_axis]
-    for number, frame in enumerate(reading.source_frames(rig, driver)):
+    for number, frame in enumerate(rig_state.source_frames(rig, driver)):
         world = np.array(rig.matrix_world @ frame)
         length = rig.data.bones[driver.sources[number]].length * drivers_of(rig).axis_length
 

@@ -11,7 +11,7 @@ from bpy.types import Object
 
 from ...bridge.anim import actions, data_paths
 from ...bridge.anim.actions import Track
-from ...bridge.pose_driver import baked, reading, shapes
+from ...bridge.pose_driver import baked, rig_state, shapes
 from ...bridge.pose_driver.plan import Place, solver_for
 from ...bridge.poses.values import Property, action_times, shape_key, visiting
 from ...core.errors import PosewrightError
@@ -29,7 +29,7 @@ from .edit import edit_pose_driver, with_target
 
 
 def go_to_pose_target(driver: PoseDriver, target: str) -> None:
-    reading.set_channels(driver.rig, _channels_for(driver.rig, definition(driver), target))
+    rig_state.set_channels(driver.rig, _channels_for(driver.rig, definition(driver), target))
 
 
 def _channels_for(rig: Object, driver: Driver, name: str) -> dict[str, Transform]:
@@ -37,19 +37,21 @@ def _channels_for(rig: Object, driver: Driver, name: str) -> dict[str, Transform
     target, found = driver.targets[driver.index(name)], {}
     if target.controls:
         return dict(target.controls)
-    needed = reading.upstream(rig, driver.sources)
+    needed = rig_state.upstream(rig, driver.sources)
     at_rest = all(each == Transform() for each in target.sources)
     if at_rest and any(rig.pose.bones[bone].constraints for bone in needed):
         return dict.fromkeys(needed, Transform())  # controls overrule the sources' own channels
     part = "rotation" if driver.settings.read == "ROTATION" else "location"
     if driver.settings.space == "EVAL":  # the values hold with the bones in between at rest
-        shared = reading.upstream(rig, driver.sources) & reading.upstream(rig, [driver.eval_bone])
+        shared = rig_state.upstream(rig, driver.sources) & rig_state.upstream(
+            rig, [driver.eval_bone]
+        )
         found = dict.fromkeys(
-            reading.upstream(rig, [*driver.sources, driver.eval_bone]) - shared, Transform()
+            rig_state.upstream(rig, [*driver.sources, driver.eval_bone]) - shared, Transform()
         )
     for bone, values in zip(driver.sources, target.sources, strict=True):
         found[bone] = replace(
-            reading.channels_of(rig.pose.bones[bone]), **{part: getattr(values, part)}
+            rig_state.channels_of(rig.pose.bones[bone]), **{part: getattr(values, part)}
         )
     return found
 
@@ -67,9 +69,9 @@ def solo_pose_target(driver: PoseDriver, target: str | None, whole_pose: bool = 
     store.restore_pose(driver)
     posed = [name for name in channels if whole_pose and name in rig.pose.bones]
     item.before_solo = bones_to_json(
-        {name: reading.channels_of(rig.pose.bones[name]) for name in posed}
+        {name: rig_state.channels_of(rig.pose.bones[name]) for name in posed}
     )
-    reading.set_channels(rig, {name: channels[name] for name in posed})
+    rig_state.set_channels(rig, {name: channels[name] for name in posed})
 
 
 def add_corrective_shape_key(
@@ -200,7 +202,7 @@ def bake_pose_drivers(
         place for each, now in live.items() for place in store.plan_for(rig, each.uid, now).rests
     ]
     bones = {bone for now in live.values() for bone in now.bone_changes()}
-    pose = bones_to_json({bone: reading.channels_of(rig.pose.bones[bone]) for bone in bones})
+    pose = bones_to_json({bone: rig_state.channels_of(rig.pose.bones[bone]) for bone in bones})
     tracks = _sampled(rig, list(live.values()), places, frames)
     for each in live:
         edit_pose_driver(each, mute=True)
@@ -235,9 +237,9 @@ def _sampled(
             values.append(
                 [each.get()[place.index] for each, place in zip(outputs, places, strict=True)]
             )
-            pose = {bone: reading.channels_of(rig.pose.bones[bone]) for bone in bones}
+            pose = {bone: rig_state.channels_of(rig.pose.bones[bone]) for bone in bones}
             for solver, changes in solvers:
-                weights = solver.weights(solver.values(reading.read_sources(rig, solver.driver)))
+                weights = solver.weights(solver.values(rig_state.read_sources(rig, solver.driver)))
                 pose |= {bone: pose[bone].then(weights @ each) for bone, each in changes.items()}
             poses.append(pose)
     tracks: dict[Any, list[Track]] = {}

@@ -10,8 +10,8 @@ import numpy as np
 from bpy.types import Action, Object
 
 from ...bridge.poses import assets
+from ...bridge.poses.applier import PoseApplier
 from ...bridge.poses.capture import capture
-from ...bridge.poses.posing import Posing
 from ...bridge.poses.previews import render_preview
 from ...bridge.poses.values import visiting
 from ...bridge.rig import armature
@@ -119,7 +119,7 @@ def convert_pose_markers(
     for name, pose in ((name, pose) for name, pose in poses if pose.bones):
         picture = None
         if rig is not None:
-            with Posing(posable(rig), pose).shown():
+            with PoseApplier(posable(rig), pose).shown():
                 picture = picture_of(rig, pose)
         found.append(Destination(library, catalog).store(name, pose, rig, picture))
     if not found:
@@ -133,7 +133,7 @@ def refresh_preview(rig: Object, pose: AnyPose, *, own_frame: bool = True) -> No
         if own_frame:
             visit(load(pose, posable(rig)).start)
         blend = Blend(rig, pose, Options(bones=rig.pose.bones.keys()))
-        with blend.posing.shown():
+        with blend.applier.shown():
             picture = render_preview(rig, blend.report.bones, _ahead(rig))
     change(pose, lambda action: assets.write_preview(action.preview_ensure(), picture))
 

@@ -119,7 +119,7 @@ def _fingerprint(rig: Object) -> str:
 
 def remember(blend: Blend, factor: float) -> None:
     """So that the slider can take a pose that was just applied back, or further."""
-    _drag[:] = [_Drag(blend, 100 * factor, _fingerprint(blend.posing.rig))]
+    _drag[:] = [_Drag(blend, 100 * factor, _fingerprint(blend.applier.rig))]
 
 
 def _current() -> _Drag | None:

@@ -11,9 +11,9 @@ import numpy as np
 from bpy.types import Object
 
 from ...bridge.anim import data_paths
-from ...bridge.controls import posing as control_poses
-from ...bridge.poses import capture, keying
-from ...bridge.poses.posing import Posing
+from ...bridge.controls import pose_transfer
+from ...bridge.poses import capture, pose_keys
+from ...bridge.poses.applier import PoseApplier
 from ...bridge.poses.values import Property
 from ...bridge.rig import armature, bone_selection, constrained_bones, skinning
 from ...core.anim.skeleton import Skeleton
@@ -95,36 +95,36 @@ class Blend:
 
         absent = whole.bones.keys() - rig.pose.bones.keys()
         self.frames = None if frame is None else frame + np.arange(len(whole), dtype=float)
-        self.posing = Posing(rig, whole.only(wanted | absent), reference, self.frames)
-        doomed = _keyable(self.posing) if frame is not None or keying.is_auto_keying() else []
+        self.applier = PoseApplier(rig, whole.only(wanted | absent), reference, self.frames)
+        doomed = _keyable(self.applier) if frame is not None or pose_keys.is_auto_keying() else []
         overruled = (
             constrained_bones.overruled_bones(rig) if retargeted and strays is None else set()
         )
         self.report = PoseReport(
             overruled=constrained_bones.without_corrected(
-                rig, [n for n in self.posing.bones if n in overruled]
+                rig, [n for n in self.applier.bones if n in overruled]
             ),
             strays=(strays or []) + doomed,
-            bones=self.posing.bones,
+            bones=self.applier.bones,
             unselected=[name for name in whole.bones if name not in wanted | absent],
-            missing_bones=self.posing.missing_bones,
-            missing_properties=self.posing.missing_properties,
-            locked=sorted(self.posing.locked),
+            missing_bones=self.applier.missing_bones,
+            missing_properties=self.applier.missing_properties,
+            locked=sorted(self.applier.locked),
             flipped=flipped,
             retargeted=retargeted,
         )
 
     def show(self, factor: float) -> None:
-        self.posing.show(factor)
+        self.applier.show(factor)
 
     def finish(self, factor: float) -> PoseReport:
         if not (isinstance(factor, Real) and math.isfinite(factor)):
             raise PosewrightError(f"'factor' is {factor!r}; give a number, where 1 is the pose.")
         if self.frames is None:
             self.show(factor)
-            keying.auto_key(self.posing)
+            pose_keys.auto_key(self.applier)
         else:
-            keying.key_frames(self.posing, factor, self.frames)
+            pose_keys.key_frames(self.applier, factor, self.frames)
         return self.report
 
 
@@ -181,17 +181,17 @@ def flip_pose(rig: Object, *, bones: Sequence[str] | None = None) -> PoseReport:
     whole = len(both) == len(rig.pose.bones)
     pose = capture.capture(rig, both, shape_keys=whole)
     pose = replace(pose, others=capture.sided_properties(rig) if whole else {})
-    posing = Posing(rig, flipper.flip(pose))
-    doomed = _keyable(posing) if keying.is_auto_keying() else []
-    posing.show(1.0)
-    keying.auto_key(posing)
-    return PoseReport(posing.bones, [], [], [], sorted(posing.locked), True, False, strays=doomed)
+    applier = PoseApplier(rig, flipper.flip(pose))
+    doomed = _keyable(applier) if pose_keys.is_auto_keying() else []
+    applier.show(1.0)
+    pose_keys.auto_key(applier)
+    return PoseReport(applier.bones, [], [], [], sorted(applier.locked), True, False, strays=doomed)
 
 
-def _keyable(posing: Posing) -> list[str]:
+def _keyable(applier: PoseApplier) -> list[str]:
     """Raises if it is not, and returns a warning if its keys would not last."""
-    keying.check_keyable(posing)
-    rig: Any = posing.rig
+    pose_keys.check_keyable(applier)
+    rig: Any = applier.rig
     if not result_action.is_playing(rig, rig.posewright):
         return []
     return [
@@ -297,7 +297,7 @@ def _retargeted(
 ) -> tuple[Pose, list[str] | None]:
     source = options.source or bpy.data.objects.get(made_on.name)
     if source and source.type == "ARMATURE" and pose.bones.keys() <= set(source.pose.bones.keys()):
-        pose = control_poses.of_body(pose, source)
+        pose = pose_transfer.of_body(pose, source)
     elif rigify.originals(made_on):
         raise PosewrightError(
             f"It was made on the Rigify rig '{made_on.name}', and only that rig can show what its "
@@ -305,6 +305,6 @@ def _retargeted(
         )
     stack = stack_of(rig)
     settings = ControlSettings(options.controls or stack.control.controls, stack.control.twist_lag)
-    return control_poses.retargeted(
+    return pose_transfer.retargeted(
         pose, pose.skeleton or made_on, rig, settings, read_controls(stack)
     )

@@ -15,7 +15,7 @@ from ...core.rig import names
 from ..anim import data_paths, sampling
 from ..poses.values import Property, shape_key
 from ..rig import constrained_bones
-from . import reading
+from . import rig_state
 
 # For each three of a transform's nine values: what a constraint maps to, and its property's ending.
 PARTS = (("LOCATION", ""), ("ROTATION", "_rot"), ("SCALE", "_scale"))
@@ -78,7 +78,7 @@ def check_bones(rig: Object, driver: Driver, more: Iterable[str] = ()) -> None:
 
 def solver_for(rig: Object, driver: Driver) -> Solver:
     check_bones(rig, driver)
-    return Solver(driver, reading.parent_rests(rig, driver))
+    return Solver(driver, rig_state.parent_rests(rig, driver))
 
 
 def make_plan(
@@ -97,7 +97,7 @@ def make_plan(
         return Plan(rig, uid, warnings=plan.warnings)
 
     alone = next((n for n, target in enumerate(driver.targets) if target.name == solo), None)
-    network = Network(solver, reading.eval_frames(rig, driver), alone)
+    network = Network(solver, rig_state.eval_frames(rig, driver), alone)
     for place in sorted(changes, key=lambda each: (each.path, each.index)):
         plan.outputs[place] = network.output(changes[place], plan.rests[place])
     for bone, values in driver.bone_changes().items():
@@ -169,7 +169,7 @@ def _check_cycles(rig: Object, driver: Driver, others: Sequence[Driver]) -> None
     if not (moved := _moves(rig, driver)):
         return
     links = [(_reads(each), _moves(rig, each)) for each in others]
-    if looped := sorted(moved & reading.upstream(rig, _reads(driver), links)):
+    if looped := sorted(moved & rig_state.upstream(rig, _reads(driver), links)):
         raise PosewrightError(
             f"Pose driver '{driver.name}' cannot drive {listing(looped)}, which its source bones "
             "depend on: that is a dependency cycle. Leave those bones out."

@@ -6,7 +6,7 @@ import bpy
 from bpy.types import AssetShelf, Panel
 
 from ...api.poses import keep, sidebar
-from ...operators.poses.browse import stay_first
+from ...operators.poses.navigation import stay_first
 from ...services.selection import character
 from .menus import draw_create, draw_selects, draw_uses
 from .sidebar import draw_toggles

@@ -6,7 +6,7 @@ from bpy.types import Context, Panel
 
 from ...api import PoseAsset
 from ...api.poses import gallery, keep, sidebar
-from ...operators.poses.browse import grid_shape
+from ...operators.poses.navigation import grid_shape
 from ...services.selection import character
 from ..base import SidebarPanel, paragraph, switch
 from .menus import draw_create, draw_selects

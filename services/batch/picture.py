@@ -4,7 +4,7 @@ import numpy as np
 from bpy.types import Object
 
 from ...bridge.anim import sampling
-from ...bridge.controls.reading import read_rig
+from ...bridge.controls.rig_reader import read_rig
 from ...bridge.rig import armature
 from ...core.anim.clip import Clip
 from ...core.retarget.source import left_of

@@ -8,7 +8,7 @@ from bpy.types import Object
 
 from ...bridge.anim import actions, sampling
 from ...bridge.anim import follow as live
-from ...bridge.controls.reading import read_rig
+from ...bridge.controls.rig_reader import read_rig
 from ...bridge.rig import armature
 from ...bridge.system.cache import Cache
 from ...bridge.system.fingerprint import Fingerprint

@@ -11,7 +11,7 @@ from bpy.types import Object
 
 from ...bridge.anim import actions
 from ...bridge.anim.data_paths import subscript
-from ...bridge.pose_driver import baked, install, reading
+from ...bridge.pose_driver import baked, installer, rig_state
 from ...bridge.pose_driver.plan import Place, Plan, make_plan
 from ...bridge.rig import armature
 from ...core.errors import PosewrightError
@@ -103,7 +103,7 @@ def _renamed_bones(rig: Object) -> dict[str, str]:
     before = json.loads(group.bone_names or "[]")
     if not (gone := {*before} - {*now}):
         return {}
-    places = reading.rest_places(rig)
+    places = rig_state.rest_places(rig)
     new, found = {*now} - {*before}, armature.renamed_bones(rig, before)
     for old, place in zip(before, json.loads(group.bone_places or "[]"), strict=False):
         if old in gone:
@@ -133,7 +133,7 @@ def _renamed_outputs(rig: Object, item: Any) -> dict[tuple[Any, str], str]:
             known = {each.path for each in rows}
             new = {
                 p: s
-                for p, s in install.outputs_of(root, rig, item.uid).items()
+                for p, s in installer.outputs_of(root, rig, item.uid).items()
                 if p.path not in known
             }
             for each in lost:
@@ -155,7 +155,7 @@ def plan_for(
     moves = driver.bone_changes() or any(o.owner == rig for t in driver.targets for o in t.outputs)
     others = [definition(PoseDriver(rig, item.uid)) for item in items if moves]
     plan = make_plan(rig, uid, driver, [*others, *more], solo)
-    install.check_free(plan)
+    installer.check_free(plan)
     return plan
 
 
@@ -169,11 +169,11 @@ def commit(driver: PoseDriver, new: Driver, write: bool = True) -> None:
     # Stored values have single precision, and what is compiled must be what a check would find.
     plan = make_plan(rig, driver.uid, definition(driver), [], item.solo)
     take_off(driver)
-    install.install(plan)
+    installer.install(plan)
     signatures = {
         p: s
         for root in {p.root for p in plan.rests}
-        for p, s in install.outputs_of(root, rig, item.uid).items()
+        for p, s in installer.outputs_of(root, rig, item.uid).items()
     }
     for place, rest in plan.rests.items():
         row = item.built.add()
@@ -201,7 +201,7 @@ def add(rig: Object, new: Driver) -> PoseDriver:
 def restore_pose(driver: PoseDriver) -> None:
     """Put back what a solo of the whole pose moved."""
     item = item_of(driver)
-    reading.set_channels(driver.rig, stored.bones_from_json(item.before_solo))
+    rig_state.set_channels(driver.rig, stored.bones_from_json(item.before_solo))
     item.before_solo = ""
 
 
@@ -213,7 +213,7 @@ def take_off(driver: PoseDriver) -> None:
         for root, rows in _built(item).items()
         for row in rows
     }
-    install.uninstall(driver.rig, driver.uid, rests)
+    installer.uninstall(driver.rig, driver.uid, rests)
     item.built.clear()
 
 
@@ -223,7 +223,7 @@ def _store_renames(rig: Object) -> None:
         for driver in pose_drivers(rig):
             stored.write_driver(item_of(driver), definition(driver))
     group.bone_names = json.dumps(rig.data.bones.keys())
-    group.bone_places = json.dumps(reading.rest_places(rig).round(5).tolist())
+    group.bone_places = json.dumps(rig_state.rest_places(rig).round(5).tolist())
 
 
 def on_edited(rig: Object, item: Any) -> None:
@@ -275,7 +275,7 @@ def doubling(driver: PoseDriver) -> str:
 def problem_of(driver: PoseDriver, rebuild: bool = False) -> str:
     try:
         now = definition(driver)
-        faults = install.faults(plan_for(driver.rig, driver.uid, now, item_of(driver).solo))
+        faults = installer.faults(plan_for(driver.rig, driver.uid, now, item_of(driver).solo))
         # The sidebar shows the stored names, which are the old ones until the next commit.
         if rebuild and (faults or now != stored.read_driver(item_of(driver), {})):
             commit(driver, now)

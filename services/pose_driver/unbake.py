@@ -5,7 +5,7 @@ from dataclasses import replace
 from bpy.types import Action, Object
 
 from ...bridge.anim import actions
-from ...bridge.pose_driver import baked, reading
+from ...bridge.pose_driver import baked, rig_state
 from ...core.errors import PosewrightError
 from ...properties.pose_driver import bones_from_json
 from ..stack import result_action
@@ -29,7 +29,7 @@ def remove_bake(rig: Object) -> None:
     for root, note in notes.items():
         result_action.keep(actions.assigned(root)[0])  # it may have been worked on since
         actions.assign(root, note.get("before"), note["slot"])
-        reading.set_channels(rig, bones_from_json(note["pose"]))
+        rig_state.set_channels(rig, bones_from_json(note["pose"]))
     for each, now in live.items():
         commit(each, now)
 

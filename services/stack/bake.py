@@ -11,9 +11,9 @@ import bpy
 from bpy.types import Action, Object
 
 from ...bridge.anim import actions, keying, own_action, sampling
-from ...bridge.controls import checking
-from ...bridge.controls.keying import read_own_controls, retarget_keys
-from ...bridge.controls.reading import read_rig
+from ...bridge.controls import verification
+from ...bridge.controls.control_keys import read_own_controls, retarget_keys
+from ...bridge.controls.rig_reader import read_rig
 from ...bridge.pose_driver import baked
 from ...bridge.rig import armature
 from ...bridge.system.cache import Cache, clear_caches
@@ -139,7 +139,7 @@ def _bake(target: Object, job: Job) -> Report:
     if recipe.contacts is None:
         stored.write_contacts(stack, result.source_contacts)
     if solved.controls:
-        held = checking.check_action(target, solved.world, solved.controls, motion)
+        held = verification.check_action(target, solved.world, solved.controls, motion)
         held += unswitched(solved.controls, recipe)
     else:
         held = overruled(target, solved.skeleton, motion)

@@ -9,7 +9,7 @@ from bpy.types import Object
 
 from ...api.stack import on_setting_changed, remove_stack, update_stack
 from ...bridge.anim import actions
-from ...bridge.controls.reading import read_body
+from ...bridge.controls.rig_reader import read_body
 from ...bridge.scene.dependencies import movers
 from ...core.analysis.contacts import Contact
 from ...core.errors import PosewrightError, listing

@@ -103,12 +103,12 @@ import os, sys, time
 import bpy
 try:
     from bl_ext.user_default.posewright import api
-    from bl_ext.user_default.posewright.bridge import disk
+    from bl_ext.user_default.posewright.bridge.system import disk
 except ImportError:
     import posewright
     posewright.register()
     from posewright import api
-    from posewright.bridge import disk
+    from posewright.bridge.system import disk
 scene, folder, job, tag = sys.argv[-4:]
 bpy.ops.wm.open_mainfile(filepath=scene)
 rig = bpy.data.objects["Brute"]

@@ -31,7 +31,7 @@ class _Channel:
     touched: Array  # (bones, size)
 
 
-class Posing:
+class PoseApplier:
     """With a `reference`, even an empty one, the pose is added. With `frames`, it is for keys."""
 
     def __init__(
@@ -65,7 +65,7 @@ class Posing:
         self.rig.update_tag()
 
     @contextmanager
-    def shown(self) -> Iterator["Posing"]:
+    def shown(self) -> Iterator["PoseApplier"]:
         self.show(1.0)
         try:
             yield self

@@ -18,7 +18,7 @@ from ..anim import actions, keying
 from ..anim.actions import Track
 from ..anim.keying import Keys
 from ..anim.own_action import OwnAction
-from .reading import Reader
+from .rig_reader import Reader
 from .switches import path_of
 
 

@@ -18,10 +18,10 @@ from ...core.poses.model import Pose
 from ...core.poses.transfer import transfer
 from ...core.rig.body.find import find_body
 from ..anim import actions, pose_state, sampling
-from ..poses.posing import Posing
+from ..poses.applier import PoseApplier
 from ..rig import armature, constrained_bones
-from . import checking
-from .reading import Reader, read_rig
+from . import verification
+from .rig_reader import Reader, read_rig
 
 
 def retargeted(
@@ -43,11 +43,11 @@ def retargeted(
     with _stand_in(obj) as copy:
         now = _evaluated(copy, whole)
         found = control_rigs.control_pose(rig, body, now, thrown)
-        Posing(copy, found.first_frame(), obey_locks=False).show(1.0)
+        PoseApplier(copy, found.first_frame(), obey_locks=False).show(1.0)
         shown = _evaluated(copy, whole)
     solved = control_rigs.posed_body(rig, body.first_frame(), now)
     leg = find_body(rig.skeleton).leg_length()
-    return found, checking.compare(obj, rig, solved, shown, body.bones, leg)
+    return found, verification.compare(obj, rig, solved, shown, body.bones, leg)
 
 
 def of_body(pose: Pose, obj: Object) -> Pose:
@@ -67,7 +67,7 @@ def of_body(pose: Pose, obj: Object) -> Pose:
                 }
                 for name, own in pose.bones.items()
             }
-            Posing(copy, Pose(bones, orders=pose.orders), obey_locks=False).show(1.0)
+            PoseApplier(copy, Pose(bones, orders=pose.orders), obey_locks=False).show(1.0)
             frames.append(_evaluated(copy, whole))
         # The pose may have set the switches, which decide whether its controls count.
         rig = Reader(copy, whole, world).rig([{}], {})

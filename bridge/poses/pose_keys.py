@@ -9,13 +9,13 @@ from ...core.math.vec import Array
 from ..anim import actions
 from ..anim.actions import Track
 from ..system.disk import silenced
-from .posing import Posing
+from .applier import PoseApplier
 from .values import Property, action_times, keyed_curves
 
 
-def check_keyable(posing: Posing) -> None:
+def check_keyable(applier: PoseApplier) -> None:
     """Keys in a linked action would be gone when the file is opened again."""
-    for root in {root for root, _ in posing.tracks(0.0)}:
+    for root in {root for root, _ in applier.tracks(0.0)}:
         if (action := actions.assigned(root)[0]) and action.library:
             raise PosewrightError(
                 f"'{root.name}' plays '{action.name}', which is linked and cannot take keys. "
@@ -27,10 +27,10 @@ def is_auto_keying() -> bool:
     return bool(bpy.context.scene.tool_settings.use_keyframe_insert_auto)
 
 
-def key_now(posing: Posing, options: set[str], key_type: str = "KEYFRAME") -> None:
+def key_now(applier: PoseApplier, options: set[str], key_type: str = "KEYFRAME") -> None:
     """Through Blender's own keying, which allows for the NLA strip that is being tweaked."""
     indices: dict[tuple[Any, str, str], list[int]] = {}
-    for root, track in posing.tracks(1.0):
+    for root, track in applier.tracks(1.0):
         indices.setdefault((root, track.data_path, track.group), []).append(track.first_index)
     existing = {root: keyed_curves(root) for root, _, _ in indices}
     for (root, path, group), own in indices.items():
@@ -46,7 +46,7 @@ def key_now(posing: Posing, options: set[str], key_type: str = "KEYFRAME") -> No
             root.keyframe_insert(path, index=index, group=group, options=flags, keytype=key_type)
 
 
-def auto_key(posing: Posing) -> None:
+def auto_key(applier: PoseApplier) -> None:
     tools, edit = bpy.context.scene.tool_settings, bpy.context.preferences.edit
     if not is_auto_keying():
         return
@@ -57,12 +57,12 @@ def auto_key(posing: Posing) -> None:
         "INSERTKEY_CYCLE_AWARE": tools.use_keyframe_cycle_aware,
     }
     with silenced():  # Blender prints a line for each key that is not needed
-        key_now(posing, {flag for flag, on in flags.items() if on}, tools.keyframe_type)
+        key_now(applier, {flag for flag, on in flags.items() if on}, tools.keyframe_type)
 
 
-def key_frames(posing: Posing, factor: float, frames: Array) -> None:
+def key_frames(applier: PoseApplier, factor: float, frames: Array) -> None:
     by_root: dict[Any, list[Track]] = {}
-    for root, track in posing.tracks(factor):
+    for root, track in applier.tracks(factor):
         by_root.setdefault(root, []).append(track)
     for root, tracks in by_root.items():
         actions.insert(root, tracks, action_times(root, frames))
