@@ -19,6 +19,7 @@ from ..bridge.scene import builders
 from ..bridge.system import bulk
 from ..core.math.vec import FORWARD
 from ..services.demo import land
+from ..services.demo.character import build_character
 from ..services.demo.figure import ACTOR, CAST, Figure, make_figure
 from ..services.demo.flesh import flexed_arm
 from ..services.demo.gestures import GESTURES, make_gesture
@@ -35,14 +36,14 @@ def demo(folder: str | os.PathLike[str] = "demo-output") -> list[Path]:
     """Write demo.blend and its pictures, and return their paths. Replaces the open file."""
     importing.clear_session()
     figure = make_figure(ACTOR)
-    walk, actor = make_walk(figure, cycles=9), builders.build_character(figure)
+    walk, actor = make_walk(figure, cycles=9), build_character(figure)
     importing.set_fps(walk.fps)
     poses = _poses(actor, figure)
     builders.key_clip(actor, walk, "Walk")
     poses["Body"].append(create_snippet(actor, "Two Steps", 1, 1 + CYCLE))
     rigs = [actor]
     for place, build in enumerate(CAST, 1):
-        rigs.append(builders.build_character(make_figure(build)))
+        rigs.append(build_character(make_figure(build)))
         rigs[-1].location.x = 1.3 * place
         if build.name == "Brute":
             _correct_elbows(rigs[-1], make_figure(build))
@@ -96,7 +97,7 @@ def _crowd(actor: Object) -> list[Object]:
     """Two rows of followers that lose detail with their distance from the scene's camera."""
     crowd = []
     for row, build in enumerate((CAST[2], CAST[0])):
-        first = builders.build_character(make_figure(replace(build, name=f"Extra {build.name}")))
+        first = build_character(make_figure(replace(build, name=f"Extra {build.name}")))
         for place, rig in enumerate([first, *(builders.duplicate(first) for _ in range(8))]):
             rig.location = (7.4 + 1.3 * place + 1.05 * row, 1.2 * row - 3, 0)
             rig.rotation_euler.z = -1.0
@@ -110,7 +111,7 @@ def _crowd(actor: Object) -> list[Object]:
 def _hike() -> tuple[Object, list[Object], int]:
     """One in-place cycle, sent along a curve over hills while it watches a beacon."""
     figure = make_figure(replace(ACTOR, name="Hiker", root=True, colour=(0.75, 0.5, 0.05)))
-    hiker = builders.build_character(figure)
+    hiker = build_character(figure)
     builders.key_clip(hiker, make_walk(figure, cycles=1, in_place=True), "Walk in Place")
     ground = builders.build_ground(
         "Hills", *land.grid(land.hills, np.linspace(-8, 8, 129), np.linspace(2, 16, 113))

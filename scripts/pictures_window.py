@@ -44,7 +44,7 @@ def viewport() -> Any:
 
 
 def character(build: Any, x: float = 0.0) -> Any:
-    rig = building.build_character(figures.make_figure(build))
+    rig = module("services.demo.character").build_character(figures.make_figure(build))
     rig.location.x = x
     return rig
 

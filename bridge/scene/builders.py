@@ -9,8 +9,6 @@ from bpy.types import Action, Material, Object
 from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
 from ...core.math.vec import Array
-from ...services.demo.figure import Figure
-from ...services.demo.flesh import make_flesh
 from ..anim import actions, keying
 from ..rig import armature, skinning
 
@@ -40,29 +38,6 @@ def material(name: str, colour: Colour) -> Material:
         for node in (each for each in result.node_tree.nodes if each.type == "BSDF_PRINCIPLED"):
             node.inputs["Base Color"].default_value = result.diffuse_color
     return result
-
-
-def build_character(figure: Figure) -> Object:
-    """An armature with a skinned mesh as its child."""
-    rig, flesh, name = build_armature(figure.skeleton), make_flesh(figure), figure.build.name
-    mesh = bpy.data.meshes.new(f"{name} Body")
-    mesh.from_pydata(np.array(flesh.vertices).tolist(), [], flesh.faces)
-    for each in (
-        (name, figure.build.colour),
-        ("Skin", (0.75, 0.5, 0.36)),
-        ("Dark", (0.03, 0.03, 0.04)),
-    ):
-        mesh.materials.append(material(*each))
-    mesh.polygons.foreach_set("material_index", flesh.materials)
-    mesh.shade_smooth()
-    body = link(mesh.name, mesh)
-    groups = [body.vertex_groups.new(name=bone) for bone in figure.skeleton.names]
-    for vertex, bones in enumerate(flesh.bones):
-        for bone in bones:
-            groups[bone].add([vertex], 1 / len(bones), "REPLACE")
-    body.parent = rig
-    body.modifiers.new("Armature", "ARMATURE").object = rig
-    return rig
 
 
 def duplicate(rig: Object) -> Object:

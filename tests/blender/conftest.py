@@ -3,7 +3,7 @@ import pytest
 import scenes
 
 from posewright.bridge.io import exporting, importing
-from posewright.bridge.scene import builders
+from posewright.services.demo.character import build_character
 from support import BRUTE
 
 
@@ -20,14 +20,14 @@ def source(empty_scene):
 
 @pytest.fixture
 def target(empty_scene):
-    return builders.build_character(BRUTE)
+    return build_character(BRUTE)
 
 
 @pytest.fixture(scope="session")
 def files(tmp_path_factory):
     """A folder with walk.* and brute.* in every format that can be written."""
     folder = tmp_path_factory.mktemp("files")
-    for stem, make in (("walk", scenes.actor), ("brute", lambda: builders.build_character(BRUTE))):
+    for stem, make in (("walk", scenes.actor), ("brute", lambda: build_character(BRUTE))):
         importing.clear_session()
         scene = bpy.context.scene
         scene.render.fps, scene.frame_end = 30, 97

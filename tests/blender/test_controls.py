@@ -21,6 +21,7 @@ from posewright.bridge.io import importing
 from posewright.bridge.scene import builders
 from posewright.core.math import quat, vec
 from posewright.services import selection
+from posewright.services.demo.character import build_character
 from posewright.services.demo.gestures import make_gesture
 from support import ACTOR_FIGURE, BRUTE, WALK, stance
 
@@ -338,7 +339,7 @@ def test_a_snippet_keys_the_controls(source, rigify):
 
 @pytest.mark.parametrize("kind", control_rigs.KINDS)
 def test_a_constrained_rig_moves_as_it_would_without_its_constraints(source, target, kind):
-    plain, bones = builders.build_character(BRUTE), list(BRUTE.skeleton.names)
+    plain, bones = build_character(BRUTE), list(BRUTE.skeleton.names)
     control_rigs.KINDS[kind](target)
     constraints = [len(bone.constraints) for bone in target.pose.bones]
 

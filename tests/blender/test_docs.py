@@ -21,6 +21,7 @@ from posewright.bridge.io import exporting, importing
 from posewright.bridge.scene import builders
 from posewright.cli import main as cli
 from posewright.services.demo import land
+from posewright.services.demo.character import build_character
 from posewright.services.demo.walk import make_walk
 from support import ACTOR_FIGURE, BRUTE, LANKY, SPROUT
 
@@ -73,7 +74,7 @@ def named_files(tmp_path_factory):
     for make, names in (
         (lambda: scenes.actor(CYCLE), (*clips, "run.fbx", "extra/run.fbx")),
         (
-            lambda: builders.build_character(BRUTE),
+            lambda: build_character(BRUTE),
             ("character.glb", "ogre.glb", "villain.glb", "hero.fbx"),
         ),
     ):
@@ -93,7 +94,7 @@ def named_files(tmp_path_factory):
 
     importing.clear_session()
     importing.set_fps(CYCLE.fps)
-    rig = builders.build_character(BRUTE)
+    rig = build_character(BRUTE)
     shape_key = with_corrective(rig)
     exporting.save_session(folder / "villain.blend")
     driver = api.add_pose_driver(rig, ["upper_arm.L"], rest_target=True)
@@ -106,7 +107,7 @@ def named_files(tmp_path_factory):
 
     importing.clear_session()  # as much of the demo as the examples use
     importing.set_fps(CYCLE.fps)
-    api.retarget(scenes.actor(CYCLE), builders.build_character(LANKY))
+    api.retarget(scenes.actor(CYCLE), build_character(LANKY))
     side = np.linspace(-6, 6, 25)
     builders.build_ground("Hills", *land.grid(land.hills, side, side))
     builders.build_path("Path", np.array([[-2, 0, 0], [0, 1, 0], [2, 0, 0]]))
@@ -140,7 +141,7 @@ def test_shell(example, in_folder):
 @pytest.mark.parametrize("example", examples("python"))
 def test_python(example, source):
     for figure in (BRUTE, LANKY, SPROUT):
-        builders.build_character(figure)
+        build_character(figure)
     builders.link("Handle", None).location = (-0.4, -1.5, 1.1)
     exec(example, {} if "import " in example else {"api": api, "bpy": bpy})
 

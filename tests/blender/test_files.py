@@ -18,6 +18,7 @@ from posewright.bridge.io import exporting, importing
 from posewright.bridge.scene import builders
 from posewright.cli.main import run
 from posewright.core.formats import gltf
+from posewright.services.demo.character import build_character
 from posewright.services.demo.figure import make_figure
 from support import ACTOR_FIGURE, BRUTE, IN_PLACE, LANKY, WALK, edited
 
@@ -60,7 +61,7 @@ def test_any_format_is_a_clip_or_a_rig(files, expected, tmp_path, suffix):
 
 def test_hips_at_the_tail_of_the_root_still_move_in_an_fbx(files, tmp_path):
     figure = make_figure(replace(BRUTE.build, root=True))
-    rig = builders.build_character(figure)
+    rig = build_character(figure)
 
     def reach_the_hips(bone):
         if bone.parent is None:
@@ -177,7 +178,7 @@ def test_choosing_among_armatures_and_actions(tmp_path):
     builders.key_clip(source, IN_PLACE, "Cycle").use_fake_user = True
     builders.key_clip(source, WALK.take(np.zeros(2, int)), "A Pose")
     for figure in (LANKY, BRUTE):
-        builders.build_character(figure)
+        build_character(figure)
     both, out = tmp_path / "both.blend", tmp_path / "out.bvh"
     exporting.save_session(both)
 

@@ -15,6 +15,7 @@ from posewright.bridge.io import importing
 from posewright.bridge.scene import builders
 from posewright.bridge.scene.builders import duplicate as twin
 from posewright.core.anim.clip import Clip
+from posewright.services.demo.character import build_character
 from posewright.services.follow import handlers as follow_handlers
 from support import BRUTE, LANKY, SPROUT, WALK
 
@@ -138,7 +139,7 @@ def test_a_pinned_hand(source, target):
 
 
 def test_a_source_posed_by_hand(target):
-    source = builders.build_character(LANKY)
+    source = build_character(LANKY)
     source.name = "Puppet"
     api.follow(source, target, 0)
     forearm = LANKY.skeleton.names[LANKY.bones["forearm.L"]]
@@ -179,7 +180,7 @@ def test_a_hidden_source_still_leads(source, target, how):
 
 
 def test_followers_of_followers_and_a_loop(source, target):
-    last = builders.build_character(SPROUT)
+    last = build_character(SPROUT)
     target.location, target.rotation_euler.z, target.scale = (2, -1, 0), 1.3, (1.4, 1.4, 1.4)
     baked = baked_twin(baked_twin(source, target), last)
     api.follow(target, last, 0)
@@ -198,7 +199,7 @@ def test_followers_of_followers_and_a_loop(source, target):
 @pytest.mark.parametrize("persistent", [False, True])
 def test_a_rendered_animation(source, target, tmp_path, persistent):
     """The follower has keys of its own, and shares its armature with a baked rig."""
-    last = builders.build_character(SPROUT)
+    last = build_character(SPROUT)
     middle = baked_twin(source, target)
     pairs = [(target, middle), (last, baked_twin(middle, last))]
     api.follow(source, target, 0)
@@ -295,7 +296,7 @@ def test_level_3_copies_a_skeleton_that_matches(source):
 def test_a_baked_level_has_fewer_curves_and_keys(source):
     counts = []
     for lod in range(4):
-        rig = builders.build_character(LANKY)
+        rig = build_character(LANKY)
         api.retarget(source, rig, lod=lod)
         counts.append((len(scenes.curves(rig)), sum(map(len, scenes.keys(rig).values()))))
     assert (np.diff(counts, axis=0) < 0).all()
@@ -379,7 +380,7 @@ def test_stop_puts_back_the_pose_and_costs_nothing(source, target):
 
 
 def test_the_operators_work_on_all_selected(source, target):
-    crowd = [target, twin(target), builders.build_character(SPROUT)]
+    crowd = [target, twin(target), build_character(SPROUT)]
     baked = [baked_twin(source, rig) for rig in crowd]
     first = api.retarget(source, target, root_motion="OBJECT").action
     for obj in bpy.context.scene.objects:

@@ -15,6 +15,7 @@ from posewright.bridge.io import importing
 from posewright.bridge.scene import builders
 from posewright.core.math import vec
 from posewright.services import selection
+from posewright.services.demo.character import build_character
 from posewright.services.demo.figure import ACTOR, make_figure
 from support import ACTOR_FIGURE, BRUTE, LANKY, WALK, solve
 
@@ -26,7 +27,7 @@ BUILDS = pytest.mark.parametrize("figure", [BRUTE, LANKY], ids=["broad", "slim"]
 
 
 def retargeted(clip, figure, **settings):
-    source, rig = scenes.actor(clip), builders.build_character(figure)
+    source, rig = scenes.actor(clip), build_character(figure)
     return source, rig, api.retarget(source, rig, **settings)
 
 

@@ -9,6 +9,7 @@ import posewright
 from posewright import api, registration
 from posewright.bridge.io import importing
 from posewright.bridge.scene import builders
+from posewright.services.demo.character import build_character
 from support import BRUTE
 
 OPERATORS = sorted(
@@ -61,7 +62,7 @@ def busy_file(tmp_path_factory):
     """A character with a stack, a pose driver and a pose; a follower; and a camera."""
     importing.clear_session()
     source = scenes.actor(scenes.WALK.take(np.arange(34)))
-    target = builders.build_character(BRUTE)
+    target = build_character(BRUTE)
     follower = builders.duplicate(target)
     follower.name = "Follower"
     api.follow(source, follower, 0)

@@ -24,6 +24,7 @@ from posewright.bridge.rig import skinning
 from posewright.bridge.scene import builders
 from posewright.bridge.system import bulk
 from posewright.cli.main import run
+from posewright.services.demo.character import build_character
 from support import BRUTE
 
 ops, ARM, HELPER = bpy.ops.posewright, "upper_arm.L", "thumb1.L"
@@ -180,7 +181,7 @@ def test_an_eval_space_bone_sees_the_turns_in_between(rig):
 
 
 def test_any_number_and_several_meshes(rig, driver):
-    light, other = bpy.data.lights.new("Lamp", "POINT"), builders.build_character(BRUTE)
+    light, other = bpy.data.lights.new("Lamp", "POINT"), build_character(BRUTE)
     lamp = builders.link("Lamp", light)
     rig['a "b"'] = 0.0
     outputs = [(light, "energy", 110), (lamp, "scale[1]", 3), (rig, '["a \\"b\\""]', -2)]

@@ -17,9 +17,9 @@ from posing import matrices, scramble, select
 from posewright import api
 from posewright.api.poses import gallery, sidebar
 from posewright.bridge.io import exporting, importing
-from posewright.bridge.scene import builders
 from posewright.cli.main import run
 from posewright.core.poses import catalogs
+from posewright.services.demo.character import build_character
 from support import BRUTE
 
 
@@ -275,7 +275,7 @@ def test_the_commands(source, tmp_path, capsys):
     importing.clear_session()
     exporting.save_session(brute := tmp_path / "brute.blend")
     assert "no armature" in poses("apply", brute, "Pass", "-o", out, code=1)
-    builders.build_character(BRUTE)
+    build_character(BRUTE)
     exporting.save_session(brute)
     assert poses("apply", brute, "Steps", "--library", library, "--flip", "-o", out)["retargeted"]
     importing.open_file(out)

@@ -17,6 +17,7 @@ from posewright.bridge.rig import bone_selection
 from posewright.bridge.scene import builders
 from posewright.core.math import vec
 from posewright.core.rig import names
+from posewright.services.demo.character import build_character
 from support import ACTOR_FIGURE, BRUTE, LANKY
 
 MODES = ["QUATERNION", "XYZ", "ZYX", "AXIS_ANGLE"]
@@ -382,7 +383,7 @@ def direction(rig, figure, first, last):
 def test_a_pose_goes_to_another_rig_through_the_retargeter(source, ours):
     scenes.go_to(9)
     select(source)
-    pose, other = create(source), builders.build_character(LANKY)
+    pose, other = create(source), build_character(LANKY)
     other.matrix_world = Matrix.LocRotScale((3, 0, 0), Euler((0, 0, 2)), (2, 2, 2))
     select(other)
     bpy.context.view_layer.update()
@@ -409,7 +410,7 @@ def test_a_hand_pose_retargets_only_fingers_and_flips(source, rig):
 def test_a_snippet_is_inserted_at_the_playhead(source, mode):
     select(source)
     snippet = api.create_snippet(source, "Steps", 5, 25, preview=False)
-    expected, other = scenes.joints(source, range(5, 26)), builders.build_character(ACTOR_FIGURE)
+    expected, other = scenes.joints(source, range(5, 26)), build_character(ACTOR_FIGURE)
     assert api.list_poses()[0].frames == 21
     select(other)
     set_modes(other, mode)

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from posewright import api
 from posewright.bridge.scene import builders
 from posewright.core.math import quat, vec
+from posewright.services.demo.character import build_character
 from support import BRUTE, LANKY, SPROUT, WALK, about, edited
 
 MODES = ["QUATERNION", "AXIS_ANGLE", "XYZ", "ZXY", "YZX"]
@@ -16,7 +17,7 @@ MODES = ["QUATERNION", "AXIS_ANGLE", "XYZ", "ZXY", "YZX"]
 
 @pytest.mark.parametrize("figure", [LANKY, BRUTE, SPROUT], ids=lambda figure: figure.build.name)
 def test_feet_are_planted_on_the_real_sole(source, figure):
-    rig = builders.build_character(figure)
+    rig = build_character(figure)
     report = api.retarget(source, rig)
     assert rig.animation_data.action == report.action
     assert scenes.slide(rig, figure) < 0.005

@@ -25,6 +25,7 @@ from posewright.core.anim.skeleton import forward_kinematics
 from posewright.core.ik.two_bone import TwoBoneIK
 from posewright.core.math import quat, vec
 from posewright.core.rig.names import FINGERS
+from posewright.services.demo.character import build_character
 from posewright.services.demo.figure import ACTOR, make_figure
 from support import (
     ACTOR_FIGURE,
@@ -107,7 +108,7 @@ def source(empty_scene):
 
 def test_an_arms_down_rest_and_its_clips_survive_a_t_pose_source(source):
     figure = make_figure(replace(BRUTE.build, arm_drop=85))
-    rig = builders.build_character(figure)
+    rig = build_character(figure)
     clip = own_action(rig, "upper_arm.L")
     rest, before = rest_of(rig), skins(rig)
     api.retarget(source, rig)
@@ -135,7 +136,7 @@ def test_leg_rolls_45_degrees_apart_do_not_twist_the_mesh(source, target):
 
 
 def test_an_a_pose_rig_neither_crosses_its_arms_nor_deforms_its_fingers(source):
-    rig = builders.build_character(LANKY)
+    rig = build_character(LANKY)
     api.retarget(source, rig)
     left, right = at(rig, LANKY, ["hand.L", "hand.R"])[..., 0].T
     assert right.max() < 0 < left.min()
@@ -207,7 +208,7 @@ def test_root_motion_on_the_object_goes_to_object_root_or_hips(target, mode, tra
 
 def test_a_moving_root_and_the_hips_bounce_both_arrive(source):
     tall, short = (make_figure(replace(ACTOR, root=True, leg=leg)) for leg in (0.95, 0.8))
-    rooted, target = builders.build_character(tall), builders.build_character(short)
+    rooted, target = build_character(tall), build_character(short)
     api.retarget(source, rooted, root_motion="ROOT")
     api.retarget(rooted, target, root_motion="ROOT")
     theirs, ours = (
@@ -398,7 +399,7 @@ def swaying():
 
 @pytest.mark.parametrize("figure", [BRUTE, LANKY, SPROUT], ids=lambda figure: figure.build.name)
 def test_feet_stay_planted_as_the_hips_sway_in_a_dance(figure):
-    rig, leg = builders.build_character(figure), figure.build.leg
+    rig, leg = build_character(figure), figure.build.leg
     api.retarget(scenes.actor(swaying()), rig)
     hips, *feet = at(rig, figure, ["hips", "toe.L", "toe.R"], range(1, 62, 2)).swapaxes(0, 1)
     assert np.ptp(hips[:, 0]) > 0.25 * leg
@@ -412,7 +413,7 @@ def test_straight_legs_reach_the_floor():
     for keys in LIMBS[:2]:
         segments = np.diff([ACTOR_FIGURE.at(key) for key in keys], axis=0)
         rotations |= dict(zip(keys, (*quat.between(segments, -vec.UP), quat.IDENTITY), strict=True))
-    rig = builders.build_character(LANKY)
+    rig = build_character(LANKY)
     api.retarget(scenes.actor(reaching.held(rotations, frames=12)), rig)
     hip, knee, ankle = at(rig, LANKY, LIMBS[0], [6])[0]
     assert np.degrees(vec.angle(knee - hip, ankle - knee)) < 1
@@ -422,7 +423,7 @@ def test_straight_legs_reach_the_floor():
 def walk_on(name):
     """A character's walk over one of the grounds."""
     figure = make_figure(replace(ACTOR, name="Walker", convention="blender", leg=0.8))
-    rig, roles = builders.build_character(figure), [*LIMBS[0], *LIMBS[1], "toe.L", "toe.R"]
+    rig, roles = build_character(figure), [*LIMBS[0], *LIMBS[1], "toe.L", "toe.R"]
     api.retarget(scenes.actor(), rig)
     api.warp(rig, ground=gauges.ground(name, reach=5.0))
     return Walk.of(rig, {role: role for role in roles}, 1, 97)

@@ -16,6 +16,7 @@ from posewright import api
 from posewright.bridge.io import exporting, importing
 from posewright.bridge.scene import builders, terrain
 from posewright.cli.main import run
+from posewright.services.demo.character import build_character
 from posewright.services.demo.walk import make_walk
 from posewright.services.stack import auto_update
 from support import BRUTE
@@ -394,7 +395,7 @@ def test_rays_see_modifiers_instances_and_hidden_objects(rig):
 
 
 def stump():
-    rig = builders.build_character(BRUTE)
+    rig = build_character(BRUTE)
     scenes.edit_bones(rig, lambda b: b.id_data.edit_bones.remove(b) if "." in b.name else None)
     rig.pose.bones["head"].keyframe_insert("location", frame=1)
     return rig

@@ -25,7 +25,7 @@ def steps(folder):
         bpy.utils.register_class(cls)
     figures = module("services.demo.figure")
     bpy.data.batch_remove(bpy.data.objects)
-    module("bridge.scene.builders").build_character(figures.make_figure(figures.CAST[1]))
+    module("services.demo.character").build_character(figures.make_figure(figures.CAST[1]))
     walk = module("services.demo.walk").make_walk(figures.make_figure(figures.ACTOR))
     text = module("core.formats.bvh").dumps(walk)
     for name, contents in {"a": text, "b": text, "bad": "HIERARCHY"}.items():

@@ -23,7 +23,7 @@ def steps():
         module("bridge.rig.bone_selection").select_bones,
     )
     bpy.data.batch_remove(bpy.data.objects)
-    rig = module("bridge.scene.builders").build_character(figures.make_figure(figures.CAST[1]))
+    rig = module("services.demo.character").build_character(figures.make_figure(figures.CAST[1]))
     bpy.ops.object.mode_set(mode="POSE")
     area.spaces.active.show_region_ui = True
     yield

@@ -27,9 +27,9 @@ def steps():
     figures, building = module("services.demo.figure"), module("bridge.scene.builders")
     bpy.data.batch_remove([obj for obj in bpy.data.objects if obj.type == "MESH"])
     actor = figures.make_figure(figures.ACTOR)
-    source = building.build_character(actor)
+    source = module("services.demo.character").build_character(actor)
     for place, build in enumerate(figures.CAST[:2], 1):
-        target = building.build_character(figures.make_figure(build))
+        target = module("services.demo.character").build_character(figures.make_figure(build))
         target.location.x = 1.6 * place
         target.select_set(True)
     space = area.spaces.active

@@ -17,7 +17,7 @@ def build(folder):
     """Three poses in a library, which move the root to x = 1, 2 and 3 mm and raise an arm."""
     figures = module("services.demo.figure")
     bpy.data.batch_remove(bpy.data.objects)
-    rig = module("bridge.scene.builders").build_character(figures.make_figure(figures.CAST[1]))
+    rig = module("services.demo.character").build_character(figures.make_figure(figures.CAST[1]))
     bpy.context.preferences.filepaths.asset_libraries.new(name="Studio", directory=folder)
     bpy.ops.object.mode_set(mode="POSE")
     bpy.ops.pose.select_all(action="DESELECT")

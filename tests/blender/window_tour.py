@@ -19,9 +19,9 @@ def steps():
     figures, building = module("services.demo.figure"), module("bridge.scene.builders")
     bpy.data.batch_remove(bpy.data.objects)
     actor = figures.make_figure(figures.ACTOR)
-    source = building.build_character(actor)
+    source = module("services.demo.character").build_character(actor)
     building.key_clip(source, module("services.demo.walk").make_walk(actor), "Walk")
-    target = building.build_character(figures.make_figure(figures.CAST[1]))
+    target = module("services.demo.character").build_character(figures.make_figure(figures.CAST[1]))
     target.location.x = 1.5
     target.data["rig_id"] = "tour"  # Rigify's mark, which shows the Control Rig panel
     area.spaces.active.show_region_ui = True
