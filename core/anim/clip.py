@@ -42,9 +42,7 @@ class Clip:
         return self.rotations[:, parent] if parent >= 0 else quat.identity(len(self))
 
     def take(self, frames: Array) -> "Clip":
-        rotations, positions = (
-            np.asfortranarray(x[frames]) for x in (self.rotations, self.positions)
-        )
+        rotations, positions = _take(self.rotations, frames), _take(self.positions, frames)
         return replace(self, rotations=rotations, positions=positions)
 
     def sampled(self, most: int) -> "Clip":
@@ -68,33 +66,48 @@ class Clip:
     ) -> "Clip":
         """Give some bones new turns and move some by an offset; their descendants come along."""
         new_rotations, new_positions = self.rotations.copy("K"), self.positions.copy("K")
-        moves = moves or {}
-        spins: dict[int, Array] = {}
-        moved: set[int] = set()
+        moves, parents = moves or {}, self.skeleton.parents
+        # For each bone that rotates, the row of `changes` that it takes: its own or an ancestor's.
+        rows = {bone: row for row, bone in enumerate(rotations)}
+        moved: dict[int, None] = {}  # parents first
         for bone in self.skeleton.order:
-            parent = self.skeleton.parents[bone]
-            if parent in moved:
-                offset = self.positions[:, bone] - self.positions[:, parent]
-                if parent in spins:
-                    offset = quat.rotate(spins[parent], offset)
-                new_positions[:, bone] = new_positions[:, parent] + offset
+            parent = parents[bone]
+            if parent in rows:
+                rows.setdefault(bone, rows[parent])
+            if parent in rows or parent in moved or bone in moves:
+                moved[bone] = None
+
+        offsets: dict[int, Array] = {}
+        if rotations:
+            for bone, rotation in rotations.items():
+                new_rotations[:, bone] = rotation
+            given = list(rotations)
+            changes = quat.mul(new_rotations[:, given], quat.inverse(self.rotations[:, given]))
+            if carried := list(rows)[len(given) :]:
+                inherited = changes[:, [rows[bone] for bone in carried]]
+                new_rotations[:, carried] = quat.mul(inherited, self.rotations[:, carried])
+            if swung := [bone for bone in moved if parents[bone] in rows]:
+                above = [parents[bone] for bone in swung]
+                before = self.positions[:, swung] - self.positions[:, above]
+                after = quat.rotate(changes[:, [rows[bone] for bone in above]], before)
+                offsets = dict(zip(swung, after.swapaxes(0, 1), strict=True))
+
+        old, new = self.positions.swapaxes(0, 1), new_positions.swapaxes(0, 1)
+        for bone in moved:
+            parent = parents[bone]
+            if bone in offsets:
+                np.add(new[parent], offsets[bone], out=new[bone])
+            elif parent in moved:
+                np.add(new[parent], old[bone] - old[parent], out=new[bone])
             if bone in moves:
-                new_positions[:, bone] += moves[bone]
-            if bone in rotations:
-                new_rotations[:, bone] = rotations[bone]
-                spins[bone] = quat.mul(rotations[bone], quat.inverse(self.rotations[:, bone]))
-            elif parent in spins:
-                spins[bone] = spins[parent]
-                new_rotations[:, bone] = quat.mul(spins[parent], self.rotations[:, bone])
-            if parent in moved or bone in moves or bone in spins:
-                moved.add(bone)
+                new[bone] += moves[bone]
         return replace(self, rotations=new_rotations, positions=new_positions)
 
     def mixed(self, frames: Array, weights: Array) -> "Clip":
         """Each new frame mixes nearby poses, and bones keep their length. Both are (N, K)."""
         rotations = mix_rotations(self.rotations, frames, weights)
         positions = vec.empty(len(frames), len(self.skeleton), 3)
-        parents = np.array(self.skeleton.parents)
+        parents = self.skeleton.parent_array
         offsets = quat.unrotate(
             self.rotations[:, parents], self.positions - self.positions[:, parents]
         )
@@ -118,6 +131,13 @@ class Clip:
         positions = a.positions + part[..., None] * (b.positions - a.positions)
         rotations = quat.slerp(a.rotations, b.rotations, part)
         return replace(self, rotations=rotations, positions=positions, fps=fps)
+
+
+def _take(x: Array, frames: Array) -> Array:
+    """Pick frames, and keep them adjacent in memory."""
+    if x.flags.f_contiguous and np.asarray(frames).dtype.kind == "i":
+        return x.T.take(frames, axis=-1).T
+    return np.asfortranarray(x[frames])
 
 
 def mix(x: Array, frames: Array, weights: Array) -> Array:

@@ -60,6 +60,17 @@ class Skeleton:
         """(B, 3, 3): the orientations as matrices."""
         return quat.to_matrix(self.orientations)
 
+    @cached_property
+    def parent_array(self) -> Array:
+        """(B,): the parents, for indexing arrays."""
+        return np.array(self.parents, int)
+
+    @cached_property
+    def offsets(self) -> Array:
+        """(B, 3): each head less its parent's head. A root's offset is zero."""
+        parents = self.parent_array
+        return np.where(parents[:, None] < 0, 0.0, self.heads - self.heads[parents])
+
     def below(self, bone: int) -> list[int]:
         """Descendants, parents first."""
         found = list(self.children[bone])
@@ -76,7 +87,11 @@ class Skeleton:
 
     def with_ancestors(self, bones: Iterable[int]) -> list[int]:
         """These bones and all that carry them, parents first."""
-        wanted = {each for bone in bones for each in (bone, *self.above(bone))}
+        wanted: set[int] = set()
+        for bone in bones:
+            while bone >= 0 and bone not in wanted:
+                wanted.add(bone)
+                bone = self.parents[bone]
         return [bone for bone in self.order if bone in wanted]
 
     def path(self, start: int, end: int) -> tuple[int, ...]:
@@ -137,19 +152,30 @@ def forward_kinematics(
     A bone with no turn follows its parent, with its bend if it has one. A shift moves a bone, in
     world space, from where its parent carries it.
     """
+    order = skeleton.order if bones is None else skeleton.with_ancestors(bones)
     all_rotations = vec.empty(frames, len(skeleton), 4)
     positions = vec.empty(frames, len(skeleton), 3)
     if bones is not None:
         all_rotations[:], positions[:] = 0.0, 0.0
-    for bone in skeleton.order if bones is None else skeleton.with_ancestors(bones):
-        parent = skeleton.parents[bone]
-        positions[:, bone] = carried_head(skeleton, all_rotations, positions, bone)
+    by_bone, parents = all_rotations.swapaxes(0, 1), skeleton.parents
+    for bone in order:
+        if (rotation := rotations.get(bone)) is None:
+            rotation = by_bone[parents[bone]] if parents[bone] >= 0 else quat.IDENTITY
+            if bends and bone in bends:
+                rotation = quat.mul(rotation, bends[bone])
+        by_bone[bone] = rotation
+
+    # Every offset from a parent is rotated in one call, which leaves only sums for the loop.
+    rows = np.array(order, int)
+    offsets = quat.rotate(all_rotations[:, skeleton.parent_array[rows]], skeleton.offsets[rows])
+    heads = positions.swapaxes(0, 1)
+    for bone, offset in zip(order, offsets.swapaxes(0, 1), strict=True):
+        if parents[bone] < 0:
+            heads[bone] = skeleton.heads[bone]
+        else:
+            np.add(heads[parents[bone]], offset, out=heads[bone])
         if translations and bone in translations:
-            positions[:, bone] += translations[bone]
-        inherited = all_rotations[:, parent] if parent >= 0 else quat.IDENTITY
-        if bends and bone in bends:
-            inherited = quat.mul(inherited, bends[bone])
-        all_rotations[:, bone] = rotations.get(bone, inherited)
+            heads[bone] += translations[bone]
     return all_rotations, positions
 
 
@@ -158,5 +184,4 @@ def carried_head(skeleton: Skeleton, rotations: Array, positions: Array, bone: i
     parent = skeleton.parents[bone]
     if parent < 0:
         return np.broadcast_to(skeleton.heads[bone], (len(rotations), 3))
-    offset = skeleton.heads[bone] - skeleton.heads[parent]
-    return positions[:, parent] + quat.rotate(rotations[:, parent], offset)
+    return positions[:, parent] + quat.rotate(rotations[:, parent], skeleton.offsets[bone])

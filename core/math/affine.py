@@ -13,7 +13,8 @@ def transform(matrix: Array, points: Array) -> Array:
 def rotation_of(matrices: Array) -> Array:
     """A mirrored matrix counts as a rotation with a negative scale."""
     axes = vec.unit(matrices[..., :3, :3].swapaxes(-1, -2)).swapaxes(-1, -2)
-    return quat.from_matrix(axes * np.sign(np.linalg.det(axes))[..., None, None])
+    determinant = vec.dot(vec.cross(axes[..., 0], axes[..., 1]), axes[..., 2])
+    return quat.from_matrix(axes * np.sign(determinant)[..., None, None])
 
 
 def scale_of(matrix: Array) -> float:

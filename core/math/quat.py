@@ -10,6 +10,7 @@ from .vec import Array
 
 IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
 _CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
+_EYE = np.eye(3)
 
 
 def identity(*shape: int) -> Array:
@@ -22,22 +23,57 @@ def inverse(q: Array) -> Array:
     return q * _CONJUGATE
 
 
+def _mul(a: Array, b: Array, out: Array) -> None:
+    """Write the Hamilton product into `out`, with as few temporary arrays as can be."""
+    np.multiply(a[..., :1], b, out=out)
+    scalar = out[..., 0]
+    for i, j, k in ((1, 2, 3), (2, 3, 1), (3, 1, 2)):
+        scalar -= a[..., i] * b[..., i]
+        part = out[..., i]
+        part += a[..., i] * b[..., 0]
+        part += a[..., j] * b[..., k]
+        part -= a[..., k] * b[..., j]
+
+
+def _rotate(q: Array, v: Array, out: Array) -> None:
+    """Write v + 2w(u x v) + 2u x (u x v) into `out`, where q is (w, u)."""
+    axis = q[..., 1:]
+    twice = vec.cross(axis, v)
+    twice *= 2.0
+    np.multiply(q[..., :1], twice, out=out)
+    out += v
+    out += vec.cross(axis, twice)
+
+
+def _tables() -> tuple[Array, Array]:
+    """Tabulate the Hamilton product, and a rotation matrix less the identity, as bilinear forms."""
+    basis = np.eye(4)
+    product = vec.in_blocks(_mul, basis[:, None], basis)
+    left, right = basis[:, None, None], basis[None, :, None]
+    twice = 2.0 * vec.cross(right[..., 1:], _EYE)
+    columns = left[..., :1] * twice + vec.cross(left[..., 1:], twice)
+    return np.ascontiguousarray(product), columns.swapaxes(2, 3).reshape(4, 4, 9)
+
+
+_PRODUCT, _MATRIX = _tables()
+# The matrix as a symmetric quadratic form of q. Transposed, it takes a matrix to 4 q q^T - I.
+_ROWS = (_MATRIX + _MATRIX.swapaxes(0, 1)) / 2 + np.eye(4)[..., None] * _EYE.ravel()
+_ROWS = _ROWS.reshape(16, 9).T.copy()
+
+
 def mul(a: Array, b: Array) -> Array:
     """The rotation `b`, then `a`."""
-    aw, ax, ay, az = a[..., 0], a[..., 1], a[..., 2], a[..., 3]
-    bw, bx, by, bz = b[..., 0], b[..., 1], b[..., 2], b[..., 3]
-    return vec.pack(
-        aw * bw - ax * bx - ay * by - az * bz,
-        aw * bx + ax * bw + ay * bz - az * by,
-        aw * by - ax * bz + ay * bw + az * bx,
-        aw * bz + ax * by - ay * bx + az * bw,
-    )
+    if a.size + b.size <= vec.FEW or a.ndim == 1 or b.ndim == 1:
+        return vec.bilinear(_PRODUCT, a, b)
+    return vec.in_blocks(_mul, a, b)
 
 
 def rotate(q: Array, v: Array) -> Array:
-    axis = q[..., 1:]
-    twice = 2.0 * vec.cross(axis, v)
-    return v + q[..., :1] * twice + vec.cross(axis, twice)
+    if q.ndim == 1:
+        return vec.linear(to_matrix(q), v)
+    if q.size + v.size <= vec.FEW:
+        return (to_matrix(q) @ v[..., None])[..., 0]
+    return vec.in_blocks(_rotate, q, v)
 
 
 def unrotate(q: Array, v: Array) -> Array:
@@ -46,25 +82,35 @@ def unrotate(q: Array, v: Array) -> Array:
 
 def with_axes(q: Array, axes: Array) -> Array:
     """Rotations with their axes turned by one (3, 3) matrix, or (..., K, 4) by K matrices."""
-    if axes.ndim == 2:  # several times faster
-        out = q.copy("K")
-        out[..., 1:] = q[..., 1:] @ axes.T
-        return out
-    turned = (sum(axes[:, i, j] * q[..., j + 1] for j in range(3)) for i in range(3))
-    return vec.pack(q[..., 0], *map(np.asarray, turned))
+    if axes.ndim == 2:
+        matrix = np.eye(4)
+        matrix[1:, 1:] = axes
+        return vec.linear(matrix, q)
+    out = vec.empty(*q.shape[:-2], len(axes), 4)
+    out[..., 0] = q[..., 0]
+    np.einsum("kij,...kj->...ki", axes, q[..., 1:], out=out[..., 1:])
+    return out
 
 
 def normalize(q: Array) -> Array:
     """Length one; a zero quaternion becomes the identity."""
     size = vec.norm(q)[..., None]
-    return np.where(size > vec.TINY, q / np.maximum(size, vec.TINY), IDENTITY)
+    sound = size > vec.TINY
+    if sound.all():
+        return q / size
+    return np.where(sound, q / np.maximum(size, vec.TINY), IDENTITY)
+
+
+def _from_parts(scalar: Array, vector: Array) -> Array:
+    out = np.empty((*vector.shape[:-1], 4), order="F")
+    out[..., 0], out[..., 1:] = scalar, vector
+    return out
 
 
 def from_axis_angle(axis: Array, angle: Array | float) -> Array:
     """`axis` has length one."""
     half = np.asarray(angle) / 2
-    sine = np.sin(half)
-    return vec.pack(np.cos(half), axis[..., 0] * sine, axis[..., 1] * sine, axis[..., 2] * sine)
+    return _from_parts(np.cos(half), np.multiply(axis, np.sin(half)[..., None], order="F"))
 
 
 def yaw(angle: Array | float) -> Array:
@@ -73,12 +119,17 @@ def yaw(angle: Array | float) -> Array:
 
 
 def from_rotvec(v: Array) -> Array:
-    return from_axis_angle(vec.unit(v), vec.norm(v))
+    size = vec.norm(v)
+    half = size / 2
+    return _from_parts(np.cos(half), v * (np.sin(half) / np.maximum(size, vec.TINY))[..., None])
 
 
 def to_rotvec(q: Array) -> Array:
     """Axis times angle, the short way round."""
-    return vec.unit(q[..., 1:]) * np.copysign(angle(q), q[..., 0])[..., None]
+    w, axis = q[..., 0], q[..., 1:]
+    sine = vec.norm(axis)
+    signed = np.copysign(2.0 * np.arctan2(sine, np.abs(w)), w)
+    return axis * (signed / np.maximum(sine, vec.TINY))[..., None]
 
 
 def angle(q: Array) -> Array:
@@ -99,7 +150,7 @@ def between(a: Array, b: Array) -> Array:
     if opposite.any():
         other = np.where(np.abs(a[..., :1]) < 0.9, vec.LEFT, vec.UP)
         axis = np.where(opposite, vec.cross(a, other), axis)
-    return normalize(vec.pack(w, axis[..., 0], axis[..., 1], axis[..., 2]))
+    return normalize(_from_parts(w, axis))
 
 
 def from_axes(main: Array, side: Array, to_main: Array, to_side: Array) -> Array:
@@ -134,23 +185,16 @@ def continuous(q: Array) -> Array:
 
 
 def to_matrix(q: Array) -> Array:
-    return np.stack([rotate(q, axis) for axis in np.eye(3)], axis=-1)
+    return vec.bilinear(_MATRIX, q, q).reshape((*q.shape[:-1], 3, 3)) + _EYE
 
 
 def from_matrix(m: Array) -> Array:
     """From (..., 3, 3) rotation matrices that act on column vectors."""
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = np.moveaxis(m, (-2, -1), (0, 1))
-    # Each row is the answer times one of its components; the largest is the best conditioned.
-    rows = np.array(
-        [
-            [1 + xx + yy + zz, zy - yz, xz - zx, yx - xy],
-            [zy - yz, 1 + xx - yy - zz, xy + yx, xz + zx],
-            [xz - zx, xy + yx, 1 - xx + yy - zz, yz + zy],
-            [yx - xy, xz + zx, yz + zy, 1 - xx - yy + zz],
-        ]
-    )
-    best = np.argmax(np.einsum("ii...->i...", rows), axis=0)
-    return normalize(vec.pack(*np.take_along_axis(rows, np.asarray(best)[None, None], axis=0)[0]))
+    # Shepperd's method. Each row is the answer times one of its components, and the row with the
+    # largest of them is the best conditioned.
+    rows = (m.reshape(-1, 9) @ _ROWS).reshape(-1, 4, 4) + np.eye(4)
+    best = rows.diagonal(0, 1, 2).argmax(axis=1)
+    return normalize(np.asfortranarray(rows[np.arange(len(rows)), best].reshape(*m.shape[:-2], 4)))
 
 
 def from_euler(angles: Array, order: str) -> Array:

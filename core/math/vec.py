@@ -1,5 +1,6 @@
 """Vectors on the last axis, over any leading shape."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,6 +23,14 @@ AXES = {
 }
 TINY = 1e-12
 
+# In numbers. Below FEW, calling numpy costs more than the arithmetic, so products take a form
+# with few calls. Above BLOCK, their temporary arrays would fall out of the processor's cache.
+FEW = 1600
+BLOCK = 32_768
+
+_BASIS = np.eye(3)
+_CROSS = np.cross(_BASIS[:, None], _BASIS)  # the Levi-Civita symbol
+
 
 def empty(*shape: int) -> Array:
     """An array with its frames adjacent in memory, so that one bone's channel is contiguous."""
@@ -30,20 +39,63 @@ def empty(*shape: int) -> Array:
 
 def pack(*parts: Array) -> Array:
     """Stack components on a new last axis."""
-    out = empty(*np.broadcast(*parts).shape, len(parts))
+    out = np.empty((*np.broadcast(*parts).shape, len(parts)), order="F")
     for index, part in enumerate(parts):
         out[..., index] = part
     return out
 
 
+def linear(matrix: Array, v: Array) -> Array:
+    """Multiply (..., J) vectors by one (K, J) matrix. Frames stay adjacent in memory."""
+    if v.ndim < 3:
+        return (matrix @ v.T).T
+    return (matrix @ v.T.reshape(v.shape[-1], -1)).reshape(len(matrix), *v.shape[-2::-1]).T
+
+
+def bilinear(table: Array, a: Array, b: Array) -> Array:
+    """Sum a[i] * b[j] * table[i, j] over i and j, for (..., I) and (..., J) vectors.
+
+    `table` is (I, J, K), and the result is (..., K). It is quick if there are few vectors, or if
+    either side is a single one.
+    """
+    if a.ndim == 1:
+        return linear((a @ table.swapaxes(0, 1)).T, b)
+    if b.ndim == 1:
+        return linear((b @ table).T, a)
+    products, (i, j, k) = a[..., :, None] * b[..., None, :], table.shape
+    sums = products.reshape(-1, i * j).dot(table.reshape(-1, k))
+    return sums.reshape((*products.shape[:-2], k))
+
+
+def in_blocks(kernel: Callable[[Array, Array, Array], None], a: Array, b: Array) -> Array:
+    """Call `kernel(a, b, out)` on a few bones at a time, and return `out`, as wide as `b`."""
+    out = empty(*np.broadcast(a[..., 0], b[..., 0]).shape, b.shape[-1])
+    if out.ndim < 3 or out.size <= BLOCK:
+        kernel(a, b, out)
+        return out
+    a, b = (np.broadcast_to(each, (*out.shape[:-1], each.shape[-1])) for each in (a, b))
+    step = max(BLOCK // out[:, 0].size, 1)
+    for start in range(0, out.shape[1], step):
+        block = np.s_[:, start : start + step]
+        kernel(a[block], b[block], out[block])
+    return out
+
+
 def dot(a: Array, b: Array) -> Array:
+    if a.size + b.size <= FEW:
+        return np.add.reduce(a * b, -1)
     return np.einsum("...i,...i->...", a, b)
 
 
 def cross(a: Array, b: Array) -> Array:
-    ax, ay, az = a[..., 0], a[..., 1], a[..., 2]
-    bx, by, bz = b[..., 0], b[..., 1], b[..., 2]
-    return pack(ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx)
+    if a.size + b.size <= FEW or a.ndim == 1 or b.ndim == 1:
+        return bilinear(_CROSS, a, b)
+    return in_blocks(_cross, a, b)
+
+
+def _cross(a: Array, b: Array, out: Array) -> None:
+    for i, j, k in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+        np.subtract(a[..., j] * b[..., k], a[..., k] * b[..., j], out=out[..., i])
 
 
 def norm(v: Array) -> Array:
@@ -81,7 +133,7 @@ def nearest_axis(v: Array) -> str:
 
 
 def smoothstep(x: Array, low: float, high: float) -> Array:
-    t = np.clip((x - low) / (high - low), 0.0, 1.0)
+    t = np.minimum(np.maximum((x - low) / (high - low), 0.0), 1.0)  # quicker than np.clip
     return t * t * (3.0 - 2.0 * t)
 
 

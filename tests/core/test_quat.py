@@ -31,6 +31,31 @@ def test_products_and_vectors(rng):
     assert_allclose(quat.unrotate(a, v), oracle(a).inv().apply(v), atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((), ()),
+        ((1,), (1,)),
+        ((), (900, 3)),
+        ((900, 3), ()),
+        ((5, 1), (7,)),
+        ((900,), (900,)),
+        ((900, 1), (900, 30)),
+        ((900, 30), (30,)),
+        ((30,), (900, 30)),
+    ],
+)
+def test_every_size_of_array_gives_the_same_products(rng, left, right):
+    a, b = (quat.normalize(rng.normal(size=(*shape, 4))) for shape in (left, right))
+    u, v = a[..., 1:], b[..., 1:]
+    wide_a, wide_b = (each.reshape(-1, 4).copy() for each in np.broadcast_arrays(a, b))
+    assert_same(quat.mul(a, b).reshape(-1, 4), oracle(wide_a) * oracle(wide_b))
+    rotated = oracle(wide_a).apply(wide_b[:, 1:])
+    assert_allclose(quat.rotate(a, v).reshape(-1, 3), rotated, atol=1e-12)
+    assert_allclose(vec.cross(u, v), np.cross(u, v), atol=1e-12)
+    assert_allclose(vec.dot(u, v), (u * v).sum(axis=-1), atol=1e-12)
+
+
 def test_matrices_including_half_turns(rng):
     q = np.concatenate([random_rotations(rng, 50), np.eye(4)])
     assert_allclose(quat.to_matrix(q), oracle(q).as_matrix(), atol=1e-12)
