@@ -6,7 +6,6 @@ from typing import Any
 import bpy
 
 from .api.poses import sidebar as pose_state
-from .api.stack import on_setting_changed
 from .cli.main import run
 from .operators import batch as batch_operators
 from .operators import follow as follow_operators
@@ -24,6 +23,7 @@ from .properties import batch, follow, overrides, pose_driver, poses, stack
 from .services.follow import handlers
 from .services.pose_driver.store import on_edited
 from .services.stack import auto_update
+from .services.stack.lifecycle import on_setting_changed
 
 CLASSES = (
     *stack.CLASSES,

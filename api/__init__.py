@@ -8,6 +8,7 @@ Angles are radians.
 from ..core.analysis.contacts import Contact
 from ..core.errors import PosewrightError
 from ..services.batch.report import BatchClip, BatchReport
+from ..services.follow.lifecycle import FollowStatus
 from ..services.pose_driver.store import PoseDriver, check_pose_drivers, pose_drivers
 from ..services.poses.storage import PoseAsset, list_poses
 from ..services.stack.report import Report
@@ -15,9 +16,9 @@ from ..services.stack.scene_inputs import Pin
 from .batch.files import batch
 from .demo import demo
 from .files import inspect_file, retarget_file, warp_file
-from .follow.verbs import FollowStatus, bake_follow, follow, follow_status, stop_following
-from .inspection import inspect
-from .maps import load_map, save_map
+from .followers import bake_follow, follow, follow_status, stop_following
+from .maps import inspect, load_map, save_map
+from .motion import apply_stack, remove_stack, retarget, update_stack, warp
 from .pose_driver.edit import (
     add_pose_driver,
     add_pose_target,
@@ -47,9 +48,6 @@ from .poses.create import (
 )
 from .poses.keep import assign_pose, copy_pose, delete_pose, rename_pose, update_pose
 from .poses.use import PoseReport, apply_pose, flip_pose, insert_snippet, select_pose_bones
-from .retarget import retarget
-from .stack import apply_stack, remove_stack, update_stack
-from .warp import warp
 
 __all__ = [
     "BatchClip",

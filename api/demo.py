@@ -24,12 +24,11 @@ from ..services.demo.figure import ACTOR, CAST, Figure, make_figure
 from ..services.demo.flesh import flexed_arm
 from ..services.demo.gestures import GESTURES, make_gesture
 from ..services.demo.walk import CYCLE, make_walk
-from .follow.verbs import follow
+from .followers import follow
+from .motion import retarget, warp
 from .pose_driver.edit import add_pose_driver, add_pose_target
 from .pose_driver.work import add_corrective_shape_key, mirror_pose_driver
 from .poses.create import create_pose, create_snippet
-from .retarget import retarget
-from .warp import warp
 
 
 def demo(folder: str | os.PathLike[str] = "demo-output") -> list[Path]:

@@ -1,67 +1,55 @@
-"""Save and load a stack's chains and offsets as a JSON bone map."""
+"""See which bones make a body, and save and load bone maps."""
 
 import os
-from dataclasses import replace
+from typing import Any
 
-from bpy.types import Object
+from bpy.types import Action, Object
 
-from ..bridge.controls.rig_reader import read_body
-from ..bridge.rig import armature
-from ..bridge.system import disk
-from ..core.errors import PosewrightError
-from ..core.limits import MOST_JSON_BYTES
-from ..core.retarget import map_format
-from ..core.retarget.chains import BoneMap
-from ..properties import overrides
-from ..properties import recipe as stored
-from ..properties.stack import stack_of
-from ..services.stack.bake import editable_stack
-from .stack import update_stack
+from ..bridge.rig.armature import require_armature
+from ..services.inspection import describe_armature
+from ..services.stack import lifecycle, map_files
 
 
-def read_map(path: str | os.PathLike[str]) -> BoneMap:
-    file = disk.as_path(path, "path")
-    disk.require_file(file)
-    try:
-        return map_format.loads(disk.read_bytes(file, MOST_JSON_BYTES))
-    except PosewrightError as error:
-        raise PosewrightError(f"Bone map '{file}': {error}") from None
+def inspect(rig: Object, action: Action | None = None) -> dict[str, Any]:
+    """Describe the body that is found in an armature. Nothing changes.
+
+    Args:
+        rig: The armature.
+        action: The action to read, in place of what the armature plays.
+
+    Returns:
+        Plain data, ready for JSON: "armature", "bones", "roles", "chains", "other_bones",
+        "doubts", "rest_pose", "up", "facing", "leg_length", "units", "frames" and "fps". The last
+        two are None if the armature has no motion.
+
+    Raises:
+        PosewrightError: If `rig` is not an armature, or no body is found in it.
+    """
+    return describe_armature(require_armature(rig, "rig"), action)
 
 
 def save_map(target: Object, path: str | os.PathLike[str]) -> None:
-    """Write the chains and offsets on the target's stack, whether found or edited."""
-    stack = stack_of(armature.require_armature(target, "character"))
-    if not (chains := stored.read_chains(stack)):
-        raise PosewrightError(f"'{target.name}' has no chains to save. Retarget first.")
-    bone_map = replace(stored.read_recipe(stack).bone_map, chains=chains)
-    with disk.replacing(disk.as_path(path, "path")) as temporary:
-        temporary.write_text(map_format.dumps(bone_map), encoding="utf-8")
+    """Write the chains, offsets, pinned bones and controls on a stack as a JSON bone map.
+
+    Args:
+        target: The character's armature. Its chains may have been found or edited.
+        path: The file to write. An existing file is replaced.
+
+    Raises:
+        PosewrightError: If the stack has no chains yet, or the file cannot be written.
+    """
+    map_files.save_map(require_armature(target, "character"), path)
 
 
 def load_map(target: Object, path: str | os.PathLike[str]) -> None:
-    """Replace the chains and offsets on the target's stack, and update its result if it has one."""
-    stack, bone_map = editable_stack(target), read_map(path)
-    overrides.adopt(target)
-    before, shown = stored.read_recipe(stack), stored.read_chains(stack)
-    try:
-        for side, rig in (("target", target), ("source", stack.source)):
-            if rig is not None:
-                bone_map.check_names(side, armature.read_skeleton(rig))
-        read_body(target, bone_map.controls)  # which refuses wrong ones
-        stored.write_map(stack, bone_map)
-        if stack.result is not None:
-            update_stack(target)
-    except PosewrightError as error:
-        stored.write_map(stack, before.bone_map)
-        stored.write_chains(stack, shown)
-        raise PosewrightError(f"Bone map '{path}': {error}") from None
+    """Replace the bone map on a stack with a file's, and update the result if there is one.
 
+    Args:
+        target: The character's armature.
+        path: A JSON bone map, such as `save_map` writes.
 
-def named_controls(target: Object) -> dict[str, str]:
-    """Those that a bone map has given, by deform bone."""
-    return stored.read_controls(stack_of(target))
-
-
-def has_limb_switches(target: Object) -> bool:
-    """Rigify marks the rigs that it makes. Cheap enough to ask on every redraw."""
-    return target.data.get("rig_id") is not None
+    Raises:
+        PosewrightError: If the file cannot be read or does not fit the two armatures. The stack
+            keeps the map that it had.
+    """
+    lifecycle.load_map(target, path)

@@ -5,9 +5,10 @@ from typing import Any
 from bpy import props
 from bpy.types import Context, Event, Object, Operator
 
-from ..api import PosewrightError, Report
+from ..core.errors import PosewrightError
 from ..services.selection import character, require_undo
 from ..services.stack.bake import editable_stack
+from ..services.stack.report import Report
 
 
 class StackOperator(Operator):

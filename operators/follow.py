@@ -5,7 +5,9 @@ from typing import Any
 from bpy.types import Context, Object, Operator
 
 from .. import api
-from ..api.follow.verbs import is_following, start_following
+from ..core.errors import PosewrightError
+from ..properties.follow import is_following
+from ..services.follow.lifecycle import start_following
 from ..services.selection import character, require_undo
 from .base import NeedsSource
 
@@ -42,7 +44,7 @@ class _OnFollowers(Operator):
     def poll(cls, context: Context) -> bool:
         try:
             require_undo(context)
-        except api.PosewrightError as error:
+        except PosewrightError as error:
             cls.poll_message_set(str(error).rstrip("."))
             return False
         cls.poll_message_set("Select a character that is following")
@@ -58,7 +60,7 @@ class _OnFollowers(Operator):
             context.window_manager.progress_update(number)
             try:
                 self.run(target)
-            except api.PosewrightError as error:
+            except PosewrightError as error:
                 errors.append(str(error))
         context.window_manager.progress_end()
         failed = len(errors) == len(targets)

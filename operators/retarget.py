@@ -2,7 +2,7 @@
 
 from bpy.types import Context, Object
 
-from ..api.stack import start_retarget
+from ..services.stack.lifecycle import start_retarget
 from .base import NeedsSource
 
 

@@ -8,6 +8,7 @@ from bpy.types import Context, Object
 
 from .. import api
 from ..services.stack import edit
+from ..services.stack.bake import editable_stack
 from .base import NeedsResult, StackOperator
 
 STEPS = (
@@ -60,7 +61,7 @@ class POSEWRIGHT_OT_stack_frame_range(NeedsResult):
     bl_description = "Make the scene start and end with the result"
 
     def run(self, context: Context, target: Object) -> None:
-        report, scene = json.loads(edit.editable_stack(target).report), context.scene
+        report, scene = json.loads(editable_stack(target).report), context.scene
         scene.frame_start, scene.frame_end = report["frame_start"], report["frame_end"]
 
 

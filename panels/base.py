@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import blf
 from bpy.types import Context, Panel, UILayout, UIList
 
-from ..api import PosewrightError
+from ..core.errors import PosewrightError
+from ..core.stack.recipe import STEPS
+from ..properties.stack import stack_of
 from ..services.selection import character
-from ..services.stack.bake import stack_of
-from ..services.stack.edit import STEPS
 
 
 class SidebarPanel(Panel):

@@ -2,11 +2,15 @@
 
 from typing import Any
 
-from bpy.types import Context, UILayout
+from bpy.types import Context, Object, UILayout
 
-from ..api.maps import has_limb_switches, named_controls
-from ..services.selection import character
+from ..properties.recipe import read_controls
 from .base import StackPanel, shown_stack
+
+
+def _is_rigify(rig: Object) -> bool:
+    """Look for the mark that Rigify puts on its rigs, which is cheap enough for every redraw."""
+    return rig.data.get("rig_id") is not None
 
 
 class POSEWRIGHT_PT_controls(StackPanel):
@@ -14,16 +18,16 @@ class POSEWRIGHT_PT_controls(StackPanel):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        if shown_stack(context) is None or (rig := character(context)) is None:
+        if (stack := shown_stack(context)) is None:
             return False
-        return has_limb_switches(rig) or bool(named_controls(rig))
+        return _is_rigify(stack.id_data) or bool(read_controls(stack))
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
-        if has_limb_switches(stack.id_data):
+        if _is_rigify(stack.id_data):
             layout.prop(stack.control, "controls")
             layout.prop(stack.control, "twist_lag")
         column = layout.column(align=True)
-        for bone, control in named_controls(stack.id_data).items():
+        for bone, control in read_controls(stack).items():
             row = column.row()
             row.label(text=bone, icon="BONE_DATA", translate=False)
             row.label(text=control, icon="CONSTRAINT_BONE", translate=False)

@@ -3,8 +3,9 @@
 from bpy.types import Context, UILayout
 
 from .. import api
-from ..api.follow.verbs import follow_of, is_following
+from ..core.errors import PosewrightError
 from ..operators.follow import chosen
+from ..properties.follow import follow_of, is_following
 from .base import SidebarPanel, paragraph, shown_stack, switch
 
 _MOST_ROWS = 100
@@ -21,7 +22,7 @@ class POSEWRIGHT_PT_follow(SidebarPanel):
         layout, target = self.layout, shown_stack(context).id_data
         try:
             stored, status = follow_of(target), api.follow_status(target)
-        except api.PosewrightError as error:
+        except PosewrightError as error:
             paragraph(context, layout, str(error), "ERROR")
             return
         assert status is not None  # poll has passed

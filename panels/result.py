@@ -5,7 +5,7 @@ from typing import Any
 
 from bpy.types import Context, UILayout
 
-from ..services.stack.edit import STEPS
+from ..core.stack.recipe import STEPS
 from .base import SidebarPanel, StackPanel, paragraph, shown_stack, switch
 
 

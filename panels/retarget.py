@@ -5,11 +5,11 @@ from typing import Any
 
 from bpy.types import Context, Object, UILayout
 
-from ..api import PosewrightError
-from ..api.follow.verbs import is_following
+from ..core.errors import PosewrightError
 from ..operators.follow import chosen
+from ..properties.follow import is_following
+from ..properties.stack import stack_of
 from ..services.selection import character
-from ..services.stack.bake import stack_of
 from .base import SidebarPanel, StackPanel, paragraph, switch
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from bpy.types import Context, Menu, UILayout
 
-from ..api.follow.verbs import is_following
 from ..operators.stack import STEPS
+from ..properties.follow import is_following
 from .base import (
     ItemList,
     SidebarPanel,

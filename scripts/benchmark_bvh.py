@@ -16,7 +16,7 @@ from posewright.bridge.system import disk
 WAYS: dict[str, Callable[[Path], object]] = {
     "Blender": lambda path: bpy.ops.import_anim.bvh(filepath=str(path)),
     "armature": lambda path: bvh_import.build(bvh_import.read(path)),
-    "clip": importing.read_bvh,
+    "clip": lambda path: bvh_import.read(path).clip(),
 }
 
 

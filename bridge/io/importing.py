@@ -10,7 +10,6 @@ from typing import Any
 import bpy
 from bpy.types import ID, Action, Collection, Object
 
-from ...core.anim.clip import Clip
 from ...core.errors import PosewrightError
 from ..anim.sampling import scene_fps
 from ..scene import session
@@ -61,14 +60,6 @@ def open_file(path: Path, fps: float | None = None) -> list[str]:
             warnings = _import(path, fps)
         bpy.context.view_layer.update()
     return _about(path, warnings)
-
-
-def read_bvh(path: Path) -> tuple[Clip, list[str]]:
-    """The clip that opening the file would give, and warnings. The session is not touched."""
-    check_readable(path, (".bvh",))
-    with _reading(path):
-        take = bvh_import.read(path)
-        return take.clip(), _about(path, take.warnings)
 
 
 def add_file(path: Path) -> Added:

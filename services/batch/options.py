@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from ...api.files import check_fps
-from ...api.retarget import make_recipe
 from ...core.errors import PosewrightError
 from ...core.stack.recipe import Recipe, with_settings
+from ..stack.arguments import check_fps, make_recipe
 
 
 @dataclass(frozen=True)

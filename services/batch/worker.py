@@ -13,8 +13,6 @@ import bpy
 from bpy.types import Action
 
 from ... import __version__
-from ...api import files
-from ...api.stack import apply_stack, remove_stack
 from ...bridge.anim import actions, pose_state, sampling, takes
 from ...bridge.io import exporting, importing
 from ...bridge.scene.temp_scene import overridden
@@ -25,8 +23,9 @@ from ...core.errors import PosewrightError
 from ...core.stack.recipe import Recipe
 from ...properties import recipe as stored
 from ...properties.stack import stack_of
-from .. import selection
+from .. import files, selection
 from ..stack.bake import Job, bake, editable_stack
+from ..stack.lifecycle import apply_stack, remove_stack
 from ..stack.result_action import keep
 from ..stack.scene_inputs import SceneRefs, setting_curves
 from . import picture

@@ -5,13 +5,13 @@ from typing import Any
 
 import bpy
 
-from ...api.files import check_distinct, check_files
 from ...api.pose_driver.files import export_pose_drivers, import_pose_drivers
 from ...api.pose_driver.work import bake_pose_drivers
 from ...bridge.anim import actions, sampling
 from ...bridge.io import exporting, importing
 from ...core.errors import PosewrightError
 from .. import selection
+from ..files import check_distinct, check_files
 from . import store
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import bpy
 from bpy.types import Object
 
-from ...api.files import check_files
 from ...api.poses import create
 from ...api.poses.use import Blend, Options, PoseReport
 from ...bridge.anim import actions, pose_state
@@ -18,6 +17,7 @@ from ...bridge.rig import bone_selection
 from ...core.errors import PosewrightError, listing, suggestion
 from ...core.poses import catalogs
 from .. import selection
+from ..files import check_files
 from .storage import PoseAsset, describe, list_poses
 
 

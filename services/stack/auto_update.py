@@ -6,13 +6,13 @@ import bpy
 from bpy.app.handlers import persistent
 from bpy.types import Object
 
-from ...api.stack import on_setting_changed
 from ...bridge.rig import skinning
 from ...bridge.system import cache
 from ...core.errors import PosewrightError
 from ..follow import handlers
 from . import result_action
 from .bake import editable_stack
+from .lifecycle import on_setting_changed
 from .scene_inputs import SceneRefs, fingerprint
 
 DELAY = 0.15  # seconds

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from bpy.types import Object
 
-from ...api.stack import on_setting_changed, remove_stack, update_stack
 from ...bridge.anim import actions
 from ...bridge.controls.rig_reader import read_body
 from ...bridge.scene.dependencies import movers
@@ -23,6 +22,7 @@ from ...properties.follow import is_following
 from ...properties.stack import suppress_updates
 from . import overlay_data, result_action
 from .bake import editable_stack, read_source
+from .lifecycle import on_setting_changed, remove_stack, update_stack
 
 
 def add_step(target: Object, step: str) -> None:

@@ -11,12 +11,11 @@ from beasts import BADGER, CYCLE, DEER
 from numpy.testing import assert_allclose
 
 from posewright import api
-from posewright.api import files
 from posewright.bridge.anim import actions
 from posewright.bridge.io import importing
 from posewright.bridge.scene import builders
 from posewright.core.math import vec
-from posewright.services import selection
+from posewright.services import files, selection
 from support import edited
 
 pytestmark = pytest.mark.long

@@ -9,7 +9,7 @@ from bvh_samples import CLEAN, FORMS, mutations
 from numpy.testing import assert_allclose
 
 from posewright.bridge.anim import actions, sampling
-from posewright.bridge.io import importing
+from posewright.bridge.io import bvh_import, importing
 from posewright.bridge.system import bulk
 from posewright.core.errors import PosewrightError
 from posewright.core.formats import bvh
@@ -46,7 +46,7 @@ def assert_as_blender_imports(path, clean=None):
     assert_allclose(our_matrices[..., 3], matrices[..., 3], atol=near)
     assert_allclose(our_matrices[..., :3], matrices[..., :3], atol=5e-4)
 
-    direct, sampled = importing.read_bvh(path)[0], sampling.read_clip(bpy.context.object)
+    direct, sampled = bvh_import.read(path).clip(), sampling.read_clip(bpy.context.object)
     for name in ("name", "names", "parents", "connected"):
         assert getattr(direct.skeleton, name) == getattr(sampled.skeleton, name)
     assert (direct.start, direct.fps) == (sampled.start, pytest.approx(sampled.fps))
@@ -117,9 +117,11 @@ def test_mutations_that_are_read_are_built_as_read(tmp_path):
     for data in mutations(600, seed=11):
         path.write_bytes(data)
         try:
-            clip, _ = importing.read_bvh(path)
-        except PosewrightError as error:
-            assert str(path) in str(error)
+            clip = bvh_import.read(path).clip()
+        except PosewrightError:
+            with pytest.raises(PosewrightError) as refusal:
+                importing.add_file(path)
+            assert str(path) in str(refusal.value)
             continue
         added, built = importing.add_file(path), built + 1
         positions = sampling.read_clip(*added.objects).positions

@@ -10,13 +10,13 @@ from numpy.testing import assert_allclose
 
 import posewright
 from posewright import api
-from posewright.api.follow.verbs import start_following
 from posewright.bridge.io import importing
 from posewright.bridge.scene import builders
 from posewright.bridge.scene.builders import duplicate as twin
 from posewright.core.anim.clip import Clip
 from posewright.services.demo.character import build_character
 from posewright.services.follow import handlers as follow_handlers
+from posewright.services.follow.lifecycle import start_following
 from support import BRUTE, LANKY, SPROUT, WALK
 
 JUMPS = np.random.default_rng(0).permutation(np.arange(1, 98))[:8].tolist()

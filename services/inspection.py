@@ -8,7 +8,6 @@ from bpy.types import Action, Object
 
 from ..bridge.anim import sampling
 from ..bridge.controls.rig_reader import read_body
-from ..bridge.rig import armature
 from ..core.anim.clip import Clip
 from ..core.controls.rigify import body_clip
 from ..core.math import quat, vec
@@ -27,9 +26,8 @@ _UNITS = {
 }
 
 
-def inspect(rig: Object, action: Action | None = None) -> dict[str, Any]:
-    """The armature's roles, chains, other bones and doubts, as plain data."""
-    armature.require_armature(rig, "rig")
+def describe_armature(rig: Object, action: Action | None = None) -> dict[str, Any]:
+    """Return the armature's roles, chains, other bones and doubts, as plain data."""
     bpy.context.view_layer.update()
     skeleton = read_body(rig)
     moving = action is not None or sampling.frame_range(rig) is not None

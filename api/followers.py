@@ -1,0 +1,93 @@
+"""Start, stop and bake live retargeting."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from bpy.types import Object
+
+from ..core.errors import PosewrightError
+from ..core.follow.levels import FollowSettings
+from ..core.settings import specs
+from ..core.stack.recipe import group_of
+from ..services.follow import lifecycle
+from ..services.follow.lifecycle import FollowSetup, FollowStatus
+from ..services.stack.arguments import check_pins, make_recipe
+from ..services.stack.report import Report
+from ..services.stack.scene_inputs import Pin, SceneRefs
+
+_LIVE_GROUPS = ("retarget", "hands", "control")
+
+
+def follow(
+    source: Object,
+    target: Object | Sequence[Object],
+    lod: float | None = None,
+    *,
+    bone_map: str | os.PathLike[str] | None = None,
+    pins: Sequence[Pin] = (),
+    **settings: Any,
+) -> None:
+    """Make one armature, or each of several, follow another as it is posed or played.
+
+    No keys are written, so a follower moves only while Posewright is enabled. The result of a
+    follower's stack is unassigned, and stays as an ordinary action.
+
+    Args:
+        source: The armature to follow.
+        target: The character's armature, or a list of them.
+        lod: The level of detail, where 0 is full detail. Without one, the level goes by the
+            distance to the scene's camera.
+        bone_map: The path of a JSON bone map. Without one, the chains are found.
+        pins: Hands to hold to objects.
+        **settings: `lod_distance`, `lod_band`, and the settings of `retarget` that need only one
+            frame. Those that are not given take their defaults.
+
+    Raises:
+        PosewrightError: If an argument is wrong, a setting needs a whole clip, or any target
+            cannot follow. Then no target starts.
+    """
+    targets = list(target) if isinstance(target, list | tuple) else [target]
+    if lod is not None:
+        specs(FollowSettings)["level"].check("lod", lod)
+    distances = {n: settings.pop(n) for n in ("lod_distance", "lod_band") if n in settings}
+    detail = FollowSettings(lod is None, lod or 0.0, **distances)
+    recipe = make_recipe(bone_map, settings)
+    for name in settings:
+        if group_of(name) not in _LIVE_GROUPS:
+            raise PosewrightError(f"'{name}' needs a whole clip. Leave it out, or use retarget.")
+    check_pins(pins)
+    setup = FollowSetup(recipe, SceneRefs(pins=tuple(pins)), detail)
+    lifecycle.start_following(source, targets, setup)
+
+
+def stop_following(target: Object) -> None:
+    """Stop an armature following, and put back the pose that it had.
+
+    Raises:
+        PosewrightError: If it is not following.
+    """
+    lifecycle.stop_following(target)
+
+
+def bake_follow(target: Object) -> Report:
+    """Stop an armature following, and key the same motion over all of the source's frames.
+
+    A level of detail that is keyed or goes by distance is baked in full detail.
+
+    Returns:
+        The new action, which is the result of the armature's stack, with its figures and warnings.
+
+    Raises:
+        PosewrightError: If it is not following, or its source is gone or has no motion.
+    """
+    return lifecycle.bake_follow(target)
+
+
+def follow_status(target: Object) -> FollowStatus | None:
+    """Tell how an armature followed on the last frame or edit.
+
+    Returns:
+        Its source, level of detail, time taken and error, or None if it is not following.
+    """
+    return lifecycle.follow_status(target)

@@ -1,0 +1,147 @@
+"""Retarget and warp armatures in the open file, and manage the motion stack that results."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from bpy.types import Action, Collection, Object
+
+from ..core.analysis.contacts import Contact
+from ..services.stack import arguments, lifecycle
+from ..services.stack.bake import bake, editable_stack
+from ..services.stack.jobs import warp_job
+from ..services.stack.report import Report
+from ..services.stack.scene_inputs import Pin, SceneRefs
+
+
+def retarget(
+    source: Object,
+    target: Object,
+    *,
+    action: Action | None = None,
+    bone_map: str | os.PathLike[str] | None = None,
+    contacts: Sequence[Contact] | None = None,
+    pins: Sequence[Pin] = (),
+    **settings: Any,
+) -> Report:
+    """Put the motion of one armature on another, as a new assigned action.
+
+    The arguments are stored on the target's stack, where the sidebar shows them. The result of an
+    earlier call stays as an ordinary action.
+
+    Args:
+        source: The armature that has the motion.
+        target: The character's armature.
+        action: The source's action to use, in place of what the source plays.
+        bone_map: The path of a JSON bone map. Without one, the chains are found.
+        contacts: Foot contacts, in the source's frames, to use in place of the detected ones.
+        pins: Hands to hold to objects.
+        **settings: Retarget settings by name, as listed in docs/settings.md. Those that are not
+            given take their defaults, so earlier calls have no effect.
+
+    Returns:
+        The new action, with its quality figures and warnings.
+
+    Raises:
+        PosewrightError: If an argument is wrong, the source has no motion, no body is found, or
+            the target cannot be edited.
+    """
+    editable_stack(target)
+    arguments.check_action(action)
+    arguments.check_pins(pins)
+    recipe = arguments.make_recipe(bone_map, settings, contacts)
+    return lifecycle.retarget(source, target, recipe, action, pins)
+
+
+def warp(
+    rig: Object,
+    *,
+    action: Action | None = None,
+    path: Object | None = None,
+    look_at: Object | None = None,
+    ground: Object | Collection | None = None,
+    spine: Sequence[str] = (),
+    foot_bones: Sequence[str] = (),
+    contacts: Sequence[Contact] | None = None,
+    **settings: Any,
+) -> Report:
+    """Warp the rig's action, or the retarget on its stack, and assign the result.
+
+    Giving a setting or an object adds the step that uses it. Each call replaces the warps of the
+    last call, and rewrites the same action. The original action does not change.
+
+    Args:
+        rig: The character's armature.
+        action: The action to warp, in place of what the rig plays.
+        path: A curve to walk along, or an animated object to follow.
+        look_at: The object that the chest faces.
+        ground: The object or collection to walk on.
+        spine: The names of the bones that Orientation twists. Without any, the spine is found.
+        foot_bones: The name of each leg's foot bone. Without any, the legs are found.
+        contacts: Foot contacts, in the source's frames, to use in place of the detected ones.
+        **settings: Warp settings by name, as listed in docs/settings.md. A keyable setting may be
+            a dict of frames and values, such as `{1: 0.0, 30: 1.0}`.
+
+    Returns:
+        The result action, with its quality figures and warnings.
+
+    Raises:
+        PosewrightError: If an argument is wrong, the rig has no motion or no legs, a step lacks
+            its object, or the rig cannot be edited.
+    """
+    editable_stack(rig)
+    scene_refs = SceneRefs(path, look_at, ground)
+    arguments.check_action(action)
+    arguments.check_contacts(contacts)
+    arguments.check_scene_refs(scene_refs)
+    arguments.check_bone_names("spine", spine)
+    arguments.check_bone_names("foot_bones", foot_bones)
+    arguments.check_one_speed(settings)
+    job = warp_job(
+        rig,
+        scene_refs,
+        settings,
+        action=action,
+        spine=spine,
+        foot_bones=foot_bones,
+        contacts=contacts,
+    )
+    return bake(rig, job)
+
+
+def update_stack(target: Object) -> Report:
+    """Run an armature's stack with its stored settings and keys, and rewrite its result action.
+
+    Call it after a script has edited the source's motion, the rig, a keyed setting or an object
+    that a step uses. A stack that has only a source picked is retargeted, with Foot IK.
+
+    Returns:
+        The result action, with its quality figures and warnings.
+
+    Raises:
+        PosewrightError: If the stack has no source or cannot be solved. The last result stays.
+    """
+    return lifecycle.update_stack(target)
+
+
+def apply_stack(target: Object) -> Action:
+    """Keep the result of an armature's stack as an ordinary action, and drop the stack's steps.
+
+    Returns:
+        The action. Settings no longer change it, and it has a fake user.
+
+    Raises:
+        PosewrightError: If the stack has no result.
+    """
+    return lifecycle.apply_stack(target)
+
+
+def remove_stack(target: Object) -> None:
+    """Delete the result of an armature's stack, and put back the earlier action and pose.
+
+    The action is not deleted if it has a fake user, or if something else uses it.
+
+    Raises:
+        PosewrightError: If the stack has no result.
+    """
+    lifecycle.remove_stack(target)

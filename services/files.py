@@ -1,0 +1,174 @@
+"""Open a character or a clip as the whole session, solve it, and write it to another file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Action, Collection, Object
+
+from ..bridge.anim import actions, pose_state, sampling
+from ..bridge.io import exporting, importing
+from ..core.anim.clip import Clip
+from ..core.errors import PosewrightError, suggestion
+from ..core.stack.recipe import Recipe
+from ..properties.stack import stack_of
+from . import selection
+from .inspection import describe_armature
+from .stack.bake import Job, bake
+from .stack.lifecycle import apply_stack
+from .stack.report import Report
+
+
+@dataclass(frozen=True)
+class OpenedCharacter:
+    """An armature in the file that was opened, and the warnings that opening it gave."""
+
+    rig: Object
+    action: Action | None  # None for whatever the rig plays
+    warnings: list[str]
+
+
+def describe_file(file: Path, armature: str | None, action: str | None) -> dict[str, Any]:
+    """Open a file, and describe its armature as plain data."""
+    warnings = importing.open_file(file)
+    with selection.blaming(file):
+        rig = selection.pick_armature(armature, animated=False)
+        return {
+            "file": str(file),
+            **describe_armature(rig, selection.pick_action(rig, action)),
+            "armatures": [obj.name for obj in selection.armatures()],
+            "actions": [each.name for each in selection.actions_for(rig)],
+            "warnings": warnings,
+        }
+
+
+def retarget_between_files(
+    clip: Path,
+    rig: Path,
+    recipe: Recipe,
+    *,
+    action: str | None,
+    source_armature: str | None,
+    armature: str | None,
+    map_file: Path | None,
+) -> tuple[OpenedCharacter, Report]:
+    """Read the motion in file `clip`, then open file `rig` and bake the motion on its character.
+
+    `map_file` is where the recipe's bone map came from, for errors to name.
+    """
+    warnings = importing.open_file(clip)
+    with selection.blaming(clip):
+        source = selection.pick_armature(source_armature, animated=True)
+        chosen = selection.pick_action(source, action)
+        motion = read_clip(source, chosen, sampling.scene_fps())
+    name = clip_name(clip, source, chosen, action, warnings)
+
+    warnings += importing.open_file(rig, recipe.fps or motion.fps)
+    with selection.blaming(rig):
+        target = selection.pick_armature(armature, animated=False)
+    prepare(target, imported=rig.suffix.lower() != ".blend")
+    with selection.blaming(clip, rig, *([map_file] if map_file else [])):
+        report = bake(target, Job(name, recipe, motion, given=True, fresh=True))
+    return OpenedCharacter(target, None, warnings), report
+
+
+def open_for_warp(file: Path, armature: str | None, action: str | None) -> OpenedCharacter:
+    """Open a file, and pick the armature and the action to warp. An earlier result is applied."""
+    warnings = importing.open_file(file)
+    with selection.blaming(file):
+        rig = selection.pick_armature(armature, animated=True)
+        if stack_of(rig).result is not None:
+            apply_stack(rig)
+        chosen = selection.pick_action(rig, action)
+        if chosen and file.suffix.lower() != ".blend":
+            prepare(rig, imported=True)
+    clip_name(file, rig, chosen, action, warnings)
+    return OpenedCharacter(rig, chosen, warnings)
+
+
+def write_result(character: OpenedCharacter, report: Report, output: Path) -> Report:
+    """Apply the character's stack and export it. Return the report, with the files' warnings."""
+    apply_stack(character.rig)
+    set_timing(report.fps, report.frame_start, report.frame_end)
+    export_warnings = exporting.export(output, character.rig)
+    return replace(report, warnings=character.warnings + report.warnings + export_warnings)
+
+
+def read_clip(source: Object, action: Action | None, fps: float) -> Clip:
+    clip = sampling.read_clip(source, action)
+    return replace(clip, fps=fps, start=max(clip.start, 0))  # a scene cannot start before 0
+
+
+def find_ground(name: Path, file: Path) -> Object | Collection:
+    """Find an object or collection in the open `file`, or else import the file of that name."""
+    if found := bpy.data.objects.get(str(name)) or bpy.data.collections.get(str(name)):
+        return found
+    if not name.exists():
+        known = [*bpy.data.objects.keys(), *bpy.data.collections.keys()]
+        raise PosewrightError(
+            f"The ground '{name}' is neither a file nor an object or collection in '{file}'."
+            + (suggestion(str(name), known) or " Check its name.")
+        )
+    collection = importing.add_scenery(name)
+    if not collection.objects:
+        raise PosewrightError(f"The ground '{name}' is empty. Give a file with a mesh.")
+    return collection
+
+
+def clip_name(
+    file: Path,
+    rig: Object,
+    chosen: Action | None,
+    asked: str | None,
+    warnings: list[str],
+    among: Sequence[Action] | None = None,
+) -> str:
+    """Name a clip after its file, or after its action if the file has several.
+
+    If it has several and none was asked for, a warning is added that says which one was used.
+    """
+    playing, several = chosen or actions.assigned(rig)[0], selection.actions_for(rig, among)
+    if playing is None or len(several) < 2:
+        return file.stem
+    if asked is None:
+        warnings.append(
+            f"'{file.name}' has {len(several)} actions; used '{playing.name}'. --action picks one."
+        )
+    return str(playing.name)
+
+
+def set_timing(fps: float, start: int, end: int) -> None:
+    scene = bpy.context.scene
+    importing.set_fps(fps)
+    scene.frame_start, scene.frame_end = start, end
+    scene.frame_set(start)
+
+
+def check_files(inputs: Sequence[Path], output: Path) -> None:
+    """Refuse inputs that cannot be read, or an output that cannot or must not be written."""
+    for file in inputs:
+        importing.check_readable(file)
+    check_distinct(output, inputs)
+    exporting.check_writable(output)
+
+
+def check_distinct(output: Path, others: Sequence[Path]) -> None:
+    for file in others:
+        both = output.exists() and file.exists()
+        if output.samefile(file) if both else output.resolve() == file.resolve():
+            raise PosewrightError(f"Writing '{output}' would overwrite '{file}'. Name it anew.")
+
+
+def prepare(target: Object, imported: bool) -> None:
+    """Ready a character for a new result: at rest if it was imported, and with no stack."""
+    if imported:
+        # Importers leave a rig posed by whichever action came first.
+        if current := actions.assigned(target)[0]:
+            current.use_fake_user = True
+        actions.assign(target, None)
+        pose_state.clear_pose(target)
+    elif stack_of(target).result is not None:
+        apply_stack(target)
+    bpy.context.view_layer.update()

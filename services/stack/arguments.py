@@ -1,0 +1,106 @@
+"""Check what a script or the command line gives for a stack, and make a Recipe of it."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Action, Collection, Object
+
+from ...bridge.system.disk import as_path
+from ...core.analysis.contacts import Contact
+from ...core.errors import PosewrightError
+from ...core.math.vec import Array
+from ...core.retarget.chains import BoneMap
+from ...core.rig.body.model import SIDES
+from ...core.settings import LAST_FRAME, Spec, specs
+from ...core.stack.recipe import (
+    GROUPS,
+    RETARGET_GROUPS,
+    WARP_GROUPS,
+    Recipe,
+    group_of,
+    with_settings,
+)
+from .map_files import read_map
+from .scene_inputs import Pin, SceneRefs
+
+MAX_FPS = 1000.0
+
+
+def make_recipe(
+    bone_map: str | os.PathLike[str] | None,
+    settings: dict[str, Any],
+    contacts: Sequence[Contact] | None = None,
+) -> Recipe:
+    """Make a retarget's recipe from the path of a bone map, settings by name, and contacts."""
+    check_contacts(contacts)
+    chains = BoneMap() if bone_map is None else read_map(as_path(bone_map, "bone_map"))
+    return with_settings(Recipe(bone_map=chains, contacts=contacts), settings, RETARGET_GROUPS)
+
+
+def setting_keys(name: str, values_by_frame: Mapping[Any, Any]) -> Array:
+    """Check the keys of a warp setting, and return them as (keys, 2) frames and values in order."""
+    spec = specs(GROUPS[group_of(name, WARP_GROUPS)])[name]
+    if not spec.keyable:
+        raise PosewrightError(f"'{name}' cannot be keyed. Give it one value.")
+    finite = all(isinstance(frame, Real) and math.isfinite(frame) for frame in values_by_frame)
+    if not (values_by_frame and finite):
+        raise PosewrightError(f"The keys of '{name}' must be frames and values: {{1: 0, 30: 1}}.")
+    for value in values_by_frame.values():
+        spec.check(name, value)
+    return np.array(sorted(values_by_frame.items()), float)
+
+
+def check_action(action: object) -> None:
+    if not isinstance(action, Action | None):
+        raise PosewrightError(f"'action' is {action!r}; give one of bpy.data.actions.")
+
+
+def check_contacts(contacts: object) -> None:
+    listed = isinstance(contacts, Sequence) and all(isinstance(c, Contact) for c in contacts)
+    if contacts is not None and not listed:
+        raise PosewrightError("'contacts' must be a list of api.Contact(leg, start, end).")
+
+
+def check_pins(pins: object) -> None:
+    if not (isinstance(pins, list | tuple) and all(isinstance(pin, Pin) for pin in pins)):
+        raise PosewrightError("'pins' must be a list of api.Pin(side, object, start, end).")
+    for pin in pins:
+        if pin.side not in SIDES:
+            raise PosewrightError(f"A pin's side is {pin.side!r}; it must be 'L' or 'R'.")
+        if not (isinstance(pin.object, Object) and pin.object in bpy.data.objects.values()):
+            raise PosewrightError(
+                f"A pin's object is {pin.object!r}; give one of bpy.data.objects."
+            )
+        for name, least in (("start", -LAST_FRAME), ("end", -LAST_FRAME), ("ease", 0)):
+            Spec(0, "", "", least, LAST_FRAME).check(name, getattr(pin, name))
+
+
+def check_scene_refs(scene_refs: SceneRefs) -> None:
+    for name, value in (("path", scene_refs.path), ("look_at", scene_refs.look_at)):
+        if not isinstance(value, Object | None):
+            raise PosewrightError(f"'{name}' is {value!r}; give one of bpy.data.objects.")
+    if not isinstance(scene_refs.ground, Object | Collection | None):
+        raise PosewrightError(
+            f"'ground' is {scene_refs.ground!r}; "
+            "give one of bpy.data.objects or bpy.data.collections."
+        )
+
+
+def check_bone_names(argument: str, names: object) -> None:
+    if not (isinstance(names, list | tuple) and all(isinstance(each, str) for each in names)):
+        raise PosewrightError(f"'{argument}' is {names!r}; give a list of bone names.")
+
+
+def check_one_speed(settings: Mapping[str, object]) -> None:
+    if {"speed", "speed_scale"} <= settings.keys():
+        raise PosewrightError("Give 'speed' or 'speed_scale', not both.")
+
+
+def check_fps(fps: object) -> None:
+    if fps is not None and not (isinstance(fps, Real) and 1 <= float(fps) <= MAX_FPS):
+        raise PosewrightError(f"'fps' is {fps!r}; it must be from 1 to {MAX_FPS:g}.")

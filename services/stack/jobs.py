@@ -1,0 +1,113 @@
+"""Say what a stack should bake: from its stored settings, or from a caller's arguments."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from bpy.types import Action, Object
+
+from ...bridge.anim import actions
+from ...core.analysis.contacts import Contact
+from ...core.errors import PosewrightError
+from ...core.math.vec import Array
+from ...core.retarget.chains import BoneMap
+from ...core.stack.recipe import GROUPS, WARP_GROUPS, Recipe, with_settings
+from ...properties import recipe as stored
+from ..pose_driver.unbake import is_bake_of
+from . import result_action
+from .arguments import setting_keys
+from .bake import Job, editable_stack, read_source
+from .scene_inputs import SceneRefs, stored_keys
+
+
+def stored_job(target: Object, stack: Any, retargets: bool) -> Job:
+    """Make the job that the stack has stored, on its source armature or on its own action."""
+    result_action.follow_renames(target, stack)
+    recipe = replace(stored.read_recipe(stack), keys=stored_keys(target, stack))
+    if not retargets:
+        action = own_source(target, stack)
+        scene_refs = replace(SceneRefs.stored(stack), pins=())  # which belong to a retarget
+        return Job(warp_name(target, action), recipe, None, action, scene_refs)
+    if stack.source is None:
+        raise PosewrightError(f"'{target.name}' has no source. Pick the armature with the motion.")
+    clip = read_source(stack.source, target, stack.source_action)
+    name = retarget_name(stack.source, stack.source_action, target)
+    return Job(name, recipe, clip, None, SceneRefs.stored(stack))
+
+
+def warp_job(
+    rig: Object,
+    scene_refs: SceneRefs,
+    settings: Mapping[str, Any],
+    *,
+    action: Action | None = None,
+    spine: Sequence[str] = (),
+    foot_bones: Sequence[str] = (),
+    contacts: Sequence[Contact] | None = None,
+) -> Job:
+    """Make the job that replaces the stack's warps, on the retarget that plays or on an action.
+
+    A setting is a value, or a mapping from frames to values.
+    """
+    stack = editable_stack(rig)
+    keys = {name: setting_keys(name, v) for name, v in settings.items() if isinstance(v, Mapping)}
+    values = {**settings, **{name: float(points[0, 1]) for name, points in keys.items()}}
+
+    if action is None and stack.retargets and result_action.is_playing(rig, stack):
+        job = stored_job(rig, stack, retargets=True)
+        warps = {step: GROUPS[step]() for step in ("travel", "stride", "orientation", "slope")}
+        recipe = replace(job.recipe, **warps)
+        scene_refs = replace(scene_refs, pins=job.scene_refs.pins)
+    else:
+        result_action.follow_renames(rig, stack)
+        action = action or own_source(rig, stack)
+        _refuse_own_result(action, stack)
+        recipe = Recipe(bone_map=BoneMap(controls=stored.read_controls(stack)))
+        job = Job(warp_name(rig, action), recipe, None, action, fresh=stack.retargets)
+
+    implied: list[str] = []
+    if scene_refs.path is not None:
+        implied += ["travel", "stride", "orientation"]
+    if scene_refs.look_at or spine:
+        implied += ["orientation"]
+    if scene_refs.ground is not None:
+        implied += ["slope", "foot_ik"]
+    recipe = replace(
+        with_settings(recipe, dict.fromkeys(implied, True) | values, WARP_GROUPS),
+        contacts=recipe.contacts if contacts is None else contacts,
+        spine=spine,
+        foot_bones=foot_bones,
+        keys={name: partial(_interpolate, points) for name, points in keys.items()},
+    )
+    if recipe.runs("slope") and scene_refs.ground is None:
+        raise PosewrightError("Slope has no ground. Give an object or a collection as 'ground'.")
+    return replace(job, recipe=recipe, scene_refs=scene_refs, given=True, keys=keys)
+
+
+def _interpolate(points: Array, frames: Array) -> Array:
+    return np.interp(frames, points[:, 0], points[:, 1])
+
+
+def own_source(target: Object, stack: Any) -> Action | None:
+    """Return the action that the rig has, or had before the result took its place."""
+    current = actions.assigned(target)[0]
+    warped = not stack.retargets and is_bake_of(current, stack.result)
+    if current is None or warped or result_action.is_playing(target, stack):
+        current = stack.own_action or stack.previous_action
+    _refuse_own_result(current, stack)
+    return current
+
+
+def _refuse_own_result(action: Action | None, stack: Any) -> None:
+    if action is not None and action == stack.result:
+        raise PosewrightError(f"'{action.name}' is the stack's own result. Apply it first.")
+
+
+def retarget_name(source: Object, action: Action | None, target: Object) -> str:
+    return f"{(action or actions.assigned(source)[0] or source).name} on {target.name}"
+
+
+def warp_name(target: Object, action: Action | None) -> str:
+    return f"{(action or target).name} Warped"

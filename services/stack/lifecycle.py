@@ -1,0 +1,128 @@
+"""Start, update, apply and remove the motion stack that is stored on an armature."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import bpy
+from bpy.types import Action, Object
+
+from ...bridge.controls.rig_reader import read_body
+from ...bridge.rig import armature
+from ...core.errors import PosewrightError
+from ...core.stack.recipe import Recipe
+from ...properties import overrides
+from ...properties import recipe as stored
+from ...properties.follow import is_following
+from ...properties.stack import stack_of, suppress_updates
+from ..follow import handlers
+from . import result_action
+from .bake import Job, bake, editable_stack, read_source
+from .jobs import retarget_name, stored_job
+from .map_files import read_map
+from .report import Report
+from .scene_inputs import Pin, SceneRefs, setting_curves
+
+
+def retarget(
+    source: Object,
+    target: Object,
+    recipe: Recipe,
+    action: Action | None = None,
+    pins: Sequence[Pin] = (),
+) -> Report:
+    """Bake the source's motion on the target as a new action, and store the recipe on its stack."""
+    stack = editable_stack(target)
+    clip, name = read_source(source, target, action), retarget_name(source, action, target)
+    scene_refs = SceneRefs(pins=tuple(pins))
+    report = bake(target, Job(name, recipe, clip, scene_refs=scene_refs, given=True, fresh=True))
+    with suppress_updates():
+        stack.source, stack.source_action = source, action
+    return report
+
+
+def start_retarget(target: Object) -> Report:
+    """Bake the stored source armature's motion with the stored settings.
+
+    A new stack gets Foot IK.
+    """
+    stack = editable_stack(target)
+    before = stack.steps
+    stack.steps = before if stack.result else {"feet"}
+    try:
+        return bake(target, stored_job(target, stack, retargets=True))
+    except PosewrightError:
+        stack.steps = before
+        raise
+
+
+def update_stack(target: Object) -> Report:
+    """Run the stack with its stored settings and keys, and rewrite its result action."""
+    stack = editable_stack(target)
+    if not (stack.retargets or stack.steps):
+        return start_retarget(target)
+    return bake(target, stored_job(target, stack, stack.retargets))
+
+
+def on_setting_changed(target: Object, setting: str = "") -> None:
+    """Update the result or the follower after an edit.
+
+    A property's callback cannot raise, so an error is stored for the panel to show.
+    """
+    stack = stack_of(target)
+    if is_following(target):
+        handlers.refresh({target.session_uid})
+    # A new value of a keyed setting counts once it is keyed. Running now would snap it back.
+    if stack.result is not None and setting not in setting_curves(target, stack):
+        try:
+            update_stack(target)
+        except PosewrightError as error:
+            stack.error = str(error)
+
+
+def load_map(target: Object, path: str | os.PathLike[str]) -> None:
+    """Replace the stack's bone map with a file's and update the result, or else change nothing."""
+    stack, bone_map = editable_stack(target), read_map(path)
+    overrides.adopt(target)
+    before, shown = stored.read_recipe(stack), stored.read_chains(stack)
+    try:
+        for side, rig in (("target", target), ("source", stack.source)):
+            if rig is not None:
+                bone_map.check_names(side, armature.read_skeleton(rig))
+        read_body(target, bone_map.controls)  # which refuses wrong ones
+        stored.write_map(stack, bone_map)
+        if stack.result is not None:
+            update_stack(target)
+    except PosewrightError as error:
+        stored.write_map(stack, before.bone_map)
+        stored.write_chains(stack, shown)
+        raise PosewrightError(f"Bone map '{path}': {error}") from None
+
+
+def apply_stack(target: Object) -> Action:
+    """Keep the result as an ordinary action, which settings no longer change."""
+    stack = _stack_with_result(target)
+    action = result_action.unshared_result(target, stack)
+    result_action.release(target, action)
+    for earlier in (stack.previous_action, stack.own_action):
+        result_action.keep(earlier)
+    result_action.forget(stack)
+    return action
+
+
+def remove_stack(target: Object) -> None:
+    """Delete the result, and put back the action and pose that were there before."""
+    stack = _stack_with_result(target)
+    result = stack.result
+    result_action.put_back(target, stack)
+    # Duplicating can leave the count of users too high.
+    if not (result.use_fake_user or bpy.data.user_map(subset=[result])[result]):
+        bpy.data.actions.remove(result)
+
+
+def _stack_with_result(target: Object) -> Any:
+    stack = editable_stack(target)
+    if result_action.own_result(target, stack) is None:
+        raise PosewrightError(f"'{target.name}' has no result yet. Retarget or warp it first.")
+    result_action.follow_renames(target, stack)
+    return stack
