@@ -10,32 +10,59 @@ from ..math import vec
 from ..math.vec import Array
 from . import names
 
+# Distances are shares of the skeleton's span, which is the diagonal of its bounding box.
+AXIS_SNAP = np.radians(0.5)  # a normal this near an axis is off it only by modelling error
+MIN_PAIR_GAP = 0.01  # two joints closer than this give no reliable normal
+MIN_OFF_PLANE = 0.04  # a joint closer than this to its own image would match any plane through it
+MATCH_WIDTH = 0.01  # how far an image may land from a joint and still count for a plane
+MAX_PARTNER_GAP = 0.05  # keeps a one-sided prop from being paired with an unrelated bone
+MAX_SIZE_DIFFERENCE = 0.2  # share of a branch's bone count; unlike branches suggest no plane
+PARTNER_WEIGHTS = [1.0, 1.0, 0.05]  # head, centroid and tail; tails are often arbitrary
+TIE_BREAK = 1e-3  # favours branches of one size, and a centre bone as its own partner
+# These bound the search on rigs with hundreds of hair or cloth bones.
+MAX_SIBLINGS = 40
+MAX_CANDIDATE_PAIRS = 30
+MAX_TEST_POINTS = 200
+
 
 @dataclass(frozen=True, eq=False)
 class Mirror:
+    """A skeleton's plane of symmetry in world space, and the bones that it pairs."""
+
     skeleton: Skeleton
-    normal: Array
+    normal: Array  # (3,) unit
     offset: float  # of the plane, along its normal
     partners: tuple[int, ...]  # itself for a centre bone, and -1 for one with no partner
 
     @property
     def matrix(self) -> Array:
-        return np.eye(3) - 2 * np.outer(self.normal, self.normal)
+        """Return the (3, 3) reflection of directions."""
+        matrix: Array = np.eye(3) - 2 * np.outer(self.normal, self.normal)
+        return matrix
 
     def reflect(self, points: Array) -> Array:
+        """Return the mirror images of (..., 3) world points."""
         return _reflect(points, self.normal, self.offset)
 
     def axes_change(self, bone: int, partner: int) -> Array:
-        """The reflection from one bone's rest axes to its partner's; -1 is the skeleton's own."""
-        ours, theirs = (self.skeleton.axes[b] if b >= 0 else np.eye(3) for b in (bone, partner))
-        return theirs.T @ self.matrix @ ours
+        """Return the (3, 3) reflection from one bone's rest axes to its partner's.
+
+        Bone -1 stands for the world's axes.
+        """
+        axes, partner_axes = (
+            self.skeleton.axes[b] if b >= 0 else np.eye(3) for b in (bone, partner)
+        )
+        return partner_axes.T @ self.matrix @ axes
 
 
 def find_mirror(skeleton: Skeleton, normal: Array | None = None) -> Mirror:
-    """Names pair what they can, and geometry the rest."""
+    """Find the plane of symmetry and pair the bones: by name first, then by geometry.
+
+    `normal` is the plane's unit normal in world space, if it is known.
+    """
     index = {name: bone for bone, name in enumerate(skeleton.names)}
     named = {index[a]: index[b] for a, b in names.partners(skeleton.names).items()}
-    shape = _Shape(skeleton)
+    shape = _SymmetrySearch(skeleton)
     normal, offset = shape.plane_of(named, normal) or shape.best_plane(normal)
     partners = shape.pair_up(named, normal, offset)
     if not named:  # the pairs now give the plane more exactly
@@ -45,15 +72,18 @@ def find_mirror(skeleton: Skeleton, normal: Array | None = None) -> Mirror:
 
 
 def _reflect(points: Array, normal: Array, offset: float) -> Array:
-    return points - 2 * (points @ normal - offset)[..., None] * normal
+    images: Array = points - 2 * (points @ normal - offset)[..., None] * normal
+    return images
 
 
-def _squared(normal: Array) -> Array:
+def _snap_to_axis(normal: Array) -> Array:
     axis = vec.AXES[vec.nearest_axis(normal)]
-    return axis if vec.angle(axis, normal) < np.radians(0.5) else normal
+    return axis if vec.angle(axis, normal) < AXIS_SNAP else normal
 
 
-class _Shape:
+class _SymmetrySearch:
+    """A skeleton's rest geometry, with the centroid and bone count of each branch."""
+
     def __init__(self, skeleton: Skeleton) -> None:
         self.skeleton, self.heads = skeleton, skeleton.heads
         self.span = float(vec.norm(np.ptp(np.concatenate([self.heads, skeleton.tails]), axis=0)))
@@ -63,65 +93,68 @@ class _Shape:
             if (parent := skeleton.parents[bone]) >= 0:
                 sums[parent] += sums[bone]
                 counts[parent] += counts[bone]
-        self.middles, self.counts = sums / counts[:, None], counts
+        self.centroids, self.counts = sums / counts[:, None], counts
 
     def plane_of(self, pairs: dict[int, int], normal: Array | None) -> tuple[Array, float] | None:
+        """Return the normal and offset of the plane between paired bones, if any are apart."""
         first, second = (self.heads[list(side)].reshape(-1, 3) for side in (pairs, pairs.values()))
-        apart = vec.norm(first - second) > 0.01 * self.span
+        apart = vec.norm(first - second) > MIN_PAIR_GAP * self.span
         if not apart.any():
             return None
         if normal is None:
             lines = vec.unit(first - second)[apart]
             lines *= np.where(lines @ np.linalg.eigh(lines.T @ lines)[1][:, -1] < 0, -1, 1)[:, None]
-            normal = _squared(vec.unit(np.median(lines, axis=0)))
+            normal = _snap_to_axis(vec.unit(np.median(lines, axis=0)))
         return normal, float(np.median((first + second)[apart] @ normal) / 2)
 
     def best_plane(self, normal: Array | None) -> tuple[Array, float]:
-        """Of the planes between two siblings, the one that most joints have a match across."""
+        """Return the plane between two siblings across which the most joints have a match."""
         twins = [
             (self.counts[a], a, b)
             for children in self.skeleton.children.values()
-            for a, b in combinations(children[:40], 2)
-            if abs(self.counts[a] - self.counts[b]) <= 0.2 * self.counts[a]
+            for a, b in combinations(children[:MAX_SIBLINGS], 2)
+            if abs(self.counts[a] - self.counts[b]) <= MAX_SIZE_DIFFERENCE * self.counts[a]
         ]
         usual = vec.LEFT if normal is None else normal
         planes = [(usual, float(np.median(self.heads @ usual)))]
-        for _, a, b in sorted(twins, reverse=True)[:30]:
-            for first, second in (self.heads[[a, b]], self.middles[[a, b]]):
-                if vec.norm(first - second) > 0.01 * self.span:
-                    across = _squared(vec.unit(first - second)) if normal is None else normal
+        for _, a, b in sorted(twins, reverse=True)[:MAX_CANDIDATE_PAIRS]:
+            for first, second in (self.heads[[a, b]], self.centroids[[a, b]]):
+                if vec.norm(first - second) > MIN_PAIR_GAP * self.span:
+                    across = _snap_to_axis(vec.unit(first - second)) if normal is None else normal
                     planes.append((across, float((first + second) @ across / 2)))
-        points = self.heads[:: len(self.heads) // 200 + 1]
+        points = self.heads[:: len(self.heads) // MAX_TEST_POINTS + 1]
 
         def matches(plane: tuple[Array, float]) -> float:
             images = _reflect(points, *plane)
             gaps = vec.norm(images[:, None] - self.heads).min(axis=1) / self.span
             # A T-pose is flat, and so nearly its own image from front to back.
-            aside = vec.norm(images - points) > 0.04 * self.span
-            return float((aside * (2 * np.exp(-((gaps / 0.01) ** 2)) - 1)).sum() + aside.sum() / 2)
+            aside = vec.norm(images - points) > MIN_OFF_PLANE * self.span
+            votes = 2 * np.exp(-((gaps / MATCH_WIDTH) ** 2)) - 1
+            return float(np.where(aside, votes, 0.0).sum() + aside.sum() / 2)
 
         return max(planes, key=matches)
 
     def pair_up(self, named: dict[int, int], normal: Array, offset: float) -> tuple[int, ...]:
+        """Return each bone's partner, matching the children of partners from the root down."""
         skeleton, found = self.skeleton, {-1: -1, **named}
-        places = np.stack([self.heads, self.middles, skeleton.tails], axis=1)
+        places = np.stack([self.heads, self.centroids, skeleton.tails], axis=1)
         images = _reflect(places, normal, offset)
         for parent in (-1, *skeleton.order):
             other = found.get(parent)
-            ours = [bone for bone in skeleton.children[parent] if bone not in found]
-            theirs = [] if other is None else skeleton.children[other]
-            pairs = [(a, b) for a, b in product(ours, theirs) if b not in found]
+            unpaired = [bone for bone in skeleton.children[parent] if bone not in found]
+            candidates = [] if other is None else skeleton.children[other]
+            pairs = [(a, b) for a, b in product(unpaired, candidates) if b not in found]
             if not pairs:
                 continue
             a, b = np.array(pairs).T
             gaps = vec.norm(images[a] - places[b]) / self.span
-            # Tails are often arbitrary, so they only break ties.
-            costs = gaps @ [1.0, 1.0, 0.05] + 1e-3 * np.abs(self.counts[a] - self.counts[b])
-            for each in np.argsort(costs - 1e-3 * (a == b), kind="stable"):
+            costs = gaps @ PARTNER_WEIGHTS + TIE_BREAK * np.abs(self.counts[a] - self.counts[b])
+            for each in np.argsort(np.where(a == b, costs - TIE_BREAK, costs), kind="stable"):
                 bone, partner = pairs[each]
-                if gaps[each, :2].max() < 0.05 and bone not in found and partner not in found:
+                close = gaps[each, :2].max() < MAX_PARTNER_GAP
+                if close and bone not in found and partner not in found:
                     found[bone], found[partner] = partner, bone
-            for bone in ours:  # such as a tail that curls to one side
+            for bone in unpaired:  # such as a tail that curls to one side
                 if other == parent and names.parse(skeleton.names[bone]).side is None:
                     found.setdefault(bone, bone)
         return tuple(found.get(bone, -1) for bone in range(len(skeleton)))

@@ -1,4 +1,4 @@
-"""What a bone's name says about it. Names are evidence; the body finder weighs them."""
+"""Parse bone names into side and body part. Names are evidence; the body finder weighs them."""
 
 import re
 from collections.abc import Iterable
@@ -59,14 +59,16 @@ _AMBIGUOUS = {
 
 @dataclass(frozen=True)
 class BoneName:
+    """What the words of a bone's name say."""
+
     side: str | None  # "L" or "R"
-    part: str | None
+    part: str | None  # a first column of _PART_WORDS
     twist: bool
-    control: bool
-    end: bool
+    control: bool  # an IK target, pole or mechanism bone
+    end: bool  # a marker for where its parent stops
 
     def evidence(self, role: str) -> float:
-        """From 1, the name says this role, to -1, it says something else."""
+        """Rate the name for a role: 1 if it says so, 0 if it is silent, -1 if it says otherwise."""
         if self.twist or self.control or self.end:
             return -1.0
         if self.part is None:
@@ -78,6 +80,7 @@ class BoneName:
 
 @lru_cache(maxsize=4096)
 def parse(name: str) -> BoneName:
+    """Read a bone's name, ignoring any namespace such as "mixamorig:"."""
     side, words = None, []
     for found in _WORD.findall(re.split(r"[:|]", name)[-1]):
         word_side, word = _split_side(found.lower())
@@ -93,7 +96,7 @@ def parse(name: str) -> BoneName:
 
 @lru_cache(maxsize=4096)
 def opposite(name: str) -> str:
-    """The name with its sides swapped, or as it is if it has none. A namespace has no side."""
+    """Swap left and right in a name, keeping its case and its namespace."""
 
     def swap(found: re.Match[str]) -> str:
         word = found[0]
@@ -110,12 +113,12 @@ def opposite(name: str) -> str:
 
 
 def opposite_path(data_path: str) -> str:
-    """A data path with the sides swapped in its quoted names."""
+    """Swap left and right in the quoted names of a data path."""
     return _QUOTED.sub(lambda found: opposite(found[0]), data_path)
 
 
 def partners(names: Iterable[str]) -> dict[str, str]:
-    """For each name that has one, its opposite among the same names, whatever the case."""
+    """Map each name to its opposite, if that is among the names in any letter case."""
     names = list(names)
     known = {name.casefold(): name for name in names} | {name: name for name in names}
     found = {n: known.get(opposite(n)) or known.get(opposite(n).casefold(), n) for n in names}
@@ -125,7 +128,7 @@ def partners(names: Iterable[str]) -> dict[str, str]:
 
 
 def _split_side(word: str) -> tuple[str | None, str]:
-    """Also for a side run into the word, as in "lefthand" and "rfemur"."""
+    """Split a word into its side and the rest, also when joined as in "rfemur"."""
     if word in _SIDES:
         return _SIDES[word], ""
     if word not in _KNOWN:

@@ -1,4 +1,4 @@
-"""The underside of a foot: from the mesh where there is one, or else a likely one."""
+"""Find the underside of each foot, from the mesh or else from usual proportions."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,28 +10,53 @@ from ..math.vec import FORWARD, LEFT, UP, Array
 from .body.extras import toes_of
 from .body.model import Body, Limb
 
+TREAD_THICKNESS = 0.03  # leg lengths; keeps the calf or an upturned toe from marking heel or front
+KEEL_HEIGHT = 0.25  # share of the foot's height; keeps the instep and the shin out of the keel
+KEEL_POINTS = 18  # close enough together that a stair's edge cannot pass between two
+MAX_RESTING_PITCH = 25  # degrees; a foot that needs more is modelled on tiptoe, and is left so
+PITCH_STEPS = 101
+
+# Outlines stand in for the mesh. Each is a number of directions, and the z of the highest one.
+FULL_OUTLINE = (160, 1.0)
+FOOT_RIM = (14, -0.1)  # few, since each point casts a ray at the terrain on each frame
+TOE_RIM = (12, 0.2)  # reaches higher, since the front of a toe meets risers
+
+# A foot with no mesh, in leg lengths.
+USUAL_ANKLE_HEIGHT = 0.08
+MIN_ANKLE_HEIGHT = 0.02  # keeps the sole under the ankle when the toe joint is level with it
+USUAL_BALL_HEIGHT = 0.01
+USUAL_BALL_DISTANCE = 0.15  # ahead of the ankle
+HEEL_BALL_TIP = [-0.3, 1.0, 1.4]  # ahead of the ankle, in multiples of the ball's distance
+
 
 @dataclass(frozen=True, eq=False)
 class Sole:
-    """Points are measured from the ankle, with the foot flat and pointing forward."""
+    """The shape of one foot.
+
+    Points are offsets from the ankle in world units, with the foot flat and pointing along -Y.
+    """
 
     leg: Limb
-    flat: Array  # the turn from rest to that pose
-    toe_flat: Array
+    flat: Array  # (4,) the foot bone's world rotation from rest to that pose
+    toe_flat: Array  # (4,) the same for the toe bone
     foot: Array  # (N, 3) the outline that follows the foot bone
-    toes: Array  # (M, 3) and the toe bone; may be empty
-    heel: Array
-    ball: Array  # the toe joint, or the front of the sole if there is none
+    toes: Array  # (M, 3) the outline that follows the toe bone; may be empty
+    heel: Array  # (3,) the back of the sole, on the ground
+    ball: Array  # (3,) the toe joint, or the front of the sole if there is none
     depth: float  # from the ankle down to the ground
-    keel: tuple[Array, Array]  # along the underside of foot and toes, where an edge may touch
+    keel: tuple[Array, Array]  # a line of points under each of foot and toes, from heel to tip
 
     @cached_property
     def rim(self) -> tuple[Array, Array]:
-        """The few outer points of foot and toes that can meet uneven ground."""
-        return _outline(self.foot, 14, -0.1), _outline(self.toes, 12, 0.2)
+        """Return the few outer points of the foot and of the toes that can meet uneven ground."""
+        return _outline(self.foot, *FOOT_RIM), _outline(self.toes, *TOE_RIM)
 
     def heights(self, ankle: Array, foot: Array, toe: Array | None = None) -> Array:
-        """The height of the lowest point, given rotations from flat. With no `toe`, toes aside."""
+        """Return the world height of the sole's lowest point, (frames,).
+
+        `ankle` is a world position, (frames, 3). `foot` and `toe` are world rotations from the flat
+        pose, (frames, 4). With no `toe`, the toes count as lying flat under the ball.
+        """
         lowest = (self.foot @ quat.unrotate(foot, UP).T).min(axis=0)
         ball = quat.rotate(foot, self.ball)[:, 2]
         if toe is not None and len(self.toes):
@@ -39,11 +64,15 @@ class Sole:
             lowest = np.minimum(lowest, ball + toes)
         elif len(self.toes):
             lowest = np.minimum(lowest, ball - (self.ball[2] - self.toes[:, 2].min()))
-        return ankle[:, 2] + lowest
+        heights: Array = ankle[:, 2] + lowest
+        return heights
 
 
 def foot_points(body: Body, leg: Limb) -> tuple[Array, Array]:
-    """The foot's vertices at rest, measured from the ankle, and which of them follow the toe."""
+    """Return a foot's vertices at rest, and a mask of those that follow the toe.
+
+    The vertices are world offsets from the ankle, (N, 3). There are none if there is no mesh.
+    """
     skeleton, skin = body.skeleton, body.skeleton.skin
     if skin is None:
         return np.zeros((0, 3)), np.zeros(0, bool)
@@ -54,15 +83,23 @@ def foot_points(body: Body, leg: Limb) -> tuple[Array, Array]:
 
 
 def find_soles(body: Body, reference: Array) -> list[Sole]:
-    """One for each leg. `reference` is the turn of each bone to the shared pose."""
+    """Measure the sole of each leg, in the order of `body.legs`.
+
+    `reference` is each bone's world rotation from rest to the reference pose, (bones, 4).
+    """
     shapes = []
     for leg in body.legs:
         points, on_toe = foot_points(body, leg)
         shapes.append((quat.rotate(reference[leg.bones[-1]], points), on_toe))
     # A Mirror modifier leaves vertices on one side only.
-    fullest, its_toes = max(shapes, key=lambda shape: len(shape[0]))
+    fullest, fullest_on_toe = max(shapes, key=lambda shape: len(shape[0]))
     return [
-        _sole(body, leg, reference, *(shape if len(shape[0]) else (fullest * [-1, 1, 1], its_toes)))
+        _sole(
+            body,
+            leg,
+            reference,
+            *(shape if len(shape[0]) else (fullest * [-1, 1, 1], fullest_on_toe)),
+        )
         for leg, shape in zip(body.legs, shapes, strict=True)
     ]
 
@@ -73,43 +110,49 @@ def _sole(body: Body, leg: Limb, reference: Array, points: Array, on_toe: Array)
     if leg.toe is not None and leg.end is not None:
         ball = quat.rotate(flat, heads[leg.toe] - heads[leg.end])
     if not len(points):
-        points, on_toe = _likely_foot(leg, ball, size)
+        points, on_toe = _default_foot(leg, ball, size)
     depth = -float(points[:, 2].min())
-    tread = points[points[:, 2] < 0.03 * size - depth]
+    tread = points[points[:, 2] < TREAD_THICKNESS * size - depth]
     heel, front = (np.array([tread[:, 0].mean(), y, -depth]) for y in np.sort(tread[:, 1])[[-1, 0]])
     ball = front if ball is None else ball
     foot = points[~on_toe] if not on_toe.all() else ball[None]
     toe_flat = flat if leg.toe is None else reference[leg.toe]
-    outlines = _outline(foot), _outline(points[on_toe])
+    outlines = _outline(foot, *FULL_OUTLINE), _outline(points[on_toe], *FULL_OUTLINE)
     keel = _keel(points, depth, ball if on_toe.any() else None)
     return Sole(leg, flat, toe_flat, *outlines, heel, ball, depth, keel)
 
 
-def _keel(points: Array, depth: float, ball: Array | None, count: int = 18) -> tuple[Array, Array]:
-    """From heel to toe, at the height of the foot's underside as seen from the side."""
-    low = points[points[:, 2] < 0.25 * np.ptp(points[:, 2]) + vec.TINY - depth]
-    ys = np.linspace(low[:, 1].max(), low[:, 1].min(), count)
+def _keel(points: Array, depth: float, ball: Array | None) -> tuple[Array, Array]:
+    """Trace the foot's underside as seen from the side, and split the line at the ball."""
+    low = points[points[:, 2] < KEEL_HEIGHT * np.ptp(points[:, 2]) + vec.TINY - depth]
+    ys = np.linspace(low[:, 1].max(), low[:, 1].min(), KEEL_POINTS)
     near = np.abs(low[:, 1] - ys[:, None]) <= (ys[0] - ys[1]) / 2 + vec.TINY
     zs = np.where(near, low[:, 2], np.inf).min(axis=1)
     # Hollows are filled in: on a coarse mesh they are only places with no vertex.
     ceiling = np.maximum(np.minimum.accumulate(zs), np.minimum.accumulate(zs[::-1])[::-1])
-    line = vec.pack(np.full(count, low[:, 0].mean()), ys, np.minimum(zs, ceiling))
-    behind = np.ones(count, bool) if ball is None else ys >= ball[1]
+    line = vec.pack(np.full(KEEL_POINTS, low[:, 0].mean()), ys, np.minimum(zs, ceiling))
+    behind = np.ones(KEEL_POINTS, bool) if ball is None else ys >= ball[1]
     return line[behind], line[~behind]
 
 
-def _likely_foot(leg: Limb, ball: Array | None, size: float) -> tuple[Array, Array]:
+def _default_foot(leg: Limb, ball: Array | None, size: float) -> tuple[Array, Array]:
+    """Make up the points of a foot with no mesh, in the form that `foot_points` returns."""
     if leg.end is None:
         return np.zeros((1, 3)), np.zeros(1, bool)
-    depth = 0.08 * size if ball is None else max(0.01 * size - ball[2], 0.02 * size)
-    length = 0.15 * size if ball is None else -ball[1]
-    points = np.outer([-0.3, 1.0, 1.4], FORWARD * length) - depth * UP
+    if ball is None:
+        depth, length = USUAL_ANKLE_HEIGHT * size, USUAL_BALL_DISTANCE * size
+    else:
+        depth, length = max(USUAL_BALL_HEIGHT * size - ball[2], MIN_ANKLE_HEIGHT * size), -ball[1]
+    points = np.outer(HEEL_BALL_TIP, FORWARD * length) - depth * UP
     count = 2 if ball is None else 3
     return points[:count], np.arange(count) == 2
 
 
-def _outline(points: Array, count: int = 160, top: float = 1.0) -> Array:
-    """The points furthest out in evenly spread directions, from straight down to a z of `top`."""
+def _outline(points: Array, count: int, top: float) -> Array:
+    """Pick the points that are furthest out in `count` directions.
+
+    The directions are a Fibonacci lattice on the unit sphere, from straight down to a z of `top`.
+    """
     if not len(points):
         return points
     z, around = np.linspace(-1, top, count), np.arange(count) * np.pi * (3 - np.sqrt(5))
@@ -119,8 +162,8 @@ def _outline(points: Array, count: int = 160, top: float = 1.0) -> Array:
 
 
 def resting_tilt(points: Array) -> Array:
-    """The small pitch that sets a foot's vertices down on their sole, as it would come to rest."""
-    angles = np.radians(np.linspace(-25, 25, 101))
+    """Find the small pitch, (4,), that sets a foot's (N, 3) vertices down on their sole."""
+    angles = np.radians(np.linspace(-MAX_RESTING_PITCH, MAX_RESTING_PITCH, PITCH_STEPS))
     ups = quat.unrotate(quat.from_axis_angle(LEFT, angles), UP)
     middle = (points.min(axis=0) + points.max(axis=0)) / 2 * vec.FLAT
     middle[2] = points[:, 2].min()
@@ -129,5 +172,5 @@ def resting_tilt(points: Array) -> Array:
 
 
 def standing_height(body: Body, soles: list[Sole]) -> float:
-    """The height of the soles at rest."""
+    """Return the world height of the lowest sole at rest."""
     return min(float(sole.leg.joints(body.rest)[2][0, 2]) - sole.depth for sole in soles)

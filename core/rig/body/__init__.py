@@ -1,1 +1,1 @@
-"""Which bones make the body."""
+"""Find which bones make the body."""

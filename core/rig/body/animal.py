@@ -1,4 +1,4 @@
-"""The parts of a body on four or more legs, and the tail of any body."""
+"""Name the parts of a body on four or more legs, and find the tail of any body."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,15 +11,21 @@ from ...anim.skeleton import Skeleton
 from ...errors import PosewrightError
 from ...math import quat, vec
 from .. import names
-from .creature import find_walker
+from .creature import UPRIGHT_COSINE, find_walker
 from .find import find_body
 from .model import Body
+
+CENTRE_LINE_WIDTH = 0.15  # leg lengths to each side; keeps ears and wings out of neck and tail
 
 
 def find_animal(
     skeleton: Skeleton, given: Mapping[str, tuple[str, str]], left: vec.Array | None = None
 ) -> Body | None:
-    """As it stands at rest. Chains such as leg2.L name its feet."""
+    """Find a body that stands on four or more legs at rest, or return None.
+
+    `given` holds the user's chains as first and last bone. Those named like "leg2.L" say where the
+    feet are. `left` is the body's left in world space, if it is known.
+    """
     feet = [last for name, (_, last) in given.items() if name.rstrip("0123456789.LR") == "leg"]
     if len(feet) > 2:
         return find_walker(Clip.at_rest(skeleton), feet, left)
@@ -30,7 +36,7 @@ def find_animal(
 
 
 def find_any_body(skeleton: Skeleton, clip: Clip | None = None) -> Body:
-    """A humanoid, or an animal with the parts that its chains are named after."""
+    """Find a humanoid, or else an animal with all its parts named."""
     humanoid = None
     with suppress(PosewrightError):
         humanoid = find_body(skeleton, clip)
@@ -40,12 +46,17 @@ def find_any_body(skeleton: Skeleton, clip: Clip | None = None) -> Body:
 
 
 def is_upright(humanoid: Body | None) -> bool:
-    """Then it is no animal, however low its arms hang."""
-    return humanoid is not None and bool(vec.unit(humanoid.torso(humanoid.rest))[0, 2] > 0.7)
+    """Say whether a humanoid's torso is upright at rest, which rules out an animal."""
+    return humanoid is not None and bool(
+        vec.unit(humanoid.torso(humanoid.rest))[0, 2] > UPRIGHT_COSINE
+    )
 
 
 def animal_parts(body: Body) -> dict[str, tuple[int, ...]]:
-    """The hips are at the hind legs, and the back runs from there to the forelegs."""
+    """Return an animal's chains by name.
+
+    The hips are at the hind legs, and the back runs from there to the forelegs.
+    """
     skeleton = body.skeleton
     hind, fore = (_girdle(body, rank) for rank in (1, max(leg.rank for leg in body.legs)))
     parts = {
@@ -53,7 +64,7 @@ def animal_parts(body: Body) -> dict[str, tuple[int, ...]]:
         "back": skeleton.path(body.hips, fore)[1:],
         "rump": skeleton.path(body.hips, hind)[1:],
     }
-    neck, ahead = body.parts.get("spine", ()), _longest_run(body, vec.FORWARD)
+    neck, ahead = body.parts.get("spine", ()), _furthest_chain(body, vec.FORWARD)
     if len(neck) == 1 and names.parse(skeleton.names[neck[0]]).part != "head":
         neck = ahead[:2]  # a short neck can pass for the head by its bulk
     neck = neck or ahead
@@ -67,28 +78,35 @@ def animal_parts(body: Body) -> dict[str, tuple[int, ...]]:
 
 
 def _girdle(body: Body, rank: int) -> int:
+    """Return the lowest bone that carries the legs of one rank."""
     lines = [body.skeleton.above(leg.upper) for leg in body.legs if leg.rank == rank]
     return next(bone for bone in lines[0] if all(bone in line for line in lines))
 
 
 def tail_of(body: Body) -> tuple[int, ...]:
-    """By name on a humanoid, whose coat-tails and hair hang behind it too."""
+    """Return the chain of the tail, which may be empty.
+
+    A humanoid's is found by name, since coat-tails and hair hang behind it too.
+    """
     skeleton = body.skeleton
     if not body.arms:
-        return _longest_run(body, -vec.FORWARD)
+        return _furthest_chain(body, -vec.FORWARD)
     named = [bone for bone in skeleton.order if "tail" in skeleton.names[bone].lower()]
     low = {body.hips, *body.parts.get("spine", ())[:1]}
-    runs = [
+    chains = [
         skeleton.path(first, last)
         for first in named
         for last in named
         if skeleton.parents[first] in low and not names.parse(skeleton.names[first]).side
     ]
-    return max(runs, key=len, default=())
+    return max(chains, key=len, default=())
 
 
-def _longest_run(body: Body, direction: vec.Array) -> tuple[int, ...]:
-    """Free bones on the centre line that reach furthest this way, beyond the legs."""
+def _furthest_chain(body: Body, direction: vec.Array) -> tuple[int, ...]:
+    """Return the chain on the centre line that reaches furthest past the legs.
+
+    `direction` is given as for a body that faces -Y.
+    """
     skeleton, size = body.skeleton, body.leg_length()
     taken = set(skeleton.with_ancestors(leg.upper for leg in body.legs))
     taken |= {bone for leg in body.legs for bone in skeleton.below(leg.upper)}
@@ -103,7 +121,7 @@ def _longest_run(body: Body, direction: vec.Array) -> tuple[int, ...]:
         if bone not in taken
         and skeleton.deforms(bone)
         and not names.parse(skeleton.names[bone]).end
-        if reach[bone] > beyond and abs(placed[bone, 0]) < 0.15 * size
+        if reach[bone] > beyond and abs(placed[bone, 0]) < CENTRE_LINE_WIDTH * size
     ]
     if not free:
         return ()

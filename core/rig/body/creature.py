@@ -17,11 +17,18 @@ from .find import find_body
 from .limbs import mirrored_paths, read_limb
 from .model import Body, Limb
 
+UPRIGHT_COSINE = 0.7  # of the torso's angle from Z; a body that leans further may be on all fours
+MAX_BIPED_HIP_BEND = np.radians(25)  # a quadruped's legs are at a right angle to its trunk
+MIN_LEG_BEND = np.radians(10)  # over a clip; a coat's panel reaches the floor too, but is stiff
+FLOOR_REACH = 0.15  # limb lengths from the floor: a leg ends below this and starts above it
+MIN_SIDEWAYS_COSINE = 0.5  # keeps the leg in front from being taken for the one opposite
+
 
 def find_walker(clip: Clip, feet: Sequence[str] = (), left: Array | None = None) -> Body:
-    """The humanoid, if it is one, or else a creature.
+    """Find the body that walks in a clip: a humanoid, or else a creature with only legs.
 
-    `feet` names the foot of every leg, and `left` is the body's left, if known.
+    `feet` names the foot bone of every leg. `left` is the body's left in world space, (3,), if it
+    is known.
     """
     skeleton = clip.skeleton
     # A skinned body stands at rest, while a bare capture's rest may be nonsense.
@@ -50,20 +57,21 @@ def find_walker(clip: Clip, feet: Sequence[str] = (), left: Array | None = None)
 
 
 def _is_upright(body: Body, evidence: Evidence) -> bool:
-    if vec.unit(body.torso(evidence.poses))[:, 2].max() > 0.7:
+    if vec.unit(body.torso(evidence.poses))[:, 2].max() > UPRIGHT_COSINE:
         return True
     # Along another axis, a biped's legs still continue its trunk.
     if body.skeleton.skin:
         legs = body.centre(body.rest) - np.mean([leg.joints(body.rest)[2] for leg in body.legs], 0)
-        return bool(vec.angle(body.torso(body.rest), legs)[0] < np.radians(25))
+        return bool(vec.angle(body.torso(body.rest), legs)[0] < MAX_BIPED_HIP_BEND)
     return stance.find_up(body, evidence.poses) != "Z"
 
 
 def _bends(leg: Limb, clip: Clip) -> bool:
-    return bool(np.ptp(vec.angle(*leg.segments(clip))) > np.radians(10))
+    return bool(np.ptp(vec.angle(*leg.segments(clip))) > MIN_LEG_BEND)
 
 
 def _standing_limbs(evidence: Evidence) -> list[Limb]:
+    """Find the limbs that reach down to the floor. Their sides are not set yet."""
     skeleton, skin = evidence.skeleton, evidence.skeleton.skin
     lowest = evidence.joints[..., 2].min(axis=0)
     if skin:
@@ -87,7 +95,7 @@ def _standing_limbs(evidence: Evidence) -> list[Limb]:
         for bones in zip(*path, strict=True):
             gap = lowest[list(bones)].min() - floor
             drop = evidence.joints[:, bones[best.joints[0]], 2].mean() - floor
-            if gap < 0.15 * best.length < drop:
+            if gap < FLOOR_REACH * best.length < drop:
                 found.append((best.score, _leg(evidence, bones, best.joints)))
     legs: list[Limb] = []
     for _, leg in sorted(found, key=lambda row: -row[0]):
@@ -106,6 +114,7 @@ def _leg(evidence: Evidence, bones: Sequence[int], joints: tuple[int, int, int])
 
 
 def _leg_above(evidence: Evidence, foot: int) -> Limb:
+    """Make a leg from a foot and the two bones above it, skipping twist bones."""
     skeleton = evidence.skeleton
     above = [bone for bone in skeleton.above(foot) if not evidence.names[bone].twist]
     bones = [*above[1::-1], foot]
@@ -122,6 +131,7 @@ def _leg_above(evidence: Evidence, foot: int) -> Limb:
 def _creature(
     evidence: Evidence, legs: list[Limb], humanoid: Body | None, left: Array | None
 ) -> Body:
+    """Make a body from legs, giving each its side and its rank from the back."""
     skeleton = evidence.skeleton
     shared = set.intersection(*({*skeleton.above(leg.upper)} for leg in legs))
     if len(legs) < 2 or not shared:
@@ -132,13 +142,12 @@ def _creature(
         )
     hips = next(bone for bone in skeleton.above(legs[0].upper) if bone in shared)
     roots = evidence.joints[0, [leg.upper for leg in legs]]
-    left = _left(evidence, legs, humanoid) if left is None else left
+    left = _left_direction(evidence, legs, humanoid) if left is None else left
     # Each leg against its nearest neighbour, as a long body need not be straight.
     apart = roots[:, None] - roots
     across = apart @ left
-    nearest = np.where(np.abs(across) > 0.5 * vec.norm(apart), vec.norm(apart), np.inf).argmin(
-        axis=1
-    )
+    beside = np.abs(across) > MIN_SIDEWAYS_COSINE * vec.norm(apart)
+    nearest = np.where(beside, vec.norm(apart), np.inf).argmin(axis=1)
     sides = ["L" if across[own, other] > 0 else "R" for own, other in enumerate(nearest)]
     ahead = roots @ vec.cross(left, vec.UP)
     if "L" not in sides:
@@ -153,7 +162,7 @@ def _creature(
     return Body(skeleton, {name: bones for name, bones in parts.items() if bones}, limbs)
 
 
-def _left(evidence: Evidence, legs: list[Limb], humanoid: Body | None) -> Array:
+def _left_direction(evidence: Evidence, legs: list[Limb], humanoid: Body | None) -> Array:
     sides = [evidence.names[leg.upper].side for leg in legs]
     if "L" in sides and "R" in sides:
         signs = [{"L": 1, "R": -1, None: 0}[side] for side in sides]
@@ -165,7 +174,7 @@ def _left(evidence: Evidence, legs: list[Limb], humanoid: Body | None) -> Array:
 def _free_trunk(
     evidence: Evidence, hips: int, legs: list[Limb], humanoid: Body | None
 ) -> tuple[int, ...]:
-    """The bones that can turn while the legs do not: a fox's neck, or a centaur's back."""
+    """Return the chain that can rotate while the legs do not, such as a fox's neck."""
     skeleton = evidence.skeleton
     taken = set(skeleton.with_ancestors(leg.upper for leg in legs))
     taken |= {bone for leg in legs for bone in skeleton.below(leg.upper)}

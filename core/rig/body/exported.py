@@ -16,9 +16,9 @@ DEFORM, ORIGINAL = "DEF-", "ORG-"
 
 
 def rejoined(skeleton: Skeleton) -> tuple[Skeleton, Skeleton] | None:
-    """With a body's hierarchy; and the same with the mechanism cut loose, to look for a body in.
+    """Give an exported Rigify skeleton a body's hierarchy; return None for any other skeleton.
 
-    None for any other skeleton.
+    Returns the joined skeleton, and a copy with the mechanism bones cut loose to search for a body.
     """
     deform = {name: bone for bone, name in enumerate(skeleton.names) if name.startswith(DEFORM)}
     own = set(deform.values())
@@ -30,9 +30,9 @@ def rejoined(skeleton: Skeleton) -> tuple[Skeleton, Skeleton] | None:
     spines = [b for b, name in loose.items() if name.part in ("spine", "hips") and not name.side]
     if not (spines and any(name.part == "thigh" for name in loose.values())):
         return None
-    trunk = _longest_line(skeleton, spines, own)
+    trunk = _longest_spine(skeleton, spines, own)
     del loose[trunk[0]]
-    parents = _by_place(skeleton, trunk, loose)
+    parents = _parents_by_position(skeleton, trunk, loose)
     for bone in loose:
         above = (skeleton.names[each] for each in skeleton.above(bone))
         twins = (deform.get(name.replace(ORIGINAL, DEFORM, 1), bone) for name in above)
@@ -43,7 +43,7 @@ def rejoined(skeleton: Skeleton) -> tuple[Skeleton, Skeleton] | None:
     return joined, replace(joined, parents=cut)
 
 
-def _longest_line(skeleton: Skeleton, starts: list[int], among: set[int]) -> tuple[int, ...]:
+def _longest_spine(skeleton: Skeleton, starts: list[int], among: set[int]) -> tuple[int, ...]:
     def is_spine(bone: int) -> bool:
         part = names.parse(skeleton.names[bone]).part
         return bone in among and part in ("hips", "spine", "neck", "head")
@@ -52,10 +52,13 @@ def _longest_line(skeleton: Skeleton, starts: list[int], among: set[int]) -> tup
     return max((skeleton.path(*each) for each in ends), key=len)
 
 
-def _by_place(
+def _parents_by_position(
     skeleton: Skeleton, trunk: tuple[int, ...], loose: dict[int, names.BoneName]
 ) -> dict[int, int]:
-    """Each on the nearest bone of the trunk, with arms on clavicles and the face on the head."""
+    """Parent each loose bone to the nearest bone of the trunk.
+
+    Arms go to their clavicles, and whatever is above the chest goes to the head.
+    """
     starts = skeleton.heads[list(trunk)]
     spans = np.diff([*starts, skeleton.tails[trunk[-1]]], axis=0)
     offsets = skeleton.heads[list(loose), None] - starts

@@ -6,9 +6,17 @@ from ...math import vec
 from .. import names
 from .model import Body, Limb
 
+# Distances are shares of the segment's length.
+UNNAMED_TWIST_OFFSET = 0.04  # from the axis; an unnamed bone further out is a muscle or armour
+UNNAMED_TWIST_RANGE = (0.1, 0.9)  # along the axis; an unnamed bone at a joint is a joint helper
+NAMED_TWIST_OFFSET = 0.15  # from the axis; further out, "roll" in a name means something else
+ON_AXIS_OFFSET = 0.01  # further out, twisting the bone would swing whatever hangs from it
+
 
 @dataclass(frozen=True)
 class TwistBone:
+    """A bone that spreads a limb segment's twist along the skin."""
+
     bone: int
     segment: int  # 0 on the upper arm or thigh, 1 on the forearm or shin
     along: float  # 0 at the segment's root, 1 at its end
@@ -17,6 +25,7 @@ class TwistBone:
 
 
 def twist_bones(body: Body, limb: Limb) -> list[TwistBone]:
+    """Find a limb's twist bones, by name or by their place on a segment's axis."""
     skeleton, found = body.skeleton, []
     main = body.parts[limb.name]
     joints = [joint[0] for joint in limb.joints(body.rest)]
@@ -33,15 +42,18 @@ def twist_bones(body: Body, limb: Limb) -> list[TwistBone]:
             aside = float(vec.norm(offset - along * axis)) / length
             name = names.parse(skeleton.names[other])
             unnamed = name.part is None and not (name.control or name.end)
-            placed = unnamed and aside < 0.04 and 0.1 < along < 0.9 and skeleton.deforms(other)
-            if other in main or (name.twist and aside < 0.15) or placed:
+            midway = UNNAMED_TWIST_RANGE[0] < along < UNNAMED_TWIST_RANGE[1]
+            placed = unnamed and aside < UNNAMED_TWIST_OFFSET and midway and skeleton.deforms(other)
+            if other in main or (name.twist and aside < NAMED_TWIST_OFFSET) or placed:
                 along = min(max(along, 0.0), 1.0)
-                found.append(TwistBone(other, segment, along, other in main, aside < 0.01))
+                found.append(
+                    TwistBone(other, segment, along, other in main, aside < ON_AXIS_OFFSET)
+                )
     return found
 
 
 def toes_of(body: Body, leg: Limb) -> list[int]:
-    """The toe bone, and those beside it on a foot that has one for each toe."""
+    """Return the toe bone, with its siblings on a foot that has a bone for each toe."""
     if leg.toe is None:
         return []
     skeleton = body.skeleton
@@ -52,7 +64,7 @@ def toes_of(body: Body, leg: Limb) -> list[int]:
 
 
 def other_bones(body: Body) -> dict[str, list[int]]:
-    """Every bone that is not a joint of the body, by kind."""
+    """Sort the bones that are no part of the body into root, twist, ik, end and helper."""
     skeleton = body.skeleton
     twist = [each.bone for limb in body.limbs.values() for each in twist_bones(body, limb)]
     used = {bone for bones in body.parts.values() for bone in bones}

@@ -1,4 +1,4 @@
-"""A skeleton with its parts named."""
+"""A skeleton with its body parts named. Bones are indices into the skeleton."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,13 +26,13 @@ PARTS = (
 
 @dataclass(frozen=True)
 class Limb:
-    """Two segments and a hinge. With no hand or foot, the limb ends at the lower bone's tail."""
+    """A two-bone arm or leg. With no hand or foot, it ends at the lower bone's tail."""
 
     kind: str  # "arm" or "leg"
-    side: str
-    upper: int
-    lower: int
-    end: int | None
+    side: str  # "L" or "R"
+    upper: int  # the upper arm or thigh
+    lower: int  # the forearm or shin
+    end: int | None  # the hand or foot
     toe: int | None = None
     rank: int = 1  # counted from the back, on a body with more than two legs
 
@@ -49,7 +49,10 @@ class Limb:
         return (self.upper, self.lower) + (() if self.end is None else (self.end,))
 
     def joints(self, clip: Clip) -> tuple[Array, Array, Array]:
-        """Shoulder, elbow and wrist, or hip, knee and ankle: (F, 3) each."""
+        """Return the world paths of shoulder, elbow and wrist, or of hip, knee and ankle.
+
+        Each is (frames, 3).
+        """
         if self.end is None:
             last = clip.carry(self.lower, clip.skeleton.tails[self.lower])
         else:
@@ -57,17 +60,20 @@ class Limb:
         return clip.positions[:, self.upper], clip.positions[:, self.lower], last
 
     def segments(self, clip: Clip) -> tuple[Array, Array]:
+        """Return the world vectors along the upper and the lower segment, each (frames, 3)."""
         a, b, c = self.joints(clip)
         return b - a, c - b
 
     def length(self, clip: Clip) -> float:
+        """Return the length of the straightened limb in world units, averaged over the clip."""
         return float(sum(vec.norm(segment).mean() for segment in self.segments(clip)))
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """`parts` holds a run of bones for each name in PARTS that the body has.
+    """A skeleton's limbs and other parts.
 
+    `parts` holds a chain of bones for each name in PARTS that the body has.
     A humanoid has two legs and two arms. A creature (creature.py) has only legs, of any number.
     `skeleton` has the body's own hierarchy, which can differ from the armature's: there thighs may
     hang from the spine, or feet from the root.
@@ -75,8 +81,8 @@ class Body:
 
     skeleton: Skeleton
     parts: Mapping[str, tuple[int, ...]]
-    limbs: Mapping[str, Limb]
-    doubts: tuple[str, ...] = ()
+    limbs: Mapping[str, Limb]  # by name, such as "leg.L"
+    doubts: tuple[str, ...] = ()  # sentences for the user about what was guessed
 
     @property
     def hips(self) -> int:
@@ -96,23 +102,28 @@ class Body:
 
     @cached_property
     def rest(self) -> Clip:
+        """Return the rest pose as a clip of one frame."""
         return Clip.at_rest(self.skeleton)
 
     @cached_property
     def mover(self) -> int:
-        """The bone that moves the hips: themselves, unless they are connected to a parent."""
+        """Return the bone whose translation moves the hips.
+
+        That is the hips bone itself, unless it is connected to its parent and so cannot translate.
+        """
         line = (self.hips, *self.skeleton.above(self.hips))
         return next((bone for bone in line if bone not in self.skeleton.connected), line[-1])
 
     @cached_property
     def root(self) -> int | None:
-        """The bone above the hips that should carry travel."""
+        """Return the bone above the hips that should carry root motion, if there is one."""
         free = [b for b in self.skeleton.above(self.mover) if b not in self.skeleton.connected]
         named = [bone for bone in free if names.parse(self.skeleton.names[bone]).part == "root"]
         return (named or free)[-1] if free else None
 
     @cached_property
     def roles(self) -> dict[str, int]:
+        """Map the name of each main joint, such as "head" or "shin.L", to its bone."""
         found = {name: self.parts[name][-1] for name in ("hips", "head") if name in self.parts}
         for limb in self.limbs.values():
             for role, bone in zip(LIMB_ROLES[limb.kind], limb.bones, strict=False):
@@ -122,7 +133,7 @@ class Body:
         return found
 
     def subset(self, bones: Sequence[int]) -> "Body":
-        """Only these bones, which include their ancestors and the limbs."""
+        """Return the body with only these bones, which include their ancestors and the limbs."""
         index = {bone: number for number, bone in enumerate(bones)}
         parts = {
             name: tuple(index[bone] for bone in part)
@@ -142,6 +153,7 @@ class Body:
         return Body(self.skeleton.subset(bones), parts, limbs, self.doubts)
 
     def leg_length(self, clip: Clip | None = None) -> float:
+        """Return the mean length of a leg in world units, at rest or over a clip."""
         if clip is None:
             return self._leg_length
         return float(np.mean([leg.length(clip) for leg in self.legs]))
@@ -151,19 +163,19 @@ class Body:
         return self.leg_length(self.rest)
 
     def centre(self, clip: Clip, kind: str = "leg") -> Array:
-        """Midway between the hip joints, or the shoulder joints: (F, 3)."""
+        """Return the world midpoint of the hip joints, or of the shoulders: (frames, 3)."""
         return self._roots(clip, kind, SIDES)
 
     def across(self, clip: Clip, kind: str = "leg") -> Array:
-        """The direction from the right hip or shoulder joint to the left one."""
+        """Return the unit vector from the right hip or shoulder to the left one: (frames, 3)."""
         return vec.unit(self._roots(clip, kind, "L") - self._roots(clip, kind, "R"))
 
     def torso(self, clip: Clip) -> Array:
-        """From between the hip joints to between the shoulder joints."""
+        """Return the world vector from the hips' midpoint to the shoulders': (frames, 3)."""
         return self.centre(clip, "arm") - self.centre(clip)
 
     def heading(self, clip: Clip) -> Array:
-        """The angle about Z from facing -Y, without jumps: (F,)."""
+        """Return the body's yaw from facing -Y, in radians and unwrapped: (frames,)."""
         left = self.across(clip) + (self.across(clip, "arm") if self.arms else 0.0)
         return np.unwrap(np.arctan2(left[:, 1], left[:, 0]))
 
