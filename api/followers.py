@@ -47,7 +47,7 @@ def follow(
         PosewrightError: If an argument is wrong, a setting needs a whole clip, or any target
             cannot follow. Then no target starts.
     """
-    targets = list(target) if isinstance(target, list | tuple) else [target]
+    targets: list[Any] = list(target) if isinstance(target, list | tuple) else [target]
     if lod is not None:
         specs(FollowSettings)["level"].check("lod", lod)
     distances = {n: settings.pop(n) for n in ("lod_distance", "lod_band") if n in settings}

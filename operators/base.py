@@ -6,6 +6,7 @@ from bpy import props
 from bpy.types import Context, Event, Object, Operator
 
 from ..core.errors import PosewrightError
+from ..properties.stack_types import Stack
 from ..services.selection import character, require_undo
 from ..services.stack.bake import editable_stack
 from ..services.stack.report import Report
@@ -17,7 +18,7 @@ class StackOperator(Operator):
     bl_options = {"REGISTER", "UNDO"}
 
     @classmethod
-    def lacks(cls, stack: Any) -> str | None:
+    def lacks(cls, stack: Stack) -> str | None:
         """Why it cannot run on this stack."""
         return None
 
@@ -55,13 +56,13 @@ class StackOperator(Operator):
 
 class NeedsSource(StackOperator):
     @classmethod
-    def lacks(cls, stack: Any) -> str | None:
+    def lacks(cls, stack: Stack) -> str | None:
         return None if stack.source else "Pick a source armature first"
 
 
 class NeedsResult(StackOperator):
     @classmethod
-    def lacks(cls, stack: Any) -> str | None:
+    def lacks(cls, stack: Stack) -> str | None:
         return None if stack.result else "Retarget or add a step first"
 
 

@@ -6,6 +6,7 @@ import bpy
 from bpy.types import Context, Event, Object, Timer
 
 from ..api import PosewrightError
+from ..properties.stack_types import Stack
 from ..services.batch import scene_batch
 from ..services.selection import character
 from .base import StackOperator
@@ -25,7 +26,7 @@ class POSEWRIGHT_OT_batch(StackOperator):
     bl_options = {"UNDO"}  # a redo panel would run it all again
 
     @classmethod
-    def lacks(cls, stack: Any) -> str | None:
+    def lacks(cls, stack: Stack) -> str | None:
         return scene_batch.lacks(stack)
 
     def run(self, context: Context, target: Object) -> None:

@@ -7,6 +7,7 @@ from bpy.types import Context, Object, Operator
 from .. import api
 from ..core.errors import PosewrightError
 from ..properties.follow import is_following
+from ..properties.stack import stack_of
 from ..services.follow.lifecycle import start_following
 from ..services.selection import character, require_undo
 from .base import NeedsSource
@@ -27,7 +28,8 @@ class POSEWRIGHT_OT_follow(NeedsSource):
     )
 
     def run(self, context: Context, target: Object) -> None:
-        source = target.posewright.source  # type: ignore[attr-defined]
+        source = stack_of(target).source
+        assert source is not None  # poll has passed
         targets = [each for each in chosen(context) if each != source]
         warnings = start_following(source, targets)
         self.report({"INFO"}, f"{len(targets)} following '{source.name}'")

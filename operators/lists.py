@@ -1,12 +1,11 @@
 """Edit chains, offsets, contacts, pins and lists of bones, and save and load maps."""
 
-from typing import Any
-
 import bpy
 from bpy import props
 from bpy.types import Context, Object
 
 from .. import api
+from ..properties.stack_types import Stack
 from ..services.stack import edit
 from .base import JsonFile, NeedsResult, NeedsSource, StackOperator
 
@@ -15,7 +14,7 @@ class _Remove(StackOperator):
     kind = ""
 
     @classmethod
-    def lacks(cls, stack: Any) -> str | None:
+    def lacks(cls, stack: Stack) -> str | None:
         return None if edit.active_item(stack, cls.kind) else "Nothing in the list is selected"
 
     def run(self, context: Context, target: Object) -> None:
@@ -188,7 +187,7 @@ class POSEWRIGHT_OT_map_save(_MapFile):
     check_existing: props.BoolProperty(default=True, options={"HIDDEN"})
 
     @classmethod
-    def lacks(cls, stack: Any) -> str | None:
+    def lacks(cls, stack: Stack) -> str | None:
         return None if stack.chains else "There are no chains yet"
 
     def run(self, context: Context, target: Object) -> None:

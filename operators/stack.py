@@ -1,12 +1,11 @@
 """Add and remove steps, and update, apply and remove the stack."""
 
-import json
-from typing import Any
-
 from bpy import props
 from bpy.types import Context, Object
 
 from .. import api
+from ..properties.stack_json import read_report
+from ..properties.stack_types import Stack
 from ..services.stack import edit
 from ..services.stack.bake import editable_stack
 from .base import NeedsResult, StackOperator
@@ -39,7 +38,7 @@ class POSEWRIGHT_OT_step_remove(StackOperator):
     step: props.EnumProperty(name="Step", items=STEPS)
 
     @classmethod
-    def lacks(cls, stack: Any) -> str | None:
+    def lacks(cls, stack: Stack) -> str | None:
         return None if stack.steps else "The stack has no steps"
 
     def run(self, context: Context, target: Object) -> None:
@@ -61,8 +60,9 @@ class POSEWRIGHT_OT_stack_frame_range(NeedsResult):
     bl_description = "Make the scene start and end with the result"
 
     def run(self, context: Context, target: Object) -> None:
-        report, scene = json.loads(editable_stack(target).report), context.scene
-        scene.frame_start, scene.frame_end = report["frame_start"], report["frame_end"]
+        if report := read_report(editable_stack(target)):
+            scene = context.scene
+            scene.frame_start, scene.frame_end = report["frame_start"], report["frame_end"]
 
 
 class POSEWRIGHT_OT_stack_apply(NeedsResult):

@@ -8,6 +8,7 @@ from bpy.types import Context, Panel, UILayout, UIList
 from ..core.errors import PosewrightError
 from ..core.stack.recipe import STEPS
 from ..properties.stack import stack_of
+from ..properties.stack_types import Stack
 from ..services.selection import character
 
 
@@ -19,12 +20,19 @@ class SidebarPanel(Panel):
         layout: UILayout
 
 
-def shown_stack(context: Context) -> Any:
+def shown_stack(context: Context) -> Stack | None:
     """The active character's stack, if there is one that this release can read."""
     try:
         return stack_of(target) if (target := character(context)) else None
     except PosewrightError:
         return None
+
+
+def polled_stack(context: Context) -> Stack:
+    """Return the active character's stack, in drawing code whose poll has found one."""
+    stack = shown_stack(context)
+    assert stack is not None
+    return stack
 
 
 class StackPanel(SidebarPanel):
@@ -40,9 +48,9 @@ class StackPanel(SidebarPanel):
     def draw(self, context: Context) -> None:
         self.layout.use_property_split = True
         self.layout.use_property_decorate = False
-        self.draw_stack(context, self.layout, shown_stack(context))
+        self.draw_stack(context, self.layout, polled_stack(context))
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         raise NotImplementedError
 
 
@@ -58,14 +66,14 @@ class StepPanel(StackPanel):
         return (stack := shown_stack(context)) is not None and cls.step in stack.steps
 
     def draw_header(self, context: Context) -> None:
-        self.layout.prop(getattr(shown_stack(context), self.step), STEPS[self.step], text="")
+        self.layout.prop(getattr(polled_stack(context), self.step), STEPS[self.step], text="")
 
     def draw_header_preset(self, context: Context) -> None:
         remove = self.layout.operator("posewright.step_remove", text="", icon="X", emboss=False)
         remove.step = self.step.upper()
 
     def draw(self, context: Context) -> None:
-        stack, self.layout.use_property_split = shown_stack(context), True
+        stack, self.layout.use_property_split = polled_stack(context), True
         self.layout.active = getattr(getattr(stack, self.step), STEPS[self.step])
         self.draw_stack(context, self.layout, stack)
 
@@ -116,7 +124,7 @@ def switch(layout: UILayout, owner: Any, name: str) -> None:
     row.prop(owner, name)
 
 
-def bone_list(layout: UILayout, stack: Any, kind: str) -> None:
+def bone_list(layout: UILayout, stack: Stack, kind: str) -> None:
     row = layout.row()
     row.template_list(
         "POSEWRIGHT_UL_bones", kind, stack, f"{kind}s", stack, f"active_{kind}", rows=2
@@ -126,7 +134,7 @@ def bone_list(layout: UILayout, stack: Any, kind: str) -> None:
     buttons.operator(f"posewright.{kind}_remove", text="", icon="REMOVE")
 
 
-def item_list(layout: UILayout, stack: Any, kind: str, rows: int) -> UILayout:
+def item_list(layout: UILayout, stack: Stack, kind: str, rows: int) -> UILayout:
     """The list of chains, offsets or contacts. Returns the column for its buttons."""
     row = layout.row()
     row.template_list(

@@ -1,9 +1,8 @@
 """The Batch panel: many clips on to the active character."""
 
-from typing import Any
-
 from bpy.types import Context, UILayout
 
+from ..properties.stack_types import Stack
 from ..services.batch.scene_batch import Ending, settings, state
 from .base import StackPanel, paragraph
 
@@ -13,7 +12,7 @@ _MOST_ERRORS = 3
 class POSEWRIGHT_PT_batch(StackPanel):
     bl_label = "Batch"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         chosen, column = settings(), layout.column()
         column.enabled = state.running is None
         column.prop(chosen, "clips")

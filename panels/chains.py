@@ -1,16 +1,15 @@
 """Sub-panels for the bone map: chains, the reference pose and offsets."""
 
-import json
-from typing import Any
-
 from bpy.types import Context, UILayout
 
+from ..properties.stack_json import read_report
+from ..properties.stack_types import ChainItem, OffsetItem, Stack
 from ..services.stack.edit import active_item
 from .base import ItemList, StackPanel, item_list, paragraph, switch
 
 
 class POSEWRIGHT_UL_chains(ItemList):
-    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
+    def draw_row(self, context: Context, layout: UILayout, item: ChainItem) -> None:
         complete = item.source_first and item.target_first
         row = layout.row()
         row.active = item.weight > 0
@@ -18,14 +17,14 @@ class POSEWRIGHT_UL_chains(ItemList):
 
 
 class POSEWRIGHT_UL_offsets(ItemList):
-    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
+    def draw_row(self, context: Context, layout: UILayout, item: OffsetItem) -> None:
         layout.label(text=item.bone or "No bone", icon="BONE_DATA", translate=False)
 
 
 class POSEWRIGHT_PT_chains(StackPanel):
     bl_label = "Chains"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         buttons = item_list(layout, stack, "chain", rows=5)
         buttons.operator("posewright.chain_add", text="", icon="ADD")
         buttons.operator("posewright.chain_remove", text="", icon="REMOVE")
@@ -58,26 +57,27 @@ class POSEWRIGHT_PT_unmapped(StackPanel):
     bl_label = "Unmapped Bones"
     bl_parent_id = "POSEWRIGHT_PT_chains"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
-        if not stack.retargets:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
+        report = read_report(stack)
+        if not (stack.retargets and report):
             layout.label(text="Retarget to see them")
             return
-        for side, label in (("source", "Source"), ("target", "Character")):
-            bones = json.loads(stack.report)[f"unmapped_{side}"]
+        unmapped = {"Source": report["unmapped_source"], "Character": report["unmapped_target"]}
+        for label, bones in unmapped.items():
             paragraph(context, layout, f"{label}: {', '.join(bones) or 'none'}")
 
 
 class POSEWRIGHT_PT_reference(StackPanel):
     bl_label = "Reference Pose"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         layout.prop(stack.retarget, "reference")
         if stack.retarget.reference == "FRAME":
             layout.prop(stack.retarget, "reference_frame")
         switch(layout, stack.retarget, "skip_t_pose")
-        if stack.retargets:
+        if stack.retargets and (report := read_report(stack)):
             found = "At rest, the source is: {source_rest_pose}; the character: {target_rest_pose}."
-            paragraph(context, layout, found.format(**json.loads(stack.report)))
+            paragraph(context, layout, found.format(**report))
         layout.label(text="Offsets")
         buttons = item_list(layout, stack, "offset", rows=2)
         buttons.operator("posewright.offset_add", text="", icon="ADD")

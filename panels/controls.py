@@ -1,10 +1,9 @@
 """The Control Rig panel: which controls a retarget, a warp or another rig's pose is put on."""
 
-from typing import Any
-
 from bpy.types import Context, Object, UILayout
 
-from ..properties.recipe import read_controls
+from ..properties.stack_json import read_controls
+from ..properties.stack_types import Stack
 from .base import StackPanel, shown_stack
 
 
@@ -22,7 +21,7 @@ class POSEWRIGHT_PT_controls(StackPanel):
             return False
         return _is_rigify(stack.id_data) or bool(read_controls(stack))
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         if _is_rigify(stack.id_data):
             layout.prop(stack.control, "controls")
             layout.prop(stack.control, "twist_lag")

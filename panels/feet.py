@@ -4,13 +4,15 @@ from typing import Any
 
 from bpy.types import Context, Menu, UILayout
 
-from ..services.stack.edit import source_frame, trace_of
-from .base import ItemList, StackPanel, StepPanel, item_list, paragraph, shown_stack, switch
+from ..properties.stack_json import read_trace
+from ..properties.stack_types import ContactItem, Stack
+from ..services.stack.edit import source_frame
+from .base import ItemList, StackPanel, StepPanel, item_list, paragraph, polled_stack, switch
 
 
 class POSEWRIGHT_UL_contacts(ItemList):
-    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
-        frame = source_frame(shown_stack(context), context.scene.frame_current)
+    def draw_row(self, context: Context, layout: UILayout, item: ContactItem) -> None:
+        frame = source_frame(polled_stack(context), context.scene.frame_current)
         icon: Any = "RADIOBUT_ON" if item.start <= frame <= item.end else "RADIOBUT_OFF"
         split = layout.split(factor=0.34, align=True)
         split.label(text=short_name(item.leg), icon=icon)
@@ -29,7 +31,7 @@ class POSEWRIGHT_MT_contact_add(Menu):
     bl_label = "Add Contact"
 
     def draw(self, context: Any) -> None:
-        known = trace_of(shown_stack(context))
+        known = read_trace(polled_stack(context))
         for leg in known.legs if known else ():
             self.layout.operator("posewright.contact_add", text=leg).leg = leg
 
@@ -38,7 +40,7 @@ class POSEWRIGHT_PT_feet(StepPanel):
     bl_label = "Foot IK"
     step = "feet"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         layout.prop(stack.feet, "foot_lock")
 
 
@@ -46,7 +48,7 @@ class POSEWRIGHT_PT_foot_limits(StackPanel):
     bl_label = "Foot Limits"
     bl_parent_id = "POSEWRIGHT_PT_feet"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         for name in ("release", "soft_reach", "pelvis_drop"):
             layout.prop(stack.feet, name)
         column = layout.column()
@@ -59,7 +61,7 @@ class POSEWRIGHT_PT_contacts(StackPanel):
     bl_label = "Contacts"
     bl_parent_id = "POSEWRIGHT_PT_feet"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         column = layout.column()
         column.active = not stack.contacts_edited
         column.prop(stack.feet, "contact_speed")

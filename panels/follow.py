@@ -6,7 +6,7 @@ from .. import api
 from ..core.errors import PosewrightError
 from ..operators.follow import chosen
 from ..properties.follow import follow_of, is_following
-from .base import SidebarPanel, paragraph, shown_stack, switch
+from .base import SidebarPanel, paragraph, polled_stack, shown_stack, switch
 
 _MOST_ROWS = 100
 
@@ -19,7 +19,7 @@ class POSEWRIGHT_PT_follow(SidebarPanel):
         return (stack := shown_stack(context)) is not None and is_following(stack.id_data)
 
     def draw(self, context: Context) -> None:
-        layout, target = self.layout, shown_stack(context).id_data
+        layout, target = self.layout, polled_stack(context).id_data
         try:
             stored, status = follow_of(target), api.follow_status(target)
         except PosewrightError as error:

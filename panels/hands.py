@@ -5,12 +5,13 @@ from typing import Any
 from bpy.types import Context, UILayout
 
 from ..operators import lists
+from ..properties.stack_types import BonePinItem, PinItem, Stack
 from ..services.stack.edit import active_item
 from .base import ItemList, StackPanel, item_list, switch
 
 
 class POSEWRIGHT_UL_pins(ItemList):
-    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
+    def draw_row(self, context: Context, layout: UILayout, item: PinItem) -> None:
         held = item.start <= context.scene.frame_current <= item.end
         icon: Any = "ERROR" if item.object is None else "PINNED" if held else "UNPINNED"
         name = item.object.name if item.object else "No object"
@@ -18,7 +19,7 @@ class POSEWRIGHT_UL_pins(ItemList):
 
 
 class POSEWRIGHT_UL_bone_pins(ItemList):
-    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
+    def draw_row(self, context: Context, layout: UILayout, item: BonePinItem) -> None:
         icon: Any = "BONE_DATA" if item.bone and item.leader else "ERROR"
         layout.label(text=item.bone or "No bone", icon=icon, translate=False)
 
@@ -26,7 +27,7 @@ class POSEWRIGHT_UL_bone_pins(ItemList):
 class POSEWRIGHT_PT_hands(StackPanel):
     bl_label = "Hands"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         hands = stack.hands
         layout.prop(hands, "hands_together")
         row = layout.row()
@@ -43,7 +44,7 @@ class POSEWRIGHT_PT_pins(StackPanel):
     bl_label = "Pins"
     bl_parent_id = "POSEWRIGHT_PT_hands"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         if pin := _pin_list(layout, stack, "pin", "Hands to Objects"):
             layout.row().prop(pin, "side", expand=True)
             layout.prop(pin, "object")
@@ -57,7 +58,7 @@ class POSEWRIGHT_PT_pins(StackPanel):
         switch(layout, stack.hands, "pin_helpers")
 
 
-def _pin_list(layout: UILayout, stack: Any, kind: str, title: str) -> Any:
+def _pin_list(layout: UILayout, stack: Stack, kind: str, title: str) -> Any:
     """Returns the selected row."""
     layout.label(text=title)
     buttons = item_list(layout, stack, kind, rows=2)

@@ -10,7 +10,8 @@ import numpy as np
 from gpu_extras.batch import batch_for_shader
 
 from ..api.pose_driver import sidebar as drivers
-from ..services.stack.edit import moved_since, trace_of
+from ..properties.stack_json import Trace, read_trace
+from ..services.stack.edit import moved_since
 from .base import shown_stack
 from .feet import short_name
 
@@ -28,7 +29,7 @@ def _spans(planted: Any) -> Any:
 def _draw_bars() -> None:
     context = bpy.context
     stack = shown_stack(context)
-    if stack is None or not stack.show_contacts or (trace := trace_of(stack)) is None:
+    if stack is None or not stack.show_contacts or (trace := read_trace(stack)) is None:
         return
     scale = context.preferences.system.ui_scale
     view: Any = context.region.view2d
@@ -50,7 +51,7 @@ def _draw_bars() -> None:
         blf.draw(0, short_name(leg))
 
 
-def _lines(trace: Any, frame: int) -> Iterator[tuple[Any, tuple[float, ...], float]]:
+def _lines(trace: Trace, frame: int) -> Iterator[tuple[Any, tuple[float, ...], float]]:
     """Polylines as (N, points, 3), each with a colour and a width."""
     now, size = trace.index(frame), trace.size
     yield trace.path[None], (*_TRAVEL, 0.45), 1.5
@@ -73,8 +74,9 @@ def _lines(trace: Any, frame: int) -> Iterator[tuple[Any, tuple[float, ...], flo
 def _draw_steps() -> None:
     context: Any = bpy.context
     stack = shown_stack(context)
-    shown = stack is not None and stack.show_overlay and context.space_data.overlay.show_overlays
-    if not shown or (trace := trace_of(stack)) is None:
+    if stack is None or not (stack.show_overlay and context.space_data.overlay.show_overlays):
+        return
+    if (trace := read_trace(stack)) is None:
         return
     _draw_lines(_lines(trace, context.scene.frame_current), moved_since(stack.id_data, stack))
 

@@ -1,12 +1,11 @@
 """The Result panel: the stack's figures and warnings, and what to do with its action."""
 
-import json
-from typing import Any
-
 from bpy.types import Context, UILayout
 
 from ..core.stack.recipe import STEPS
-from .base import SidebarPanel, StackPanel, paragraph, shown_stack, switch
+from ..properties.stack_json import StoredReport, read_report
+from ..properties.stack_types import Stack
+from .base import SidebarPanel, StackPanel, paragraph, polled_stack, shown_stack, switch
 
 
 class POSEWRIGHT_PT_result(SidebarPanel):
@@ -17,12 +16,13 @@ class POSEWRIGHT_PT_result(SidebarPanel):
         return (stack := shown_stack(context)) is not None and stack.result is not None
 
     def draw(self, context: Context) -> None:
-        layout, stack, scene = self.layout, shown_stack(context), context.scene
+        layout, stack, scene = self.layout, polled_stack(context), context.scene
         if stack.error:
             box = layout.box()
             box.alert = True
             paragraph(context, box, f"Not updated. {stack.error}", "ERROR")
-        report = json.loads(stack.report)
+        if (report := read_report(stack)) is None:
+            return
         _figures(layout.box(), report)
         for warning in report["warnings"]:
             paragraph(context, layout, warning, "ERROR")
@@ -35,7 +35,7 @@ class POSEWRIGHT_PT_result(SidebarPanel):
         row.operator("posewright.stack_update", icon="FILE_REFRESH", text="")
 
 
-def _figures(layout: UILayout, report: dict[str, Any]) -> None:
+def _figures(layout: UILayout, report: StoredReport) -> None:
     rows = {
         "Frames": f"{report['frame_start']} to {report['frame_end']}",
         "Foot Slide": _share(report["slide"], "% leg/s"),
@@ -63,7 +63,7 @@ class POSEWRIGHT_PT_root_motion(StackPanel):
     bl_label = "Root Motion"
     bl_parent_id = "POSEWRIGHT_PT_result"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         layout.prop(stack.root, "root_motion")
         column = layout.column()
         column.active = stack.root.root_motion != "KEEP"
@@ -75,7 +75,7 @@ class POSEWRIGHT_PT_detail(StackPanel):
     bl_label = "Level of Detail"
     bl_parent_id = "POSEWRIGHT_PT_result"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         layout.prop(stack.detail, "lod")
         if stack.steps:
             layout.label(text="Last level of each step")

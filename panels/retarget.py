@@ -1,6 +1,5 @@
 """The Retarget panel, with the settings that place the motion."""
 
-import json
 from typing import Any
 
 from bpy.types import Context, Object, UILayout
@@ -9,6 +8,8 @@ from ..core.errors import PosewrightError
 from ..operators.follow import chosen
 from ..properties.follow import is_following
 from ..properties.stack import stack_of
+from ..properties.stack_json import read_report
+from ..properties.stack_types import Stack
 from ..services.selection import character
 from .base import SidebarPanel, StackPanel, paragraph, switch
 
@@ -48,8 +49,8 @@ def _all_follow(context: Context, source: Object | None) -> bool:
 class POSEWRIGHT_PT_placement(StackPanel):
     bl_label = "Placement"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
-        settings, report = stack.retarget, json.loads(stack.report or "{}")
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
+        settings = stack.retarget
         switch(layout, settings, "start_at_character")
         for name in ("turn", "scale", "source_up", "source_facing", "target_facing"):
             layout.prop(settings, name)
@@ -57,6 +58,6 @@ class POSEWRIGHT_PT_placement(StackPanel):
             switch(layout, settings, f"use_{name}")
             if getattr(settings, f"use_{name}"):
                 layout.prop(settings, name, text="Height")
-        if stack.retargets:
+        if stack.retargets and (report := read_report(stack)):
             found = "In use: scale {scale:.3g}, up {source_up}, floor {floor:.2f}."
             paragraph(context, layout, found.format(**report))

@@ -6,6 +6,7 @@ from bpy.types import Context, Menu, UILayout
 
 from ..operators.stack import STEPS
 from ..properties.follow import is_following
+from ..properties.stack_types import BoneItem, Stack
 from .base import (
     ItemList,
     SidebarPanel,
@@ -13,13 +14,14 @@ from .base import (
     StepPanel,
     bone_list,
     paragraph,
+    polled_stack,
     shown_stack,
     switch,
 )
 
 
 class POSEWRIGHT_UL_bones(ItemList):
-    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
+    def draw_row(self, context: Context, layout: UILayout, item: BoneItem) -> None:
         layout.prop_search(item, "bone", item.id_data.data, "bones", text="")
 
 
@@ -30,7 +32,7 @@ class POSEWRIGHT_MT_steps(Menu):
         icon: Any
         for step, label, _, icon, _ in STEPS:
             row = self.layout.row()
-            row.enabled = step.lower() not in shown_stack(context).steps
+            row.enabled = step.lower() not in polled_stack(context).steps
             row.operator("posewright.step_add", text=label, icon=icon).step = step
 
 
@@ -42,7 +44,7 @@ class POSEWRIGHT_PT_warp(SidebarPanel):
         return shown_stack(context) is not None
 
     def draw(self, context: Context) -> None:
-        stack = shown_stack(context)
+        stack = polled_stack(context)
         if is_following(stack.id_data):
             paragraph(context, self.layout, "Bake first, to add Foot IK or warps.", "INFO")
             return
@@ -55,12 +57,12 @@ class POSEWRIGHT_PT_travel(StepPanel):
     bl_label = "Travel"
     step = "travel"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         layout.prop(stack, "path")
         layout.prop(stack.travel, "frames")
 
 
-def _follows_object(stack: Any) -> bool:
+def _follows_object(stack: Stack) -> bool:
     travels = "travel" in stack.steps and stack.travel.travel
     return bool(travels and stack.path and stack.path.type != "CURVE")
 
@@ -69,7 +71,7 @@ class POSEWRIGHT_PT_stride(StepPanel):
     bl_label = "Stride"
     step = "stride"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         if _follows_object(stack):
             paragraph(context, layout, "The speed is the object's.", "INFO")
         else:
@@ -83,7 +85,7 @@ class POSEWRIGHT_PT_stride_limits(StackPanel):
     bl_label = "Stride Limits"
     bl_parent_id = "POSEWRIGHT_PT_stride"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         for kind in ("rate", "step"):
             column = layout.column(align=True)
             column.prop(stack.stride, f"min_{kind}", text=f"{kind.title()} Min")
@@ -100,7 +102,7 @@ class POSEWRIGHT_PT_orientation(StepPanel):
     bl_label = "Orientation"
     step = "orientation"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         row = layout.row()
         row.active = not (stack.look_at and "travel" in stack.steps and stack.path)
         row.prop(stack.orientation, "angle")
@@ -114,7 +116,7 @@ class POSEWRIGHT_PT_spine(StackPanel):
     bl_label = "Spine"
     bl_parent_id = "POSEWRIGHT_PT_orientation"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         layout.use_property_decorate = True
         layout.prop(stack.orientation, "hip_share")
         layout.prop(stack.orientation, "turn_smoothing")
@@ -128,7 +130,7 @@ class POSEWRIGHT_PT_slope(StepPanel):
     bl_label = "Slope"
     step = "slope"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         name = f"ground_{stack.ground_type.lower()}"
         layout.label(text="Ground")
         row = layout.row(align=True)
@@ -143,7 +145,7 @@ class POSEWRIGHT_PT_slope_body(StackPanel):
     bl_label = "Body"
     bl_parent_id = "POSEWRIGHT_PT_slope"
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         layout.use_property_decorate = True
         for name in ("step_height", "slope_smoothing", "body_tilt"):
             layout.prop(stack.slope, name)
@@ -158,6 +160,6 @@ class POSEWRIGHT_PT_legs(StackPanel):
         stack = shown_stack(context)
         return stack is not None and not (stack.retargets or is_following(stack.id_data))
 
-    def draw_stack(self, context: Context, layout: UILayout, stack: Any) -> None:
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         paragraph(context, layout, "Legs are found. If wrongly, list the foot bone of each.")
         bone_list(layout, stack, "foot_bone")

@@ -1,12 +1,14 @@
 """Make Blender properties from the settings declared in core.settings."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from bpy import props
 from bpy.types import PropertyGroup
 
 from ..core.settings import Spec, specs
+
+Settings = TypeVar("Settings")
 
 
 def group(name: str, /, **properties: Any) -> type[PropertyGroup]:
@@ -58,14 +60,14 @@ def _property(spec: Spec, update: Callable[..., None]) -> Any:
     )
 
 
-def read(group: type, stored: Any) -> Any:
+def read(group: type[Settings], stored: object) -> Settings:
     return group(**{name: getattr(stored, name) for name in specs(group)})
 
 
-def write(settings: Any, stored: Any) -> None:
+def write(settings: object, stored: object) -> None:
     for name in specs(settings):
         setattr(stored, name, getattr(settings, name))
 
 
-def reset(group: type, stored: Any) -> None:
+def reset(group: type, stored: object) -> None:
     write(group(), stored)

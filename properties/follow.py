@@ -10,12 +10,13 @@ from bpy.types import Context, Object
 from ..core.errors import PosewrightError
 from ..core.follow.levels import FollowSettings
 from .declared import overridable_group, properties_of
+from .stack_types import Follow
 
 FORMAT_VERSION = 1
 
 
-def follow_of(obj: Object) -> Any:
-    stored = obj.posewright_follow  # type: ignore[attr-defined]
+def follow_of(obj: Object) -> Follow:
+    stored: Follow = obj.posewright_follow  # type: ignore[attr-defined]
     if stored.version > FORMAT_VERSION:
         raise PosewrightError(
             f"Follow on '{obj.name}' was saved by a newer Posewright. Update it to use that."

@@ -1,6 +1,5 @@
 """Make the stack of a library override editable, and keep it through saving and reopening."""
 
-import json
 from typing import Any
 
 import bpy
@@ -9,6 +8,8 @@ from bpy.app.handlers import persistent
 from ..core.stack.recipe import GROUPS
 from .follow import is_following
 from .stack import FORMAT_VERSION, suppress_updates
+from .stack_json import ItemValue, OwnLists, read_own_lists, write_own_lists
+from .stack_types import Stack, Stored
 
 
 def adopt(obj: Any) -> None:
@@ -30,32 +31,39 @@ def _make_groups(obj: Any) -> None:
         is_following(each)
 
 
-def _shared_lists(obj: Any) -> str:
-    """As JSON, those of the stack's lists that have items in the library too."""
+def _shared_lists(obj: Any) -> OwnLists:
+    """Return the items of each of the stack's lists that has items in the library too."""
     stack, linked = obj.posewright, obj.override_library.reference.posewright
-    lists = {
+    return {
         each.identifier: list(map(_values, getattr(stack, each.identifier)))
         for each in stack.bl_rna.properties
         if each.type == "COLLECTION" and len(getattr(linked, each.identifier))
     }
-    return json.dumps(lists, default=lambda v: v.name if isinstance(v, bpy.types.ID) else list(v))
 
 
-def _values(item: Any) -> dict[str, Any]:
+def _values(item: Stored) -> dict[str, ItemValue]:
     names = (each.identifier for each in item.bl_rna.properties if not each.is_readonly)
-    return {name: getattr(item, name) for name in names}
+    return {name: _plain(getattr(item, name)) for name in names}
 
 
-def _write_lists(stack: Any, text: str) -> None:
-    stack.own_lists = text
+def _plain(value: Any) -> ItemValue:
+    if isinstance(value, bpy.types.ID):
+        return value.name
+    return value if isinstance(value, str | int | float | None) else list(value)
+
+
+def _write_lists(stack: Stack, lists: OwnLists) -> None:
+    write_own_lists(stack, lists)
     with suppress_updates():
-        for name, rows in json.loads(text).items():
+        for name, rows in lists.items():
             stack.property_unset(name)
             for row in rows:
                 item = getattr(stack, name).add()
                 for key, value in row.items():
-                    is_object = item.bl_rna.properties[key].type == "POINTER"
-                    setattr(item, key, bpy.data.objects.get(value or "") if is_object else value)
+                    if item.bl_rna.properties[key].type == "POINTER":
+                        setattr(item, key, bpy.data.objects.get(str(value or "")))
+                    else:
+                        setattr(item, key, value)
 
 
 def _adopted_rigs() -> list[Any]:
@@ -68,14 +76,14 @@ def _adopted_rigs() -> list[Any]:
 @persistent
 def _before_saving(*_: Any) -> None:
     for obj in _adopted_rigs():
-        obj.posewright.own_lists = _shared_lists(obj)
+        write_own_lists(obj.posewright, _shared_lists(obj))
 
 
 @persistent
 def _after_loading(*_: Any) -> None:
     """Blender has put the library's items back in front of the override's."""
     for obj in _adopted_rigs():
-        _write_lists(obj.posewright, obj.posewright.own_lists)
+        _write_lists(obj.posewright, read_own_lists(obj.posewright))
 
 
 def attach() -> None:

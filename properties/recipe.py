@@ -1,9 +1,7 @@
 """A stored stack to and from the core's Recipe."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from ..core.analysis.contacts import Contact
 from ..core.retarget.chains import BoneMap, Chain
@@ -11,9 +9,11 @@ from ..core.settings import ChainSettings, specs
 from ..core.stack.recipe import GROUPS, STEPS, Recipe, group_of
 from . import declared
 from .stack import FORMAT_VERSION, suppress_updates
+from .stack_json import read_controls, write_controls
+from .stack_types import Stack
 
 
-def read_chains(stack: Any) -> list[Chain]:
+def read_chains(stack: Stack) -> list[Chain]:
     """Chains that are still being filled in are left out."""
     return [
         Chain(
@@ -27,20 +27,16 @@ def read_chains(stack: Any) -> list[Chain]:
     ]
 
 
-def read_contacts(stack: Any) -> list[Contact]:
+def read_contacts(stack: Stack) -> list[Contact]:
     return [Contact(item.leg, item.start, item.end) for item in stack.contacts]
 
 
-def read_controls(stack: Any) -> dict[str, str]:
-    return dict(json.loads(stack.control_map or "{}"))
-
-
-def read_recipe(stack: Any) -> Recipe:
+def read_recipe(stack: Stack) -> Recipe:
     """Without its keys. A step that has not been added is off."""
     groups = {name: declared.read(group, getattr(stack, name)) for name, group in GROUPS.items()}
     for step in STEPS.keys() - stack.steps:
         groups[step] = replace(groups[step], **{STEPS[step]: False})
-    offsets = {item.bone: tuple(item.rotation) for item in stack.offsets if item.bone}
+    offsets = {item.bone: item.rotation[:] for item in stack.offsets if item.bone}
     pins = {item.bone: item.leader for item in stack.bone_pins if item.bone and item.leader}
     chains = read_chains(stack) if stack.chains_edited else None
     return Recipe(
@@ -52,7 +48,7 @@ def read_recipe(stack: Any) -> Recipe:
     )
 
 
-def write_recipe(stack: Any, recipe: Recipe) -> None:
+def write_recipe(stack: Stack, recipe: Recipe) -> None:
     stack.steps = set(filter(recipe.runs, STEPS))
     with suppress_updates():
         for name in GROUPS:
@@ -66,9 +62,9 @@ def write_recipe(stack: Any, recipe: Recipe) -> None:
     write_contacts(stack, recipe.contacts or ())
 
 
-def write_map(stack: Any, bone_map: BoneMap) -> None:
+def write_map(stack: Stack, bone_map: BoneMap) -> None:
     stack.version = FORMAT_VERSION
-    stack.control_map = json.dumps(dict(bone_map.controls)) if bone_map.controls else ""
+    write_controls(stack, bone_map.controls)
     stack.offsets.clear()
     stack.bone_pins.clear()
     with suppress_updates():
@@ -76,19 +72,19 @@ def write_map(stack: Any, bone_map: BoneMap) -> None:
             item = stack.offsets.add()
             item.bone, item.rotation = bone, rotation
         for bone, leader in bone_map.pins.items():
-            item = stack.bone_pins.add()
-            item.bone, item.leader = bone, leader
+            pin = stack.bone_pins.add()
+            pin.bone, pin.leader = bone, leader
     stack.chains_edited = bone_map.chains is not None
     write_chains(stack, bone_map.chains or ())
 
 
-def write_chains(stack: Any, chains: Sequence[Chain]) -> None:
+def write_chains(stack: Stack, chains: Sequence[Chain]) -> None:
     stack.chains.clear()
     for chain in chains:
         add_chain(stack, chain)
 
 
-def add_chain(stack: Any, chain: Chain) -> None:
+def add_chain(stack: Stack, chain: Chain) -> None:
     with suppress_updates():
         item = stack.chains.add()
         item.name = chain.name
@@ -97,7 +93,7 @@ def add_chain(stack: Any, chain: Chain) -> None:
         declared.write(chain.settings, item)
 
 
-def write_contacts(stack: Any, contacts: Sequence[Contact]) -> None:
+def write_contacts(stack: Stack, contacts: Sequence[Contact]) -> None:
     stack.contacts.clear()
     with suppress_updates():
         for contact in sorted(contacts, key=lambda each: each.start):
@@ -105,13 +101,13 @@ def write_contacts(stack: Any, contacts: Sequence[Contact]) -> None:
             item.leg, item.start, item.end = contact.leg, contact.start, contact.end
 
 
-def reset_setting(stack: Any, name: str) -> None:
+def reset_setting(stack: Stack, name: str) -> None:
     group = group_of(name)
     with suppress_updates():
         setattr(getattr(stack, group), name, specs(GROUPS[group])[name].default)
 
 
-def drop_step(stack: Any, step: str) -> None:
+def drop_step(stack: Stack, step: str) -> None:
     """Take it off the stack, with its settings."""
     stack.steps -= {step}
     objects = {

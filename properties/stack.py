@@ -14,6 +14,7 @@ from ..core.stack.recipe import GROUPS, STEPS
 from ..core.steps.pins import EASE
 from .declared import overridable_group as group
 from .declared import properties_of
+from .stack_types import Stack
 
 FORMAT_VERSION = 1
 
@@ -37,8 +38,8 @@ def updates_suppressed() -> bool:
     return bool(_suppressed)
 
 
-def stack_of(obj: Object) -> Any:
-    stack = getattr(obj, "posewright", None)
+def stack_of(obj: Object) -> Stack:
+    stack: Stack | None = getattr(obj, "posewright", None)
     if stack is None:
         raise PosewrightError("Posewright is not registered. Call posewright.register() first.")
     if stack.version > FORMAT_VERSION:
@@ -234,17 +235,18 @@ _Stack = group(
     active_pin=_active("Pin"),
     bone_pins=props.CollectionProperty(type=_BonePin),
     active_bone_pin=_active("Pinned Bone"),
-    control_map=props.StringProperty(),  # JSON: the bone map's controls
-    own_lists=props.StringProperty(),  # JSON, see overrides.py
     result=props.PointerProperty(type=Action),
     previous_action=props.PointerProperty(type=Action),
     previous_slot=props.StringProperty(),
-    previous_pose=props.StringProperty(),  # JSON: the channels that the result has taken over
-    bone_names=props.StringProperty(),  # JSON, to notice renaming
-    report=props.StringProperty(),  # JSON
-    trace=props.StringProperty(),  # for the overlays, see core/trace.py
     fingerprint=props.StringProperty(),  # of the keys and objects that the result was made from
     error=props.StringProperty(),  # why the last change of a setting had no result
+    # These six hold JSON: see stack_json.py.
+    control_map=props.StringProperty(),
+    own_lists=props.StringProperty(),
+    previous_pose=props.StringProperty(),
+    bone_names=props.StringProperty(),
+    report=props.StringProperty(),
+    trace=props.StringProperty(),
 )
 
 CLASSES = (*_SETTINGS.values(), _Bone, _Chain, _Offset, _Contact, _Pin, _BonePin, _Stack)

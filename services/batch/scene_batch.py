@@ -20,6 +20,7 @@ from ...bridge.io import exporting
 from ...bridge.rig import armature
 from ...bridge.scene.temp_scene import overridden
 from ...core.errors import PosewrightError
+from ...properties.stack_types import Stack
 from ..selection import actions_for
 from ..stack.bake import editable_stack
 from .discovery import Source, absolute, find_clips
@@ -55,7 +56,7 @@ def settings() -> Any:
     return bpy.context.window_manager.posewright_batch
 
 
-def lacks(stack: Any) -> str | None:
+def lacks(stack: Stack) -> str | None:
     """Why a batch cannot start."""
     chosen = settings()
     if state.running:

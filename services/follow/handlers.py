@@ -1,6 +1,5 @@
 """Keep the open file's followers prepared and playing. With none, no handler runs on any frame."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from ...core.errors import PosewrightError
 from ...properties import recipe as stored
 from ...properties.follow import is_following
 from ...properties.stack import stack_of
+from ...properties.stack_json import read_previous_pose
 from ..stack import result_action
 from .evaluate import FollowerGroup, FrameContext, Played, groups_of, play
 from .prepare import Follower, Preparer, stamp_of
@@ -101,7 +101,7 @@ def _prepared(rig: Object, making: Preparer, old: Follower | None) -> Follower:
         return old
     pairing = new.shared.pairing
     if not rig.library:
-        if json.loads(stack.previous_pose or "{}").get("bones", {}).keys() != set(pairing.bones):
+        if read_previous_pose(stack).bones.keys() != set(pairing.bones):
             result_action.take_over(rig, stack, set(pairing.bones), False, pairing.switches)
         if not stack.chains_edited and stored.read_chains(stack) != list(pairing.chains):
             stored.write_chains(stack, pairing.chains)

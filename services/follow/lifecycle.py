@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import bpy
 from bpy.types import Object
@@ -12,10 +11,11 @@ from ...core.errors import PosewrightError
 from ...core.follow.levels import FollowSettings
 from ...core.settings import DetailSettings
 from ...core.stack.recipe import Recipe
-from ...properties import declared, overrides
+from ...properties import declared, overrides, stack_json
 from ...properties import recipe as stored
 from ...properties.follow import FORMAT_VERSION, follow_of, is_following
 from ...properties.stack import stack_of, suppress_updates
+from ...properties.stack_types import Stack
 from ..pose_driver.unbake import drop_stale_bake
 from ..stack import result_action
 from ..stack.bake import Job, bake, editable_stack, read_source
@@ -53,7 +53,7 @@ class FollowSetup:
 
 
 def start_following(
-    source: Object, targets: Sequence[Any], given: FollowSetup | None = None
+    source: Object, targets: Sequence[Object], given: FollowSetup | None = None
 ) -> list[str]:
     """Make all of the targets follow the source, or none of them, and return warnings.
 
@@ -90,7 +90,7 @@ def start_following(
     return list(dict.fromkeys(warnings))
 
 
-def _set_result_aside(target: Object, stack: Any) -> list[str]:
+def _set_result_aside(target: Object, stack: Stack) -> list[str]:
     """Unassign the result, which stays as an ordinary action, and return warnings."""
     if result_action.own_result(target, stack) is None:
         return []
@@ -112,7 +112,8 @@ def stop_following(target: Object) -> None:
     follow_of(target).on = False
     result_action.follow_renames(target, stack)
     result_action.take_over(target, stack, set(), moves_object=False)
-    stack.previous_pose = stack.bone_names = ""
+    stack_json.write_previous_pose(stack, None)
+    stack_json.write_bone_names(stack, None)
     target.update_tag(refresh={"OBJECT", "DATA", "TIME"})
     handlers.refresh({target.session_uid})
 
@@ -140,7 +141,7 @@ def follow_status(target: Object) -> FollowStatus | None:
     return FollowStatus(source, played.level, played.seconds, "")
 
 
-def _following_stack(target: Object) -> Any:
+def _following_stack(target: Object) -> Stack:
     stack = editable_stack(target)
     if not is_following(target):
         raise PosewrightError(f"'{target.name}' is not following anything. Use Follow first.")

@@ -215,7 +215,7 @@ class Preparer:
         whole, anatomy = clip.skeleton, rigify.find_anatomy(clip.skeleton)
         clip = anatomy.clip(clip) if anatomy else clip
         if is_following(source):
-            ahead = self.recording(stack_of(source).source)
+            ahead = self.recording(armature.require_armature(stack_of(source).source, "source"))
             clip, moves = whole_clip(_followed(source, whole, ahead), clip.skeleton), ahead.moves
         shown = list(anatomy.shown_by if anatomy else range(len(whole)))
         return Recording(key, live.rest_print(source), whole, clip, shown, world, moves)

@@ -9,6 +9,7 @@ from bpy.types import Object
 from ...bridge.rig import skinning
 from ...bridge.system import cache
 from ...core.errors import PosewrightError
+from ...properties.stack_types import Stack
 from ..follow import handlers
 from . import result_action
 from .bake import editable_stack
@@ -38,7 +39,7 @@ def refresh(edited: set[int] | None = None) -> None:
             on_setting_changed(rig)
 
 
-def _inputs(rig: Object, stack: Any) -> set[int]:
+def _inputs(rig: Object, stack: Stack) -> set[int]:
     scene_refs = SceneRefs.stored(stack)
     moving, shaped = scene_refs.objects(rig)
     owners = [rig, *moving, *(obj.data for obj in moving if obj.type == "CURVE")]

@@ -1,11 +1,9 @@
 """Solve a stack, and only then write its result."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import bpy
 from bpy.types import Action, Object
@@ -28,13 +26,15 @@ from ...core.math.vec import Array
 from ...core.stack import run as core
 from ...core.stack.recipe import Recipe, SceneInputs
 from ...properties import recipe as stored
+from ...properties import stack_json
 from ...properties.follow import follow_of, is_following
 from ...properties.stack import FORMAT_VERSION, stack_of, suppress_updates
+from ...properties.stack_types import Stack
 from ..follow import handlers
 from ..follow.prepare import followed_clip
 from ..pose_driver.unbake import drop_stale_bake
 from . import overlay_data, result_action
-from .report import Report, overruled, report_on, unswitched
+from .report import Report, overruled, report_on, storable, unswitched
 from .scene_inputs import SceneRefs, fingerprint, setting_path
 
 _starts: Cache[core.Start] = Cache(1)
@@ -65,7 +65,7 @@ class _Solved:
     cyclic: bool = False
 
 
-def editable_stack(target: Object) -> Any:
+def editable_stack(target: Object) -> Stack:
     armature.require_armature(target, "character")
     if target.library:
         raise PosewrightError(
@@ -82,8 +82,8 @@ def editable_stack(target: Object) -> Any:
     return stack_of(target)
 
 
-def read_source(source: Object, target: Object, action: Action | None) -> Clip:
-    armature.require_armature(source, "source")
+def read_source(source: Object | None, target: Object, action: Action | None) -> Clip:
+    source = armature.require_armature(source, "source")
     if source == target:
         raise PosewrightError(f"'{source.name}' cannot be its own source. Pick another armature.")
     bpy.context.view_layer.update()
@@ -147,15 +147,13 @@ def _bake(target: Object, job: Job) -> Report:
     with suppress_updates():
         stack.own_action = job.action
     stack.version, stack.error, stack.retargets = FORMAT_VERSION, "", job.clip is not None
-    stack.report = json.dumps(report.as_dict() | {"contacts": [], "world": solved.world.tolist()})
-    stack.trace, stack.fingerprint = (
-        overlay_data.dumps(motion, solved.start),
-        fingerprint(target, stack),
-    )
+    stack_json.write_report(stack, storable(report, solved.world))
+    stack_json.write_trace(stack, overlay_data.trace_motion(motion, solved.start))
+    stack.fingerprint = fingerprint(target, stack)
     return report
 
 
-def _retarget(target: Object, stack: Any, job: Job, clip: Clip, around: SceneInputs) -> _Solved:
+def _retarget(target: Object, stack: Stack, job: Job, clip: Clip, around: SceneInputs) -> _Solved:
     world, recipe = result_action.resting_world(target, stack), job.recipe
     whole = armature.read_skeleton(target, world)
     controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
@@ -172,7 +170,7 @@ def _retarget(target: Object, stack: Any, job: Job, clip: Clip, around: SceneInp
     return _Solved(result, keys, rig, controls, world, clip.start)
 
 
-def _own(target: Object, stack: Any, job: Job, around: SceneInputs) -> _Solved:
+def _own(target: Object, stack: Stack, job: Job, around: SceneInputs) -> _Solved:
     recipe = job.recipe
     with result_action.set_aside(target, stack, job.action is None), _progress() as progress:
         own = own_action.read_own(target, job.action, progress)

@@ -1,6 +1,5 @@
 """Edits to a stack's steps and lists, for the sidebar. Not public."""
 
-import json
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +19,9 @@ from ...core.stack.recipe import STEPS
 from ...properties import recipe as stored
 from ...properties.follow import is_following
 from ...properties.stack import suppress_updates
-from . import overlay_data, result_action
+from ...properties.stack_json import read_report, read_trace
+from ...properties.stack_types import Stack
+from . import result_action
 from .bake import editable_stack, read_source
 from .lifecycle import on_setting_changed, remove_stack, update_stack
 
@@ -70,19 +71,17 @@ def add_bones(target: Object, kind: str, selected: list[str]) -> None:
     on_setting_changed(target)
 
 
-def trace_of(stack: Any) -> overlay_data.Trace | None:
-    return overlay_data.loads(stack.trace) if stack.trace else None
-
-
-def moved_since(target: Object, stack: Any) -> Array:
+def moved_since(target: Object, stack: Stack) -> Array:
     """The matrix that takes the trace to where the rig now is."""
-    then = np.array(json.loads(stack.report)["world"])
+    if (report := read_report(stack)) is None:
+        return np.eye(4)
+    then = np.array(report["world"])
     return result_action.resting_world(target, stack) @ np.linalg.inv(then)
 
 
-def source_frame(stack: Any, frame: int) -> int:
+def source_frame(stack: Stack, frame: int) -> int:
     """The frame of the source that shows on this frame of the result."""
-    known = trace_of(stack)
+    known = read_trace(stack)
     return frame if known is None else round(float(known.source_frames[known.index(frame)]))
 
 
@@ -137,7 +136,7 @@ def add_pin(target: Object, selected: list[Object], frame: int, length: int) -> 
         on_setting_changed(target)
 
 
-def _nearer_hand(target: Object, stack: Any, obj: Object) -> str:
+def _nearer_hand(target: Object, stack: Stack, obj: Object) -> str:
     gaps = {
         side: (target.matrix_world @ hand.head - obj.matrix_world.translation).length
         for side in SIDES
@@ -158,7 +157,7 @@ def add_bone_pin(target: Object) -> None:
 
 def add_contact(target: Object, leg: str, frame: int, length: int) -> None:
     stack = editable_stack(target)
-    if (known := trace_of(stack)) and leg not in known.legs:
+    if (known := read_trace(stack)) and leg not in known.legs:
         raise PosewrightError(f"There is no leg '{leg}'; use one of {listing(known.legs)}.")
     start = source_frame(stack, frame)
     added = Contact(leg, start, start + length)
@@ -172,7 +171,7 @@ def detect_contacts(target: Object) -> None:
     on_setting_changed(target)
 
 
-def active_item(stack: Any, kind: str) -> Any:
+def active_item(stack: Stack, kind: str) -> Any:
     """The selected row of a list such as "chain", "contact" or "bone_pin", or None."""
     items, index = getattr(stack, f"{kind}s"), getattr(stack, f"active_{kind}")
     return items[index] if 0 <= index < len(items) else None

@@ -15,6 +15,8 @@ from ...core.math.vec import Array
 from ...core.retarget.chains import BoneMap
 from ...core.stack.recipe import GROUPS, WARP_GROUPS, Recipe, with_settings
 from ...properties import recipe as stored
+from ...properties.stack_json import read_controls
+from ...properties.stack_types import Stack
 from ..pose_driver.unbake import is_bake_of
 from . import result_action
 from .arguments import setting_keys
@@ -22,7 +24,7 @@ from .bake import Job, editable_stack, read_source
 from .scene_inputs import SceneRefs, stored_keys
 
 
-def stored_job(target: Object, stack: Any, retargets: bool) -> Job:
+def stored_job(target: Object, stack: Stack, retargets: bool) -> Job:
     """Make the job that the stack has stored, on its source armature or on its own action."""
     result_action.follow_renames(target, stack)
     recipe = replace(stored.read_recipe(stack), keys=stored_keys(target, stack))
@@ -64,7 +66,7 @@ def warp_job(
         result_action.follow_renames(rig, stack)
         action = action or own_source(rig, stack)
         _refuse_own_result(action, stack)
-        recipe = Recipe(bone_map=BoneMap(controls=stored.read_controls(stack)))
+        recipe = Recipe(bone_map=BoneMap(controls=read_controls(stack)))
         job = Job(warp_name(rig, action), recipe, None, action, fresh=stack.retargets)
 
     implied: list[str] = []
@@ -90,7 +92,7 @@ def _interpolate(points: Array, frames: Array) -> Array:
     return np.interp(frames, points[:, 0], points[:, 1])
 
 
-def own_source(target: Object, stack: Any) -> Action | None:
+def own_source(target: Object, stack: Stack) -> Action | None:
     """Return the action that the rig has, or had before the result took its place."""
     current = actions.assigned(target)[0]
     warped = not stack.retargets and is_bake_of(current, stack.result)
@@ -100,7 +102,7 @@ def own_source(target: Object, stack: Any) -> Action | None:
     return current
 
 
-def _refuse_own_result(action: Action | None, stack: Any) -> None:
+def _refuse_own_result(action: Action | None, stack: Stack) -> None:
     if action is not None and action == stack.result:
         raise PosewrightError(f"'{action.name}' is the stack's own result. Apply it first.")
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
 
 import bpy
 from bpy.types import Action, Object
@@ -15,6 +14,7 @@ from ...properties import overrides
 from ...properties import recipe as stored
 from ...properties.follow import is_following
 from ...properties.stack import stack_of, suppress_updates
+from ...properties.stack_types import Stack
 from ..follow import handlers
 from . import result_action
 from .bake import Job, bake, editable_stack, read_source
@@ -114,13 +114,14 @@ def remove_stack(target: Object) -> None:
     """Delete the result, and put back the action and pose that were there before."""
     stack = _stack_with_result(target)
     result = stack.result
+    assert result is not None
     result_action.put_back(target, stack)
     # Duplicating can leave the count of users too high.
     if not (result.use_fake_user or bpy.data.user_map(subset=[result])[result]):
         bpy.data.actions.remove(result)
 
 
-def _stack_with_result(target: Object) -> Any:
+def _stack_with_result(target: Object) -> Stack:
     stack = editable_stack(target)
     if result_action.own_result(target, stack) is None:
         raise PosewrightError(f"'{target.name}' has no result yet. Retarget or warp it first.")

@@ -1,7 +1,7 @@
 """What a run of the stack tells the user."""
 
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any
+from typing import Any, cast
 
 from bpy.types import Action, Object
 
@@ -12,11 +12,13 @@ from ...core.anim.skeleton import Skeleton
 from ...core.controls.rig import ControlRig
 from ...core.errors import listing
 from ...core.ik.motion import Motion, keyed_bones
+from ...core.math.vec import Array
 from ...core.retarget.solve import Retargeted
 from ...core.rig.body.extras import other_bones
 from ...core.rig.body.model import Body
 from ...core.stack.recipe import Recipe
 from ...core.stack.run import Result
+from ...properties.stack_json import StoredReport
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,11 @@ class Report:
         """Plain data, ready for JSON."""
         data = {each.name: getattr(self, each.name) for each in fields(self)}
         return data | {"action": self.action.name, "contacts": list(map(asdict, self.contacts))}
+
+
+def storable(report: Report, world: Array) -> StoredReport:
+    """Return the report as the stack stores it, with the object's (4, 4) world matrix."""
+    return cast(StoredReport, report.as_dict() | {"contacts": [], "world": world.tolist()})
 
 
 def report_on(

@@ -1,10 +1,10 @@
 """A stack's result action, and what was there before it."""
 
-import json
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from dataclasses import replace
+from typing import cast
 
 import bpy
 from bpy.types import Action, Object
@@ -15,14 +15,16 @@ from ...bridge.rig import armature
 from ...core.controls.mechanism import Switch
 from ...core.math.vec import Array
 from ...core.stack.recipe import STEPS
-from ...properties import overrides
+from ...properties import overrides, stack_json
 from ...properties import recipe as stored
 from ...properties.stack import suppress_updates
+from ...properties.stack_json import PreviousPose, SwitchValue
+from ...properties.stack_types import Stack
 
 MARK = "posewright_result"  # a custom property that tells one result and its copies from others
 
 
-def own_result(target: Object, stack: Any) -> Action | None:
+def own_result(target: Object, stack: Stack) -> Action | None:
     """Duplicating a rig can give it a copy of the result while its stack points at the original."""
     current, result = actions.assigned(target)[0], stack.result
     if current and result and current != result and current.get(MARK, 0) == result.get(MARK):
@@ -30,21 +32,22 @@ def own_result(target: Object, stack: Any) -> Action | None:
     return stack.result
 
 
-def is_playing(target: Object, stack: Any) -> bool:
+def is_playing(target: Object, stack: Stack) -> bool:
     """The result is the assigned action."""
     result = own_result(target, stack)
     return result is not None and actions.assigned(target)[0] == result
 
 
-def unshared_result(target: Object, stack: Any) -> Action:
+def unshared_result(target: Object, stack: Stack) -> Action:
     """The result, copied first if a duplicate of the rig or an NLA strip uses it too."""
     playing, result = is_playing(target, stack), stack.result
+    assert result is not None
     if _is_shared(target, result, playing):
-        stack.result = result.copy()
-        stack.result[MARK], stack.result.use_fake_user = uuid.uuid4().hex, False
+        stack.result = result = cast(Action, result.copy())
+        result[MARK], result.use_fake_user = uuid.uuid4().hex, False
         if playing:
-            actions.assign(target, stack.result)
-    return stack.result
+            actions.assign(target, result)
+    return result
 
 
 def _is_shared(target: Object, result: Action, playing: bool) -> bool:
@@ -57,7 +60,7 @@ def _is_shared(target: Object, result: Action, playing: bool) -> bool:
     return in_strip or any(each != target and each.id_type == "OBJECT" for each in users)
 
 
-def action_to_write(target: Object, stack: Any, name: str, fresh: bool) -> Action:
+def action_to_write(target: Object, stack: Stack, name: str, fresh: bool) -> Action:
     """A `fresh` one leaves the last result as an ordinary action."""
     current, slot = actions.assigned(target)
     result = own_result(target, stack)
@@ -65,9 +68,10 @@ def action_to_write(target: Object, stack: Any, name: str, fresh: bool) -> Actio
         keep(stack.previous_action)
         stack.previous_action, stack.previous_slot = current, slot
     if result is not None and not fresh:
-        named = result.name != json.loads(stack.report or "{}").get("action")
+        report = stack_json.read_report(stack)
+        renamed_by_user = report is None or result.name != report["action"]
         result = unshared_result(target, stack)
-        if not named:
+        if not renamed_by_user:
             result.name = name
         return result
     if result is not None and not _is_shared(target, result, current == result):
@@ -89,86 +93,90 @@ def keep(action: Action | None) -> None:
         action.use_fake_user = True
 
 
-def resting_world(target: Object, stack: Any) -> Array:
+def resting_world(target: Object, stack: Stack) -> Array:
     """Where the object would be if the result did not move it."""
-    return pose_state.world_with(target, json.loads(stack.previous_pose or "{}").get("basis"))
+    return pose_state.world_with(target, stack_json.read_previous_pose(stack).basis)
 
 
 def take_over(
-    target: Object, stack: Any, bones: set[str], moves_object: bool, thrown: Sequence[Switch] = ()
+    target: Object, stack: Stack, bones: set[str], moves_object: bool, thrown: Sequence[Switch] = ()
 ) -> None:
     """Remember the channels that the result is about to drive, and give back the rest."""
     overrides.adopt(target)
-    saved = json.loads(stack.previous_pose or "{}")
-    before = saved.get("bones", {})
-    for name in before.keys() - bones:
+    saved = stack_json.read_previous_pose(stack)
+    for name in saved.bones.keys() - bones:
         if bone := target.pose.bones.get(name):
-            pose_state.restore(bone, before[name])
-    if "object" in saved:
-        pose_state.restore(target, saved["object"])
-    kept: dict[str, Any] = {
-        "bones": {n: before.get(n) or pose_state.capture(target.pose.bones[n]) for n in bones}
-    }
-    for bone, name, value in saved.get("switches", ()):
-        switches.put(target, bone, name, value)
-    if thrown:
-        kept["switches"] = [[s.bone, s.name, switches.get(target, s.bone, s.name)] for s in thrown]
+            pose_state.restore(bone, saved.bones[name])
+    if saved.object:
+        pose_state.restore(target, saved.object)
+    for switch in saved.switches:
+        switches.put(target, *switch)
+
+    pose = PreviousPose(
+        bones={n: saved.bones.get(n) or pose_state.capture(target.pose.bones[n]) for n in bones},
+        switches=[
+            SwitchValue(each.bone, each.name, value)
+            for each in thrown
+            if (value := switches.get(target, each.bone, each.name)) is not None
+        ],
+        object=pose_state.capture(target) if moves_object else None,
+        basis=pose_state.basis_of(target) if moves_object else None,
+    )
     for each in thrown:
         switches.put(target, each.bone, each.name, each.value)
-    if moves_object:
-        kept |= {"object": pose_state.capture(target), "basis": pose_state.basis_of(target)}
-    stack.previous_pose = json.dumps(kept)
-    stack.bone_names = json.dumps(target.data.bones.keys())
+    stack_json.write_previous_pose(stack, pose)
+    stack_json.write_bone_names(stack, target.data.bones.keys())
 
 
 @contextmanager
-def set_aside(target: Object, stack: Any, unassign: bool) -> Iterator[None]:
+def set_aside(target: Object, stack: Stack, unassign: bool) -> Iterator[None]:
     """The rig as it would be without the result, whose values must not feed back into it."""
-    saved = json.loads(stack.previous_pose or "{}")
-    states = [
-        (target.pose.bones.get(name), state) for name, state in saved.get("bones", {}).items()
-    ]
+    saved = stack_json.read_previous_pose(stack)
+    states = [(target.pose.bones.get(name), state) for name, state in saved.bones.items()]
     with ExitStack() as undo:
         if unassign and actions.assigned(target)[0]:
             undo.callback(actions.assign, target, *actions.assigned(target))
             actions.assign(target, None)
-        for owner, state in [*states, (target, saved.get("object"))]:
+        for owner, state in [*states, (target, saved.object)]:
             if owner and state:
                 undo.callback(pose_state.restore, owner, pose_state.capture(owner))
                 pose_state.restore(owner, state)
-        for bone, name, value in saved.get("switches", ()):
+        for bone, name, value in saved.switches:
             if (now := switches.get(target, bone, name)) is not None:
                 undo.callback(switches.put, target, bone, name, now)
                 switches.put(target, bone, name, value)
         yield
 
 
-def follow_renames(target: Object, stack: Any) -> None:
+def follow_renames(target: Object, stack: Stack) -> None:
     """Blender renames a bone only in the actions in use, and the result has taken their place."""
-    names = armature.renamed_bones(target, json.loads(stack.bone_names or "[]"))
+    names = armature.renamed_bones(target, stack_json.read_bone_names(stack))
     if not names:
         return
-    for action in {stack.previous_action, stack.own_action} - {None}:
-        if not action.library:
+    for action in {stack.previous_action, stack.own_action}:
+        if action and not action.library:
             actions.rename_bones(action, target, names)
-    saved = json.loads(stack.previous_pose or "{}")
-    saved["bones"] = {names.get(name, name): state for name, state in saved["bones"].items()}
-    for switch in saved.get("switches", ()):
-        switch[0] = names.get(switch[0], switch[0])
-    if controls := stored.read_controls(stack):
-        stack.control_map = json.dumps(
-            {names.get(b, b): names.get(c, c) for b, c in controls.items()}
-        )
-    stack.previous_pose, stack.bone_names = json.dumps(saved), json.dumps(target.data.bones.keys())
-    fields = [(item, "bone") for item in (*stack.offsets, *stack.spines, *stack.foot_bones)]
+
+    def current(name: str) -> str:
+        return names.get(name, name)
+
+    saved = stack_json.read_previous_pose(stack)
+    bones = {current(name): state for name, state in saved.bones.items()}
+    switch_values = [each._replace(bone=current(each.bone)) for each in saved.switches]
+    stack_json.write_previous_pose(stack, replace(saved, bones=bones, switches=switch_values))
+    controls = stack_json.read_controls(stack)
+    stack_json.write_controls(stack, {current(b): current(c) for b, c in controls.items()})
+    stack_json.write_bone_names(stack, target.data.bones.keys())
+    fields: list[tuple[object, str]] = []
+    fields += [(item, "bone") for item in (*stack.offsets, *stack.spines, *stack.foot_bones)]
     fields += [(item, end) for item in stack.chains for end in ("target_first", "target_last")]
     fields += [(item, field) for item in stack.bone_pins for field in ("bone", "leader")]
     with suppress_updates():
         for item, field in fields:
-            setattr(item, field, names.get(getattr(item, field), getattr(item, field)))
+            setattr(item, field, current(getattr(item, field)))
 
 
-def put_back(target: Object, stack: Any) -> None:
+def put_back(target: Object, stack: Stack) -> None:
     """Return to the action and pose from before the result, unless another action plays by now."""
     if is_playing(target, stack):
         actions.assign(target, stack.previous_action, stack.previous_slot)
@@ -178,12 +186,15 @@ def put_back(target: Object, stack: Any) -> None:
     forget(stack)
 
 
-def forget(stack: Any) -> None:
+def forget(stack: Stack) -> None:
     """Drop the result and the steps. The retarget's own settings stay for the next clip."""
     for step in STEPS:
         stored.drop_step(stack, step)
     with suppress_updates():
         stack.result = stack.previous_action = stack.own_action = None
     stack.retargets = stack.contacts_edited = False
-    for name in "previous_slot", "previous_pose", "bone_names", "report", "trace", "error":
-        setattr(stack, name, "")
+    stack.previous_slot = stack.error = ""
+    stack_json.write_previous_pose(stack, None)
+    stack_json.write_bone_names(stack, None)
+    stack_json.write_report(stack, None)
+    stack_json.write_trace(stack, None)

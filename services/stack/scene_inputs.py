@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any
 
 from bpy.types import Collection, FCurve, Object
 
@@ -16,6 +15,7 @@ from ...core.stack.recipe import GROUPS, Recipe, SceneInputs, group_of
 from ...core.steps.keyed import Keys
 from ...core.steps.pins import EASE, HandPin
 from ...properties.stack import suppress_updates
+from ...properties.stack_types import Stack
 from . import result_action
 
 
@@ -44,19 +44,19 @@ class SceneRefs:
     pins: tuple[Pin, ...] = ()
 
     @classmethod
-    def stored(cls, stack: Any) -> "SceneRefs":
+    def stored(cls, stack: Stack) -> "SceneRefs":
         """Pins that have no object yet are left out."""
         ground = stack.ground_object if stack.ground_type == "OBJECT" else stack.ground_collection
         pins = (Pin(*(getattr(p, name) for name in _PIN_FIELDS)) for p in stack.pins if p.object)
         return cls(stack.path, stack.look_at, ground, tuple(pins))
 
-    def store(self, stack: Any) -> None:
-        several = isinstance(self.ground, Collection)
+    def store(self, stack: Stack) -> None:
+        ground = self.ground
         with suppress_updates():
             stack.path, stack.look_at = self.path, self.look_at
-            stack.ground_type = "COLLECTION" if several else "OBJECT"
-            stack.ground_object = None if several else self.ground
-            stack.ground_collection = self.ground if several else None
+            stack.ground_type = "COLLECTION" if isinstance(ground, Collection) else "OBJECT"
+            stack.ground_object = ground if isinstance(ground, Object) else None
+            stack.ground_collection = ground if isinstance(ground, Collection) else None
             stack.pins.clear()
             for pin in self.pins:
                 item = stack.pins.add()
@@ -123,7 +123,7 @@ _KEYABLE = {
 }
 
 
-def setting_curves(target: Object, stack: Any) -> dict[str, FCurve]:
+def setting_curves(target: Object, stack: Stack) -> dict[str, FCurve]:
     """The keyed settings, which live in the result's action."""
     result = result_action.own_result(target, stack)
     found = actions.curves(result, target) if result else ()
@@ -134,11 +134,11 @@ def setting_curves(target: Object, stack: Any) -> dict[str, FCurve]:
     }
 
 
-def stored_keys(target: Object, stack: Any) -> Keys:
+def stored_keys(target: Object, stack: Stack) -> Keys:
     return {name: partial(actions.sample, c) for name, c in setting_curves(target, stack).items()}
 
 
-def fingerprint(target: Object, stack: Any) -> str:
+def fingerprint(target: Object, stack: Stack) -> str:
     """Changes when a key or an object does, of which no property's callback tells."""
     found = Fingerprint()
     changes.add_curves(found, setting_curves(target, stack).values())

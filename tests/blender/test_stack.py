@@ -1,5 +1,7 @@
 """The stack as the sidebar uses it: properties and operators."""
 
+import inspect
+
 import bpy
 import pytest
 import scenes
@@ -8,6 +10,7 @@ from numpy.testing import assert_allclose
 import posewright
 from posewright import api
 from posewright.bridge.io import exporting, importing
+from posewright.properties import stack_json, stack_types
 from support import BRUTE
 
 ops = bpy.ops.posewright
@@ -33,6 +36,23 @@ def test_a_setting_rewrites_the_result_in_place(stack, target):
     assert travel(target) == pytest.approx(0, abs=1e-3)
     ops.retarget()
     assert (target.animation_data.action, len(bpy.data.actions)) == (action, count)
+
+
+def test_the_types_name_what_is_stored(stack, target):
+    """The type checker cannot see Blender's properties, so it takes these classes on trust."""
+    described = {
+        stack_types.Stack: stack,
+        stack_types.Follow: target.posewright_follow,
+        stack_types.BoneItem: stack.spines.add(),
+        stack_types.ChainItem: stack.chains[0],
+        stack_types.OffsetItem: stack.offsets.add(),
+        stack_types.ContactItem: stack.contacts[0],
+        stack_types.PinItem: stack.pins.add(),
+        stack_types.BonePinItem: stack.bone_pins.add(),
+    }
+    for protocol, stored in described.items():
+        assert inspect.get_annotations(protocol).keys() <= set(stored.bl_rna.properties.keys())
+    assert stack_json.read_report(stack).keys() == stack_json.StoredReport.__required_keys__
 
 
 def test_object_travel_does_not_pile_up(stack, target):
