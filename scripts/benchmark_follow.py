@@ -1,88 +1,150 @@
-"""Time a crowd of followers against Blender's playback of the same crowd, baked.
+"""Time followers against Blender's playback of the same characters, baked.
 
-    uv run python scripts/benchmark_follow.py [--clip CLIP.bvh] [--rig RIG.glb] [--count 100]
+    uv run python scripts/benchmark_follow.py [crowd|cast|posed] [--clip CLIP.bvh] [--rig RIG.glb]
 
-With no files it takes them from $POSEWRIGHT_CORPUS.
+`crowd` is many copies with the same settings, `cast` is five followers that each differ in one
+setting, and `posed` is one follower, then the crowd, of a source that is posed by hand.
+With no files it takes them from $POSEWRIGHT_CORPUS. It uses only the public api, so it can time any
+version.
 """
 
 import argparse
 import os
 import statistics
 import sys
+import time
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import bpy
-import numpy as np
-from benchmark import load, seconds
 from bpy.types import Object
 
 import posewright
 from posewright import api
-from posewright.bridge.rig import skinning
-from posewright.bridge.scene import builders
-from posewright.services.follow import evaluate, handlers
 
-FRAMES = range(20, 60)
-
-
-def frame_time() -> float:
-    scene = bpy.context.scene
-    return statistics.median(seconds(partial(scene.frame_set, frame)) for frame in FRAMES)
-
-
-def frame_times(crowd: list[Object]) -> list[float]:
-    """With the meshes, and with them disabled."""
-    meshes = [mesh for rig in crowd for mesh in skinning.meshes_of(rig)]
-    found: list[float] = []
-    for hidden in (True, False):
-        for mesh in meshes:
-            mesh.hide_viewport = hidden
-        found.insert(0, frame_time())
-    return found
+FRAMES = range(20, 100)
+CAST: list[dict[str, Any]] = [
+    {},
+    {"arm_spacing": 0.1},
+    {"hands_together": 0.5},
+    {"turn": 0.3},
+    {"scale": 0.9},
+]
 
 
-def solve_times(crowd: list[Object]) -> list[float]:
-    """At each level: from the sources' poses to the followers' channels."""
-    followers = {rig.session_uid: each for rig in crowd if (each := handlers.follower_of(rig))}
-    (group,) = evaluate.groups_of(followers)
-    objects = {obj.session_uid: obj for obj in bpy.data.objects}
-    clip = group.sources(
-        evaluate.FrameContext(bpy.context.evaluated_depsgraph_get(), objects, followers)
-    )
-    levels = [np.full(len(crowd), float(level)) for level in range(4)]
-    runs = [
-        [seconds(partial(group.batch.solve, clip, each, 1.0)) for each in levels] for _ in range(60)
-    ]
-    return list(np.median(runs, axis=0))
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def load(clip: Path, rig: Path, count: int) -> tuple[Object, list[Object]]:
+    """Start a scene with the source, and with `count` copies of the character in rows."""
+    bpy.ops.wm.read_homefile(use_empty=True)
+    bpy.ops.import_anim.bvh(filepath=str(clip), update_scene_fps=True)
+    (source,) = bpy.data.objects
+    bpy.ops.import_scene.gltf(filepath=str(rig))
+    (first,) = (obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj != source)
+    characters = [first, *(duplicate(first) for _ in range(count - 1))]
+    for number, character in enumerate(characters):
+        character.location.x, character.location.y = divmod(number, 10)
+    return source, characters
+
+
+def duplicate(rig: Object) -> Object:
+    """Copy a character with its meshes, as Alt+D does."""
+    copy: Any = rig.copy()
+    bpy.context.scene.collection.objects.link(copy)
+    for child in rig.children:
+        mesh: Any = child.copy()
+        bpy.context.scene.collection.objects.link(mesh)
+        mesh.parent = copy
+        for modifier in mesh.modifiers:
+            if modifier.type == "ARMATURE":
+                modifier.object = copy
+    return copy
+
+
+def show_meshes(shown: bool) -> None:
+    for obj in bpy.data.objects:
+        if obj.type == "MESH":
+            obj.hide_viewport = not shown
+    bpy.context.view_layer.update()
+
+
+def frame_times() -> list[float]:
+    """Play the frames once, and return how long each took."""
+    return [seconds(partial(bpy.context.scene.frame_set, frame)) for frame in FRAMES]
+
+
+def compare_with_baked(characters: Sequence[Object]) -> None:
+    """The mean includes the frames on which a follower solves ahead, the first time it plays."""
+    runs = {"Meshes disabled, first play": False, "Meshes disabled": False, "With meshes": True}
+    live = []
+    for shown in runs.values():
+        show_meshes(shown)
+        live.append(frame_times())
+    for character in characters:
+        api.bake_follow(character)
+    for (label, shown), times in zip(runs.items(), live, strict=True):
+        show_meshes(shown)
+        following, baked = statistics.mean(times), statistics.mean(frame_times())
+        print(
+            f"{label}: following {1000 * following:.1f} ms a frame (at most "
+            f"{1000 * max(times):.1f}), baked {1000 * baked:.1f} ms, {following / baked:.2f} times"
+        )
+
+
+def crowd(options: argparse.Namespace) -> None:
+    source, characters = load(options.clip, options.rig, options.count)
+    print(f"Setting up: {seconds(lambda: api.follow(source, characters, 0)):.2f} s")
+    compare_with_baked(characters)
+
+
+def cast(options: argparse.Namespace) -> None:
+    source, characters = load(options.clip, options.rig, len(CAST))
+    pairs = zip(characters, CAST, strict=True)
+    taken = sum(seconds(partial(api.follow, source, each, 0, **own)) for each, own in pairs)
+    print(f"Setting up: {taken:.2f} s")
+    compare_with_baked(characters)
+
+
+def posed(options: argparse.Namespace) -> None:
+    """The source holds one frame of its clip and has no keys. Each edit rotates one of its arms."""
+    for count in sorted({1, options.count}):
+        source, characters = load(options.clip, options.rig, count)
+        bone = source.pose.bones[api.inspect(source)["chains"]["arm.L"][0]]
+        bpy.context.scene.frame_set(FRAMES[0])
+        source.animation_data_clear()
+        bone.rotation_mode = "XYZ"
+        show_meshes(False)
+        for level in range(4):
+            api.follow(source, characters, level)
+            taken = statistics.median(seconds(partial(drag, bone)) for _ in FRAMES)
+            print(f"{count} at level {level}: {1000 * taken:.2f} ms for each edit")
+
+
+def drag(bone: Any) -> None:
+    bone.rotation_euler.x += 0.002
+    bpy.context.view_layer.update()
 
 
 def main() -> None:
     corpus = Path(os.environ.get("POSEWRIGHT_CORPUS", "."))
+    jobs = {"crowd": crowd, "cast": cast, "posed": posed}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", nargs="?", choices=jobs)
     parser.add_argument("--clip", type=Path, default=corpus / "clips/accad_walk.bvh")
     parser.add_argument("--rig", type=Path, default=corpus / "rigs/m2m_female.glb")
-    parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--count", type=int, default=100, help="how many are in the crowd")
     options = parser.parse_args()
     posewright.register()
-    source, target = load(options.clip, options.rig)
-    crowd = [target, *(builders.duplicate(target) for _ in range(options.count - 1))]
-    for number, rig in enumerate(crowd):
-        rig.location.x, rig.location.y = divmod(number, 10)
-    print(f"Blender {bpy.app.version_string}: {len(crowd)} of {options.rig.name}\n")
-
-    setting_up = seconds(lambda: api.follow(source, crowd, 0))
-    live, solves = frame_times(crowd), solve_times(crowd)
-    for rig in crowd:
-        api.bake_follow(rig)
-    for label, ours, baked in zip(
-        ("With meshes", "Without"), live, frame_times(crowd), strict=True
-    ):
-        times = f"following {1000 * ours:.1f} ms a frame, baked {1000 * baked:.1f} ms"
-        print(f"{label}: {times}, {ours / baked:.2f} times")
-    for level, taken in enumerate(solves):
-        print(f"Solve at LOD {level}: {1000 * taken:.2f} ms, {taken / solves[0]:.2f} of LOD 0")
-    print(f"Setting up: {setting_up:.2f} s")
+    print(f"Blender {bpy.app.version_string}: {options.clip.name} on {options.rig.name}")
+    for name in [options.job] if options.job else jobs:
+        print(f"\n== {name}")
+        jobs[name](options)
 
 
 if __name__ == "__main__":
