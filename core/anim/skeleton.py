@@ -179,6 +179,38 @@ def forward_kinematics(
     return all_rotations, positions
 
 
+class Levers:
+    """Forward kinematics for a few points, prepared for when the same bones are always rotated.
+
+    Each point is the mean of the heads of some bones. It is a sum of fixed levers, one for each
+    `driven` bone above it. Any other bone follows its parent.
+    """
+
+    def __init__(
+        self, skeleton: Skeleton, driven: Sequence[int], points: Sequence[Sequence[int]]
+    ) -> None:
+        columns = {bone: column for column, bone in enumerate(driven)}
+        levers = np.zeros((len(driven), len(points), 3))
+        self._fixed = np.zeros((len(points), 3))
+        for point, bones in enumerate(points):
+            for bone in bones:
+                end = skeleton.heads[bone]
+                for above in (each for each in skeleton.above(bone) if each in columns):
+                    levers[columns[above], point] += (end - skeleton.heads[above]) / len(bones)
+                    end = skeleton.heads[above]
+                self._fixed[point] += end / len(bones)
+        self._columns = np.flatnonzero(levers.any(axis=(1, 2)))
+        # From the entries of those bones' rotation matrices to the points' coordinates.
+        table = np.einsum("cpj,ik->cijpk", levers[self._columns], np.eye(3))
+        self._table = table.reshape(-1, 3 * len(points))
+
+    def positions(self, rotations: Array) -> Array:
+        """Return the points, (N, points, 3), for (N, driven, 4) world rotations from rest."""
+        entries = quat.to_matrix(rotations[:, self._columns]).reshape(len(rotations), -1)
+        found: Array = (entries @ self._table).reshape(len(rotations), -1, 3) + self._fixed
+        return found
+
+
 def carried_head(skeleton: Skeleton, rotations: Array, positions: Array, bone: int) -> Array:
     """Where the bone's parent puts its head, (frames, 3)."""
     parent = skeleton.parents[bone]

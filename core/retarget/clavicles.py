@@ -1,10 +1,10 @@
 """Match how far a shoulder moves, whatever clavicle carries it.
 
-Rigs start a clavicle anywhere from the breastbone to half way along the shoulder. A short one turns
-60 degrees for a shrug, and that angle would fold a long one into the neck.
+Rigs start a clavicle anywhere from the breastbone to half way along the shoulder. A short one
+rotates 60 degrees for a shrug, and that angle would fold a long one into the neck.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,41 +14,60 @@ from ..math.vec import Array
 from ..rig.body.model import SIDES, Body
 
 
-@dataclass(frozen=True, eq=False)
-class Clavicle:
-    """In the chest's axes. A leading axis has one item, or one for each pose."""
+class Clavicles:
+    """A body's clavicles in the matching pose. Each is a run of bones that ends at a shoulder.
 
-    matched: Array  # from its start to the shoulder joint, in the matching pose
-    posed: Array
-    roll: Array  # about its own length
-    span: Array  # between the body's two shoulder joints
+    Vectors are in the chest's axes. `bones` holds the runs by side, and `matched` has one pose, or
+    one for each pose that will be measured.
+    """
 
-    @staticmethod
-    def of(
-        body: Body, matched: Clip, side: str, rotations: dict[int, Array], chest: Array
-    ) -> "Clavicle":
-        """`rotations` of its bones, in order, and `chest` are from the `matched` pose."""
-        shoulders = {each: body.limbs[f"arm.{each}"].upper for each in SIDES}
-        joints = [matched.positions[:, bone] for bone in (*rotations, shoulders[side])]
-        local = [quat.mul(quat.inverse(chest), each) for each in rotations.values()]
-        pieces = [quat.rotate(turn, joints[i + 1] - joints[i]) for i, turn in enumerate(local)]
-        whole, (left, right) = joints[-1] - joints[0], shoulders.values()
-        return Clavicle(
-            whole,
-            sum(pieces[1:], pieces[0]),
-            quat.twist_angle(local[-1], vec.unit(whole)),
-            vec.norm(matched.positions[:, left] - matched.positions[:, right]),
-        )
+    def __init__(self, body: Body, matched: Clip, bones: Mapping[str, Sequence[int]]) -> None:
+        shoulders = {side: body.limbs[f"arm.{side}"].upper for side in SIDES}
+        starts = [bone for run in bones.values() for bone in run]
+        ends = [bone for side, run in bones.items() for bone in (*run[1:], shoulders[side])]
+        counts = np.array([len(run) for run in bones.values()])
+        self.run_of_bone = np.repeat(np.arange(len(counts)), counts)
+        self._last = np.cumsum(counts) - 1
+        self._first = self._last + 1 - counts
+        self._pieces = matched.positions[:, ends] - matched.positions[:, starts]
+        self.matched = self._summed(self._pieces)  # (N, sides, 3), from start to shoulder joint
+        self.length, self.direction = vec.norm(self.matched), vec.unit(self.matched)
+        left, right = (matched.positions[:, bone] for bone in shoulders.values())
+        self.shoulder_width = vec.norm(left - right)[:, None]
+
+    def posed(self, rotations: Array) -> tuple[Array, Array]:
+        """Return each clavicle's vector, (N, sides, 3), and its roll about itself, (N, sides).
+
+        `rotations` are (N, bones, 4), from the matching pose and relative to the chest.
+        """
+        vectors = self._summed(quat.rotate(rotations, self._pieces))
+        return vectors, quat.twist_angle(rotations[:, self._last], self.direction)
+
+    def _summed(self, pieces: Array) -> Array:
+        if pieces.shape[1] == len(self._first):
+            return pieces
+        return np.add.reduceat(pieces, self._first, axis=1)
 
 
-def correction(theirs: Clavicle, ours: Clavicle) -> Array:
-    """The turn to add to `ours`, which has copied the angles of `theirs`."""
-    # A clavicle shorter than the source's turns no further to make up for it.
+def match_shoulders(
+    source: Clavicles, source_rotations: Array, target: Clavicles, copied: Array, chest: Array
+) -> Array:
+    """Correct the target's clavicles, so that its shoulders move as far as the source's.
+
+    `source_rotations` and `copied` are (N, bones, 4) for the bones of each body's clavicles, and
+    `chest` is (N, 1, 4). All are world rotations from the matching pose. Returns a new `copied`.
+    """
+    to_chest = quat.inverse(chest)
+    local = quat.mul(to_chest, copied)
+    source_vector, source_roll = source.posed(quat.mul(to_chest, source_rotations))
+    target_vector, target_roll = target.posed(local)
+    # A clavicle shorter than the source's rotates no further to make up for it.
     scale = np.minimum(
-        ours.span / np.maximum(theirs.span, vec.TINY),
-        vec.norm(ours.matched) / np.maximum(vec.norm(theirs.matched), vec.TINY),
+        target.shoulder_width / np.maximum(source.shoulder_width, vec.TINY),
+        target.length / np.maximum(source.length, vec.TINY),
     )
-    goal = ours.matched + (theirs.posed - theirs.matched) * scale[:, None]
-    roll = quat.from_axis_angle(vec.unit(ours.matched), theirs.roll - ours.roll)
-    back = quat.between(ours.posed, ours.matched)
-    return quat.normalize(quat.mul(quat.mul(quat.between(ours.matched, goal), roll), back))
+    goal = target.matched + (source_vector - source.matched) * scale[..., None]
+    roll = quat.from_axis_angle(target.direction, source_roll - target_roll)
+    back = quat.between(target_vector, target.matched)
+    correction = quat.mul(quat.mul(quat.between(target.matched, goal), roll), back)
+    return quat.mul(quat.mul(chest, correction)[:, target.run_of_bone], local)

@@ -54,6 +54,8 @@ class Retargeter:
         index = {bone: number for number, bone in enumerate(kept)}
         self.body, self._reference = whole.subset(kept), character.reference.rotations[kept]
         self.links = [replace(k, target=tuple(map(index.__getitem__, k.target))) for k in running]
+        matching = character.matching[kept]
+        self._transfer = Transfer(source, self.body, matching, character.shares_pose, self.links)
         self._offsets = {index[b]: v for b, v in offsets.items() if b not in self.idle}
         self.pins = {index[a]: index[b] for a, b in pins.items()} if level < NO_SOLVING else {}
         self._idle_rows = {index[b]: row for row, b in enumerate(self.idle) if b in index}
@@ -143,13 +145,9 @@ class Retargeter:
 
     def pose(self, clip: Clip, metrics: SourceMetrics, floor: Array, bends: Array) -> Motion:
         """With no contacts. `bends` are from idle_bends."""
-        body, skeleton, character = self.body, self.body.skeleton, self.character
-        matching = character.matching[self._kept]
-        transfer = Transfer(
-            self.source, clip, metrics.reference, body, matching, character.shares_pose
-        )
-        rotations = transfer.rotations(self.links)
-        translations = transfer.translations(self.links, rotations, self.scale(metrics))
+        body, skeleton = self.body, self.body.skeleton
+        rotations = self._transfer.rotations(clip, metrics.reference)
+        translations = self._transfer.translations(clip, rotations, self.scale(metrics))
         translations = {
             bone: shift for bone, shift in translations.items() if bone not in skeleton.connected
         }
