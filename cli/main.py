@@ -37,6 +37,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """Parse a command line, exiting with code 2 on bad usage."""
     options = make_parser().parse_args(arguments)
     parser = vars(options).pop("parser")  # the command's own, whose usage an error shows
     if options.command == "batch":
@@ -81,7 +82,7 @@ def _add_warp(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
-    """Posewright is registered by now."""
+    """Run a command line and return its exit code. Posewright must be registered."""
     from .. import api
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a name's letters

@@ -13,13 +13,16 @@ from ..services.stack.report import Report
 
 
 class StackOperator(Operator):
-    """Subclasses give `run`, and `lacks` if they need more than a character."""
+    """An operator on the active character's stack.
+
+    Subclasses define `run`, and `unavailable_reason` if they need more than a character.
+    """
 
     bl_options = {"REGISTER", "UNDO"}
 
     @classmethod
-    def lacks(cls, stack: Stack) -> str | None:
-        """Why it cannot run on this stack."""
+    def unavailable_reason(cls, stack: Stack) -> str | None:
+        """Return why the operator cannot run on this stack, or None if it can."""
         return None
 
     def run(self, context: Context, target: Object) -> None:
@@ -35,7 +38,9 @@ class StackOperator(Operator):
         try:
             require_undo(context)
             reason = (
-                cls.lacks(editable_stack(target)) if target else "Select the character's armature"
+                cls.unavailable_reason(editable_stack(target))
+                if target
+                else "Select the character's armature"
             )
         except PosewrightError as error:
             reason = str(error).rstrip(".")
@@ -56,24 +61,24 @@ class StackOperator(Operator):
 
 class NeedsSource(StackOperator):
     @classmethod
-    def lacks(cls, stack: Stack) -> str | None:
+    def unavailable_reason(cls, stack: Stack) -> str | None:
         return None if stack.source else "Pick a source armature first"
 
 
 class NeedsResult(StackOperator):
     @classmethod
-    def lacks(cls, stack: Stack) -> str | None:
+    def unavailable_reason(cls, stack: Stack) -> str | None:
         return None if stack.result else "Retarget or add a step first"
 
 
 class JsonFile:
-    """For an operator that asks for a file first."""
+    """A mixin for an operator that asks for a file first."""
 
-    usual_name = ""
+    default_name = ""
     filepath: props.StringProperty(name="File", subtype="FILE_PATH")
     filter_glob: props.StringProperty(default="*.json", options={"HIDDEN"})
 
     def invoke(self: Any, context: Context, event: Event) -> set[Any]:
-        self.filepath = self.filepath or self.usual_name
+        self.filepath = self.filepath or self.default_name
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}

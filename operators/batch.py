@@ -26,7 +26,7 @@ class POSEWRIGHT_OT_batch(StackOperator):
     bl_options = {"UNDO"}  # a redo panel would run it all again
 
     @classmethod
-    def lacks(cls, stack: Stack) -> str | None:
+    def unavailable_reason(cls, stack: Stack) -> str | None:
         return scene_batch.lacks(stack)
 
     def run(self, context: Context, target: Object) -> None:

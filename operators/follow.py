@@ -13,8 +13,8 @@ from ..services.selection import character, require_undo
 from .base import NeedsSource
 
 
-def chosen(context: Context) -> list[Object]:
-    """The active character and the other selected ones."""
+def selected_characters(context: Context) -> list[Object]:
+    """Return the active character and the other selected ones."""
     selected = (o if o.type == "ARMATURE" else o.find_armature() for o in context.selected_objects)
     return list(dict.fromkeys(filter(None, (character(context), *selected))))
 
@@ -30,7 +30,7 @@ class POSEWRIGHT_OT_follow(NeedsSource):
     def run(self, context: Context, target: Object) -> None:
         source = stack_of(target).source
         assert source is not None  # poll has passed
-        targets = [each for each in chosen(context) if each != source]
+        targets = [each for each in selected_characters(context) if each != source]
         warnings = start_following(source, targets)
         self.report({"INFO"}, f"{len(targets)} following '{source.name}'")
         for warning in warnings:
@@ -38,7 +38,7 @@ class POSEWRIGHT_OT_follow(NeedsSource):
 
 
 class _OnFollowers(Operator):
-    """Subclasses give `run`. One that fails does not keep the others from it."""
+    """Calls a subclass's `run` on each selected follower, and goes on if one fails."""
 
     bl_options = {"REGISTER", "UNDO"}
 
@@ -50,13 +50,13 @@ class _OnFollowers(Operator):
             cls.poll_message_set(str(error).rstrip("."))
             return False
         cls.poll_message_set("Select a character that is following")
-        return any(map(is_following, chosen(context)))
+        return any(map(is_following, selected_characters(context)))
 
     def run(self, target: Object) -> None:
         raise NotImplementedError
 
     def execute(self, context: Context) -> set[Any]:
-        targets, errors = list(filter(is_following, chosen(context))), []
+        targets, errors = list(filter(is_following, selected_characters(context))), []
         context.window_manager.progress_begin(0, len(targets))
         for number, target in enumerate(targets):
             context.window_manager.progress_update(number)

@@ -14,7 +14,7 @@ class _Remove(StackOperator):
     kind = ""
 
     @classmethod
-    def lacks(cls, stack: Stack) -> str | None:
+    def unavailable_reason(cls, stack: Stack) -> str | None:
         return None if edit.active_item(stack, cls.kind) else "Nothing in the list is selected"
 
     def run(self, context: Context, target: Object) -> None:
@@ -49,7 +49,7 @@ class POSEWRIGHT_OT_chain_remove(_Remove):
 class POSEWRIGHT_OT_offset_add(StackOperator):
     bl_idname = "posewright.offset_add"
     bl_label = "Add Offset"
-    bl_description = "Add a fixed turn to a bone of the character, at first the active one"
+    bl_description = "Add a fixed rotation to a bone of the character, at first the active one"
 
     def run(self, context: Context, target: Object) -> None:
         edit.add_offset(target)
@@ -166,7 +166,7 @@ class POSEWRIGHT_OT_bone_pin_remove(_Remove):
 
 
 class _MapFile(JsonFile, StackOperator):
-    usual_name = "bone_map.json"
+    default_name = "bone_map.json"
 
 
 class POSEWRIGHT_OT_map_load(_MapFile):
@@ -187,7 +187,7 @@ class POSEWRIGHT_OT_map_save(_MapFile):
     check_existing: props.BoolProperty(default=True, options={"HIDDEN"})
 
     @classmethod
-    def lacks(cls, stack: Stack) -> str | None:
+    def unavailable_reason(cls, stack: Stack) -> str | None:
         return None if stack.chains else "There are no chains yet"
 
     def run(self, context: Context, target: Object) -> None:

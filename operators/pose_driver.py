@@ -256,7 +256,7 @@ class POSEWRIGHT_OT_drivers_import(JsonFile, _Editing):
     bl_idname = "posewright.drivers_import"
     bl_label = "Import Pose Drivers"
     bl_description = "Add the drivers in a JSON file, in place of any of the same name"
-    needs, usual_name = "rig", "pose_drivers.json"
+    needs, default_name = "rig", "pose_drivers.json"
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
         api.import_pose_drivers(rig, bpy.path.abspath(self.filepath))
@@ -267,7 +267,7 @@ class POSEWRIGHT_OT_drivers_export(JsonFile, _Editing):
     bl_label = "Export Pose Drivers"
     bl_description = "Write the rig's pose drivers to a JSON file"
     bl_options = {"REGISTER"}
-    needs, usual_name, reads_only = "driver", "pose_drivers.json", True
+    needs, default_name, reads_only = "driver", "pose_drivers.json", True
 
     check_existing: props.BoolProperty(default=True, options={"HIDDEN"})
 

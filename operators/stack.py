@@ -38,7 +38,7 @@ class POSEWRIGHT_OT_step_remove(StackOperator):
     step: props.EnumProperty(name="Step", items=STEPS)
 
     @classmethod
-    def lacks(cls, stack: Stack) -> str | None:
+    def unavailable_reason(cls, stack: Stack) -> str | None:
         return None if stack.steps else "The stack has no steps"
 
     def run(self, context: Context, target: Object) -> None:

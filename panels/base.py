@@ -21,7 +21,7 @@ class SidebarPanel(Panel):
 
 
 def shown_stack(context: Context) -> Stack | None:
-    """The active character's stack, if there is one that this release can read."""
+    """Return the active character's stack, if there is one that this release can read."""
     try:
         return stack_of(target) if (target := character(context)) else None
     except PosewrightError:
@@ -36,7 +36,7 @@ def polled_stack(context: Context) -> Stack:
 
 
 class StackPanel(SidebarPanel):
-    """A closed sub-panel. Subclasses give `draw_stack`."""
+    """A closed sub-panel. Subclasses define `draw_stack`."""
 
     bl_parent_id = "POSEWRIGHT_PT_retarget"
     bl_options = {"DEFAULT_CLOSED"}
@@ -79,7 +79,7 @@ class StepPanel(StackPanel):
 
 
 class ItemList(UIList):
-    """Subclasses give `draw_row`."""
+    """One of the stack's lists. Subclasses define `draw_row`."""
 
     def draw_item(
         self,
@@ -100,7 +100,7 @@ class ItemList(UIList):
 
 
 def paragraph(context: Context, layout: UILayout, text: str, icon: Any = "NONE") -> None:
-    """Labels do not wrap by themselves."""
+    """Draw text wrapped to the region's width, which labels do not do by themselves."""
     scale = context.preferences.system.ui_scale
     blf.size(0, context.preferences.ui_styles[0].widget.points * scale)
     width = context.region.width - (95 if icon != "NONE" else 70) * scale
@@ -118,7 +118,7 @@ def paragraph(context: Context, layout: UILayout, text: str, icon: Any = "NONE")
 
 
 def switch(layout: UILayout, owner: Any, name: str) -> None:
-    """A checkbox across the whole width, where its label has room."""
+    """Draw a checkbox across the whole width, where its label has room."""
     row = layout.row()
     row.use_property_split = False
     row.prop(owner, name)
@@ -135,7 +135,7 @@ def bone_list(layout: UILayout, stack: Stack, kind: str) -> None:
 
 
 def item_list(layout: UILayout, stack: Stack, kind: str, rows: int) -> UILayout:
-    """The list of chains, offsets or contacts. Returns the column for its buttons."""
+    """Draw a list such as "chain" or "pin", and return the column for its buttons."""
     row = layout.row()
     row.template_list(
         f"POSEWRIGHT_UL_{kind}s", "", stack, f"{kind}s", stack, f"active_{kind}", rows=rows

@@ -22,7 +22,7 @@ class POSEWRIGHT_UL_contacts(ItemList):
 
 
 def short_name(leg: str) -> str:
-    """L for leg.L, and L2 for leg2.L."""
+    """Shorten leg.L to L, and leg2.L to L2."""
     rank, _, side = leg.removeprefix("leg").partition(".")
     return side + rank
 
@@ -31,8 +31,8 @@ class POSEWRIGHT_MT_contact_add(Menu):
     bl_label = "Add Contact"
 
     def draw(self, context: Any) -> None:
-        known = read_trace(polled_stack(context))
-        for leg in known.legs if known else ():
+        trace = read_trace(polled_stack(context))
+        for leg in trace.legs if trace else ():
             self.layout.operator("posewright.contact_add", text=leg).leg = leg
 
 

@@ -4,11 +4,11 @@ from bpy.types import Context, UILayout
 
 from .. import api
 from ..core.errors import PosewrightError
-from ..operators.follow import chosen
+from ..operators.follow import selected_characters
 from ..properties.follow import follow_of, is_following
 from .base import SidebarPanel, paragraph, polled_stack, shown_stack, switch
 
-_MOST_ROWS = 100
+_MAX_ROWS = 100
 
 
 class POSEWRIGHT_PT_follow(SidebarPanel):
@@ -40,7 +40,7 @@ class POSEWRIGHT_PT_follow(SidebarPanel):
             paragraph(context, layout, "With no camera, it has full detail.", "INFO")
         elif stored.by_distance and status.lod:
             paragraph(context, layout, "This far from the camera, it has less detail.", "INFO")
-        if sum(map(is_following, chosen(context))) > 1:
+        if sum(map(is_following, selected_characters(context))) > 1:
             paragraph(context, layout, "Alt+click a setting to change all selected.", "INFO")
         if not context.scene.render.use_lock_interface:
             paragraph(context, layout, "Rendering from the window needs this:", "ERROR")
@@ -62,10 +62,10 @@ class POSEWRIGHT_PT_followers(SidebarPanel):
         total = sum(each.seconds or 0.0 for each in found.values())
         self.layout.label(text=f"{len(found)} in {1000 * total:.1f} ms a frame")
         column = self.layout.column(align=True)
-        for name in list(found)[:_MOST_ROWS]:
+        for name in list(found)[:_MAX_ROWS]:
             _row(column, name, found[name])
-        if len(found) > _MOST_ROWS:
-            column.label(text=f"and {len(found) - _MOST_ROWS} more")
+        if len(found) > _MAX_ROWS:
+            column.label(text=f"and {len(found) - _MAX_ROWS} more")
 
 
 def _row(layout: UILayout, name: str, status: api.FollowStatus) -> None:

@@ -59,7 +59,7 @@ class POSEWRIGHT_PT_pins(StackPanel):
 
 
 def _pin_list(layout: UILayout, stack: Stack, kind: str, title: str) -> Any:
-    """Returns the selected row."""
+    """Draw a list of pins with its buttons, and return the selected row."""
     layout.label(text=title)
     buttons = item_list(layout, stack, kind, rows=2)
     buttons.operator(f"posewright.{kind}_add", text="", icon="ADD")

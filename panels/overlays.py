@@ -23,6 +23,7 @@ _handles: list[tuple[Any, Any]] = []
 
 
 def _spans(planted: Any) -> Any:
+    """Return the first frame and the frame after the last of each contact, (contacts, 2)."""
     return np.flatnonzero(np.diff(planted.astype(int), prepend=0, append=0)).reshape(-1, 2)
 
 
@@ -52,7 +53,7 @@ def _draw_bars() -> None:
 
 
 def _lines(trace: Trace, frame: int) -> Iterator[tuple[Any, tuple[float, ...], float]]:
-    """Polylines as (N, points, 3), each with a colour and a width."""
+    """Yield the overlay as (N, points, 3) polylines, each with a colour and a width."""
     now, size = trace.index(frame), trace.size
     yield trace.path[None], (*_TRAVEL, 0.45), 1.5
     for column, leg in enumerate(trace.legs):

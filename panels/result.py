@@ -38,8 +38,8 @@ class POSEWRIGHT_PT_result(SidebarPanel):
 def _figures(layout: UILayout, report: StoredReport) -> None:
     rows = {
         "Frames": f"{report['frame_start']} to {report['frame_end']}",
-        "Foot Slide": _share(report["slide"], "% leg/s"),
-        "Ground Error": _share(report["ground_error"], "% leg"),
+        "Foot Slide": _figure(report["slide"], "% leg/s"),
+        "Ground Error": _figure(report["ground_error"], "% leg"),
         "Limb Error": f"{report['limb_error']:.1f}°",
     }
     if report["speed"] is not None:
@@ -55,7 +55,7 @@ def _figures(layout: UILayout, report: StoredReport) -> None:
         split.label(text=value)
 
 
-def _share(value: float | None, unit: str) -> str:
+def _figure(value: float | None, unit: str) -> str:
     return "No contacts" if value is None else f"{value:.1f}{unit}"
 
 

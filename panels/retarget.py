@@ -5,7 +5,7 @@ from typing import Any
 from bpy.types import Context, Object, UILayout
 
 from ..core.errors import PosewrightError
-from ..operators.follow import chosen
+from ..operators.follow import selected_characters
 from ..properties.follow import is_following
 from ..properties.stack import stack_of
 from ..properties.stack_json import read_report
@@ -41,8 +41,8 @@ class POSEWRIGHT_PT_retarget(SidebarPanel):
 
 
 def _all_follow(context: Context, source: Object | None) -> bool:
-    """Follow has nothing left to start, so its button is a switch that is on."""
-    rigs: list[Any] = [each for each in chosen(context) if each != source]
+    """Tell whether every selected character follows the source, so the button shows as on."""
+    rigs: list[Any] = [each for each in selected_characters(context) if each != source]
     return bool(rigs) and all(is_following(r) and r.posewright.source == source for r in rigs)
 
 

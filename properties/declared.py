@@ -12,11 +12,12 @@ Settings = TypeVar("Settings")
 
 
 def group(name: str, /, **properties: Any) -> type[PropertyGroup]:
+    """Make a PropertyGroup class that has these properties."""
     return type(f"POSEWRIGHT_PG_{name}", (PropertyGroup,), {"__annotations__": properties})
 
 
 def overridable_group(name: str, /, **properties: Any) -> type[PropertyGroup]:
-    """One that a library override can change, and keeps when it is saved."""
+    """Make a PropertyGroup class that a library override can change and save."""
 
     def overridable(declared: Any) -> Any:
         flags = {"LIBRARY_OVERRIDABLE"}
@@ -28,7 +29,7 @@ def overridable_group(name: str, /, **properties: Any) -> type[PropertyGroup]:
 
 
 def properties_of(group: type, update: Callable[[str], Callable[..., None]]) -> dict[str, Any]:
-    """`update` makes the callback for a setting's name."""
+    """Make a property for each setting of a group. `update` makes a callback from its name."""
     return {name: _property(spec, update(name)) for name, spec in specs(group).items()}
 
 
@@ -61,10 +62,12 @@ def _property(spec: Spec, update: Callable[..., None]) -> Any:
 
 
 def read(group: type[Settings], stored: object) -> Settings:
+    """Make an instance of a settings class from a property group's values."""
     return group(**{name: getattr(stored, name) for name in specs(group)})
 
 
 def write(settings: object, stored: object) -> None:
+    """Copy an instance of a settings class to a property group."""
     for name in specs(settings):
         setattr(stored, name, getattr(settings, name))
 

@@ -16,6 +16,7 @@ FORMAT_VERSION = 1
 
 
 def follow_of(obj: Object) -> Follow:
+    """Return an object's Follow settings, or raise if this release cannot read them."""
     stored: Follow = obj.posewright_follow  # type: ignore[attr-defined]
     if stored.version > FORMAT_VERSION:
         raise PosewrightError(

@@ -13,7 +13,10 @@ from .stack_types import Stack, Stored
 
 
 def adopt(obj: Any) -> None:
-    """Before a stack is first written. Items that came from the library cannot be removed."""
+    """Give an override's stack its own copies of the library's list items, before a first write.
+
+    Blender refuses to remove items that came from the library.
+    """
     if _is_override(obj) and obj.posewright.result is None:
         _make_groups(obj)
         _write_lists(obj.posewright, _shared_lists(obj))
@@ -24,7 +27,10 @@ def _is_override(obj: Any) -> bool:
 
 
 def _make_groups(obj: Any) -> None:
-    """Blender 5 saves changes only within groups that both objects have. Reading makes them."""
+    """Make the property groups on the override and its reference, by reading them.
+
+    Blender 5 saves changes only within groups that both objects have.
+    """
     for each in (obj, obj.override_library.reference):
         for name in GROUPS:
             getattr(each.posewright, name)
@@ -81,7 +87,7 @@ def _before_saving(*_: Any) -> None:
 
 @persistent
 def _after_loading(*_: Any) -> None:
-    """Blender has put the library's items back in front of the override's."""
+    """Rewrite the lists, since loading puts the library's items in front of the override's."""
     for obj in _adopted_rigs():
         _write_lists(obj.posewright, read_own_lists(obj.posewright))
 

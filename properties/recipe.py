@@ -1,4 +1,4 @@
-"""A stored stack to and from the core's Recipe."""
+"""Convert between a stored stack and the core's Recipe."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from .stack_types import Stack
 
 
 def read_chains(stack: Stack) -> list[Chain]:
-    """Chains that are still being filled in are left out."""
+    """Return the stack's chains, but for those that are still being filled in."""
     return [
         Chain(
             item.name,
@@ -32,7 +32,7 @@ def read_contacts(stack: Stack) -> list[Contact]:
 
 
 def read_recipe(stack: Stack) -> Recipe:
-    """Without its keys. A step that has not been added is off."""
+    """Return the stack's recipe, without keyed settings. A step that was not added is off."""
     groups = {name: declared.read(group, getattr(stack, name)) for name, group in GROUPS.items()}
     for step in STEPS.keys() - stack.steps:
         groups[step] = replace(groups[step], **{STEPS[step]: False})
@@ -49,6 +49,7 @@ def read_recipe(stack: Stack) -> Recipe:
 
 
 def write_recipe(stack: Stack, recipe: Recipe) -> None:
+    """Store a recipe's steps, settings, bone map and contacts, without updating the result."""
     stack.steps = set(filter(recipe.runs, STEPS))
     with suppress_updates():
         for name in GROUPS:
@@ -108,7 +109,7 @@ def reset_setting(stack: Stack, name: str) -> None:
 
 
 def drop_step(stack: Stack, step: str) -> None:
-    """Take it off the stack, with its settings."""
+    """Take a step off the stack, and reset its settings and objects."""
     stack.steps -= {step}
     objects = {
         "travel": ("path",),

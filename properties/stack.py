@@ -39,6 +39,7 @@ def updates_suppressed() -> bool:
 
 
 def stack_of(obj: Object) -> Stack:
+    """Return an object's stack, or raise if this release cannot read it."""
     stack: Stack | None = getattr(obj, "posewright", None)
     if stack is None:
         raise PosewrightError("Posewright is not registered. Call posewright.register() first.")
@@ -50,7 +51,7 @@ def stack_of(obj: Object) -> Stack:
 
 
 def _on_change(setting: str = "", **values: Any) -> Callable[[Any, Context], None]:
-    """A callback that gives the stack these values, and tells the listeners."""
+    """Make an update callback that gives the stack these values, and tells the listeners."""
 
     def update(self: Any, _context: Context) -> None:
         obj = self.id_data
@@ -118,7 +119,7 @@ _Chain = group(
 )
 _Offset = group(
     "offset",
-    bone=props.StringProperty(name="Bone", description="The bone to turn", update=_changed),
+    bone=props.StringProperty(name="Bone", description="The bone to rotate", update=_changed),
     rotation=props.FloatVectorProperty(
         name="Rotation",
         description="Added on every frame, about the bone's own axes",

@@ -1,4 +1,4 @@
-"""Bring results up to date when keys or objects that steer them are edited. Not public."""
+"""Bring results up to date when keys or objects that steer them are edited."""
 
 from typing import Any
 
@@ -16,14 +16,14 @@ from .bake import editable_stack
 from .lifecycle import on_setting_changed
 from .scene_inputs import SceneRefs, fingerprint
 
-DELAY = 0.15  # seconds
-# These hold on to keys while they run, so the action must not be rewritten under them.
+DELAY = 0.15  # seconds from an edit to the update, so that a burst of edits updates once
+# These operators hold on to keys while they run, so the action must not be rewritten under them.
 _BUSY = ("TRANSFORM_OT", "GRAPH_OT", "ACTION_OT", "ANIM_OT", "NLA_OT", "POSE_OT", "SCULPT_OT")
 _edited: set[int] = set()
 
 
 def refresh(edited: set[int] | None = None) -> None:
-    """Update the stacks that are out of date, of those that depend on these session_uids."""
+    """Update the out-of-date stacks that depend on these session_uids, or all such stacks."""
     for rig in [obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE"]:
         try:
             stack = editable_stack(rig)
@@ -40,6 +40,7 @@ def refresh(edited: set[int] | None = None) -> None:
 
 
 def _inputs(rig: Object, stack: Stack) -> set[int]:
+    """Return the session_uids of the data whose edits can change the result."""
     scene_refs = SceneRefs.stored(stack)
     moving, shaped = scene_refs.objects(rig)
     owners = [rig, *moving, *(obj.data for obj in moving if obj.type == "CURVE")]
@@ -51,6 +52,7 @@ def _inputs(rig: Object, stack: Stack) -> set[int]:
 
 
 def _when_idle() -> float | None:
+    """Run the updates as a timer, or wait again while a render or a drag is going on."""
     windows = bpy.context.window_manager.windows
     modal = (each.bl_idname for window in windows for each in window.modal_operators)
     if bpy.app.is_job_running("RENDER") or any(name.startswith(_BUSY) for name in modal):

@@ -34,7 +34,7 @@ from ..follow import handlers
 from ..follow.prepare import followed_clip
 from ..pose_driver.unbake import drop_stale_bake
 from . import overlay_data, result_action
-from .report import Report, overruled, report_on, storable, unswitched
+from .report import Report, limb_switch_warnings, overruled_bone_warnings, report_on, storable
 from .scene_inputs import SceneRefs, fingerprint, setting_path
 
 _starts: Cache[core.Start] = Cache(1)
@@ -42,30 +42,35 @@ _starts: Cache[core.Start] = Cache(1)
 
 @dataclass(frozen=True)
 class Job:
-    """The source is another armature's `clip`, or with none the rig's own `action` or NLA."""
+    """One run of a stack.
 
-    name: str
+    The source is another armature's `clip`. With no clip, it is the rig's own `action`, or with
+    neither, the rig's NLA.
+    """
+
+    name: str  # of the result action
     recipe: Recipe
     clip: Clip | None = None
     action: Action | None = None
     scene_refs: SceneRefs = field(default_factory=SceneRefs)
     given: bool = False  # it comes from a caller, and replaces what the stack has stored
-    keys: Mapping[str, Array] = field(default_factory=dict)  # to store with it: frames and values
+    keys: Mapping[str, Array] = field(default_factory=dict)  # keyed settings to store, (keys, 2)
     fresh: bool = False  # the last result stays as an ordinary action
 
 
 @dataclass(frozen=True, eq=False)
-class _Solved:
+class _Solution:
     result: core.Result
     keys: keying.Keys
     skeleton: Skeleton
     controls: ControlRig | None
-    world: Array
+    world: Array  # the object's matrix, apart from the result's keys on it
     start: int  # the source's first frame
     cyclic: bool = False
 
 
 def editable_stack(target: Object) -> Stack:
+    """Return the armature's stack, or raise if the armature cannot be animated now."""
     armature.require_armature(target, "character")
     if target.library:
         raise PosewrightError(
@@ -83,6 +88,7 @@ def editable_stack(target: Object) -> Stack:
 
 
 def read_source(source: Object | None, target: Object, action: Action | None) -> Clip:
+    """Sample the source's motion: an action, what it plays, or what it follows."""
     source = armature.require_armature(source, "source")
     if source == target:
         raise PosewrightError(f"'{source.name}' cannot be its own source. Pick another armature.")
@@ -95,7 +101,10 @@ def read_source(source: Object | None, target: Object, action: Action | None) ->
 
 
 def bake(target: Object, job: Job) -> Report:
-    """A follower stops following."""
+    """Solve a job, write the result action and assign it, and store the report on the stack.
+
+    Nothing is written if solving fails. A follower stops following.
+    """
     editable_stack(target)
     if not is_following(target):
         return _bake(target, job)
@@ -112,13 +121,13 @@ def _bake(target: Object, job: Job) -> Report:
     if job.fresh:
         clear_caches()
     bpy.context.view_layer.update()
-    around = job.scene_refs.read(target, recipe)
-    solved = (
-        _own(target, stack, job, around)
+    scene_inputs = job.scene_refs.read(target, recipe)
+    solution = (
+        _solve_own_action(target, stack, job, scene_inputs)
         if job.clip is None
-        else _retarget(target, stack, job, job.clip, around)
+        else _solve_retarget(target, stack, job, job.clip, scene_inputs)
     )
-    result, keys, motion = solved.result, solved.keys, solved.result.motion
+    result, keys, motion = solution.result, solution.keys, solution.result.motion
 
     # The warp of a baked action takes the baked bones along.
     stale = [] if baked.mark_of(job.action) else drop_stale_bake(target)
@@ -126,7 +135,7 @@ def _bake(target: Object, job: Job) -> Report:
         target, stack, set(keys.bones), motion.object_motion is not None, keys.switches
     )
     action = result_action.action_to_write(target, stack, job.name, job.fresh)
-    actions.write(action, target, keys.tracks, motion.clip.start, solved.cyclic)
+    actions.write(action, target, keys.tracks, motion.clip.start, solution.cyclic)
     if job.given:
         actions.write_settings(action, target, {setting_path(n): k for n, k in job.keys.items()})
         stored.write_recipe(stack, recipe)
@@ -138,27 +147,33 @@ def _bake(target: Object, job: Job) -> Report:
         stored.write_chains(stack, result.retargeted.chains)
     if recipe.contacts is None:
         stored.write_contacts(stack, result.source_contacts)
-    if solved.controls:
-        held = verification.check_action(target, solved.world, solved.controls, motion)
-        held += unswitched(solved.controls, recipe)
+    if solution.controls:
+        constraint_warnings = verification.check_action(
+            target, solution.world, solution.controls, motion
+        )
+        constraint_warnings += limb_switch_warnings(solution.controls, recipe)
     else:
-        held = overruled(target, solved.skeleton, motion)
-    report = report_on(target, recipe, result, action, held + stale)
+        constraint_warnings = overruled_bone_warnings(target, solution.skeleton, motion)
+    report = report_on(target, recipe, result, action, constraint_warnings + stale)
     with suppress_updates():
         stack.own_action = job.action
     stack.version, stack.error, stack.retargets = FORMAT_VERSION, "", job.clip is not None
-    stack_json.write_report(stack, storable(report, solved.world))
-    stack_json.write_trace(stack, overlay_data.trace_motion(motion, solved.start))
+    stack_json.write_report(stack, storable(report, solution.world))
+    stack_json.write_trace(stack, overlay_data.trace_motion(motion, solution.start))
     stack.fingerprint = fingerprint(target, stack)
     return report
 
 
-def _retarget(target: Object, stack: Stack, job: Job, clip: Clip, around: SceneInputs) -> _Solved:
+def _solve_retarget(
+    target: Object, stack: Stack, job: Job, clip: Clip, scene_inputs: SceneInputs
+) -> _Solution:
     world, recipe = result_action.resting_world(target, stack), job.recipe
     whole = armature.read_skeleton(target, world)
     controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
     rig = controls.skeleton if controls else whole
-    result = core.run(_start(job, core.start_retarget, body_clip(clip), rig), recipe, around)
+    result = core.run(
+        _cached_start(job, core.start_retarget, body_clip(clip), rig), recipe, scene_inputs
+    )
     motion = result.motion
     if controls:
         keys = retarget_keys(target, world, controls, motion)
@@ -167,24 +182,29 @@ def _retarget(target: Object, stack: Stack, job: Job, clip: Clip, around: SceneI
         keyer = keying.Keyer(target, world, rig, motion.clip, motion.object_motion)
         resting = {motion.body.skeleton.names[bone] for bone in motion.resting}
         keys = keying.Keys(keyer.tracks(bones, resting), bones)
-    return _Solved(result, keys, rig, controls, world, clip.start)
+    return _Solution(result, keys, rig, controls, world, clip.start)
 
 
-def _own(target: Object, stack: Stack, job: Job, around: SceneInputs) -> _Solved:
+def _solve_own_action(
+    target: Object, stack: Stack, job: Job, scene_inputs: SceneInputs
+) -> _Solution:
     recipe = job.recipe
     with result_action.set_aside(target, stack, job.action is None), _progress() as progress:
         own = own_action.read_own(target, job.action, progress)
-        steered = read_own_controls(own, recipe.control, recipe.bone_map.controls)
-    source = steered or own
-    clip, controls = source.clip, steered.rig if steered else None
-    result = core.run(_start(job, core.start_own, clip, own.object_motion), recipe, around)
+        on_controls = read_own_controls(own, recipe.control, recipe.bone_map.controls)
+    source = on_controls or own
+    clip, controls = source.clip, on_controls.rig if on_controls else None
+    result = core.run(
+        _cached_start(job, core.start_own, clip, own.object_motion), recipe, scene_inputs
+    )
     motion = result.motion
     cyclic = motion.time_filter.period == len(motion.clip) - 1 and own.cyclic
     keys = source.keys(motion)
-    return _Solved(result, keys, clip.skeleton, controls, own.world, clip.start, cyclic)
+    return _Solution(result, keys, clip.skeleton, controls, own.world, clip.start, cyclic)
 
 
-def _start(job: Job, start: Callable[..., core.Start], *source: object) -> core.Start:
+def _cached_start(job: Job, start: Callable[..., core.Start], *source: object) -> core.Start:
+    """Prepare the source, or reuse the last one if only later steps' settings have changed."""
     make = partial(start, *source, job.recipe)
     if job.fresh:
         return make()

@@ -1,4 +1,4 @@
-"""Edits to a stack's steps and lists, for the sidebar. Not public."""
+"""Edit a stack's steps and lists for the sidebar, and update the result."""
 
 from dataclasses import replace
 from typing import Any
@@ -27,13 +27,14 @@ from .lifecycle import on_setting_changed, remove_stack, update_stack
 
 
 def add_step(target: Object, step: str) -> None:
-    """Slope brings Foot IK with it, as does Travel."""
+    """Add a step and switch it on. Slope and Travel bring Foot IK with them."""
     stack = editable_stack(target)
     if is_following(target):
         raise PosewrightError(
             f"'{target.name}' is following, and warps need a whole clip. Bake it first."
         )
-    before, added = stack.steps, {step, *["feet"] * (step in ("slope", "travel"))} - stack.steps
+    wanted = {step, "feet"} if step in ("slope", "travel") else {step}
+    before, added = stack.steps, wanted - stack.steps
     stack.steps = before | added
     with suppress_updates():
         for each in added:
@@ -47,21 +48,21 @@ def add_step(target: Object, step: str) -> None:
 
 
 def remove_step(target: Object, step: str) -> None:
-    """With its keys. A stack with nothing left in it goes too."""
+    """Remove a step with its settings and their keys. A stack left empty is removed too."""
     stack = editable_stack(target)
     if stack.result is not None and not (stack.retargets or stack.steps - {step}):
         remove_stack(target)
         return
     stored.drop_step(stack, step)
     if stack.result is not None:
-        own = f"{actions.SETTINGS_PATH}{step}."
+        prefix = f"{actions.SETTINGS_PATH}{step}."
         result = result_action.unshared_result(target, stack)
-        actions.remove_curves(result, target, lambda path: path.startswith(own))
+        actions.remove_curves(result, target, lambda path: path.startswith(prefix))
     on_setting_changed(target)
 
 
 def add_bones(target: Object, kind: str, selected: list[str]) -> None:
-    """To the "spine" or "foot_bone" list: those that it lacks, or else an empty row."""
+    """Add to the "spine" or "foot_bone" list the selected bones that it lacks, or an empty row."""
     stack = editable_stack(target)
     items = getattr(stack, f"{kind}s")
     with suppress_updates():
@@ -72,7 +73,7 @@ def add_bones(target: Object, kind: str, selected: list[str]) -> None:
 
 
 def moved_since(target: Object, stack: Stack) -> Array:
-    """The matrix that takes the trace to where the rig now is."""
+    """Return the (4, 4) matrix that takes the trace to where the rig now is."""
     if (report := read_report(stack)) is None:
         return np.eye(4)
     then = np.array(report["world"])
@@ -80,9 +81,9 @@ def moved_since(target: Object, stack: Stack) -> Array:
 
 
 def source_frame(stack: Stack, frame: int) -> int:
-    """The frame of the source that shows on this frame of the result."""
-    known = read_trace(stack)
-    return frame if known is None else round(float(known.source_frames[known.index(frame)]))
+    """Return the frame of the source that shows on this frame of the result."""
+    trace = read_trace(stack)
+    return frame if trace is None else round(float(trace.source_frames[trace.index(frame)]))
 
 
 def find_chains(target: Object) -> None:
@@ -98,7 +99,7 @@ def find_chains(target: Object) -> None:
 
 
 def add_chain(target: Object) -> None:
-    """An empty chain, named after the next part that a body cannot do without."""
+    """Add an empty chain, named after the next part that a body cannot do without."""
     stack = editable_stack(target)
     if not stack.chains and stack.source:
         try:
@@ -113,7 +114,7 @@ def add_chain(target: Object) -> None:
 
 
 def add_offset(target: Object) -> None:
-    """For the active bone, if there is one and it has none."""
+    """Add an offset for the active bone, or an empty row if that bone already has one."""
     stack, active = editable_stack(target), target.data.bones.active
     free = active is not None and all(each.bone != active.name for each in stack.offsets)
     with suppress_updates():
@@ -122,7 +123,10 @@ def add_offset(target: Object) -> None:
 
 
 def add_pin(target: Object, selected: list[Object], frame: int, length: int) -> None:
-    """From this frame on. A selected object that the rig does not move gets the nearer hand."""
+    """Add a pin from this frame on, of the nearer hand to a selected object that is free.
+
+    An object is free if the rig does not move it.
+    """
     stack = editable_stack(target)
     free = (obj for obj in selected if obj.type != "ARMATURE" and target not in movers(obj))
     with suppress_updates():
@@ -137,17 +141,17 @@ def add_pin(target: Object, selected: list[Object], frame: int, length: int) -> 
 
 
 def _nearer_hand(target: Object, stack: Stack, obj: Object) -> str:
-    gaps = {
+    distances = {
         side: (target.matrix_world @ hand.head - obj.matrix_world.translation).length
         for side in SIDES
         if (arm := stack.chains.get(f"arm.{side}"))
         and (hand := target.pose.bones.get(arm.target_last))
     }
-    return min(gaps, key=gaps.__getitem__, default="L")
+    return min(distances, key=distances.__getitem__, default="L")
 
 
 def add_bone_pin(target: Object) -> None:
-    """For the active bone, if there is one and it has none."""
+    """Add a pin for the active bone, or an empty row if that bone already has one."""
     stack, active = editable_stack(target), target.data.bones.active
     free = active is not None and all(each.bone != active.name for each in stack.bone_pins)
     with suppress_updates():
@@ -156,9 +160,10 @@ def add_bone_pin(target: Object) -> None:
 
 
 def add_contact(target: Object, leg: str, frame: int, length: int) -> None:
+    """Add a contact that starts at this frame of the result, and stop detecting contacts."""
     stack = editable_stack(target)
-    if (known := read_trace(stack)) and leg not in known.legs:
-        raise PosewrightError(f"There is no leg '{leg}'; use one of {listing(known.legs)}.")
+    if (trace := read_trace(stack)) and leg not in trace.legs:
+        raise PosewrightError(f"There is no leg '{leg}'; use one of {listing(trace.legs)}.")
     start = source_frame(stack, frame)
     added = Contact(leg, start, start + length)
     stored.write_contacts(stack, [*stored.read_contacts(stack), added])
@@ -167,17 +172,19 @@ def add_contact(target: Object, leg: str, frame: int, length: int) -> None:
 
 
 def detect_contacts(target: Object) -> None:
+    """Drop any edits to the contacts, and detect them again."""
     editable_stack(target).contacts_edited = False
     on_setting_changed(target)
 
 
 def active_item(stack: Stack, kind: str) -> Any:
-    """The selected row of a list such as "chain", "contact" or "bone_pin", or None."""
+    """Return the selected row of a list such as "chain", "contact" or "bone_pin", or None."""
     items, index = getattr(stack, f"{kind}s"), getattr(stack, f"active_{kind}")
     return items[index] if 0 <= index < len(items) else None
 
 
 def remove_item(target: Object, kind: str) -> None:
+    """Remove the selected row of a list, which is named as for `active_item`."""
     stack = editable_stack(target)
     items, index = getattr(stack, f"{kind}s"), getattr(stack, f"active_{kind}")
     items.remove(index)

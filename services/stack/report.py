@@ -23,13 +23,16 @@ from ...properties.stack_json import StoredReport
 
 @dataclass(frozen=True)
 class Report:
-    """Lengths are in % of the character's leg. What a run has no figure for is None."""
+    """The result of a retarget or a warp: its action, quality figures and warnings.
+
+    Errors of length are in % of the character's leg. A figure that does not apply is None.
+    """
 
     action: Action
     frame_start: int
     frame_end: int
     fps: float
-    slide: float | None  # a second, while planted
+    slide: float | None  # of planted feet, a second
     ground_error: float | None
     limb_error: float  # degrees
     contacts: list[Contact]
@@ -50,7 +53,7 @@ class Report:
     step_length: float | None = None
 
     def as_dict(self) -> dict[str, Any]:
-        """Plain data, ready for JSON."""
+        """Return the report as plain data, ready for JSON."""
         data = {each.name: getattr(self, each.name) for each in fields(self)}
         return data | {"action": self.action.name, "contacts": list(map(asdict, self.contacts))}
 
@@ -61,9 +64,9 @@ def storable(report: Report, world: Array) -> StoredReport:
 
 
 def report_on(
-    target: Object, recipe: Recipe, result: Result, action: Action, held: list[str]
+    target: Object, recipe: Recipe, result: Result, action: Action, extra_warnings: list[str]
 ) -> Report:
-    """`held` are the warnings about the rig's constraints."""
+    """Make the report of a run. `extra_warnings` are those that writing the result gave."""
     motion = result.motion
     report = Report(
         action=action,
@@ -75,20 +78,22 @@ def report_on(
         limb_error=result.limb_error,
         contacts=list(result.contacts),
         floor=motion.floor,
-        warnings=_warnings(target, recipe, result, held),
+        warnings=_warnings(target, recipe, result, extra_warnings),
     )
-    if first := result.retargeted:
-        source, driven = first.source, {motion.body.skeleton.names[b] for b in motion.driven}
-        used = {source.body.skeleton.names[bone] for link in first.links for bone in link.source}
+    if retargeted := result.retargeted:
+        source, driven = retargeted.source, {motion.body.skeleton.names[b] for b in motion.driven}
+        used = {
+            source.body.skeleton.names[bone] for link in retargeted.links for bone in link.source
+        }
         report = replace(
             report,
             unmapped_source=_unmapped(source.body, used),
-            unmapped_target=_unmapped(first.body, driven),
-            scale=first.scale,
+            unmapped_target=_unmapped(retargeted.body, driven),
+            scale=retargeted.scale,
             source_up=source.up,
             source_floor=source.floor,
             source_rest_pose=source.reference.rest_pose,
-            target_rest_pose=first.rest_pose,
+            target_rest_pose=retargeted.rest_pose,
         )
     if steered := result.steered:
         report = replace(
@@ -102,14 +107,14 @@ def report_on(
 
 
 def _unmapped(body: Body, used: set[str]) -> list[str]:
-    """Roots and end markers have no motion of their own to miss."""
+    """List the unused bones, but for roots and end markers, which have no motion to miss."""
     kinds = other_bones(body)
     idle = {*kinds["root"], *kinds["end"]}
     return [n for bone, n in enumerate(body.skeleton.names) if n not in used and bone not in idle]
 
 
-def overruled(target: Object, rig: Skeleton, motion: Motion) -> list[str]:
-    """Of a rig whose own bones are keyed."""
+def overruled_bone_warnings(target: Object, rig: Skeleton, motion: Motion) -> list[str]:
+    """Warn of constraints and drivers on keyed bones, for a rig that has no controls."""
     names = [n for n in keyed_bones(rig, motion) if rig.index(n) in rig.constrained]
     if not (names := constrained_bones.without_corrected(target, names)):
         return []
@@ -119,7 +124,8 @@ def overruled(target: Object, rig: Skeleton, motion: Motion) -> list[str]:
     ]
 
 
-def unswitched(rig: ControlRig, recipe: Recipe) -> list[str]:
+def limb_switch_warnings(rig: ControlRig, recipe: Recipe) -> list[str]:
+    """Warn if FK or IK was asked of a rig whose limbs cannot be switched."""
     mode = recipe.control.controls
     if rig.is_rigify or mode == "AUTO":
         return []
@@ -129,43 +135,47 @@ def unswitched(rig: ControlRig, recipe: Recipe) -> list[str]:
     ]
 
 
-def _warnings(target: Object, recipe: Recipe, result: Result, held: list[str]) -> list[str]:
-    motion, first = result.motion, result.retargeted
-    bodies = (first.source.body, motion.body) if first else (motion.body,)
-    found = [f"{body.skeleton.name}: {doubt}" for body in bodies for doubt in body.doubts]
-    found += held
-    if first:
-        found += _retarget_warnings(first, recipe)
+def _warnings(
+    target: Object, recipe: Recipe, result: Result, extra_warnings: list[str]
+) -> list[str]:
+    motion, retargeted = result.motion, result.retargeted
+    bodies = (retargeted.source.body, motion.body) if retargeted else (motion.body,)
+    warnings = [f"{body.skeleton.name}: {doubt}" for body in bodies for doubt in body.doubts]
+    warnings += extra_warnings
+    if retargeted:
+        warnings += _retarget_warnings(retargeted, recipe)
     elif sampling.follows_others(target):
-        found.append(
+        warnings.append(
             f"A parent, constraint or driver may move '{target.name}', which the warp does not "
             "see. Use Travel in its place."
         )
     if recipe.root.root_motion == "ROOT" and motion.body.root is None:
-        held_by = motion.body.skeleton.names[motion.body.mover]
-        found.append(
+        parent = motion.body.skeleton.names[motion.body.mover]
+        warnings.append(
             f"'{target.name}' has no root bone above its hips, so the object travels."
             if motion.body.mover == motion.body.hips
-            else f"The hips of '{target.name}' are connected to '{held_by}', so the object "
+            else f"The hips of '{target.name}' are connected to '{parent}', so the object "
             "travels. Turn off Connected on the hips."
         )
-    return found + result.warnings + keying.obstacles(target)
+    return warnings + result.warnings + keying.obstacles(target)
 
 
-def _retarget_warnings(first: Retargeted, recipe: Recipe) -> list[str]:
-    skeleton, found = first.motion.body.skeleton, []
-    stuck = [
+def _retarget_warnings(retargeted: Retargeted, recipe: Recipe) -> list[str]:
+    skeleton, warnings = retargeted.motion.body.skeleton, []
+    connected = [
         skeleton.names[bone]
-        for link in first.links
+        for link in retargeted.links
         if link.settings.translation != "NONE" and link.name != "hips"
         for bone in link.target
         if bone in skeleton.connected
     ]
-    if stuck:
-        found.append(f"Connected bones cannot be moved: turn off Connected on {listing(stuck, 3)}.")
-    if first.rest_pose == "nonsense" and recipe.retarget.reference == "AUTO":
-        found.append(
+    if connected:
+        warnings.append(
+            f"Connected bones cannot be moved: turn off Connected on {listing(connected, 3)}."
+        )
+    if retargeted.rest_pose == "nonsense" and recipe.retarget.reference == "AUTO":
+        warnings.append(
             f"The rest pose of '{skeleton.name}' is no standing body, so its spine, shoulders and "
             "hands may be bent. If the source has the same rest, set Reference to Rest Poses."
         )
-    return found
+    return warnings

@@ -1,4 +1,4 @@
-"""A stack's result action, and what was there before it."""
+"""Manage a stack's result action, and remember the action and pose from before it."""
 
 import uuid
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,10 @@ MARK = "posewright_result"  # a custom property that tells one result and its co
 
 
 def own_result(target: Object, stack: Stack) -> Action | None:
-    """Duplicating a rig can give it a copy of the result while its stack points at the original."""
+    """Return the stack's result, adopting a copy of it if the rig plays one.
+
+    Duplicating a rig can give it a copy of the result while its stack points at the original.
+    """
     current, result = actions.assigned(target)[0], stack.result
     if current and result and current != result and current.get(MARK, 0) == result.get(MARK):
         stack.result = current
@@ -33,13 +36,13 @@ def own_result(target: Object, stack: Stack) -> Action | None:
 
 
 def is_playing(target: Object, stack: Stack) -> bool:
-    """The result is the assigned action."""
+    """Tell whether the result is the assigned action."""
     result = own_result(target, stack)
     return result is not None and actions.assigned(target)[0] == result
 
 
 def unshared_result(target: Object, stack: Stack) -> Action:
-    """The result, copied first if a duplicate of the rig or an NLA strip uses it too."""
+    """Return the result, copied first if a duplicate of the rig or an NLA strip uses it too."""
     playing, result = is_playing(target, stack), stack.result
     assert result is not None
     if _is_shared(target, result, playing):
@@ -61,7 +64,10 @@ def _is_shared(target: Object, result: Action, playing: bool) -> bool:
 
 
 def action_to_write(target: Object, stack: Stack, name: str, fresh: bool) -> Action:
-    """A `fresh` one leaves the last result as an ordinary action."""
+    """Return the action for a new result: the last result, or a new action if there is none.
+
+    With `fresh`, the action is always new, and the last result stays as an ordinary action.
+    """
     current, slot = actions.assigned(target)
     result = own_result(target, stack)
     if result is None or current not in (result, None):
@@ -82,26 +88,34 @@ def action_to_write(target: Object, stack: Stack, name: str, fresh: bool) -> Act
 
 
 def release(target: Object, result: Action) -> None:
+    """Make a result an ordinary action, without its mark or its keyed settings."""
     result.pop(MARK, None)
     actions.write_settings(result, target, {})
     keep(result)
 
 
 def keep(action: Action | None) -> None:
-    """With a fake user it survives saving, whatever is assigned next."""
+    """Give an action a fake user, so that it survives saving whatever is assigned next."""
     if action and not action.library:
         action.use_fake_user = True
 
 
 def resting_world(target: Object, stack: Stack) -> Array:
-    """Where the object would be if the result did not move it."""
+    """Return the (4, 4) world matrix that the object would have without the result."""
     return pose_state.world_with(target, stack_json.read_previous_pose(stack).basis)
 
 
 def take_over(
-    target: Object, stack: Stack, bones: set[str], moves_object: bool, thrown: Sequence[Switch] = ()
+    target: Object,
+    stack: Stack,
+    bones: set[str],
+    moves_object: bool,
+    set_switches: Sequence[Switch] = (),
 ) -> None:
-    """Remember the channels that the result is about to drive, and give back the rest."""
+    """Remember the channels that the result is about to drive, and give back the rest.
+
+    `set_switches` are the rig's switches that the result needs, and are set to their values.
+    """
     overrides.adopt(target)
     saved = stack_json.read_previous_pose(stack)
     for name in saved.bones.keys() - bones:
@@ -116,13 +130,13 @@ def take_over(
         bones={n: saved.bones.get(n) or pose_state.capture(target.pose.bones[n]) for n in bones},
         switches=[
             SwitchValue(each.bone, each.name, value)
-            for each in thrown
+            for each in set_switches
             if (value := switches.get(target, each.bone, each.name)) is not None
         ],
         object=pose_state.capture(target) if moves_object else None,
         basis=pose_state.basis_of(target) if moves_object else None,
     )
-    for each in thrown:
+    for each in set_switches:
         switches.put(target, each.bone, each.name, each.value)
     stack_json.write_previous_pose(stack, pose)
     stack_json.write_bone_names(stack, target.data.bones.keys())
@@ -130,7 +144,7 @@ def take_over(
 
 @contextmanager
 def set_aside(target: Object, stack: Stack, unassign: bool) -> Iterator[None]:
-    """The rig as it would be without the result, whose values must not feed back into it."""
+    """Pose the rig as it was before the result, whose values must not feed back into a solve."""
     saved = stack_json.read_previous_pose(stack)
     states = [(target.pose.bones.get(name), state) for name, state in saved.bones.items()]
     with ExitStack() as undo:
@@ -149,7 +163,10 @@ def set_aside(target: Object, stack: Stack, unassign: bool) -> Iterator[None]:
 
 
 def follow_renames(target: Object, stack: Stack) -> None:
-    """Blender renames a bone only in the actions in use, and the result has taken their place."""
+    """Apply any renaming of bones to the stack and to the actions that it keeps.
+
+    Blender renames a bone only in the actions in use, and the result has taken their place.
+    """
     names = armature.renamed_bones(target, stack_json.read_bone_names(stack))
     if not names:
         return

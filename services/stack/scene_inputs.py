@@ -1,4 +1,4 @@
-"""The objects and keys that steer a stack."""
+"""Read the scene objects and the keyed settings that a stack uses."""
 
 from dataclasses import dataclass, fields
 from functools import partial
@@ -21,9 +21,9 @@ from . import result_action
 
 @dataclass(frozen=True)
 class Pin:
-    """The palm of the "L" or "R" hand is held at an object's origin from `start` to `end`.
+    """Holds the palm of the "L" or "R" hand at an object's origin, from frame `start` to `end`.
 
-    It takes `ease` frames to get there before that, and to go back afterwards.
+    The hand takes `ease` frames to get there before that, and to go back afterwards.
     """
 
     side: str
@@ -38,6 +38,8 @@ _PIN_FIELDS = [each.name for each in fields(Pin)]
 
 @dataclass(frozen=True)
 class SceneRefs:
+    """The objects that a stack points at."""
+
     path: Object | None = None
     look_at: Object | None = None
     ground: Object | Collection | None = None
@@ -45,7 +47,7 @@ class SceneRefs:
 
     @classmethod
     def stored(cls, stack: Stack) -> "SceneRefs":
-        """Pins that have no object yet are left out."""
+        """Read a stack's objects. Pins that have no object yet are left out."""
         ground = stack.ground_object if stack.ground_type == "OBJECT" else stack.ground_collection
         pins = (Pin(*(getattr(p, name) for name in _PIN_FIELDS)) for p in stack.pins if p.object)
         return cls(stack.path, stack.look_at, ground, tuple(pins))
@@ -64,14 +66,14 @@ class SceneRefs:
                     setattr(item, name, getattr(pin, name))
 
     def read(self, target: Object, recipe: Recipe) -> SceneInputs:
-        """Only what the steps that run need."""
+        """Sample the objects that the running steps need, refusing any that cannot be used."""
         path = self.path if recipe.runs("travel") else None
         look_at = self.look_at if recipe.runs("orientation") else None
         ground = self.ground if recipe.runs("slope") else None
-        for each in filter(_is_deleted, (path, look_at, ground, *self.held)):
+        for each in filter(_is_deleted, (path, look_at, ground, *self.pinned_objects)):
             raise PosewrightError(f"'{each.name}' has been deleted. Pick another, or clear it.")
-        held = (("pinned object", obj) for obj in self.held)
-        for role, obj in (("path", path), ("look target", look_at), *held):
+        pinned = (("pinned object", obj) for obj in self.pinned_objects)
+        for role, obj in (("path", path), ("look target", look_at), *pinned):
             if obj and target in movers(obj):
                 raise PosewrightError(
                     f"The {role} '{obj.name}' moves with '{target.name}' itself. Pick another."
@@ -84,11 +86,11 @@ class SceneRefs:
         )
 
     @property
-    def held(self) -> list[Object]:
+    def pinned_objects(self) -> list[Object]:
         return list(dict.fromkeys(pin.object for pin in self.pins))
 
     def _hand_pins(self) -> list[HandPin]:
-        followed, hand_pins = {obj: paths.read_target(obj) for obj in self.held}, []
+        followed, hand_pins = {obj: paths.read_target(obj) for obj in self.pinned_objects}, []
         for pin in self.pins:
             path, span = followed[pin.object], (pin.start, pin.end, pin.ease)
             if pin.end < pin.start:
@@ -100,18 +102,19 @@ class SceneRefs:
         return hand_pins
 
     def objects(self, target: Object) -> tuple[list[Object], list[Object]]:
-        """Those whose motion matters, and those whose shape does."""
-        followed = filter(None, (self.path, self.look_at, *self.held))
+        """Return the objects whose motion matters, and those whose shape does."""
+        followed = filter(None, (self.path, self.look_at, *self.pinned_objects))
         moving = [each for obj in followed for each in movers(obj)]
         return moving, terrain.ground_objects(self.ground, target) if self.ground else []
 
 
 def _is_deleted(obj: object) -> bool:
-    """The stack's pointer keeps it in the file."""
+    """Tell whether an object is in no collection, so that only the stack keeps it in the file."""
     return isinstance(obj, Object) and not obj.users_collection
 
 
 def setting_path(name: str) -> str:
+    """Return a setting's data path from the object."""
     return f"{actions.SETTINGS_PATH}{group_of(name)}.{name}"
 
 
@@ -124,32 +127,33 @@ _KEYABLE = {
 
 
 def setting_curves(target: Object, stack: Stack) -> dict[str, FCurve]:
-    """The keyed settings, which live in the result's action."""
+    """Return the F-curve of each keyed setting. They are kept in the result's action."""
     result = result_action.own_result(target, stack)
-    found = actions.curves(result, target) if result else ()
+    curves = actions.curves(result, target) if result else ()
     return {
         _KEYABLE[curve.data_path]: curve
-        for curve in found
+        for curve in curves
         if curve.data_path in _KEYABLE and not (curve.is_empty or curve.mute)
     }
 
 
 def stored_keys(target: Object, stack: Stack) -> Keys:
+    """Return for each keyed setting a function that samples it at an array of frames."""
     return {name: partial(actions.sample, c) for name, c in setting_curves(target, stack).items()}
 
 
 def fingerprint(target: Object, stack: Stack) -> str:
-    """Changes when a key or an object does, of which no property's callback tells."""
-    found = Fingerprint()
-    changes.add_curves(found, setting_curves(target, stack).values())
+    """Hash the keyed settings and the objects, whose edits no property's callback reports."""
+    digest = Fingerprint()
+    changes.add_curves(digest, setting_curves(target, stack).values())
     scene_refs = SceneRefs.stored(stack)
     moving, shaped = scene_refs.objects(target)
     for obj in moving:
-        changes.add_motion(found, obj)
+        changes.add_motion(digest, obj)
     for obj in shaped:
-        changes.add_shape(found, obj)
+        changes.add_shape(digest, obj)
     if moving or shaped:
-        picked = stack.path, stack.look_at, stack.ground_object, *scene_refs.held
-        found.add(list(map(_is_deleted, picked)))
-        found.add(result_action.resting_world(target, stack).round(3) + 0.0)
-    return str(found)
+        picked = stack.path, stack.look_at, stack.ground_object, *scene_refs.pinned_objects
+        digest.add(list(map(_is_deleted, picked)))
+        digest.add(result_action.resting_world(target, stack).round(3) + 0.0)
+    return str(digest)
