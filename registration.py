@@ -5,23 +5,22 @@ from typing import Any
 
 import bpy
 
-from .api.poses import sidebar as pose_state
 from .cli.main import run
 from .operators import batch as batch_operators
 from .operators import follow as follow_operators
 from .operators import lists
-from .operators import pose_driver as driver_operators
 from .operators import retarget as retarget_operators
 from .operators import stack as stack_operators
-from .operators.poses import apply, create, manage, navigation
+from .operators.pose_driver import buttons as driver_operators
+from .operators.pose_driver.rows import on_edited
+from .operators.poses import apply, create, gallery, manage, navigation, slider
 from .panels import batch as batch_panels
 from .panels import chains, controls, feet, hands, overlays, result, retarget, warp
 from .panels import follow as follow_panels
-from .panels import pose_driver as driver_panels
+from .panels.pose_driver import sidebar as driver_panels
 from .panels.poses import editors, menus, sidebar
 from .properties import batch, follow, overrides, pose_driver, poses, stack
 from .services.follow import handlers
-from .services.pose_driver.store import on_edited
 from .services.stack import auto_update
 from .services.stack.lifecycle import on_setting_changed
 
@@ -68,7 +67,7 @@ ATTACHED: tuple[Any, ...] = (
     *(stack, overrides, overlays, auto_update),
     *(follow, handlers),
     *(batch, batch_operators),
-    *(poses, pose_state, navigation, editors),
+    *(poses, gallery, slider, navigation, editors),
     *(pose_driver, driver_operators, driver_panels),
 )
 

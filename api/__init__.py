@@ -9,45 +9,54 @@ from ..core.analysis.contacts import Contact
 from ..core.errors import PosewrightError
 from ..services.batch.report import BatchClip, BatchReport
 from ..services.follow.lifecycle import FollowStatus
-from ..services.pose_driver.store import PoseDriver, check_pose_drivers, pose_drivers
-from ..services.poses.storage import PoseAsset, list_poses
+from ..services.pose_driver.store import PoseDriver
+from ..services.poses.apply import PoseReport
+from ..services.poses.storage import PoseAsset
 from ..services.stack.report import Report
 from ..services.stack.scene_inputs import Pin
 from .batch.files import batch
 from .demo import demo
+from .driver_targets import (
+    add_corrective_shape_key,
+    add_pose_target,
+    add_pose_targets,
+    auto_scale_pose_targets,
+    edit_pose_target,
+    go_to_pose_target,
+    remove_pose_target,
+    solo_pose_target,
+    update_pose_target,
+)
+from .drivers import (
+    add_pose_driver,
+    bake_pose_drivers,
+    check_pose_drivers,
+    edit_pose_driver,
+    export_pose_drivers,
+    import_pose_drivers,
+    mirror_pose_driver,
+    pose_driver_weights,
+    pose_drivers,
+    remove_pose_driver,
+)
 from .files import inspect_file, retarget_file, warp_file
 from .followers import bake_follow, follow, follow_status, stop_following
 from .maps import inspect, load_map, save_map
 from .motion import apply_stack, remove_stack, retarget, update_stack, warp
-from .pose_driver.edit import (
-    add_pose_driver,
-    add_pose_target,
-    add_pose_targets,
-    auto_scale_pose_targets,
-    edit_pose_driver,
-    edit_pose_target,
-    pose_driver_weights,
-    remove_pose_driver,
-    remove_pose_target,
-    update_pose_target,
-)
-from .pose_driver.files import export_pose_drivers, import_pose_drivers
-from .pose_driver.work import (
-    add_corrective_shape_key,
-    bake_pose_drivers,
-    go_to_pose_target,
-    mirror_pose_driver,
-    solo_pose_target,
-)
-from .poses.create import (
+from .pose_assets import (
+    assign_pose,
     convert_pose_markers,
+    copy_pose,
     create_pose,
     create_poses,
     create_snippet,
+    delete_pose,
+    list_poses,
     refresh_preview,
+    rename_pose,
+    update_pose,
 )
-from .poses.keep import assign_pose, copy_pose, delete_pose, rename_pose, update_pose
-from .poses.use import PoseReport, apply_pose, flip_pose, insert_snippet, select_pose_bones
+from .poses import apply_pose, flip_pose, insert_snippet, select_pose_bones
 
 __all__ = [
     "BatchClip",

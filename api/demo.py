@@ -24,11 +24,11 @@ from ..services.demo.figure import ACTOR, CAST, Figure, make_figure
 from ..services.demo.flesh import flexed_arm
 from ..services.demo.gestures import GESTURES, make_gesture
 from ..services.demo.walk import CYCLE, make_walk
+from .driver_targets import add_corrective_shape_key, add_pose_target
+from .drivers import add_pose_driver, mirror_pose_driver
 from .followers import follow
 from .motion import retarget, warp
-from .pose_driver.edit import add_pose_driver, add_pose_target
-from .pose_driver.work import add_corrective_shape_key, mirror_pose_driver
-from .poses.create import create_pose, create_snippet
+from .pose_assets import create_pose, create_snippet
 
 
 def demo(folder: str | os.PathLike[str] = "demo-output") -> list[Path]:

@@ -9,11 +9,12 @@ import gpu
 import numpy as np
 from gpu_extras.batch import batch_for_shader
 
-from ..api.pose_driver import sidebar as drivers
+from ..operators.pose_driver import drivers_tab
 from ..properties.stack_json import Trace, read_trace
 from ..services.stack.edit import moved_since
 from .base import shown_stack
 from .feet import short_name
+from .pose_driver.readouts import cones
 
 _SIDES = {"L": (0.25, 0.65, 0.95), "R": (0.95, 0.55, 0.2)}
 _TRAVEL = (0.45, 0.95, 0.4)
@@ -111,9 +112,9 @@ def _cone_lines(cones: list[Any], sides: int) -> Iterator[tuple[Any, tuple[float
 
 def _draw_cones() -> None:
     context: Any = bpy.context
-    group, driver, _ = drivers.active(context)
+    group, driver, _ = drivers_tab.active(context)
     if driver and group.show_overlay and context.space_data.overlay.show_overlays:
-        _draw_lines(_cone_lines(drivers.cones(driver), group.cone_sides), np.eye(4))
+        _draw_lines(_cone_lines(cones(driver), group.cone_sides), np.eye(4))
 
 
 def _draw_lines(polylines: Iterator[tuple[Any, tuple[float, ...], float]], matrix: Any) -> None:

@@ -23,7 +23,6 @@ from bpy.types import Object
 
 import posewright
 from posewright import api
-from posewright.api.poses.use import Blend, Options
 from posewright.bridge.anim import sampling
 from posewright.bridge.io import importing
 from posewright.bridge.rig import bone_selection, skinning
@@ -33,6 +32,8 @@ from posewright.bridge.system import cache, disk
 from posewright.core.anim.skeleton import Skeleton
 from posewright.core.math import quat
 from posewright.services.demo import land
+from posewright.services.poses.apply import PoseBlend
+from posewright.services.poses.fitting import ApplyOptions
 
 RUNS = 7
 
@@ -200,7 +201,7 @@ def blend() -> None:
                 rig.pose.bones.foreach_set(name, rng.uniform(0.1, 1, count * size))
             pose = pose or api.create_pose(rig, mode, preview=False)
         steps: dict[str, Any] = {
-            "Posewright": Blend(rig, pose, Options()).show,
+            "Posewright": PoseBlend(rig, pose, ApplyOptions()).show,
             "blend_pose_from_action": lambda f, p=pose: rig.pose.blend_pose_from_action(
                 p, blend_factor=f
             ),

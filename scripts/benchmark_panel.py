@@ -16,7 +16,7 @@ import bpy
 
 api, gallery, panels = (
     import_module(f"bl_ext.user_default.posewright.{name}")
-    for name in ("api", "api.poses.gallery", "panels.poses.sidebar")
+    for name in ("api", "operators.poses.gallery", "panels.poses.sidebar")
 )
 times: list[float] = []
 untimed = panels.POSEWRIGHT_PT_poses.draw

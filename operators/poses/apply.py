@@ -8,9 +8,9 @@ from bpy import props
 from bpy.types import Context, Event, Object
 
 from ... import api
-from ...api.poses import sidebar
-from ...api.poses.use import Blend
+from ...services.poses.apply import PoseBlend
 from ...services.selection import character
+from . import poses_tab, slider
 from .base import PoseOperator, RigOperator
 
 _SPAN = 300  # pixels from nothing to the whole pose
@@ -48,29 +48,31 @@ class _Applying(PoseOperator):
         """The sidebar's toggles, unless the caller gave its own."""
         for name in ("flip", "additive"):
             if not self.properties.is_property_set(name):
-                setattr(self, name, getattr(sidebar.state(), name))
+                setattr(self, name, getattr(poses_tab.state(), name))
         self.flip, self.other_side = self.flip != self.other_side, False
         if self.relative_asset_identifier:
             place = self.asset_library_identifier, self.relative_asset_identifier
-            self.file, self.pose = sidebar.shelf_asset(*place)
+            self.file, self.pose = poses_tab.shelf_asset(*place)
 
     def passes(self, context: Context) -> bool:
         """A click that is for Blender's own library, or on an asset that is no pose."""
         shown: Any = getattr(context, "asset", None)
         is_pose = shown is not None and shown.id_type == "ACTION"
-        return bool(self.from_click and (not is_pose or sidebar.yields_to_blender()))
+        return bool(self.from_click and (not is_pose or poses_tab.yields_to_blender()))
 
-    def prepared(self, context: Context, rig: Object, frame: int | None = None) -> Blend:
-        blend = Blend(rig, self.asset(context), sidebar.options(self.flip, self.additive), frame)
-        sidebar.choose(self.asset(context))
+    def prepared(self, context: Context, rig: Object, frame: int | None = None) -> PoseBlend:
+        blend = PoseBlend(
+            rig, self.asset(context), poses_tab.options(self.flip, self.additive), frame
+        )
+        poses_tab.choose(self.asset(context))
         return blend
 
     def run(self, context: Context, rig: Object) -> None:
         self.finish(self.prepared(context, rig))
 
-    def finish(self, blend: Blend) -> None:
+    def finish(self, blend: PoseBlend) -> None:
         self.tell(blend.finish(self.factor))
-        sidebar.remember(blend, self.factor)
+        slider.remember(blend, self.factor)
 
 
 class POSEWRIGHT_OT_pose_apply(_Applying):
@@ -209,7 +211,7 @@ class POSEWRIGHT_OT_pose_select(PoseOperator):
         return f"{'Select' if properties.select else 'Deselect'} the bones that the pose has"
 
     def invoke(self, context: Context, event: Event) -> set[Any]:
-        self.flip = sidebar.state().flip
+        self.flip = poses_tab.state().flip
         return self.execute(context)
 
     def run(self, context: Context, rig: Object) -> None:

@@ -6,9 +6,9 @@ from bpy import props
 from bpy.types import Context, Operator
 
 from ...api import PoseAsset, PoseReport, PosewrightError
-from ...api.poses import sidebar
-from ...api.poses.use import posable
+from ...services.poses.rigs import posable
 from ...services.selection import character, require_undo
+from . import poses_tab
 
 _FRESH = {"HIDDEN", "SKIP_SAVE"}
 
@@ -69,8 +69,8 @@ class PoseOperator(RigOperator):
             if shown.id_type != "ACTION":
                 raise PosewrightError(f"'{shown.name}' is not a pose. Pick an action asset.")
             self.pose, self.file = shown.name, "" if shown.local_id else shown.full_library_path
-        elif active := sidebar.active_pose():
+        elif active := poses_tab.active_pose():
             self.pose, self.file = active.name, str(active.file or "")
         else:
             raise PosewrightError("No pose is chosen. Click one first.")
-        return sidebar.asset_at(self.file, self.pose)
+        return poses_tab.asset_at(self.file, self.pose)

@@ -7,7 +7,10 @@ from bpy import props
 from bpy.types import Context, Event, Object
 
 from ... import api
-from ...api.poses import gallery, keep, sidebar
+from ...bridge.poses.browser import active_place
+from ...properties.poses import LOCAL, libraries
+from ...services.poses import clipboard
+from . import gallery, poses_tab
 from .base import RigOperator
 
 
@@ -20,7 +23,7 @@ class _Storing(RigOperator):
 
     bl_options = {"UNDO"}  # a redo panel would write to a library again at each change
 
-    library: props.EnumProperty(name="Library", items=sidebar.libraries, options={"SKIP_SAVE"})
+    library: props.EnumProperty(name="Library", items=libraries, options={"SKIP_SAVE"})
     catalog: props.StringProperty(
         name="Catalog",
         description="A path such as Hands/Left; if empty, the one that the Asset Browser shows",
@@ -29,9 +32,9 @@ class _Storing(RigOperator):
     )
 
     def invoke(self, context: Context, event: Event) -> set[Any]:
-        self.library, self.catalog = sidebar.shown_place(context) or (
-            sidebar.active_place()[0] or sidebar.LOCAL,
-            sidebar.browser_catalog(),
+        self.library, self.catalog = poses_tab.shown_place(context) or (
+            active_place()[0] or LOCAL,
+            poses_tab.browser_catalog(),
         )
         return context.window_manager.invoke_props_dialog(self, confirm_text="Create")
 
@@ -44,13 +47,13 @@ class _Storing(RigOperator):
         return ()
 
     def place(self) -> dict[str, Any]:
-        library = None if self.library == sidebar.LOCAL else self.library
+        library = None if self.library == LOCAL else self.library
         return {"library": library, "catalog": self.catalog or None}
 
     def made(self, poses: list[Any]) -> None:
-        sidebar.reveal(poses[-1], self.library)
+        poses_tab.reveal(poses[-1], self.library)
         what = f"'{poses[0].name}'" if len(poses) == 1 else f"{len(poses)} poses"
-        if self.catalog and self.library == sidebar.LOCAL and not bpy.data.filepath:
+        if self.catalog and self.library == LOCAL and not bpy.data.filepath:
             later = "Blender can list its catalog only in a file that has been saved"
             self.report({"WARNING"}, f"Created {what}. {later}")
         else:
@@ -163,7 +166,7 @@ class POSEWRIGHT_OT_pose_copy(RigOperator):
     bl_options = set()
 
     def run(self, context: Context, rig: Object) -> None:
-        keep.copy_to_clipboard(rig, f"{rig.name} Pose")
+        clipboard.copy_to_clipboard(rig, f"{rig.name} Pose")
         self.report({"INFO"}, "Copied the pose")
 
 
@@ -176,15 +179,13 @@ class POSEWRIGHT_OT_pose_paste(RigOperator):
     @classmethod
     def poll(cls, context: Context) -> bool:
         cls.poll_message_set("Use Copy Pose as Asset first")
-        return keep.clipboard_file() is not None
+        return clipboard.clipboard_file() is not None
 
     def run(self, context: Context, rig: Object) -> None:
-        library, catalog = sidebar.shown_place(context) or (sidebar.active_place()[0], None)
-        library = library or sidebar.LOCAL
-        for pose in keep.paste_from_clipboard(
-            None if library == sidebar.LOCAL else library, catalog
-        ):
-            sidebar.reveal(pose, library)
+        library, catalog = poses_tab.shown_place(context) or (active_place()[0], None)
+        library = library or LOCAL
+        for pose in clipboard.paste_from_clipboard(None if library == LOCAL else library, catalog):
+            poses_tab.reveal(pose, library)
             self.report({"INFO"}, f"Pasted '{pose.name}'")
 
 

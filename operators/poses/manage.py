@@ -6,8 +6,9 @@ from bpy import props
 from bpy.types import Context, Event, Object
 
 from ... import api
-from ...api.poses import keep, sidebar
+from ...services.poses import manage
 from ...services.selection import character
+from . import poses_tab
 from .base import PoseOperator, RigOperator
 
 UPDATES = (
@@ -62,7 +63,7 @@ class POSEWRIGHT_OT_pose_rename(_NoRig):
         return set(manager.invoke_props_dialog(self, confirm_text="Rename"))
 
     def run(self, context: Context, rig: Object) -> None:
-        sidebar.reveal(api.rename_pose(self.asset(context), self.name))
+        poses_tab.reveal(api.rename_pose(self.asset(context), self.name))
 
 
 class POSEWRIGHT_OT_pose_delete(_NoRig):
@@ -78,7 +79,7 @@ class POSEWRIGHT_OT_pose_delete(_NoRig):
 
     def run(self, context: Context, rig: Object) -> None:
         api.delete_pose(self.asset(context))
-        sidebar.choose(None)
+        poses_tab.choose(None)
 
 
 class POSEWRIGHT_OT_pose_preview(PoseOperator):
@@ -114,10 +115,10 @@ class POSEWRIGHT_OT_pose_go_back(RigOperator):
     @classmethod
     def poll(cls, context: Context) -> bool:
         cls.poll_message_set("No pose has been assigned")
-        return (rig := character(context)) is not None and keep.can_go_back(rig)
+        return (rig := character(context)) is not None and manage.can_go_back(rig)
 
     def run(self, context: Context, rig: Object) -> None:
-        keep.go_back(rig)
+        manage.go_back(rig)
 
 
 CLASSES = (

@@ -8,7 +8,8 @@ from bpy import props
 from bpy.types import Context, Event, Object, Operator
 
 from ... import api
-from ...api.poses import gallery, sidebar
+from ...bridge.poses.browser import KEYMAPS, SHELF_HAS_OPERATORS
+from . import gallery, poses_tab, slider
 from .base import RigOperator
 
 _items: list[tuple[Any, Any]] = []
@@ -18,7 +19,7 @@ _ELSEWHERE = "Point at the sidebar's Poses tab"
 
 def grid_shape(context: Any) -> tuple[int, int]:
     """Columns, and poses on a page."""
-    if sidebar.state().as_list:
+    if poses_tab.state().as_list:
         return 1, 12
     width = context.region.width / context.preferences.system.ui_scale if context.region else 280
     columns = max(int((width - 45) // 72), 1)
@@ -34,7 +35,7 @@ class POSEWRIGHT_OT_poses_page(Operator):
     page: props.IntProperty(min=0)
 
     def execute(self, context: Context) -> set[Any]:
-        sidebar.state().page = self.page
+        poses_tab.state().page = self.page
         return {"FINISHED"}
 
 
@@ -50,19 +51,19 @@ class POSEWRIGHT_OT_poses_step(RigOperator):
     @classmethod
     def poll(cls, context: Context) -> bool:
         cls.poll_message_set(_ELSEWHERE)
-        return sidebar.in_sidebar(context) and super().poll(context)
+        return poses_tab.in_sidebar(context) and super().poll(context)
 
     def run(self, context: Context, rig: Object) -> None:
-        state, (columns, size) = sidebar.state(), grid_shape(context)
+        state, (columns, size) = poses_tab.state(), grid_shape(context)
         if not (poses := gallery.shown(state)):
             raise api.PosewrightError("There are no poses here. Create one, or clear the search.")
-        now = next((i for i, pose in enumerate(poses) if sidebar.is_active(pose)), None)
+        now = next((i for i, pose in enumerate(poses) if poses_tab.is_active(pose)), None)
         index = state.page * size if now is None else now + self.across + columns * self.down
         index = min(max(index, 0), len(poses) - 1)
         state.page = index // size
-        sidebar.take_back()
-        sidebar.choose(poses[index])
-        self.tell(sidebar.blend_active(rig, 1.0))
+        slider.take_back()
+        poses_tab.choose(poses[index])
+        self.tell(slider.blend_active(rig, 1.0))
         context.area.tag_redraw()
 
 
@@ -75,7 +76,7 @@ class POSEWRIGHT_OT_poses_search(Operator):
     @classmethod
     def poll(cls, context: Any) -> bool:
         cls.poll_message_set(_ELSEWHERE)
-        return sidebar.in_sidebar(context)
+        return poses_tab.in_sidebar(context)
 
     def invoke(self, context: Any, event: Event) -> set[Any]:
         # A field in a panel cannot be given the focus, but one in a popover can.
@@ -96,10 +97,10 @@ def attach() -> None:
             setattr(item.properties, *each)
         _items.append((keymap, item))
 
-    for name in sidebar.KEYMAPS:
+    for name in KEYMAPS:
         browser = config.keymaps.new(name=name, space_type="FILE_BROWSER")
         add(browser, "pose_apply", "LEFTMOUSE", "DOUBLE_CLICK", from_click=True)
-    if not sidebar.SHELF_HAS_OPERATORS:
+    if not SHELF_HAS_OPERATORS:
         shelf = config.keymaps.new(name="Asset Shelf")
         clicks = (("pose_apply", "CLICK"), ("pose_blend", "CLICK_DRAG"))
         for (name, value), ctrl in product(clicks, (False, True)):
@@ -116,7 +117,7 @@ def stay_first() -> None:
     So if Blender's library has been switched on since, add ours again.
     """
     if not bpy.app.timers.is_registered(_attach_again):
-        for keymap in {keymap for keymap, _ in _items if keymap.name in sidebar.KEYMAPS}:
+        for keymap in {keymap for keymap, _ in _items if keymap.name in KEYMAPS}:
             if keymap.keymap_items[-1].idname.startswith("poselib."):
                 bpy.app.timers.register(_attach_again)
                 return

@@ -5,8 +5,10 @@ from typing import Any
 import bpy
 from bpy.types import AssetShelf, Panel
 
-from ...api.poses import keep, sidebar
+from ...bridge.poses.browser import SHELF_HAS_OPERATORS, built_in_is_on
+from ...operators.poses import poses_tab
 from ...operators.poses.navigation import stay_first
+from ...services.poses import manage
 from ...services.selection import character
 from .menus import draw_create, draw_selects, draw_uses
 from .sidebar import draw_toggles
@@ -53,7 +55,7 @@ class POSEWRIGHT_PT_action_editor(Panel):
 
     def draw(self, context: Any) -> None:
         draw_create(self.layout, assign=True)
-        if keep.can_go_back(character(context)):
+        if manage.can_go_back(character(context)):
             self.layout.operator("posewright.pose_go_back", icon="LOOP_BACK")
 
 
@@ -62,13 +64,13 @@ class VIEW3D_AST_posewright(AssetShelf):
 
     bl_space_type = "VIEW_3D"
     bl_options = {"NO_ASSET_DRAG"}
-    if sidebar.SHELF_HAS_OPERATORS:
+    if SHELF_HAS_OPERATORS:
         bl_activate_operator = "POSEWRIGHT_OT_pose_apply"
         bl_drag_operator = "POSEWRIGHT_OT_pose_blend"
 
     @classmethod
     def poll(cls, context: Any) -> bool:
-        return bool(context.mode == "POSE" and not sidebar.yields_to_blender())
+        return bool(context.mode == "POSE" and not poses_tab.yields_to_blender())
 
     @classmethod
     def asset_poll(cls, asset: Any) -> bool:
@@ -82,7 +84,7 @@ class VIEW3D_AST_posewright(AssetShelf):
 def _context_menu(self: Any, context: Any) -> None:
     if _on_a_pose(context):
         self.layout.separator()
-        if sidebar.built_in_is_on():  # which has entries of the same names
+        if built_in_is_on():  # which has entries of the same names
             self.layout.menu("POSEWRIGHT_MT_pose")
         else:
             draw_uses(self.layout)

@@ -5,8 +5,10 @@ from typing import Any
 from bpy.types import Context, Panel
 
 from ...api import PoseAsset
-from ...api.poses import gallery, keep, sidebar
+from ...operators.poses import gallery, poses_tab
 from ...operators.poses.navigation import grid_shape
+from ...properties.poses import LOCAL
+from ...services.poses import manage
 from ...services.selection import character
 from ..base import SidebarPanel, paragraph, switch
 from .menus import draw_create, draw_selects
@@ -15,22 +17,22 @@ TILE = 3.4  # the height of a thumbnail, in rows
 
 
 def draw_toggles(layout: Any) -> None:
-    row, state = layout.row(align=True), sidebar.state()
+    row, state = layout.row(align=True), poses_tab.state()
     row.prop(state, "flip", toggle=True, icon="MOD_MIRROR")
     row.prop(state, "additive", toggle=True, icon="SELECT_EXTEND")
 
 
 def draw_gallery(context: Any, layout: Any) -> None:
     """Only one page is ever drawn."""
-    state, (columns, size) = sidebar.state(), grid_shape(context)
+    state, (columns, size) = poses_tab.state(), grid_shape(context)
     poses = gallery.shown(state)
     if not poses:
-        read = gallery.gallery_of(state.library or sidebar.LOCAL).is_read
+        read = gallery.gallery_of(state.library or LOCAL).is_read
         empty = "No poses match." if state.search or state.catalog else "No poses here yet."
         layout.label(text=empty if read else "Reading the library...", icon="INFO")
         return
     if state.revealing:
-        found = next((n for n, pose in enumerate(poses) if sidebar.is_active(pose)), None)
+        found = next((n for n, pose in enumerate(poses) if poses_tab.is_active(pose)), None)
         if found is not None or gallery.is_current(state.library):
             state.page, state.revealing = state.page if found is None else found // size, False
     pages = -(-len(poses) // size)
@@ -53,7 +55,7 @@ def draw_gallery(context: Any, layout: Any) -> None:
 
 
 def _draw_pose(layout: Any, state: Any, pose: PoseAsset) -> None:
-    icon = gallery.icon_of(state.library or sidebar.LOCAL, pose, state.flip)
+    icon = gallery.icon_of(state.library or LOCAL, pose, state.flip)
 
     def button(where: Any, **look: Any) -> None:
         given = where.operator("posewright.pose_apply", translate=False, **look)
@@ -70,22 +72,22 @@ def _draw_pose(layout: Any, state: Any, pose: PoseAsset) -> None:
     name = pose.name if pose.frames == 1 else f"{pose.name} ({pose.frames})"
     if len(name) > 12 and not state.as_list:  # names in a series differ at the end
         name = f"{name[:6]}…{name[-4:]}"
-    button(layout, text=name, depress=sidebar.is_active(pose), icon_value=icon * state.as_list)
+    button(layout, text=name, depress=poses_tab.is_active(pose), icon_value=icon * state.as_list)
 
 
 class _PosesPanel(SidebarPanel):
-    bl_category = sidebar.TAB
+    bl_category = poses_tab.TAB
 
 
 class POSEWRIGHT_PT_poses(_PosesPanel):
     bl_label = "Pose Library"
 
     def draw(self, context: Context) -> None:
-        layout, state, rig = self.layout, sidebar.state(), character(context)
+        layout, state, rig = self.layout, poses_tab.state(), character(context)
         if rig is None:
             paragraph(context, layout, "Select an armature to pose.", "INFO")
         draw_create(layout)
-        if rig is not None and keep.can_go_back(rig):
+        if rig is not None and manage.can_go_back(rig):
             layout.operator("posewright.pose_go_back", icon="LOOP_BACK")
         column = layout.column(align=True)
         column.prop(state, "library", text="", icon="ASSET_MANAGER")
@@ -95,7 +97,7 @@ class POSEWRIGHT_PT_poses(_PosesPanel):
         row.prop(state, "as_list", text="", icon="LONGDISPLAY")
         draw_toggles(layout)
         draw_gallery(context, layout)
-        if (pose := sidebar.active_pose()) is None:
+        if (pose := poses_tab.active_pose()) is None:
             return
         row = layout.row(align=True)
         row.prop(state, "amount", text=pose.name, slider=True, translate=False)
@@ -112,7 +114,7 @@ class POSEWRIGHT_PT_pose_search(Panel):
 
     def draw(self, context: Any) -> None:
         self.layout.activate_init = True
-        self.layout.prop(sidebar.state(), "search", text="", icon="VIEWZOOM")
+        self.layout.prop(poses_tab.state(), "search", text="", icon="VIEWZOOM")
 
 
 class POSEWRIGHT_PT_pose_options(_PosesPanel):
@@ -121,7 +123,7 @@ class POSEWRIGHT_PT_pose_options(_PosesPanel):
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Context) -> None:
-        layout, state = self.layout, sidebar.state()
+        layout, state = self.layout, poses_tab.state()
         layout.use_property_split, layout.use_property_decorate = True, False
         switch(layout, state, "follow_side")
         row = layout.row()

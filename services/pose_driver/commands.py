@@ -1,18 +1,19 @@
-"""The `drivers` commands, which replace whatever Blender has open. Not public."""
+"""The `drivers` commands, which replace whatever Blender has open."""
 
 from pathlib import Path
 from typing import Any
 
 import bpy
 
-from ...api.pose_driver.files import export_pose_drivers, import_pose_drivers
-from ...api.pose_driver.work import bake_pose_drivers
 from ...bridge.anim import actions, sampling
 from ...bridge.io import exporting, importing
 from ...core.errors import PosewrightError
+from ...properties.pose_driver import drivers_of
 from .. import selection
 from ..files import check_distinct, check_files
 from . import store
+from .bake import bake_drivers
+from .files import export_drivers, import_drivers
 
 
 def run(
@@ -36,12 +37,12 @@ def run(
         raise PosewrightError("A bake keys every frame. Give --frames with no step.")
     importing.open_file(Path(file))
     with selection.blaming(Path(file)):
-        driven = [each.name for each in selection.armatures() if store.drivers_of(each).drivers]
+        driven = [each.name for each in selection.armatures() if drivers_of(each).drivers]
         rig = selection.pick_armature(armature or next(iter(driven), None), animated=False)
         if verb == "export":
-            export_pose_drivers(rig, str(output))
+            export_drivers(rig, Path(str(output)))
         elif verb == "import":
-            import_pose_drivers(rig, drivers)
+            import_drivers(rig, Path(drivers))
         elif verb == "bake":
             scene = bpy.context.scene
             if action is not None:
@@ -50,10 +51,10 @@ def run(
                 (frames.start, frames.stop - 1) if frames else action and sampling.frame_range(rig)
             )
             scene.frame_start, scene.frame_end = span or (scene.frame_start, scene.frame_end)
-            bake_pose_drivers(rig)
-        rows = [store.definition(each) for each in store.pose_drivers(rig)]
-        warnings = [text for each in store.pose_drivers(rig) for text in each.warnings]
-        warnings += store.check_pose_drivers(rig)
+            bake_drivers(rig)
+        rows = [store.definition(each) for each in store.list_drivers(rig)]
+        warnings = [text for each in store.list_drivers(rig) for text in each.warnings]
+        warnings += store.check_drivers(rig)
     if verb in ("import", "bake"):
         warnings += exporting.export(Path(str(output)), rig)
     listed = [

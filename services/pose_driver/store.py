@@ -18,7 +18,6 @@ from ...core.errors import PosewrightError
 from ...core.pose_driver.model import Driver, Output
 from ...properties import pose_driver as stored
 from ...properties.pose_driver import FORMAT_VERSION, drivers_of
-from .held_pose import hold_pose
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class PoseDriver:
         return list(filter(None, [item.warning, solo, doubling(self)]))
 
 
-def pose_drivers(rig: Object) -> list[PoseDriver]:
+def list_drivers(rig: Object) -> list[PoseDriver]:
     return [
         PoseDriver(rig, item.uid)
         for item in drivers_of(armature.require_armature(rig, "rig")).drivers
@@ -198,6 +197,26 @@ def add(rig: Object, new: Driver) -> PoseDriver:
     return driver
 
 
+def commit_muted(driver: PoseDriver, muted: Driver) -> None:
+    """Commit a muted definition. A driver that does not compile is taken off the rig instead."""
+    try:
+        commit(driver, muted)
+    except PosewrightError as error:
+        _mute_broken(driver, muted, error)
+
+
+def remove(driver: PoseDriver) -> None:
+    """Take a driver off its rig, and delete its definition."""
+    item_of(driver)
+    group, index = editable(driver.rig), list_drivers(driver.rig).index(driver)
+    take_off(driver)
+    restore_pose(driver)
+    group.drivers.remove(index)
+    group.active_driver = max(min(index, len(group.drivers) - 1), 0)
+    if not group.drivers:
+        driver.rig.property_unset("posewright_drivers")
+
+
 def restore_pose(driver: PoseDriver) -> None:
     """Put back what a solo of the whole pose moved."""
     item = item_of(driver)
@@ -220,26 +239,25 @@ def take_off(driver: PoseDriver) -> None:
 def _store_renames(rig: Object) -> None:
     group = drivers_of(rig)
     if _renamed_bones(rig):
-        for driver in pose_drivers(rig):
+        for driver in list_drivers(rig):
             stored.write_driver(item_of(driver), definition(driver))
     group.bone_names = json.dumps(rig.data.bones.keys())
     group.bone_places = json.dumps(rig_state.rest_places(rig).round(5).tolist())
 
 
-def on_edited(rig: Object, item: Any) -> None:
+def compile_edited(rig: Object, item: Any) -> None:
     """A property's callback cannot raise, so the panel shows what went wrong."""
     driver = PoseDriver(rig, item.uid)
-    hold_pose(rig)
     try:
         # Rewriting its lists would pull the edited property from under the user's mouse.
         commit(driver, definition(driver), write=bool(_renamed_outputs(rig, item)))
     except PosewrightError as error:
         item_of(driver).error = str(error)
         if item.mute and not is_linked(rig) and rig.mode != "EDIT":
-            mute_broken(driver, definition(driver), error)
+            _mute_broken(driver, definition(driver), error)
 
 
-def mute_broken(driver: PoseDriver, muted: Driver, error: PosewrightError) -> None:
+def _mute_broken(driver: PoseDriver, muted: Driver, error: PosewrightError) -> None:
     """Taking a driver off needs no plan, so one that does not compile can be muted too."""
     editable(driver.rig)
     item = item_of(driver)
@@ -286,9 +304,9 @@ def problem_of(driver: PoseDriver, rebuild: bool = False) -> str:
     return ""
 
 
-def check_pose_drivers(rig: Object, rebuild: bool = False) -> list[str]:
+def check_drivers(rig: Object, rebuild: bool = False) -> list[str]:
     """What is wrong with the rig's compiled drivers. With `rebuild`, what could not be mended."""
-    drivers = pose_drivers(rig)
+    drivers = list_drivers(rig)
     if is_linked(rig) and not rebuild:
         return []  # it is checked in its own file
     return list(dict.fromkeys(filter(None, [problem_of(each, rebuild) for each in drivers])))

@@ -1,4 +1,4 @@
-"""Make baked pose drivers live again. Not public."""
+"""Make baked pose drivers live again."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ def remove_bake(rig: Object) -> None:
     if any(root.animation_data.use_tweak_mode for root in notes):
         raise PosewrightError(f"'{rig.name}' is in NLA tweak mode. Leave it first.")
     uids = {uid for note in notes.values() for uid in note["uids"].split()}
-    live = {each: definition(each) for each in store.pose_drivers(rig) if each.uid in uids}
+    live = {each: definition(each) for each in store.list_drivers(rig) if each.uid in uids}
     live = {d: replace(now, settings=replace(now.settings, mute=False)) for d, now in live.items()}
     for each, now in live.items():
         store.plan_for(rig, each.uid, now)

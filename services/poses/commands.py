@@ -8,8 +8,6 @@ from typing import Any
 import bpy
 from bpy.types import Object
 
-from ...api.poses import create
-from ...api.poses.use import Blend, Options, PoseReport
 from ...bridge.anim import actions, pose_state
 from ...bridge.io import exporting, importing
 from ...bridge.poses import library as libraries
@@ -18,7 +16,10 @@ from ...core.errors import PosewrightError, listing, suggestion
 from ...core.poses import catalogs
 from .. import selection
 from ..files import check_files
-from .storage import PoseAsset, describe, list_poses
+from . import create
+from .apply import PoseBlend, PoseReport
+from .fitting import ApplyOptions
+from .storage import Destination, PoseAsset, describe, find_poses
 
 
 def _open(file: str, name: str | None, output: str | None, animated: bool = False) -> Object:
@@ -65,7 +66,7 @@ def create_from_file(
 ) -> list[PoseAsset]:
     _check_blend(output)
     rig = _open(file, armature, output, animated=True)
-    options["catalog"] = None if output else catalog
+    chosen = create.CreateOptions(catalog=None if output else catalog, **options)
     with selection.blaming(Path(file)):
         if action is not None:
             actions.assign(rig, selection.pick_action(rig, action))
@@ -73,11 +74,11 @@ def create_from_file(
             scene = bpy.context.scene
             scene.frame_set(scene.frame_current if frame is None else frame)
         if snippet is not None:
-            made = [create.create_snippet(rig, name, snippet.start, snippet.stop - 1, **options)]
+            made = [create.store_snippet(rig, name, snippet.start, snippet.stop - 1, chosen)]
         elif markers or frames is not None:
-            made = create.create_poses(rig, name, frames, **options)
+            made = create.store_poses(rig, name, frames, chosen)
         else:
-            made = [create.create_pose(rig, name, **options)]
+            made = [create.store_pose(rig, name, chosen)]
     return _saved(made, output, catalog)
 
 
@@ -95,14 +96,14 @@ def convert_file(
     made = []
     for each in old:
         fits = (rig for rig in selection.armatures() if each in selection.actions_for(rig))
-        place: dict[str, Any] = {"catalog": None if output else catalog, "library": library}
-        made += create.convert_pose_markers(each, next(fits, None), **place)
+        destination = Destination(library, None if output else catalog)
+        made += create.store_marked_poses(each, next(fits, None), destination)
     return _saved(made, output, catalog)
 
 
 def find_pose(name: str, source: str | None) -> PoseAsset:
     """By its name, or as catalog/name if several have it."""
-    poses, where = list_poses(source), f"'{source}'" if source else "the rig's file"
+    poses, where = find_poses(source), f"'{source}'" if source else "the rig's file"
     found = [each for each in poses if name in (each.name, f"{each.catalog}/{each.name}")]
     if not found:
         known = [each.name for each in poses]
@@ -140,9 +141,9 @@ def apply_to_file(
         pose_state.clear_pose(rig)
     scene.frame_set(frame)
     with selection.blaming(Path(file)):
-        report = Blend(rig, asset, Options(flip, additive, bones, None, retarget), frame).finish(
-            factor
-        )
+        report = PoseBlend(
+            rig, asset, ApplyOptions(flip, additive, bones, None, retarget), frame
+        ).finish(factor)
     if not (report.bones or actions.assigned(rig)[0]):
         raise PosewrightError(f"Pose '{pose}' has none of the bones that were asked for.")
     if imported:
@@ -158,9 +159,9 @@ def previews_from_file(
     """The poses that have a new preview, and why the others do not."""
     _check_blend(output)
     rig, done, warnings = _open(file, armature, output), [], []
-    for pose in list_poses(library):
+    for pose in find_poses(library):
         try:
-            create.refresh_preview(rig, pose)
+            create.render_preview_again(rig, pose)
             done.append(pose)
         except PosewrightError as error:
             warnings.append(str(error))

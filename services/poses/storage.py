@@ -46,13 +46,12 @@ def folder_of(name: Library) -> Path:
     return Path(name)
 
 
-def list_poses(source: Library | None = None) -> list[PoseAsset]:
-    """Those in the open file, or in a library, a folder or one .blend."""
-    return find_poses(source, [])
+def find_poses(source: Library | None = None, problems: list[str] | None = None) -> list[PoseAsset]:
+    """List the poses in the open file, or in a library, a folder or one .blend.
 
-
-def find_poses(source: Library | None, problems: list[str]) -> list[PoseAsset]:
-    """One file that cannot be read should not hide the others, so it is added to `problems`."""
+    A file that cannot be read must not hide the others, so its error goes into `problems`.
+    """
+    problems = [] if problems is None else problems
     if source is None:
         paths = library.catalog_paths(library.local_root())
         return [
@@ -74,7 +73,7 @@ def find_poses(source: Library | None, problems: list[str]) -> list[PoseAsset]:
 
 def poses_in(file: Path, paths: dict[str, str]) -> list[PoseAsset]:
     if library.is_open(file):
-        return list_poses()
+        return find_poses()
     with library.loaded(file) as found:
         return [describe(action, file, paths) for action in found]
 

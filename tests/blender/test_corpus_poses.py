@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose
 from posing import heads, matrices, scramble, select
 
 from posewright import api
-from posewright.api.poses.use import flipper_of
 from posewright.bridge.anim import actions, pose_state
 from posewright.bridge.io import importing
 from posewright.core.math import vec
 from posewright.services import selection
+from posewright.services.poses.rigs import flipper_of
 
 pytestmark = pytest.mark.long
 

@@ -17,13 +17,13 @@ from posing import channels, matrices, scramble, select
 from rbf_cases import random_setup, vectors
 
 from posewright import api
-from posewright.api.pose_driver import sidebar
 from posewright.bridge.anim import pose_state
 from posewright.bridge.io import exporting, importing
 from posewright.bridge.rig import skinning
 from posewright.bridge.scene import builders
 from posewright.bridge.system import bulk
 from posewright.cli.main import run
+from posewright.panels.pose_driver import readouts
 from posewright.services.demo.character import build_character
 from support import BRUTE
 
@@ -332,9 +332,9 @@ def test_the_sidebars_way_to_a_corrective_and_its_mirror(rig):
         f"{ARM} Target",
         pytest.approx(1, abs=1e-4),
     )
-    assert sidebar.cones(rig.posewright_drivers.drivers[0]) == []
+    assert readouts.cones(rig.posewright_drivers.drivers[0]) == []
     bpy.ops.object.mode_set(mode="OBJECT")
-    assert len(sidebar.cones(rig.posewright_drivers.drivers[0])) == 3
+    assert len(readouts.cones(rig.posewright_drivers.drivers[0])) == 3
     for point in mesh.active_shape_key.data:
         point.co.z += 0.1 * (point.co.x > 0.3)
     left = scenes.skin(rig, 1)
@@ -716,7 +716,7 @@ def test_adding_a_driven_bone_leaves_the_target_where_it_is(rig, driver):
     turn(rig, 80)
     found = *values(rig), seen(rig).translation.x, seen(rig, "index1.L").translation.z
     assert found == pytest.approx((1, 0.1, 0.02), abs=1e-4)
-    assert sidebar.radius_text(rig.posewright_drivers.drivers[0]) == "80°"
+    assert readouts.radius_text(rig.posewright_drivers.drivers[0]) == "80°"
 
 
 @pytest.mark.parametrize("retargets", [True, False])

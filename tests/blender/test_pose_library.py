@@ -15,10 +15,10 @@ from numpy.testing import assert_allclose
 from posing import matrices, scramble, select
 
 from posewright import api
-from posewright.api.poses import gallery, sidebar
 from posewright.bridge.io import exporting, importing
 from posewright.cli.main import run
 from posewright.core.poses import catalogs
+from posewright.operators.poses import gallery, poses_tab
 from posewright.services.demo.character import build_character
 from support import BRUTE
 
@@ -213,7 +213,7 @@ def test_the_sidebar_filters_and_notices_changes(rig, tmp_path):
         for name, catalog in (("Fist", "Hands/Left"), ("Point left", "Hands"), ("Bow", "Handsome")):
             api.create_pose(rig, name, library="Studio", catalog=catalog, preview=name == "Fist")
         (tmp_path / "broken.blend").write_bytes(b"BLENDER nonsense")
-        state = sidebar.state()
+        state = poses_tab.state()
 
         def shown(**filters):
             for each in filters.items():
@@ -238,8 +238,8 @@ def test_the_sidebar_filters_and_notices_changes(rig, tmp_path):
 def test_a_shelf_names_a_pose_by_its_library_and_path(rig, tmp_path, name):
     pose = api.create_pose(rig, name, library=tmp_path, preview=False)
     inside = f"{pose.file.relative_to(tmp_path)}/Action/{name}"
-    assert sidebar.shelf_asset(str(tmp_path), inside) == (str(pose.file), name)
-    assert sidebar.shelf_asset("", f"Action/{name}") == ("", name)
+    assert poses_tab.shelf_asset(str(tmp_path), inside) == (str(pose.file), name)
+    assert poses_tab.shelf_asset("", f"Action/{name}") == ("", name)
 
 
 def test_the_commands(source, tmp_path, capsys):

@@ -11,13 +11,14 @@ from numpy.testing import assert_allclose
 from posing import channels, heads, matrices, scramble, select
 
 from posewright import api
-from posewright.api.poses.use import Blend, Options
 from posewright.bridge.anim import actions, pose_state
 from posewright.bridge.rig import bone_selection
 from posewright.bridge.scene import builders
 from posewright.core.math import vec
 from posewright.core.rig import names
 from posewright.services.demo.character import build_character
+from posewright.services.poses.apply import PoseBlend
+from posewright.services.poses.fitting import ApplyOptions
 from support import ACTOR_FIGURE, BRUTE, LANKY
 
 MODES = ["QUATERNION", "XYZ", "ZYX", "AXIS_ANGLE"]
@@ -184,7 +185,7 @@ def test_a_blend_goes_back_exactly(rig, dials):
     scramble(rig, 3)
     rig.pose.bones["hand.L"].rotation_quaternion *= -1.7
     before = channels(rig), dials[1]()
-    blend = Blend(rig, dials[0], Options())
+    blend = PoseBlend(rig, dials[0], ApplyOptions())
     for factor in (0.7, 1.0, 0.0):
         blend.show(factor)
     assert (channels(rig), dials[1]()) == before

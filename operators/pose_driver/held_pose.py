@@ -1,4 +1,4 @@
-"""Keep an animated rig's unkeyed pose through an edit of its pose drivers. Not public.
+"""Keep an animated rig's unkeyed pose through an edit of its pose drivers.
 
 Setting any property of a driver makes a window evaluate the frame again, once the edit has
 returned. That would take the arm back to its keys just as its corrective is to be sculpted.

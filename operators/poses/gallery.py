@@ -1,4 +1,4 @@
-"""The sidebar's view of a library. Drawing costs the same however big that is. Not public."""
+"""The sidebar's view of a library. Drawing costs the same however big that is."""
 
 import time
 from collections.abc import Iterator
@@ -10,9 +10,9 @@ from typing import Any
 import bpy
 import bpy.utils.previews
 
-from ...bridge.poses import assets, library
+from ...bridge.poses import assets, browser, library
 from ...core.errors import PosewrightError
-from ...properties.poses import LOCAL
+from ...properties.poses import LOCAL, hooks
 from ...services.poses import storage
 from ...services.poses.storage import PoseAsset
 
@@ -38,7 +38,7 @@ class Gallery:
         signs = storage.changes[0], bpy.data.filepath, self.name == LOCAL and len(bpy.data.actions)
         if signs != self._seen[0] and self.name == LOCAL:
             self._seen, self.is_read = (signs, time.monotonic()), True
-            self._show(storage.list_poses())
+            self._show(storage.find_poses())
         elif signs != self._seen[0] or time.monotonic() > self._seen[1] + STALE:
             self._seen, self._reading = (signs, float("inf")), self._read()
             if not bpy.app.timers.is_registered(read_on):
@@ -58,7 +58,7 @@ class Gallery:
         root, found, paths = library.known_libraries().get(self.name), [], {}
         with suppress(PosewrightError):
             paths = library.catalog_paths(root)
-            found = storage.list_poses() if self.name == LOCAL else []
+            found = storage.find_poses() if self.name == LOCAL else []
         catalogs = hash(tuple(paths.items()))
         for number, file in enumerate(library.blend_files(root) if root else ()):
             with suppress(OSError, PosewrightError):
@@ -144,10 +144,23 @@ def icon_of(name: str, pose: PoseAsset, flipped: bool) -> int:
     return int(icons[key].icon_id if icons[key].image_size[0] else 0)
 
 
-def forget() -> None:
+@bpy.app.handlers.persistent
+def _forget(*_: object) -> None:
     _libraries.clear()
     _filtered.cache_clear()
     while _icons:
         bpy.utils.previews.remove(_icons.pop())
     if bpy.app.timers.is_registered(read_on):
         bpy.app.timers.unregister(read_on)
+
+
+def attach() -> None:
+    hooks["catalogs"] = catalogs_of
+    bpy.app.handlers.load_pre.append(_forget)
+
+
+def detach() -> None:
+    bpy.app.handlers.load_pre.remove(_forget)
+    del hooks["catalogs"]
+    browser.cancel_refresh()
+    _forget()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import bpy
@@ -12,28 +11,18 @@ from ...bridge.anim import actions
 from ...bridge.poses import assets
 from ...bridge.poses import library as files
 from ...bridge.poses.capture import capture
-from ...bridge.rig import armature
-from ...core.errors import PosewrightError, listing
+from ...core.errors import PosewrightError
 from ...core.poses.model import Pose
-from ...services.poses import storage
-from ...services.poses.storage import AnyPose, Destination, Library, PoseAsset
-from .create import picture_of
-from .use import chosen_bones, posable
+from . import storage
+from .rigs import chosen_bones, posable
+from .storage import AnyPose, Destination, PoseAsset
 
-UPDATES = ("ADJUST", "REPLACE", "ADD", "REMOVE")
+UPDATE_MODES = ("ADJUST", "REPLACE", "ADD", "REMOVE")
 
 
-def update_pose(
-    rig: Object, pose: AnyPose, mode: str = "ADJUST", *, bones: Sequence[str] | None = None
-) -> None:
-    """Change a pose in place, keeping its name, catalog and preview.
-
-    ADJUST takes the current values of the bones that it has. REPLACE makes it a pose of `bones`,
-    ADD adds or adjusts them, and REMOVE takes them out. They default to the selected ones.
-    """
-    if mode not in UPDATES:
-        raise PosewrightError(f"'mode' is {mode!r}; it must be one of {listing(UPDATES)}.")
-    wanted = chosen_bones(armature.require_armature(rig, "rig"), bones)
+def update_pose(rig: Object, pose: AnyPose, mode: str, bones: Sequence[str] | None) -> None:
+    """Change a stored pose from the rig's current one, in one of the UPDATE_MODES."""
+    wanted = chosen_bones(rig, bones)
 
     def edit(action: Action) -> None:
         old = assets.read_pose(action, rig)
@@ -63,7 +52,6 @@ def _updated(rig: Object, old: Pose, mode: str, wanted: list[str]) -> Pose:
 
 def rename_pose(pose: AnyPose, name: str) -> Any:
     """Returns the pose, which in a library is a new PoseAsset."""
-    storage.check_name(name)
     if storage.local_action(pose) is not None:
         return storage.change(pose, lambda action: setattr(action, "name", name))
     assert isinstance(pose, PoseAsset) and pose.file
@@ -88,7 +76,7 @@ def delete_pose(pose: AnyPose) -> None:
     storage.announce()
 
 
-def copy_pose(pose: AnyPose, *, catalog: str | None = None, library: Library | None = None) -> Any:
+def copy_pose(pose: AnyPose, destination: Destination) -> Any:
     """A new asset, in the open file or a library, with the same keys, preview and description."""
     with storage.opened(pose) as action:
         name, values, preview = (
@@ -97,7 +85,7 @@ def copy_pose(pose: AnyPose, *, catalog: str | None = None, library: Library | N
             assets.read_preview(action),
         )
         about = assets.description_of(action)
-    return Destination(library, catalog).store(name, values, None, preview, about)
+    return destination.store(name, values, None, preview, about)
 
 
 def assign_pose(rig: Object, pose: AnyPose) -> Action:
@@ -105,7 +93,7 @@ def assign_pose(rig: Object, pose: AnyPose) -> Action:
     way_back = posable(rig).posewright_way_back  # type: ignore[attr-defined]
     if rig.animation_data and rig.animation_data.use_tweak_mode:
         raise PosewrightError(f"'{rig.name}' is in NLA tweak mode. Leave it first.")
-    action: Action = storage.local_action(pose) or copy_pose(pose, catalog="")
+    action: Action = storage.local_action(pose) or copy_pose(pose, Destination(catalog=""))
     current, slot = actions.assigned(rig)
     if current is None or current not in (way_back.pose, action):
         if way_back.action and not way_back.action.library:
@@ -125,35 +113,3 @@ def go_back(rig: Any) -> None:
     way_back = rig.posewright_way_back
     actions.assign(rig, way_back.action, way_back.slot)
     way_back.pose = way_back.action = None
-
-
-# Blender's own library puts the same on the clipboard, so each can paste what the other copied.
-_CLIPBOARD = "ASSET-BLEND="
-
-
-def copy_to_clipboard(rig: Object, name: str, shape_keys: bool = False) -> None:
-    pose, file = (
-        capture(rig, chosen_bones(rig, None), shape_keys),
-        Path(bpy.app.tempdir, "copied_asset.blend"),
-    )
-    picture = picture_of(rig, pose)
-
-    def fill(action: Action) -> None:
-        assets.write_pose(action, rig, pose)
-        action.asset_mark()
-        assets.write_preview(action.preview_ensure(), picture)
-
-    files.write_new(file, name, fill)
-    bpy.context.window_manager.clipboard = f"{_CLIPBOARD}{file}"
-
-
-def clipboard_file() -> Path | None:
-    text = bpy.context.window_manager.clipboard
-    return Path(text.removeprefix(_CLIPBOARD)) if text.startswith(_CLIPBOARD) else None
-
-
-def paste_from_clipboard(library: Library | None, catalog: str | None) -> list[Any]:
-    file = clipboard_file()
-    if file is None or not file.is_file():
-        raise PosewrightError("No pose is on the clipboard. Copy one, and keep that file open.")
-    return [copy_pose(pose, library=library, catalog=catalog) for pose in storage.list_poses(file)]

@@ -6,13 +6,15 @@ import bpy
 from bpy import props
 from bpy.types import Context, Event, Object
 
-from .. import api
-from ..api.pose_driver import sidebar
-from ..api.pose_driver.edit import targets_from
-from ..api.poses.sidebar import in_sidebar
-from ..services.pose_driver import held_pose, store, unbake
-from .base import JsonFile
-from .poses.base import RigOperator
+from ... import api
+from ...core.pose_driver.model import unused
+from ...services.pose_driver import store, targets, unbake
+from ...services.selection import character
+from ...services.stack.edit import active_item
+from ..base import JsonFile
+from ..poses.base import RigOperator
+from ..poses.poses_tab import in_sidebar
+from . import drivers_tab, held_pose, rows
 
 _items: list[tuple[Any, Any]] = []
 
@@ -28,10 +30,10 @@ class _Editing(RigOperator):
     def poll(cls, context: Context) -> bool:
         if not super().poll(context):
             return False
-        group, driver, target = sidebar.active(context)
+        group, driver, target = drivers_tab.active(context)
         try:
             if not cls.reads_only:
-                store.editable(cast(Object, sidebar.character(context)))
+                store.editable(cast(Object, character(context)))
         except api.PosewrightError as error:
             cls.poll_message_set(str(error).rstrip("."))
             return False
@@ -39,8 +41,8 @@ class _Editing(RigOperator):
         return {"rig": group, "driver": driver, "target": target}[cls.needs] is not None
 
     def run(self, context: Context, rig: Object) -> None:
-        _, driver, target = sidebar.active(context)
-        self.edit(context, rig, driver and sidebar.handle(driver), target and target.name)
+        _, driver, target = drivers_tab.active(context)
+        self.edit(context, rig, driver and drivers_tab.handle(driver), target and target.name)
         if not self.swaps_action:
             held_pose.hold_pose(rig)
         if context.area:
@@ -69,7 +71,7 @@ class POSEWRIGHT_OT_driver_add(_Editing):
     needs = "rig"
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
-        if not (bones := sidebar.selected(rig)):
+        if not (bones := drivers_tab.selected(rig)):
             raise api.PosewrightError("No bone is selected. Select the source bones in Pose Mode.")
         api.add_pose_driver(rig, bones, rest_target=True)
 
@@ -84,9 +86,9 @@ class POSEWRIGHT_OT_driver_sources(_Editing):
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
         had = list(store.definition(driver).sources)
-        if not (new := [bone for bone in sidebar.selected(rig) if bone not in had]):
+        if not (new := [bone for bone in drivers_tab.selected(rig) if bone not in had]):
             raise api.PosewrightError("No other bone is selected. Select one in Pose Mode.")
-        sidebar.set_sources(driver, had + new)
+        targets.set_sources(driver, had + new)
 
 
 class POSEWRIGHT_OT_target_add(_Editing):
@@ -99,7 +101,7 @@ class POSEWRIGHT_OT_target_add(_Editing):
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
         api.add_pose_target(
-            driver, sidebar.unused("Target", driver.targets), bones=sidebar.movable(driver)
+            driver, unused("Target", driver.targets), bones=drivers_tab.movable(driver)
         )
 
 
@@ -111,7 +113,7 @@ class POSEWRIGHT_OT_target_update(_Editing):
     )
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
-        api.update_pose_target(driver, target, bones=sidebar.movable(driver))
+        api.update_pose_target(driver, target, bones=drivers_tab.movable(driver))
 
 
 class POSEWRIGHT_OT_targets_from_poses(_Editing):
@@ -124,7 +126,9 @@ class POSEWRIGHT_OT_targets_from_poses(_Editing):
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
         skipped: list[str] = []
-        count = len(targets_from(driver, sidebar.shown_poses(self.only_chosen), skipped))
+        count = len(
+            targets.add_from_assets(driver, drivers_tab.shown_poses(self.only_chosen), skipped)
+        )
         text = f"Made {count} target{'s' * (count != 1)}"
         if skipped:
             text += f". Skipped, as a target is at that pose already: {', '.join(skipped)}"
@@ -156,7 +160,9 @@ class POSEWRIGHT_OT_target_solo(_Editing):
     hold: props.BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
 
     def invoke(self, context: Context, event: Event) -> set[Any]:
-        if self.hold and (not in_sidebar(context, sidebar.TAB) or sidebar.active(context)[1].solo):
+        if self.hold and (
+            not in_sidebar(context, drivers_tab.TAB) or drivers_tab.active(context)[1].solo
+        ):
             return {"PASS_THROUGH"}
         if (result := self.execute(context)) != {"FINISHED"} or not self.hold:
             return result
@@ -173,7 +179,7 @@ class POSEWRIGHT_OT_target_solo(_Editing):
         return {"RUNNING_MODAL"}
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
-        group, item, _ = sidebar.active(context)
+        group, item, _ = drivers_tab.active(context)
         api.solo_pose_target(driver, None if item.solo == target else target, group.solo_pose)
 
 
@@ -202,11 +208,11 @@ class POSEWRIGHT_OT_driver_row(_Editing):
         )
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
-        _, item, row = sidebar.active(context)
+        _, item, row = drivers_tab.active(context)
         owner = item if self.kind in ("source", "listed_bone") else row
-        if owner is None or (self.remove and sidebar.active_item(owner, self.kind) is None):
+        if owner is None or (self.remove and active_item(owner, self.kind) is None):
             raise api.PosewrightError("Nothing in the list is selected. Select a row.")
-        (sidebar.remove_row if self.remove else sidebar.add_row)(item, owner, self.kind)
+        (rows.remove_row if self.remove else rows.add_row)(item, owner, self.kind)
 
 
 class POSEWRIGHT_OT_target_drive_property(_Editing):
@@ -218,7 +224,7 @@ class POSEWRIGHT_OT_target_drive_property(_Editing):
     def edit(self, context: Any, rig: Any, driver: Any, target: Any) -> None:
         if not getattr(context, "property", None):
             raise api.PosewrightError("No property is under the mouse. Right-click one.")
-        sidebar.drive_property(driver, target, *context.property)
+        targets.drive_property(driver, target, *context.property)
 
 
 class POSEWRIGHT_OT_drivers_check(_Editing):

@@ -5,10 +5,14 @@ from typing import Any
 import bpy
 from bpy.types import Context, Menu, UILayout
 
-from ..api import PosewrightError
-from ..api.pose_driver import sidebar
-from ..services.pose_driver import store
-from .base import ItemList, SidebarPanel, paragraph, switch
+from ...api import PosewrightError
+from ...operators.pose_driver import drivers_tab
+from ...properties.pose_driver import drivers_of
+from ...services.pose_driver import store
+from ...services.selection import character
+from ...services.stack.edit import active_item
+from ..base import ItemList, SidebarPanel, paragraph, switch
+from . import readouts
 
 _weights: dict[str, float] = {}  # by target, for the rows of the list that is being drawn
 
@@ -73,7 +77,7 @@ class POSEWRIGHT_MT_targets(Menu):
             "posewright.targets_from_poses", text="Copy the Chosen Pose Asset"
         ).only_chosen = True
         self.layout.operator("posewright.driver_auto_scale")
-        self.layout.prop(sidebar.active(context)[0], "solo_pose")
+        self.layout.prop(drivers_tab.active(context)[0], "solo_pose")
 
 
 def _list(layout: UILayout, owner: Any, kind: str, look: str, rows: int) -> Any:
@@ -97,18 +101,18 @@ def _rows(layout: UILayout, owner: Any, kind: str, look: str, add: str = "driver
 
 class POSEWRIGHT_PT_drivers(SidebarPanel):
     bl_label = "Pose Drivers"
-    bl_category = sidebar.TAB
+    bl_category = drivers_tab.TAB
 
     def draw(self, context: Context) -> None:
-        layout, rig = self.layout, sidebar.character(context)
+        layout, rig = self.layout, character(context)
         try:
             if rig is None:
                 raise PosewrightError("Select an armature, or a mesh that it deforms.")
-            sidebar.drivers_of(rig)
+            drivers_of(rig)
         except PosewrightError as error:
             paragraph(context, layout, str(error), "INFO")
             return
-        group, driver, target = sidebar.active(context)
+        group, driver, target = drivers_tab.active(context)
         if store.is_linked(rig):
             paragraph(context, layout, "Linked. Edit its pose drivers in its own file.", "LINKED")
         buttons = _list(layout, group, "driver", "drivers", 3)
@@ -122,13 +126,13 @@ class POSEWRIGHT_PT_drivers(SidebarPanel):
             box = layout.box()
             box.alert = True
             paragraph(context, box, f"Not compiled. {driver.error}", "ERROR")
-        for warning in filter(None, (driver.warning, store.doubling(sidebar.handle(driver)))):
+        for warning in filter(None, (driver.warning, store.doubling(drivers_tab.handle(driver)))):
             paragraph(context, layout, warning, "ERROR")
         if store.bakes(rig):
             layout.operator("posewright.drivers_unbake", icon="LOOP_BACK")
         _weights.clear()
         _weights.update(
-            zip((each.name for each in driver.targets), sidebar.weights(driver), strict=True)
+            zip((each.name for each in driver.targets), readouts.weights(driver), strict=True)
         )
         layout.label(text="Targets")
         buttons = _list(layout, driver, "target", "targets", 4)
@@ -147,7 +151,7 @@ class POSEWRIGHT_PT_drivers(SidebarPanel):
 class _Part(SidebarPanel):
     """Subclasses give `draw_part`."""
 
-    bl_category = sidebar.TAB
+    bl_category = drivers_tab.TAB
     bl_parent_id = "POSEWRIGHT_PT_drivers"
     bl_options = {"DEFAULT_CLOSED"}
     of_target = False
@@ -155,11 +159,11 @@ class _Part(SidebarPanel):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        return sidebar.active(context)[1 + cls.of_target] is not None
+        return drivers_tab.active(context)[1 + cls.of_target] is not None
 
     def draw(self, context: Context) -> None:
         self.layout.use_property_split, self.layout.use_property_decorate = True, False
-        _, driver, target = sidebar.active(context)
+        _, driver, target = drivers_tab.active(context)
         self.layout.enabled = not (self.edits and store.is_linked(driver.id_data))
         self.draw_part(context, self.layout, driver, target)
 
@@ -177,7 +181,7 @@ class POSEWRIGHT_PT_target_outputs(_Part):
 
     def draw_part(self, context: Context, layout: UILayout, driver: Any, target: Any) -> None:
         _rows(layout, target, "output", "outputs")
-        if (output := sidebar.active_item(target, "output")) is None:
+        if (output := active_item(target, "output")) is None:
             paragraph(
                 context, layout, "Or right-click any number and choose Drive with Pose Target."
             )
@@ -197,7 +201,7 @@ class POSEWRIGHT_PT_target_outputs(_Part):
             layout.prop(output, "rest")
         layout.label(text="Bones")
         _rows(layout, target, "bone", "bones")
-        if bone := sidebar.active_item(target, "bone"):
+        if bone := active_item(target, "bone"):
             for name in ("location", "rotation", "scale"):
                 layout.prop(bone, name)
 
@@ -247,7 +251,7 @@ class POSEWRIGHT_PT_driver_solver(_Part):
         switch(layout, driver, "automatic_radius")
         if not driver.automatic_radius:
             layout.prop(driver, "radius" + "_angle" * turns)
-        elif radius := sidebar.radius_text(driver):
+        elif radius := readouts.radius_text(driver):
             split = layout.split(factor=0.4)
             split.alignment = "RIGHT"
             split.label(text="Radius")
@@ -265,15 +269,15 @@ class POSEWRIGHT_PT_driver_overlay(_Part):
     edits = False
 
     def draw_header(self, context: Context) -> None:
-        self.layout.prop(sidebar.active(context)[0], "show_overlay", text="")
+        self.layout.prop(drivers_tab.active(context)[0], "show_overlay", text="")
 
     def draw_part(self, context: Context, layout: UILayout, driver: Any, target: Any) -> None:
         for name in ("axis_length", "cone_sides"):
-            layout.prop(sidebar.active(context)[0], name)
+            layout.prop(drivers_tab.active(context)[0], name)
 
 
 def _button_menu(self: Any, context: Any) -> None:
-    if getattr(context, "property", None) and sidebar.active(context)[2] is not None:
+    if getattr(context, "property", None) and drivers_tab.active(context)[2] is not None:
         self.layout.separator()
         self.layout.operator("posewright.target_drive_property", icon="DRIVER")
 

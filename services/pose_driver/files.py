@@ -1,7 +1,7 @@
 """Pose drivers to and from JSON files."""
 
-import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import bpy
@@ -14,15 +14,13 @@ from ...core.errors import PosewrightError
 from ...core.limits import MOST_JSON_BYTES
 from ...core.pose_driver import file_format
 from ...core.pose_driver.model import Output
-from ...services.pose_driver import store
-from ...services.pose_driver.store import PoseDriver
+from . import store
+from .store import PoseDriver
 
 
-def export_pose_drivers(
-    rig: Object, path: str | os.PathLike[str], drivers: Sequence[PoseDriver] | None = None
-) -> None:
+def export_drivers(rig: Object, file: Path, drivers: Sequence[PoseDriver] | None = None) -> None:
     """Shape keys are named in the file; their shapes are not in it."""
-    found = [store.definition(each) for each in drivers or store.pose_drivers(rig)]
+    found = [store.definition(each) for each in drivers or store.list_drivers(rig)]
     if not found:
         raise PosewrightError(f"'{rig.name}' has no pose drivers to export. Add one first.")
 
@@ -35,17 +33,17 @@ def export_pose_drivers(
             {} if output.is_shape_key else {"type": output.owner.id_type}
         )
 
-    if (file := disk.as_path(path, "path")).suffix.lower() != ".json":
+    if file.suffix.lower() != ".json":
         raise PosewrightError(f"Pose drivers are written as JSON. End '{file}' with .json.")
     text = file_format.dumps(found, owner)
     with disk.replacing(file) as temporary:
         temporary.write_text(text, encoding="utf-8")
 
 
-def import_pose_drivers(rig: Object, path: str | os.PathLike[str]) -> list[PoseDriver]:
+def import_drivers(rig: Object, file: Path) -> list[PoseDriver]:
     """Add the file's drivers, in place of any of the same name. All are added, or none."""
-    disk.require_file(file := disk.as_path(path, "path"))
-    existing = {each.name: each for each in store.pose_drivers(rig)}
+    disk.require_file(file)
+    existing = {each.name: each for each in store.list_drivers(rig)}
     try:
         data = disk.read_bytes(file, MOST_JSON_BYTES)
         drivers = file_format.loads(data, lambda row: _find(rig, row))

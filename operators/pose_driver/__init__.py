@@ -1,0 +1,1 @@
+"""The pose drivers' operators."""

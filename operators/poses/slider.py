@@ -1,0 +1,108 @@
+"""The Poses tab's Blend slider, which takes the pose that was applied last back or further."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+from bpy.types import Object
+
+from ...bridge.system import bulk
+from ...bridge.system.fingerprint import Fingerprint
+from ...core.errors import PosewrightError
+from ...core.poses.model import REST, ROTATIONS
+from ...properties import poses as stored
+from ...services.poses.apply import PoseBlend, PoseReport
+from ...services.selection import character
+from .poses_tab import active_pose, options, state
+
+
+@dataclass
+class _Drag:
+    blend: PoseBlend
+    amount: float
+    left: str  # the fingerprint of things as the blend left them
+
+
+_drag: list[_Drag] = []
+
+
+def _fingerprint(rig: Object) -> str:
+    now, bones = state(), rig.pose.bones
+    paths = (".location", ".scale", *ROTATIONS)
+    pose = (bulk.read_floats(bones, path[1:], len(REST[path])).round(5) for path in paths)
+    return str(Fingerprint(bones[0].as_pointer(), active_pose(), now.flip, now.additive, *pose))
+
+
+def remember(blend: PoseBlend, factor: float) -> None:
+    """So that the slider can take a pose that was just applied back, or further."""
+    _drag[:] = [_Drag(blend, 100 * factor, _fingerprint(blend.applier.rig))]
+
+
+def _current() -> _Drag | None:
+    rig = character(bpy.context)
+    if _drag and rig and rig.pose and rig.pose.bones and _drag[0].left == _fingerprint(rig):
+        return _drag[0]
+    return None
+
+
+def _get_amount() -> float:
+    return drag.amount if (drag := _current()) else 0.0
+
+
+def take_back() -> None:
+    """Undo the pose that was applied last, if nothing has changed since."""
+    if drag := _current():
+        drag.blend.show(0.0)
+    _drag.clear()
+
+
+def blend_active(rig: Object, factor: float) -> PoseReport:
+    drag, pose, now = _current(), active_pose(), state()
+    assert pose is not None
+    blend = drag.blend if drag else PoseBlend(rig, pose, options(now.flip, now.additive))
+    report = blend.finish(factor)
+    remember(blend, factor)
+    return report
+
+
+def _set_amount(amount: float) -> None:
+    if (rig := character(bpy.context)) and active_pose():
+        with suppress(PosewrightError):  # a click on the pose says what is wrong
+            blend_active(rig, amount / 100)
+            # Blender makes no undo step for a slider that is not saved in the file.
+            _cancel_undo_step()
+            if not bpy.app.background:
+                bpy.app.timers.register(_undo_step, first_interval=0.4)
+
+
+def _undo_step() -> None:
+    bpy.ops.ed.undo_push(message="Blend Pose")
+
+
+def _cancel_undo_step() -> None:
+    if bpy.app.timers.is_registered(_undo_step):
+        bpy.app.timers.unregister(_undo_step)
+
+
+@bpy.app.handlers.persistent
+def _drop_drag(*_: object) -> None:
+    _cancel_undo_step()
+    _drag.clear()
+
+
+def _handler_lists() -> list[Any]:
+    return [bpy.app.handlers.undo_pre, bpy.app.handlers.redo_pre, bpy.app.handlers.load_pre]
+
+
+def attach() -> None:
+    stored.hooks.update(get_amount=_get_amount, set_amount=_set_amount)
+    for handlers in _handler_lists():
+        handlers.append(_drop_drag)
+
+
+def detach() -> None:
+    for handlers in _handler_lists():
+        handlers.remove(_drop_drag)
+    del stored.hooks["get_amount"], stored.hooks["set_amount"]
+    _drop_drag()

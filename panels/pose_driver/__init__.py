@@ -1,0 +1,1 @@
+"""Pose drivers in the sidebar and in the viewport."""

@@ -1,0 +1,52 @@
+"""What the pose library asks of a rig: whether it can be posed, which bones, and how it flips."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from bpy.types import Object
+
+from ...bridge.anim import data_paths
+from ...bridge.poses.values import Property
+from ...bridge.rig import armature, bone_selection, skinning
+from ...core.errors import PosewrightError
+from ...core.math import vec
+from ...core.poses.flip import Flipper
+from ...core.rig.mirror import find_mirror
+from ...properties.poses import flipping_of
+
+
+def posable(rig: Object) -> Object:
+    if armature.require_armature(rig, "rig").library:
+        raise PosewrightError(f"'{rig.name}' is linked. Make a library override of it to pose it.")
+    return rig
+
+
+def chosen_bones(rig: Object, bones: Sequence[str] | None) -> list[str]:
+    if bones is None:
+        return bone_selection.selected_bones(rig) or rig.pose.bones.keys()
+    if isinstance(bones, str):
+        raise PosewrightError(f"'bones' is {bones!r}; give a list of bone names.")
+    if unknown := [name for name in bones if name not in rig.pose.bones]:
+        armature.read_skeleton(rig, skin=False).index(unknown[0])
+    return list(bones)
+
+
+def flipper_of(rig: Object) -> Flipper:
+    axis, rules = flipping_of(rig)
+    skeleton = armature.read_skeleton(rig, np.eye(4), skin=False)
+    keys = (mesh.data.shape_keys for mesh in skinning.meshes_of(rig))
+
+    def has(bone: str | None, path: str) -> bool:
+        return (
+            Property.find(rig, path if bone is None else data_paths.bone_path(bone, path))
+            is not None
+        )
+
+    return Flipper(
+        mirror=find_mirror(skeleton, vec.AXES.get(axis)),
+        modes={bone.name: bone.rotation_mode for bone in rig.pose.bones},
+        rules=rules,
+        parent_space={bone.name for bone in rig.data.bones if not bone.use_local_location},
+        has=has,
+        shape_keys={block.name for each in keys if each for block in each.key_blocks},
+    )
