@@ -6,7 +6,7 @@ from .errors import PosewrightError
 
 MOST_BONES = 10_000
 MOST_DEPTH = 256  # bones in a line; Blender's importers and exporters recurse along it
-MOST_FRAMES = 500_000  # of a clip that is read
+MOST_FRAMES = 500_000  # of a clip that is read or resampled
 MOST_BONE_FRAMES = 20_000_000  # bones times frames, which is what takes memory
 MOST_MADE_FRAMES = 100_000  # of a path, a repeated cycle or a bake of pose drivers
 MOST_SNIPPET_FRAMES = 10_000
@@ -47,11 +47,34 @@ def most_frames(bones: int) -> int:
     return min(MOST_FRAMES, MOST_BONE_FRAMES // max(bones, 1))
 
 
-def check_frames(what: str, frames: float, bones: int) -> None:
+def check_frames(
+    what: str, frames: float, bones: int, mend: str = "Split it into shorter clips."
+) -> None:
+    """Refuse a motion with too many frames, or too many bones times frames."""
     check_bones(what, bones)
     if frames > (most := most_frames(bones)):
         whose = "" if most == MOST_FRAMES else f" for {bones:,} bones"
         raise PosewrightError(
-            f"{what} has more than {most:,} frames, which is the limit{whose}. "
-            "Split it into shorter clips."
+            f"{what} has more than {most:,} frames, which is the limit{whose}. {mend}"
         )
+
+
+def check_result_frames(character: str, frames: int, bones: int) -> None:
+    """Refuse a result that would be too long for the number of bones in the character."""
+    mend = "Use a shorter clip or path, or a rig with fewer bones."
+    check_frames(f"The result on '{character}'", frames, bones, mend)
+
+
+def resampled_frames(what: str, frames: int, bones: int, old_fps: float, new_fps: float) -> int:
+    """Return how many frames a motion has at another rate, and refuse it if that is too many.
+
+    The first and the last frame are kept, so a cycle still loops.
+    """
+    count = max(round((frames - 1) * new_fps / old_fps), min(frames - 1, 1)) + 1
+    check_frames(
+        f"Resampled from {old_fps:.4g} to {new_fps:.4g} frames a second, {what}",
+        count,
+        bones,
+        "Check both rates, or split it into shorter clips.",
+    )
+    return count

@@ -20,6 +20,10 @@ from .stack.bake import Job, bake
 from .stack.lifecycle import apply_stack
 from .stack.report import Report
 
+# Frames a second. Hand animation goes down to about 6 and motion capture up to about 480, so a
+# rate outside this range is most likely a slip, such as a rate typed as a BVH's Frame Time.
+USUAL_FPS = (5.0, 500.0)
+
 
 @dataclass(frozen=True)
 class OpenedCharacter:
@@ -35,6 +39,8 @@ def describe_file(file: Path, armature: str | None, action: str | None) -> dict[
     warnings = importing.open_file(file)
     with selection.blaming(file):
         rig = selection.pick_armature(armature, animated=False)
+        if sampling.frame_range(rig) is not None:
+            warnings += rate_warnings(file, sampling.scene_fps())
         return {
             "file": str(file),
             **describe_armature(rig, selection.pick_action(rig, action)),
@@ -63,6 +69,7 @@ def retarget_between_files(
         source = selection.pick_armature(source_armature, animated=True)
         chosen = selection.pick_action(source, action)
         motion = read_clip(source, chosen, sampling.scene_fps())
+    warnings += rate_warnings(clip, motion.fps, recipe.fps)
     name = clip_name(clip, source, chosen, action, warnings)
 
     warnings += importing.open_file(rig, recipe.fps or motion.fps)
@@ -84,6 +91,7 @@ def open_for_warp(file: Path, armature: str | None, action: str | None) -> Opene
         chosen = selection.pick_action(rig, action)
         if chosen and file.suffix.lower() != ".blend":
             prepare(rig, imported=True)
+    warnings += rate_warnings(file, sampling.scene_fps())
     clip_name(file, rig, chosen, action, warnings)
     return OpenedCharacter(rig, chosen, warnings)
 
@@ -99,6 +107,22 @@ def write_result(character: OpenedCharacter, report: Report, output: Path) -> Re
 def read_clip(source: Object, action: Action | None, fps: float) -> Clip:
     clip = sampling.read_clip(source, action)
     return replace(clip, fps=fps, start=max(clip.start, 0))  # a scene cannot start before 0
+
+
+def rate_warnings(file: Path, own_fps: float, given_fps: float | None = None) -> list[str]:
+    """Warn if a clip file's frame rate, or the one that it is resampled to, is far from usual."""
+    low, high = USUAL_FPS
+    unusual, warnings = f"frames a second, far from the usual {low:g} to {high:g}.", []
+    if not low <= own_fps <= high:
+        if file.suffix.lower() == ".bvh":
+            mend = "Set its Frame Time to the seconds from one frame to the next, such as 0.033333."
+        else:
+            mend = "Set the frame rate of its scene, and save or export it again."
+        warnings.append(f"'{file}' has {own_fps:.4g} {unusual} {mend}")
+    if given_fps is not None and not low <= given_fps <= high:
+        mend = "Give another 'fps', or none to keep the clip's rate."
+        warnings.append(f"'{file}' is resampled to {given_fps:.4g} {unusual} {mend}")
+    return warnings
 
 
 def find_ground(name: Path, file: Path) -> Object | Collection:

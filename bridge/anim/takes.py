@@ -8,6 +8,7 @@ import bpy
 import numpy as np
 from bpy.types import Action, Object
 
+from ...core import limits
 from ...core.math.vec import Array
 from ..controls import switches
 from ..system.disk import replacing
@@ -26,11 +27,12 @@ class Take:
     fps: float
     cyclic: bool
 
-    def at_rate(self, fps: float) -> "Take":
-        """As long in seconds. Both ends are kept, so a cycle still loops."""
+    def at_rate(self, fps: float, name: str, rig: Object) -> "Take":
+        """Resample the take for a rig, keeping both ends. An error calls the take `name`."""
         if abs(fps - self.fps) < 1e-3:
             return self
-        count = max(round((self.frames - 1) * fps / self.fps), min(self.frames - 1, 1)) + 1
+        bones = len(rig.pose.bones)
+        count = limits.resampled_frames(f"'{name}'", self.frames, bones, self.fps, fps)
         old, new = np.arange(self.frames), np.linspace(0, self.frames - 1, count)
         tracks = [
             replace(t, values=np.interp(new, old, t.values[:, 0])[:, None])

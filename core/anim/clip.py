@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .. import limits
 from ..math import quat, vec
 from ..math.vec import Array
 from .skeleton import Skeleton, carried_head
@@ -105,6 +106,7 @@ class Clip:
 
     def mixed(self, frames: Array, weights: Array) -> "Clip":
         """Each new frame mixes nearby poses, and bones keep their length. Both are (N, K)."""
+        limits.check_result_frames(self.skeleton.name, len(frames), len(self.skeleton))
         rotations = mix_rotations(self.rotations, frames, weights)
         positions = vec.empty(len(frames), len(self.skeleton), 3)
         parents = self.skeleton.parent_array
@@ -123,7 +125,8 @@ class Clip:
 
     def resampled(self, fps: float) -> "Clip":
         """The same motion at another rate. Both ends are kept, so a cycle still loops."""
-        count = max(round((len(self) - 1) * fps / self.fps), min(len(self) - 1, 1)) + 1
+        name, bones = f"'{self.skeleton.name}'", len(self.skeleton)
+        count = limits.resampled_frames(name, len(self), bones, self.fps, fps)
         at = np.linspace(0, len(self) - 1, count)
         before = np.floor(at).astype(int)
         a, b = self.take(before), self.take(np.minimum(before + 1, len(self) - 1))

@@ -138,11 +138,16 @@ class SceneBatch:
         if target is None:
             self._errors.append(f"'{name}' has been deleted, so no actions were added.")
             return 0
-        titled = self.run.titles(self._copy)
-        for clip, title in titled:
-            take = takes.load(Path(str(clip.output))).at_rate(scene_fps())
+        added = 0
+        for clip, title in self.run.titles(self._copy):
+            try:
+                take = takes.load(Path(str(clip.output))).at_rate(scene_fps(), title, target)
+            except PosewrightError as error:
+                self._errors.append(str(error))
+                continue
             take.as_action(f"{title} on {target.name}", target)
-        return len(titled)
+            added += 1
+        return added
 
 
 def _actions_of(source: Object, target: Object) -> list[Action]:

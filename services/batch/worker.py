@@ -93,6 +93,7 @@ class Bench:
                     file, source, chosen, task["action"], added.warnings, added.actions
                 )
                 wanted.append((chosen, printable(title), output))
+            added.warnings.extend(files.rate_warnings(file, added.fps, options.fps))
             clips = [_caught(file, files.read_clip, source, w[0], added.fps) for w in wanted]
         results = []
         for (_, title, path), clip in zip(wanted, clips, strict=True):
@@ -109,7 +110,9 @@ class Bench:
         loaded = [takes.load(Path(file)) for file in task["takes"]]
         rates = Counter(round(take.fps, 3) for take in loaded)
         fps = max(rates, key=lambda rate: (rates[rate], rate))
-        loaded = takes.with_same_channels([take.at_rate(fps) for take in loaded], self.rig)
+        named = zip(loaded, task["names"], strict=True)
+        loaded = [take.at_rate(fps, name, self.rig) for take, name in named]
+        loaded = takes.with_same_channels(loaded, self.rig)
         output = Path(task["output"])
         if output.suffix.lower() != ".blend":
             bpy.data.batch_remove(list(bpy.data.actions))

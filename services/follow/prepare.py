@@ -12,6 +12,7 @@ from ...bridge.controls.rig_reader import read_rig
 from ...bridge.rig import armature
 from ...bridge.system.cache import Cache
 from ...bridge.system.fingerprint import Fingerprint
+from ...core import limits
 from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
 from ...core.controls import rigify
@@ -234,6 +235,7 @@ def _character(
 
 def _followed(target: Object, whole: Skeleton, ahead: Recording) -> Clip:
     """What a follower does in full detail, over all of its source's motion."""
+    limits.check_result_frames(target.name, len(ahead.clip), len(whole))
     stack, world = stack_of(target), np.array(target.matrix_world)
     recipe = live_recipe(stored.read_recipe(stack))
     controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)

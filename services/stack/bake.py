@@ -16,6 +16,7 @@ from ...bridge.pose_driver import baked
 from ...bridge.rig import armature
 from ...bridge.system.cache import Cache, clear_caches
 from ...bridge.system.fingerprint import Fingerprint
+from ...core import limits
 from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
 from ...core.controls.rig import ControlRig
@@ -168,6 +169,7 @@ def _solve_retarget(
     target: Object, stack: Stack, job: Job, clip: Clip, scene_inputs: SceneInputs
 ) -> _Solution:
     world, recipe = result_action.resting_world(target, stack), job.recipe
+    _check_size(target, clip, recipe.fps)
     whole = armature.read_skeleton(target, world)
     controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
     rig = controls.skeleton if controls else whole
@@ -175,6 +177,7 @@ def _solve_retarget(
         _cached_start(job, core.start_retarget, body_clip(clip), rig), recipe, scene_inputs
     )
     motion = result.motion
+    _check_size(target, motion.clip)  # keying needs all of the bones, and the steps only some
     if controls:
         keys = retarget_keys(target, world, controls, motion)
     else:
@@ -198,9 +201,20 @@ def _solve_own_action(
         _cached_start(job, core.start_own, clip, own.object_motion), recipe, scene_inputs
     )
     motion = result.motion
+    _check_size(target, motion.clip)  # keying needs all of the bones, and the steps only some
     cyclic = motion.time_filter.period == len(motion.clip) - 1 and own.cyclic
     keys = source.keys(motion)
     return _Solution(result, keys, clip.skeleton, controls, own.world, clip.start, cyclic)
+
+
+def _check_size(target: Object, clip: Clip, fps: float | None = None) -> None:
+    """Refuse a clip that is too long for the character's bones, at its own rate or at `fps`."""
+    bones = len(target.data.bones)
+    if fps:
+        what = f"'{clip.skeleton.name}' on '{target.name}'"
+        limits.resampled_frames(what, len(clip), bones, clip.fps, fps)
+    else:
+        limits.check_result_frames(target.name, len(clip), bones)
 
 
 def _cached_start(job: Job, start: Callable[..., core.Start], *source: object) -> core.Start:

@@ -7,6 +7,7 @@ from bpy.types import Action, Object
 
 from ...bridge.anim import keying, sampling
 from ...bridge.rig import constrained_bones
+from ...bridge.scene import constrained_object
 from ...core.analysis.contacts import Contact
 from ...core.anim.skeleton import Skeleton
 from ...core.controls.rig import ControlRig
@@ -124,6 +125,23 @@ def overruled_bone_warnings(target: Object, rig: Skeleton, motion: Motion) -> li
     ]
 
 
+def _overruled_object_warnings(target: Object, motion: Motion) -> list[str]:
+    """Warn of constraints and drivers on the object, if the result has keys on the object."""
+    if motion.object_motion is None:
+        return []
+    culprits = []
+    if constraints := constrained_object.overruling_constraints(target):
+        culprits.append(f"constraints ({listing(constraints, 3)})")
+    if channels := constrained_object.driven_channels(target):
+        culprits.append(f"drivers ({listing(channels, 3)})")
+    if not culprits:
+        return []
+    return [
+        f"The object '{target.name}' has {' and '.join(culprits)} that can overrule the keys "
+        "that move it. Mute them to see the result that these figures are of."
+    ]
+
+
 def limb_switch_warnings(rig: ControlRig, recipe: Recipe) -> list[str]:
     """Warn if FK or IK was asked of a rig whose limbs cannot be switched."""
     mode = recipe.control.controls
@@ -141,7 +159,7 @@ def _warnings(
     motion, retargeted = result.motion, result.retargeted
     bodies = (retargeted.source.body, motion.body) if retargeted else (motion.body,)
     warnings = [f"{body.skeleton.name}: {doubt}" for body in bodies for doubt in body.doubts]
-    warnings += extra_warnings
+    warnings += extra_warnings + _overruled_object_warnings(target, motion)
     if retargeted:
         warnings += _retarget_warnings(retargeted, recipe)
     elif sampling.follows_others(target):
