@@ -11,7 +11,7 @@ from bpy.types import Depsgraph, FCurve, Object
 from ...core.follow.crowd import Posed
 from ...core.math import affine, quat, rotation_modes
 from ...core.math.vec import Array
-from ..rig import skinning
+from ..rig import constrained_bones, skinning
 from ..system import bulk
 from ..system.fingerprint import Fingerprint
 from . import actions, data_paths, sampling
@@ -69,6 +69,20 @@ def motion_print(obj: Object) -> str:
     if not (sampling.follows_others(obj) or any(map(sampling.moves_object, curves))):
         found.add(np.array(obj.matrix_world))
     return str(found)
+
+
+def playback_print(obj: Object, stands_still: bool) -> str:
+    """Fingerprint all that `motion_print` depends on, other than the curves in the actions."""
+    scene, (action, slot) = bpy.context.scene, actions.assigned(obj)
+    strips = [
+        (each.action, each.frame_start, each.frame_end, each.scale, each.repeat)
+        for each in sampling.nla_strips(obj)
+    ]
+    played = action and (action.session_uid, action.frame_range[:]), slot, strips
+    led = sampling.follows_others(obj), bool(constrained_bones.overruled_bones(obj))
+    timing = scene.frame_start, scene.frame_end, sampling.scene_fps()
+    world = np.array(obj.matrix_world) if stands_still else None
+    return str(Fingerprint(rest_print(obj), (played, led, timing), world))
 
 
 def evaluated_objects(graph: Depsgraph) -> set[int]:

@@ -3,7 +3,7 @@
 Each is solved as if its object stood at the origin, so that one analysis of the rig serves all.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from time import perf_counter
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from ..anim.clip import Clip
 from ..math import affine, quat, vec
-from ..math.vec import UP, Array
+from ..math.vec import Array
 from ..retarget.solve import aim
 from ..retarget.source import SourceMetrics
 from ..stack.recipe import Recipe
@@ -57,6 +57,13 @@ class Member:
     hand_pins: Sequence[HandPin]
     place: Place
 
+    def signature(self) -> object:
+        """Return a key that is equal for members whose channels are the same on every frame."""
+        if self.hand_pins:
+            return self
+        arrays = self.spin, *vars(self.metrics).values()
+        return self.lead, self.floor, *(each.tobytes() for each in arrays)
+
 
 def member_of(
     pairing: Pairing, lead: FollowSource, place: Place, hand_pins: Sequence[HandPin]
@@ -92,10 +99,13 @@ class Posed:
 
 class CrowdSolver:
     def __init__(self, pairing: Pairing, members: Sequence[Member]) -> None:
-        self.pairing, self._members = pairing, members
+        self.pairing, self.members = pairing, members
         self.leads = list(dict.fromkeys(each.lead for each in members))
         rows = {lead: row for row, lead in enumerate(self.leads)}
         self._rows = np.array([rows[each.lead] for each in members])
+        self._everyone = np.arange(len(members))
+        self._pinned = [row for row, each in enumerate(members) if each.hand_pins]
+        self._rebases = [_rebase(lead, pairing) for lead in self.leads]
         self._spins = np.array([each.spin for each in members])[:, None]
         self._floors = np.array([each.floor for each in members])
         self._to_armature = np.linalg.inv(np.array([each.place.rest for each in members]))
@@ -110,35 +120,61 @@ class CrowdSolver:
             if first is not None:
                 shown = lead.at(first)
             if shown:
-                live.rotations[row] = quat.mul(shown[0], _rebase(lead, self.pairing))
+                live.rotations[row] = quat.mul(shown[0], self._rebases[row])
                 live.positions[row] = shown[1]
         hover = np.array([lead.hover(frame) for lead in self.leads])[self._rows]
-        clip = live.take(self._rows)
-        positions = quat.rotate(self._spins, clip.positions) - hover[:, None, None] * UP
-        return replace(clip, rotations=quat.mul(self._spins, clip.rotations), positions=positions)
+        return _aligned(live.take(self._rows), self._spins, hover)
 
-    def centres(self, clip: Clip, worlds: Array) -> Array:
-        """Where the bodies will be, whatever their levels."""
-        path = self.pairing.full.path(clip, self._metrics, self._floors)
+    def recorded_sources(self, rows: Array, frames: Array) -> Clip:
+        """Return what `sources` would for these members on these whole frames, both (N,)."""
+        skeleton, hover = self.pairing.source.skeleton, np.zeros(len(rows))
+        rotations, positions = (vec.empty(len(rows), len(skeleton), width) for width in (4, 3))
+        for number, lead in enumerate(self.leads):
+            own = np.flatnonzero(self._rows[rows] == number)
+            shown = lead.shown_on(frames[own])
+            rotations[own] = quat.mul(shown.rotations, self._rebases[number])
+            positions[own], hover[own] = shown.positions, lead.hover(frames[own])
+        return _aligned(Clip(skeleton, rotations, positions, 1.0), self._spins[rows], hover)
+
+    def paths(self, clip: Clip, rows: Array | None = None) -> Array:
+        """Return the point between each member's hips, (N, 3), whatever its level."""
+        return self.pairing.full.path(clip, *self._measures(rows))
+
+    def centres(self, paths: Array, worlds: Array) -> Array:
+        """Take every member's point from `paths` to the world, given its object's matrix."""
         matrices = worlds @ self._to_armature
-        return np.einsum("nij,nj->ni", matrices[:, :3, :3], path) + matrices[:, :3, 3]
+        found: Array = np.einsum("nij,nj->ni", matrices[:, :3, :3], paths) + matrices[:, :3, 3]
+        return found
 
     def solve(self, clip: Clip, levels: Array, frame: float) -> Posed:
-        alike, count = self.pairing.alike, len(clip)
+        def at_level(level: int, rows: Array) -> tuple[Array, ...]:
+            own = clip if rows is self._everyone else clip.take(rows)
+            return self.solve_level(level, own, rows, np.full(len(rows), frame))
+
+        return self.blend_levels(levels, at_level)
+
+    def solve_level(self, level: int, clip: Clip, rows: Array, frames: Array) -> tuple[Array, ...]:
+        """Return `Pairing.solve` for poses of the members in `rows` on `frames`, both (N,)."""
+        return self.pairing.solve(level, clip, *self._measures(rows), self._holds(rows, frames))
+
+    def blend_levels(
+        self, levels: Array, at_level: Callable[[int, Array], tuple[Array, ...]]
+    ) -> Posed:
+        """Give each member its level, asking `at_level` for the rows that need each whole one."""
+        alike, count = self.pairing.alike, len(levels)
         low, high = alike[np.floor(levels).astype(int)], alike[np.ceil(levels).astype(int)]
-        if (low == low[0]).all() and (high == low[0]).all():
-            began, holds = perf_counter(), self._holds(np.arange(count), frame)
-            values = self.pairing.solve(int(low[0]), clip, self._metrics, self._floors, holds)
-            return Posed(*values, np.full(count, (perf_counter() - began) / count))
+        if len(needed := {*low.tolist(), *high.tolist()}) == 1:
+            began = perf_counter()
+            locations, rotations, scales = at_level(needed.pop(), self._everyone)
+            seconds = np.full(count, (perf_counter() - began) / count)
+            return Posed(locations, rotations, scales, seconds)
 
         shape, share = (count, len(self.pairing.bones)), np.where(low == high, 0.0, levels % 1)
         locations, rotations, scales = (np.zeros((*shape, width)) for width in (3, 4, 1))
         total = Posed(locations, rotations, scales, np.zeros(count))
-        for level in np.union1d(low, high).tolist():
+        for level in sorted(needed):
             began, rows = perf_counter(), np.flatnonzero((low == level) | (high == level))
-            own = clip.take(rows), self._metrics.take(rows), self._floors[rows]
-            holds = self._holds(rows, frame)
-            locations, rotations, scales = self.pairing.solve(level, *own, holds)
+            locations, rotations, scales = at_level(level, rows)
             weights = np.where(low[rows] == level, 1 - share[rows], share[rows])[:, None, None]
             signs = np.where(vec.dot(rotations, total.rotations[rows]) < 0, -1.0, 1.0)[..., None]
             total.locations[rows] += weights * locations
@@ -149,23 +185,39 @@ class CrowdSolver:
 
     def in_world(self, clip: Clip, rows: Array, frame: float) -> list[Clip]:
         """A pose for each of these members, in full detail, for others to follow."""
-        own = clip.take(rows), self._metrics.take(rows), self._floors[rows]
-        posed, found = self.pairing.whole(*own, self._holds(rows, frame)), []
+        holds = self._holds(rows, np.full(len(rows), frame))
+        posed, found = self.pairing.whole(clip.take(rows), *self._measures(rows), holds), []
         for at, row in enumerate(rows.tolist()):
-            place = self._members[row].place
+            place = self.members[row].place
             turn = quat.yaw(place.yaw)
             rotations = quat.mul(quat.mul(turn, posed.rotations[at, None]), quat.inverse(turn))
             positions = affine.transform(place.matrix, posed.positions[at, None])
             found.append(replace(posed, rotations=rotations, positions=positions))
         return found
 
-    def _holds(self, rows: Array, frame: float) -> Holds:
+    def _measures(self, rows: Array | None) -> tuple[SourceMetrics, Array]:
+        """Return the sources' metrics and the floors for these members, or for all."""
+        if rows is None or rows is self._everyone:
+            return self._metrics, self._floors
+        if (rows == rows[0]).all():  # one item serves every pose
+            return self.members[rows[0]].metrics, self._floors[rows[:1]]
+        return self._metrics.take(rows), self._floors[rows]
+
+    def _holds(self, rows: Array, frames: Array) -> Holds:
         """Each member's first grip on a side makes one hold, its second the next, and so on."""
         found: dict[tuple[int, str], tuple[Array, Array]] = {}
-        for at, row in enumerate(rows.tolist()):
-            for number, hand_pin in enumerate(self._members[row].hand_pins):
+        for row in self._pinned:
+            if not len(own := np.flatnonzero(rows == row)):
+                continue
+            for number, hand_pin in enumerate(self.members[row].hand_pins):
                 if (key := (number, hand_pin.side)) not in found:
                     found[key] = np.zeros(len(rows)), np.zeros((len(rows), 3))
-                weight, point = hand_pin.on(np.array([frame]))
-                found[key][0][at], found[key][1][at] = weight[0], point[0]
+                found[key][0][own], found[key][1][own] = hand_pin.on(frames[own])
         return [(key[1], *found[key]) for key in sorted(found)]
+
+
+def _aligned(clip: Clip, rotations: Array, hover: Array) -> Clip:
+    """Rotate each pose about the origin by (N, 1, 4) `rotations`, and lower it by (N,) `hover`."""
+    positions = quat.rotate(rotations, clip.positions)
+    positions[..., 2] -= hover[:, None]
+    return replace(clip, rotations=quat.mul(rotations, clip.rotations), positions=positions)

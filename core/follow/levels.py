@@ -44,4 +44,5 @@ class FollowSettings(Checked):
 def levels_at(distance: Array, first: Array, band: Array) -> Array:
     """Level 1 begins at the distance `first`."""
     whole, part = np.divmod(np.log2(np.maximum(distance / first, 0.5)) + 1, 1)
-    return np.minimum(whole + vec.smoothstep((part - 1) / band, -1, 0), LAST_LOD)
+    levels: Array = whole + vec.smoothstep((part - 1) / band, -1, 0)
+    return np.minimum(levels, LAST_LOD)

@@ -10,6 +10,11 @@ from ..math import quat, vec
 from ..math.vec import Array
 from ..retarget.source import Source
 
+# Blender poses in single precision. A pose that is nearer than this to the recording is the same.
+SAME_ROTATION = 5e-5  # radians
+SAME_POSITION = 2e-5  # leg lengths
+SINGLE_PRECISION = 1e-6  # of a coordinate, after a chain of bones
+
 
 @dataclass(frozen=True, eq=False)
 class FollowSource:
@@ -35,10 +40,26 @@ class FollowSource:
         untouched = vec.norm(positions - self.at(frame)[1]).max() < size
         return first if untouched or frame % 1 else None
 
-    def hover(self, frame: float) -> float:
+    def shown_on(self, frames: Array) -> Clip:
+        """Return the poses to follow on these whole frames, if the source plays as recorded."""
+        clip = self.recorded
+        return clip.take(np.clip(frames - clip.start, self.source.held, len(clip) - 1))
+
+    def is_as_recorded(self, frame: int, rotations: Array, positions: Array) -> bool:
+        """Tell whether a pose, (B, 4) and (B, 3) in world space, is the one recorded there."""
+        recorded_rotations, recorded_positions = self.at(frame)
+        allowed = SAME_POSITION * self.source.body.leg_length()
+        allowed += SINGLE_PRECISION * np.abs(recorded_positions).max()
+        return bool(
+            np.abs(positions - recorded_positions).max() < allowed
+            and quat.difference(rotations, recorded_rotations).max() < SAME_ROTATION
+        )
+
+    def hover(self, frames: Array | float) -> Array:
+        """Return how far the source is lowered to the floor on these frames."""
         if (gap := self.source.hover) is None:
-            return 0.0
-        return float(np.interp(frame - self.recorded.start, np.arange(len(gap)), gap))
+            return np.zeros_like(frames, float)
+        return np.asarray(np.interp(frames - self.recorded.start, np.arange(len(gap)), gap))
 
 
 def whole_clip(clip: Clip, skeleton: Skeleton) -> Clip:

@@ -1,7 +1,8 @@
 """Pose every follower on the current frame."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -11,11 +12,12 @@ from ...bridge.anim import follow as live
 from ...core.anim.clip import Clip
 from ...core.follow.crowd import CrowdSolver
 from ...core.follow.levels import levels_at
+from ...core.follow.look_ahead import LookAhead
 from ...core.follow.source import whole_clip
 from ...core.math import vec
 from ...core.math.vec import Array
 from ...core.settings import LAST_LOD
-from .prepare import Follower
+from .prepare import Follower, Recording
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,28 @@ class FrameContext:
         self.frame = float(graph.scene_eval.frame_current_final)
         # Followers that lead others. Blender evaluates them only once all are posed.
         self.solved: dict[int, Clip] = {}
+        self._as_recorded: dict[Recording, bool] = {}
+
+    def plays_as_recorded(self, follower: Follower) -> bool:
+        """Tell whether the follower's source has, on this whole frame, the pose that was read."""
+        recording = follower.recording
+        if recording not in self._as_recorded:
+            self._as_recorded[recording] = self._compare(follower)
+        return self._as_recorded[recording]
+
+    def _compare(self, follower: Follower) -> bool:
+        recording, rig = follower.recording, self.objects[follower.source]
+        if follower.depth or not recording.moves:
+            return False
+        if not live.is_evaluated(rig, self.graph, self.shown):
+            return True
+        rotations, positions = live.read_poses(
+            [rig.evaluated_get(self.graph)],
+            [recording.world],
+            follower.shared.source_bones,
+            recording.whole.orientations[recording.shown],
+        )
+        return follower.member.lead.is_as_recorded(int(self.frame), rotations[0], positions[0])
 
 
 class FollowerGroup:
@@ -45,6 +69,7 @@ class FollowerGroup:
         self.uids, self._shared = list(followers), first.shared
         self._followed = np.flatnonzero([uid in sources for uid in followers])
         self.batch = CrowdSolver(first.shared.pairing, [each.member for each in followers.values()])
+        self.look_ahead = LookAhead(self.batch)
         by_lead = {each.member.lead: each for each in followers.values()}
         self._leading = [by_lead[lead] for lead in self.batch.leads]
 
@@ -73,13 +98,22 @@ class FollowerGroup:
         return self.batch.sources(clip, known, stage.frame)
 
     def play(self, stage: FrameContext, new_frame: bool) -> dict[int, Played]:
-        began, graph, clip = perf_counter(), stage.graph, self.sources(stage)
+        began, graph, frame = perf_counter(), stage.graph, stage.frame
         rigs = [stage.objects[uid] for uid in self.uids]
+        evaluated = [rig.evaluated_get(graph) for rig in rigs]
+        clip = None
         if len(self._followed):
-            poses = self.batch.in_world(clip, self._followed, stage.frame)
+            clip = self.sources(stage)
+            poses = self.batch.in_world(clip, self._followed, frame)
             stage.solved.update(zip((self.uids[row] for row in self._followed), poses, strict=True))
-        levels = self._levels([rig.evaluated_get(graph) for rig in rigs], clip, graph)
-        posed = self.batch.solve(clip, levels, stage.frame)
+        # An edit may be one of many in a drag, each of which would throw a run of frames away.
+        if new_frame and self._can_look_ahead(stage):
+            levels = self._levels(evaluated, partial(self.look_ahead.paths, int(frame)), graph)
+            posed = self.look_ahead.solve(levels, int(frame))
+        else:
+            clip = clip or self.sources(stage)
+            levels = self._levels(evaluated, partial(self.batch.paths, clip), graph)
+            posed = self.batch.solve(clip, levels, frame)
         live.keep_keyed(rigs, stage.followers, graph)
         changed = self._shared.writer.write(rigs, posed)
         for rig, differs in zip(rigs, changed, strict=True):
@@ -89,16 +123,25 @@ class FollowerGroup:
         seconds = posed.seconds + (perf_counter() - began - posed.seconds.sum()) / len(rigs)
         return dict(zip(self.uids, map(Played, levels.tolist(), seconds.tolist()), strict=True))
 
-    def _levels(self, evaluated: Sequence[Object], clip: Clip, graph: Depsgraph) -> Array:
+    def _can_look_ahead(self, stage: FrameContext) -> bool:
+        if not (stage.frame.is_integer() and self.look_ahead.is_worthwhile):
+            return False
+        return all(map(stage.plays_as_recorded, self._leading))
+
+    def _levels(
+        self, evaluated: Sequence[Object], paths: Callable[[], Array], graph: Depsgraph
+    ) -> Array:
         stored = (each.posewright_follow for each in evaluated)  # type: ignore[attr-defined]
         rows = [(each.by_distance, each.level, each.lod_distance, each.lod_band) for each in stored]
         by_distance, levels, first, band = np.array(rows).T
         found = np.zeros(len(rows))
         if by_distance.any() and (camera := graph.scene_eval.camera):
-            centres = self.batch.centres(clip, np.array([each.matrix_world for each in evaluated]))
+            worlds = np.array([each.matrix_world for each in evaluated])
+            centres = self.batch.centres(paths(), worlds)
             eye = np.array(camera.matrix_world.translation)
             found = levels_at(vec.norm(centres - eye), np.maximum(first, vec.TINY), band)
-        return np.clip(np.nan_to_num(np.where(by_distance, found, levels)), 0, LAST_LOD)
+        # A level that is not a number counts as 0.
+        return np.minimum(np.fmax(np.where(by_distance, found, levels), 0), LAST_LOD)
 
 
 def groups_of(followers: Mapping[int, Follower]) -> list[FollowerGroup]:

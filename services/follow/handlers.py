@@ -31,14 +31,12 @@ class _State:
     )  # for each scene's
     armatures: set[int] | None = None  # those in the file when it was last looked through
     stamps: dict[int, object] = field(default_factory=dict)  # of the sources then
+    # Sources whose keys were read since the last frame change, which can hide an edit of them.
+    checked: set[int] = field(default_factory=set)
     busy: bool = False
 
 
 _state = _State()
-
-
-def follower_of(obj: Object) -> Follower | None:
-    return _state.followers.get(obj.session_uid)
 
 
 def error_of(obj: Object) -> str:
@@ -50,7 +48,7 @@ def last_played(obj: Object) -> Played | None:
 
 
 def preparer() -> Preparer:
-    return Preparer(list(_state.followers.values()))
+    return Preparer(list(_state.followers.values()), _state.checked)
 
 
 @contextmanager
@@ -85,6 +83,7 @@ def refresh(edited: set[int] | None = None) -> None:
                 followers[uid] = old if old and kept else _prepared(rig, making, old)
             except PosewrightError as error:
                 errors[uid] = str(error)
+    _state.checked |= making.sources_read
     if followers != before:
         _state.groups = {}
     _state.followers, _state.errors, _state.armatures = followers, errors, set(rigs)
@@ -143,6 +142,7 @@ def _catch_up(graph: Depsgraph) -> None:
 def _on_frame(scene: Scene, graph: Depsgraph) -> None:
     if _state.busy:
         return
+    _state.checked.clear()
     if graph.mode == "VIEWPORT" and scene == bpy.context.scene:
         _catch_up(graph)
     _play(scene, graph, new_frame=True)

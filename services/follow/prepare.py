@@ -1,6 +1,6 @@
 """All that is worked out for a follower before it plays. Nothing here keeps Blender's data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -43,6 +43,7 @@ class Recording:
 
     key: str
     rest: str
+    playback: str  # see bridge.anim.follow.playback_print
     whole: Skeleton
     clip: Clip
     shown: list[int]  # for each bone of the clip, one of the whole rig
@@ -129,9 +130,16 @@ def inputs_of(objects: Sequence[Object]) -> frozenset[int]:
 class Preparer:
     """For one pass over the followers, in which each source is looked at once."""
 
-    def __init__(self, known: list[Follower]) -> None:
+    def __init__(self, known: list[Follower], checked: Container[int] = ()) -> None:
+        """The keys of the `checked` sources are as recorded, unless an action has been edited."""
+        self._checked = checked
         self._known = {each.recording.key: each.recording for each in known}
         self._recordings: dict[int, Recording] = {}
+        self._only_posed: dict[Recording, bool] = {}
+
+    @property
+    def sources_read(self) -> set[int]:
+        return set(self._recordings)
 
     def follower(
         self, target: Object, source: Object | None, recipe: Recipe, scene_refs: SceneRefs
@@ -190,11 +198,19 @@ class Preparer:
         """None of these edits matters to it. Most edits of a source only pose it."""
         if source is None or not source.users_collection or edited & old.inputs:
             return False
-        return not edited & old.source_inputs or (
-            source.mode != "EDIT"
-            and self.recording(source) is old.recording
-            and inputs_of([source]) <= old.source_inputs
-        )
+        if not edited & old.source_inputs:
+            return True
+        if source.mode == "EDIT" or not inputs_of([source]) <= old.source_inputs:
+            return False
+        # Reading every key again would cost more than the solve that follows the edit.
+        only_rig = edited & old.source_inputs <= {source.session_uid, source.data.session_uid}
+        if only_rig and old.source in self._checked and not (old.depth or is_following(source)):
+            if (recording := old.recording) not in self._only_posed:
+                now = live.playback_print(source, recording.world is not None)
+                self._only_posed[recording] = now == recording.playback
+            if self._only_posed[recording]:
+                return True
+        return self.recording(source) is old.recording
 
     def recording(self, source: Object) -> Recording:
         if (uid := source.session_uid) not in self._recordings:
@@ -219,7 +235,8 @@ class Preparer:
             ahead = self.recording(armature.require_armature(stack_of(source).source, "source"))
             clip, moves = whole_clip(_followed(source, whole, ahead), clip.skeleton), ahead.moves
         shown = list(anatomy.shown_by if anatomy else range(len(whole)))
-        return Recording(key, live.rest_print(source), whole, clip, shown, world, moves)
+        playback = live.playback_print(source, world is not None)
+        return Recording(key, live.rest_print(source), playback, whole, clip, shown, world, moves)
 
 
 def _character(

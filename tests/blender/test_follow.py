@@ -6,6 +6,7 @@ import bpy
 import numpy as np
 import pytest
 import scenes
+from following import JUMPS, assert_alike, baked_twin, camera_at, pose, turn
 from numpy.testing import assert_allclose
 
 import posewright
@@ -18,36 +19,6 @@ from posewright.services.demo.character import build_character
 from posewright.services.follow import handlers as follow_handlers
 from posewright.services.follow.lifecycle import start_following
 from support import BRUTE, LANKY, SPROUT, WALK
-
-JUMPS = np.random.default_rng(0).permutation(np.arange(1, 98))[:8].tolist()
-
-
-def baked_twin(source, rig, **settings):
-    other = twin(rig)
-    api.retarget(source, other, foot_ik=False, **settings)
-    return other
-
-
-def pose(rig, graph=None):
-    shown = rig.evaluated_get(graph or bpy.context.evaluated_depsgraph_get())
-    return np.array([shown.matrix_world @ bone.matrix for bone in shown.pose.bones])
-
-
-def assert_alike(first, second, frames=JUMPS):
-    for frame in frames:
-        scenes.go_to(frame)
-        assert_allclose(pose(first), pose(second), atol=1e-4, err_msg=f"frame {frame}")
-
-
-def camera_at(*location):
-    camera = bpy.context.scene.camera = builders.link("Camera", bpy.data.cameras.new("Camera"))
-    camera.location = location
-    return camera
-
-
-def turn(rig, bone, angle=0.5):
-    rig.pose.bones[bone].rotation_quaternion = (math.cos(angle / 2), math.sin(angle / 2), 0, 0)
-    bpy.context.view_layer.update()
 
 
 def listening():
@@ -120,7 +91,7 @@ def test_one_batch_serves_a_crowd_with_several_sources(source, target):
     baked = [baked_twin(leads[n], rig, lod=n) for n, rig in enumerate(crowd)]
     for lod, rig in enumerate(crowd):
         api.follow(leads[lod], rig, lod)
-    assert len({follow_handlers.follower_of(rig).shared for rig in crowd}) == 1
+    assert len({follow_handlers.preparer().stored(rig).shared for rig in crowd}) == 1
     for pair in zip(crowd, baked, strict=True):
         assert_alike(*pair, JUMPS[:3])
 
