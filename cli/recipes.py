@@ -8,8 +8,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from ..bridge.system.text import decode_lines
 from ..core.errors import PosewrightError, suggestion
-from ..core.formats.text import decode
 from ..core.limits import MOST_RECIPE_BYTES
 
 VERSION = 1
@@ -42,8 +42,9 @@ def read_recipe(file: Path, parser: argparse.ArgumentParser) -> dict[str, Any]:
         for key, value in _document(file).items():
             flag = flags.get(key.replace("_", "-"))
             if flag is None:
-                table = " Put keys at the top, under no [heading]." * isinstance(value, dict)
-                hint = table or suggestion(key, flags) or " The keys are the flags in --help."
+                hint = suggestion(key, flags) or " The keys are the flags in --help."
+                if isinstance(value, dict):
+                    hint = " Put keys at the top, under no [heading]."
                 raise PosewrightError(f"there is an unknown key '{key}'.{hint}")
             several = flag.dest in _LISTS and isinstance(value, list)
             values = [
@@ -62,7 +63,7 @@ def _document(file: Path) -> dict[str, Any]:
                 raise PosewrightError("it is too large to be one. Give a TOML file.")
     except OSError as error:
         raise PosewrightError(f"it cannot be read ({error.strerror}). Check the path.") from None
-    document = _parse(decode(data))
+    document = _parse(decode_lines(data))
     version = document.pop("version", VERSION)
     if type(version) is not int or version < 1:
         raise PosewrightError(f"'version' must be a whole number, such as {VERSION}.")

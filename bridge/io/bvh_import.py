@@ -19,7 +19,7 @@ from ..system import bulk, disk
 
 def read(path: Path) -> Take:
     name = bpy.path.display_name_from_filepath(str(path))
-    return bvh.loads(disk.read_bytes(path, limits.MOST_BVH_BYTES), name)
+    return bvh.loads(disk.read_text(path, limits.MOST_BVH_BYTES), name)
 
 
 def build(take: Take) -> Object:

@@ -12,6 +12,7 @@ import bpy
 
 from ...core.errors import PosewrightError
 from ...core.formats import gltf
+from ..system.text import decode
 
 _DECODERS = {"draco": "Draco", "meshopt": "meshopt", "basisu": "Basis Universal"}
 
@@ -27,9 +28,16 @@ class Checked:
         return gltf.frame_rate(self.document)
 
 
-def read(path: Path) -> Checked:
+def read_document(path: Path) -> tuple[dict[str, Any], bool]:
+    """Return the file's JSON, and whether it is in a form that Blender's importer reads."""
     with path.open("rb") as file:
-        document, plain = gltf.read_document(file, path.stat().st_size)
+        data, binary = gltf.read_json(file, path.stat().st_size)
+    text = decode(data)
+    return gltf.parse_document(text), binary or text.encode() == data
+
+
+def read(path: Path) -> Checked:
+    document, plain = read_document(path)
     gltf.check_limits(document)
     for name in map(unquote, gltf.buffer_files(document)):
         if not (path.parent / name).is_file():
@@ -40,8 +48,7 @@ def read(path: Path) -> Checked:
 def data_files(path: Path) -> list[Path]:
     """Those that it keeps its buffers in, or none if it cannot be read."""
     try:
-        with path.open("rb") as file:
-            document = gltf.read_document(file, path.stat().st_size)[0]
+        document = read_document(path)[0]
     except (PosewrightError, OSError):
         return []
     return [path.parent / unquote(uri) for uri in gltf.buffer_files(document)]

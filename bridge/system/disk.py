@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 from pathlib import Path
 
 from ...core.errors import PosewrightError
+from .text import decode_lines
 
 
 def as_path(value: object, name: str) -> Path:
@@ -30,15 +31,15 @@ def require_file(path: Path) -> None:
         raise PosewrightError(f"'{path}' cannot be read. Check its permissions.")
 
 
-def read_bytes(path: Path, most: int) -> bytes:
-    """An error leaves naming the file to the caller."""
+def read_text(path: Path, most: int) -> str:
+    """Read a text file of at most `most` bytes. An error leaves naming the file to the caller."""
     try:
         if (size := path.stat().st_size) > most:
             raise PosewrightError(
                 f"it is {size / 1e6:,.0f} MB, and the limit is {most / 1e6:,.0f} MB. "
                 "Check that it is the right file, or split it."
             )
-        return path.read_bytes()
+        return decode_lines(path.read_bytes())
     except OSError as error:
         raise PosewrightError(f"{error.strerror or error}. Copy it again.") from None
 

@@ -8,15 +8,14 @@ from typing import Any, BinaryIO
 
 from .. import limits
 from ..errors import PosewrightError
-from . import text
 
 _WIDTHS = {"VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT2": 4, "MAT3": 9, "MAT4": 16}
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
 _USUAL_RATE = 30.0
 
 
-def read_document(file: BinaryIO, size: int) -> tuple[dict[str, Any], bool]:
-    """The JSON, and whether it is in a form that Blender's importer reads."""
+def read_json(file: BinaryIO, size: int) -> tuple[bytes, bool]:
+    """Return the JSON part of a .gltf or .glb of `size` bytes, and whether the file is a .glb."""
     start = file.read(20)
     binary = start.startswith(b"glTF")
     if binary:
@@ -25,9 +24,13 @@ def read_document(file: BinaryIO, size: int) -> tuple[dict[str, Any], bool]:
             raise PosewrightError("it is glTF 1. Export it as glTF 2.")
         if max(stated, 20 + length) > size:
             raise PosewrightError(f"it is cut off after {size:,} bytes. Export or copy it again.")
-    data = file.read(length) if binary else start + file.read()
+    return file.read(length) if binary else start + file.read(), binary
+
+
+def parse_document(text: str) -> dict[str, Any]:
+    """Parse the JSON part, or say that it is not that of a glTF file."""
     try:
-        document = json.loads(text.decode(data))
+        document = json.loads(text)
     except json.JSONDecodeError as error:
         raise PosewrightError(
             f"line {error.lineno} is not valid JSON ({error.msg}). Export or copy it again."
@@ -36,7 +39,7 @@ def read_document(file: BinaryIO, size: int) -> tuple[dict[str, Any], bool]:
         document = None
     if not isinstance(document, dict):
         raise PosewrightError("it is not a glTF file. Export it again.")
-    return document, binary or text.is_plain_utf8(data)
+    return document
 
 
 def check_limits(document: dict[str, Any]) -> None:

@@ -4,12 +4,11 @@ import json
 import math
 import re
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NoReturn
 
 from ..errors import PosewrightError, listing, suggestion
-from .text import decode
 
-_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[{}]|NaN|-?Infinity')
+_UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")  # in a name that Blender keeps
 _SLIPS = {  # what people type, by the text around the place where parsing stops, which is \0
     r",\s*\0\s*[]}]|\0,\s*[]}]": "Take out the comma before the closing bracket.",
     r"\d,\0\d": "Write decimals with a point.",
@@ -19,11 +18,12 @@ _SLIPS = {  # what people type, by the text around the place where parsing stops
 }
 
 
-def load_document(
-    data: bytes | str, kind: str, version: int, keys: Collection[str]
-) -> dict[str, Any]:
-    """`kind` is what its "format" must say. Bytes may be in any encoding that `decode` knows."""
-    document = _parse(decode(data) if isinstance(data, bytes) else data.lstrip("\ufeff"))
+def load_document(source: str, kind: str, version: int, keys: Collection[str]) -> dict[str, Any]:
+    """Parse a file of ours, and check its format, its version and its top-level keys.
+
+    `kind` is what its "format" must say, and `version` is the newest that can be read.
+    """
+    document = _parse(source)
     if not isinstance(document, dict) or document.get("format") != kind:
         raise PosewrightError(f'it is another kind of file: it should have "format": "{kind}".')
     if type(found := document.get("version")) is not int or found < 1:
@@ -39,7 +39,9 @@ def _parse(source: str) -> Any:
     if not source.strip():
         raise PosewrightError("it is empty. Save or copy it again.")
     try:
-        document = json.loads(source)
+        return json.loads(
+            source, object_pairs_hook=_checked_object, parse_constant=_refuse_constant
+        )
     except json.JSONDecodeError as error:
         around = f"{source[max(error.pos - 200, 0) : error.pos]}\0{source[error.pos :][:200]}"
         mends = (mend for slip, mend in _SLIPS.items() if re.search(slip, around))
@@ -49,29 +51,31 @@ def _parse(source: str) -> Any:
         ) from None
     except (RecursionError, ValueError):
         return None
-    _check_tokens(source)
-    return document
 
 
-def _check_tokens(source: str) -> None:
-    """Refuse what Python's parser lets through: NaN, and a key that silently replaces another."""
-    keys: list[set[str]] = []
-    for token in _TOKEN.finditer(source):
-        fault = None
-        if token[0] == "{":
-            keys.append(set())
-        elif token[0] == "}":
-            keys.pop()
-        elif not token[1]:
-            fault = f"has {token[0]}. Give a number there."
-        elif re.search(r"[\0\ud800-\udfff]", name := json.loads(token[1])):
-            fault = "has a name with a character that Blender cannot store. Take it out."
-        elif token[2]:
-            fault = f"repeats the key '{name}'. Keep one of them." if name in keys[-1] else None
-            keys[-1].add(name)
-        if fault:
-            line = source.count("\n", 0, token.start()) + 1
-            raise PosewrightError(f"line {line} {fault}")
+def _refuse_constant(word: str) -> NoReturn:
+    raise PosewrightError(f"it has {word} where a number should be. Search for it, and replace it.")
+
+
+def _checked_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build one JSON object, refusing a key that would silently replace another."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        _check_names([key, value])
+        if key in found:
+            raise PosewrightError(f"it repeats the key '{key}' in one object. Keep one of them.")
+        found[key] = value
+    return found
+
+
+def _check_names(values: list[Any]) -> None:
+    for value in values:
+        if isinstance(value, list):
+            _check_names(value)
+        elif isinstance(value, str) and _UNSTORABLE.search(value):
+            raise PosewrightError(
+                f"the name {value[:63]!r} has a character that Blender cannot store. Take it out."
+            )
 
 
 def table(value: Any, where: str, known: Collection[str] | None = None) -> dict[str, Any]:

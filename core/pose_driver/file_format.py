@@ -68,9 +68,9 @@ def read_bones(value: Any, where: str) -> dict[str, Transform]:
     }
 
 
-def loads(data: bytes, find: Callable[[dict[str, Any]], Any]) -> list[Driver]:
+def loads(source: str, find: Callable[[dict[str, Any]], Any]) -> list[Driver]:
     """`find` looks up what `owner` named."""
-    rows = items(load_document(data, FORMAT, VERSION, ["drivers"]).get("drivers"), "'drivers'")
+    rows = items(load_document(source, FORMAT, VERSION, ["drivers"]).get("drivers"), "'drivers'")
     return [_driver(row, number, find) for number, row in enumerate(rows, 1)]
 
 

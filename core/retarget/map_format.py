@@ -33,8 +33,8 @@ def dumps(bone_map: BoneMap) -> str:
     return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
 
 
-def loads(text: bytes | str) -> BoneMap:
-    """Bytes may be in any encoding that `text.decode` knows."""
+def loads(text: str) -> BoneMap:
+    """Read a bone map from its JSON text."""
     data = load_document(text, FORMAT, VERSION, ["chains", "offsets", "controls", "pins"])
     chains, offsets = data.get("chains"), data.get("offsets", {})
     if not isinstance(chains, list | None) or not isinstance(offsets, dict):

@@ -71,7 +71,7 @@ class Ledger:
             return
         head, *lines = self._path.read_bytes().split(b"\n")
         try:
-            load_document(head, FORMAT, VERSION, ())
+            load_document(head.decode(errors="replace"), FORMAT, VERSION, ())
         except PosewrightError as error:
             raise PosewrightError(f"'{self._path}': {error} Or delete it to start anew.") from None
         for line in lines:

@@ -45,8 +45,8 @@ def import_drivers(rig: Object, file: Path) -> list[PoseDriver]:
     disk.require_file(file)
     existing = {each.name: each for each in store.list_drivers(rig)}
     try:
-        data = disk.read_bytes(file, MOST_JSON_BYTES)
-        drivers = file_format.loads(data, lambda row: _find(rig, row))
+        content = disk.read_text(file, MOST_JSON_BYTES)
+        drivers = file_format.loads(content, lambda row: _find(rig, row))
         taken: set[Place] = set()
         for number, driver in enumerate(drivers):
             uid = existing[driver.name].uid if driver.name in existing else "new"

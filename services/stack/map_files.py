@@ -18,7 +18,7 @@ def read_map(path: str | os.PathLike[str]) -> BoneMap:
     file = disk.as_path(path, "path")
     disk.require_file(file)
     try:
-        return map_format.loads(disk.read_bytes(file, MOST_JSON_BYTES))
+        return map_format.loads(disk.read_text(file, MOST_JSON_BYTES))
     except PosewrightError as error:
         raise PosewrightError(f"Bone map '{file}': {error}") from None
 

@@ -56,7 +56,7 @@ def assert_as_blender_imports(path, clean=None):
 
 
 def has_a_fork_of_no_length(path):
-    joints = bvh.loads(path.read_bytes(), "").joints
+    joints = bvh.loads(path.read_text(encoding="utf-8"), "").joints
     for number, joint in enumerate(joints):
         children = [each.offset for each in joints if each.parent == number]
         if len(children) > 1 and any(joint.offset) and np.abs(np.mean(children, 0)).max() < 1e-3:

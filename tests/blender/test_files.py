@@ -14,10 +14,9 @@ from numpy.testing import assert_allclose
 
 from posewright import api
 from posewright.bridge.anim import pose_state
-from posewright.bridge.io import exporting, importing
+from posewright.bridge.io import exporting, gltf_import, importing
 from posewright.bridge.scene import builders
 from posewright.cli.main import run
-from posewright.core.formats import gltf
 from posewright.services.demo.character import build_character
 from posewright.services.demo.figure import make_figure
 from support import ACTOR_FIGURE, BRUTE, IN_PLACE, LANKY, WALK, edited
@@ -126,8 +125,7 @@ def test_blenders_exporters_with_the_manuals_settings(source, target, tmp_path, 
 
 def glb_curves(path):
     """The bones that each animation has channels for."""
-    with path.open("rb") as file:
-        document = gltf.read_document(file, path.stat().st_size)[0]
+    document = gltf_import.read_document(path)[0]
     return [
         [document["nodes"][channel["target"]["node"]]["name"] for channel in animation["channels"]]
         for animation in document["animations"]

@@ -255,7 +255,7 @@ def test_limits_hold_for_what_is_already_in_the_scene(source, target):
         api.retarget(source, target)
     assert target.animation_data is None or target.animation_data.action is None
 
-    deep = builders.build_armature(bvh.loads(chain(limits.MOST_DEPTH), "Rope").skeleton)
+    deep = builders.build_armature(bvh.loads(chain(limits.MOST_DEPTH).decode(), "Rope").skeleton)
     bpy.ops.object.mode_set(mode="EDIT")
     last, bone = deep.data.edit_bones[-1], deep.data.edit_bones.new("one more")
     bone.tail, bone.parent = (0, 0, 1), last

@@ -6,6 +6,7 @@ import pytest
 from bvh_samples import CLEAN, FORMS, chain, mutations
 from numpy.testing import assert_allclose, assert_array_equal
 
+from posewright.bridge.system.text import decode_lines
 from posewright.core import limits
 from posewright.core.errors import PosewrightError
 from posewright.core.formats import bvh
@@ -14,7 +15,7 @@ from support import WALK
 
 
 def read(text):
-    return bvh.read_clip(text.encode() if isinstance(text, str) else text, "take")
+    return bvh.read_clip(decode_lines(text.encode() if isinstance(text, str) else text), "take")
 
 
 def test_a_clean_file():

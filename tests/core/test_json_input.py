@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from posewright.bridge.system.text import decode_lines
 from posewright.core import limits
 from posewright.core.errors import PosewrightError
 from posewright.core.pose_driver import file_format
@@ -17,8 +18,8 @@ DRIVERS = f"""{{"format": "{file_format.FORMAT}", "version": 1,
 "outputs": [{{"shape_key": "Bulge", "value": 0.5}}]}}]}}]}}
 """
 READERS = {
-    "map": (MAP, lambda data: map_format.loads(data).chains[0].source[0]),
-    "drivers": (DRIVERS, lambda data: file_format.loads(data, str)[0].sources[0]),
+    "map": (MAP, lambda data: map_format.loads(decode_lines(data)).chains[0].source[0]),
+    "drivers": (DRIVERS, lambda data: file_format.loads(decode_lines(data), str)[0].sources[0]),
 }
 
 
@@ -43,8 +44,8 @@ def test_encodings_and_line_ends(kind, line_end, encoding, name):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("0.5", "NaN", "line 3 has NaN"),
-        ("0.5", "-Infinity", "line 3 has -Infinity"),
+        ("0.5", "NaN", "it has NaN where a number should be"),
+        ("0.5", "-Infinity", "it has -Infinity where a number should be"),
         ("0.5", "1e999", "must be"),
         ("0.5", "1" + "0" * 400, "must be"),
         ("0.5", "0,5", "line 3 .* Write decimals with a point"),
@@ -53,8 +54,9 @@ def test_encodings_and_line_ends(kind, line_end, encoding, name):
         ("0.5", '0.5, "colour": 1', "unknown key 'colour'"),
         ("0.5", "[" * 100_000, "another kind of file|not valid JSON"),
         ('"NAME"', "'NAME'", "line 2 .* straight double quotes"),
-        ("NAME", r"\\ud800", "line 2 has a name"),
-        ('"name"', '"name": "x", "name"', "line 2 repeats the key 'name'"),
+        ("NAME", r"\\ud800", r"the name '\\ud800' has a character"),
+        ("NAME", r"a\\u0000", r"the name 'a\\x00' has a character"),
+        ('"name"', '"name": "x", "name"', "it repeats the key 'name'"),
         ("0.5.*", "0.5", "It is cut off"),
         ("(?s).+", " ", "it is empty"),
     ],
@@ -70,4 +72,4 @@ def test_too_many_targets():
     document = json.loads(DRIVERS)
     document["drivers"][0]["targets"] *= limits.MOST_TARGETS + 1
     with pytest.raises(PosewrightError, match="'elbow' has more than 256 targets"):
-        file_format.loads(json.dumps(document).encode(), str)
+        file_format.loads(json.dumps(document), str)

@@ -3,6 +3,7 @@ import math
 
 import pytest
 
+from posewright.bridge.system.text import decode_lines
 from posewright.core.errors import PosewrightError
 from posewright.core.retarget import map_format
 from posewright.core.retarget.chains import BoneMap, Chain
@@ -31,7 +32,9 @@ EXPECTED = BoneMap(
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_version_1(encoding):
-    assert map_format.loads(VERSION_1.replace("\n", "\r\n").encode(encoding)) == EXPECTED
+    assert (
+        map_format.loads(decode_lines(VERSION_1.replace("\n", "\r\n").encode(encoding))) == EXPECTED
+    )
 
 
 @pytest.mark.parametrize("bone_map", [EXPECTED, BoneMap(None, EXPECTED.offsets)])

@@ -7,6 +7,7 @@ from rbf_cases import vectors
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
+from posewright.bridge.system.text import decode_lines
 from posewright.core.errors import PosewrightError
 from posewright.core.math import quat
 from posewright.core.pose_driver import file_format
@@ -148,7 +149,9 @@ def example():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_json_round_trip(encoding):
     text = file_format.dumps([example()], lambda output: {"owner": output.owner})
-    assert file_format.loads(text.encode(encoding), lambda row: row["owner"]) == [example()]
+    assert file_format.loads(decode_lines(text.encode(encoding)), lambda row: row["owner"]) == [
+        example()
+    ]
 
 
 @pytest.mark.parametrize(
@@ -165,4 +168,4 @@ def test_json_round_trip(encoding):
 def test_bad_json(old, new, message):
     text = file_format.dumps([example()], lambda output: {}).replace(old, new)
     with pytest.raises(PosewrightError, match=message):
-        file_format.loads(text.encode(), lambda row: None)
+        file_format.loads(text, lambda row: None)

@@ -21,7 +21,7 @@ MAY_IMPORT = {
     "api": {"services", "properties", "bridge", "core"},
     "operators": {"api", "services", "properties", "bridge", "core"},
     "panels": {"operators", "api", "services", "properties", "bridge", "core"},
-    "cli": {"api", "services", "core"},
+    "cli": {"api", "services", "bridge", "core"},
 }
 BLENDER = {"bpy", "mathutils", "blf", "gpu", "gpu_extras", "zstandard"}
 

@@ -10,7 +10,6 @@ from ...anim.skeleton import Skeleton
 from ...errors import PosewrightError
 from ...math import quat, vec
 from ...math.vec import Array
-from .. import text
 from .hierarchy import Joint, read_joints
 from .motion import read_motion
 from .scanner import Scanner
@@ -55,9 +54,9 @@ class Take:
         return Clip(skeleton, *to_world(skeleton, frames, local, still), self.fps)
 
 
-def loads(data: bytes, name: str) -> Take:
+def loads(text: str, name: str) -> Take:
     """`name` is for the skeleton. An error names the line, and leaves the file to the caller."""
-    scanner = Scanner(text.decode(data).rstrip("\0\x1a \t\n"))  # old tools pad or mark the end
+    scanner = Scanner(text.rstrip("\0\x1a \t\n"))  # old tools pad or mark the end
     if not scanner.peek():
         raise PosewrightError("it is empty. Save or copy it again.")
     warnings: list[str] = []
@@ -70,9 +69,9 @@ def loads(data: bytes, name: str) -> Take:
     return Take(_skeleton(name, joints), joints, values, fps, warnings)
 
 
-def read_clip(data: bytes, name: str) -> tuple[Clip, list[str]]:
+def read_clip(text: str, name: str) -> tuple[Clip, list[str]]:
     """The clip that importing the file and reading its armature would give, and the warnings."""
-    take = loads(data, name)
+    take = loads(text, name)
     return take.clip(), take.warnings
 
 

@@ -1,4 +1,4 @@
-"""Text from a file that does not say how it is encoded."""
+"""Turn the bytes of a file that does not state its encoding into text. Needs no Blender."""
 
 import codecs
 import re
@@ -16,20 +16,13 @@ _VOTES = 1000
 
 
 def decode(data: bytes) -> str:
-    """From UTF-8, 16 or 32, Shift-JIS or Windows-1252, with every line end as a line feed.
-
-    It never fails: what fits no encoding is for the format's reader to refuse.
-    """
-    text = _decode(data).lstrip("\ufeff")
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    """Decode UTF-8, UTF-16, UTF-32, Shift-JIS or Windows-1252, dropping any byte-order mark."""
+    return _decode(data).lstrip("\ufeff")
 
 
-def is_plain_utf8(data: bytes) -> bool:
-    """With no byte-order mark, as strict readers need it."""
-    try:
-        return not data.decode("utf-8").startswith("\ufeff") and b"\0" not in data[:4]
-    except UnicodeDecodeError:
-        return False
+def decode_lines(data: bytes) -> str:
+    """Decode as `decode` does, and make every line end a line feed."""
+    return decode(data).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _decode(data: bytes) -> str:
