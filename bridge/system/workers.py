@@ -17,10 +17,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
-Message: TypeAlias = dict[str, Any]
+from .messages import Done, Fatal, Lost, Payload, Reply, Request, decode_reply, encode_reply
 
 _MARK = b"posewright-reply "  # Blender prints to the same pipe as it starts
 _START_LIMIT = 600.0  # seconds; a cold start from a network drive is slow
@@ -32,20 +33,16 @@ _ONE_THREAD = dict.fromkeys(
 )
 
 
-class Lost(Exception):
-    """The process is gone. The message says how, as in "it crashed"."""
-
-
 class Worker:
     def __init__(self, module: str, blender: str) -> None:
         """`blender` is the program, or empty for this Python and its bpy module."""
         script = str(Path(__file__).with_name("worker_main.py"))
         python = [sys.executable, "-P", *["-B"] * sys.dont_write_bytecode, script]
         quiet = ["--background", "--factory-startup", "--disable-autoexec", "--threads", "1"]
-        self.setup: Message | None = None
+        self.setup: Payload | None = None
         self.idle_since = 0.0
         self._last_words = ""
-        self._replies: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        self._replies: queue.SimpleQueue[Reply | None] = queue.SimpleQueue()
         self._scratch = tempfile.mkdtemp(prefix="posewright-")  # a killed Blender tidies nothing
         self._process = subprocess.Popen(
             [*([blender, *quiet, "--python", script, "--"] if blender else python), module],
@@ -63,19 +60,21 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def ask(self, request: Message, limit: float) -> Message:
+    def ask(self, request: Request) -> Reply:
+        """Send a request and wait for its reply. A worker that takes too long is stopped."""
         with suppress(OSError, ValueError):  # a dead process is noticed below
-            self._process.stdin.write(json.dumps(request | {"limit": limit}).encode() + b"\n")
+            self._process.stdin.write(json.dumps(vars(request)).encode() + b"\n")
             self._process.stdin.flush()
         try:
-            reply = self._replies.get(timeout=limit)
+            reply = self._replies.get(timeout=request.limit)
         except queue.Empty:
             self.stop()
-            raise Lost(f"took over {limit:g} s and was stopped") from None
+            how = f"took over {request.limit:g} s and was stopped"
+            return Lost(how, timed_out=True, worker=self.name)
         if reply is None:
             self.stop()
-            raise Lost(f"crashed ({self._cause()})")
-        return reply
+            return Lost(f"crashed ({self._cause()})", worker=self.name)
+        return replace(reply, worker=self.name) if isinstance(reply, Done) else reply
 
     def stop(self) -> None:
         self._process.kill()
@@ -94,7 +93,7 @@ class Worker:
         with self._process.stdout as lines:
             for line in lines:
                 if line.startswith(_MARK) and line.endswith(b"\n"):
-                    self._replies.put(json.loads(line.removeprefix(_MARK)))
+                    self._replies.put(decode_reply(json.loads(line.removeprefix(_MARK))))
                 elif b"Error" in line:
                     self._last_words = line.decode(errors="replace").strip()
         self._replies.put(None)
@@ -110,15 +109,13 @@ class WorkerPool:
         self._idle: list[Worker] = []
         self._closed = False
 
-    def do(self, setup: Message, task: Message, limit: float) -> Message:
-        """The reply; or "lost" if the task cost the worker; or "fatal" if no task can be done."""
+    def do(self, setup: Payload, task: Payload, limit: float) -> Reply:
+        """Run a task, for at most `limit` seconds, on a worker that has been given `setup`."""
         worker = self._prepared(setup)
-        if not isinstance(worker, Worker):
+        if isinstance(worker, Fatal):
             return worker
         try:
-            return worker.ask({"task": task}, limit) | {"worker": worker.name}
-        except Lost as how:
-            return {"lost": str(how), "worker": worker.name}
+            return worker.ask(Request(limit, task=task))
         finally:
             self._give_back(worker)
 
@@ -135,29 +132,30 @@ class WorkerPool:
                 self._all.remove(worker)
                 worker.stop()
 
-    def _prepared(self, setup: Message) -> Worker | Message:
+    def _prepared(self, setup: Payload) -> Worker | Fatal:
+        """Take an idle worker or start one, and send it `setup` unless it has that already."""
         for _ in range(_START_TRIES):
             try:
                 worker = self._take()
-            except (Lost, OSError) as error:
-                return {"fatal": f"Cannot start a worker ({error}). Try fewer jobs."}
-            try:
-                if worker.setup != setup:
-                    worker.setup = None
-                    if "fatal" in (reply := worker.ask({"setup": setup}, _START_LIMIT)):
-                        self._give_back(worker)
-                        return reply
-                    worker.setup = setup
+            except OSError as error:
+                return Fatal(f"Cannot start a worker ({error}). Try fewer jobs.")
+            if worker.setup == setup:
                 return worker
-            except Lost as how:
-                self._give_back(worker)
-                reason = str(how)
-        return {"fatal": f"A worker {reason} while it loaded '{setup['rig']}'. Check that file."}
+            worker.setup = None
+            reply = worker.ask(Request(_START_LIMIT, setup=setup))
+            if isinstance(reply, Done):
+                worker.setup = setup
+                return worker
+            self._give_back(worker)
+            if isinstance(reply, Fatal):
+                return reply
+            how = reply.how
+        return Fatal(f"A worker {how} while it loaded '{setup['rig']}'. Check that file.")
 
     def _take(self) -> Worker:
         with self._lock:
             if self._closed:
-                raise Lost("the batch has stopped")
+                raise OSError("the batch has stopped")
             while self._idle:
                 if (worker := self._idle.pop()).alive:
                     return worker
@@ -179,13 +177,16 @@ _resident: dict[str, WorkerPool] = {}
 _resident_lock = threading.Lock()
 
 
-def run_on_dask_worker(module: str, setup: Message, task: Message, limit: float) -> Message:
-    """As `Crew.do`, in a process that outlives the batch. Its workers leave once they are idle."""
+def run_on_dask_worker(module: str, setup: Payload, task: Payload, limit: float) -> dict[str, Any]:
+    """Run a task as `WorkerPool.do` does, and return the encoded reply.
+
+    This process outlives the batch, so its pool is kept, and its workers leave once they are idle.
+    """
     with _resident_lock:
         if module not in _resident:
             _resident[module] = WorkerPool(module)
             threading.Thread(target=_retire, args=[_resident[module]], daemon=True).start()
-    return _resident[module].do(setup, task, limit)
+    return encode_reply(_resident[module].do(setup, task, limit))
 
 
 def _retire(pool: WorkerPool) -> None:
@@ -194,18 +195,18 @@ def _retire(pool: WorkerPool) -> None:
         pool.retire_idle(_IDLE_LIMIT)
 
 
-def answer(handle: Callable[[Message], Message]) -> NoReturn:
+def answer(handle: Callable[[Request], Reply]) -> NoReturn:
     """The worker's side. It ends as soon as the parent does, however that ends."""
     incoming, outgoing = (os.fdopen(os.dup(n), mode) for n, mode in ((0, "rb"), (1, "wb")))
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):
         os.dup2(nowhere, descriptor)
-    requests: queue.SimpleQueue[Message] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
 
     def listen() -> None:
         try:
             for line in incoming:
-                requests.put(json.loads(line))
+                requests.put(Request(**json.loads(line)))
         finally:
             if scratch := os.environ.get(_SCRATCH[0]):  # a parent that was killed cannot tidy it
                 shutil.rmtree(scratch, ignore_errors=True)
@@ -216,10 +217,10 @@ def answer(handle: Callable[[Message], Message]) -> NoReturn:
         while True:
             request = requests.get()
             # A hang inside Blender stops that thread too, but not this watchdog.
-            faulthandler.dump_traceback_later(request["limit"] + 60, file=nowhere, exit=True)
+            faulthandler.dump_traceback_later(request.limit + 60, file=nowhere, exit=True)
             reply = handle(request)
             faulthandler.cancel_dump_traceback_later()
-            outgoing.write(b"\n" + _MARK + json.dumps(reply).encode() + b"\n")
+            outgoing.write(b"\n" + _MARK + json.dumps(encode_reply(reply)).encode() + b"\n")
             outgoing.flush()
     finally:
         os._exit(1)

@@ -1,16 +1,18 @@
 """Where tasks run: in processes here, or on the workers of a Dask cluster."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from importlib import import_module
 from typing import Any, TypeAlias
 
 import bpy
 
-from ...bridge.system.workers import Message, WorkerPool
+from ...bridge.system.messages import Lost, Reply, decode_reply
+from ...bridge.system.workers import WorkerPool
 from ...core.errors import PosewrightError
+from .payloads import Setup, WorkerTask
 
-Order: TypeAlias = tuple[Message, Message, float]  # the setup, the task and its time limit
+Order: TypeAlias = tuple[Setup, WorkerTask, float]  # the setup, the task and its time limit
 _WORKER = "services.batch.worker"
 _CONNECT_LIMIT = 10  # seconds
 
@@ -20,9 +22,11 @@ class LocalPool:
         self._pool = WorkerPool(_WORKER, bpy.app.binary_path)
         self._threads = ThreadPoolExecutor(jobs)
 
-    def submit(self, orders: Sequence[Order]) -> list[Any]:
-        """A future for each."""
+    def submit(self, orders: Sequence[Order]) -> list[Future[Reply]]:
         return [self._threads.submit(self._pool.do, *order) for order in orders]
+
+    def reply_of(self, future: Future[Reply]) -> Reply:
+        return future.result()
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -49,7 +53,7 @@ class DaskPool:
 
     def submit(self, orders: Sequence[Order]) -> list[Any]:
         # A local function is sent whole. By name, Dask would import this module and so bpy.
-        def posewright(order: Order) -> Message:
+        def posewright(order: Order) -> dict[str, Any]:
             try:
                 workers = import_module("posewright.bridge.system.workers")
             except ImportError:
@@ -57,6 +61,12 @@ class DaskPool:
             return dict(workers.run_on_dask_worker(_WORKER, *order))
 
         return list(self._client.map(posewright, orders, pure=False))
+
+    def reply_of(self, future: Any) -> Reply:
+        try:
+            return decode_reply(future.result())
+        except import_module("distributed").KilledWorker:  # Dask has tried it on several
+            return Lost("crashed, as did each other that tried it")
 
     def close(self) -> None:
         self._client.close()  # which cancels what has not started

@@ -15,13 +15,14 @@ from ... import __version__
 from ...bridge.io import importing
 from ...bridge.system import disk
 from ...bridge.system.fingerprint import Fingerprint
-from ...bridge.system.workers import Message
+from ...bridge.system.messages import Done, Fatal, Lost
 from ...core.errors import PosewrightError
 from .discovery import Source
 from .ledger import Entry, Ledger, state_of
 from .names import ACTION_BYTES, Names, printable
 from .options import Options
 from .page import page
+from .payloads import ClipResult, ConvertTask, GatherTask, Setup, WorkerTask
 from .plan import Layout, Task, plan, rig_names
 from .pools import DaskPool, LocalPool
 from .report import BatchClip, BatchReport, check_replaceable, write_text
@@ -29,7 +30,7 @@ from .report import BatchClip, BatchReport, check_replaceable, write_text
 TIMEOUT = 600.0  # seconds for a clip
 _CLIPS_GATHERED_IN_TIMEOUT = 4
 # The rig, the order, its time limit, and what takes the reply.
-_Due: TypeAlias = tuple[Path, Message, float, Callable[[Message], None]]
+_Due: TypeAlias = tuple[Path, WorkerTask, float, Callable[[Done | Lost], None]]
 
 
 class Run:
@@ -54,12 +55,7 @@ class Run:
         self.layout, self._rigs = layout, rig_names(rigs)
         self._timeout, self._force = timeout, force
         self._began, self._make_pool = time.monotonic(), pool
-        # A worker that outlives this batch must not take its rig for the next one's.
-        self._setup: Message = {
-            "run": uuid.uuid4().hex,
-            "version": __version__,
-            "options": options.as_dict(),
-        }
+        self._id, self._options = uuid.uuid4().hex, options
         self._rows: dict[Task, list[BatchClip]] = {}
         self._gathered: dict[Path, list[BatchClip]] = {}
         self._news: list[BatchClip] = []
@@ -137,14 +133,18 @@ class Run:
     def _submit(self, orders: Sequence[_Due]) -> None:
         if not orders:
             return
-        sent = [(self._setup | {"rig": str(rig)}, task, limit) for rig, task, limit, _ in orders]
+        options = self._options.as_dict()
+        sent = [
+            (Setup(run=self._id, version=__version__, options=options, rig=str(rig)), task, limit)
+            for rig, task, limit, _ in orders
+        ]
         self._waiting += len(orders)
         for future, (*_, then) in zip(self._connect().submit(sent), orders, strict=True):
             # Called in another thread, so the work is left to `poll`.
             future.add_done_callback(partial(self._leave_for_poll, then))
 
-    def _leave_for_poll(self, then: Callable[[Message], None], future: Any) -> None:
-        self._ended.put(lambda: then(_reply(future)))
+    def _leave_for_poll(self, then: Callable[[Done | Lost], None], future: Any) -> None:
+        self._ended.put(lambda: then(self._reply_of(future)))
 
     def _skipped(self, task: Task) -> bool:
         entry = None if self._force else self._ledger.finished(str(task.output), task.stamp)
@@ -152,25 +152,31 @@ class Run:
             self._note(task, entry.results, "skipped")
         return entry is not None
 
-    def _converted(self, task: Task, reply: Message) -> None:
+    def _converted(self, task: Task, reply: Done | Lost) -> None:
         source = task.source
         entry = Entry(
             str(task.output), str(source.clip), source.action, task.name, task.stamp, {}, []
         )
         self._note(task, self._record(entry, reply, source.clip), "done")
 
-    def _record(self, entry: Entry, reply: Message, file: Path) -> list[Message]:
-        """The reply's results. The ledger learns of what was written."""
-        if "lost" in reply:
-            mend = (
-                "Check the file, or raise the timeout"
-                if "took" in reply["lost"]
-                else "Check the file"
-            )
-            reply["results"] = [{"error": f"{file}: its worker {reply['lost']}. {mend}."}]
-        results = [
-            r | {key: reply.get(key) for key in ("seconds", "worker")} for r in reply["results"]
-        ]
+    def _reply_of(self, future: Any) -> Done | Lost:
+        """Return an ended task's reply, or raise if the batch cannot go on."""
+        try:
+            reply = self._connect().reply_of(future)
+        except Exception as error:
+            raise PosewrightError(
+                f"The batch lost its workers ({error or type(error).__name__}). Run it again."
+            ) from None
+        if isinstance(reply, Fatal):
+            raise PosewrightError(reply.message)
+        return reply
+
+    def _record(self, entry: Entry, reply: Done | Lost, file: Path) -> list[ClipResult]:
+        """Return the results of the task for `file`, and add what was written to the ledger."""
+        if isinstance(reply, Lost):
+            mend = "Check the file, or raise the timeout" if reply.timed_out else "Check the file"
+            return [{"error": f"{file}: its worker {reply.how}. {mend}.", "worker": reply.worker}]
+        results = [r | {"seconds": reply.seconds, "worker": reply.worker} for r in reply.results]
         files = {r["output"]: state_of(Path(r["output"])) for r in results if "output" in r}
         for output in (name for name, state in files.items() if state is None):
             raise PosewrightError(
@@ -182,7 +188,7 @@ class Run:
             self._ledger.add(replace(entry, stamp=stamp, files=files, results=results))
         return results
 
-    def _note(self, task: Task, results: list[Message], status: str) -> None:
+    def _note(self, task: Task, results: list[ClipResult], status: str) -> None:
         rows = self._rows[task] = []
         for result in results:
             name = f"{task.name}/{result['action']}" if result.get("named") else task.name
@@ -221,7 +227,7 @@ class Run:
             return
         output = self.layout.gathered(self._rigs[rig])
         parts = [str(row.output) for row, _ in titled]
-        order = {
+        order: GatherTask = {
             "takes": parts,
             "names": [names.claim(t) for _, t in titled],
             "output": str(output),
@@ -232,13 +238,13 @@ class Run:
             return
         blank = Entry(str(output), "", None, "", stamp, {}, [])
 
-        def then(reply: Message) -> None:
+        def then(reply: Done | Lost) -> None:
             self._note_gathered(rig, output, self._record(blank, reply, output))
 
         limit = self._timeout * (1 + len(parts) / _CLIPS_GATHERED_IN_TIMEOUT)
         self._submit([(rig, order, limit, then)])
 
-    def _note_gathered(self, rig: Path, output: Path, results: list[Message]) -> None:
+    def _note_gathered(self, rig: Path, output: Path, results: list[ClipResult]) -> None:
         if error := results[0].get("error"):
             failure = BatchClip(output.name, str(output), str(rig), "failed", error=error)
             self._gathered[rig] = [failure, *self._final_rows(rig)]
@@ -256,31 +262,17 @@ class Run:
         """Remove what a killed worker was writing."""
         folders = {self.layout.work, self.layout.report(".json").parent}
         folders |= {task.output.parent for task in self.tasks}
-        if self._setup["options"]["all_actions"]:
+        if self._options.all_actions:
             folders |= {task.output.with_suffix("") for task in self.tasks}
         for folder in folders:
             disk.remove_partial_files(folder)
 
 
-def _order(task: Task) -> Message:
+def _order(task: Task) -> ConvertTask:
     return {"clip": str(task.source.clip), "action": task.source.action, "output": str(task.output)}
 
 
-def _reply(future: Any) -> Message:
-    try:
-        reply: Message = future.result()
-    except Exception as error:
-        if type(error).__name__ != "KilledWorker":  # Dask has tried it on several
-            raise PosewrightError(
-                f"The batch lost its workers ({error or type(error).__name__}). Run it again."
-            ) from None
-        return {"lost": "crashed, as did each other that tried it"}
-    if "fatal" in reply:
-        raise PosewrightError(reply["fatal"])
-    return reply
-
-
-def _placed(row: BatchClip, result: Message) -> BatchClip:
+def _placed(row: BatchClip, result: ClipResult) -> BatchClip:
     """The row of a take, as it is in the file that was gathered."""
     warnings = row.warnings + result["warnings"]
     if abs(result["fps"] - (row.fps or 0.0)) > 1e-2:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import bpy
 from bpy.types import Action
@@ -17,7 +17,7 @@ from ...bridge.anim import actions, pose_state, sampling, takes
 from ...bridge.io import exporting, importing
 from ...bridge.scene.temp_scene import overridden
 from ...bridge.system import workers
-from ...bridge.system.workers import Message
+from ...bridge.system.messages import Done, Fatal, Reply, Request
 from ...core.anim.clip import Clip
 from ...core.errors import PosewrightError
 from ...core.stack.recipe import Recipe
@@ -31,6 +31,7 @@ from ..stack.scene_inputs import SceneRefs, setting_curves
 from . import picture
 from .names import Names, file_name, printable
 from .options import Options
+from .payloads import ClipResult, ConvertTask, GatherTask, Setup
 
 _FIGURES = ("frame_start", "frame_end", "fps", "slide", "ground_error", "limb_error")
 
@@ -73,7 +74,7 @@ class Bench:
             remove_stack(self.rig)
         return found
 
-    def convert(self, task: Message) -> list[Message]:
+    def convert(self, task: ConvertTask) -> list[ClipResult]:
         """A result for the clip, or for each of its actions."""
         file, output, options = Path(task["clip"]), Path(task["output"]), self.options
         with self._visiting(file) as added, selection.blaming(file):
@@ -104,7 +105,7 @@ class Bench:
             results.append({"action": title, "named": len(wanted) > 1} | result)
         return results
 
-    def gather(self, task: Message) -> list[Message]:
+    def gather(self, task: GatherTask) -> list[ClipResult]:
         """Write takes as the actions of one file, at the rate that most of them have."""
         self.spent = True
         loaded = [takes.load(Path(file)) for file in task["takes"]]
@@ -142,7 +143,7 @@ class Bench:
             undo.callback(added.remove)
             yield added
 
-    def _write(self, clip: Clip, name: str, output: Path) -> Message:
+    def _write(self, clip: Clip, name: str, output: Path) -> ClipResult:
         rig = self.rig
         with self._restored() as undo:
             if output.suffix != ".blend" and (own := bpy.data.actions.get((name, None))):
@@ -191,28 +192,30 @@ def _caught(file: Path, work: Callable[..., Any], *arguments: object) -> Any:
 def serve() -> None:
     bench: Bench | None = None
 
-    def handle(request: Message) -> Message:
+    def handle(request: Request) -> Reply:
         nonlocal bench
-        if setup := request.get("setup"):
+        if request.setup is not None:
+            setup = cast(Setup, request.setup)
             if setup["version"] != __version__:
-                return {
-                    "fatal": f"A worker has Posewright {__version__}. Install {setup['version']}."
-                }
+                return Fatal(f"A worker has Posewright {__version__}. Install {setup['version']}.")
             try:
                 bench = Bench(Path(setup["rig"]), Options(**setup["options"]))
             except Exception as error:
-                return {"fatal": _explain(error, setup["rig"])}
-            return {}
-        assert bench is not None
-        task, start = request["task"], time.perf_counter()
+                return Fatal(_explain(error, setup["rig"]))
+            return Done()
+        assert bench is not None and request.task is not None
+        task, start = request.task, time.perf_counter()
         try:
             if bench.spent:
                 bench = Bench(bench.file, bench.options)
-            results = bench.gather(task) if "takes" in task else bench.convert(task)
+            if "takes" in task:
+                results = bench.gather(cast(GatherTask, task))
+            else:
+                results = bench.convert(cast(ConvertTask, task))
         except Exception as error:
             bench.spent |= not isinstance(error, PosewrightError)
             results = [{"error": _explain(error, task.get("clip", task["output"]))}]
-        return {"results": results, "seconds": round(time.perf_counter() - start, 3)}
+        return Done(results, round(time.perf_counter() - start, 3))
 
     workers.answer(handle)
 

@@ -170,6 +170,7 @@ def test_a_worker_that_crashes_or_hangs_costs_one_clip(files, tmp_path):
     crashed, hung = report.failed
     assert f"{crashed.name}.bvh: its worker crashed" in crashed.error
     assert f"{hung.name}.bvh: its worker took over 2.5 s" in hung.error
+    assert ["raise the timeout" in clip.error for clip in (crashed, hung)] == [False, True]
     assert len(list((tmp_path / "o").glob("*.bvh"))) == report.count("done") == 10
     for worker in {clip.worker for clip in report.clips}:
         with pytest.raises(ProcessLookupError):
