@@ -14,8 +14,8 @@ from ..services.poses.apply import PoseReport
 from ..services.poses.storage import PoseAsset
 from ..services.stack.report import Report
 from ..services.stack.scene_inputs import Pin
-from .batch.files import batch
-from .demo import demo
+from .batches import batch
+from .demos import demo
 from .driver_targets import (
     add_corrective_shape_key,
     add_pose_target,

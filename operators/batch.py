@@ -1,5 +1,6 @@
 """Run a batch, while the window stays usable."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import bpy
@@ -8,12 +9,40 @@ from bpy.types import Context, Event, Object, Timer
 from ..api import PosewrightError
 from ..properties.stack_types import Stack
 from ..services.batch import scene_batch
+from ..services.batch.scene_batch import Ending, SceneBatch
 from ..services.selection import character
 from .base import StackOperator
 
 _TICK = 0.1  # seconds
 _MOST_MESSAGES = 20
 _timers: list[Timer] = []
+
+
+@dataclass
+class BatchState:
+    """The batch that is under way and how the last one ended, for the panel to draw."""
+
+    running: SceneBatch | None = None
+    last: Ending | None = None
+
+
+state = BatchState()
+
+
+def settings() -> Any:
+    manager: Any = bpy.context.window_manager
+    return manager.posewright_batch
+
+
+def _start(target: Object) -> SceneBatch:
+    state.running, state.last = SceneBatch(target, settings()), None
+    return state.running
+
+
+def _end(batch: SceneBatch, keep: bool = True) -> Ending:
+    state.running = None
+    state.last = batch.end(keep)
+    return state.last
 
 
 class POSEWRIGHT_OT_batch(StackOperator):
@@ -27,21 +56,21 @@ class POSEWRIGHT_OT_batch(StackOperator):
 
     @classmethod
     def unavailable_reason(cls, stack: Stack) -> str | None:
-        return scene_batch.lacks(stack)
+        return "A batch is running" if state.running else scene_batch.lacks(stack, settings())
 
     def run(self, context: Context, target: Object) -> None:
-        batch = scene_batch.SceneBatch(target)
+        batch = _start(target)
         try:
             while not batch.advance(_TICK):
                 pass
         finally:
-            self._tell(batch.end())
+            self._tell(_end(batch))
 
     def invoke(self, context: Context, event: Event) -> set[Any]:
         target, manager = character(context), context.window_manager
         assert target is not None  # poll has passed
         try:
-            scene_batch.SceneBatch(target)
+            _start(target)
         except PosewrightError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
@@ -51,7 +80,7 @@ class POSEWRIGHT_OT_batch(StackOperator):
         return {"RUNNING_MODAL"}
 
     def modal(self, context: Context, event: Event) -> set[Any]:
-        batch, stopped = scene_batch.state.running, (event.type, event.value) == ("ESC", "PRESS")
+        batch, stopped = state.running, (event.type, event.value) == ("ESC", "PRESS")
         stopped = stopped and not context.screen.is_animation_playing  # that Esc is the playback's
         if batch is None:
             return {"CANCELLED", "PASS_THROUGH"}
@@ -64,7 +93,7 @@ class POSEWRIGHT_OT_batch(StackOperator):
             return {"PASS_THROUGH"}
         _stop_ticking()
         try:
-            self._tell(ending := batch.end())
+            self._tell(ending := _end(batch))
         except PosewrightError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
@@ -74,7 +103,7 @@ class POSEWRIGHT_OT_batch(StackOperator):
         """Blender is closing the file or the window."""
         detach()
 
-    def _tell(self, ending: scene_batch.Ending) -> None:
+    def _tell(self, ending: Ending) -> None:
         for message in (*ending.warnings[:_MOST_MESSAGES], *ending.errors[:_MOST_MESSAGES]):
             self.report({"WARNING"}, message)
         self.report({"WARNING" if ending.errors else "INFO"}, f"Batch: {ending.summary}")
@@ -104,4 +133,6 @@ def attach() -> None:
 
 def detach() -> None:
     _stop_ticking()
-    scene_batch.abandon()
+    if state.running:
+        _end(state.running, keep=False)
+    state.last = None

@@ -2,8 +2,9 @@
 
 from bpy.types import Context, UILayout
 
+from ..operators.batch import settings, state
 from ..properties.stack_types import Stack
-from ..services.batch.scene_batch import Ending, settings, state
+from ..services.batch.scene_batch import Ending
 from .base import StackPanel, paragraph
 
 _MOST_ERRORS = 3

@@ -189,7 +189,7 @@ def batch() -> Iterator[None]:
     operators.wm.save_as_mainfile(filepath=str(Path("batch.blend").absolute()))
     chosen, state = (
         context.window_manager.posewright_batch,
-        module("services.batch.scene_batch").state,
+        module("operators.batch").state,
     )
     chosen.folder, chosen.output, chosen.results, chosen.jobs = "//clips", "//out", "FILES", 2
     look((0, 0, 0.6), 3.2, 20)

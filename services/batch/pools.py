@@ -1,5 +1,6 @@
 """Where tasks run: in processes here, or on the workers of a Dask cluster."""
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from importlib import import_module
@@ -15,6 +16,11 @@ from .payloads import Setup, WorkerTask
 Order: TypeAlias = tuple[Setup, WorkerTask, float]  # the setup, the task and its time limit
 _WORKER = "services.batch.worker"
 _CONNECT_LIMIT = 10  # seconds
+
+
+def default_jobs() -> int:
+    """Return one job for each core, but few enough that their Blenders fit in the memory."""
+    return min(os.cpu_count() or 1, 4)
 
 
 class LocalPool:

@@ -109,6 +109,17 @@ class Run:
         news, self._news = self._news, []
         return news
 
+    def complete(self, progress: Callable[[BatchClip, int, int], None] | None) -> BatchReport:
+        """Wait for every task and close, telling `progress` of each clip as it ends."""
+        try:
+            while not self.over:
+                for clip in self.poll(wait=0.2):
+                    if progress:
+                        progress(clip, self.finished, len(self.tasks))
+        finally:
+            report = self.close()
+        return report
+
     def close(self) -> BatchReport:
         """Stop the workers, and write the reports of what has ended."""
         with self._undo:
@@ -176,7 +187,8 @@ class Run:
         if isinstance(reply, Lost):
             mend = "Check the file, or raise the timeout" if reply.timed_out else "Check the file"
             return [{"error": f"{file}: its worker {reply.how}. {mend}.", "worker": reply.worker}]
-        results = [r | {"seconds": reply.seconds, "worker": reply.worker} for r in reply.results]
+        origin: ClipResult = {"seconds": reply.seconds, "worker": reply.worker}
+        results = [result | origin for result in reply.results]
         files = {r["output"]: state_of(Path(r["output"])) for r in results if "output" in r}
         for output in (name for name, state in files.items() if state is None):
             raise PosewrightError(

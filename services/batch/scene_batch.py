@@ -1,4 +1,4 @@
-"""A batch for a character in the open file. Not public.
+"""A batch for a character in the open file.
 
 Workers get a copy of the file. So the window stays alive, and no importer touches the user's data.
 """
@@ -41,26 +41,8 @@ class Ending:
     page: Path | None
 
 
-@dataclass
-class State:
-    """For the panel to draw."""
-
-    running: "SceneBatch | None" = None
-    last: Ending | None = None
-
-
-state = State()
-
-
-def settings() -> Any:
-    return bpy.context.window_manager.posewright_batch
-
-
-def lacks(stack: Stack) -> str | None:
-    """Why a batch cannot start."""
-    chosen = settings()
-    if state.running:
-        return "A batch is running"
+def lacks(stack: Stack, chosen: Any) -> str | None:
+    """Say why a batch cannot start with the panel's `chosen` settings, or return None."""
     if chosen.clips == "ACTIONS" and stack.source is None:
         return "Pick a source armature first"
     if chosen.clips == "FOLDER" and not chosen.folder:
@@ -75,9 +57,9 @@ def lacks(stack: Stack) -> str | None:
 class SceneBatch:
     """It holds no Blender data, since the user may undo or delete things meanwhile."""
 
-    def __init__(self, target: Object) -> None:
-        stack, chosen = editable_stack(target), settings()
-        if reason := lacks(stack):
+    def __init__(self, target: Object, chosen: Any) -> None:
+        stack = editable_stack(target)
+        if reason := lacks(stack, chosen):
             raise PosewrightError(f"{reason}.")
         self._target, self._here = (target.session_uid, target.name), chosen.results == "ACTIONS"
         source = stack.source if chosen.clips == "ACTIONS" else None
@@ -106,7 +88,6 @@ class SceneBatch:
             self.run = Run(find, [self._copy], layout, options, pool, originals=own)
             self._undo = undo.pop_all()
         self._errors: list[str] = []
-        state.running, state.last = self, None
 
     def advance(self, wait: float = 0.0) -> bool:
         """Whether it is over."""
@@ -119,7 +100,6 @@ class SceneBatch:
 
     def end(self, keep: bool = True) -> Ending:
         """Stop the workers. What they have finished is added to the open file, if it is kept."""
-        state.running = None
         with self._undo:
             report = self.run.close()
             added = self._add_actions() if keep and self._here else 0
@@ -128,8 +108,7 @@ class SceneBatch:
         warnings = [f"{clip.name}: {each}" for clip in report.clips for each in clip.warnings]
         page = report.html if report.clips and not self._here else None
         share = self.run.finished / max(len(self.run.tasks), 1)
-        state.last = Ending(report.summary(), share, errors, warnings, added, page)
-        return state.last
+        return Ending(report.summary(), share, errors, warnings, added, page)
 
     def _add_actions(self) -> int:
         uid, name = self._target
@@ -175,9 +154,3 @@ def _path(text: str) -> Path:
     if text.startswith("//") and not bpy.data.filepath:
         raise PosewrightError(f"'{text}' starts at the .blend, which is not saved. Save it first.")
     return absolute(Path(bpy.path.abspath(text)))
-
-
-def abandon() -> None:
-    if state.running:
-        state.running.end(keep=False)
-    state.last = None

@@ -15,7 +15,7 @@ def results():
 
 
 def steps(folder):
-    area, state, found = area_of("VIEW_3D"), module("services.batch.scene_batch").state, {}
+    area, state, found = area_of("VIEW_3D"), module("operators.batch").state, {}
     sidebar = region_of(area, "UI")
     mouse.tap("ESC")
     for cls in open_panels(set()):

@@ -17,7 +17,7 @@ MAY_IMPORT = {
     "core": set(),
     "bridge": {"core"},
     "properties": {"core"},
-    "services": {"properties", "bridge", "core", "api"},
+    "services": {"properties", "bridge", "core"},
     "api": {"services", "properties", "bridge", "core"},
     "operators": {"api", "services", "properties", "bridge", "core"},
     "panels": {"operators", "api", "services", "properties", "bridge", "core"},

@@ -1,1 +1,0 @@
-"""Retarget many clips in worker processes."""
