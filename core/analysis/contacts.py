@@ -1,4 +1,7 @@
-"""When each foot is planted."""
+"""Detect when each foot is planted, from the height and speed of its heel and ball.
+
+Clips are Z-up. Speeds are relative: 1 is the most that a planted foot may have.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +18,34 @@ from ..rig import stance
 from ..rig.body.model import Body
 from ..rig.sole import Sole
 
+# The speed limit.
+PACE_ALLOWANCE = 0.4  # share of the body's speed added to a leg a second: a runner's feet creep
+PACE_BLUR = 0.1  # seconds, so that one jolt of the hips does not plant a moving foot
+
+# The floor.
+FLOOR_PERCENTILE = 10  # of resting heights, so that one dip through the floor does not lower it
+FLOOR_BAND = 0.03  # leg lengths above that, so that a long stay on a step does not raise it
+NO_REST_PERCENTILE = 2  # of all heights, for feet that never rest; the minimum may be a glitch
+
+# Contacts. Heights are shares of the most that a planted foot may have.
+SKID_HEIGHT = 0.1  # a foot this low that skids a little is still meant to be planted
+SKID_SPEED = 1.6
+TOUCH_HEIGHT = 0.3  # a foot that dips this low and is never seen at rest, as in a sprint, did land
+TOUCH_SPEED = 3.0  # a faster one is a swing that brushes the floor
+MAX_FLICKER = 0.03  # seconds; a shorter gap in a contact is noise, and would release the foot
+MIN_CONTACT = 0.025  # seconds; a shorter contact is noise, and would snag a swinging foot
+MIN_SWING = 0.12  # seconds; a shorter gap between contacts is not a new footprint
+STANDING_SPEED = 0.5  # a foot above the floor must be this still to stand on something
+MIN_RAISED_STANCE = 0.2  # seconds; a shorter pause in the air is the top of a kick
+
+# A body that floats, as in capture from video.
+MAX_FLIGHT = 1.0  # seconds; a shorter time in the air is a jump, and is kept
+MIN_HOVER = 0.08  # leg lengths; a smaller gap is tiptoe, or error in the sole's shape
+MAX_HOVER = 0.35  # leg lengths; a higher body is meant to be there, as in swimming or climbing
+MIN_HOVER_TIME = 1.0  # seconds in all; less is not a fault of the whole capture
+MAX_STANDING_SHARE = 0.2  # of the high frames; with a foot still on more, it stands on a step
+HOVER_BLUR = 0.04  # seconds, so that a jump in the gap does not jerk the body
+
 
 @dataclass(frozen=True)
 class Contact:
@@ -27,45 +58,49 @@ class Contact:
 
 @dataclass(frozen=True, eq=False)
 class FootContacts:
-    """One foot. Masks say what stays still from each frame to the next."""
+    """When one foot is planted. A mask is True on a frame if that part stays still until the next."""
 
-    leg: str
-    heel: Array
-    ball: Array
-    heights: Array  # (2, F): heel and ball above the floor, in leg lengths
-    raised: Array  # it stands on something above the floor
+    leg: str  # the name of its chain, such as "leg.L"
+    heel: Array  # (frames,) bool
+    ball: Array  # (frames,) bool
+    heights: Array  # (2, frames): heel and ball above the floor, in leg lengths
+    raised: Array  # (frames,) bool: it stands on something above the floor
     length: float  # from ankle to ball, in leg lengths
     jointed: bool  # the ball is a joint that was captured, not a guess from the ankle
 
     @property
     def planted(self) -> Array:
+        """Return the mask of frames from which the heel or the ball stays still."""
         return self.heel | self.ball
 
     def frames(self, time_filter: TimeFilter) -> Array:
+        """Return the mask of frames on which the foot is down: `planted`, plus each lift-off."""
         return self.planted | time_filter.previous(self.planted)
 
     def stances(self, time_filter: TimeFilter) -> Array:
-        """One run for each footprint: the steps, less any gap that is too brief for a swing."""
+        """Return a mask with one run for each footprint: `planted`, with brief gaps closed."""
         return ~time_filter.unbroken(
-            lambda free: _without_short(free, 0.12 * time_filter.fps), ~self.planted
+            lambda free: _without_short(free, MIN_SWING * time_filter.fps), ~self.planted
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Footfall:
-    """How feet move, by foot and then heel and ball: (legs, 2, F) arrays."""
+    """The height and speed of each foot's heel and ball, as (legs, 2, frames) arrays."""
 
-    heights: Array  # world z of the sole under each
+    heights: Array  # world z of the sole under heel and ball
     speeds: Array  # over the ground, where 1 is the most that a planted foot may have
-    size: float  # the leg's length
+    size: float  # the leg's length, in world units
 
     @property
     def floor(self) -> float:
+        """Estimate the floor's world height: the lowest level at which feet often rest."""
         heights, slow = self.heights.min(axis=1), self.speeds.min(axis=1) < 1
         if not slow.any():
-            return float(np.percentile(heights, 2))
+            return float(np.percentile(heights, NO_REST_PERCENTILE))
         resting = heights[slow]
-        return float(np.median(resting[resting <= np.percentile(resting, 10) + 0.03 * self.size]))
+        top = np.percentile(resting, FLOOR_PERCENTILE) + FLOOR_BAND * self.size
+        return float(np.median(resting[resting <= top]))
 
 
 def footfall(
@@ -76,18 +111,20 @@ def footfall(
     ground_velocity: Array,
     speed: float,
 ) -> Footfall:
+    """Measure the height and speed of each foot's heel and ball.
+
+    `ground_velocity` is a world velocity, (3,), in units a second. `speed` is the most that a
+    planted foot may have while the body stands still, in leg lengths a second.
+    """
     size = body.leg_length()
-    # The faster the body, the less still a planted foot is in a capture.
-    pace = vec.norm(
-        time_filter.smooth(stance.velocity(time_filter, body.centre(clip)), 0.1) - ground_velocity
-    )
-    limit = speed * (size + 0.4 * pace)
+    hips_velocity = time_filter.smooth(stance.velocity(time_filter, body.centre(clip)), PACE_BLUR)
+    limit = speed * (size + PACE_ALLOWANCE * vec.norm(hips_velocity - ground_velocity))
     heights, speeds = [], []
     for sole in soles:
         ankle = sole.leg.joints(clip)[2]
-        turn = quat.mul(clip.rotations[:, sole.leg.bones[-1]], quat.inverse(sole.flat))
+        rotation = quat.mul(clip.rotations[:, sole.leg.bones[-1]], quat.inverse(sole.flat))
         points = (sole.heel, sole.ball)
-        paths = [ankle + quat.rotate(turn, point) for point in points]
+        paths = [ankle + quat.rotate(rotation, point) for point in points]
         if sole.leg.toe is not None:
             paths[1] = clip.positions[:, sole.leg.toe]
         heights.append([p[:, 2] - q[2] - sole.depth for p, q in zip(paths, points, strict=True)])
@@ -103,57 +140,66 @@ def footfall(
 def hover(
     body: Body, clip: Clip, feet: Footfall, time_filter: TimeFilter, floor: float
 ) -> Array | None:
-    """How far the body floats on each frame, as in capture from video; None if it does not.
+    """Measure how far a body floats above the floor, as it may in capture from video.
 
-    Nobody stays in the air for a second. Someone on a step is as high, but has a foot quite still.
+    Returns the gap in world units, (frames,), or None if the body does not float. `floor` is a
+    world height.
     """
+    # Any joint may be what rests on the floor, as in a handstand.
     joints = clip.positions[:, list(body.roles.values()), 2].min(axis=1)
     lowest = np.minimum(feet.heights.min(axis=(0, 1)), joints) - floor
-    gap = time_filter.running_max(-time_filter.running_max(-lowest, 0.5), 0.5)
-    high = gap > 0.08 * feet.size
-    if high.sum() < time_filter.fps or gap.max() > 0.35 * feet.size:
+    # A morphological opening, which takes out the peaks that are narrower than a jump.
+    reach = MAX_FLIGHT / 2
+    gap = time_filter.running_max(-time_filter.running_max(-lowest, reach), reach)
+    high = gap > MIN_HOVER * feet.size
+    if high.sum() < MIN_HOVER_TIME * time_filter.fps or gap.max() > MAX_HOVER * feet.size:
         return None
-    standing = feet.speeds.min(axis=(0, 1)) < 0.5
-    return time_filter.smooth(gap, 0.04) if standing[high].mean() < 0.2 else None
+    standing = feet.speeds.min(axis=(0, 1)) < STANDING_SPEED
+    if standing[high].mean() >= MAX_STANDING_SHARE:
+        return None
+    return time_filter.smooth(gap, HOVER_BLUR)
 
 
 def find_foot_contacts(
     soles: Sequence[Sole], feet: Footfall, time_filter: TimeFilter, floor: float, height: float
 ) -> list[FootContacts]:
-    """`height` is the most that a planted foot may have, in leg lengths."""
+    """Detect the contacts of each foot, in the order of `soles`.
+
+    `floor` is a world height. `height` is the most above it that a planted foot may have, in leg
+    lengths.
+    """
     found = []
-    for sole, high, fast in zip(
-        soles, (feet.heights - floor) / feet.size, feet.speeds, strict=True
-    ):
-        # Right on the floor, a foot that skids a little is still meant to be planted.
-        still = (fast < np.where(high < 0.1 * height, 1.6, 1.0)) & (high < height)
-        # So is one that comes down and leaves again too quickly to be seen at rest.
-        touching = high.min(axis=0) < 0.3 * height
-        missed = touching & (time_filter.unbroken(run_means, touching, still.any(axis=0)) == 0)
-        still |= missed & (high < 0.3 * height) & (fast < 3.0)
-        heel, ball = (time_filter.unbroken(partial(_tidy, time_filter), end) for end in still)
-        # Still for a good while above the floor: on a step or a box.
-        raised = _without_short(
-            (fast[1] < 0.5) & (high.min(axis=0) > height), 0.2 * time_filter.fps
-        )
+    above_floor = (feet.heights - floor) / feet.size
+    for sole, heights, speeds in zip(soles, above_floor, feet.speeds, strict=True):
+        speed_limit = np.where(heights < SKID_HEIGHT * height, SKID_SPEED, 1.0)
+        still = (speeds < speed_limit) & (heights < height)
+
+        low = heights < TOUCH_HEIGHT * height
+        touching = low.any(axis=0)
+        never_still = time_filter.unbroken(run_means, touching, still.any(axis=0)) == 0
+        still |= never_still & low & (speeds < TOUCH_SPEED)
+        heel, ball = (time_filter.unbroken(partial(_debounced, time_filter), end) for end in still)
+
+        paused = (speeds[1] < STANDING_SPEED) & (heights.min(axis=0) > height)
+        raised = _without_short(paused, MIN_RAISED_STANCE * time_filter.fps)
         length, jointed = -float(sole.ball[1]) / feet.size, sole.leg.toe is not None
         found.append(
             FootContacts(
-                sole.leg.name, heel & ~raised, ball | raised, high, raised, length, jointed
+                sole.leg.name, heel & ~raised, ball | raised, heights, raised, length, jointed
             )
         )
     return found
 
 
-def _tidy(time_filter: TimeFilter, mask: Array) -> Array:
-    """Bridge flickers and drop blips."""
+def _debounced(time_filter: TimeFilter, mask: Array) -> Array:
+    """Close a mask's brief gaps, then drop its brief runs."""
     gaps = ~mask
-    gaps[1:-1] = _without_short(gaps, 0.03 * time_filter.fps)[1:-1]
-    return _without_short(~gaps, 0.025 * time_filter.fps)
+    gaps[1:-1] = _without_short(gaps, MAX_FLICKER * time_filter.fps)[1:-1]
+    return _without_short(~gaps, MIN_CONTACT * time_filter.fps)
 
 
 def _without_short(mask: Array, frames: float) -> Array:
-    """Runs at either end may be longer than the clip shows, so they stay."""
+    """Drop runs of fewer than `frames`, except at either end, where the clip may cut them short."""
     if not mask.any():
         return mask
     spans = runs(mask)
@@ -165,6 +211,7 @@ def _without_short(mask: Array, frames: float) -> Array:
 
 
 def to_contacts(foot_contacts: Sequence[FootContacts], start: int) -> list[Contact]:
+    """List the contacts as ranges of scene frames, for a clip that begins on frame `start`."""
     return [
         Contact(foot.leg, start + int(first), start + int(min(after, len(foot.planted) - 1)))
         for foot in foot_contacts
@@ -175,7 +222,11 @@ def to_contacts(foot_contacts: Sequence[FootContacts], start: int) -> list[Conta
 def corrected(
     foot_contacts: Sequence[FootContacts], contacts: Sequence[Contact], start: int
 ) -> list[FootContacts]:
-    """Plants that last exactly as `contacts` say. Heel and ball are kept where they were found."""
+    """Make each foot's contacts last exactly as the user's `contacts` say.
+
+    `start` is the clip's first scene frame. Frames that were already planted keep their heel and
+    ball, and added ones are planted on whichever is lower.
+    """
     legs = [foot.leg for foot in foot_contacts]
     for contact in contacts:
         if contact.leg not in legs:
@@ -191,7 +242,9 @@ def corrected(
         for contact in contacts:
             if contact.leg == foot.leg:
                 first, last = max(contact.start - start, 0), max(contact.end - start, 0)
-                wanted[first : last + (last == len(wanted) - 1)] = True
+                # The last frame has no next one, so it is planted if a contact ends on it.
+                stop = last + 1 if last == len(wanted) - 1 else last
+                wanted[first:stop] = True
         added = wanted & ~foot.planted
         heel_lower = foot.heights[0] < foot.heights[1]
         heel = wanted & foot.heel | added & heel_lower
