@@ -1,7 +1,7 @@
 """Read and write F-Curves in bulk, on actions with slots (4.4 on) and without."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -121,19 +121,20 @@ def sample(curve: FCurve, frames: Array) -> Array:
     """The curve's values on these frames, or just one if it never changes."""
     keys = keys_of(curve)
     if len(keys) and not curve.modifiers:
-        if len(keys) == 1 or (keys[0, 1] == keys[-1, 1] and _is_level(curve, keys)):
-            return keys[0, 1:]
+        level = keys[0, 1] == keys[-1, 1] and not np.ptp(keys[:, 1])
         first = int(np.searchsorted(keys[:, 0], frames[0] - 1e-3))
         span = keys[first : first + len(frames)]
         if len(span) == len(frames) and np.abs(span[:, 0] - frames).max() < 1e-3:
-            return span[:, 1]
+            return keys[0, 1:] if level else span[:, 1]
+        if len(keys) == 1 or (level and _has_level_handles(curve, keys[0, 1])):
+            return keys[0, 1:]
     return np.fromiter(map(curve.evaluate, frames.tolist()), float, len(frames))
 
 
-def _is_level(curve: FCurve, keys: Array) -> bool:
+def _has_level_handles(curve: FCurve, value: float) -> bool:
     sides = ("handle_left", "handle_right")
-    return not np.ptp(keys[:, 1]) and all(
-        np.allclose(read_floats(curve.keyframe_points, side, 2)[:, 1], keys[0, 1], 0, 1e-7)
+    return all(
+        np.allclose(read_floats(curve.keyframe_points, side, 2)[:, 1], value, 0, 1e-7)
         for side in sides
     )
 
@@ -144,14 +145,16 @@ def write(
     """Replace the action's curves, except for keyed settings."""
     holder = _holder(action, obj)
     remove_curves(action, obj, lambda path: not path.startswith(SETTINGS_PATH))
-    for track in tracks:
-        keys = np.empty((len(track.values), 2), np.float32)
-        keys[:, 0] = np.arange(start, start + len(keys))
-        for index in range(track.values.shape[1]):
-            keys[:, 1] = track.values[:, index]
-            curve = _add_curve(
-                holder, track.group, track.data_path, track.first_index + index, keys
-            )
+    made = [
+        (_new_curve(holder, track.group, track.data_path, index), column)
+        for track in tracks
+        for index, column in enumerate(track.values.T, track.first_index)
+    ]
+    with _plain_handles(holder):
+        for curve, column in made:
+            keys = np.empty((len(column), 2), np.float32)
+            keys[:, 0], keys[:, 1] = np.arange(start, start + len(keys)), column
+            _add_keys(curve, keys)
             if cyclic and len(keys) > 1:
                 repeat = curve.modifiers.new("CYCLES")
                 repeat.mode_before = repeat.mode_after = "REPEAT_OFFSET"
@@ -163,7 +166,7 @@ def write_settings(action: Action, obj: Object, keys: Mapping[str, Array]) -> No
     remove_curves(action, obj, lambda path: path.startswith(SETTINGS_PATH))
     holder = _holder(action, obj)
     for path, points in keys.items():
-        _add_curve(holder, "Posewright", path, 0, points.astype(np.float32))
+        _add_keys(_new_curve(holder, "Posewright", path, 0), points.astype(np.float32))
 
 
 def insert(obj: Any, tracks: Iterable[Track], times: Array) -> None:
@@ -200,14 +203,26 @@ def _new_curve(holder: Any, group: str, path: str, index: int) -> Any:
     return curve
 
 
-def _add_curve(holder: Any, group: str, path: str, index: int, keys: Array) -> Any:
-    curve = _new_curve(holder, group, path, index)
+def _add_keys(curve: Any, keys: Array) -> None:
+    """Fill a new curve with linear keys from (N, 2) frames and values in single precision."""
     points = curve.keyframe_points
     points.add(len(keys))
     points.foreach_set("co", keys.reshape(-1))
-    points.foreach_set("interpolation", np.full(len(keys), _LINEAR, np.int32))
+    # Blender copies only bytes in bulk. It converts any other type of integer one by one.
+    points.foreach_set("interpolation", np.full(len(keys), _LINEAR, np.uint8))
     curve.update()
-    return curve
+
+
+@contextmanager
+def _plain_handles(holder: Any) -> Iterator[None]:
+    """Turn off the smoothing of handles meanwhile. It is slow, and linear keys do not use them."""
+    smoothing = np.empty(len(holder.fcurves), np.uint8)
+    holder.fcurves.foreach_get("auto_smoothing", smoothing)
+    holder.fcurves.foreach_set("auto_smoothing", np.zeros_like(smoothing))
+    try:
+        yield
+    finally:
+        holder.fcurves.foreach_set("auto_smoothing", smoothing)
 
 
 def remove_curves(action: Action, obj: Object | None, unwanted: Callable[[str], bool]) -> None:
