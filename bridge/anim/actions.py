@@ -98,11 +98,11 @@ def _slot_for(action: Action, obj: Object | None) -> Any:
         return bool(found) and slot.name_display == obj.name, found
 
     slots = [slot for slot in action.slots if slot.target_id_type in (obj.id_type, "UNSPECIFIED")]
-    return max(slots, key=fit, default=None)
+    return slots[0] if len(slots) == 1 else max(slots, key=fit, default=None)
 
 
 def bones_keyed(keyed: Iterable[FCurve], obj: Object) -> int:
-    channels = filter(None, (bone_channel(curve.data_path) for curve in keyed))
+    channels = filter(None, map(bone_channel, {curve.data_path for curve in keyed}))
     return len({bone for bone, _ in channels} & set(obj.data.bones.keys()))
 
 

@@ -86,10 +86,9 @@ def forget_weights() -> None:
 
 def _weights(vertices: Any, stride: int) -> Array:
     """Rows of a vertex's number in the sample, a group and its weight; lightest first."""
-    rows = [
-        (number, each.group, each.weight)
-        for number, index in enumerate(range(0, len(vertices), stride))
-        for each in vertices[index].groups
-    ]
-    table = np.array(rows).reshape(-1, 3)
+    numbers: list[float] = []  # flat, as a tuple for each row would keep the collector busy
+    for number, index in enumerate(range(0, len(vertices), stride)):
+        for each in vertices[index].groups:
+            numbers += number, each.group, each.weight
+    table = np.fromiter(numbers, float, len(numbers)).reshape(-1, 3)
     return table[np.argsort(table[:, 2])]

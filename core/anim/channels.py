@@ -39,7 +39,7 @@ def to_world(
         axes = skeleton.axes[bone]
         offset = skeleton.heads[bone] - head
         if bone not in skeleton.connected:
-            offset = offset + own.location @ axes.T
+            offset = offset + vec.linear(axes, own.location)
         positions[:, bone] = position + (quat.rotate(turn, offset).T * scales[parent]).T
         rotations[:, bone] = quat.mul(turn, quat.with_axes(own.rotation, axes))
         scales[bone] = scales[parent] * own.scale
@@ -64,7 +64,7 @@ def to_local(
     local = quat.mul(
         quat.inverse(turn if inherits_rotation else object_motion.rotation), clip.rotations[:, bone]
     )
-    location = (offset - (skeleton.heads[bone] - head)) @ axes
+    location = vec.linear(axes.T, offset - (skeleton.heads[bone] - head))
     return Channels(location, quat.with_axes(local, axes.T))
 
 

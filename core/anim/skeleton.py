@@ -199,15 +199,14 @@ class Levers:
                     levers[columns[above], point] += (end - skeleton.heads[above]) / len(bones)
                     end = skeleton.heads[above]
                 self._fixed[point] += end / len(bones)
-        self._columns = np.flatnonzero(levers.any(axis=(1, 2)))
-        # From the entries of those bones' rotation matrices to the points' coordinates.
-        table = np.einsum("cpj,ik->cijpk", levers[self._columns], np.eye(3))
-        self._table = table.reshape(-1, 3 * len(points))
+        self._columns, owners = np.nonzero(levers.any(axis=2))
+        self._levers = levers[self._columns, owners]
+        self._sums = np.eye(len(points))[:, owners]
 
     def positions(self, rotations: Array) -> Array:
         """Return the points, (N, points, 3), for (N, driven, 4) world rotations from rest."""
-        entries = quat.to_matrix(rotations[:, self._columns]).reshape(len(rotations), -1)
-        found: Array = (entries @ self._table).reshape(len(rotations), -1, 3) + self._fixed
+        rotated = quat.rotate(rotations[:, self._columns], self._levers)
+        found: Array = (self._sums @ rotated.T).T + self._fixed
         return found
 
 

@@ -101,6 +101,17 @@ def normalize(q: Array) -> Array:
     return np.where(sound, q / np.maximum(size, vec.TINY), IDENTITY)
 
 
+def _of_half(angles: Array) -> tuple[Array, Array]:
+    """Return the cosine and sine of half of each angle."""
+    if angles.size <= vec.FEW:
+        half = angles / 2
+        return np.cos(half), np.sin(half)
+    # By the tangent half-angle formulas: numpy's tangent is several times quicker than its sine.
+    tangent = np.tan(angles / 4)
+    twice = 2.0 / (1.0 + tangent * tangent)
+    return twice - 1.0, twice * tangent
+
+
 def _from_parts(scalar: Array, vector: Array) -> Array:
     out = np.empty((*vector.shape[:-1], 4), order="F")
     out[..., 0], out[..., 1:] = scalar, vector
@@ -109,8 +120,8 @@ def _from_parts(scalar: Array, vector: Array) -> Array:
 
 def from_axis_angle(axis: Array, angle: Array | float) -> Array:
     """`axis` has length one."""
-    half = np.asarray(angle) / 2
-    return _from_parts(np.cos(half), np.multiply(axis, np.sin(half)[..., None], order="F"))
+    cosine, sine = _of_half(np.asarray(angle))
+    return _from_parts(cosine, np.multiply(axis, sine[..., None], order="F"))
 
 
 def yaw(angle: Array | float) -> Array:
@@ -120,8 +131,8 @@ def yaw(angle: Array | float) -> Array:
 
 def from_rotvec(v: Array) -> Array:
     size = vec.norm(v)
-    half = size / 2
-    return _from_parts(np.cos(half), v * (np.sin(half) / np.maximum(size, vec.TINY))[..., None])
+    cosine, sine = _of_half(size)
+    return _from_parts(cosine, v * (sine / np.maximum(size, vec.TINY))[..., None])
 
 
 def to_rotvec(q: Array) -> Array:
@@ -181,7 +192,7 @@ def mean(q: Array, weights: Array | None = None) -> Array:
 def continuous(q: Array) -> Array:
     """The same rotations, with no change of sign along the leading axis."""
     flips = np.concatenate([q[:1, ..., 0], vec.dot(q[1:], q[:-1])]) < 0
-    return q * np.where(np.cumsum(flips, axis=0) % 2, -1.0, 1.0)[..., None]
+    return q * np.where(np.logical_xor.accumulate(flips), -1.0, 1.0)[..., None]
 
 
 def to_matrix(q: Array) -> Array:
@@ -200,8 +211,7 @@ def from_matrix(m: Array) -> Array:
 def from_euler(angles: Array, order: str) -> Array:
     """`angles` are (x, y, z) whatever the order."""
     i, j, k, parity = _euler_axes(order)
-    half = angles / 2
-    cosine, sine = np.cos(half), np.sin(half)
+    cosine, sine = _of_half(angles)
     ci, cj, ck = cosine[..., i], cosine[..., j], cosine[..., k]
     si, sj, sk = sine[..., i], parity * sine[..., j], sine[..., k]
     out = vec.empty(*angles.shape[:-1], 4)

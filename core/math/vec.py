@@ -63,11 +63,18 @@ def bilinear(table: Array, a: Array, b: Array) -> Array:
     `table` is (I, J, K), and the result is (..., K). It is quick if there are few vectors, or if
     either side is a single one.
     """
+    if a.ndim == 1 and b.ndim == 1:
+        return a.dot(b.dot(table))
     if a.ndim == 1:
         return linear((a @ table.swapaxes(0, 1)).T, b)
     if b.ndim == 1:
         return linear((b @ table).T, a)
-    products, (i, j, k) = a[..., :, None] * b[..., None, :], table.shape
+    i, j, k = table.shape
+    if a.size + b.size > FEW:
+        products = np.multiply(a[..., None, :], b[..., :, None], order="F")
+        flat = products.reshape((*products.shape[:-2], i * j), order="F")
+        return linear(table.reshape(-1, k).T, flat)
+    products = a[..., :, None] * b[..., None, :]
     sums = products.reshape(-1, i * j).dot(table.reshape(-1, k))
     return sums.reshape((*products.shape[:-2], k))
 
@@ -87,6 +94,8 @@ def in_blocks(kernel: Callable[[Array, Array, Array], None], a: Array, b: Array)
 
 
 def dot(a: Array, b: Array) -> Array:
+    if a.ndim == 1 and b.ndim == 1:
+        return a.dot(b)
     if a.size + b.size <= FEW:
         return np.add.reduce(a * b, -1)
     return np.einsum("...i,...i->...", a, b)

@@ -12,7 +12,7 @@ import numpy as np
 from ..anim.clip import Clip
 from ..math import quat, vec
 from ..math.vec import FORWARD, LEFT, UP, Array
-from .body.model import SIDES, Body, Limb
+from .body.model import SIDES, Body, Limb, per_body
 from .names import FINGERS
 from .neutral_pose import (
     feet_from_motion,
@@ -24,6 +24,7 @@ from .neutral_pose import (
 from .sole import foot_points, resting_tilt
 
 _OUT = {"L": LEFT, "R": -LEFT}
+_ELBOW = {side: vec.cross(out, FORWARD) for side, out in _OUT.items()}
 
 MAX_POSES = 400  # frames that are averaged, so that long clips cost no more
 
@@ -75,12 +76,19 @@ def bearing(body: Body, pose: Clip) -> Array:
     return quat.from_axes(up, (body.across(pose) + body.across(pose, "arm"))[0], UP, LEFT)
 
 
+@per_body
+def rest_bearing(body: Body) -> Array:
+    """Return the `bearing` of the rest pose."""
+    return bearing(body, body.rest)
+
+
 def stands_at_rest(body: Body) -> bool:
     """Say whether the rest pose stands upright in the world, so that its soles show the floor."""
-    upright = quat.rotate(bearing(body, body.rest), UP)[2] > UPRIGHT_COSINE
+    upright = quat.rotate(rest_bearing(body), UP)[2] > UPRIGHT_COSINE
     return bool(upright) and describe_rest(body) not in ("nonsense", "mid-motion")
 
 
+@per_body
 def describe_rest(body: Body) -> str:
     """Name the rest pose, as "T-pose", "A-pose", "arms down" or the like.
 
@@ -88,7 +96,7 @@ def describe_rest(body: Body) -> str:
     """
     if not body.arms:
         return f"standing on {len(body.legs)} legs"
-    rest, rotation = body.rest, bearing(body, body.rest)
+    rest, rotation = body.rest, rest_bearing(body)
     upper = {
         name: quat.rotate(rotation, limb.segments(rest)[0][0]) for name, limb in body.limbs.items()
     }
@@ -115,7 +123,7 @@ def matching_pose(body: Body, pose: Clip) -> Reference:
 def find_reference(body: Body, clip: Clip | None = None) -> Reference:
     """Find the rotations that put a humanoid in the reference pose. `clip` is Z-up."""
     kind = describe_rest(body)
-    rotation = bearing(body, body.rest)
+    rotation = rest_bearing(body)
     poses = clip.sampled(MAX_POSES) if clip is not None and len(clip) > 1 else None
     trust_rest = poses is None or kind not in ("nonsense", "mid-motion")
     found = {body.hips: rotation} if trust_rest or poses is None else trunk_from_motion(body, poses)
@@ -139,7 +147,7 @@ def find_reference(body: Body, clip: Clip | None = None) -> Reference:
 
 def creature_reference(body: Body, clip: Clip) -> Reference:
     """Find a reference for a body with only legs: the hinge of each, with its foot as at rest."""
-    rotation = bearing(body, body.rest)
+    rotation = rest_bearing(body)
     rotations, poses = np.tile(rotation, (len(body.skeleton), 1)), clip.sampled(MAX_POSES)
     for leg in body.legs:
         upper, lower = (segment[0] for segment in leg.segments(body.rest))
@@ -155,7 +163,7 @@ def limb_axes(limb: Limb) -> tuple[Array, Array]:
     """Return a limb's direction and the axis that it bends about, in the reference pose."""
     if limb.kind == "leg":
         return -UP, LEFT
-    return _OUT[limb.side], vec.cross(_OUT[limb.side], FORWARD)
+    return _OUT[limb.side], _ELBOW[limb.side]
 
 
 def _limb_neutrals(

@@ -14,7 +14,7 @@ from .. import stance
 from .digits import find_toe
 from .evidence import Evidence
 from .find import find_body
-from .limbs import mirrored_paths, read_limb
+from .limbs import mirrored_paths, read_limbs
 from .model import Body, Limb
 
 UPRIGHT_COSINE = 0.7  # of the torso's angle from Z; a body that leans further may be on all fours
@@ -89,7 +89,7 @@ def _standing_limbs(evidence: Evidence) -> list[Limb]:
     floor = min(lowest[list(pair)].min() for path in paths for pair in path)
     found = []
     for path in paths:
-        readings = filter(None, (read_limb(evidence, path, kind) for kind in ("leg", "arm")))
+        readings = read_limbs(evidence, path).values()
         if (best := max(readings, key=lambda pair: pair.score, default=None)) is None:
             continue
         for bones in zip(*path, strict=True):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ...math import vec
 from .. import names
-from .model import Body, Limb
+from .model import Body, Limb, per_body
 
 # Distances are shares of the segment's length.
 UNNAMED_TWIST_OFFSET = 0.04  # from the axis; an unnamed bone further out is a muscle or armour
@@ -26,6 +26,15 @@ class TwistBone:
 
 def twist_bones(body: Body, limb: Limb) -> list[TwistBone]:
     """Find a limb's twist bones, by name or by their place on a segment's axis."""
+    return _twist_bones_by_limb(body)[limb.name]
+
+
+@per_body
+def _twist_bones_by_limb(body: Body) -> dict[str, list[TwistBone]]:
+    return {limb.name: _find_twist_bones(body, limb) for limb in body.limbs.values()}
+
+
+def _find_twist_bones(body: Body, limb: Limb) -> list[TwistBone]:
     skeleton, found = body.skeleton, []
     main = body.parts[limb.name]
     joints = [joint[0] for joint in limb.joints(body.rest)]

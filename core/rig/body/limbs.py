@@ -3,15 +3,15 @@
 Every cue adds to a score, roughly a log likelihood, so that no single one has to be right.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import accumulate, combinations, product
 from typing import TypeAlias
 
 import numpy as np
 
 from ...math import vec
-from ...math.vec import Array
 from .evidence import Evidence
 from .model import LIMB_ROLES
 
@@ -85,9 +85,8 @@ def limb_pairs(evidence: Evidence) -> dict[str, list[LimbPair]]:
     """Return the likeliest pairs of limbs under "arm" and under "leg", best first."""
     found: dict[str, list[LimbPair]] = {"arm": [], "leg": []}
     for fork, path in mirrored_paths(evidence):
-        for kind, pairs in found.items():
-            if pair := read_limb(evidence, path, kind, fork):
-                pairs.append(pair)
+        for kind, pair in read_limbs(evidence, path, fork).items():
+            found[kind].append(pair)
     return {
         kind: sorted(pairs, key=lambda p: -p.score)[:MAX_CANDIDATES]
         for kind, pairs in found.items()
@@ -142,70 +141,75 @@ def _named_as_limb(evidence: Evidence, path: tuple[Pair, ...]) -> bool:
     return any(evidence.names[bone].part in ("foot", "hand") for bone, _ in path)
 
 
-def read_limb(
-    evidence: Evidence, path: tuple[Pair, ...], kind: str, fork: int = -1
-) -> LimbPair | None:
-    """Pick the three joints of a path that best make an arm or a leg, if any three can."""
-    shape = _PathGeometry(evidence, path, kind)
-    readings = sorted(shape.readings(), reverse=True)
-    if not readings:
-        return None
-    score, length, joints = readings[0]
-    rival = readings[1][2] if len(readings) > 1 and score - readings[1][0] < RIVAL_MARGIN else None
-    return LimbPair(fork, path, joints, length, score, rival)
+def read_limbs(evidence: Evidence, path: tuple[Pair, ...], fork: int = -1) -> dict[str, LimbPair]:
+    """Pick the three joints of a path that best make a "leg" and an "arm", if any three can."""
+    shape, found = _PathGeometry(evidence, path), {}
+    for kind in ("leg", "arm"):
+        if readings := sorted(shape.readings(kind), reverse=True):
+            score, length, joints = readings[0]
+            close = len(readings) > 1 and score - readings[1][0] < RIVAL_MARGIN
+            rival = readings[1][2] if close else None
+            found[kind] = LimbPair(fork, path, joints, length, score, rival)
+    return found
 
 
 def middle_joint(evidence: Evidence, bones: tuple[int, ...], kind: str) -> int:
     """Pick the elbow or knee of a chain that starts and ends where its limb does."""
     last = len(bones) - 1
-    shape = _PathGeometry(evidence, tuple((bone, bone) for bone in bones), kind)
-    return bones[max(range(1, last), key=lambda middle: shape.score(0, middle, last))]
+    if last == 2:
+        return bones[1]
+    shape = _PathGeometry(evidence, tuple((bone, bone) for bone in bones))
+    return bones[max(range(1, last), key=lambda middle: shape.score(kind, 0, middle, last))]
 
 
 class _PathGeometry:
     """Measurements of one pair of paths, with the tail of the last bone as an extra joint."""
 
-    def __init__(self, evidence: Evidence, path: tuple[Pair, ...], kind: str) -> None:
-        self.evidence, self.path, self.kind = evidence, path, kind
+    def __init__(self, evidence: Evidence, path: tuple[Pair, ...]) -> None:
+        self.evidence, self.path = evidence, path
         bones = np.array(path)
         points = np.concatenate([evidence.joints[:, bones], evidence.tips[:, bones[-1:]]], axis=1)
-        gaps = vec.norm(points[:, :, None] - points[:, None])  # pose, from, to, side
-        self.gaps: list[list[float]] = gaps.mean(axis=(0, 3)).tolist()
-        self.uneven: Array = np.abs(np.diff(gaps.mean(axis=0), axis=-1))[..., 0]
-        self.half_width: Array = vec.norm(points[:, :, 0] - points[:, :, 1]).mean(axis=0) / 2
-        steps = np.diff(points, axis=1)
-        self.along: list[float] = [0.0, *np.cumsum(vec.norm(steps).mean(axis=(0, 2))).tolist()]
-        shorter = np.minimum(vec.norm(steps[:, :-1]), vec.norm(steps[:, 1:]))
+        points = np.asfortranarray(points)
+        gaps = vec.norm(points[:, :, None] - points[:, None]).mean(axis=0)  # from, to, side
+        left, right = gaps[..., 0], gaps[..., 1]
+        self.gaps: list[list[float]] = ((left + right) / 2).tolist()
+        self.uneven: list[list[float]] = np.abs(left - right).tolist()
+        width = vec.norm(points[:, :, 0] - points[:, :, 1]).mean(axis=0)
+        self.half_width: list[float] = (width / 2).tolist()
+        self.along = [0.0, *accumulate(self.gaps[n][n + 1] for n in range(len(path)))]
+        steps = points[:, 1:] - points[:, :-1]
+        lengths = vec.norm(steps)
+        shorter = np.minimum(lengths[:, :-1], lengths[:, 1:])
         angles = vec.angle(steps[:, :-1], steps[:, 1:])
         bends = np.degrees(np.where(shorter > MIN_BONE * evidence.span, angles, 0.0)).mean(axis=2)
         self.least_bend: list[float] = [0.0, *bends.min(axis=0).tolist(), 0.0]
         self.most_bend: list[float] = [0.0, *bends.max(axis=0).tolist(), 0.0]
 
-    def readings(self) -> Iterator[tuple[float, float, tuple[int, int, int]]]:
+    def readings(self, kind: str) -> Iterator[tuple[float, float, tuple[int, int, int]]]:
         """Yield the score, length and joints of each possible limb along the path."""
         for a, b, c in combinations(range(len(self.path) + 1), 3):
             upper, lower = self.gaps[a][b], self.gaps[b][c]
             shortest = max(MIN_SEGMENT_RATIO * max(upper, lower), MIN_SEGMENT * self.evidence.span)
             if min(upper, lower) > shortest:
-                yield self.score(a, b, c), upper + lower, (a, b, c)
+                yield self.score(kind, a, b, c), upper + lower, (a, b, c)
 
-    def score(self, a: int, b: int, c: int) -> float:
+    def score(self, kind: str, a: int, b: int, c: int) -> float:
         """Score the joints at these places on the path as root, middle and end of a limb."""
         evidence, last = self.evidence, len(self.path) - 1
         upper, lower = max(self.gaps[a][b], vec.TINY), max(self.gaps[b][c], vec.TINY)
         length = upper + lower
-        score = LENGTH_WEIGHT * np.log(length / evidence.span)
-        deviations = np.log(upper / lower / USUAL_PROPORTION) / PROPORTION_SPREAD
+        score = LENGTH_WEIGHT * math.log(length / evidence.span)
+        deviations = math.log(upper / lower / USUAL_PROPORTION) / PROPORTION_SPREAD
         score -= min(0.5 * deviations**2, MAX_PROPORTION_COST)
-        score -= ASYMMETRY_COST * (self.uneven[a, b] + self.uneven[b, c]) / length
+        score -= ASYMMETRY_COST * (self.uneven[a][b] + self.uneven[b][c]) / length
 
         # Little comes before a limb or after it, and its root is off the centre line.
         before = self.along[a] / length
         after = max(self.along[last] - self.along[c], 0.0) / length
         width = self.half_width[a] / length
-        score -= LEAD_IN_COST * max(before - FREE_LEAD_IN[self.kind], 0.0)
+        score -= LEAD_IN_COST * max(before - FREE_LEAD_IN[kind], 0.0)
         score -= min(LEAD_OUT_COST * max(after - FREE_LEAD_OUT, 0.0), MAX_LEAD_OUT_COST)
-        score -= NARROW_COST * max(1.0 - width / MIN_HALF_WIDTH[self.kind], 0.0)
+        score -= NARROW_COST * max(1.0 - width / MIN_HALF_WIDTH[kind], 0.0)
 
         # Joints inside a segment are twist bones, which never bend.
         for inner in (*range(a + 1, b), *range(b + 1, c)):
@@ -213,7 +217,7 @@ class _PathGeometry:
                 bend = min(self.most_bend[inner] / INNER_BEND_PER_COST, MAX_INNER_BEND_COST)
                 fingers = INNER_FINGERS_COST if self._has_fingers(inner) else 0.0
                 score -= INNER_JOINT_COST + bend + fingers
-        if self.kind == "leg":
+        if kind == "leg":
             if c < last and self.least_bend[c] > MIN_ANKLE_BEND:
                 score += ANKLE_BEND_SCORE
             if self.least_bend[b] > MAX_STRAIGHT_KNEE:
@@ -221,7 +225,7 @@ class _PathGeometry:
         elif c <= last and self._has_fingers(c):
             score += HAND_FINGERS_SCORE
 
-        for index, role in zip((a, b, c), LIMB_ROLES[self.kind], strict=True):
+        for index, role in zip((a, b, c), LIMB_ROLES[kind], strict=True):
             if index > last:
                 score -= NO_END_BONE_COST
                 continue

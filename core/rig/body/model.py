@@ -1,8 +1,10 @@
 """A skeleton with its body parts named. Bones are indices into the skeleton."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from ...anim.skeleton import Skeleton
 from ...math import vec
 from ...math.vec import Array
 from .. import names
+
+T = TypeVar("T")
 
 SIDES = ("L", "R")
 LIMB_ROLES = {"arm": ("upper_arm", "forearm", "hand"), "leg": ("thigh", "shin", "foot")}
@@ -181,4 +185,18 @@ class Body:
 
     def _roots(self, clip: Clip, kind: str, sides: Sequence[str]) -> Array:
         limbs = (limb for limb in self.limbs.values() if limb.kind == kind and limb.side in sides)
-        return np.mean([clip.positions[:, limb.upper] for limb in limbs], axis=0)
+        first, *others = (clip.positions[:, limb.upper] for limb in limbs)
+        return sum(others, first) / (1 + len(others))
+
+
+def per_body(function: Callable[[Body], T]) -> Callable[[Body], T]:
+    """Make a function of a body alone keep its result for as long as that body lives."""
+    results: WeakKeyDictionary[Body, T] = WeakKeyDictionary()
+
+    @wraps(function)
+    def cached(body: Body) -> T:
+        if body not in results:
+            results[body] = function(body)
+        return results[body]
+
+    return cached
