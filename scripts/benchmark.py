@@ -1,6 +1,7 @@
 """Time Posewright against Blender's own ways, each pair in one run.
 
-    uv run python scripts/benchmark.py [retarget|warp|blend] [--clip CLIP.bvh] [--rig RIG.glb]
+uv run --no-sync python scripts/benchmark.py [retarget|warp|blend]
+    [--clip CLIP.bvh] [--rig RIG.glb]
 
 With no files it takes them from $POSEWRIGHT_CORPUS.
 """

@@ -1,6 +1,6 @@
 """Time the BVH reader against Blender's importer, in processor seconds, best of five.
 
-uv run python scripts/benchmark_bvh.py FILE...
+uv run --no-sync python scripts/benchmark_bvh.py FILE...
 """
 
 import sys

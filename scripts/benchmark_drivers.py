@@ -1,6 +1,6 @@
 """Time 40 pose drivers of 8 targets against a cached numpy function in the driver namespace.
 
-uv run python scripts/benchmark_drivers.py
+uv run --no-sync python scripts/benchmark_drivers.py
 """
 
 import os

@@ -1,6 +1,7 @@
 """Time followers against Blender's playback of the same characters, baked.
 
-    uv run python scripts/benchmark_follow.py [crowd|cast|posed] [--clip CLIP.bvh] [--rig RIG.glb]
+uv run --no-sync python scripts/benchmark_follow.py [crowd|cast|posed]
+    [--clip CLIP.bvh] [--rig RIG.glb]
 
 `crowd` is many copies with the same settings, `cast` is five followers that each differ in one
 setting, and `posed` is one follower, then the crowd, of a source that is posed by hand.

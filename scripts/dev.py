@@ -18,6 +18,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -39,17 +41,31 @@ def program(environment: Path, name: str) -> Path:
     return environment / (f"Scripts/{name}.exe" if os.name == "nt" else f"bin/{name}")
 
 
+@contextmanager
+def installing(folder: Path) -> Iterator[None]:
+    """Wait for any other command that is installing into the folder. Windows does not wait."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_name(f"{folder.name}.lock").open("w") as lock:
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def uv() -> str:
-    """The pinned version, whatever else is installed."""
+    """Return the path of the pinned version of uv, whatever else is installed."""
     pin = re.findall(r"uv==[\d.]+", PROJECT.read_text())[0]
     folder = WORK / pin.replace("==", "-")
-    if not shutil.which("uv", path=str(folder / "bin")):
-        run(sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", folder, pin)
+    with installing(folder):
+        if not shutil.which("uv", path=str(folder / "bin")):
+            pip = (sys.executable, "-m", "pip")
+            run(*pip, "install", "--quiet", "--upgrade", "--target", folder, pin)
     return str(shutil.which("uv", path=str(folder / "bin")))
 
 
 def installed_python(version: str) -> str | None:
-    """uv finds most, but not those that pyenv has and is not using."""
+    """Find an installed Python. uv misses those that pyenv has and is not using."""
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
     for path in sorted(pyenv.glob(f"versions/{version}.*/bin/python")):
         return str(path)
@@ -60,21 +76,23 @@ def installed_python(version: str) -> str | None:
 
 
 def environment(folder: Path, python: str | None, *requirements: str | Path) -> Path:
-    """With no Python of that version installed, uv downloads one."""
-    if not program(folder, "python").exists():
-        interpreter = (installed_python(python) or python) if python else sys.executable
-        run(uv(), "venv", "--quiet", "--no-project", "--clear", "--python", interpreter, folder)
-    # Installing again would take the package from under tests that are running.
-    wanted = f"{requirements}{PROJECT.read_text()}".encode()
-    if not (done := folder / f"installed-{hashlib.sha256(wanted).hexdigest()[:12]}").exists():
-        install = ("pip", "install", "--compile-bytecode", "--python", program(folder, "python"))
-        run(uv(), *install, *requirements, cwd=ROOT)
-        done.touch()
+    """Make a virtual environment, once. With no Python of that version, uv downloads one."""
+    with installing(folder):
+        if not program(folder, "python").exists():
+            interpreter = (installed_python(python) or python) if python else sys.executable
+            run(uv(), "venv", "--quiet", "--no-project", "--clear", "--python", interpreter, folder)
+        # On Python 3.11 uv always reinstalls bpy, whose wheels say inside that they are for 3.9.
+        # That would take it from under any command that is running.
+        wanted = f"{requirements}{PROJECT.read_text()}".encode()
+        if not (done := folder / f"installed-{hashlib.sha256(wanted).hexdigest()[:12]}").exists():
+            target = ("--python", program(folder, "python"))
+            run(uv(), "pip", "install", "--compile-bytecode", *target, *requirements, cwd=ROOT)
+            done.touch()
     return folder
 
 
 def usual_bpy() -> str:
-    """The newest that needs no download of Python."""
+    """Choose the newest bpy that needs no download of Python."""
     return "5.0" if installed_python("3.11") and not installed_python("3.13") else "5.3"
 
 
@@ -101,7 +119,7 @@ def lint() -> None:
 
 
 def build_zip() -> Path:
-    """With Blender's own builder, which comes with bpy."""
+    """Build the extension with Blender's own builder, which comes with bpy."""
     folder = with_bpy(None)
     builder = next(folder.glob("**/bpy/*/scripts/addons_core/bl_pkg/cli/blender_ext.py"))
     target = ROOT / "dist" / "posewright.zip"
@@ -134,7 +152,7 @@ def test_program(blender: str, extra: list[str]) -> None:
 
 
 def test_install() -> None:
-    """Away from the checkout. The git install has what is committed."""
+    """Install a wheel and the last commit away from the checkout, and run each."""
     with tempfile.TemporaryDirectory() as name:
         folder, corpus = Path(name), os.environ.get("POSEWRIGHT_CORPUS")
         run(uv(), "build", "--quiet", "--out-dir", folder, ROOT)

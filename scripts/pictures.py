@@ -4,7 +4,7 @@
 # ///
 """Remake docs/images with the Blender program.
 
-xvfb-run -a uv run scripts/pictures.py BLENDER [NAME...]
+xvfb-run -a uv run --no-sync scripts/pictures.py BLENDER [NAME...]
 
 Screenshots need an X display of at least 1280 by 1024, and ImageMagick's `import`.
 """

@@ -1,4 +1,7 @@
-"""Remake docs/settings.md from the declared settings: uv run python scripts/settings_page.py"""
+"""Remake docs/settings.md from the declared settings.
+
+uv run --no-sync python scripts/settings_page.py
+"""
 
 import inspect
 import math

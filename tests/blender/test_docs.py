@@ -32,7 +32,7 @@ CYCLE = make_walk(ACTOR_FIGURE, cycles=1)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 # These install things, start a cluster or run benchmarks. A script that they name must exist.
-LEFT_OUT = re.compile(r"dask |(uv run )?python3? |xvfb-run |(\w+=\S+ )+")
+LEFT_OUT = re.compile(r"dask |uv sync$|(uv run --no-sync )?python3? |xvfb-run |(\w+=\S+ )+")
 # These need a cluster, or render for a minute.
 ONLY_PARSED = re.compile(r"--scheduler |^posewright demo\b")
 
@@ -124,7 +124,7 @@ def in_folder(named_files, tmp_path, monkeypatch):
 @pytest.mark.parametrize("example", examples("sh"))
 def test_shell(example, in_folder):
     for line in example.replace("\\\n", " ").splitlines():
-        words = shlex.split(line.removeprefix("uv run "), comments=True)
+        words = shlex.split(line.removeprefix("uv run --no-sync "), comments=True)
         if not words:
             continue
         if words[0] != "posewright":

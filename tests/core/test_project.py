@@ -69,6 +69,13 @@ def test_the_manifest_and_the_package_agree():
     assert set(project["tool"]["setuptools"]["packages"]) == packages
 
 
+def test_no_documented_command_reinstalls_bpy():
+    """Without --no-sync, uv replaces bpy on every run on Python 3.11."""
+    for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("scripts/*.py")):
+        text = path.read_text(encoding="utf-8")
+        assert text.count("uv run ") == text.count("uv run --no-sync "), path
+
+
 def test_the_settings_page_is_current():
     made = runpy.run_path(str(ROOT / "scripts" / "settings_page.py"))
     assert made["PAGE"].read_text(encoding="utf-8") == made["page"]()
