@@ -82,7 +82,7 @@ def run(options: dict[str, Any], as_json: bool) -> int:
         counts[clip.status] += 1
         if clip.error:
             bar.clear()
-            rig = f" on {Path(clip.rig).name}" * (len(options["rigs"]) > 1)
+            rig = f" on {Path(clip.rig).name}" if len(options["rigs"]) > 1 else ""
             print(f"posewright: failed{rig}: {clip.error}", file=sys.stderr)
         bar.update(finished, total, counts["failed"], counts["skipped"])
 

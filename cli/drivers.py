@@ -31,9 +31,8 @@ def run(options: dict[str, Any]) -> tuple[dict[str, Any], str]:
     from ..services.pose_driver import commands
 
     data = commands.run(**options)
-    lines = [f"Wrote {data['output']}"] * bool(data["output"]) + [
-        f"{each['name']}{' (muted)' * each['muted']}: "
-        f"{', '.join(each['sources'])} > {', '.join(each['targets'])}"
-        for each in data["drivers"]
-    ]
+    lines = [f"Wrote {data['output']}"] if data["output"] else []
+    for each in data["drivers"]:
+        name = f"{each['name']} (muted)" if each["muted"] else each["name"]
+        lines.append(f"{name}: {', '.join(each['sources'])} > {', '.join(each['targets'])}")
     return data, "\n".join(lines) or f"'{data['armature']}' has no pose drivers"

@@ -91,10 +91,10 @@ def run(options: dict[str, Any]) -> tuple[dict[str, Any], str]:
     rows: list[dict[str, Any]] = [
         asdict(pose) | {"file": str(pose.file or options.get("output"))} for pose in poses
     ]
-    lines = [
-        "/".join(filter(None, (row["catalog"], row["name"])))
-        + f" ({row['frames']} frames)" * (row["frames"] > 1)
-        + f"\t{row['file']}"
-        for row in rows
-    ]
-    return {"poses": rows, "warnings": warnings}, "\n".join(lines) or "No poses"
+    return {"poses": rows, "warnings": warnings}, "\n".join(map(_line, rows)) or "No poses"
+
+
+def _line(row: dict[str, Any]) -> str:
+    name = "/".join(filter(None, (row["catalog"], row["name"])))
+    length = f" ({row['frames']} frames)" if row["frames"] > 1 else ""
+    return f"{name}{length}\t{row['file']}"

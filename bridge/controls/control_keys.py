@@ -63,9 +63,11 @@ class OwnControls:
             written = [
                 t for t, is_new in pair if is_new[column] or (not own.keyed and len(t.values) > 1)
             ]
-            written += [_scale_track(obj, values, name)] * (name in values.scales)
-            tracks += written
-            bones += [name] * bool(written)
+            if name in values.scales:
+                written.append(_scale_track(obj, values, name))
+            if written:
+                tracks += written
+                bones.append(name)
         return Keys(own.completed(tracks, motion), bones, switches)
 
 
@@ -89,7 +91,8 @@ def read_own_controls(
     poles = {switch: value for switch, value in high.items() if switch.name == rigify.POLE}
     states: list[dict[Switch, float]] = []
     for state in (usual, low, high, low | poles):
-        states += [state | thrown] * (state | thrown not in states)
+        if state | thrown not in states:
+            states.append(state | thrown)
     rig = reader.rig(states, given)
     return OwnControls(own, rig, thrown) if rig else None
 

@@ -156,7 +156,8 @@ class Reader:
 
     def _ik(self, bone: int, how: Any, plain: Constraint) -> Constraint:
         whole = self._whole
-        line = [bone, *whole.above(bone)][not how.use_tail :][: how.chain_count or None]
+        line = [bone, *whole.above(bone)] if how.use_tail else list(whole.above(bone))
+        line = line[: how.chain_count or None]
         if not line:
             return plain
         stretches = [self._obj.pose.bones[whole.names[each]].ik_stretch for each in line]

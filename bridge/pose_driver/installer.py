@@ -54,7 +54,8 @@ def _whose(curve: Any, rig: Object) -> str:
     for owner in (variable.targets[0].id for variable in curve.driver.variables):
         for item in getattr(getattr(owner, "posewright_drivers", None), "drivers", ()):
             if _is_ours(curve, owner, item.uid):
-                return f"from pose driver '{item.name}'" + f" of '{owner.name}'" * (owner != rig)
+                other_rig = "" if owner == rig else f" of '{owner.name}'"
+                return f"from pose driver '{item.name}'{other_rig}"
     return "of your own"
 
 
@@ -183,7 +184,8 @@ def faults(plan: Plan) -> list[str]:
     lost = list({plan.array(depth) for depth, _ in plan.inner.values()} - {*rig.keys()})
     for bone, part in plan.constraints:
         constraint = rig.pose.bones[bone].constraints.get(constraint_name(plan.uid, part))
-        lost += [bone] * (constraint is None or not constraint.enabled)
+        if constraint is None or not constraint.enabled:
+            lost.append(bone)
     counts = (
         (len(missing), "drivers are missing"),
         (len(wrong), "drivers are invalid, muted or out of date"),

@@ -107,7 +107,8 @@ def make_plan(
             path = f'.constraints["{constraint_name(uid, part)}"].to_min_{axis}{ending}'
             node = network.output(values[:, column], float(part == "SCALE"))
             plan.outputs[Place(rig, data_paths.bone_path(bone, path))] = node
-            plan.constraints += [(bone, part)] * ((bone, part) not in plan.constraints[-1:])
+            if (bone, part) not in plan.constraints[-1:]:
+                plan.constraints.append((bone, part))
     plan.inner = inner_nodes(plan.outputs.values())
     return plan
 
@@ -149,7 +150,9 @@ def _can_drive(found: Property, index: int) -> bool:
 
 
 def _reads(driver: Driver) -> list[str]:
-    return [*driver.sources, *[driver.eval_bone] * (driver.settings.space == "EVAL")]
+    if driver.settings.space == "EVAL":
+        return [*driver.sources, driver.eval_bone]
+    return list(driver.sources)
 
 
 def _moves(rig: Object, driver: Driver) -> set[str]:

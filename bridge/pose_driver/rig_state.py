@@ -97,7 +97,8 @@ def upstream(
             targets = {getattr(c, sub, "") for c, obj, sub in ends if getattr(c, obj, None) == rig}
             chain = [bone]
             if constraint.type in ("IK", "SPLINE_IK"):
-                chain = [bone, *bone.parent_recursive][not getattr(constraint, "use_tail", True) :]
+                chain = chain if getattr(constraint, "use_tail", True) else []
+                chain += bone.parent_recursive
                 chain = chain[: constraint.chain_count or None]
             for each in chain:
                 needs[each.name] |= targets | {other.name for other in chain}

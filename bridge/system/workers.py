@@ -37,7 +37,7 @@ class Worker:
     def __init__(self, module: str, blender: str) -> None:
         """`blender` is the program, or empty for this Python and its bpy module."""
         script = str(Path(__file__).with_name("worker_main.py"))
-        python = [sys.executable, "-P", *["-B"] * sys.dont_write_bytecode, script]
+        python = [sys.executable, "-PB" if sys.dont_write_bytecode else "-P", script]
         quiet = ["--background", "--factory-startup", "--disable-autoexec", "--threads", "1"]
         self.setup: Payload | None = None
         self.idle_since = 0.0

@@ -56,7 +56,10 @@ def _operator(name: str, label: str, description: str, needs: str, verb: Any, **
     """One that only calls a verb on the driver, or on the driver and the target."""
 
     def edit(self: Any, context: Context, rig: Object, driver: Any, target: str) -> None:
-        verb(driver, *[target] * (needs == "target"))
+        if needs == "target":
+            verb(driver, target)
+        else:
+            verb(driver)
 
     texts = {"bl_idname": f"posewright.{name}", "bl_label": label, "bl_description": description}
     return type(
@@ -129,7 +132,7 @@ class POSEWRIGHT_OT_targets_from_poses(_Editing):
         count = len(
             targets.add_from_assets(driver, drivers_tab.shown_poses(self.only_chosen), skipped)
         )
-        text = f"Made {count} target{'s' * (count != 1)}"
+        text = "Made 1 target" if count == 1 else f"Made {count} targets"
         if skipped:
             text += f". Skipped, as a target is at that pose already: {', '.join(skipped)}"
         self.report({"WARNING" if skipped else "INFO"}, text)

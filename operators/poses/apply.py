@@ -175,8 +175,12 @@ class POSEWRIGHT_OT_pose_blend(_Applying):
             self.factor = float(self._typed) / 100 if self._typed.strip("-.") else 0.0
         self._blend.show(0.0 if self._comparing else self.factor)
         amount = f"[{self._typed}]%" if self._typed else f"{self.factor:.0%}"
-        flags = ["flipped"] * self._blend.report.flipped + ["added"] * self.additive
-        flags += ["showing the original"] * self._comparing
+        states = {
+            "flipped": self._blend.report.flipped,
+            "added": self.additive,
+            "showing the original": self._comparing,
+        }
+        flags = [text for text, is_on in states.items() if is_on]
         self._say(context, ", ".join([f"Blend '{self.pose}': {amount}", *flags]))
 
     def _say(self, context: Context, text: str | None) -> None:

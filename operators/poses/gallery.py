@@ -70,8 +70,8 @@ class Gallery:
             if not self.is_read and number % 100 == 24:
                 self._show(found)
             yield
-        self.version += not self.is_read
-        self.is_read = True
+        if not self.is_read:
+            self.is_read, self.version = True, self.version + 1
         self._show(found)
 
     def _show(self, found: list[PoseAsset]) -> None:

@@ -13,10 +13,16 @@ from ...core.errors import PosewrightError
 from ...core.math import affine, quat, vec
 from ...core.math.vec import Array
 from ...core.pose_driver.model import Transform
+from ...core.pose_driver.solver import Solver
 from ...operators.pose_driver.drivers_tab import handle
 from ...properties.pose_driver import drivers_of
 from ...services.pose_driver.capture import current_weights
 from ...services.pose_driver.store import definition
+
+_WIDEST_CONE = 1.5  # radians; a wider cone would flatten into a disc
+# A translation has no direction or angle, so its targets are marked by small cones of one size.
+_TRANSLATION_CONE = 0.4  # radians
+_TRANSLATION_AXIS = 0.3  # of the length of the axis
 
 
 def weights(item: Any) -> list[float]:
@@ -56,34 +62,31 @@ def cones(item: Any) -> list[Cone]:
     except PosewrightError:
         return []
     now, shares, nearest = rig_state.read_sources(rig, driver), weights(item), solver.nearest()
-    axis = vec.AXES[driver.settings.twist_axis]
     for number, frame in enumerate(rig_state.source_frames(rig, driver)):
         world = np.array(rig.matrix_world @ frame)
         length = rig.data.bones[driver.sources[number]].length * drivers_of(rig).axis_length
-
-        def placed(
-            values: Transform, world: Array = world, length: float = length
-        ) -> tuple[Array, Array]:
-            along = quat.rotate(values.turn, axis) if solver.turns else 0.3 * axis
-            return affine.transform(world, np.array(values.location) * (not solver.turns)), world[
-                :3, :3
-            ] @ along * length
-
-        found.append(Cone(*placed(now[number])))
+        found.append(Cone(*_placed_axis(solver, now[number], world, length)))
         for index, target in enumerate(driver.targets):
-            reach = (
-                solver.kernel_of(target)[1]
-                if solver.additive
-                else min(nearest[index] / 2, solver.radius)
-            )
-            if not target.settings.hidden:
-                angle = min(reach, 1.5) if solver.turns else 0.4
-                found.append(
-                    Cone(
-                        *placed(target.sources[number]),
-                        angle,
-                        shares[index],
-                        index == item.active_target,
-                    )
-                )
+            if target.settings.hidden:
+                continue
+            if not solver.turns:
+                angle = _TRANSLATION_CONE
+            elif solver.additive:
+                angle = min(solver.kernel_of(target)[1], _WIDEST_CONE)
+            else:
+                angle = min(nearest[index] / 2, solver.radius, _WIDEST_CONE)
+            apex, axis = _placed_axis(solver, target.sources[number], world, length)
+            found.append(Cone(apex, axis, angle, shares[index], index == item.active_target))
     return found
+
+
+def _placed_axis(
+    solver: Solver, source: Transform, world: Array, length: float
+) -> tuple[Array, Array]:
+    """Return the world start and direction of a source bone's axis when it is at `source`."""
+    axis = vec.AXES[solver.driver.settings.twist_axis]
+    if solver.turns:
+        start, along = np.zeros(3), quat.rotate(source.turn, axis)
+    else:
+        start, along = np.array(source.location), _TRANSLATION_AXIS * axis
+    return affine.transform(world, start), world[:3, :3] @ along * length

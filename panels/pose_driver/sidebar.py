@@ -159,7 +159,8 @@ class _Part(SidebarPanel):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        return drivers_tab.active(context)[1 + cls.of_target] is not None
+        _, driver, target = drivers_tab.active(context)
+        return (target if cls.of_target else driver) is not None
 
     def draw(self, context: Context) -> None:
         self.layout.use_property_split, self.layout.use_property_decorate = True, False
@@ -219,8 +220,10 @@ class POSEWRIGHT_PT_target(_Part):
             paragraph(context, layout, "These need the Additive solver:", "INFO")
         column = layout.column()
         column.active = driver.solver == "ADDITIVE"
-        for name in ("scale", "function", *["distance"] * (driver.read == "ROTATION")):
-            column.prop(target, name)
+        column.prop(target, "scale")
+        column.prop(target, "function")
+        if driver.read == "ROTATION":
+            column.prop(target, "distance")
         column.label(text="Custom Curve")
         _rows(column, target, "point", "points")
 
@@ -243,14 +246,17 @@ class POSEWRIGHT_PT_driver_solver(_Part):
     bl_label = "Solver"
 
     def draw_part(self, context: Context, layout: UILayout, driver: Any, target: Any) -> None:
-        turns = driver.read == "ROTATION"
-        for name in ("solver", "function", *("distance", "twist_axis") * turns):
-            layout.prop(driver, name)
-        if not turns:
+        in_degrees = "_angle" if driver.read == "ROTATION" else ""  # ends a property's name
+        layout.prop(driver, "solver")
+        layout.prop(driver, "function")
+        if driver.read == "ROTATION":
+            layout.prop(driver, "distance")
+            layout.prop(driver, "twist_axis")
+        else:
             paragraph(context, layout, "Translation always uses the Euclidean distance.", "INFO")
         switch(layout, driver, "automatic_radius")
         if not driver.automatic_radius:
-            layout.prop(driver, "radius" + "_angle" * turns)
+            layout.prop(driver, f"radius{in_degrees}")
         elif radius := readouts.radius_text(driver):
             split = layout.split(factor=0.4)
             split.alignment = "RIGHT"
@@ -260,7 +266,7 @@ class POSEWRIGHT_PT_driver_solver(_Part):
         if driver.normalize == "WITHIN_MEDIAN":
             layout.prop(driver.median, _part_read(driver), text="Median")
             for name in ("min", "max"):
-                layout.prop(driver, f"median_{name}" + "_angle" * turns, text=name.title())
+                layout.prop(driver, f"median_{name}{in_degrees}", text=name.title())
         layout.prop(driver, "threshold")
 
 

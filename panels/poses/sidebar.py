@@ -72,7 +72,12 @@ def _draw_pose(layout: Any, state: Any, pose: PoseAsset) -> None:
     name = pose.name if pose.frames == 1 else f"{pose.name} ({pose.frames})"
     if len(name) > 12 and not state.as_list:  # names in a series differ at the end
         name = f"{name[:6]}…{name[-4:]}"
-    button(layout, text=name, depress=poses_tab.is_active(pose), icon_value=icon * state.as_list)
+    button(
+        layout,
+        text=name,
+        depress=poses_tab.is_active(pose),
+        icon_value=icon if state.as_list else 0,
+    )
 
 
 class _PosesPanel(SidebarPanel):

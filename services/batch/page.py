@@ -61,7 +61,7 @@ def _row(clip: BatchClip, folder: Path, with_rig: bool) -> str:
     if clip.output:
         link = quote(os.fsencode(Path(os.path.relpath(clip.output, folder)).as_posix()))
         name = f'<a href="{link}">{name}</a>'
-    notes = [f"on {Path(clip.rig).name}"] * with_rig + clip.warnings
+    notes = [f"on {Path(clip.rig).name}", *clip.warnings] if with_rig else clip.warnings
     first = f'<tr><td title="{escape(clip.clip)}">{name}' + "".join(
         f"<small>{escape(note)}</small>" for note in notes
     )

@@ -69,7 +69,7 @@ class SceneBatch:
             self._copy = scratch / (Path(bpy.data.filepath).name or "Untitled.blend")
             self._copy = self._copy.with_suffix(".blend")
             layout = Layout(scratch, takes.SUFFIX) if self._here else _layout(chosen, target)
-            own = [Path(bpy.data.filepath)] * bpy.data.is_saved
+            own = [Path(bpy.data.filepath)] if bpy.data.is_saved else []
             folder = None if source else _path(chosen.folder)
 
             def find(written: set[Path]) -> list[Source]:

@@ -116,7 +116,7 @@ def drive_property(driver: PoseDriver, target: str, root: Any, path: str, index:
         mesh = next(obj for obj in bpy.data.objects if obj.data == root.user)
         new = Output(mesh, root.path_resolve(path.removesuffix(".value")).name)
     elif isinstance(value := value[max(index, 0)] if is_array else value, int | float):
-        new = property_output(root, path + f"[{max(index, 0)}]" * is_array, float(value))
+        new = property_output(root, f"{path}[{max(index, 0)}]" if is_array else path, float(value))
         new = replace(new, value=new.rest + 1) if new.value == new.rest else new
     else:
         raise PosewrightError(f"'{path}' is not a number. Pick a property that is.")
