@@ -52,7 +52,7 @@ def _format(word: str) -> str:
 
 
 def completed(parser: argparse.ArgumentParser, flags: argparse.Namespace) -> argparse.Namespace:
-    """The flags over their recipe."""
+    """Return the options of the recipe file, if there is one, overruled by the flags."""
     given, options = vars(flags), {}
     if "recipe" in given:
         try:
@@ -73,6 +73,7 @@ def completed(parser: argparse.ArgumentParser, flags: argparse.Namespace) -> arg
 
 
 def run(options: dict[str, Any], as_json: bool) -> int:
+    """Run a batch with a progress bar, print its report, and return the exit code."""
     from .. import api
 
     bar = Bar()
@@ -107,7 +108,7 @@ def run(options: dict[str, Any], as_json: bool) -> int:
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """Blender keeps Ctrl+C to itself, and a job queue stops a job with SIGTERM."""
+    """Raise KeyboardInterrupt on Ctrl+C, which Blender keeps to itself, and on SIGTERM."""
     before = {
         n: signal.signal(n, signal.default_int_handler) for n in (signal.SIGINT, signal.SIGTERM)
     }

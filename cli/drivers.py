@@ -27,7 +27,7 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> tuple[dict[str, Any], str]:
-    """The result as data, and as text."""
+    """Run a `drivers` command, and return its result as data and as text."""
     from ..services.pose_driver import commands
 
     data = commands.run(**options)

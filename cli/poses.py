@@ -71,7 +71,7 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> tuple[dict[str, Any], str]:
-    """The result as data, and as text."""
+    """Run a `poses` command, and return its result as data and as text."""
     from ..services.poses import commands, storage
 
     verb = options.pop("verb")

@@ -25,6 +25,7 @@ listeners: list[Callable[[Object, Any], None]] = []
 
 
 def drivers_of(rig: Object) -> Any:
+    """Return the rig's stored pose drivers, or raise if a newer release saved them."""
     stored = getattr(rig, "posewright_drivers", None)
     if stored is None:
         raise PosewrightError("Posewright is not registered. Call posewright.register() first.")
@@ -37,7 +38,7 @@ def drivers_of(rig: Object) -> Any:
 
 
 def _above(item: Any, levels: int) -> Any:
-    """The driver, at one level, or the target, at two, that holds this item."""
+    """Return the driver, at one level, or the target, at two, that holds this item."""
     return item.id_data.path_resolve(
         "].".join(item.path_from_id().rstrip("]").split("].")[:levels]) + "]"
     )
@@ -56,7 +57,7 @@ def _moved(self: Any, context: Context) -> None:
 
 
 def _target_named(self: Any, context: Context) -> None:
-    """Buttons find a target by its name, so no two may share one."""
+    """Make a renamed target's name unique, since buttons find a target by its name."""
     if not updates_suppressed():
         driver = _above(self, 1)
         others = [each.name for each in driver.targets if each != self]
@@ -89,7 +90,7 @@ def _number(label: str, description: str, **more: Any) -> Any:
 
 
 def _as_angle(name: str) -> Any:
-    """The same setting, shown in degrees."""
+    """Declare a property that shows the named setting in degrees."""
     spec = declared.specs(DriverSettings)[name]
     return props.FloatProperty(
         name=spec.label,
@@ -108,16 +109,21 @@ def _list(kind: str, item: type[PropertyGroup]) -> dict[str, Any]:
 
 
 def _reference(name: str) -> dict[str, Any]:
-    """To any datablock. Shape keys go by their mesh, as Blender cannot link them by themselves."""
+    """Declare a pointer to any datablock.
+
+    Shape keys go by their mesh, as Blender cannot link them by themselves.
+    """
     return {name: props.PointerProperty(type=ID), "in_shape_keys": props.BoolProperty()}
 
 
 def referent(row: Any, name: str) -> Any:
+    """Read a pointer that `_reference` declared."""
     found = getattr(row, name)
     return found.shape_keys if found and row.in_shape_keys else found
 
 
 def refer(row: Any, name: str, to: Any) -> None:
+    """Set a pointer that `_reference` declared."""
     row.in_shape_keys = isinstance(to, bpy.types.Key)
     setattr(row, name, to.user if row.in_shape_keys else to)
 
@@ -239,7 +245,7 @@ def bones_to_json(bones: Mapping[str, Transform]) -> str:
 
 
 def read_driver(item: Any, renamed: Mapping[str, str]) -> Driver:
-    """With the bones' new names. Rows that are still being filled in are left out."""
+    """Read a stored driver with its bones `renamed`, leaving out rows that are not filled in."""
 
     def now(name: str) -> str:
         return renamed.get(name, name)

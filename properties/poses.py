@@ -19,7 +19,7 @@ _library_items: list[tuple[str, str, str]] = []  # Blender does not keep the str
 
 
 def flipping_of(rig: Object) -> tuple[str, dict[str, str]]:
-    """The mirror plane's axis or "AUTO", and the rule of each bone that does not just mirror."""
+    """Return the mirror axis or "AUTO", and the rule of each bone that does not just mirror."""
     data: Any = rig.data
     if not hasattr(data, "posewright"):
         raise PosewrightError("Posewright is not registered. Call posewright.register() first.")
@@ -32,6 +32,7 @@ def flipping_of(rig: Object) -> tuple[str, dict[str, str]]:
 
 
 def ours_wins() -> bool:
+    """Tell whether the preferences give clicks on pose assets to Posewright."""
     addon: Any = bpy.context.preferences.addons.get(PACKAGE)
     return addon is None or addon.preferences.clicks == "POSEWRIGHT"
 
@@ -65,7 +66,7 @@ class POSEWRIGHT_PG_armature(PropertyGroup):
 
 
 class POSEWRIGHT_PG_way_back(PropertyGroup):
-    """From a pose that was assigned to the action that was there."""
+    """The pose that was assigned to a rig, and the action and slot that it replaced."""
 
     pose: props.PointerProperty(type=Action)
     action: props.PointerProperty(type=Action)

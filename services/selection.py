@@ -16,7 +16,7 @@ from ..core.rig.body.find import find_body
 
 @contextmanager
 def blaming(*files: Path) -> Iterator[None]:
-    """Name the files in any error."""
+    """Start the message of any PosewrightError in the block with the names of these files."""
     try:
         yield
     except PosewrightError as error:
@@ -24,13 +24,13 @@ def blaming(*files: Path) -> Iterator[None]:
 
 
 def character(context: Any) -> Object | None:
-    """The active armature, or the one that deforms the active mesh."""
+    """Return the active armature, or the one that deforms the active mesh."""
     obj: Object | None = context.view_layer.objects.active
     return obj if obj is None or obj.type == "ARMATURE" else obj.find_armature()
 
 
 def require_undo(context: Any) -> None:
-    """Edit Mode has an undo history of its own, which holds only the data being edited."""
+    """Raise in Edit Mode, whose own undo history holds only the data that is being edited."""
     if context.mode.startswith("EDIT_"):
         raise PosewrightError("This could not be undone in Edit Mode. Leave it first.")
 
@@ -40,7 +40,10 @@ def armatures() -> list[Object]:
 
 
 def pick_armature(name: str | None, animated: bool, among: list[Object] | None = None) -> Object:
-    """The one named; else one with a body, and with motion for a clip or skin for a character."""
+    """Return the armature that is named, or else the likeliest one.
+
+    One with a body is preferred, and then one with motion if `animated`, or with skin if not.
+    """
     found = {obj.name: obj for obj in (armatures() if among is None else among)}
     if not found:
         raise PosewrightError("There is no armature in it. Use a file with a skeleton.")
@@ -71,6 +74,7 @@ def pick_object(name: str) -> Object:
 
 
 def actions_for(rig: Object, among: Iterable[Action] | None = None) -> list[Action]:
+    """List the actions that key a bone of the rig."""
     known = bpy.data.actions if among is None else among
     return [a for a in known if actions.bones_keyed(actions.curves(a, rig), rig)]
 
@@ -78,7 +82,10 @@ def actions_for(rig: Object, among: Iterable[Action] | None = None) -> list[Acti
 def pick_action(
     rig: Object, name: str | None, among: Iterable[Action] | None = None
 ) -> Action | None:
-    """The one named; else None if what the rig plays moves, or the first action that does."""
+    """Return the action that is named, or else the first that moves the rig.
+
+    None means that what the rig already plays is to be used.
+    """
     fitting = actions_for(rig, among)
     if name is None:
         playing = actions.assigned(rig)[0]

@@ -23,6 +23,7 @@ from .switches import path_of
 
 
 def retarget_keys(obj: Object, world: Array, rig: ControlRig, motion: Motion) -> Keys:
+    """Return the tracks of the controls and switches that make the rig's body do `motion`."""
     selection = rig.select(keyed_bones(rig.skeleton, motion))
     values = rig.values(motion.clip, selection, motion.object_motion)
     tracks = keying.object_tracks(obj, world, motion.object_motion) + _switch_tracks(
@@ -35,7 +36,10 @@ def retarget_keys(obj: Object, world: Array, rig: ControlRig, motion: Motion) ->
 
 @dataclass(frozen=True, eq=False)
 class OwnControls:
-    """A control rig's own action. Its limbs stay as they are switched, but for those `thrown`."""
+    """A control rig's own action, with what is needed to key a changed motion into a copy.
+
+    Its limbs stay as they are switched, except for the switches that `thrown` gives other values.
+    """
 
     own: OwnAction
     rig: ControlRig
@@ -46,6 +50,7 @@ class OwnControls:
         return self.rig.anatomy.clip(self.own.clip)
 
     def keys(self, motion: Motion) -> Keys:
+        """Return the action's tracks, with new ones for the controls that `motion` changes."""
         own, rig, obj = self.own, self.rig, self.own.obj
         selection = rig.select(rig.switched(self.thrown), alone=True, tweaks=False)
         before = Before(own.clip, own.object_motion, rig.anatomy, motion.source_frames)
@@ -74,7 +79,7 @@ class OwnControls:
 def read_own_controls(
     own: OwnAction, settings: ControlSettings, given: Mapping[str, str]
 ) -> OwnControls | None:
-    """None if the action is on a rig whose bones can be keyed as they are."""
+    """Read an action as a control rig's, or return None if the bones can be keyed as they are."""
     if not (own.clip.skeleton.constrained or given):
         return None
     reader = Reader(own.obj, own.clip.skeleton, own.world, settings)

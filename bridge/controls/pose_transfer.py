@@ -27,7 +27,10 @@ from .rig_reader import Reader, read_rig
 def retargeted(
     pose: Pose, source: Skeleton, obj: Object, settings: ControlSettings, given: Mapping[str, str]
 ) -> tuple[Pose, list[str] | None]:
-    """The pose on the rig's controls, with any warnings; or on its own bones, with None."""
+    """Retarget a pose that was made on `source` to the rig `obj`.
+
+    Returns a pose of its controls and any warnings, or if it has none a pose of its bones and None.
+    """
     whole, world = armature.read_skeleton(obj), np.array(obj.matrix_world)
     scale, fps = affine.scale_of(world), sampling.scene_fps()
     reader = Reader(obj, whole, world, settings) if whole.constrained or given else None
@@ -51,7 +54,10 @@ def retargeted(
 
 
 def of_body(pose: Pose, obj: Object) -> Pose:
-    """A pose of the controls of `obj` as what they make its body do. Any other is left as it is."""
+    """Turn a pose of the controls of `obj` into the pose that they give its body.
+
+    Any other pose is returned as it is.
+    """
     if not constrained_bones.overruled_bones(obj):
         return pose
     whole, world = armature.read_skeleton(obj), np.array(obj.matrix_world)
@@ -81,7 +87,7 @@ def of_body(pose: Pose, obj: Object) -> Pose:
 
 @contextmanager
 def _stand_in(obj: Object) -> Iterator[Object]:
-    """A copy in the same pose, that no keys move."""
+    """Give a temporary copy of the rig, in the same pose, that no keys move."""
     copy: Any = obj.copy()
     try:
         if copy.animation_data:

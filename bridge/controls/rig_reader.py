@@ -37,7 +37,10 @@ def read_rig(
     settings: ControlSettings = _DEFAULTS,
     given: Mapping[str, str] | None = None,
 ) -> ControlRig | None:
-    """For a retarget. None if the bones of `whole`, read at `world`, can be keyed as they are."""
+    """Read a retarget's control rig, or return None if its bones can be keyed as they are.
+
+    `whole` is the armature's full skeleton, read with the object at the (4, 4) matrix `world`.
+    """
     if not (whole.constrained or given):
         return None
     reader = Reader(obj, whole, world, settings)
@@ -45,6 +48,8 @@ def read_rig(
 
 
 class Reader:
+    """Reads an armature's constraints as they would be with its switches at any values."""
+
     def __init__(
         self, obj: Object, whole: Skeleton, world: Array, settings: ControlSettings = _DEFAULTS
     ) -> None:
@@ -60,7 +65,10 @@ class Reader:
         return rigify.limb_switches(self.switches, mode, keep) if self._is_rigify else {}
 
     def rig(self, states: list[dict[Switch, float]], given: Mapping[str, str]) -> ControlRig | None:
-        """Each state gives some switches other values than they have."""
+        """Make a control rig that works in each of `states`, or return None if nothing steers.
+
+        Each state gives some switches other values than they have now.
+        """
         first = self._mechanism(states[0])
         steered = any(
             each.kind is not Kind.OTHER and (each.full or not each.local)
@@ -129,6 +137,7 @@ class Reader:
         return self._index.get(name) if obj == self._obj else None
 
     def _understood(self, bone: int, how: Any, plain: Constraint) -> Constraint:
+        """Give a constraint its kind, if it is one that the core can solve through."""
         if how.type in _COPIES:
             local = how.owner_space not in _ABSOLUTE
             whole = all(
@@ -149,7 +158,7 @@ class Reader:
         return plain
 
     def _child_offset(self, how: Any) -> Move:
-        """Nothing, if the inverse was set at rest with the object where it is."""
+        """Return what a Child Of adds: nothing, if its inverse was set at rest, in this place."""
         rest = self._world @ np.array(self._obj.data.bones[how.subtarget].matrix_local)
         added = rest @ np.array(how.inverse_matrix) @ np.linalg.inv(self._world)
         return Move(affine.rotation_of(added), added[:3, 3])
@@ -174,7 +183,7 @@ class Reader:
 
 
 def read_body(obj: Object, given: Mapping[str, str] | None = None) -> Skeleton:
-    """The skeleton that a retarget solves on."""
+    """Read the skeleton that a retarget solves on: a control rig's body, or else every bone."""
     whole = armature.read_skeleton(obj)
     rig = read_rig(obj, whole, np.array(obj.matrix_world), given=given)
     return rig.skeleton if rig else whole

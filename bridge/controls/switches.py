@@ -17,12 +17,13 @@ def path_of(switch: Switch) -> str:
 
 
 def get(obj: Object, bone: str, name: str) -> float | None:
-    """None if it is gone, or no number."""
+    """Return a bone's custom property, or None if it is gone or is no number."""
     value = obj.pose.bones[bone].get(name) if bone in obj.pose.bones else None
     return float(value) if isinstance(value, int | float) else None
 
 
 def put(obj: Object, bone: str, name: str, value: float) -> None:
+    """Set a bone's custom property, if it has one, keeping its type."""
     if get(obj, bone, name) not in (None, value):
         owner = obj.pose.bones[bone]
         owner[name] = type(owner[name])(value)
@@ -30,7 +31,7 @@ def put(obj: Object, bone: str, name: str, value: float) -> None:
 
 
 class Switchboard:
-    """Works out simple drivers itself, so that no switch has to be thrown to see what it does."""
+    """Evaluates simple drivers itself, so that no switch has to be set to see what it does."""
 
     def __init__(self, obj: Object, index: Mapping[str, int]) -> None:
         self._drivers: dict[str, tuple[Any, Switch]] = {}
@@ -48,7 +49,7 @@ class Switchboard:
         self.switches = [Switch(s.bone, s.name, s.value, frozenset(b)) for s, b in owners.items()]
 
     def value(self, path: str, now: float, values: Mapping[Switch, float]) -> float:
-        """Of a constraint's property, with some switches given other values."""
+        """Return what the constraint property at `path` would be with these switch `values`."""
         if path not in self._drivers:
             return now
         curve, switch = self._drivers[path]
@@ -71,7 +72,7 @@ def _switch(obj: Object, variable: Any) -> Switch | None:
 
 
 def _expression(driver: Any, value: float) -> float | None:
-    """The few forms that switches take. Nothing in the file is run."""
+    """Evaluate one of the few expressions that switches use, or return None. No code is run."""
     text = driver.expression.replace(" ", "").replace(driver.variables[0].name, "@")
     if driver.type != "SCRIPTED" or text == "@":
         return value

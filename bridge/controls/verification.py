@@ -17,7 +17,7 @@ CHECKED_FRAMES = 7
 
 
 def check_action(obj: Object, world: Array, rig: ControlRig, motion: Motion) -> list[str]:
-    """Warnings, from a few frames of the assigned action."""
+    """Play a few frames of the assigned action, and return warnings if they miss the motion."""
     clip = motion.clip
     frames = np.unique(np.linspace(0, len(clip) - 1, CHECKED_FRAMES).round().astype(int))
     still = world if motion.object_motion is None else None  # whatever else may move the object
@@ -30,7 +30,10 @@ def check_action(obj: Object, world: Array, rig: ControlRig, motion: Motion) -> 
 def compare(
     obj: Object, rig: ControlRig, solved: Clip, shown: Clip, bones: Collection[str], leg: float
 ) -> list[str]:
-    """`shown` has the whole rig. What a pose driver corrects is meant to differ."""
+    """Return a warning if the `bones` of the whole rig, as `shown`, are not where `solved`.
+
+    Bones that a pose driver corrects are meant to differ. `leg` is a leg's length in world units.
+    """
     body = rig.skeleton
     corrected = [
         bone

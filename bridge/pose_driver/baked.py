@@ -8,7 +8,10 @@ MARK = "posewright_baked_drivers"
 
 
 def mark(root: Any, uids: list[str], before: Any, slot: str, pose: str) -> None:
-    """On the action that `root` plays. `pose` is JSON: its driven bones' channels before."""
+    """Note on the action that `root` plays which drivers it bakes, and what it replaced.
+
+    `pose` is JSON: the channels that the driven bones had before.
+    """
     had = {"uids": " ".join(uids), "slot": slot, "pose": pose}
     actions.assigned(root)[0][MARK] = had | ({"before": before} if before else {})  # type: ignore[index]
 
@@ -18,7 +21,7 @@ def mark_of(action: Any) -> Any:
 
 
 def uids_in(action: Any) -> set[str]:
-    """With those of the bakes that it was copied from."""
+    """Return the drivers that are baked into an action, or into one that it was copied from."""
     found: set[str] = set()
     seen = []
     while action not in seen and (note := mark_of(action)):

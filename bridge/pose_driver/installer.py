@@ -22,6 +22,7 @@ def _drivers(root: Any) -> Any:
 
 
 def _is_ours(curve: Any, rig: Object, uid: str) -> bool:
+    """Tell whether a Blender driver was compiled from the pose driver `uid` of this rig."""
     start = f'["{array_prefix(uid)}'
     return any(
         (each := variable.targets[0]).id == rig and each.data_path.startswith(start)
@@ -35,6 +36,7 @@ def _find(place: Place) -> Any:
 
 
 def check_free(plan: Plan) -> None:
+    """Raise if something else already drives one of the plan's outputs."""
     for place in plan.rests:
         if (curve := _find(place)) and not _is_ours(curve, plan.rig, plan.uid):
             raise PosewrightError(
@@ -60,7 +62,7 @@ def _whose(curve: Any, rig: Object) -> str:
 
 
 def outputs_of(root: Any, rig: Object, uid: str) -> dict[Place, str]:
-    """What a pose driver drives on this datablock, each with a signature that renaming keeps."""
+    """Find what a pose driver drives on a datablock, each with a signature that renaming keeps."""
     return {
         Place(root, curve.data_path, curve.array_index): repr(
             (curve.driver.expression, [v[1:] for v in _variables(curve)])
@@ -71,7 +73,7 @@ def outputs_of(root: Any, rig: Object, uid: str) -> dict[Place, str]:
 
 
 def uninstall(rig: Object, uid: str, rests: Mapping[Place, float]) -> None:
-    """`rests` has the values to leave outputs at."""
+    """Remove a pose driver's drivers, constraints and properties, leaving outputs at `rests`."""
     prefix, names = array_prefix(uid), {constraint_name(uid, part) for part, _ in PARTS}
     for place, rest in rests.items():
         if (curve := _find(place)) and _is_ours(curve, rig, uid):
@@ -98,6 +100,7 @@ def uninstall(rig: Object, uid: str, rests: Mapping[Place, float]) -> None:
 
 
 def install(plan: Plan) -> None:
+    """Add the plan's properties, constraints and drivers to the rig and to what it drives."""
     rig = plan.rig
     for depth, count in enumerate(
         np.bincount([depth for depth, _ in plan.inner.values()]).tolist()
@@ -122,7 +125,7 @@ def install(plan: Plan) -> None:
 
 
 def _add_constraint(plan: Plan, bone: str, part: str) -> None:
-    """With nothing to map from, a Transformation gives its `to_min` values, which are driven."""
+    """Add a Transformation that maps from nothing, and so gives its driven `to_min` values."""
     made: Any = plan.rig.pose.bones[bone].constraints.new("TRANSFORM")
     made.name, made.show_expanded = constraint_name(plan.uid, part), False
     made.target, made.subtarget = plan.rig, plan.source  # unread, but it is invalid without one
@@ -175,7 +178,7 @@ def _fill(curve: Any, plan: Plan, node: Node) -> None:
 
 
 def faults(plan: Plan) -> list[str]:
-    """How what is on the rig differs from the plan."""
+    """List, in words, how what is on the rig differs from the plan."""
     wanted, rig = plan.drivers(), plan.rig
     roots: Iterable[Any] = {place.root for place in wanted}
     have = {Place(r, c.data_path, c.array_index): c for r in roots for c in _drivers(r)}
@@ -202,7 +205,7 @@ def _matches(curve: Any, plan: Plan, node: Node) -> bool:
 
 
 def _same_text(first: str, second: str) -> bool:
-    """Constants may differ in their last digits from one machine to another."""
+    """Compare two expressions, whose constants may differ in the last digits between machines."""
     if first == second:
         return True
     a, b = (np.array(_NUMBER.findall(text), float) for text in (first, second))

@@ -33,6 +33,8 @@ class Place:
 
 @dataclass
 class Plan:
+    """The drivers and constraints that one pose driver compiles to."""
+
     rig: Object
     uid: str
     source: str = ""
@@ -43,10 +45,14 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
 
     def array(self, depth: int) -> str:
+        """Return the name of the custom property that holds the inner nodes of this depth."""
         return f"{array_prefix(self.uid)}{depth}"
 
     def drivers(self) -> dict[Place, Node]:
-        """In order: Blender keeps two threads off an array only if its drivers are adjacent."""
+        """Return every driver, in the order in which they must be added.
+
+        Blender keeps two threads off an array only if its drivers are adjacent.
+        """
         inner = sorted(self.inner.items(), key=lambda row: row[1])
         own = {Place(self.rig, f'["{self.array(d)}"]', i): node for node, (d, i) in inner}
         return own | self.outputs
@@ -61,13 +67,14 @@ def constraint_name(uid: str, part: str) -> str:
 
 
 def _likely(name: str, known: Sequence[str]) -> str:
-    """The other side's name is often the closest, and never what was meant."""
+    """Suggest a name, but not the other side's, which is often closest and never what was meant."""
     if same := [each for each in known if each.lower() == name.lower()]:
         return f" Did you mean '{same[0]}'?"
     return suggestion(name, [each for each in known if each != names.opposite(name)])
 
 
 def check_bones(rig: Object, driver: Driver, more: Iterable[str] = ()) -> None:
+    """Raise if the rig lacks a bone that the driver reads or drives, or one of `more`."""
     for name in filter(None, (*_reads(driver), *driver.bone_changes(), *more)):
         if name not in rig.pose.bones:
             hint = _likely(name, rig.pose.bones.keys()) or " Pick another, or add it."
@@ -84,6 +91,7 @@ def solver_for(rig: Object, driver: Driver) -> Solver:
 def make_plan(
     rig: Object, uid: str, driver: Driver, others: Sequence[Driver], solo: str = ""
 ) -> Plan:
+    """Plan a driver, or raise if it cannot work beside the `others`. `solo` names a target."""
     solver, plan = solver_for(rig, driver), Plan(rig, uid, driver.sources[0])
     plan.warnings = solver.warnings
     changes: dict[Place, Any] = {}
@@ -114,6 +122,7 @@ def make_plan(
 
 
 def locate(output: Output, who: str) -> Place:
+    """Find where an output's driver goes. `who` starts the message if it cannot be driven."""
     owner = output.owner
     if owner is None:
         raise PosewrightError(

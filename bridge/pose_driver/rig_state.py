@@ -21,17 +21,19 @@ def _rest_within(rig: Object, bone: str, other: Any) -> Array:
 
 
 def rest_places(rig: Object) -> Array:
-    """(bones, 6): each head and tail."""
+    """Return each bone's head and tail at rest, (bones, 6) in the armature's space."""
     ends = [bulk.read_floats(rig.data.bones, end, 3) for end in ("head_local", "tail_local")]
     return np.hstack(ends).astype(float)
 
 
 def parent_rests(rig: Object, driver: Driver) -> Array:
+    """Return each source bone's rest rotation relative to its parent, (sources, 4)."""
     rests = [_rest_within(rig, name, rig.data.bones[name].parent) for name in driver.sources]
     return affine.rotation_of(np.array(rests).reshape(-1, 4, 4))
 
 
 def eval_frames(rig: Object, driver: Driver) -> tuple[Array, Array] | None:
+    """Return the sources' rest rotations and positions in the eval bone's space, if it is used."""
     if driver.settings.space != "EVAL":
         return None
     space = rig.data.bones[driver.eval_bone]
@@ -40,7 +42,7 @@ def eval_frames(rig: Object, driver: Driver) -> tuple[Array, Array] | None:
 
 
 def source_frames(rig: Object, driver: Driver) -> list[Any]:
-    """Where each source bone would be with no change of its own, in the armature's space."""
+    """Return each source bone's matrix with no change of its own, in the armature's space."""
     bones = [rig.pose.bones[name] for name in driver.sources]
     if driver.settings.space == "EVAL":
         space = rig.pose.bones[driver.eval_bone]
@@ -52,7 +54,7 @@ def source_frames(rig: Object, driver: Driver) -> list[Any]:
 
 
 def read_sources(rig: Object, driver: Driver) -> list[Transform]:
-    """After constraints and IK, as last evaluated."""
+    """Read each source bone's transform after constraints and IK, as last evaluated."""
     bones, spaces = [rig.pose.bones[name] for name in driver.sources], ("POSE", "LOCAL")
     if driver.settings.space == "EVAL":
         frames = source_frames(rig, driver)
@@ -64,12 +66,14 @@ def read_sources(rig: Object, driver: Driver) -> list[Transform]:
 
 
 def channels_of(bone: Any) -> Transform:
+    """Read a pose bone's own location, rotation and scale, before constraints."""
     mode = bone.rotation_mode
     turn = rotation_modes.decode(np.array(getattr(bone, rotation_modes.channel(mode))), mode)
     return Transform.of(bone.location, turn, bone.scale)
 
 
 def set_channels(rig: Object, bones: Mapping[str, Transform]) -> None:
+    """Set the named bones' own channels, in each bone's rotation mode."""
     for name, values in bones.items():
         if bone := rig.pose.bones.get(name):
             channel = rotation_modes.channel(bone.rotation_mode)
@@ -81,7 +85,10 @@ def set_channels(rig: Object, bones: Mapping[str, Transform]) -> None:
 def upstream(
     rig: Object, bones: Iterable[str], drivers: Sequence[tuple[Iterable[str], Iterable[str]]] = ()
 ) -> set[str]:
-    """These bones and all that can move them. `drivers` are more pairs of sources and driven."""
+    """Return these bones and all that can move them.
+
+    `drivers` are more dependencies, as pairs of source bones and driven bones.
+    """
     needs: dict[str, set[str]] = {bone.name: set() for bone in rig.pose.bones}
     for bone in rig.pose.bones:
         needs[bone.name] |= {bone.parent.name} if bone.parent else set()

@@ -15,7 +15,7 @@ from ..system import bulk
 
 
 def mesh_around(rig: Object, bone: str) -> Object:
-    """Of the rig's meshes, the biggest that the bone deforms."""
+    """Return the biggest of the rig's meshes, preferring those that the bone deforms."""
     meshes = [mesh for mesh in skinning.meshes_of(rig) if not mesh.data.library]
     if not meshes:
         raise PosewrightError(f"'{rig.name}' deforms no mesh of this file. Skin one to it first.")
@@ -23,7 +23,7 @@ def mesh_around(rig: Object, bone: str) -> Object:
 
 
 def _require_keys_current(mesh: Object) -> None:
-    """Edit Mode has its own copy of the keys, and writes it over them when it is left."""
+    """Raise in Edit Mode, which has its own copy of the keys and writes it over them on leaving."""
     if mesh.mode == "EDIT":
         raise PosewrightError(f"'{mesh.name}' is in Edit Mode. Leave it first.")
 
@@ -38,7 +38,7 @@ def add_key(mesh: Object, name: str) -> Any:
 
 
 def ready_to_sculpt(mesh: Object, name: str) -> None:
-    """Edit Mode too then shows the pose and the key."""
+    """Make a key the active one, and have Edit Mode show the pose and the key too."""
     mesh.active_shape_key_index = mesh.data.shape_keys.key_blocks.find(name)
     mesh.use_shape_key_edit_mode, mesh.show_only_shape_key = True, False
     for modifier in (each for each in mesh.modifiers if each.type == "ARMATURE"):
@@ -46,7 +46,7 @@ def ready_to_sculpt(mesh: Object, name: str) -> None:
 
 
 def mirrored_points(rig: Object, mesh: Object, name: str, mirror: Mirror) -> Array:
-    """The vertices of a key that moves each one as this key moves its mirror image."""
+    """Return the vertices, (n, 3), of a key that moves each as this key moves its mirror image."""
     _require_keys_current(mesh)
     keys = mesh.data.shape_keys
     key = keys.key_blocks[name]
@@ -73,7 +73,7 @@ def mirrored_points(rig: Object, mesh: Object, name: str, mirror: Mirror) -> Arr
 
 
 def _mask(mesh: Object, key: Any) -> Array:
-    """The weights of the key's vertex group, as a column."""
+    """Return the weights of the key's vertex group, as a column."""
     if mesh.type != "MESH" or (group := mesh.vertex_groups.get(key.vertex_group)) is None:
         return np.ones((1, 1))
     return np.array(

@@ -32,7 +32,11 @@ class _Channel:
 
 
 class PoseApplier:
-    """With a `reference`, even an empty one, the pose is added. With `frames`, it is for keys."""
+    """Blends a rig from the pose that it has now toward another, and keeps to its locks.
+
+    With a `reference`, even an empty one, the pose's difference from it is added. With `frames`,
+    the blend starts from the rig's keys on those scene frames, and is for `tracks`.
+    """
 
     def __init__(
         self,
@@ -55,7 +59,7 @@ class PoseApplier:
         self._whole = {each.path: self._current(each.path) for each in self._channels}
 
     def show(self, factor: float) -> None:
-        """A factor of 0 puts back exactly what was there."""
+        """Pose the rig at this amount. A factor of 0 puts back exactly what was there."""
         for channel in self._channels:
             self._whole[channel.path][channel.rows] = channel.mix.at(factor)[0]
         for path, values in self._whole.items():
@@ -66,6 +70,7 @@ class PoseApplier:
 
     @contextmanager
     def shown(self) -> Iterator["PoseApplier"]:
+        """Show the whole pose for the length of the block."""
         self.show(1.0)
         try:
             yield self
@@ -73,7 +78,7 @@ class PoseApplier:
             self.show(0.0)
 
     def tracks(self, factor: float) -> Iterator[tuple[Any, Track]]:
-        """Each value that is set, with what it is keyed on."""
+        """Yield a track for each value that the pose sets, with the datablock to key it on."""
         for channel in self._channels:
             values = channel.mix.at(factor)
             for row, index in np.argwhere(channel.touched).tolist():
@@ -89,6 +94,7 @@ class PoseApplier:
         return bulk.read_floats(self.rig.pose.bones, path[1:], len(REST[path])).astype("f4")
 
     def _over(self, single: Property) -> Array:
+        """Return a property's values before the blend, (frames, size)."""
         if self._frames is None:
             return single.get()[None]
         if single.root not in self._curves:
@@ -97,6 +103,7 @@ class PoseApplier:
         return single.over(*self._curves[single.root])
 
     def _start(self, path: str, names: list[str]) -> Array:
+        """Return one channel of the named bones before the blend, (frames, bones, size)."""
         if self._frames is None:
             return self._current(path)[None, [self._rows[name] for name in names]].astype(float)
         found = (Property.find(self.rig, data_paths.bone_path(name, path)) for name in names)
@@ -177,7 +184,7 @@ class PoseApplier:
             yield single, each, ~np.isnan(goal[0])
 
     def _wanted(self) -> Iterator[tuple[str, Property | None, Array, Array | None]]:
-        """A name for messages, the property, its goal, and its value in the reference."""
+        """Yield each other property's name for messages, itself, its goal and its reference."""
         pose, base = self._pose, Pose({}) if self._reference is None else self._reference
         for bone in self.bones:
             for path, goal in pose.bones[bone].items():

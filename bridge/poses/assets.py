@@ -19,11 +19,15 @@ _ABOUT = ("author", "description", "copyright", "license")
 
 
 def extras(action: Action) -> dict[str, Any]:
+    """Read what Posewright keeps with a pose beyond its curves, such as its skeleton."""
     return extras_format.read(action.get(EXTRAS), action.name)
 
 
 def read_pose(action: Action, rig: Object | None, marker: int | None = None) -> Pose:
-    """Every frame of an action that has several. At a `marker`, only what is keyed on its frame."""
+    """Read an action as a pose, with every frame if it has several.
+
+    With a `marker`, only what is keyed on that frame is read.
+    """
     known = extras(action)
     curves = [curve for each in actions.playing(action, rig).values() for curve in each]
     if marker is not None:
@@ -51,7 +55,7 @@ def read_pose(action: Action, rig: Object | None, marker: int | None = None) -> 
 
 
 def resized(values: Array, size: int, shrink: bool = True) -> Array:
-    """With NaN for any parts that are added."""
+    """Give (frames, n) values `size` columns, with NaN in any that are added."""
     more = np.full((len(values), max(size - values.shape[1], 0)), np.nan)
     return np.hstack([values[:, :size] if shrink else values, more])
 
@@ -74,7 +78,7 @@ def write_pose(action: Action, rig: Object | None, pose: Pose, catalog: str | No
 
 
 def read_preview(action: Action) -> Array | None:
-    """(height, width) packed RGBA, bottom row first."""
+    """Return a preview as (height, width) packed RGBA, bottom row first, or None."""
     preview: Any = action.preview
     if preview is None or not preview.image_size[0]:
         return None
@@ -92,7 +96,7 @@ def write_preview(preview: Any, pixels: Array) -> None:
 
 
 def description_of(action: Action) -> Callable[[Action], None]:
-    """A function that gives another asset this one's texts and tags. It outlives `action`."""
+    """Return a function that gives another asset these texts and tags. It outlives `action`."""
     data = action.asset_data
     texts = {field: getattr(data, field) for field in _ABOUT} if data else {}
     tags = [tag.name for tag in data.tags] if data else []
@@ -107,7 +111,7 @@ def description_of(action: Action) -> Callable[[Action], None]:
 
 
 def clone(action: Action, other: Action) -> None:
-    """Make the empty `other` the same asset."""
+    """Fill the empty action `other` with this asset's keys, properties, catalog and preview."""
     if len(getattr(action, "slots", ())) > 1:
         raise PosewrightError(
             f"Pose '{action.name}' is of several rigs. Open its file to rename it."

@@ -11,7 +11,7 @@ _NO_CATALOG = "00000000-0000-0000-0000-000000000000"
 
 
 def browsers() -> Iterator[tuple[Any, Any]]:
-    """Windows and areas: this window's first, and the biggest first in each."""
+    """Yield each Asset Browser's window and area: this window's first, and the biggest first."""
     windows = bpy.context.window_manager.windows
     for window in sorted(windows, key=lambda each: each != bpy.context.window):
         areas = [area for area in window.screen.areas if area.ui_type == "ASSETS"]
@@ -21,7 +21,7 @@ def browsers() -> Iterator[tuple[Any, Any]]:
 
 
 def active_place() -> tuple[str | None, str | None]:
-    """The name of the library and the UUID of the catalog that are shown, if any are."""
+    """Return the name of the library and the UUID of the catalog that are shown, or Nones."""
     for _, area in browsers():
         params = area.spaces.active.params
         library, catalog = params.asset_library_reference, params.catalog_id
@@ -31,7 +31,10 @@ def active_place() -> tuple[str | None, str | None]:
 
 
 def refresh_browsers() -> None:
-    """Shortly: a refresh just as an asset is marked reads only the open file, and shows nothing."""
+    """Have the Asset Browsers read their lists again, shortly.
+
+    A refresh just as an asset is marked would read only the open file, and show nothing.
+    """
     if not (bpy.app.background or bpy.app.timers.is_registered(_refresh)):
         bpy.app.timers.register(_refresh, first_interval=0.1)
 

@@ -19,7 +19,7 @@ from .values import Property, action_times, custom_paths, keyed_curves, shape_ke
 def capture(
     rig: Object, bones: Sequence[str], shape_keys: bool = False, frames: Array | None = None
 ) -> Pose:
-    """The current values, or with `frames` those that the assigned actions give."""
+    """Read the current pose of `bones`, or with `frames` what the assigned actions give on each."""
     now = bpy.context.scene.frame_current
     span = np.array([now], float) if frames is None else frames
     keyed, times = keyed_curves(rig), action_times(rig, span)
@@ -62,7 +62,7 @@ def capture(
 
 
 def sided_properties(rig: Object) -> Values:
-    """The object's custom properties that have a partner on the other side."""
+    """Read the object's custom properties that have a partner on the other side."""
     found = {path: Property.find(rig, path) for path in names.partners(custom_paths(rig))}
     return {path: each.get()[None] for path, each in found.items() if each}
 

@@ -21,13 +21,13 @@ _TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newl
 
 
 def known_libraries() -> dict[str, Path]:
-    """Those in the preferences, by name."""
+    """Return the folders of the asset libraries in the preferences, by name."""
     entries = bpy.context.preferences.filepaths.asset_libraries
     return {each.name: Path(bpy.path.abspath(each.path)) for each in entries if each.path}
 
 
 def root_of(file: Path) -> Path:
-    """The folder whose catalogs a .blend uses."""
+    """Return the folder whose catalogs a .blend uses."""
     file = file.absolute()
     roots = {root.absolute() for root in known_libraries().values()}
     above = (p for p in file.parents if p in roots or (p / catalogs.FILE_NAME).is_file())
@@ -35,7 +35,7 @@ def root_of(file: Path) -> Path:
 
 
 def local_root() -> Path | None:
-    """For the open file, which has none until it is saved."""
+    """Return the folder whose catalogs the open file uses, or None if it has not been saved."""
     if not bpy.data.filepath:
         return None
     file = Path(bpy.data.filepath)
@@ -68,11 +68,12 @@ def _catalog_text(root: Path) -> str:
 
 
 def catalog_paths(root: Path | None) -> dict[str, str]:
+    """Return the path of each of a library's catalogs, by UUID."""
     return catalogs.paths(_catalog_text(root)) if root else {}
 
 
 def ensure_catalog(root: Path, path: str) -> str:
-    """Its UUID. Every other line of the catalog file stays as it is, byte for byte."""
+    """Return a catalog's UUID, adding the catalog if it is new. Other lines are not touched."""
     before = _catalog_text(root)
     if (found := catalogs.with_catalog(before, path))[0] == before:
         return found[1]
@@ -88,14 +89,14 @@ def ensure_catalog(root: Path, path: str) -> str:
 
 @contextmanager
 def loaded(file: Path, name: str | None = None) -> Iterator[list[Action]]:
-    """The file's action assets, or the one named, apart from the open file and only for now."""
+    """Load a file's action assets, or the one named, apart from the open file and for the block."""
     with _loaded(file, name, alone=False) as (_, found):
         yield found
 
 
 @contextmanager
 def _loaded(file: Path, name: str | None, alone: bool) -> Iterator[tuple[Any, list[Action]]]:
-    """With the data that holds them. If `alone`, a file that has anything else is refused."""
+    """Do as `loaded`, and give the temporary data too. `alone` refuses a file that has more."""
     require_file(file)
     scratch: Any = bpy.data.temp_data()
     with scratch as data:
@@ -139,6 +140,7 @@ def _has(folder: Path, name: str) -> bool:
 
 
 def write_new(file: Path, name: str, fill: Callable[[Action], None]) -> str:
+    """Write a file of one action that `fill` makes, and return the name that Blender gave it."""
     scratch: Any = bpy.data.temp_data()
     with scratch as data:
         action = data.actions.new(name)
@@ -154,14 +156,17 @@ def change(file: Path, name: str, edit: Callable[[Action], None]) -> None:
 
 
 def rename(file: Path, name: str, new_name: str) -> str:
-    """Returns the name as Blender has it. A loaded action's own name cannot be changed."""
+    """Rename the pose in a file, and return the name that Blender gave it.
+
+    The action is written anew, because a loaded action's name cannot be changed.
+    """
     with _rewriting(file, name) as (_, action):
         return write_new(file, new_name, partial(assets.clone, action))
 
 
 @contextmanager
 def _rewriting(file: Path, name: str) -> Iterator[tuple[Any, Action]]:
-    """The last version stays as a .blend1."""
+    """Lock the library and load a pose that is to be written again, keeping a .blend1 of it."""
     with locked(root_of(file)), _loaded(file, name, alone=True) as (data, (action,)):
         assets.extras(action)  # one from a newer release is left untouched
         with replacing(file.with_suffix(".blend1"), ".tmp") as backup:
@@ -170,7 +175,7 @@ def _rewriting(file: Path, name: str) -> Iterator[tuple[Any, Action]]:
 
 
 def delete(file: Path, name: str) -> None:
-    """The file becomes a .blend1, which Blender does not list."""
+    """Rename a pose's file to .blend1, which Blender does not list."""
     with locked(root_of(file)), _loaded(file, name, alone=True):
         try:
             file.replace(file.with_suffix(".blend1"))

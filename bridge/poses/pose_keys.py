@@ -14,7 +14,7 @@ from .values import Property, action_times, keyed_curves
 
 
 def check_keyable(applier: PoseApplier) -> None:
-    """Keys in a linked action would be gone when the file is opened again."""
+    """Raise if a key would go into a linked action, which is not saved with this file."""
     for root in {root for root, _ in applier.tracks(0.0)}:
         if (action := actions.assigned(root)[0]) and action.library:
             raise PosewrightError(
@@ -28,7 +28,7 @@ def is_auto_keying() -> bool:
 
 
 def key_now(applier: PoseApplier, options: set[str], key_type: str = "KEYFRAME") -> None:
-    """Through Blender's own keying, which allows for the NLA strip that is being tweaked."""
+    """Key the pose on the current frame with Blender's own keying, which allows for tweak mode."""
     indices: dict[tuple[Any, str, str], list[int]] = {}
     for root, track in applier.tracks(1.0):
         indices.setdefault((root, track.data_path, track.group), []).append(track.first_index)
@@ -47,6 +47,7 @@ def key_now(applier: PoseApplier, options: set[str], key_type: str = "KEYFRAME")
 
 
 def auto_key(applier: PoseApplier) -> None:
+    """Key the pose if auto-keying is on, with the user's options for it."""
     tools, edit = bpy.context.scene.tool_settings, bpy.context.preferences.edit
     if not is_auto_keying():
         return
@@ -61,6 +62,7 @@ def auto_key(applier: PoseApplier) -> None:
 
 
 def key_frames(applier: PoseApplier, factor: float, frames: Array) -> None:
+    """Key each frame of a snippet, blended by `factor`, on these scene frames."""
     by_root: dict[Any, list[Track]] = {}
     for root, track in applier.tracks(factor):
         by_root.setdefault(root, []).append(track)

@@ -25,7 +25,10 @@ _FACES = np.array([[tip, 1 + side, 1 + (side + 1) % 4] for tip in (0, 5) for sid
 
 
 def render_preview(rig: Object, bones: Collection[str], ahead: Array) -> Array:
-    """Packed RGBA. With no scene camera on the rig, the view is of `bones`, from about `ahead`."""
+    """Render the rig as (SIZE, SIZE) packed RGBA, through the scene camera if that shows it.
+
+    Otherwise the view is of `bones`, from about the world direction `ahead`.
+    """
     layer = bpy.context.view_layer
     layer.update()
     camera = _camera_on(rig)
@@ -58,7 +61,7 @@ def render_preview(rig: Object, bones: Collection[str], ahead: Array) -> Array:
 
 
 def _camera_on(rig: Object) -> Object | None:
-    """The scene's, unless the middle of its frame shows none of the rig."""
+    """Return the scene's camera, unless the middle of its frame shows none of the rig."""
     scene = bpy.context.scene
     if not (camera := scene.camera) or camera.type != "CAMERA":
         return None
@@ -87,7 +90,7 @@ def _bone_mesh(rig: Object) -> Any:
 
 
 def _fill_square(lens: Any) -> None:
-    """The middle of the camera's own frame, as tall as that is."""
+    """Narrow a camera to the largest square in the middle of the scene's frame."""
     render = bpy.context.scene.render
     if lens.sensor_fit == "AUTO":
         share = min(render.resolution_x, render.resolution_y) / max(
@@ -97,6 +100,8 @@ def _fill_square(lens: Any) -> None:
 
 
 def _frame(camera: Any, rig: Object, bones: Collection[str], ahead: Array) -> None:
+    """Aim an orthographic camera at `bones`, from the front and a little to one side."""
+
     def joints(names: Collection[str]) -> Array:
         posed = [rig.pose.bones[name] for name in names]
         points = [bone.head for bone in posed] + [b.tail for b in posed if not b.children]

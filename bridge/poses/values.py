@@ -17,6 +17,8 @@ _KINDS = {"FLOAT": float, "INT": int, "BOOLEAN": bool, "ENUM": str}
 
 @dataclass(frozen=True)
 class Property:
+    """A built-in or custom property, read and written as an array of floats."""
+
     root: Any  # the object or shape key data that it is keyed on
     path: str
     owner: Any
@@ -27,7 +29,7 @@ class Property:
 
     @classmethod
     def find(cls, root: Any, path: str) -> "Property | None":
-        """None if there is no such property, or it is no number."""
+        """Look up a data path. Return None if there is no such property, or it is no number."""
         custom = data_paths.split_custom_path(path)
         above, name = custom or path.rpartition(".")[::2]
         try:
@@ -52,7 +54,10 @@ class Property:
         return np.array(value[:] if self.is_array else [value], float).ravel()
 
     def over(self, keyed: dict[str, Any], times: Array | None) -> Array:
-        """(frames, size) as its curves have it; with no `times`, as it is now."""
+        """Return the values, (frames, size), that the `keyed` curves give at `times`.
+
+        With no `times` there is one row, of the current values.
+        """
         values = np.tile(self.get(), (1 if times is None else len(times), 1))
         for curve in keyed.get(self.path, ()):
             if times is not None and curve.array_index < values.shape[1]:
@@ -74,7 +79,7 @@ class Property:
             self.owner[self.name] = new[0]
 
     def described(self) -> tuple[Array, float, float]:
-        """Its default, and its limits."""
+        """Return the default values, and the lowest and highest that are allowed."""
         if self.custom:
             about = self.owner.id_properties_ui(self.name).as_dict()
             default, low, high = about.get("default", 0), about.get("min"), about.get("max")
@@ -90,7 +95,7 @@ class Property:
 
 
 def custom_paths(owner: Any) -> list[str]:
-    """Before 5.0, the properties that add-ons define are listed with the user's own."""
+    """List the paths of the user's custom properties. Before 5.0, add-ons' are among the keys."""
     names = (name for name in owner.keys() if name not in owner.bl_rna.properties)  # noqa: SIM118
     return list(map(data_paths.subscript, names))
 
@@ -101,12 +106,13 @@ def shape_key(mesh: Any, name: str) -> Property | None:
 
 
 def keyed_curves(root: Any) -> dict[str, Any]:
+    """Return the curves of a datablock's assigned action, by data path."""
     action = actions.assigned(root)[0]
     return actions.playing(action, root) if action else {}
 
 
 def action_times(root: Any, frames: Array) -> Array:
-    """Scene frames as the assigned action counts them, which differs in NLA tweak mode."""
+    """Convert scene frames to the assigned action's, which differ in NLA tweak mode."""
     data = root.animation_data
     if not (data and data.use_tweak_mode):
         return frames
@@ -115,7 +121,7 @@ def action_times(root: Any, frames: Array) -> Array:
 
 @contextmanager
 def keeping_unkeyed() -> Iterator[None]:
-    """A render or a change of frame sets all that is animated, and so loses unkeyed changes."""
+    """Put back unkeyed changes after the block, which a render or a change of frame would lose."""
     before = []
     for root in (*bpy.data.objects, *bpy.data.shape_keys):
         if root.animation_data and not root.library:
@@ -137,7 +143,7 @@ def keeping_unkeyed() -> Iterator[None]:
 
 @contextmanager
 def visiting() -> Iterator[Callable[[int], None]]:
-    """Go to other frames, and come back to this one as it was."""
+    """Give a function that goes to a frame, and afterwards come back to this one as it was."""
     scene = bpy.context.scene
     frame, subframe = scene.frame_current, scene.frame_subframe
     with keeping_unkeyed():

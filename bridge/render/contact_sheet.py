@@ -21,7 +21,7 @@ _SIDE_VIEW = Matrix.Rotation(math.radians(62), 4, "Z")  # a walk along -Y goes t
 
 
 def render_contact_sheet(rigs: Sequence[Object], frames: Sequence[int], path: Path) -> None:
-    """A row for each rig, standing on a line, and a column for each frame."""
+    """Render a row for each rig, standing on a line, with a column for each frame."""
     with scratch_scene(path) as sheet:
         width, floor = _CELL * len(frames), 0.0
         for rig in reversed(rigs):
@@ -42,7 +42,10 @@ def render_trail(
     path: Path,
     view: tuple[float, float] = (1.2, 0.0),
 ) -> None:
-    """The characters on each frame where they stand. `view` is the camera's tilt and turn."""
+    """Render the characters where they stand on each frame, among `scene_refs`.
+
+    `view` is the camera's tilt and yaw, in radians.
+    """
     with scratch_scene(path) as sheet:
         meshes = [mesh for frame in frames for mesh in _snapshot(rigs, frame)]
         for mesh in meshes:

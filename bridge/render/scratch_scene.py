@@ -13,7 +13,7 @@ from ..system.disk import replacing, silenced
 
 @contextmanager
 def scratch_scene(path: Path) -> Iterator[Scene]:
-    """A scene to fill, which is then rendered and leaves nothing behind."""
+    """Give an empty scene to fill, then render it to `path` and remove all that was added."""
     before = set(_all_data())
     try:
         yield (scene := bpy.data.scenes.new("Posewright render"))
@@ -36,7 +36,7 @@ def add_object(scene: Scene, data: Any) -> Object:
 
 
 def snapshot(objects: Sequence[Object]) -> list[Any]:
-    """New meshes of the objects as they now are in the world."""
+    """Make new meshes of the objects as they are evaluated now, in world space."""
     graph, meshes = bpy.context.evaluated_depsgraph_get(), []
     for obj in objects:
         meshes.append(bpy.data.meshes.new_from_object(obj.evaluated_get(graph)))
@@ -45,7 +45,7 @@ def snapshot(objects: Sequence[Object]) -> list[Any]:
 
 
 def light(scene: Any, rotation: tuple[float, float, float]) -> None:
-    """A sun and a pale sky, for Cycles."""
+    """Add a sun at this Euler rotation and a pale sky, and set the scene up for Cycles."""
     sun: Any = bpy.data.lights.new("Sun", "SUN")
     sun.energy = 1.8
     add_object(scene, sun).rotation_euler = rotation

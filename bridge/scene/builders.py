@@ -16,7 +16,10 @@ Colour = tuple[float, float, float]
 
 
 def build_armature(skeleton: Skeleton, rolled: bool = False) -> Object:
-    """Linked to the scene and active. `rolled` bones have the skeleton's axes, others no roll."""
+    """Add an armature to the scene, and make it active.
+
+    With `rolled`, its bones have the skeleton's axes. Otherwise they have no roll.
+    """
     obj = link(skeleton.name, bpy.data.armatures.new(skeleton.name))
     bpy.context.view_layer.objects.active = obj
     bpy.ops.object.mode_set(mode="EDIT")
@@ -41,7 +44,7 @@ def material(name: str, colour: Colour) -> Material:
 
 
 def duplicate(rig: Object) -> Object:
-    """With its meshes, all sharing their data with the originals."""
+    """Copy a rig with its meshes. The copies share their data with the originals."""
     copies: dict[Any, Any] = {obj: obj.copy() for obj in (rig, *skinning.meshes_of(rig))}
     for obj in copies.values():
         bpy.context.scene.collection.objects.link(obj)
@@ -64,7 +67,7 @@ def build_ground(name: str, vertices: Array, faces: Array) -> Object:
 
 
 def build_path(name: str, points: Array) -> Object:
-    """A smooth Bezier curve through the points."""
+    """Add a smooth Bezier curve through the points, (n, 3) in world space."""
     curve = bpy.data.curves.new(name, "CURVE")
     curve.dimensions = "3D"
     knots = curve.splines.new("BEZIER").bezier_points
@@ -81,7 +84,7 @@ def link(name: str, data: Any) -> Object:
 
 
 def key_clip(rig: Object, clip: Clip, name: str) -> Action:
-    """Key every bone. The clip has the rig's bones, in any order, and its space."""
+    """Key every bone into a new assigned action. The clip has the rig's bones, in any order."""
     action, world = bpy.data.actions.new(name), np.array(rig.matrix_world)
     keyer = keying.Keyer(rig, world, armature.read_skeleton(rig), clip, None)
     actions.write(action, rig, keyer.tracks(clip.skeleton.names), clip.start)

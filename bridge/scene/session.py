@@ -12,7 +12,7 @@ _WINDOW_DATA = ("window_managers", "screens", "workspaces", "shape_keys", "all_i
 
 
 def data_blocks() -> set[ID]:
-    """Everything that an import can add, and that can be removed by itself."""
+    """Return every datablock that an import can add, and that can be removed by itself."""
     kinds: Any = bpy.data.bl_rna.properties
     names = [k.identifier for k in kinds if k.type == "COLLECTION"]
     return {each for name in names if name not in _WINDOW_DATA for each in getattr(bpy.data, name)}
@@ -20,7 +20,10 @@ def data_blocks() -> set[ID]:
 
 @contextmanager
 def undisturbed() -> Iterator[None]:
-    """Object Mode with nothing selected. Rate, range, frame, selection and mode come back."""
+    """Run the block in Object Mode with nothing selected.
+
+    The frame rate, frame range, current frame, selection and mode are put back afterwards.
+    """
     scene, layer = bpy.context.scene, bpy.context.view_layer
     active, selected = layer.objects.active, list(layer.objects.selected)
     mode = active.mode if active else "OBJECT"

@@ -10,6 +10,7 @@ from bpy.types import Object
 
 @contextmanager
 def overridden(owner: Any, name: str, value: Any) -> Iterator[None]:
+    """Set an attribute for the length of the block."""
     before = getattr(owner, name)
     if before != value:
         setattr(owner, name, value)
@@ -22,7 +23,10 @@ def overridden(owner: Any, name: str, value: Any) -> Iterator[None]:
 
 @contextmanager
 def staged(objects: Iterable[Object]) -> Iterator[Any]:
-    """A scene of these objects alone, even if hidden. The user's frame and meshes are left be."""
+    """Give a temporary scene of these objects alone, even if they are hidden.
+
+    Changing its frame neither moves the user's frame nor evaluates the user's meshes.
+    """
     with ExitStack() as undo:
         scene, real = bpy.data.scenes.new("Posewright sampling"), bpy.context.scene
         undo.callback(bpy.data.scenes.remove, scene)

@@ -46,7 +46,7 @@ def read_text(path: Path, most: int) -> str:
 
 @contextmanager
 def replacing(path: Path, suffix: str | None = None) -> Iterator[Path]:
-    """A temporary name beside `path`, which takes its place only if the writing succeeds."""
+    """Give a temporary name beside `path`, which takes its place only if the block succeeds."""
     suffix = path.suffix.lower() if suffix is None else suffix
     temporary = path.absolute().with_name(f".posewright-{uuid.uuid4().hex[:8]}{suffix}")
     try:
@@ -71,7 +71,7 @@ def replacing(path: Path, suffix: str | None = None) -> Iterator[Path]:
 
 
 def remove_partial_files(folder: Path) -> None:
-    """Those that `replacing` began under the suffix .part, in a process that was killed."""
+    """Delete the .part files that `replacing` began in a process that was killed."""
     for file in folder.glob(".posewright-*.part*"):  # Blender adds an @ while it saves
         with suppress(OSError):
             file.unlink()
@@ -79,7 +79,10 @@ def remove_partial_files(folder: Path) -> None:
 
 @contextmanager
 def locked(folder: Path, patience: float = 30.0) -> Iterator[None]:
-    """Keep other writers out. The system lets go of the lock if this process is killed."""
+    """Keep other writers out of a folder, waiting `patience` seconds for one that is there.
+
+    The system lets go of the lock if this process is killed.
+    """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(folder / ".posewright.lock", os.O_RDWR | os.O_CREAT, 0o666)

@@ -8,7 +8,7 @@ import numpy as np
 
 
 class Fingerprint:
-    """Of arrays, dataclasses that hold them, and anything whose repr says all about it."""
+    """A hash of arrays, of dataclasses that hold them, and of anything with a complete repr."""
 
     def __init__(self, *values: Any) -> None:
         self._hash = hashlib.sha1(usedforsecurity=False)

@@ -34,8 +34,13 @@ _ONE_THREAD = dict.fromkeys(
 
 
 class Worker:
+    """One Blender process, which answers one request at a time."""
+
     def __init__(self, module: str, blender: str) -> None:
-        """`blender` is the program, or empty for this Python and its bpy module."""
+        """Start the process, which runs the `serve` function of this package's `module`.
+
+        `blender` is the program, or empty for this Python and its bpy module.
+        """
         script = str(Path(__file__).with_name("worker_main.py"))
         python = [sys.executable, "-PB" if sys.dont_write_bytecode else "-P", script]
         quiet = ["--background", "--factory-startup", "--disable-autoexec", "--threads", "1"]
@@ -100,7 +105,7 @@ class Worker:
 
 
 class WorkerPool:
-    """As many workers as there are threads that ask at once. Each keeps its last setup."""
+    """Keeps as many workers as there are threads that ask at once, each with its last setup."""
 
     def __init__(self, module: str, blender: str = "") -> None:
         self._start = lambda: Worker(module, blender)
@@ -196,7 +201,7 @@ def _retire(pool: WorkerPool) -> None:
 
 
 def answer(handle: Callable[[Request], Reply]) -> NoReturn:
-    """The worker's side. It ends as soon as the parent does, however that ends."""
+    """Reply to each request on standard input, in a worker. It exits as soon as its parent does."""
     incoming, outgoing = (os.fdopen(os.dup(n), mode) for n, mode in ((0, "rb"), (1, "wb")))
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):

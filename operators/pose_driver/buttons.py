@@ -53,7 +53,7 @@ class _Editing(RigOperator):
 
 
 def _operator(name: str, label: str, description: str, needs: str, verb: Any, **more: Any) -> type:
-    """One that only calls a verb on the driver, or on the driver and the target."""
+    """Make an operator that only calls a verb on the driver, or on the driver and the target."""
 
     def edit(self: Any, context: Context, rig: Object, driver: Any, target: str) -> None:
         if needs == "target":

@@ -19,7 +19,7 @@ TAB = "Drivers"
 
 
 def active(context: Any) -> tuple[Any, Any, Any]:
-    """The character's group of drivers, its active driver, and that one's active target."""
+    """Return the character's stored drivers, the active one, and that one's active target."""
     with suppress(PosewrightError):
         if rig := character(context):
             driver = active_item(group := drivers_of(rig), "driver")
@@ -36,13 +36,13 @@ def selected(rig: Object) -> list[str]:
 
 
 def movable(driver: PoseDriver) -> list[str]:
-    """The selected bones, less the sources and the controls that pose them."""
+    """List the selected bones, less the sources and the controls that pose them."""
     needed = rig_state.upstream(driver.rig, definition(driver).sources)
     return [name for name in selected(driver.rig) if name not in needed]
 
 
 def shown_poses(only_chosen: bool) -> list[Any]:
-    """Those in the Poses tab."""
+    """List the poses that the Poses tab shows, or only its active one."""
     if only_chosen:
         return list(filter(None, [poses_tab.active_pose()]))
     shown = gallery.gallery_of(poses_tab.state().library or LOCAL)

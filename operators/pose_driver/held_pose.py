@@ -28,6 +28,7 @@ _hold = _Hold()
 
 
 def hold_pose(rig: Object) -> None:
+    """Put the rig's current values back if the window now evaluates this frame again."""
     if bpy.app.background:
         return
     detach()
@@ -56,7 +57,7 @@ def _put_back(*_: Any) -> None:
 
 
 def _let_go() -> float | None:
-    """On the second call, as timers run just before the window evaluates."""
+    """End the hold on this timer's second call, as timers run just before the window evaluates."""
     if not _hold.waited:
         _hold.waited = True
         return 0.0

@@ -18,6 +18,8 @@ _NUMBER = re.compile(r"-?\d*\.?\d*")
 
 
 class _Applying(PoseOperator):
+    """An operator that puts a pose on the rig by some amount, flipped or added."""
+
     factor: props.FloatProperty(
         name="Amount",
         description="1 is the pose; more exaggerates it, and less than 0 goes away from it",
@@ -45,7 +47,7 @@ class _Applying(PoseOperator):
     relative_asset_identifier: props.StringProperty(options={"HIDDEN", "SKIP_SAVE"})
 
     def take_toggles(self) -> None:
-        """The sidebar's toggles, unless the caller gave its own."""
+        """Take Flip and Add from the sidebar unless the caller set them, and a shelf's pose."""
         for name in ("flip", "additive"):
             if not self.properties.is_property_set(name):
                 setattr(self, name, getattr(poses_tab.state(), name))
@@ -55,7 +57,7 @@ class _Applying(PoseOperator):
             self.file, self.pose = poses_tab.shelf_asset(*place)
 
     def passes(self, context: Context) -> bool:
-        """A click that is for Blender's own library, or on an asset that is no pose."""
+        """Tell whether a click is for Blender's own library, or on an asset that is no pose."""
         shown: Any = getattr(context, "asset", None)
         is_pose = shown is not None and shown.id_type == "ACTION"
         return bool(self.from_click and (not is_pose or poses_tab.yields_to_blender()))

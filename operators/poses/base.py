@@ -14,7 +14,7 @@ _FRESH = {"HIDDEN", "SKIP_SAVE"}
 
 
 class RigOperator(Operator):
-    """Subclasses give `run`."""
+    """An operator on the active character. Subclasses give `run`."""
 
     bl_options = {"REGISTER", "UNDO"}
 
@@ -45,6 +45,7 @@ class RigOperator(Operator):
         return {"CANCELLED"}
 
     def tell(self, report: PoseReport) -> None:
+        """Report to the user what a pose skipped."""
         if report.warnings:
             self.report({"WARNING"}, " ".join(report.warnings))
         elif report.unselected:
@@ -55,13 +56,13 @@ class RigOperator(Operator):
 
 
 class PoseOperator(RigOperator):
-    """On the pose that is named, or else the Asset Browser's or shelf's, or else the sidebar's."""
+    """Acts on the pose that is named, or else the Asset Browser's, shelf's or sidebar's."""
 
     pose: props.StringProperty(name="Pose", options=_FRESH)
     file: props.StringProperty(name="File", description="Empty for the open file", options=_FRESH)
 
     def asset(self, context: Context) -> PoseAsset:
-        """Also noted in the properties, so that the redo panel finds it again."""
+        """Return the pose, and note it in the properties so that the redo panel finds it again."""
         shown: Any = getattr(context, "asset", None)
         if self.pose:
             pass

@@ -19,7 +19,7 @@ def _catalogs(self: Any, _context: Context, _text: str) -> list[str]:
 
 
 class _Storing(RigOperator):
-    """Asks where to keep new poses."""
+    """An operator that asks where to keep new poses."""
 
     bl_options = {"UNDO"}  # a redo panel would write to a library again at each change
 
@@ -51,6 +51,7 @@ class _Storing(RigOperator):
         return {"library": library, "catalog": self.catalog or None}
 
     def made(self, poses: list[Any]) -> None:
+        """Show the new poses in the sidebar, and report them."""
         poses_tab.reveal(poses[-1], self.library)
         what = f"'{poses[0].name}'" if len(poses) == 1 else f"{len(poses)} poses"
         if self.catalog and self.library == LOCAL and not bpy.data.filepath:

@@ -1,4 +1,4 @@
-"""The sidebar's view of a library. Drawing costs the same however big that is."""
+"""The poses and thumbnails that the sidebar shows. Drawing costs the same for any library."""
 
 import time
 from collections.abc import Iterator
@@ -24,6 +24,8 @@ _icons: list[Any] = []
 
 
 class Gallery:
+    """The poses of one library, read a few files at a time so that the window stays alive."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.poses: tuple[PoseAsset, ...] = ()
@@ -34,7 +36,7 @@ class Gallery:
         self._reading: Iterator[None] | None = None
 
     def look(self) -> None:
-        """Start reading again if it may have changed."""
+        """Start reading the library again if it may have changed."""
         signs = storage.changes[0], bpy.data.filepath, self.name == LOCAL and len(bpy.data.actions)
         if signs != self._seen[0] and self.name == LOCAL:
             self._seen, self.is_read = (signs, time.monotonic()), True
@@ -45,7 +47,7 @@ class Gallery:
                 bpy.app.timers.register(read_on)
 
     def read_on(self, seconds: float) -> bool:
-        """Whether there is more to read."""
+        """Go on reading for about this long, and tell whether there is more to read."""
         deadline = time.monotonic() + seconds
         for _ in self._reading or ():
             if time.monotonic() > deadline:
@@ -80,6 +82,7 @@ class Gallery:
             self.poses, self.version = poses, self.version + 1
 
     def stamp(self, pose: PoseAsset) -> object:
+        """Return a value that changes when the pose may have changed."""
         return self._files.get(pose.file, (None,))[0] if pose.file else storage.changes[0]
 
 
@@ -90,6 +93,7 @@ def gallery_of(name: str) -> Gallery:
 
 
 def read_on() -> float | None:
+    """Read some more of each library, and redraw if a list changed. This is a timer."""
     before = [gallery.version for gallery in _libraries.values()]
     more = [gallery.read_on(SLICE) for gallery in _libraries.values()]
     if before != [gallery.version for gallery in _libraries.values()]:
@@ -100,7 +104,7 @@ def read_on() -> float | None:
 
 
 def shown(state: Any) -> tuple[PoseAsset, ...]:
-    """The poses that pass the sidebar's filters."""
+    """Return the poses that pass the sidebar's filters."""
     gallery = gallery_of(state.library or LOCAL)
     return _filtered(gallery, gallery.version, state.catalog, state.search)
 
@@ -117,7 +121,7 @@ def _filtered(gallery: Gallery, _version: int, catalog: str, search: str) -> tup
 
 
 def is_current(name: str) -> bool:
-    """Nothing is left to read."""
+    """Tell whether nothing is left to read of the named library."""
     return not gallery_of(name or LOCAL).read_on(0.0)
 
 
@@ -130,7 +134,7 @@ def catalogs_of(name: str) -> list[str]:
 
 
 def icon_of(name: str, pose: PoseAsset, flipped: bool) -> int:
-    """Its preview, read when it is first shown; 0 if it has none."""
+    """Return the icon of a pose's preview, which is read when first shown, or 0 if it has none."""
     if not _icons:
         _icons.append(bpy.utils.previews.new())
     icons, key = _icons[0], repr((pose.file, pose.name, flipped, _libraries[name].stamp(pose)))

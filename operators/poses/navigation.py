@@ -18,7 +18,7 @@ _ELSEWHERE = "Point at the sidebar's Poses tab"
 
 
 def grid_shape(context: Any) -> tuple[int, int]:
-    """Columns, and poses on a page."""
+    """Return the number of columns in the sidebar's grid, and of poses on a page."""
     if poses_tab.state().as_list:
         return 1, 12
     width = context.region.width / context.preferences.system.ui_scale if context.region else 280
@@ -112,9 +112,9 @@ def attach() -> None:
 
 
 def stay_first() -> None:
-    """The item that was added last is asked first, and ours passes on what it should not take.
+    """Add the keymap items again if Blender's pose library has been switched on since.
 
-    So if Blender's library has been switched on since, add ours again.
+    The item that was added last is asked first, and Posewright's pass on what they should not take.
     """
     if not bpy.app.timers.is_registered(_attach_again):
         for keymap in {keymap for keymap, _ in _items if keymap.name in KEYMAPS}:

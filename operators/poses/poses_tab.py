@@ -22,14 +22,14 @@ def state() -> Any:
 
 
 def in_sidebar(context: Any, tab: str = TAB) -> bool:
-    """The mouse is over this tab."""
+    """Tell whether the mouse is over this tab of the sidebar."""
     region, area = context.region, context.area
     here = area and region and area.type == "VIEW_3D" and region.type == "UI"
     return bool(here and region.active_panel_category == tab)
 
 
 def shown_place(context: Any) -> tuple[str, str] | None:
-    """In a viewport, the tab's library and catalog, unless it shows all of the open file.
+    """Return the tab's library and catalog; None outside a viewport or for the whole open file.
 
     A panel's button runs in the main region, so `in_sidebar` cannot tell.
     """
@@ -48,7 +48,7 @@ def asset_at(file: str, name: str) -> PoseAsset:
 
 
 def shelf_asset(library: str, identifier: str) -> tuple[str, str]:
-    """The file and name in an asset shelf's reference, such as "a/b.blend/Action/Wave"."""
+    """Split an asset shelf's reference, such as "a/b.blend/Action/Wave", into file and name."""
     file, name = re.split(r"(?:^|(?<=\.blend)[/\\])Action[/\\]", identifier, maxsplit=1)
     return str(folder_of(library) / file) if file else "", name
 
@@ -62,12 +62,13 @@ def is_active(pose: PoseAsset) -> bool:
 
 
 def choose(pose: Any) -> None:
+    """Make an action or a PoseAsset the tab's active pose. None chooses nothing."""
     state().active_file = str(getattr(pose, "file", None) or "")
     state().active_name = pose.name if pose else ""
 
 
 def reveal(pose: Any, library: str | None = None) -> None:
-    """Choose it, and turn to its page once the list has it."""
+    """Choose a pose, and go to its page once the list has it."""
     choose(pose)
     if library is not None and library != state().library:
         state().library, state().catalog = library, ""
@@ -82,4 +83,5 @@ def options(flip: bool, additive: bool) -> ApplyOptions:
 
 
 def yields_to_blender() -> bool:
+    """Tell whether clicks on pose assets are left to Blender's own pose library."""
     return built_in_is_on() and not ours_wins()

@@ -28,6 +28,7 @@ _drag: list[_Drag] = []
 
 
 def _fingerprint(rig: Object) -> str:
+    """Sum up the rig's pose and the tab's choices, to notice when the blend is out of date."""
     now, bones = state(), rig.pose.bones
     paths = (".location", ".scale", *ROTATIONS)
     pose = (bulk.read_floats(bones, path[1:], len(REST[path])).round(5) for path in paths)
@@ -35,11 +36,12 @@ def _fingerprint(rig: Object) -> str:
 
 
 def remember(blend: PoseBlend, factor: float) -> None:
-    """So that the slider can take a pose that was just applied back, or further."""
+    """Keep a blend that was just applied, so that the slider can take it back or further."""
     _drag[:] = [_Drag(blend, 100 * factor, _fingerprint(blend.applier.rig))]
 
 
 def _current() -> _Drag | None:
+    """Return the blend that was applied last, if nothing has changed since."""
     rig = character(bpy.context)
     if _drag and rig and rig.pose and rig.pose.bones and _drag[0].left == _fingerprint(rig):
         return _drag[0]
@@ -58,6 +60,7 @@ def take_back() -> None:
 
 
 def blend_active(rig: Object, factor: float) -> PoseReport:
+    """Apply the tab's active pose, going on from the last blend of it if that still holds."""
     drag, pose, now = _current(), active_pose(), state()
     assert pose is not None
     blend = drag.blend if drag else PoseBlend(rig, pose, options(now.flip, now.additive))

@@ -26,7 +26,7 @@ _TRANSLATION_AXIS = 0.3  # of the length of the axis
 
 
 def weights(item: Any) -> list[float]:
-    """As last evaluated, and zero if the driver is broken."""
+    """Return each target's weight as last evaluated, and zeros if the driver is broken."""
     if item.solo or item.mute:
         return [float(target.name == item.solo and not item.mute) for target in item.targets]
     with suppress(PosewrightError):
@@ -35,7 +35,7 @@ def weights(item: Any) -> list[float]:
 
 
 def radius_text(item: Any) -> str:
-    """The one in use, or nothing if the driver is broken."""
+    """Return the radius that is in use as text, or "" if the driver is broken."""
     with suppress(PosewrightError):
         solver = solver_for(item.id_data, definition(handle(item)))
         return f"{np.degrees(solver.radius):.0f}°" if solver.turns else f"{solver.radius:.3g}"
@@ -44,7 +44,7 @@ def radius_text(item: Any) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Cone:
-    """In the world. With no `angle` it is the source's own axis."""
+    """A target's reach, in world space. With no `angle` it is the source bone's own axis."""
 
     apex: Array
     axis: Array  # with its length
@@ -54,6 +54,7 @@ class Cone:
 
 
 def cones(item: Any) -> list[Cone]:
+    """Return, for each source bone of a driver, its axis and a cone for each visible target."""
     if bpy.context.mode == "SCULPT":
         return []  # they would cover the very place that is being sculpted
     rig, found = item.id_data, []

@@ -81,7 +81,7 @@ class POSEWRIGHT_MT_targets(Menu):
 
 
 def _list(layout: UILayout, owner: Any, kind: str, look: str, rows: int) -> Any:
-    """Returns the column for its buttons."""
+    """Draw one of the lists of `owner`, and return the column for its buttons."""
     row = layout.row()
     row.template_list(
         f"POSEWRIGHT_UL_{look}", kind, owner, f"{kind}s", owner, f"active_{kind}", rows=rows

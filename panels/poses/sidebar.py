@@ -23,7 +23,7 @@ def draw_toggles(layout: Any) -> None:
 
 
 def draw_gallery(context: Any, layout: Any) -> None:
-    """Only one page is ever drawn."""
+    """Draw the current page of poses, and the buttons that go to the other pages."""
     state, (columns, size) = poses_tab.state(), grid_shape(context)
     poses = gallery.shown(state)
     if not poses:

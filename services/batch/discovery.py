@@ -17,20 +17,25 @@ _WILD = re.compile(r"[*?[]")
 
 @dataclass(frozen=True)
 class Source:
+    """One clip to convert."""
+
     clip: Path
     name: str  # wanted for its result: the path below the folder that was given, with no suffix
     action: str | None = None
 
 
 def absolute(path: Path) -> Path:
-    """With no "..", but by way of the same links, which is how other machines know a share."""
+    """Make a path absolute without resolving links, by which other machines know a share."""
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
 def find_clips(
     given: Sequence[Path], action: str | None, output: Path, others: Collection[Path]
 ) -> list[Source]:
-    """Folders and patterns pass over `others`, hidden files and an `output` folder within them."""
+    """Expand files, folders and patterns into clips, each of them once.
+
+    Folders and patterns pass over `others`, hidden files and an `output` folder within them.
+    """
     found: dict[Path, Source] = {}
     for each in given:
         if each.is_dir() or (_WILD.search(str(each)) and not each.exists()):
@@ -57,6 +62,7 @@ def find_clips(
 
 
 def _search(place: Path) -> tuple[Path, list[Path]]:
+    """Return the folder that names are relative to, and the files in a folder or a pattern."""
     if place.is_dir():
         return absolute(place), list(_below(absolute(place)))
     root = Path(*takewhile(lambda part: not _WILD.search(part), place.parts))

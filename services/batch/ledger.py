@@ -19,6 +19,8 @@ FORMAT, VERSION = "posewright-batch-ledger", 1
 
 @dataclass(frozen=True)
 class Entry:
+    """One finished task."""
+
     key: str  # the task's output
     clip: str
     action: str | None
@@ -29,7 +31,7 @@ class Entry:
 
 
 def state_of(path: Path) -> list[int] | None:
-    """Size and time, which tell of a change without reading ten thousand files."""
+    """Return a file's size and time, which tell of a change without reading it, or None."""
     try:
         status = path.stat()
     except (OSError, ValueError):
@@ -43,7 +45,7 @@ class Ledger:
         self.entries = {entry.key: entry for entry in self._read()}
 
     def finished(self, key: str, stamp: str) -> Entry | None:
-        """The entry, if neither what went in nor what came out has changed."""
+        """Return a task's entry, if neither its inputs nor its outputs have changed since."""
         entry = self.entries.get(key)
         if entry is None or entry.stamp != stamp:
             return None
@@ -51,7 +53,7 @@ class Ledger:
         return entry if whole else None
 
     def begin(self) -> None:
-        """Write it anew, without entries that were replaced or cut off."""
+        """Write the file anew, without entries that were replaced or cut off."""
         rows = [{"format": FORMAT, "version": VERSION}, *map(vars, self.entries.values())]
         with replacing(self._path, ".part") as temporary:
             temporary.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")

@@ -9,16 +9,17 @@ _FILE_BYTES = 200
 
 
 def printable(name: str) -> str:
-    """A file's name can hold bytes that are not text."""
+    """Replace the bytes in a file's name that are not text."""
     return name.encode(errors="replace").decode()
 
 
 def cut(name: str, most: int) -> str:
+    """Shorten a name to `most` bytes of UTF-8."""
     return printable(name).encode()[:most].decode(errors="ignore")
 
 
 def file_name(name: str) -> str:
-    """One part of a path, which is neither hidden nor a way out of its folder."""
+    """Turn a name into one part of a path, which is neither hidden nor a way out of its folder."""
     return unreserved(cleaned(cut(name, _FILE_BYTES)) or "_")
 
 
@@ -31,7 +32,7 @@ class Names:
         self._last: dict[str, int] = {}
 
     def claim(self, wanted: str) -> str:
-        """`wanted`, or else with the first free number: walk-2."""
+        """Take the name `wanted`, or if it is taken the first free one with a number: walk-2."""
         name, number = cut(wanted, self._most), self._last.get(wanted, 1)
         while folded(name) in self._taken:
             number += 1

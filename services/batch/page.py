@@ -51,7 +51,7 @@ def page(report: BatchReport) -> str:
 
 
 def _badness(clip: BatchClip) -> tuple[bool, float, bool, float]:
-    """Failures, then figures that show, then warnings, then the rest by their worst figure."""
+    """Rank a clip: failures, then figures that show, then warnings, then the worst figure."""
     share = max((getattr(clip, name) or 0.0) / shows for name, (_, shows) in _FIGURES.items())
     return clip.status == "failed", max(share, 1.0), bool(clip.warnings), share
 

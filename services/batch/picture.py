@@ -19,7 +19,7 @@ _HEAD = 16  # room for it, as it is drawn past the last joint
 
 
 class Sitter:
-    """A character with its body found, which raises if it has none or the bone map does not fit."""
+    """Draws one character. Making it raises if there is no body, or the bone map does not fit."""
 
     def __init__(self, rig: Object, recipe: Recipe) -> None:
         self._rig, self._whole, bone_map = rig, armature.read_skeleton(rig), recipe.bone_map
@@ -31,7 +31,7 @@ class Sitter:
         self._body = find_body(skeleton, left=left, given=bone_map.parts("target"))
 
     def strip(self, first: int, last: int) -> str:
-        """What it plays over these frames, left to right in time."""
+        """Draw what the character plays over these frames, left to right, as an SVG path."""
         frames = np.linspace(first, last, POSES).round()
         poses = sampling.read_frames(self._rig, self._whole, frames)
         return _draw(self._body, self._controls.anatomy.clip(poses) if self._controls else poses)
@@ -60,6 +60,7 @@ def _draw(body: Body, poses: Clip) -> str:
 
 
 def _lines(body: Body) -> list[list[int]]:
+    """List the bones along each stroke of the figure: the trunk, then each limb."""
     parts = body.parts
     trunk = [body.hips, *(parts[name][-1] for name in ("spine", "head") if name in parts)]
     lines = [trunk]

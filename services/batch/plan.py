@@ -27,6 +27,7 @@ class Layout:
 
     @classmethod
     def of(cls, output: Path, format: str | None) -> "Layout":
+        """Check a user's `output` and `format`, and make the layout that they ask for."""
         output, suffix = absolute(output), f".{str(format or 'glb').lower().lstrip('.')}"
         if suffix not in WRITABLE:
             kinds = ", ".join(kind[1:] for kind in WRITABLE)
@@ -57,10 +58,11 @@ class Layout:
         return self.output / f"batch-report{suffix}"
 
     def folder(self, rig: str) -> Path:
-        """`rig` is empty if there is only one."""
+        """Return where the tasks of a rig write. `rig` is its name, or "" if there is only one."""
         return (self.work / "takes" if self.one_file else self.output) / rig
 
     def gathered(self, rig: str) -> Path:
+        """Return the one file that takes all the clips of a rig."""
         return self.output.with_stem(f"{self.output.stem}-{rig}") if rig else self.output
 
 
@@ -76,6 +78,7 @@ class Task:
 
 
 def rig_names(rigs: Sequence[Path]) -> dict[Path, str]:
+    """Give each rig a name for its results' folder or file, which is "" if there is only one."""
     names = Names()
     return {rig: names.claim(file_name(rig.stem)) if len(rigs) > 1 else "" for rig in rigs}
 
@@ -88,7 +91,7 @@ def plan(
     ledger: Ledger,
     originals: Sequence[Path],
 ) -> list[Task]:
-    """Rig by rig, so that a worker loads each once."""
+    """Make a task for each clip on each rig, rig by rig so that a worker loads each rig once."""
     ground = [Path(options.ground)] if options.ground else []
     named = options.as_dict() | {"settings": None, "bone_map": None}  # the recipe holds those
     shared = str(Fingerprint(__version__, options.recipe(), named, *map(_input_state, ground)))
@@ -114,7 +117,7 @@ def _input_state(path: Path) -> list[object]:
 
 
 def _names(sources: Sequence[Source], ledger: Ledger) -> list[str]:
-    """A clip keeps the name that it had, and takes none from another that still exists."""
+    """Name each clip's result. A clip keeps its earlier name, and takes none from another."""
     had = {
         (entry.clip, entry.action): entry.name for entry in ledger.entries.values() if entry.clip
     }
@@ -124,7 +127,7 @@ def _names(sources: Sequence[Source], ledger: Ledger) -> list[str]:
 
 
 def _check_apart(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
-    """An output that is a folder may hold no input."""
+    """Raise if an output is an input, or is a folder that holds one."""
     existing = {_identity(path): path for path in outputs if path.exists()}
     if not existing:
         return
@@ -139,6 +142,6 @@ def _check_apart(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
 
 
 def _identity(path: Path) -> object:
-    """The same for any spelling of the path, and any link to it."""
+    """Return a value that is the same for any spelling of the path, and for any link to it."""
     status = path.stat() if path.exists() else None
     return (status.st_dev, status.st_ino) if status and status.st_ino else path.resolve()

@@ -24,6 +24,8 @@ def default_jobs() -> int:
 
 
 class LocalPool:
+    """Runs tasks in Blender processes on this machine."""
+
     def __init__(self, jobs: int) -> None:
         self._pool = WorkerPool(_WORKER, bpy.app.binary_path)
         self._threads = ThreadPoolExecutor(jobs)
@@ -41,7 +43,10 @@ class LocalPool:
 
 
 class DaskPool:
-    """A Dask task runs in a thread, where bpy cannot. So it hands its order to a process."""
+    """Runs tasks on a Dask cluster.
+
+    A Dask task runs in a thread, where bpy cannot, so it hands its order to a process.
+    """
 
     def __init__(self, address: str) -> None:
         try:

@@ -14,7 +14,10 @@ STATUSES = ("done", "skipped", "failed")
 
 @dataclass(frozen=True)
 class BatchClip:
-    """The figures are those of a `Report`. A clip that failed has an `error` in their place."""
+    """The outcome of one clip on one rig.
+
+    The figures are those of a `Report`. A clip that failed has an `error` in their place.
+    """
 
     name: str
     clip: str
@@ -37,6 +40,8 @@ class BatchClip:
 
 @dataclass(frozen=True)
 class BatchReport:
+    """The outcome of a batch, with the paths of its `json` and `html` reports."""
+
     clips: list[BatchClip]
     unfinished: int  # clips that a batch which was stopped did not get to
     seconds: float
@@ -44,6 +49,7 @@ class BatchReport:
     html: Path
 
     def count(self, status: str) -> int:
+        """Count the clips that are "done", "skipped" or "failed"."""
         return sum(clip.status == status for clip in self.clips)
 
     @property
@@ -51,12 +57,13 @@ class BatchReport:
         return [clip for clip in self.clips if clip.status == "failed"]
 
     def summary(self) -> str:
+        """Return the counts in words, such as "10 done, 2 failed"."""
         counts = {status: self.count(status) for status in STATUSES}
         counts["unfinished"] = self.unfinished
         return ", ".join(f"{n} {what}" for what, n in counts.items() if n or what == "done")
 
     def as_dict(self) -> dict[str, Any]:
-        """As in the JSON file."""
+        """Return the report as plain data, as it is in the JSON file."""
         return {
             "format": FORMAT,
             "version": VERSION,
@@ -68,6 +75,7 @@ class BatchReport:
 
 
 def check_replaceable(path: Path) -> None:
+    """Raise if a file is at `path` that is not a report of this release or an older one."""
     try:
         old = json.loads(path.read_bytes())
     except FileNotFoundError:

@@ -34,8 +34,9 @@ _Due: TypeAlias = tuple[Path, WorkerTask, float, Callable[[Done | Lost], None]]
 
 
 class Run:
-    """Call `poll` until `over`, and `close` in any case. Nothing here blocks or touches Blender's
-    session, so the sidebar can drive it too.
+    """A batch that is under way. Call `poll` until `over`, and `close` in any case.
+
+    Polling need not block and does not touch Blender's session, so the sidebar can do it too.
 
     `find` is given the files that earlier runs wrote, which are not clips. `originals` are files
     that inputs were copied from, and which must not be overwritten either.
@@ -86,7 +87,7 @@ class Run:
 
     @property
     def finished(self) -> int:
-        """How many of the tasks."""
+        """The number of tasks that have ended."""
         return len(self._rows)
 
     @property
@@ -94,7 +95,7 @@ class Run:
         return self._gathering and not (self._waiting or self._news)
 
     def poll(self, wait: float = 0.0) -> list[BatchClip]:
-        """The clips that have ended since the last call, after waiting this long for one."""
+        """Return the clips that have ended since the last call, waiting `wait` seconds for one."""
         try:
             while self._waiting:
                 record = self._ended.get(timeout=0 if self._news else wait)
@@ -158,6 +159,7 @@ class Run:
         self._ended.put(lambda: then(self._reply_of(future)))
 
     def _skipped(self, task: Task) -> bool:
+        """Tell whether an earlier run finished this task, and if so report its results again."""
         entry = None if self._force else self._ledger.finished(str(task.output), task.stamp)
         if entry:
             self._note(task, entry.results, "skipped")
@@ -201,6 +203,7 @@ class Run:
         return results
 
     def _note(self, task: Task, results: list[ClipResult], status: str) -> None:
+        """Add a row to the report for each of a task's results."""
         rows = self._rows[task] = []
         for result in results:
             name = f"{task.name}/{result['action']}" if result.get("named") else task.name
@@ -219,7 +222,7 @@ class Run:
         return [row for task in self.tasks if task.rig == rig for row in self._rows.get(task, ())]
 
     def titles(self, rig: Path) -> list[tuple[BatchClip, str]]:
-        """The clips that have a result, each with what its action is called among the others."""
+        """List the clips that have a result, each with the name for its action among the others."""
         return [
             (
                 row,
@@ -234,6 +237,7 @@ class Run:
         ]
 
     def _gather(self, rig: Path) -> None:
+        """Have a worker write all of a rig's takes as one file, unless that file is up to date."""
         names, titled = Names(most_bytes=ACTION_BYTES), self.titles(rig)
         if not titled:
             return
@@ -285,7 +289,7 @@ def _order(task: Task) -> ConvertTask:
 
 
 def _placed(row: BatchClip, result: ClipResult) -> BatchClip:
-    """The row of a take, as it is in the file that was gathered."""
+    """Update a take's row to describe its action in the file that was gathered."""
     warnings = row.warnings + result["warnings"]
     if abs(result["fps"] - (row.fps or 0.0)) > 1e-2:
         warnings = [*warnings, f"Resampled from {row.fps:.5g} fps, as a file has one rate."]

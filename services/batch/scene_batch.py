@@ -33,6 +33,8 @@ from .run import Run
 
 @dataclass(frozen=True)
 class Ending:
+    """How a batch ended, for the panel and the Info editor."""
+
     summary: str
     share: float  # of the clips that were finished
     errors: list[str]
@@ -55,7 +57,10 @@ def lacks(stack: Stack, chosen: Any) -> str | None:
 
 
 class SceneBatch:
-    """It holds no Blender data, since the user may undo or delete things meanwhile."""
+    """A batch that runs from the sidebar, with the panel's `chosen` settings.
+
+    It holds no Blender data, since the user may undo or delete things meanwhile.
+    """
 
     def __init__(self, target: Object, chosen: Any) -> None:
         stack = editable_stack(target)
@@ -90,7 +95,7 @@ class SceneBatch:
         self._errors: list[str] = []
 
     def advance(self, wait: float = 0.0) -> bool:
-        """Whether it is over."""
+        """Collect what has finished, waiting `wait` seconds, and tell whether the batch is over."""
         try:
             self.run.poll(wait)
         except PosewrightError as error:
@@ -99,7 +104,7 @@ class SceneBatch:
         return self.run.over
 
     def end(self, keep: bool = True) -> Ending:
-        """Stop the workers. What they have finished is added to the open file, if it is kept."""
+        """Stop the workers. With `keep`, results for the open file are added to it as actions."""
         with self._undo:
             report = self.run.close()
             added = self._add_actions() if keep and self._here else 0
@@ -130,7 +135,7 @@ class SceneBatch:
 
 
 def _actions_of(source: Object, target: Object) -> list[Action]:
-    """Not held poses, and not the character's own, though the two may share bone names."""
+    """List the source's actions, without held poses or the target's own, which may share bones."""
     armature.require_armature(source, "source")
     result = re.compile(rf" on {re.escape(target.name)}(\.\d+)?$")
 

@@ -37,7 +37,7 @@ _FIGURES = ("frame_start", "frame_end", "fps", "slide", "ground_error", "limb_er
 
 
 class Bench:
-    """The session with the rig in it. Every clip leaves it as it was."""
+    """A worker's Blender session with the rig loaded. Every clip leaves it as it was."""
 
     def __init__(self, file: Path, options: Options) -> None:
         self.file, self.options = file, options
@@ -52,6 +52,7 @@ class Bench:
             self.scene_refs.read(self.rig, self.recipe)
 
     def _given(self) -> tuple[Recipe, SceneRefs]:
+        """Return the recipe and scene objects that the batch's options ask for."""
         options = self.options
         files.prepare(self.rig, imported=self.file.suffix.lower() != ".blend")
         ground = files.find_ground(Path(options.ground), self.file) if options.ground else None
@@ -63,7 +64,10 @@ class Bench:
         return options.recipe(), SceneRefs(path, look_at, ground)
 
     def _stored(self) -> tuple[Recipe, SceneRefs]:
-        """Contacts and keyed settings belong to one clip, and are left out."""
+        """Return the recipe and scene objects of the stack that is saved with the rig.
+
+        Contacts, pins and keyed settings belong to one clip, and are left out.
+        """
         stack = stack_of(self.rig)
         stack.steps = stack.steps if stack.result else {"feet"}
         for name in setting_curves(self.rig, stack):  # or the playhead would choose its value
@@ -75,7 +79,7 @@ class Bench:
         return found
 
     def convert(self, task: ConvertTask) -> list[ClipResult]:
-        """A result for the clip, or for each of its actions."""
+        """Retarget and write a clip, and return a result for it or for each of its actions."""
         file, output, options = Path(task["clip"]), Path(task["output"]), self.options
         with self._visiting(file) as added, selection.blaming(file):
             rigs = [obj for obj in selection.armatures() if obj in added.objects]
@@ -130,6 +134,7 @@ class Bench:
 
     @contextmanager
     def _visiting(self, file: Path) -> Iterator[importing.Added]:
+        """Add a clip's file to the session for the length of the block."""
         if file == self.file and file.suffix.lower() == ".blend":
             objects, fps = list(bpy.context.scene.objects), sampling.scene_fps()
             yield importing.Added(objects, list(bpy.data.actions), fps, [], set())
@@ -165,6 +170,7 @@ class Bench:
 
     @contextmanager
     def _restored(self) -> Iterator[ExitStack]:
+        """Put back the rig's pose, its action and the scene's timing after the block."""
         rig, scene, had = self.rig, bpy.context.scene, set(bpy.data.actions)
         with ExitStack() as undo:
             for owner in (rig, *rig.pose.bones):
@@ -181,7 +187,7 @@ class Bench:
 
 
 def _caught(file: Path, work: Callable[..., Any], *arguments: object) -> Any:
-    """What `work` returns, or a result with the error. One action fails alone too."""
+    """Return what `work` returns, or a result with its error, so that one action fails alone."""
     try:
         with selection.blaming(file):
             return work(*arguments)
@@ -190,6 +196,7 @@ def _caught(file: Path, work: Callable[..., Any], *arguments: object) -> Any:
 
 
 def serve() -> None:
+    """Answer the parent's requests until it ends. This is a worker process's main loop."""
     bench: Bench | None = None
 
     def handle(request: Request) -> Reply:

@@ -45,7 +45,7 @@ _CONVENTIONS: dict[str, tuple[str, dict[str, str]]] = {
 
 @dataclass(frozen=True)
 class Build:
-    """Lengths are metres."""
+    """The proportions and bone names of a figure. Lengths are metres."""
 
     name: str
     convention: str = "blender"
@@ -71,6 +71,8 @@ class Build:
 
 @dataclass(frozen=True, eq=False)
 class Figure:
+    """A skeleton of some build, whose bones can be found whatever they are named."""
+
     build: Build
     skeleton: Skeleton
     bones: dict[str, int]  # by Rigify's word, such as "forearm.L" or "spine2"
@@ -95,7 +97,7 @@ class _Bones:
 
 
 def make_figure(build: Build) -> Figure:
-    """Standing at the origin and facing -Y."""
+    """Make the skeleton of a build, standing at the origin and facing -Y."""
     bones, hips = _Bones(), (build.ankle + build.leg) * UP
     root = bones.run(None, ["root"], [0 * UP, -0.3 * FORWARD]) if build.root else None
     heights = np.linspace(0.18, 1.06, build.spine + 1) * build.torso

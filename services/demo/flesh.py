@@ -32,6 +32,7 @@ def make_flesh(figure: Figure) -> Flesh:
 
 
 def _sweep(flesh: Flesh, figure: Figure, rings: list[Ring], across: Array, material: int) -> None:
+    """Add a closed tube through the rings, whose widths lie along `across`."""
     axis = vec.unit(rings[-1][0] - rings[0][0])
     across = vec.unit(vec.reject(across, axis))
     deep, count, first = vec.cross(axis, across), len(_AROUND), len(flesh.vertices)
@@ -148,7 +149,7 @@ def _side(figure: Figure, side: str) -> list[tuple[list[Ring], Array, int]]:
 
 
 def flexed_arm(figure: Figure, points: Array, side: str) -> Array:
-    """The mesh's vertices with a biceps, and with the width that a bent elbow loses."""
+    """Return the vertices, (n, 3), with a biceps and with the width that a bent elbow loses."""
     shoulder, elbow = figure.at(f"upper_arm.{side}"), figure.at(f"forearm.{side}")
     axis = elbow - shoulder
     along = (points - shoulder) @ axis / (axis @ axis)

@@ -1,4 +1,4 @@
-"""A few poses, as turns from a T-pose for the bones that make them."""
+"""A few poses, as rotations from a T-pose for the bones that make them."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ GESTURES: dict[str, dict[str, tuple[int, int, int]]] = {
 
 
 def make_gesture(figure: Figure, name: str) -> tuple[Clip, list[str]]:
-    """One frame, and the bones that belong in the pose."""
+    """Return a clip of one frame in the named pose, and the bones that belong in that pose."""
     skeleton, bones = figure.skeleton, figure.bones
     rotations = {bones[k]: quat.from_euler(np.radians(v), "XYZ") for k, v in GESTURES[name].items()}
     posed = skeleton.below(bones["hand.L"]) if name.startswith("Hands") else skeleton.order

@@ -8,12 +8,12 @@ from ...core.math.vec import Array
 
 
 def hills(x: Array, y: Array) -> Array:
-    """Rolling, and up to about 20 degrees steep. Metres."""
+    """Return the height in metres of rolling ground, which is up to about 20 degrees steep."""
     return 0.3 * np.sin(0.9 * x + 0.4) * np.cos(0.8 * y) + 0.06 * np.sin(1.9 * y + x)
 
 
 def grid(height: Callable[[Array, Array], Array], xs: Array, ys: Array) -> tuple[Array, Array]:
-    """Vertices and upward-facing quads, for rising `xs` and `ys`."""
+    """Return the vertices (n, 3) and upward quads (m, 4) of a height field, for rising axes."""
     x, y = np.meshgrid(xs, ys)
     corner = np.arange(x.size).reshape(x.shape)[:-1, :-1].reshape(-1, 1)
     quads = corner + np.array([0, 1, len(xs) + 1, len(xs)])

@@ -18,7 +18,10 @@ _LANDING, _PUSH = np.radians(-18), np.radians(48)
 
 
 def make_walk(figure: Figure, cycles: int = 4, in_place: bool = False) -> Clip:
-    """Along -Y from the origin, left foot first. The last frame repeats the first, travel aside."""
+    """Make a walk along -Y from the origin, left foot first.
+
+    The last frame repeats the first, apart from the travel.
+    """
     build, bone = figure.build, figure.bones
     time = np.arange(cycles * CYCLE + 1) / CYCLE
     wave = 2 * np.pi * time
@@ -53,7 +56,7 @@ def _turn(x: Array | float = 0.0, y: Array | float = 0.0, z: Array | float = 0.0
 
 
 def _foot(figure: Figure, side: str, time: Array) -> tuple[Array, Array, Array]:
-    """The ankle's path, and the pitch of foot and toes."""
+    """Return the ankle's path (frames, 3), and the pitch of foot and toes, at `time` in cycles."""
     build, phase = figure.build, time % 1
     stride, rest = STRIDE * build.leg * FORWARD, figure.at(f"foot.{side}")
     heel, ball = rest * vec.FLAT - 0.23 * build.foot * FORWARD, figure.at(f"toe.{side}")

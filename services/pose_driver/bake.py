@@ -85,6 +85,7 @@ def bake_drivers(
 def _sampled(
     rig: Object, drivers: list[Driver], places: list[Place], frames: Any
 ) -> dict[Any, list[Track]]:
+    """Step through the frames, and return tracks of all that is driven, by datablock."""
     outputs: list[Any] = [Property.find(place.root, place.path) for place in places]
     solvers = [
         (solver_for(rig, each), each.bone_changes()) for each in drivers if each.bone_changes()

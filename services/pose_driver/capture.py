@@ -17,6 +17,7 @@ from ..poses.storage import AnyPose, load
 
 
 def current_weights(rig: Object, driver: Driver) -> Array:
+    """Solve for each target's weight, (targets,), at the pose that was last evaluated."""
     solver = solver_for(rig, driver)
     return solver.weights(solver.values(rig_state.read_sources(rig, driver)))
 
@@ -24,7 +25,10 @@ def current_weights(rig: Object, driver: Driver) -> Array:
 def capture_target(
     rig: Object, driver: Driver, name: str, bones: Sequence[str], on_top: bool = True
 ) -> Target:
-    """The pose as it is seen, which includes what the driver now adds to `bones`."""
+    """Make a target at the current pose, which drives `bones` to where they are now.
+
+    With `on_top`, where they are includes what the driver already adds to them.
+    """
     check_bones(rig, driver, bones)
     bpy.context.view_layer.update()
     added = driver.bone_changes() if bones and on_top and not driver.settings.mute else {}
@@ -46,6 +50,7 @@ def capture_target(
 
 
 def target_from_asset(rig: Object, driver: Driver, name: str, pose: AnyPose) -> Target:
+    """Make a target at a pose asset, which drives the other bones that the asset moves."""
     values = load(pose, rig).first_frame()
     needed = rig_state.upstream(rig, [*driver.sources, driver.eval_bone])
     with PoseApplier(rig, values, obey_locks=False).shown() as applier:

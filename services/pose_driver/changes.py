@@ -16,6 +16,7 @@ from ...core.settings import specs
 
 
 def changed_driver(driver: Driver, name: str | None = None, **changes: Any) -> Driver:
+    """Return a definition with the keyword arguments of `api.edit_pose_driver` applied."""
     if "radius" in changes:
         changes.setdefault("automatic_radius", changes["radius"] is None)
         changes["radius"] = (
@@ -37,6 +38,7 @@ def changed_driver(driver: Driver, name: str | None = None, **changes: Any) -> D
 
 
 def changed_target(target: Target, name: str | None = None, **changes: Any) -> Target:
+    """Return a target with the keyword arguments of `api.edit_pose_target` applied."""
     outputs = list(target.outputs)
     if "shape_keys" in changes:
         keys = [
@@ -60,13 +62,14 @@ def changed_target(target: Target, name: str | None = None, **changes: Any) -> T
 
 
 def with_target(driver: Driver, name: str, new: Target | None) -> Driver:
+    """Return a definition with `new` in the place of the named target, or with None without it."""
     targets, index = list(driver.targets), driver.index(name)
     targets[index : index + 1] = [new] if new else []
     return replace(driver, targets=targets)
 
 
 def property_output(owner: ID, path: str, value: float) -> Output:
-    """It rests at its default."""
+    """Make an output that drives a property from its default to `value`."""
     head, bracket, index = path.rpartition("[")
     path, number = (head, int(index[:-1])) if bracket and index[:-1].isdigit() else (path, 0)
     if owner.is_embedded_data:
@@ -88,6 +91,7 @@ def property_output(owner: ID, path: str, value: float) -> Output:
 
 
 def bone_names(names: Any, what: str) -> list[str]:
+    """Check that the argument called `what` is a name or a list of names, and return a list."""
     names = [names] if isinstance(names, str) else names
     if not (isinstance(names, list | tuple) and all(isinstance(each, str) for each in names)):
         raise PosewrightError(f"'{what}' is {names!r}; give a list of bone names.")
@@ -106,6 +110,8 @@ def _triple(values: Any, what: str) -> Any:
 
 
 def _rows(rows: Any, what: str, size: int) -> list[Any]:
+    """Check that each row has `size` items, and starts with a datablock and a string."""
+
     def fits(row: Any) -> bool:
         return (
             isinstance(row, tuple | list)

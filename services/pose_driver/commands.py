@@ -1,4 +1,4 @@
-"""The `drivers` commands, which replace whatever Blender has open."""
+"""The work of the `drivers` commands. Each replaces whatever Blender has open."""
 
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ def run(
     action: str | None = None,
     frames: range | None = None,
 ) -> dict[str, Any]:
+    """Open `file`, "list", "export", "import" or "bake" its drivers, and return plain data."""
     if verb == "export":
         check_distinct(Path(str(output)), [Path(file)])
     elif output is not None:

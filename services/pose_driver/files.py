@@ -19,7 +19,7 @@ from .store import PoseDriver
 
 
 def export_drivers(rig: Object, file: Path, drivers: Sequence[PoseDriver] | None = None) -> None:
-    """Shape keys are named in the file; their shapes are not in it."""
+    """Write these drivers, or all of the rig's, as JSON."""
     found = [store.definition(each) for each in drivers or store.list_drivers(rig)]
     if not found:
         raise PosewrightError(f"'{rig.name}' has no pose drivers to export. Add one first.")
@@ -65,6 +65,7 @@ def import_drivers(rig: Object, file: Path) -> list[PoseDriver]:
 
 
 def _find(rig: Object, row: dict[str, Any]) -> Any:
+    """Return the datablock that an output in a driver file drives."""
     name = row.get("owner")
     found: Any
     if "shape_key" in row:

@@ -15,7 +15,7 @@ from .store import PoseDriver, commit, definition
 
 
 def mirror_driver(driver: PoseDriver) -> PoseDriver:
-    """Make the other side's driver, or replace it, and its shape keys' shapes with it."""
+    """Make or replace the other side's driver, and mirror the shapes of its shape keys."""
     rig, old = driver.rig, definition(driver)
     store.plan_for(rig, driver.uid, old)
     mirror, points = flipper_of(rig).mirror, {}
@@ -56,7 +56,7 @@ def mirror_driver(driver: PoseDriver) -> PoseDriver:
 
 
 def _other_side(driver: PoseDriver, new: Driver) -> PoseDriver | None:
-    """By its name or, if either was renamed, by what it reads and drives."""
+    """Find the driver that `new` replaces: by name, or else by what it reads and drives."""
 
     def driven(each: Driver) -> set[Any]:
         outputs = {(o.owner, o.path, o.index) for t in each.targets for o in t.outputs}

@@ -22,7 +22,7 @@ from ...properties.pose_driver import FORMAT_VERSION, drivers_of
 
 @dataclass(frozen=True)
 class PoseDriver:
-    """One pose driver of a rig. It stays good when either is renamed."""
+    """A handle to one pose driver of a rig. It stays valid when either is renamed."""
 
     rig: Object
     uid: str
@@ -33,10 +33,12 @@ class PoseDriver:
 
     @property
     def targets(self) -> list[str]:
+        """The names of its targets, in order."""
         return [target.name for target in item_of(self).targets]
 
     @property
     def warnings(self) -> list[str]:
+        """Sentences about what may make it act in a way that the user does not expect."""
         item = item_of(self)
         solo = item.solo and f"Target '{item.solo}' of '{item.name}' is solo, so it never fades."
         return list(filter(None, [item.warning, solo, doubling(self)]))
@@ -50,6 +52,7 @@ def list_drivers(rig: Object) -> list[PoseDriver]:
 
 
 def item_of(driver: PoseDriver) -> Any:
+    """Return the property group in which the rig stores this driver."""
     if not isinstance(driver, PoseDriver):
         raise PosewrightError(
             f"The driver is {driver!r}; give one from add_pose_driver or pose_drivers."
@@ -65,6 +68,7 @@ def is_linked(rig: Object) -> bool:
 
 
 def editable(rig: Object) -> Any:
+    """Return the rig's stored drivers, or raise if they cannot be edited in this file."""
     armature.require_armature(rig, "rig")
     if is_linked(rig):
         raise PosewrightError(f"'{rig.name}' is linked. Edit its pose drivers in its own file.")
@@ -72,7 +76,7 @@ def editable(rig: Object) -> Any:
 
 
 def definition(driver: PoseDriver) -> Driver:
-    """With the names that its bones and outputs have now."""
+    """Read a driver's stored definition, with the names that its bones and outputs have now."""
     item, rig = item_of(driver), driver.rig
     found = stored.read_driver(item, _renamed_bones(rig))
     if not (moved := _renamed_outputs(rig, item)):
@@ -97,7 +101,7 @@ def definition(driver: PoseDriver) -> Driver:
 
 
 def _renamed_bones(rig: Object) -> dict[str, str]:
-    """By where they rest if that tells, and otherwise by their order."""
+    """Map each renamed bone's old name to its new one, by its rest place or else its order."""
     group, now = drivers_of(rig), rig.data.bones.keys()
     before = json.loads(group.bone_names or "[]")
     if not (gone := {*before} - {*now}):
@@ -113,7 +117,7 @@ def _renamed_bones(rig: Object) -> dict[str, str]:
 
 
 def _built(item: Any) -> dict[Any, list[Any]]:
-    """The rows of what was compiled, by the datablock that each driver is on."""
+    """Group the stored rows of what was compiled by the datablock that each driver is on."""
     found: dict[Any, list[Any]] = {}
     for row in item.built:
         if root := stored.referent(row, "root"):
@@ -122,7 +126,10 @@ def _built(item: Any) -> dict[Any, list[Any]]:
 
 
 def _renamed_outputs(rig: Object, item: Any) -> dict[tuple[Any, str], str]:
-    """Blender has renamed them in our drivers, so those say what they are called now."""
+    """Map the datablock and old path of each renamed output to its new path.
+
+    Blender renames them in the compiled drivers, so those say what they are called now.
+    """
     moved = {}
     for root, rows in _built(item).items():
         drivers = root.animation_data.drivers if root.animation_data else None
@@ -145,7 +152,10 @@ def _renamed_outputs(rig: Object, item: Any) -> dict[tuple[Any, str], str]:
 def plan_for(
     rig: Object, uid: str, driver: Driver, solo: str = "", more: Sequence[Driver] = ()
 ) -> Plan:
-    """Raises whatever would go wrong. `more` are drivers that are about to be added too."""
+    """Plan how a definition would compile, changing nothing, and raise if it would not.
+
+    `more` are drivers that are about to be added too.
+    """
     items = [item for item in editable(rig).drivers if item.uid != uid]
     if not driver.name.strip() or driver.name in [each.name for each in (*items, *more)]:
         raise PosewrightError(
@@ -187,6 +197,7 @@ def commit(driver: PoseDriver, new: Driver, write: bool = True) -> None:
 
 
 def add(rig: Object, new: Driver) -> PoseDriver:
+    """Store and compile a new driver, and make it the active one."""
     driver = PoseDriver(rig, uuid.uuid4().hex[:6])
     plan_for(rig, driver.uid, new)
     _store_renames(rig)
@@ -225,6 +236,7 @@ def restore_pose(driver: PoseDriver) -> None:
 
 
 def take_off(driver: PoseDriver) -> None:
+    """Remove all that a driver compiled and put its outputs at rest. Its definition stays."""
     item = item_of(driver)
     moved = _renamed_outputs(driver.rig, item)
     rests = {
@@ -237,6 +249,7 @@ def take_off(driver: PoseDriver) -> None:
 
 
 def _store_renames(rig: Object) -> None:
+    """Write renamed bones into every definition, and note the bones as they are now."""
     group = drivers_of(rig)
     if _renamed_bones(rig):
         for driver in list_drivers(rig):
@@ -246,7 +259,10 @@ def _store_renames(rig: Object) -> None:
 
 
 def compile_edited(rig: Object, item: Any) -> None:
-    """A property's callback cannot raise, so the panel shows what went wrong."""
+    """Compile a driver after a user has edited one of its stored properties.
+
+    A property's callback cannot raise, so an error is stored for the panel to show.
+    """
     driver = PoseDriver(rig, item.uid)
     try:
         # Rewriting its lists would pull the edited property from under the user's mouse.
@@ -258,7 +274,7 @@ def compile_edited(rig: Object, item: Any) -> None:
 
 
 def _mute_broken(driver: PoseDriver, muted: Driver, error: PosewrightError) -> None:
-    """Taking a driver off needs no plan, so one that does not compile can be muted too."""
+    """Mute a driver that does not compile. Taking it off the rig needs no plan."""
     editable(driver.rig)
     item = item_of(driver)
     if not item.mute or _renamed_outputs(driver.rig, item):
@@ -268,7 +284,7 @@ def _mute_broken(driver: PoseDriver, muted: Driver, error: PosewrightError) -> N
 
 
 def bakes(rig: Object) -> dict[Any, Any]:
-    """What plays a bake of the rig's pose drivers, each with that action's mark."""
+    """Find the datablocks that play a bake of the rig's pose drivers, each with the bake's mark."""
     items = drivers_of(rig).drivers
     roots: set[Any] = {rig}
     for output in (o for item in items for target in item.targets for o in target.outputs):
@@ -280,7 +296,10 @@ def bakes(rig: Object) -> dict[Any, Any]:
 
 
 def doubling(driver: PoseDriver) -> str:
-    """A driver replaces a shape key's keys, but it adds to a bone's."""
+    """Return a warning if a live driver is also baked into the rig's action, or else "".
+
+    A driver replaces a shape key's keys, but it adds to a bone's, which then moves twice.
+    """
     item, action = item_of(driver), actions.assigned(driver.rig)[0]
     if item.mute or item.uid not in baked.uids_in(action) or not any(t.bones for t in item.targets):
         return ""
@@ -291,6 +310,7 @@ def doubling(driver: PoseDriver) -> str:
 
 
 def problem_of(driver: PoseDriver, rebuild: bool = False) -> str:
+    """Say how what is compiled differs from the definition, or "". `rebuild` mends it if it can."""
     try:
         now = definition(driver)
         faults = installer.faults(plan_for(driver.rig, driver.uid, now, item_of(driver).solo))
@@ -305,7 +325,7 @@ def problem_of(driver: PoseDriver, rebuild: bool = False) -> str:
 
 
 def check_drivers(rig: Object, rebuild: bool = False) -> list[str]:
-    """What is wrong with the rig's compiled drivers. With `rebuild`, what could not be mended."""
+    """List the problems of the rig's drivers, or with `rebuild` those that cannot be mended."""
     drivers = list_drivers(rig)
     if is_linked(rig) and not rebuild:
         return []  # it is checked in its own file

@@ -44,7 +44,10 @@ def add_target(
 def add_from_assets(
     driver: PoseDriver, poses: Iterable[AnyPose], skipped: list[str] | None = None
 ) -> list[str]:
-    """Given a list, a pose that is where a target is already goes in that, and is no error."""
+    """Add a target for each pose that moves a source bone, and return the targets' names.
+
+    A pose at which there is a target already raises, unless there is a `skipped` list for its name.
+    """
     old, rig = definition(driver), driver.rig
     needed, targets = rig_state.upstream(rig, old.sources), list(old.targets)
     near = {
@@ -93,7 +96,7 @@ def move_to_current_pose(driver: PoseDriver, name: str, more_bones: Sequence[str
 
 
 def set_sources(driver: PoseDriver, sources: list[str]) -> None:
-    """A new source is at rest in every target."""
+    """Change a driver's source bones. A new source is at rest in every target."""
     old = definition(driver)
     targets = [
         replace(
@@ -108,7 +111,7 @@ def set_sources(driver: PoseDriver, sources: list[str]) -> None:
 
 
 def drive_property(driver: PoseDriver, target: str, root: Any, path: str, index: int) -> None:
-    """At its current value, or 1 if that is its default."""
+    """Have a target drive a property to its current value, or to 1 more if that is its default."""
     old = definition(driver)
     had, value = old.targets[old.index(target)], root.path_resolve(path)
     is_array = hasattr(value, "__len__") and not isinstance(value, str)
@@ -132,7 +135,7 @@ def drive_bones(driver: PoseDriver, name: str, bones: Sequence[str]) -> None:
 
 
 def scale_to_neighbours(driver: PoseDriver) -> None:
-    """Make each target reach its nearest neighbour."""
+    """Set the radius and the scales so that each target reaches its nearest neighbour."""
     old = definition(driver)
     if len(old.targets) < 2:
         raise PosewrightError(
@@ -151,6 +154,7 @@ def go_to_target(driver: PoseDriver, target: str) -> None:
 
 
 def _channels_for(rig: Object, driver: Driver, name: str) -> dict[str, Transform]:
+    """Work out the channels, by bone, that put the source bones in a target's pose."""
     solver_for(rig, driver)
     target, found = driver.targets[driver.index(name)], {}
     if target.controls:
@@ -175,7 +179,7 @@ def _channels_for(rig: Object, driver: Driver, name: str) -> dict[str, Transform
 
 
 def solo_target(driver: PoseDriver, target: str | None, whole_pose: bool = False) -> None:
-    """Give one target all the weight, and with `whole_pose` its pose too, until it is None."""
+    """Give one target all the weight, and with `whole_pose` its pose too. None ends the solo."""
     rig, item, now = driver.rig, store.item_of(driver), definition(driver)
     channels = _channels_for(rig, now, target) if target is not None else {}
     before, item.solo = item.solo, target or ""
@@ -195,7 +199,7 @@ def solo_target(driver: PoseDriver, target: str | None, whole_pose: bool = False
 def add_corrective_key(
     driver: PoseDriver, target: str, mesh: Object | None = None
 ) -> tuple[Object, str]:
-    """A new key that the target drives, made active, with the rig in the target's pose."""
+    """Add an active shape key that the target drives, and put the rig in the target's pose."""
     rig, old = driver.rig, definition(driver)
     had = old.targets[old.index(target)]
     had = replace(had, outputs=[each for each in had.outputs if not _is_deleted_key(each)])

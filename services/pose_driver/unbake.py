@@ -35,7 +35,7 @@ def remove_bake(rig: Object) -> None:
 
 
 def drop_stale_bake(rig: Object) -> list[str]:
-    """Call before the rig gets other motion, which the keys would not fit. Returns warnings."""
+    """Remove a bake before the rig gets other motion, which it would not fit. Return warnings."""
     if not rig.posewright_drivers.drivers:  # type: ignore[attr-defined]
         return []
     try:
@@ -48,5 +48,6 @@ def drop_stale_bake(rig: Object) -> list[str]:
 
 
 def is_bake_of(action: Action | None, original: Action | None) -> bool:
+    """Tell whether `action` is a copy of `original` with pose drivers baked into it."""
     note = baked.mark_of(action)
     return bool(note and original and note.get("before") == original)

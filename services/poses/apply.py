@@ -1,4 +1,4 @@
-"""Apply, blend, flip and select."""
+"""Blend a stored pose on to a rig, flip the rig's own pose, and select a pose's bones."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from .storage import AnyPose
 
 @dataclass(frozen=True)
 class PoseReport:
-    """What was posed, and what was skipped."""
+    """What applying a pose did to a rig, and what it skipped. Bones go by name."""
 
     bones: list[str]
     unselected: list[str]
@@ -36,6 +36,7 @@ class PoseReport:
 
     @property
     def warnings(self) -> list[str]:
+        """Sentences for the user about all that was skipped or may not hold."""
         rows = (
             ("The rig lacks the bones", self.missing_bones),
             ("The rig lacks the properties", self.missing_properties),
@@ -49,12 +50,12 @@ class PoseReport:
 
 
 class PoseBlend:
-    """A pose made ready for a rig, to be shown at any amount."""
+    """A pose that has been fitted to a rig, so that it can be shown at any amount."""
 
     def __init__(
         self, rig: Object, pose: AnyPose, options: ApplyOptions, frame: int | None = None
     ) -> None:
-        """With a `frame`, it is for keying a snippet from there on."""
+        """Prepare the blend, changing nothing. With a `frame`, a snippet is keyed from there."""
         posable(rig)
         wanted = set(chosen_bones(rig, options.bones))
         fitted = fit_to_rig(rig, pose, options, first_frame=frame is None)
@@ -92,9 +93,11 @@ class PoseBlend:
         )
 
     def show(self, factor: float) -> None:
+        """Pose the rig at this amount, without keys. 0 puts back what was there."""
         self.applier.show(factor)
 
     def finish(self, factor: float) -> PoseReport:
+        """Pose the rig at this amount, and key it if it is a snippet or auto-keying is on."""
         if not (isinstance(factor, Real) and math.isfinite(factor)):
             raise PosewrightError(f"'factor' is {factor!r}; give a number, where 1 is the pose.")
         if self.frames is None:
@@ -106,7 +109,7 @@ class PoseBlend:
 
 
 def flip_current_pose(rig: Object, bones: Sequence[str] | None) -> PoseReport:
-    """Mirror the current pose of `bones` and their partners; by default as for apply_pose."""
+    """Mirror the current pose of `bones` and of their partners."""
     flipper, wanted = flipper_of(posable(rig)), chosen_bones(rig, bones)
     both = list(dict.fromkeys([*wanted, *map(flipper.partner, wanted)]))
     whole = len(both) == len(rig.pose.bones)
@@ -120,7 +123,7 @@ def flip_current_pose(rig: Object, bones: Sequence[str] | None) -> PoseReport:
 
 
 def _keyable(applier: PoseApplier) -> list[str]:
-    """Raises if it is not, and returns a warning if its keys would not last."""
+    """Raise if the pose cannot be keyed, and return a warning if its keys would not last."""
     pose_keys.check_keyable(applier)
     rig: Any = applier.rig
     if not result_action.is_playing(rig, rig.posewright):
@@ -132,7 +135,7 @@ def _keyable(applier: PoseApplier) -> list[str]:
 
 
 def select_bones_of(rig: Object, pose: AnyPose, select: bool, flip: bool) -> list[str]:
-    """Add the pose's bones to the selection, or take them out. Returns them."""
+    """Add a pose's bones to the selection, or take them out, and return their names."""
     names = fit_to_rig(posable(rig), pose, ApplyOptions(), first_frame=True).pose.bones
     found = [name for name in names if name in rig.pose.bones]
     found = list(map(flipper_of(rig).partner, found)) if flip else found

@@ -20,6 +20,7 @@ _CLIPBOARD = "ASSET-BLEND="
 
 
 def copy_to_clipboard(rig: Object, name: str, shape_keys: bool = False) -> None:
+    """Write the rig's pose to a temporary .blend, and put that file's path on the clipboard."""
     pose, file = (
         capture(rig, chosen_bones(rig, None), shape_keys),
         Path(bpy.app.tempdir, "copied_asset.blend"),
@@ -36,11 +37,13 @@ def copy_to_clipboard(rig: Object, name: str, shape_keys: bool = False) -> None:
 
 
 def clipboard_file() -> Path | None:
+    """Return the .blend that the clipboard names, or None if it holds something else."""
     text = bpy.context.window_manager.clipboard
     return Path(text.removeprefix(_CLIPBOARD)) if text.startswith(_CLIPBOARD) else None
 
 
 def paste_from_clipboard(library: Library | None, catalog: str | None) -> list[AnyPose]:
+    """Store a copy of each pose in the clipboard's file, and return the copies."""
     file = clipboard_file()
     if file is None or not file.is_file():
         raise PosewrightError("No pose is on the clipboard. Copy one, and keep that file open.")

@@ -1,4 +1,4 @@
-"""The `poses` commands, which replace whatever Blender has open. Not public."""
+"""The work of the `poses` commands. Each replaces whatever Blender has open."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,6 +23,7 @@ from .storage import Destination, PoseAsset, describe, find_poses
 
 
 def _open(file: str, name: str | None, output: str | None, animated: bool = False) -> Object:
+    """Open a character's file, and return its armature with no bone selected."""
     if output is not None:
         check_files([Path(file)], Path(output))
     importing.open_file(Path(file))
@@ -39,6 +40,7 @@ def _check_blend(output: str | None) -> None:
 
 
 def _saved(poses: list[Any], output: str | None, catalog: str | None) -> list[PoseAsset]:
+    """Save new poses with the open file as `output`. With none, they are in a library already."""
     if output is None:
         return poses
     file = Path(output)
@@ -64,6 +66,7 @@ def create_from_file(
     catalog: str | None,
     **options: Any,
 ) -> list[PoseAsset]:
+    """Make a pose, several poses or a snippet from the character in `file`."""
     _check_blend(output)
     rig = _open(file, armature, output, animated=True)
     chosen = create.CreateOptions(catalog=None if output else catalog, **options)
@@ -85,6 +88,7 @@ def create_from_file(
 def convert_file(
     file: str, output: str | None, library: str | None, action: str | None, catalog: str | None
 ) -> list[PoseAsset]:
+    """Make pose assets from the old pose libraries in `file`, or from the one named `action`."""
     _check_blend(output)
     if output is not None:
         check_files([Path(file)], Path(output))
@@ -102,7 +106,7 @@ def convert_file(
 
 
 def find_pose(name: str, source: str | None) -> PoseAsset:
-    """By its name, or as catalog/name if several have it."""
+    """Look a pose up by its name, or as catalog/name if several have that name."""
     poses, where = find_poses(source), f"'{source}'" if source else "the rig's file"
     found = [each for each in poses if name in (each.name, f"{each.catalog}/{each.name}")]
     if not found:
@@ -131,7 +135,10 @@ def apply_to_file(
     retarget: bool | None,
     bones: Sequence[str] | None,
 ) -> tuple[PoseReport, list[str]]:
-    """And warnings. The pose is keyed, since only keys survive an export or a change of frame."""
+    """Key a pose on the character in `file`, write it, and return the report and all warnings.
+
+    The pose is keyed because only keys survive an export or a change of frame.
+    """
     rig, scene = _open(file, armature, output), bpy.context.scene
     asset = find_pose(pose, library)
     frame = scene.frame_current if frame is None else frame
@@ -156,7 +163,7 @@ def apply_to_file(
 def previews_from_file(
     file: str, output: str | None, library: str | None, armature: str | None
 ) -> tuple[list[PoseAsset], list[str]]:
-    """The poses that have a new preview, and why the others do not."""
+    """Render every pose's preview again. Return those that got one, and why others did not."""
     _check_blend(output)
     rig, done, warnings = _open(file, armature, output), [], []
     for pose in find_poses(library):

@@ -119,11 +119,12 @@ def render_preview_again(rig: Object, pose: AnyPose, own_frame: bool = True) -> 
 
 
 def picture_of(rig: Object, pose: Pose) -> Array:
+    """Render the rig as it is now, framed on the pose's bones, as packed RGBA pixels."""
     return render_preview(rig, [name for name in pose.bones if name in rig.pose.bones], _ahead(rig))
 
 
 def _ahead(rig: Object) -> Array:
-    """The way that the rig faces now, if it has a body to tell by."""
+    """Return the world direction that the rig faces now, or -Y if no body is found in it."""
     with suppress(PosewrightError):
         body = find_body(armature.read_skeleton(rig, skin=False))
         bpy.context.view_layer.update()

@@ -22,6 +22,11 @@ from .storage import AnyPose, load
 
 @dataclass(frozen=True)
 class ApplyOptions:
+    """How a pose is put on a rig, as `api.apply_pose` describes.
+
+    With `follow_side`, a pose is flipped if only the bones of its other side are chosen.
+    """
+
     flip: bool = False
     additive: bool = False
     bones: Sequence[str] | None = None
@@ -83,6 +88,7 @@ def fit_to_rig(rig: Object, asset: AnyPose, options: ApplyOptions, first_frame: 
 def _retargeted(
     pose: Pose, made_on: Skeleton, rig: Object, options: ApplyOptions
 ) -> tuple[Pose, list[str] | None]:
+    """Retarget a pose to the rig. A pose of controls is first turned into one of their body."""
     source = options.source or bpy.data.objects.get(made_on.name)
     if source and source.type == "ARMATURE" and pose.bones.keys() <= set(source.pose.bones.keys()):
         pose = pose_transfer.of_body(pose, source)

@@ -34,6 +34,7 @@ def update_pose(rig: Object, pose: AnyPose, mode: str, bones: Sequence[str] | No
 
 
 def _updated(rig: Object, old: Pose, mode: str, wanted: list[str]) -> Pose:
+    """Return the stored pose `old` as it is after an update of the `wanted` bones."""
     if mode == "REMOVE":
         return replace(old, bones={b: v for b, v in old.bones.items() if b not in wanted})
     if mode == "ADJUST":
@@ -51,7 +52,7 @@ def _updated(rig: Object, old: Pose, mode: str, wanted: list[str]) -> Pose:
 
 
 def rename_pose(pose: AnyPose, name: str) -> Any:
-    """Returns the pose, which in a library is a new PoseAsset."""
+    """Rename a pose and return it. One in a library comes back as a new PoseAsset."""
     if storage.local_action(pose) is not None:
         return storage.change(pose, lambda action: setattr(action, "name", name))
     assert isinstance(pose, PoseAsset) and pose.file
@@ -61,7 +62,7 @@ def rename_pose(pose: AnyPose, name: str) -> Any:
 
 
 def delete_pose(pose: AnyPose) -> None:
-    """One that an object plays only stops being an asset. In a library, a .blend1 stays."""
+    """Delete a pose. One that is in use only stops being an asset."""
     if (action := storage.local_action(pose)) is None:
         assert isinstance(pose, PoseAsset) and pose.file
         files.delete(pose.file, pose.name)
@@ -77,7 +78,7 @@ def delete_pose(pose: AnyPose) -> None:
 
 
 def copy_pose(pose: AnyPose, destination: Destination) -> Any:
-    """A new asset, in the open file or a library, with the same keys, preview and description."""
+    """Store a new asset with the same keys, preview and description."""
     with storage.opened(pose) as action:
         name, values, preview = (
             action.name,
@@ -89,7 +90,7 @@ def copy_pose(pose: AnyPose, destination: Destination) -> Any:
 
 
 def assign_pose(rig: Object, pose: AnyPose) -> Action:
-    """Make it the rig's action, to edit its keys. One from a library is copied in first."""
+    """Make a pose the rig's action, and note the action that it replaces."""
     way_back = posable(rig).posewright_way_back  # type: ignore[attr-defined]
     if rig.animation_data and rig.animation_data.use_tweak_mode:
         raise PosewrightError(f"'{rig.name}' is in NLA tweak mode. Leave it first.")
@@ -105,11 +106,13 @@ def assign_pose(rig: Object, pose: AnyPose) -> Action:
 
 
 def can_go_back(rig: Any) -> bool:
+    """Tell whether the rig still plays the pose that `assign_pose` gave it."""
     pose = rig.posewright_way_back.pose
     return pose is not None and actions.assigned(rig)[0] == pose
 
 
 def go_back(rig: Any) -> None:
+    """Assign the action that the rig had before `assign_pose`."""
     way_back = rig.posewright_way_back
     actions.assign(rig, way_back.action, way_back.slot)
     way_back.pose = way_back.action = None

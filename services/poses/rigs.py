@@ -16,12 +16,14 @@ from ...properties.poses import flipping_of
 
 
 def posable(rig: Object) -> Object:
+    """Return the rig, or raise if it is no armature or is linked without an override."""
     if armature.require_armature(rig, "rig").library:
         raise PosewrightError(f"'{rig.name}' is linked. Make a library override of it to pose it.")
     return rig
 
 
 def chosen_bones(rig: Object, bones: Sequence[str] | None) -> list[str]:
+    """Check the names in `bones`. None gives the selected bones, or all if none is selected."""
     if bones is None:
         return bone_selection.selected_bones(rig) or rig.pose.bones.keys()
     if isinstance(bones, str):
@@ -32,6 +34,7 @@ def chosen_bones(rig: Object, bones: Sequence[str] | None) -> list[str]:
 
 
 def flipper_of(rig: Object) -> Flipper:
+    """Make what mirrors poses on this rig, from its bones and its flip settings."""
     axis, rules = flipping_of(rig)
     skeleton = armature.read_skeleton(rig, np.eye(4), skin=False)
     keys = (mesh.data.shape_keys for mesh in skinning.meshes_of(rig))

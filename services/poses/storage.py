@@ -22,7 +22,7 @@ changes = [0]  # counts writes, so that lists know when to look again
 
 @dataclass(frozen=True)
 class PoseAsset:
-    """A pose in a library. Its `file` is None if it is in the open file."""
+    """A pose or a snippet in a library. Its `file` is None if it is in the open file."""
 
     name: str
     file: Path | None = None
@@ -35,7 +35,7 @@ AnyPose: TypeAlias = Action | PoseAsset
 
 
 def folder_of(name: Library) -> Path:
-    """A library of the preferences by its name, or a path."""
+    """Return the folder of a library that is given by its name in the preferences, or by path."""
     known = library.known_libraries()
     if isinstance(name, str) and name in known:
         return known[name]
@@ -72,6 +72,7 @@ def find_poses(source: Library | None = None, problems: list[str] | None = None)
 
 
 def poses_in(file: Path, paths: dict[str, str]) -> list[PoseAsset]:
+    """List the poses in one .blend. `paths` has each catalog's path by its UUID."""
     if library.is_open(file):
         return find_poses()
     with library.loaded(file) as found:
@@ -79,6 +80,7 @@ def poses_in(file: Path, paths: dict[str, str]) -> list[PoseAsset]:
 
 
 def describe(action: Action, file: Path | None, paths: dict[str, str]) -> PoseAsset:
+    """Make the PoseAsset of an action. `paths` has each catalog's path by its UUID."""
     data, span = action.asset_data, action.curve_frame_range
     catalog = paths.get(data.catalog_id, "") if data else ""
     if not catalog and data and data.catalog_id.strip("0-"):
@@ -91,7 +93,7 @@ def describe(action: Action, file: Path | None, paths: dict[str, str]) -> PoseAs
 
 
 def local_action(pose: AnyPose) -> Action | None:
-    """None if it is in another file."""
+    """Return the pose's action in the open file, or None if the pose is in another file."""
     if isinstance(pose, Action):
         try:
             pose.name  # noqa: B018
@@ -109,6 +111,7 @@ def local_action(pose: AnyPose) -> Action | None:
 
 @contextmanager
 def opened(pose: AnyPose) -> Iterator[Action]:
+    """Give the pose's action. One from another file lasts only for the block."""
     if (action := local_action(pose)) is not None:
         yield action
     else:
@@ -117,11 +120,13 @@ def opened(pose: AnyPose) -> Iterator[Action]:
 
 
 def load(pose: AnyPose, rig: Object | None) -> Pose:
+    """Read a pose's values. `rig` chooses the slot of an action that has several."""
     with opened(pose) as action:
         return assets.read_pose(action, rig)
 
 
 def change(pose: AnyPose, edit: Callable[[Action], None]) -> AnyPose:
+    """Call `edit` on the pose's action, and save that if it is in a library's file."""
     if (action := local_action(pose)) is None:
         assert isinstance(pose, PoseAsset) and pose.file
         library.change(pose.file, pose.name, edit)
@@ -136,7 +141,10 @@ def change(pose: AnyPose, edit: Callable[[Action], None]) -> AnyPose:
 
 @dataclass(frozen=True)
 class Destination:
-    """`catalog` is a path, "" for none, or None for the one that the Asset Browser shows."""
+    """Where a new asset is stored: in a library, or with None in the open file.
+
+    `catalog` is a path, "" for none, or None for the one that the Asset Browser shows.
+    """
 
     library: Library | None = None
     catalog: str | None = None
@@ -149,6 +157,7 @@ class Destination:
         preview: Array | None,
         about: Callable[[Action], None] | None = None,
     ) -> AnyPose:
+        """Store a pose as an asset. `about` may then give its action a description and tags."""
         check_name(name)
         root = library.local_root() if self.library is None else folder_of(self.library)
         path, key = self._catalog(root)
@@ -177,6 +186,7 @@ class Destination:
         return result
 
     def _catalog(self, root: Path | None) -> tuple[str, str | None]:
+        """Return the catalog's path and UUID, adding it to the library at `root` if it is new."""
         if not isinstance(self.catalog, str | None):
             raise PosewrightError(
                 f"'catalog' is {self.catalog!r}; give a path such as 'Hands/Left'."
@@ -191,6 +201,7 @@ class Destination:
 
 
 def catalog_path(key: str) -> str:
+    """Look a catalog's UUID up in every library, and return its path or ""."""
     roots = (library.local_root(), *library.known_libraries().values())
     return next(filter(None, (library.catalog_paths(root).get(key) for root in roots)), "")
 
@@ -201,5 +212,6 @@ def check_name(name: object) -> None:
 
 
 def announce() -> None:
+    """Tell the Poses tab and the Asset Browsers that a pose has been written or deleted."""
     changes[0] += 1
     browser.refresh_browsers()
