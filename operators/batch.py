@@ -9,7 +9,7 @@ from bpy.types import Context, Event, Object, Timer
 from ..api import PosewrightError
 from ..properties.stack_types import Stack
 from ..services.batch import scene_batch
-from ..services.batch.scene_batch import Ending, SceneBatch
+from ..services.batch.scene_batch import BatchOutcome, SceneBatch
 from ..services.selection import character
 from .base import StackOperator
 
@@ -23,7 +23,7 @@ class BatchState:
     """The batch that is under way and how the last one ended, for the panel to draw."""
 
     running: SceneBatch | None = None
-    last: Ending | None = None
+    last: BatchOutcome | None = None
 
 
 state = BatchState()
@@ -39,7 +39,7 @@ def _start(target: Object) -> SceneBatch:
     return state.running
 
 
-def _end(batch: SceneBatch, keep: bool = True) -> Ending:
+def _end(batch: SceneBatch, keep: bool = True) -> BatchOutcome:
     state.running = None
     state.last = batch.end(keep)
     return state.last
@@ -93,20 +93,20 @@ class POSEWRIGHT_OT_batch(StackOperator):
             return {"PASS_THROUGH"}
         _stop_ticking()
         try:
-            self._tell(ending := _end(batch))
+            self._tell(outcome := _end(batch))
         except PosewrightError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
-        return {"FINISHED" if ending.added else "CANCELLED"}  # files are no undo step
+        return {"FINISHED" if outcome.added else "CANCELLED"}  # files are no undo step
 
     def cancel(self, context: Context) -> None:
         """Blender is closing the file or the window."""
         detach()
 
-    def _tell(self, ending: Ending) -> None:
-        for message in (*ending.warnings[:_MOST_MESSAGES], *ending.errors[:_MOST_MESSAGES]):
+    def _tell(self, outcome: BatchOutcome) -> None:
+        for message in (*outcome.warnings[:_MOST_MESSAGES], *outcome.errors[:_MOST_MESSAGES]):
             self.report({"WARNING"}, message)
-        self.report({"WARNING" if ending.errors else "INFO"}, f"Batch: {ending.summary}")
+        self.report({"WARNING" if outcome.errors else "INFO"}, f"Batch: {outcome.summary}")
 
 
 def _show(status: str | None) -> None:

@@ -4,7 +4,7 @@ from bpy.types import Context, UILayout
 
 from ..operators.batch import settings, state
 from ..properties.stack_types import Stack
-from ..services.batch.scene_batch import Ending
+from ..services.batch.scene_batch import BatchOutcome
 from .base import StackPanel, paragraph
 
 _MOST_ERRORS = 3
@@ -31,20 +31,20 @@ class POSEWRIGHT_PT_batch(StackPanel):
         if state.last:
             # If the bar went from under the mouse, Blender would draw what follows as that bar.
             layout.progress(factor=state.last.share, text=state.last.summary)
-            _ending(context, layout, state.last)
+            _draw_outcome(context, layout, state.last)
         layout.operator("posewright.batch")
 
 
-def _ending(context: Context, layout: UILayout, ending: Ending) -> None:
-    if ending.added:
+def _draw_outcome(context: Context, layout: UILayout, outcome: BatchOutcome) -> None:
+    if outcome.added:
         paragraph(context, layout, "Pick the new actions in the Action Editor.")
-    for error in ending.errors[:_MOST_ERRORS]:
+    for error in outcome.errors[:_MOST_ERRORS]:
         paragraph(context, layout, error, "ERROR")
-    if len(ending.errors) > _MOST_ERRORS or ending.warnings:
-        paragraph(context, layout, f"The {'report' if ending.page else 'Info editor'} has more.")
-    if ending.page:
+    if len(outcome.errors) > _MOST_ERRORS or outcome.warnings:
+        paragraph(context, layout, f"The {'report' if outcome.page else 'Info editor'} has more.")
+    if outcome.page:
         button = layout.operator("wm.path_open", text="Open Report", icon="FILE_TEXT")
-        button.filepath = str(ending.page)
+        button.filepath = str(outcome.page)
 
 
 CLASSES = (POSEWRIGHT_PT_batch,)

@@ -31,7 +31,7 @@ def flipping_of(rig: Object) -> tuple[str, dict[str, str]]:
     return data.posewright.mirror_axis, {b: rule for b, rule in rules.items() if rule != "MIRROR"}
 
 
-def ours_wins() -> bool:
+def posewright_takes_clicks() -> bool:
     """Tell whether the preferences give clicks on pose assets to Posewright."""
     addon: Any = bpy.context.preferences.addons.get(PACKAGE)
     return addon is None or addon.preferences.clicks == "POSEWRIGHT"

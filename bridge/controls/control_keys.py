@@ -18,7 +18,7 @@ from ..anim import actions, keying
 from ..anim.actions import Track
 from ..anim.keying import Keys
 from ..anim.own_action import OwnAction
-from .rig_reader import Reader
+from .rig_reader import RigReader
 from .switches import path_of
 
 
@@ -38,12 +38,12 @@ def retarget_keys(obj: Object, world: Array, rig: ControlRig, motion: Motion) ->
 class OwnControls:
     """A control rig's own action, with what is needed to key a changed motion into a copy.
 
-    Its limbs stay as they are switched, except for the switches that `thrown` gives other values.
+    Its limbs stay as they are switched, except for the switches in `overrides`.
     """
 
     own: OwnAction
     rig: ControlRig
-    thrown: Mapping[Switch, float]
+    overrides: Mapping[Switch, float]
 
     @property
     def clip(self) -> Clip:
@@ -52,13 +52,13 @@ class OwnControls:
     def keys(self, motion: Motion) -> Keys:
         """Return the action's tracks, with new ones for the controls that `motion` changes."""
         own, rig, obj = self.own, self.rig, self.own.obj
-        selection = rig.select(rig.switched(self.thrown), alone=True, tweaks=False)
+        selection = rig.select(rig.switched(self.overrides), alone=True, tweaks=False)
         before = Before(own.clip, own.object_motion, rig.anatomy, motion.source_frames)
         # With no curves to copy, whatever the NLA played has to be keyed.
         values, *new = rig.changes(
             motion.clip, selection, motion.object_motion, before, not own.keyed
         )
-        switches = [each for each in rig.mechanism.switches if each in self.thrown]
+        switches = [each for each in rig.mechanism.switches if each in self.overrides]
         tracks = keying.object_tracks(obj, own.world, motion.object_motion) + _switch_tracks(
             switches
         )
@@ -82,24 +82,24 @@ def read_own_controls(
     """Read an action as a control rig's, or return None if the bones can be keyed as they are."""
     if not (own.clip.skeleton.constrained or given):
         return None
-    reader = Reader(own.obj, own.clip.skeleton, own.world, settings)
+    reader = RigReader(own.obj, own.clip.skeleton, own.world, settings)
     frames = own.clip.start + np.arange(len(own.clip), dtype=float)
     played = {
         switch: actions.sample(curves[0], frames)
         for switch in reader.switches
         if (curves := own.keyed.get(path_of(switch)))
     }
-    thrown = {} if settings.controls == "AUTO" else reader.limb_switches(keep=True)
+    overrides = {} if settings.controls == "AUTO" else reader.limb_switches(keep=True)
     usual = {switch: float(np.sort(values)[len(values) // 2]) for switch, values in played.items()}
     low = {switch: float(values.min()) for switch, values in played.items()}
     high = {switch: float(values.max()) for switch, values in played.items()}
     poles = {switch: value for switch, value in high.items() if switch.name == rigify.POLE}
     states: list[dict[Switch, float]] = []
     for state in (usual, low, high, low | poles):
-        if state | thrown not in states:
-            states.append(state | thrown)
+        if state | overrides not in states:
+            states.append(state | overrides)
     rig = reader.rig(states, given)
-    return OwnControls(own, rig, thrown) if rig else None
+    return OwnControls(own, rig, overrides) if rig else None
 
 
 def _tracks(obj: Object, rig: ControlRig, values: ControlValues, column: int) -> tuple[Track, ...]:

@@ -21,7 +21,7 @@ from ..anim import actions, pose_state, sampling
 from ..poses.applier import PoseApplier
 from ..rig import armature, constrained_bones
 from . import verification
-from .rig_reader import Reader, read_rig
+from .rig_reader import RigReader, read_rig
 
 
 def retargeted(
@@ -33,19 +33,21 @@ def retargeted(
     """
     whole, world = armature.read_skeleton(obj), np.array(obj.matrix_world)
     scale, fps = affine.scale_of(world), sampling.scene_fps()
-    reader = Reader(obj, whole, world, settings) if whole.constrained or given else None
+    reader = RigReader(obj, whole, world, settings) if whole.constrained or given else None
     rig = reader.rig([{}], given) if reader else None
     if reader is None or rig is None:
         return transfer(pose, source, whole, scale, fps), None
 
     body = transfer(pose, source, rig.skeleton, scale, fps)
     limbs = {s.bone for s in reader.switches if not body.bones.keys().isdisjoint(rig.switched([s]))}
-    thrown = {s: value for s, value in reader.limb_switches(keep=True).items() if s.bone in limbs}
-    if any(thrown.get(each, each.value) != each.value for each in reader.switches):
-        rig = reader.rig([thrown], given) or rig
+    overrides = {
+        s: value for s, value in reader.limb_switches(keep=True).items() if s.bone in limbs
+    }
+    if any(overrides.get(each, each.value) != each.value for each in reader.switches):
+        rig = reader.rig([overrides], given) or rig
     with _stand_in(obj) as copy:
         now = _evaluated(copy, whole)
-        found = control_rigs.control_pose(rig, body, now, thrown)
+        found = control_rigs.control_pose(rig, body, now, overrides)
         PoseApplier(copy, found.first_frame(), obey_locks=False).show(1.0)
         shown = _evaluated(copy, whole)
     solved = control_rigs.posed_body(rig, body.first_frame(), now)
@@ -76,7 +78,7 @@ def of_body(pose: Pose, obj: Object) -> Pose:
             PoseApplier(copy, Pose(bones, orders=pose.orders), obey_locks=False).show(1.0)
             frames.append(_evaluated(copy, whole))
         # The pose may have set the switches, which decide whether its controls count.
-        rig = Reader(copy, whole, world).rig([{}], {})
+        rig = RigReader(copy, whole, world).rig([{}], {})
     if rig is None or not (posed := rig.leaders(pose.bones)):
         return pose
     rotations = np.concatenate([each.rotations for each in frames])

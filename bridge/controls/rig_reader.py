@@ -43,11 +43,11 @@ def read_rig(
     """
     if not (whole.constrained or given):
         return None
-    reader = Reader(obj, whole, world, settings)
+    reader = RigReader(obj, whole, world, settings)
     return reader.rig([reader.limb_switches(keep=False)], given or {})
 
 
-class Reader:
+class RigReader:
     """Reads an armature's constraints as they would be with its switches at any values."""
 
     def __init__(
@@ -131,12 +131,12 @@ class Reader:
             head, tail = self._whole.heads[target], self._whole.tails[target]
             point = head + getattr(how, "head_tail", 0.0) * (tail - head)
             plain = Constraint(Kind.OTHER, target, point, influence)
-            yield self._understood(self._index[name], how, plain)
+            yield self._classified(self._index[name], how, plain)
 
     def _bone(self, obj: Object | None, name: str) -> int | None:
         return self._index.get(name) if obj == self._obj else None
 
-    def _understood(self, bone: int, how: Any, plain: Constraint) -> Constraint:
+    def _classified(self, bone: int, how: Any, plain: Constraint) -> Constraint:
         """Give a constraint its kind, if it is one that the core can solve through."""
         if how.type in _COPIES:
             local = how.owner_space not in _ABSOLUTE

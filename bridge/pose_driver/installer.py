@@ -21,7 +21,7 @@ def _drivers(root: Any) -> Any:
     return root.animation_data.drivers if root.animation_data else ()
 
 
-def _is_ours(curve: Any, rig: Object, uid: str) -> bool:
+def _is_compiled_from(curve: Any, rig: Object, uid: str) -> bool:
     """Tell whether a Blender driver was compiled from the pose driver `uid` of this rig."""
     start = f'["{array_prefix(uid)}'
     return any(
@@ -38,24 +38,24 @@ def _find(place: Place) -> Any:
 def check_free(plan: Plan) -> None:
     """Raise if something else already drives one of the plan's outputs."""
     for place in plan.rests:
-        if (curve := _find(place)) and not _is_ours(curve, plan.rig, plan.uid):
+        if (curve := _find(place)) and not _is_compiled_from(curve, plan.rig, plan.uid):
             raise PosewrightError(
-                f"{_named(place)} already has a driver, {_whose(curve, plan.rig)}. "
+                f"{_label_of(place)} already has a driver, {_origin_of(curve, plan.rig)}. "
                 "Remove that first."
             )
 
 
-def _named(place: Place) -> str:
+def _label_of(place: Place) -> str:
     if isinstance(place.root, bpy.types.Key) and place.path.endswith("].value"):
         key: Any = place.root.path_resolve(place.path.removesuffix(".value"))
         return f"Shape key '{key.name}'"
     return f"'{place.path}' on '{place.root.name}'"
 
 
-def _whose(curve: Any, rig: Object) -> str:
+def _origin_of(curve: Any, rig: Object) -> str:
     for owner in (variable.targets[0].id for variable in curve.driver.variables):
         for item in getattr(getattr(owner, "posewright_drivers", None), "drivers", ()):
-            if _is_ours(curve, owner, item.uid):
+            if _is_compiled_from(curve, owner, item.uid):
                 other_rig = "" if owner == rig else f" of '{owner.name}'"
                 return f"from pose driver '{item.name}'{other_rig}"
     return "of your own"
@@ -68,7 +68,7 @@ def outputs_of(root: Any, rig: Object, uid: str) -> dict[Place, str]:
             (curve.driver.expression, [v[1:] for v in _variables(curve)])
         )
         for curve in _drivers(root)
-        if not curve.data_path.startswith('["pw_') and _is_ours(curve, rig, uid)
+        if not curve.data_path.startswith('["pw_') and _is_compiled_from(curve, rig, uid)
     }
 
 
@@ -76,7 +76,7 @@ def uninstall(rig: Object, uid: str, rests: Mapping[Place, float]) -> None:
     """Remove a pose driver's drivers, constraints and properties, leaving outputs at `rests`."""
     prefix, names = array_prefix(uid), {constraint_name(uid, part) for part, _ in PARTS}
     for place, rest in rests.items():
-        if (curve := _find(place)) and _is_ours(curve, rig, uid):
+        if (curve := _find(place)) and _is_compiled_from(curve, rig, uid):
             _drivers(place.root).remove(curve)
             if (found := Property.find(place.root, place.path)) and place.index < len(found.get()):
                 values = found.get()

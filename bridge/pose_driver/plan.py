@@ -66,7 +66,7 @@ def constraint_name(uid: str, part: str) -> str:
     return f"{constrained_bones.CORRECTIVE_PREFIX}{uid} {part.title()}"
 
 
-def _likely(name: str, known: Sequence[str]) -> str:
+def _name_hint(name: str, known: Sequence[str]) -> str:
     """Suggest a name, but not the other side's, which is often closest and never what was meant."""
     if same := [each for each in known if each.lower() == name.lower()]:
         return f" Did you mean '{same[0]}'?"
@@ -77,7 +77,7 @@ def check_bones(rig: Object, driver: Driver, more: Iterable[str] = ()) -> None:
     """Raise if the rig lacks a bone that the driver reads or drives, or one of `more`."""
     for name in filter(None, (*_reads(driver), *driver.bone_changes(), *more)):
         if name not in rig.pose.bones:
-            hint = _likely(name, rig.pose.bones.keys()) or " Pick another, or add it."
+            hint = _name_hint(name, rig.pose.bones.keys()) or " Pick another, or add it."
             raise PosewrightError(
                 f"Pose driver '{driver.name}': '{rig.name}' has no bone '{name}'.{hint}"
             )
@@ -138,7 +138,7 @@ def locate(output: Output, who: str) -> Place:
         keys = owner.data.shape_keys
         known = keys.key_blocks.keys()[1:] if keys else []
         if output.path not in known or (found := shape_key(owner, output.path)) is None:
-            hint = _likely(output.path, known) or f" It has {listing(known) or 'none'}. {_MEND}"
+            hint = _name_hint(output.path, known) or f" It has {listing(known) or 'none'}. {_MEND}"
             raise PosewrightError(f"{who}: '{owner.name}' has no shape key '{output.path}'.{hint}")
     elif (found := Property.find(owner, output.path)) is None or not _can_drive(
         found, output.index

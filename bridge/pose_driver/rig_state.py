@@ -68,8 +68,8 @@ def read_sources(rig: Object, driver: Driver) -> list[Transform]:
 def channels_of(bone: Any) -> Transform:
     """Read a pose bone's own location, rotation and scale, before constraints."""
     mode = bone.rotation_mode
-    turn = rotation_modes.decode(np.array(getattr(bone, rotation_modes.channel(mode))), mode)
-    return Transform.of(bone.location, turn, bone.scale)
+    rotation = rotation_modes.decode(np.array(getattr(bone, rotation_modes.channel(mode))), mode)
+    return Transform.of(bone.location, rotation, bone.scale)
 
 
 def set_channels(rig: Object, bones: Mapping[str, Transform]) -> None:

@@ -155,7 +155,7 @@ class PoseApplier:
             locks[:, 0] |= locks[:, 1:].all(axis=1)
             reference = None
             if self._reference is not None:
-                reference = np.array([_turn_of(self._reference, name, mode) for name in names])
+                reference = np.array([_rotation_of(self._reference, name, mode) for name in names])
             each = mix.Turn(mode, start, goal, exact, reference, locks, by_euler)
             if reference is None:
                 missed = quat.difference(rotation_modes.decode(each.at(1.0), mode), goal) > 1e-3
@@ -203,7 +203,7 @@ class PoseApplier:
                     yield key, single, goal, base.shapes.get(name, {}).get(key)
 
 
-def _turn_of(pose: Pose, bone: str, mode: str) -> Array:
+def _rotation_of(pose: Pose, bone: str, mode: str) -> Array:
     if bone not in pose.bones or (found := pose.rotation(bone, mode)) is None:
         return quat.IDENTITY
     rest = REST["." + rotation_modes.channel(found[0])]

@@ -38,16 +38,16 @@ def capture(
 
     values, orders = {}, {}
     for bone in map(rig.pose.bones.__getitem__, bones):
-        prefix, turning = (
+        prefix, channel = (
             data_paths.bone_path(bone.name),
             rotation_modes.channel(bone.rotation_mode),
         )
-        own = read([".location", f".{turning}", ".scale", *custom_paths(bone)], prefix)
+        own = read([".location", f".{channel}", ".scale", *custom_paths(bone)], prefix)
         bendy = read(list(BENDY), prefix)
         if bone.bone.bbone_segments > 1 or any((v != REST[p]).any() for p, v in bendy.items()):
             own |= bendy
         values[bone.name] = own | read(extra.get(bone.name, ()), prefix)
-        if turning == "rotation_euler":
+        if channel == "rotation_euler":
             orders[bone.name] = bone.rotation_mode
     shapes = {mesh.name: _shapes(mesh, frames) for mesh in skinning.meshes_of(rig) if shape_keys}
     return Pose(

@@ -114,19 +114,19 @@ def _frame(camera: Any, rig: Object, bones: Collection[str], ahead: Array) -> No
     side = vec.cross(vec.UP, ahead) / whole
     left = float((joints(body) @ side).mean() - (joints(rig.pose.bones.keys()) @ side).mean())
     around = 0.45 if abs(left) < 0.05 else math.copysign(0.9, left)
-    turn = Matrix.Rotation(float(vec.azimuth(ahead)) + around, 3, "Z") @ Matrix.Rotation(
+    view = Matrix.Rotation(float(vec.azimuth(ahead)) + around, 3, "Z") @ Matrix.Rotation(
         1.4, 3, "X"
     )
-    seen = joints(body) @ np.array(turn)
+    seen = joints(body) @ np.array(view)
     middle, lens = (seen.min(axis=0) + seen.max(axis=0)) / 2, camera.data
     lens.type, lens.ortho_scale = "ORTHO", 1.15 * np.ptp(seen, axis=0)[:2].max() + 0.08 * whole
     lens.clip_start, lens.clip_end = 0.01 * whole, 10 * whole
-    camera.matrix_world = turn.to_4x4() @ Matrix.Translation((middle + 3 * whole * vec.UP).tolist())
+    camera.matrix_world = view.to_4x4() @ Matrix.Translation((middle + 3 * whole * vec.UP).tolist())
 
 
 def _set_up(scene: Any) -> None:
-    turn = scene.camera.matrix_world.to_euler().z
-    light(scene, (math.radians(55), 0, turn + 0.5))
+    yaw = scene.camera.matrix_world.to_euler().z
+    light(scene, (math.radians(55), 0, yaw + 0.5))
     scene.render.resolution_x = scene.render.resolution_y = SIZE
     scene.render.film_transparent, scene.render.image_settings.color_mode = True, "RGBA"
     scene.cycles.samples = 12

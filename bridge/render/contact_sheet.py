@@ -38,11 +38,11 @@ def render_contact_sheet(rigs: Sequence[Object], frames: Sequence[int], path: Pa
 def render_trail(
     rigs: Sequence[Object],
     frames: Sequence[int],
-    scene_refs: Sequence[Object],
+    scenery: Sequence[Object],
     path: Path,
     view: tuple[float, float] = (1.2, 0.0),
 ) -> None:
-    """Render the characters where they stand on each frame, among `scene_refs`.
+    """Render the characters where they stand on each frame, among `scenery`.
 
     `view` is the camera's tilt and yaw, in radians.
     """
@@ -50,7 +50,7 @@ def render_trail(
         meshes = [mesh for frame in frames for mesh in _snapshot(rigs, frame)]
         for mesh in meshes:
             add_object(sheet, mesh)
-        for obj in scene_refs:
+        for obj in scenery:
             sheet.collection.objects.link(obj)
         rotation = (view[0], 0.0, view[1])
         axes = np.array(Euler(rotation).to_matrix())

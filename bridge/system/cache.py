@@ -25,5 +25,5 @@ class Cache(Generic[T]):
 
 
 def clear_caches() -> None:
-    for memory in _all:
-        memory.forget()
+    for cache in _all:
+        cache.forget()

@@ -46,7 +46,7 @@ class Worker:
         quiet = ["--background", "--factory-startup", "--disable-autoexec", "--threads", "1"]
         self.setup: Payload | None = None
         self.idle_since = 0.0
-        self._last_words = ""
+        self._last_error = ""
         self._replies: queue.SimpleQueue[Reply | None] = queue.SimpleQueue()
         self._scratch = tempfile.mkdtemp(prefix="posewright-")  # a killed Blender tidies nothing
         self._process = subprocess.Popen(
@@ -91,7 +91,7 @@ class Worker:
     def _cause(self) -> str:
         code = self._process.returncode
         cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
-        return self._last_words if self.setup is None and self._last_words else str(cause)
+        return self._last_error if self.setup is None and self._last_error else str(cause)
 
     def _listen(self) -> None:
         assert self._process.stdout
@@ -100,7 +100,7 @@ class Worker:
                 if line.startswith(_MARK) and line.endswith(b"\n"):
                     self._replies.put(decode_reply(json.loads(line.removeprefix(_MARK))))
                 elif b"Error" in line:
-                    self._last_words = line.decode(errors="replace").strip()
+                    self._last_error = line.decode(errors="replace").strip()
         self._replies.put(None)
 
 

@@ -46,6 +46,6 @@ def shown_poses(only_chosen: bool) -> list[Any]:
     if only_chosen:
         return list(filter(None, [poses_tab.active_pose()]))
     shown = gallery.gallery_of(poses_tab.state().library or LOCAL)
-    while shown.read_on(1.0):
+    while shown.read_more(1.0):
         pass
     return list(gallery.shown(poses_tab.state()))

@@ -6,7 +6,7 @@ from bpy import props
 from bpy.types import Context, Operator
 
 from ...api import PoseAsset, PoseReport, PosewrightError
-from ...services.poses.rigs import posable
+from ...services.poses.rigs import require_posable
 from ...services.selection import character, require_undo
 from . import poses_tab
 
@@ -24,7 +24,7 @@ class RigOperator(Operator):
             require_undo(context)
             if (rig := character(context)) is None:
                 raise PosewrightError("Select an armature")
-            posable(rig)
+            require_posable(rig)
         except PosewrightError as error:
             cls.poll_message_set(str(error).rstrip("."))
             return False

@@ -35,7 +35,7 @@ class Gallery:
         self._seen: tuple[object, float] = None, 0.0
         self._reading: Iterator[None] | None = None
 
-    def look(self) -> None:
+    def read_if_stale(self) -> None:
         """Start reading the library again if it may have changed."""
         signs = storage.changes[0], bpy.data.filepath, self.name == LOCAL and len(bpy.data.actions)
         if signs != self._seen[0] and self.name == LOCAL:
@@ -43,10 +43,10 @@ class Gallery:
             self._show(storage.find_poses())
         elif signs != self._seen[0] or time.monotonic() > self._seen[1] + STALE:
             self._seen, self._reading = (signs, float("inf")), self._read()
-            if not bpy.app.timers.is_registered(read_on):
-                bpy.app.timers.register(read_on)
+            if not bpy.app.timers.is_registered(read_more):
+                bpy.app.timers.register(read_more)
 
-    def read_on(self, seconds: float) -> bool:
+    def read_more(self, seconds: float) -> bool:
         """Go on reading for about this long, and tell whether there is more to read."""
         deadline = time.monotonic() + seconds
         for _ in self._reading or ():
@@ -88,14 +88,14 @@ class Gallery:
 
 def gallery_of(name: str) -> Gallery:
     gallery = _libraries.get(name) or _libraries.setdefault(name, Gallery(name))
-    gallery.look()
+    gallery.read_if_stale()
     return gallery
 
 
-def read_on() -> float | None:
+def read_more() -> float | None:
     """Read some more of each library, and redraw if a list changed. This is a timer."""
     before = [gallery.version for gallery in _libraries.values()]
-    more = [gallery.read_on(SLICE) for gallery in _libraries.values()]
+    more = [gallery.read_more(SLICE) for gallery in _libraries.values()]
     if before != [gallery.version for gallery in _libraries.values()]:
         for window in bpy.context.window_manager.windows:
             for area in window.screen.areas:
@@ -122,7 +122,7 @@ def _filtered(gallery: Gallery, _version: int, catalog: str, search: str) -> tup
 
 def is_current(name: str) -> bool:
     """Tell whether nothing is left to read of the named library."""
-    return not gallery_of(name or LOCAL).read_on(0.0)
+    return not gallery_of(name or LOCAL).read_more(0.0)
 
 
 def catalogs_of(name: str) -> list[str]:
@@ -154,8 +154,8 @@ def _forget(*_: object) -> None:
     _filtered.cache_clear()
     while _icons:
         bpy.utils.previews.remove(_icons.pop())
-    if bpy.app.timers.is_registered(read_on):
-        bpy.app.timers.unregister(read_on)
+    if bpy.app.timers.is_registered(read_more):
+        bpy.app.timers.unregister(read_more)
 
 
 def attach() -> None:

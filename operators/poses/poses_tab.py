@@ -10,7 +10,7 @@ from ...bridge.poses.browser import (
     active_place,
     built_in_is_on,
 )
-from ...properties.poses import LOCAL, ours_wins
+from ...properties.poses import LOCAL, posewright_takes_clicks
 from ...services.poses.fitting import ApplyOptions
 from ...services.poses.storage import PoseAsset, catalog_path, folder_of
 
@@ -84,4 +84,4 @@ def options(flip: bool, additive: bool) -> ApplyOptions:
 
 def yields_to_blender() -> bool:
     """Tell whether clicks on pose assets are left to Blender's own pose library."""
-    return built_in_is_on() and not ours_wins()
+    return built_in_is_on() and not posewright_takes_clicks()

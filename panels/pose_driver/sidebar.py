@@ -126,7 +126,9 @@ class POSEWRIGHT_PT_drivers(SidebarPanel):
             box = layout.box()
             box.alert = True
             paragraph(context, box, f"Not compiled. {driver.error}", "ERROR")
-        for warning in filter(None, (driver.warning, store.doubling(drivers_tab.handle(driver)))):
+        for warning in filter(
+            None, (driver.warning, store.double_bake_warning(drivers_tab.handle(driver)))
+        ):
             paragraph(context, layout, warning, "ERROR")
         if store.bakes(rig):
             layout.operator("posewright.drivers_unbake", icon="LOOP_BACK")

@@ -18,7 +18,7 @@ _VIEW = np.radians(55)  # from the front towards the side, where both strides an
 _HEAD = 16  # room for it, as it is drawn past the last joint
 
 
-class Sitter:
+class StickFigure:
     """Draws one character. Making it raises if there is no body, or the bone map does not fit."""
 
     def __init__(self, rig: Object, recipe: Recipe) -> None:

@@ -32,7 +32,7 @@ from .run import Run
 
 
 @dataclass(frozen=True)
-class Ending:
+class BatchOutcome:
     """How a batch ended, for the panel and the Info editor."""
 
     summary: str
@@ -103,7 +103,7 @@ class SceneBatch:
             return True
         return self.run.over
 
-    def end(self, keep: bool = True) -> Ending:
+    def end(self, keep: bool = True) -> BatchOutcome:
         """Stop the workers. With `keep`, results for the open file are added to it as actions."""
         with self._undo:
             report = self.run.close()
@@ -113,7 +113,7 @@ class SceneBatch:
         warnings = [f"{clip.name}: {each}" for clip in report.clips for each in clip.warnings]
         page = report.html if report.clips and not self._here else None
         share = self.run.finished / max(len(self.run.tasks), 1)
-        return Ending(report.summary(), share, errors, warnings, added, page)
+        return BatchOutcome(report.summary(), share, errors, warnings, added, page)
 
     def _add_actions(self) -> int:
         uid, name = self._target

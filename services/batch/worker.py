@@ -36,7 +36,7 @@ from .payloads import ClipResult, ConvertTask, GatherTask, Setup
 _FIGURES = ("frame_start", "frame_end", "fps", "slide", "ground_error", "limb_error")
 
 
-class Bench:
+class RigSession:
     """A worker's Blender session with the rig loaded. Every clip leaves it as it was."""
 
     def __init__(self, file: Path, options: Options) -> None:
@@ -48,7 +48,7 @@ class Bench:
             editable_stack(self.rig)
         self.recipe, self.scene_refs = self._stored() if options.stored else self._given()
         with selection.blaming(file):
-            self.sitter = picture.Sitter(self.rig, self.recipe)
+            self.stick_figure = picture.StickFigure(self.rig, self.recipe)
             self.scene_refs.read(self.rig, self.recipe)
 
     def _given(self) -> tuple[Recipe, SceneRefs]:
@@ -157,7 +157,7 @@ class Bench:
             report = bake(rig, Job(name, self.recipe, clip, scene_refs=self.scene_refs, given=True))
             action, figures = apply_stack(rig), report.as_dict()
             files.set_timing(report.fps, report.frame_start, report.frame_end)
-            drawing = self.sitter.strip(report.frame_start, report.frame_end)
+            drawing = self.stick_figure.strip(report.frame_start, report.frame_end)
             if output.suffix == takes.SUFFIX:
                 frames = report.frame_end - report.frame_start + 1
                 takes.save(output, action, rig, report.frame_start, frames, report.fps)
@@ -197,30 +197,30 @@ def _caught(file: Path, work: Callable[..., Any], *arguments: object) -> Any:
 
 def serve() -> None:
     """Answer the parent's requests until it ends. This is a worker process's main loop."""
-    bench: Bench | None = None
+    session: RigSession | None = None
 
     def handle(request: Request) -> Reply:
-        nonlocal bench
+        nonlocal session
         if request.setup is not None:
             setup = cast(Setup, request.setup)
             if setup["version"] != __version__:
                 return Fatal(f"A worker has Posewright {__version__}. Install {setup['version']}.")
             try:
-                bench = Bench(Path(setup["rig"]), Options(**setup["options"]))
+                session = RigSession(Path(setup["rig"]), Options(**setup["options"]))
             except Exception as error:
                 return Fatal(_explain(error, setup["rig"]))
             return Done()
-        assert bench is not None and request.task is not None
+        assert session is not None and request.task is not None
         task, start = request.task, time.perf_counter()
         try:
-            if bench.spent:
-                bench = Bench(bench.file, bench.options)
+            if session.spent:
+                session = RigSession(session.file, session.options)
             if "takes" in task:
-                results = bench.gather(cast(GatherTask, task))
+                results = session.gather(cast(GatherTask, task))
             else:
-                results = bench.convert(cast(ConvertTask, task))
+                results = session.convert(cast(ConvertTask, task))
         except Exception as error:
-            bench.spent |= not isinstance(error, PosewrightError)
+            session.spent |= not isinstance(error, PosewrightError)
             results = [{"error": _explain(error, task.get("clip", task["output"]))}]
         return Done(results, round(time.perf_counter() - start, 3))
 

@@ -41,7 +41,7 @@ def make_walk(figure: Figure, cycles: int = 4, in_place: bool = False) -> Clip:
         rotations[bone[thigh]], rotations[bone[shin]] = knee.aim(
             knee.bend_for(vec.norm(reach), 0.0), reach
         )
-        rotations[bone[foot]], rotations[bone[toe]] = _turn(x=pitch), _turn(x=toe_pitch)
+        rotations[bone[foot]], rotations[bone[toe]] = _rotation(x=pitch), _rotation(x=toe_pitch)
     if in_place:
         translations[bone["hips"]] -= travel
     return Clip(
@@ -51,7 +51,7 @@ def make_walk(figure: Figure, cycles: int = 4, in_place: bool = False) -> Clip:
     )
 
 
-def _turn(x: Array | float = 0.0, y: Array | float = 0.0, z: Array | float = 0.0) -> Array:
+def _rotation(x: Array | float = 0.0, y: Array | float = 0.0, z: Array | float = 0.0) -> Array:
     return quat.from_euler(vec.pack(np.asarray(x), np.asarray(y), np.asarray(z)), "YXZ")
 
 
@@ -65,7 +65,7 @@ def _foot(figure: Figure, side: str, time: Array) -> tuple[Array, Array, Array]:
         lift = np.maximum(at - HEEL_OFF, 0) / (TOE_OFF - HEEL_OFF)
         pitch = _LANDING * (1 - vec.smoothstep(at, 0, FOOT_FLAT)) + _PUSH * lift**2
         pivot = np.where((pitch < 0)[:, None], heel, ball)
-        return pivot + quat.rotate(_turn(x=pitch), rest - pivot), pitch
+        return pivot + quat.rotate(_rotation(x=pitch), rest - pivot), pitch
 
     ankle, pitch = stance(np.minimum(phase, TOE_OFF))
     # The swing is a cubic that leaves with the push's speed and lands at rest.
@@ -83,25 +83,25 @@ def _foot(figure: Figure, side: str, time: Array) -> tuple[Array, Array, Array]:
 def _upper_body(figure: Figure, wave: Array) -> dict[int, Array]:
     build, bone = figure.build, figure.bones
     stepping, rolling = np.cos(wave), np.sin(wave + 0.5)
-    rotations = {bone["hips"]: _turn(0.03, -0.05 * rolling, -0.1 * stepping)}
+    rotations = {bone["hips"]: _rotation(0.03, -0.05 * rolling, -0.1 * stepping)}
     for number in range(build.spine):
         up = (number + 1) / build.spine
         nod = 0.04 + 0.012 * np.cos(2 * wave)
-        rotations[bone[f"spine{number + 1}"]] = _turn(
+        rotations[bone[f"spine{number + 1}"]] = _rotation(
             nod, (0.07 * up - 0.05) * rolling, (0.19 * up - 0.1) * stepping
         )
     rotations[bone["neck"]], rotations[bone["head"]] = (
-        _turn(0.06, 0, 0.04 * stepping),
-        _turn(0.02, 0, 0.01 * stepping),
+        _rotation(0.06, 0, 0.04 * stepping),
+        _rotation(0.02, 0, 0.01 * stepping),
     )
     for side, sign in (("L", 1), ("R", -1)):
-        lowered = _turn(y=sign * np.radians(79 - build.arm_drop))
+        lowered = _rotation(y=sign * np.radians(79 - build.arm_drop))
         swing = 0.04 + 0.34 * sign * np.cos(wave - 0.15)
         elbow = 0.36 - 0.2 * sign * np.cos(wave - 0.55)
-        rotations[bone[f"upper_arm.{side}"]] = quat.mul(_turn(x=swing), lowered)
-        rotations[bone[f"forearm.{side}"]] = hand = quat.mul(_turn(x=swing - elbow), lowered)
+        rotations[bone[f"upper_arm.{side}"]] = quat.mul(_rotation(x=swing), lowered)
+        rotations[bone[f"forearm.{side}"]] = hand = quat.mul(_rotation(x=swing - elbow), lowered)
         for spread, finger in enumerate(FINGERS[1:]):
             for number in (1, 2, 3):
-                curl = _turn(y=sign * number * (0.28 + 0.05 * spread))
+                curl = _rotation(y=sign * number * (0.28 + 0.05 * spread))
                 rotations[bone[f"{finger}{number}.{side}"]] = quat.mul(hand, curl)
     return rotations

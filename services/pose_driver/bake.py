@@ -52,7 +52,7 @@ def bake_drivers(
         raise PosewrightError(f"'{rig.name}' is in NLA tweak mode. Leave it first.")
     for item in (item for item in map(store.item_of, live) if item.solo):
         raise PosewrightError(f"Target '{item.solo}' of '{item.name}' is solo. End that first.")
-    for problem in filter(None, map(store.doubling, live)):
+    for problem in filter(None, map(store.double_bake_warning, live)):
         raise PosewrightError(problem)
     for problem in filter(None, map(store.problem_of, live)):
         raise PosewrightError(f"{problem} Use Check and Rebuild first.")

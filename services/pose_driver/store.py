@@ -41,7 +41,7 @@ class PoseDriver:
         """Sentences about what may make it act in a way that the user does not expect."""
         item = item_of(self)
         solo = item.solo and f"Target '{item.solo}' of '{item.name}' is solo, so it never fades."
-        return list(filter(None, [item.warning, solo, doubling(self)]))
+        return list(filter(None, [item.warning, solo, double_bake_warning(self)]))
 
 
 def list_drivers(rig: Object) -> list[PoseDriver]:
@@ -177,7 +177,7 @@ def commit(driver: PoseDriver, new: Driver, write: bool = True) -> None:
         stored.write_driver(item, new)
     # Stored values have single precision, and what is compiled must be what a check would find.
     plan = make_plan(rig, driver.uid, definition(driver), [], item.solo)
-    take_off(driver)
+    remove_compiled(driver)
     installer.install(plan)
     signatures = {
         p: s
@@ -220,7 +220,7 @@ def remove(driver: PoseDriver) -> None:
     """Take a driver off its rig, and delete its definition."""
     item_of(driver)
     group, index = editable(driver.rig), list_drivers(driver.rig).index(driver)
-    take_off(driver)
+    remove_compiled(driver)
     restore_pose(driver)
     group.drivers.remove(index)
     group.active_driver = max(min(index, len(group.drivers) - 1), 0)
@@ -235,7 +235,7 @@ def restore_pose(driver: PoseDriver) -> None:
     item.before_solo = ""
 
 
-def take_off(driver: PoseDriver) -> None:
+def remove_compiled(driver: PoseDriver) -> None:
     """Remove all that a driver compiled and put its outputs at rest. Its definition stays."""
     item = item_of(driver)
     moved = _renamed_outputs(driver.rig, item)
@@ -279,7 +279,7 @@ def _mute_broken(driver: PoseDriver, muted: Driver, error: PosewrightError) -> N
     item = item_of(driver)
     if not item.mute or _renamed_outputs(driver.rig, item):
         stored.write_driver(item, muted)
-    take_off(driver)
+    remove_compiled(driver)
     item.error = str(error)
 
 
@@ -295,7 +295,7 @@ def bakes(rig: Object) -> dict[Any, Any]:
     return {r: n for r, n in notes.items() if n and any(i.uid in n["uids"] for i in items)}
 
 
-def doubling(driver: PoseDriver) -> str:
+def double_bake_warning(driver: PoseDriver) -> str:
     """Return a warning if a live driver is also baked into the rig's action, or else "".
 
     A driver replaces a shape key's keys, but it adds to a bone's, which then moves twice.

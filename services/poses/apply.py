@@ -16,7 +16,7 @@ from ...core.errors import PosewrightError, listing
 from ...core.poses.model import Pose
 from ..stack import result_action
 from .fitting import ApplyOptions, fit_to_rig
-from .rigs import chosen_bones, flipper_of, posable
+from .rigs import chosen_bones, flipper_of, require_posable
 from .storage import AnyPose
 
 
@@ -56,7 +56,7 @@ class PoseBlend:
         self, rig: Object, pose: AnyPose, options: ApplyOptions, frame: int | None = None
     ) -> None:
         """Prepare the blend, changing nothing. With a `frame`, a snippet is keyed from there."""
-        posable(rig)
+        require_posable(rig)
         wanted = set(chosen_bones(rig, options.bones))
         fitted = fit_to_rig(rig, pose, options, first_frame=frame is None)
         whole, retargeted, strays = fitted.pose, fitted.retargeted, fitted.control_warnings
@@ -74,7 +74,9 @@ class PoseBlend:
         absent = whole.bones.keys() - rig.pose.bones.keys()
         self.frames = None if frame is None else frame + np.arange(len(whole), dtype=float)
         self.applier = PoseApplier(rig, whole.only(wanted | absent), reference, self.frames)
-        doomed = _keyable(self.applier) if frame is not None or pose_keys.is_auto_keying() else []
+        key_warnings = (
+            _check_keying(self.applier) if frame is not None or pose_keys.is_auto_keying() else []
+        )
         overruled = (
             constrained_bones.overruled_bones(rig) if retargeted and strays is None else set()
         )
@@ -82,7 +84,7 @@ class PoseBlend:
             overruled=constrained_bones.without_corrected(
                 rig, [n for n in self.applier.bones if n in overruled]
             ),
-            strays=(strays or []) + doomed,
+            strays=(strays or []) + key_warnings,
             bones=self.applier.bones,
             unselected=[name for name in whole.bones if name not in wanted | absent],
             missing_bones=self.applier.missing_bones,
@@ -110,19 +112,21 @@ class PoseBlend:
 
 def flip_current_pose(rig: Object, bones: Sequence[str] | None) -> PoseReport:
     """Mirror the current pose of `bones` and of their partners."""
-    flipper, wanted = flipper_of(posable(rig)), chosen_bones(rig, bones)
+    flipper, wanted = flipper_of(require_posable(rig)), chosen_bones(rig, bones)
     both = list(dict.fromkeys([*wanted, *map(flipper.partner, wanted)]))
     whole = len(both) == len(rig.pose.bones)
     pose = capture.capture(rig, both, shape_keys=whole)
     pose = replace(pose, others=capture.sided_properties(rig) if whole else {})
     applier = PoseApplier(rig, flipper.flip(pose))
-    doomed = _keyable(applier) if pose_keys.is_auto_keying() else []
+    key_warnings = _check_keying(applier) if pose_keys.is_auto_keying() else []
     applier.show(1.0)
     pose_keys.auto_key(applier)
-    return PoseReport(applier.bones, [], [], [], sorted(applier.locked), True, False, strays=doomed)
+    return PoseReport(
+        applier.bones, [], [], [], sorted(applier.locked), True, False, strays=key_warnings
+    )
 
 
-def _keyable(applier: PoseApplier) -> list[str]:
+def _check_keying(applier: PoseApplier) -> list[str]:
     """Raise if the pose cannot be keyed, and return a warning if its keys would not last."""
     pose_keys.check_keyable(applier)
     rig: Any = applier.rig
@@ -136,7 +140,7 @@ def _keyable(applier: PoseApplier) -> list[str]:
 
 def select_bones_of(rig: Object, pose: AnyPose, select: bool, flip: bool) -> list[str]:
     """Add a pose's bones to the selection, or take them out, and return their names."""
-    names = fit_to_rig(posable(rig), pose, ApplyOptions(), first_frame=True).pose.bones
+    names = fit_to_rig(require_posable(rig), pose, ApplyOptions(), first_frame=True).pose.bones
     found = [name for name in names if name in rig.pose.bones]
     found = list(map(flipper_of(rig).partner, found)) if flip else found
     bone_selection.select_bones(rig, found, select)

@@ -10,7 +10,7 @@ from ...bridge.poses import library as files
 from ...bridge.poses.capture import capture
 from ...core.errors import PosewrightError
 from . import storage
-from .create import picture_of
+from .create import render_thumbnail
 from .manage import copy_pose
 from .rigs import chosen_bones
 from .storage import AnyPose, Destination, Library
@@ -25,7 +25,7 @@ def copy_to_clipboard(rig: Object, name: str, shape_keys: bool = False) -> None:
         capture(rig, chosen_bones(rig, None), shape_keys),
         Path(bpy.app.tempdir, "copied_asset.blend"),
     )
-    picture = picture_of(rig, pose)
+    picture = render_thumbnail(rig, pose)
 
     def fill(action: Action) -> None:
         assets.write_pose(action, rig, pose)

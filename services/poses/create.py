@@ -22,7 +22,7 @@ from ...core.poses.model import Pose
 from ...core.rig.body.find import find_body
 from .apply import PoseBlend
 from .fitting import ApplyOptions
-from .rigs import chosen_bones, posable
+from .rigs import chosen_bones, require_posable
 from .storage import AnyPose, Destination, Library, change, check_name, load
 
 
@@ -45,7 +45,7 @@ def store_pose(rig: Object, name: str, options: CreateOptions) -> AnyPose:
     """Store the rig's current pose as an asset."""
     check_name(name)
     pose = capture(rig, chosen_bones(rig, options.bones), options.shape_keys)
-    picture = picture_of(rig, pose) if options.preview else None
+    picture = render_thumbnail(rig, pose) if options.preview else None
     return options.destination.store(name, pose, rig, picture)
 
 
@@ -84,7 +84,7 @@ def store_snippet(rig: Object, name: str, start: int, end: int, options: CreateO
     if options.preview:
         with visiting() as visit:
             visit((start + end) // 2)
-            picture = picture_of(rig, pose)
+            picture = render_thumbnail(rig, pose)
     return options.destination.store(name, pose, rig, picture)
 
 
@@ -99,8 +99,8 @@ def store_marked_poses(
     for name, pose in ((name, pose) for name, pose in poses if pose.bones):
         picture = None
         if rig is not None:
-            with PoseApplier(posable(rig), pose).shown():
-                picture = picture_of(rig, pose)
+            with PoseApplier(require_posable(rig), pose).shown():
+                picture = render_thumbnail(rig, pose)
         stored.append(destination.store(name, pose, rig, picture))
     if not stored:
         raise PosewrightError(f"No bone is keyed on a pose marker of '{action.name}'. Key some.")
@@ -111,19 +111,21 @@ def render_preview_again(rig: Object, pose: AnyPose, own_frame: bool = True) -> 
     """Render the pose on the rig, on the frame that it was made on or else on the current one."""
     with visiting() as visit:
         if own_frame:
-            visit(load(pose, posable(rig)).start)
+            visit(load(pose, require_posable(rig)).start)
         blend = PoseBlend(rig, pose, ApplyOptions(bones=rig.pose.bones.keys()))
         with blend.applier.shown():
-            picture = render_preview(rig, blend.report.bones, _ahead(rig))
+            picture = render_preview(rig, blend.report.bones, _facing(rig))
     change(pose, lambda action: assets.write_preview(action.preview_ensure(), picture))
 
 
-def picture_of(rig: Object, pose: Pose) -> Array:
+def render_thumbnail(rig: Object, pose: Pose) -> Array:
     """Render the rig as it is now, framed on the pose's bones, as packed RGBA pixels."""
-    return render_preview(rig, [name for name in pose.bones if name in rig.pose.bones], _ahead(rig))
+    return render_preview(
+        rig, [name for name in pose.bones if name in rig.pose.bones], _facing(rig)
+    )
 
 
-def _ahead(rig: Object) -> Array:
+def _facing(rig: Object) -> Array:
     """Return the world direction that the rig faces now, or -Y if no body is found in it."""
     with suppress(PosewrightError):
         body = find_body(armature.read_skeleton(rig, skin=False))

@@ -14,7 +14,7 @@ from ...bridge.poses.capture import capture
 from ...core.errors import PosewrightError
 from ...core.poses.model import Pose
 from . import storage
-from .rigs import chosen_bones, posable
+from .rigs import chosen_bones, require_posable
 from .storage import AnyPose, Destination, PoseAsset
 
 UPDATE_MODES = ("ADJUST", "REPLACE", "ADD", "REMOVE")
@@ -57,7 +57,7 @@ def rename_pose(pose: AnyPose, name: str) -> Any:
         return storage.change(pose, lambda action: setattr(action, "name", name))
     assert isinstance(pose, PoseAsset) and pose.file
     renamed = replace(pose, name=files.rename(pose.file, pose.name, name))
-    storage.announce()
+    storage.notify_changed()
     return renamed
 
 
@@ -74,7 +74,7 @@ def delete_pose(pose: AnyPose) -> None:
         action.asset_clear()
     else:
         bpy.data.actions.remove(action)
-    storage.announce()
+    storage.notify_changed()
 
 
 def copy_pose(pose: AnyPose, destination: Destination) -> Any:
@@ -91,7 +91,7 @@ def copy_pose(pose: AnyPose, destination: Destination) -> Any:
 
 def assign_pose(rig: Object, pose: AnyPose) -> Action:
     """Make a pose the rig's action, and note the action that it replaces."""
-    way_back = posable(rig).posewright_way_back  # type: ignore[attr-defined]
+    way_back = require_posable(rig).posewright_way_back  # type: ignore[attr-defined]
     if rig.animation_data and rig.animation_data.use_tweak_mode:
         raise PosewrightError(f"'{rig.name}' is in NLA tweak mode. Leave it first.")
     action: Action = storage.local_action(pose) or copy_pose(pose, Destination(catalog=""))

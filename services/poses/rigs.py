@@ -15,7 +15,7 @@ from ...core.rig.mirror import find_mirror
 from ...properties.poses import flipping_of
 
 
-def posable(rig: Object) -> Object:
+def require_posable(rig: Object) -> Object:
     """Return the rig, or raise if it is no armature or is linked without an override."""
     if armature.require_armature(rig, "rig").library:
         raise PosewrightError(f"'{rig.name}' is linked. Make a library override of it to pose it.")

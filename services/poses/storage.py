@@ -135,7 +135,7 @@ def change(pose: AnyPose, edit: Callable[[Action], None]) -> AnyPose:
     else:
         assets.extras(action)  # one from a newer release is left untouched
         edit(action)
-    announce()
+    notify_changed()
     return action or pose
 
 
@@ -182,7 +182,7 @@ class Destination:
         else:
             file, name = library.add(root, name, fill)
             result = PoseAsset(name, file, path, len(pose))
-        announce()
+        notify_changed()
         return result
 
     def _catalog(self, root: Path | None) -> tuple[str, str | None]:
@@ -211,7 +211,7 @@ def check_name(name: object) -> None:
         raise PosewrightError(f"A pose cannot be named {name!r}. Give it a name.")
 
 
-def announce() -> None:
+def notify_changed() -> None:
     """Tell the Poses tab and the Asset Browsers that a pose has been written or deleted."""
     changes[0] += 1
     browser.refresh_browsers()

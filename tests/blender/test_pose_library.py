@@ -177,9 +177,9 @@ def test_two_writers_at_once(shared):
 
 @pytest.mark.parametrize("write", ["1", "2", "4"], ids=["catalog", "new pose", "update"])
 def test_a_write_that_is_killed_half_way(rig, shared, write):
-    doomed, expected = writer(*shared, "kill", write), matrices(rig)
-    doomed.communicate()
-    assert doomed.returncode == 9
+    key_warnings, expected = writer(*shared, "kill", write), matrices(rig)
+    key_warnings.communicate()
+    assert key_warnings.returncode == 9
     api.create_pose(rig, "Next", library=shared[1], catalog="Next", preview=False)  # no stale lock
     found = {pose.name: pose for pose in api.list_poses(shared[1])}
     assert set(found) == {"Kept", "Next", *["Doomed"] * (write == "4")}
@@ -219,7 +219,7 @@ def test_the_sidebar_filters_and_notices_changes(rig, tmp_path):
             for each in filters.items():
                 setattr(state, *each)
             gallery.shown(state)
-            while gallery.read_on():
+            while gallery.read_more():
                 pass
             return [pose.name for pose in gallery.shown(state)]
 
