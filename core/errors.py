@@ -9,13 +9,13 @@ class PosewrightError(Exception):
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A 'Did you mean' sentence with a leading space, or nothing."""
+    """Return a "Did you mean" sentence with a leading space, or "" if no name is close."""
     close = get_close_matches(name, list(known), n=1)
     return f" Did you mean '{close[0]}'?" if close else ""
 
 
 def listing(names: Iterable[str], most: int = 6) -> str:
-    """Quoted names, cut short for a message."""
+    """Quote and join names for a message, giving at most `most` of them."""
     quoted = [f"'{name}'" for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest

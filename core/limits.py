@@ -35,7 +35,7 @@ def check_depth(what: str, depth: int) -> None:
 
 
 def check_hierarchy(what: str, parents: Sequence[int]) -> None:
-    """Parents come before their children, and a root's is -1."""
+    """Refuse too many bones or too deep a chain. Parents come first, and a root's is -1."""
     check_bones(what, len(parents))
     depths = {-1: 0}
     for bone, parent in enumerate(parents):
@@ -44,13 +44,14 @@ def check_hierarchy(what: str, parents: Sequence[int]) -> None:
 
 
 def most_frames(bones: int) -> int:
+    """Return how many frames a clip with this many bones may have."""
     return min(MOST_FRAMES, MOST_BONE_FRAMES // max(bones, 1))
 
 
 def check_frames(
     what: str, frames: float, bones: int, mend: str = "Split it into shorter clips."
 ) -> None:
-    """Refuse a motion with too many frames, or too many bones times frames."""
+    """Refuse a clip that is too long for its bones. `what` names it in the message."""
     check_bones(what, bones)
     if frames > (most := most_frames(bones)):
         whose = "" if most == MOST_FRAMES else f" for {bones:,} bones"

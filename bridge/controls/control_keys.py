@@ -8,7 +8,7 @@ from bpy.types import Object
 
 from ...core.anim.clip import Clip
 from ...core.controls import rigify
-from ...core.controls.evaluation import Before
+from ...core.controls.evaluation import OriginalMotion
 from ...core.controls.mechanism import Switch
 from ...core.controls.rig import ControlRig, ControlValues
 from ...core.controls.settings import ControlSettings
@@ -53,7 +53,7 @@ class OwnControls:
         """Return the action's tracks, with new ones for the controls that `motion` changes."""
         own, rig, obj = self.own, self.rig, self.own.obj
         selection = rig.select(rig.switched(self.overrides), alone=True, tweaks=False)
-        before = Before(own.clip, own.object_motion, rig.anatomy, motion.source_frames)
+        before = OriginalMotion(own.clip, own.object_motion, rig.anatomy, motion.source_frames)
         # With no curves to copy, whatever the NLA played has to be keyed.
         values, *new = rig.changes(
             motion.clip, selection, motion.object_motion, before, not own.keyed

@@ -10,8 +10,8 @@ from bpy.types import Object
 from ...core.anim.skeleton import Skeleton
 from ...core.controls import rigify
 from ...core.controls.mechanism import Constraint, Kind, Mechanism, Switch
-from ...core.controls.moves import Move
 from ...core.controls.rig import ControlRig
+from ...core.controls.rigid_transform import RigidTransform
 from ...core.controls.settings import ControlSettings
 from ...core.controls.stretch import STRETCH
 from ...core.math import affine, vec
@@ -157,11 +157,11 @@ class RigReader:
             return self._ik(bone, how, plain)
         return plain
 
-    def _child_offset(self, how: Any) -> Move:
+    def _child_offset(self, how: Any) -> RigidTransform:
         """Return what a Child Of adds: nothing, if its inverse was set at rest, in this place."""
         rest = self._world @ np.array(self._obj.data.bones[how.subtarget].matrix_local)
         added = rest @ np.array(how.inverse_matrix) @ np.linalg.inv(self._world)
-        return Move(affine.rotation_of(added), added[:3, 3])
+        return RigidTransform(affine.rotation_of(added), added[:3, 3])
 
     def _ik(self, bone: int, how: Any, plain: Constraint) -> Constraint:
         whole = self._whole
@@ -175,7 +175,7 @@ class RigReader:
             kind=Kind.IK,
             chain=tuple(reversed(line)),
             tip=whole.tails[line[0]],
-            turns_tip=how.use_rotation and how.use_tail,
+            rotates_tip=how.use_rotation and how.use_tail,
             pole=self._bone(how.pole_target, how.pole_subtarget),
             pole_angle=how.pole_angle,
             stretchy=how.use_stretch and np.allclose(stretches, STRETCH),

@@ -78,7 +78,11 @@ def set_channels(rig: Object, bones: Mapping[str, Transform]) -> None:
         if bone := rig.pose.bones.get(name):
             channel = rotation_modes.channel(bone.rotation_mode)
             now = np.array(getattr(bone, channel))
-            setattr(bone, channel, rotation_modes.encode_near(values.turn, bone.rotation_mode, now))
+            setattr(
+                bone,
+                channel,
+                rotation_modes.encode_near(values.quaternion, bone.rotation_mode, now),
+            )
             bone.location, bone.scale = values.location, values.scale
 
 

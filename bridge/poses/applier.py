@@ -130,7 +130,7 @@ class PoseApplier:
                     self._reference.bones.get(name, {}).get(path, [REST[path]]) for name in names
                 )
                 reference = filled(np.array([each[0] for each in given]), REST[path])
-            each = (mix.scale_mix if "scale" in path else mix.Linear)(start, goal, reference)
+            each = (mix.scale_mix if "scale" in path else mix.LinearMix)(start, goal, reference)
             yield self._channel(path, bones, each, ~np.isnan(goal[0]))
 
     def _rotation_channels(self) -> Iterator[_Channel]:
@@ -156,7 +156,7 @@ class PoseApplier:
             reference = None
             if self._reference is not None:
                 reference = np.array([_rotation_of(self._reference, name, mode) for name in names])
-            each = mix.Turn(mode, start, goal, exact, reference, locks, by_euler)
+            each = mix.RotationMix(mode, start, goal, exact, reference, locks, by_euler)
             if reference is None:
                 missed = quat.difference(rotation_modes.decode(each.at(1.0), mode), goal) > 1e-3
                 self._note_locks(names, missed.T)
@@ -178,7 +178,7 @@ class PoseApplier:
                 reference = (
                     default if given is None else filled(resized(given, len(default))[0], default)
                 )
-            each: mix.Mix = mix.Switch(start, goal, reference)
+            each: mix.Mix = mix.StepMix(start, goal, reference)
             if single.kind is float:
                 each = mix.slider_mix(start, goal, reference, low, high)
             yield single, each, ~np.isnan(goal[0])

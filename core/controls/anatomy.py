@@ -1,4 +1,4 @@
-"""The body within a control rig: its own bones, hung from each other as joints are."""
+"""Find the body within a control rig: its joints, with the hierarchy of a body."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,19 +7,23 @@ import numpy as np
 
 from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton, Skin
-from .mechanism import TURNING, Kind, Mechanism
+from .mechanism import COPIES_ROTATION, Kind, Mechanism
 
 
 @dataclass(frozen=True, eq=False)
 class Anatomy:
-    """For each bone of `skeleton`, three of the whole rig's, which are mostly one and the same."""
+    """A body's skeleton, and for each of its bones three bones of the whole rig.
+
+    In most rigs the three are one and the same.
+    """
 
     skeleton: Skeleton
     bones: tuple[int, ...]  # the one of that name
-    shown_by: tuple[int, ...]  # the one that turns as the joint does
+    shown_by: tuple[int, ...]  # the one that rotates as the joint does
     led_by: tuple[int, ...]  # the one whose constraints lead to the controls
 
     def clip(self, whole: Clip) -> Clip:
+        """Take the body's motion out of a clip of the whole rig."""
         shown = list(self.shown_by)
         rotations, positions = (
             np.asfortranarray(x[:, shown]) for x in (whole.rotations, whole.positions)
@@ -30,7 +34,10 @@ class Anatomy:
 def body_skeleton(
     whole: Skeleton, parents: Mapping[int, int], stand_ins: Mapping[int, int]
 ) -> Skeleton:
-    """The bones in `parents`. The skin of any other goes to its stand-in, if it has one."""
+    """Make a skeleton of the bones in `parents`, with those parents.
+
+    The skin of any other bone goes to its stand-in, if it has one.
+    """
     bones = list(parents)
     hung = replace(whole, parents=tuple(parents.get(bone, -1) for bone in range(len(whole))))
     body = hung.subset(bones)
@@ -44,6 +51,7 @@ def body_skeleton(
 
 
 def without_loops(parents: Mapping[int, int], fallback: int = -1) -> dict[int, int]:
+    """Return the parents, with `fallback` in place of any that would close a loop."""
     found: dict[int, int] = {}
     for bone, parent in parents.items():
         above = parent
@@ -54,19 +62,19 @@ def without_loops(parents: Mapping[int, int], fallback: int = -1) -> dict[int, i
 
 
 def find_anatomy(rig: Mechanism) -> Anatomy:
-    """Of any rig: what is left without the bones that only steer others."""
-    whole, fleshed = rig.skeleton, _fleshed(rig)
+    """Find the body of any rig by leaving out the bones that only steer others."""
+    whole, skinned = rig.skeleton, _skinned_bones(rig)
     copied = {
         bone: each.target
         for bone in range(len(whole))
         for each in rig.of(bone)
-        if each.kind in TURNING and each.full
+        if each.kind in COPIES_ROTATION and each.full
     }
-    handles = {b for each in rig.iks for b in (each.target, each.pole) if b is not None} - fleshed
-    carrying = set(whole.with_ancestors(fleshed or copied.keys() - copied.values()))
+    handles = {b for each in rig.iks for b in (each.target, each.pole) if b is not None} - skinned
+    carrying = set(whole.with_ancestors(skinned or copied.keys() - copied.values()))
     # With no skin to tell, what a bone points at may just be the next joint.
     aims = (each for own in rig.constraints.values() for each in own if each.kind is Kind.AIM)
-    aimed_at = {each.target for each in aims if fleshed}
+    aimed_at = {each.target for each in aims if skinned}
     steering = set(whole.with_ancestors({*copied.values(), *handles, *aimed_at})) | rig.shaped
     dropped = set(handles)
     for bone in whole.order:
@@ -86,8 +94,8 @@ def find_anatomy(rig: Mechanism) -> Anatomy:
     return Anatomy(body_skeleton(whole, without_loops(parents), {}), bones, bones, bones)
 
 
-def _fleshed(rig: Mechanism) -> set[int]:
-    """The bones that are known to move a mesh, or to be meant to."""
+def _skinned_bones(rig: Mechanism) -> set[int]:
+    """Return the bones that are known to move a mesh, or to be meant to."""
     if skin := rig.skeleton.skin:
         return set(np.flatnonzero(skin.used).tolist())
     return set(rig.deforming) if len(rig.deforming) < len(rig.skeleton) else set()

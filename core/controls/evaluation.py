@@ -1,4 +1,4 @@
-"""Work out where a rig's bones are, with its controls at their goals."""
+"""Work out where a rig's bones are when its controls follow their bindings."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -8,57 +8,66 @@ from ..anim.clip import Clip, mix, mix_rotations
 from ..math import quat
 from ..math.vec import Array
 from .anatomy import Anatomy
-from .mechanism import PLACING, TURNING, Constraint, Kind, Mechanism
-from .moves import STILL, Move, moves_of, object_move
+from .bindings import Binding, PositionBinding, RotationBinding
+from .mechanism import COPIES_LOCATION, COPIES_ROTATION, FULL_INFLUENCE, Constraint, Kind, Mechanism
 from .poles import Leaders
-from .tracing import Goal, Place, Turn
+from .rigid_transform import IDENTITY, RigidTransform, bone_transforms, object_transform
 
-Lookup = Callable[[int], Move]
+TransformLookup = Callable[[int], RigidTransform]  # from a bone, or -1 for the armature object
 
 
-def frame_of(rig: Mechanism, bone: int, move_of: Lookup) -> Move:
-    """The move of the space that the bone's channels act in."""
-    move = move_of(rig.skeleton.parents[bone])
+def channel_space(rig: Mechanism, bone: int, transform_of: TransformLookup) -> RigidTransform:
+    """Return the world transform of the space that the bone's channels act in."""
+    transform = transform_of(rig.skeleton.parents[bone])
     for each in rig.of(bone):
         if each.kind is Kind.PARENT:
-            carried = move_of(each.target) @ each.offset @ move_of(-1).inverse() @ move
-            move = _towards(move, carried, rig.skeleton.heads[bone], each.influence)
-    return move
+            carried = (
+                transform_of(each.target) @ each.offset @ transform_of(-1).inverse() @ transform
+            )
+            transform = _blended(transform, carried, rig.skeleton.heads[bone], each.influence)
+    return transform
 
 
-def _unkeyed(rig: Mechanism, bone: int, move_of: Lookup) -> Move:
-    """Where the bone is with its channels at rest. Local copies count as being of bones at rest."""
-    move, head = frame_of(rig, bone, move_of), rig.skeleton.heads[bone]
+def _unkeyed(rig: Mechanism, bone: int, transform_of: TransformLookup) -> RigidTransform:
+    """Return the bone's world transform with its channels at rest.
+
+    A constraint that copies in local space is taken to copy a bone at rest, so it adds nothing.
+    """
+    transform, head = channel_space(rig, bone, transform_of), rig.skeleton.heads[bone]
     if bone in rig.hinged:
-        move = Move.taking(head, move(head), move_of(-1).turn)
+        transform = RigidTransform.mapping(head, transform(head), transform_of(-1).rotation)
     for each in rig.of(bone):
-        if not each.local and each.kind in (*TURNING, Kind.LOCATION, Kind.AIM):
-            constrained = _constrained(rig, bone, each, move, move_of(each.target))
-            move = _towards(move, constrained, head, each.influence)
-    return move
+        if not each.local and each.kind in (*COPIES_ROTATION, Kind.LOCATION, Kind.AIM):
+            constrained = _constrained(rig, bone, each, transform, transform_of(each.target))
+            transform = _blended(transform, constrained, head, each.influence)
+    return transform
 
 
-def _constrained(rig: Mechanism, bone: int, how: Constraint, move: Move, target: Move) -> Move:
-    head, turn = rig.skeleton.heads[bone], move.turn
-    placed = how.kind in PLACING and bone not in rig.skeleton.connected
-    position = target(how.point) if placed else move(head)
-    if how.kind in TURNING:
-        turn = quat.mul(target.turn, rig.between(how.target, bone))
+def _constrained(
+    rig: Mechanism, bone: int, how: Constraint, transform: RigidTransform, target: RigidTransform
+) -> RigidTransform:
+    head, rotation = rig.skeleton.heads[bone], transform.rotation
+    placed = how.kind in COPIES_LOCATION and bone not in rig.skeleton.connected
+    position = target(how.point) if placed else transform(head)
+    if how.kind in COPIES_ROTATION:
+        rotation = quat.mul(target.rotation, rig.between(how.target, bone))
     elif how.axis is not None:
-        turn = quat.mul(
-            quat.between(quat.rotate(turn, how.axis), target(how.point) - position), turn
+        rotation = quat.mul(
+            quat.between(quat.rotate(rotation, how.axis), target(how.point) - position), rotation
         )
-    return Move.taking(head, position, turn)
+    return RigidTransform.mapping(head, position, rotation)
 
 
-def _towards(start: Move, end: Move, head: Array, share: float) -> Move:
-    if share > 0.999:
+def _blended(
+    start: RigidTransform, end: RigidTransform, head: Array, share: float
+) -> RigidTransform:
+    if share > FULL_INFLUENCE:
         return end
     position = start(head) + share * (end(head) - start(head))
-    return Move.taking(head, position, quat.slerp(start.turn, end.turn, share))
+    return RigidTransform.mapping(head, position, quat.slerp(start.rotation, end.rotation, share))
 
 
-class Before:
+class OriginalMotion:
     """The whole rig as Blender evaluated it before the body was changed.
 
     What the animator did is kept as each bone's difference from where it would otherwise be.
@@ -68,11 +77,11 @@ class Before:
     def __init__(
         self, clip: Clip, object_motion: ObjectMotion | None, body: Anatomy, at: Array
     ) -> None:
-        moves = moves_of(clip)
-        self.leaders = Leaders([moves[bone] for bone in body.shown_by])
-        self.move_of: Lookup = [
-            *moves,
-            object_move(object_motion, clip.skeleton.origin),
+        transforms = bone_transforms(clip)
+        self.leaders = Leaders([transforms[bone] for bone in body.shown_by])
+        self.transform_of: TransformLookup = [
+            *transforms,
+            object_transform(object_motion, clip.skeleton.origin),
         ].__getitem__
         self._at, self._count = at, len(clip)
 
@@ -82,72 +91,86 @@ class Before:
         return frames, (self._at % 1)[:, None] * (-1.0, 1.0) + (1.0, 0.0)
 
     def rotations(self, rotations: Array) -> Array:
-        """In step with the new frames."""
+        """Resample rotations from the original frames to the new ones."""
         return mix_rotations(rotations, *self._mixture)
 
     def points(self, points: Array) -> Array:
+        """Resample points from the original frames to the new ones."""
         return mix(points, *self._mixture)
 
-    def relative(self, bone: int, space: Move, head: Array) -> Move:
-        own = space.inverse() @ self.move_of(bone)
-        return Move.taking(head, self.points(own(head)), self.rotations(own.turn))
+    def relative(self, bone: int, space: RigidTransform, head: Array) -> RigidTransform:
+        """Return the bone's original transform within `space`, on the new frames."""
+        own = space.inverse() @ self.transform_of(bone)
+        return RigidTransform.mapping(head, self.points(own(head)), self.rotations(own.rotation))
 
-    def kept(self, bone: int, goal: Goal) -> Goal:
-        """The goal with the bone lying to its leaders as it did."""
-        move, turn, place = self.move_of(bone), goal.turn, goal.place
-        if turn:
-            offset = quat.mul(quat.inverse(self.leaders[turn.leader].turn), move.turn)
-            turn = Turn(turn.leader, self.rotations(offset))
-        if place:
-            point = self.leaders[place.leader].inverse()(move(place.own))
-            place = Place(place.leader, self.points(point), place.own)
-        return Goal(turn, place)
+    def kept(self, bone: int, binding: Binding) -> Binding:
+        """Change a binding so that the bone keeps its original offset from its leaders."""
+        transform, rotation, position = self.transform_of(bone), binding.rotation, binding.position
+        if rotation:
+            offset = quat.mul(
+                quat.inverse(self.leaders[rotation.leader].rotation), transform.rotation
+            )
+            rotation = RotationBinding(rotation.leader, self.rotations(offset))
+        if position:
+            point = self.leaders[position.leader].inverse()(transform(position.own))
+            position = PositionBinding(position.leader, self.points(point), position.own)
+        return Binding(rotation, position)
 
 
 class Evaluation:
-    """Works out only the bones that are asked for. Those that are `fresh` owe nothing to before."""
+    """The world transforms of a rig's bones, each worked out when it is first asked for.
+
+    Bones keep what the animator did to them in `original`, except those that are `fresh`.
+    """
 
     def __init__(
         self,
         rig: Mechanism,
-        goals: Mapping[int, Goal],
+        bindings: Mapping[int, Binding],
         leaders: Leaders,
-        object_motion: Move,
-        before: Before | None,
+        object_motion: RigidTransform,
+        original: OriginalMotion | None,
         fresh: frozenset[int],
     ) -> None:
-        self._rig, self._goals, self._leaders = rig, goals, leaders
-        self._before, self._fresh = before, fresh
-        self._moves = {-1: object_motion}
+        self._rig, self._bindings, self._leaders = rig, bindings, leaders
+        self._original, self._fresh = original, fresh
+        self._transforms = {-1: object_motion}
 
-    def move_of(self, bone: int) -> Move:
-        if bone not in self._moves:
-            self._moves[bone] = STILL  # ends a loop of constraints
-            self._moves[bone] = self._evaluated(bone)
-        return self._moves[bone]
+    def transform_of(self, bone: int) -> RigidTransform:
+        """Return the world transform from rest of a bone, or of the object for -1."""
+        if bone not in self._transforms:
+            self._transforms[bone] = IDENTITY  # ends a loop of constraints
+            self._transforms[bone] = self._evaluated(bone)
+        return self._transforms[bone]
 
-    def _evaluated(self, bone: int) -> Move:
-        before = None if bone in self._fresh else self._before
-        goal, head = self._goals.get(bone), self._rig.skeleton.heads[bone]
-        if goal is None or (goal.tweak and before):
-            return self._carried(bone, before)
-        if goal.tweak:
-            return goal.tweak.applied(self._carried(bone, None), self._leaders)
-        if before:
-            goal = before.kept(bone, goal)
-        elif goal.follows is not None:
-            return self._leaders[goal.follows]
-        carried = STILL if goal.turn and goal.place else self._carried(bone, before)
-        turn = carried.turn
-        if goal.turn:
-            turn = quat.mul(self._leaders[goal.turn.leader].turn, goal.turn.offset)
-        if place := goal.place:
-            return Move.taking(place.own, self._leaders[place.leader](place.point), turn)
-        return Move.taking(head, carried(head), turn)
+    def _evaluated(self, bone: int) -> RigidTransform:
+        original = None if bone in self._fresh else self._original
+        binding, head = self._bindings.get(bone), self._rig.skeleton.heads[bone]
+        if binding is None or (binding.tweak and original):
+            return self._carried(bone, original)
+        if binding.tweak:
+            return binding.tweak.applied(self._carried(bone, None), self._leaders)
+        if original:
+            binding = original.kept(bone, binding)
+        elif binding.follows is not None:
+            return self._leaders[binding.follows]
+        carried = (
+            IDENTITY if binding.rotation and binding.position else self._carried(bone, original)
+        )
+        rotation = carried.rotation
+        if binding.rotation:
+            rotation = quat.mul(
+                self._leaders[binding.rotation.leader].rotation, binding.rotation.offset
+            )
+        if position := binding.position:
+            return RigidTransform.mapping(
+                position.own, self._leaders[position.leader](position.point), rotation
+            )
+        return RigidTransform.mapping(head, carried(head), rotation)
 
-    def _carried(self, bone: int, before: Before | None) -> Move:
-        rig, move = self._rig, _unkeyed(self._rig, bone, self.move_of)
-        if before is None:
-            return move
-        unkeyed = _unkeyed(rig, bone, before.move_of)
-        return move @ before.relative(bone, unkeyed, rig.skeleton.heads[bone])
+    def _carried(self, bone: int, original: OriginalMotion | None) -> RigidTransform:
+        rig, transform = self._rig, _unkeyed(self._rig, bone, self.transform_of)
+        if original is None:
+            return transform
+        unkeyed = _unkeyed(rig, bone, original.transform_of)
+        return transform @ original.relative(bone, unkeyed, rig.skeleton.heads[bone])

@@ -9,7 +9,9 @@ from functools import cached_property
 from ..anim.skeleton import Skeleton
 from ..math import quat
 from ..math.vec import Array
-from .moves import STILL, Move
+from .rigid_transform import IDENTITY, RigidTransform
+
+FULL_INFLUENCE = 0.999  # a driver that means 1 can give slightly less
 
 
 class Kind(Enum):
@@ -22,32 +24,32 @@ class Kind(Enum):
     OTHER = "depends on the target in some other way"
 
 
-TURNING = (Kind.TRANSFORMS, Kind.ROTATION)
-PLACING = (Kind.TRANSFORMS, Kind.LOCATION)
+COPIES_ROTATION = (Kind.TRANSFORMS, Kind.ROTATION)
+COPIES_LOCATION = (Kind.TRANSFORMS, Kind.LOCATION)
 
 
 @dataclass(frozen=True, eq=False)
 class Constraint:
-    """Points and axes are in the world, at rest."""
+    """One constraint on a bone. Points and axes are in world space, at rest."""
 
     kind: Kind
     target: int
     point: Array  # on the target
     influence: float = 1.0
     local: bool = False  # it copies the target's change from rest, and not where the target is
-    axis: Array | None = None  # the owner's that aims
-    offset: Move = STILL  # what a parent adds with the rig at rest
-    # Of IK.
+    axis: Array | None = None  # the owner's axis that aims
+    offset: RigidTransform = IDENTITY  # what a parent adds with the rig at rest
+    # The rest describe an IK constraint.
     chain: tuple[int, ...] = ()  # from its root
     tip: Array | None = None
-    turns_tip: bool = False
+    rotates_tip: bool = False
     pole: int | None = None
-    pole_angle: float = 0.0
+    pole_angle: float = 0.0  # radians
     stretchy: bool = False  # as Rigify's limbs are
 
     @property
     def full(self) -> bool:
-        return self.influence > 0.999
+        return self.influence > FULL_INFLUENCE
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Switch:
 
     @property
     def path(self) -> str:
-        """From its bone."""
+        """Return the property's data path, relative to its bone."""
         return f"[{json.dumps(self.name, ensure_ascii=False)}]"
 
 
@@ -79,7 +81,7 @@ class Mechanism:
     location_axes: Array  # (B, 3, 3): from an offset in the world to the location channel
 
     def of(self, bone: int) -> Sequence[Constraint]:
-        """Without those that a later one overrules."""
+        """Return a bone's constraints in order, without those that a later one overrules."""
         return self._in_force.get(bone, ())
 
     @cached_property
@@ -91,7 +93,7 @@ class Mechanism:
 
     @cached_property
     def replaced(self) -> frozenset[int]:
-        """The bones whose own channels have no effect."""
+        """Return the bones whose own channels have no effect."""
         return frozenset(bone for bone, own in self._in_force.items() if own and _replaces(own[0]))
 
     @cached_property
@@ -100,23 +102,23 @@ class Mechanism:
 
     @cached_property
     def ik_of(self) -> dict[int, Constraint]:
-        """By each bone of its chain."""
+        """Map each bone of an IK chain to that chain's constraint."""
         return {bone: each for each in self.iks for bone in each.chain}
 
     def carrier(self, bone: int) -> int:
-        """The parent, or the bone that a constraint puts in its place."""
+        """Return the bone's parent, or the bone that a constraint puts in its place."""
         adopted = [c.target for c in self.of(bone) if c.kind is Kind.PARENT and c.full]
         return adopted[-1] if adopted else self.skeleton.parents[bone]
 
     def carriers(self, bone: int) -> list[int]:
-        """Nearest first."""
+        """Return the bone's carrier, the carrier's carrier and so on, nearest first."""
         line: list[int] = []
         while (bone := self.carrier(bone)) >= 0 and bone not in line:
             line.append(bone)
         return line
 
     def behind(self, bones: Iterable[int]) -> set[int]:
-        """These bones, and all that have a part in where they are."""
+        """Return these bones, and all the bones that have a part in where they are."""
         found, waiting = {-1}, list(bones)
         while waiting:
             if (bone := waiting.pop()) in found:
@@ -130,7 +132,7 @@ class Mechanism:
         return found - {-1}
 
     def between(self, owner: int, target: int) -> Array:
-        """The target's turn that lays its axes on the owner's at rest."""
+        """Return the world rotation, (4,), that lays the target's rest axes on the owner's."""
         orientations = self.skeleton.orientations
         return quat.mul(orientations[owner], quat.inverse(orientations[target]))
 

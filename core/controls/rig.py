@@ -1,4 +1,4 @@
-"""A control rig made ready: a skeleton to solve on, and from its poses to the controls' values."""
+"""Turn poses of a control rig's body into the channel values of its controls."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,16 +13,22 @@ from ..math import quat, vec
 from ..math.vec import Array
 from . import anatomy, rigify
 from .anatomy import Anatomy
-from .evaluation import Before, Evaluation, Lookup, frame_of
+from .bindings import Binding, PositionBinding, RotationBinding
+from .control_search import Plan, trace
+from .evaluation import Evaluation, OriginalMotion, TransformLookup, channel_space
 from .mechanism import Mechanism, Switch
-from .moves import Move, moves_of, object_move
 from .poles import Leaders
-from .tracing import Goal, Place, Plan, Turn, trace
+from .rigid_transform import RigidTransform, bone_transforms, object_transform
+
+# Smaller changes are Blender's rounding, and a control that has only those keeps its own keys.
+MIN_LOCATION_CHANGE = 2e-5  # share of the rig's size
+MIN_ROTATION_CHANGE = 2e-4  # radians
+MIN_SCALE_CHANGE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class ControlValues:
-    """Channels as Blender has them."""
+    """The location, rotation and scale channels of some controls, in Blender's bone space."""
 
     bones: tuple[str, ...]
     locations: Array  # (F, N, 3)
@@ -34,45 +40,53 @@ class ControlValues:
 class Selection:
     """The part of a rig that poses some bones of the body. The numbers are the whole rig's."""
 
-    controls: tuple[int, ...]  # to write: at their goals, or else at rest
+    controls: tuple[int, ...]  # to write: as they are bound, or else at rest
     fresh: frozenset[int]  # those, and the bones between them and the body
     switches: tuple[Switch, ...]  # with the values that they must have
 
 
 class ControlRig:
+    """A rig with its body found and its controls bound to it. Solve on `skeleton`."""
+
     def __init__(
         self, states: Sequence[Mechanism], given: Mapping[str, str], twist_lag: float
     ) -> None:
-        """`states` are the settings of the switches to allow for: mostly just one.
+        """Find the body and bind the controls.
 
-        `given` names the control of some bones of the body.
+        `states` has the rig for each setting of its switches that must work, which is mostly one.
+        `given` names the control of some bones of the body. `twist_lag` is in radians.
         """
         self.mechanism = rig = states[0]
         made = rigify.find_anatomy(rig.skeleton)
         self.is_rigify = made is not None
         self.anatomy: Anatomy = made or anatomy.find_anatomy(rig)
         self.skeleton: Skeleton = self.anatomy.skeleton
-        plans = [self._plan(state, self._looked_up(given)) for state in reversed(states)]
-        self.controls = {bone: goal for plan in plans for bone, goal in plan.controls.items()}
+        plans = [self._plan(state, self._given_controls(given)) for state in reversed(states)]
+        self.controls = {bone: binding for plan in plans for bone, binding in plan.controls.items()}
         if made:
-            self.controls = rigify.tweak_goals(rig, made, self.controls, twist_lag) | self.controls
+            self.controls = (
+                rigify.tweak_bindings(rig, made, self.controls, twist_lag) | self.controls
+            )
         heads = self.skeleton.heads
         self.size = float(np.ptp(heads @ rig.location_axes[0], axis=0).max())  # in its own units
-        places = [Place(joint, head, head) for joint, head in enumerate(heads)]
+        positions = [PositionBinding(joint, head, head) for joint, head in enumerate(heads)]
         # Bones that stretch to their neighbours meet at the joints, however they share out twist.
-        shown = {bone: Goal(place=places[joint]) for joint, bone in enumerate(self.anatomy.bones)}
+        shown = {
+            bone: Binding(position=positions[joint])
+            for joint, bone in enumerate(self.anatomy.bones)
+        }
         for joint, bone in enumerate(self.anatomy.shown_by):
-            shown[bone] = Goal(Turn(joint), places[joint])
-        reached = {bone: goal for plan in plans for bone, goal in plan.reached.items()}
-        self._goals = shown | reached
-        for bone, goal in self.controls.items():
-            # A bone that is only placed is turned by its constraints, as the body has it.
-            known = self._goals.get(bone) if goal.place and not goal.turn else None
-            self._goals[bone] = replace(goal, turn=known.turn) if known else goal
+            shown[bone] = Binding(RotationBinding(joint), positions[joint])
+        reached = {bone: binding for plan in plans for bone, binding in plan.reached.items()}
+        self._bindings = shown | reached
+        for bone, binding in self.controls.items():
+            # A bone that is only placed is rotated by its constraints, as the body has it.
+            known = self._bindings.get(bone) if binding.position and not binding.rotation else None
+            self._bindings[bone] = replace(binding, rotation=known.rotation) if known else binding
         self._stretchy = {bone: each for plan in plans for bone, each in plan.stretchy.items()}
 
     def select(self, bones: Iterable[str], alone: bool = False, tweaks: bool = True) -> Selection:
-        """For these bones of the body, and unless `alone` all that carry them.
+        """Select what poses these bones of the body, and unless `alone` all that carry them.
 
         With `tweaks`, controls that only reshape those bones are put at rest too.
         """
@@ -88,7 +102,9 @@ class ControlRig:
             return rig.behind(table[joint] for joint in joints for table in tables)
 
         led = {
-            bone for bone, goal in self.controls.items() if goal.turn and goal.turn.leader in chosen
+            bone
+            for bone, binding in self.controls.items()
+            if binding.rotation and binding.rotation.leader in chosen
         }
         fresh = behind(chosen, tweaks) - behind(line - chosen, True) | led
         if not alone:
@@ -100,9 +116,10 @@ class ControlRig:
     def values(
         self, clip: Clip, selection: Selection, object_motion: ObjectMotion | None = None
     ) -> ControlValues:
-        """What puts the body in the poses of `clip`, which may have only some of its bones.
+        """Return the channels that put the body in the poses of `clip`.
 
-        No frame depends on another, so the leading axis may as well be characters.
+        The clip may have only some of the body's bones. No frame depends on another, so the leading
+        axis may as well be characters.
         """
         return self._solved(selection.controls, clip, selection, object_motion, None)
 
@@ -111,38 +128,39 @@ class ControlRig:
         clip: Clip,
         selection: Selection,
         object_motion: ObjectMotion | None,
-        before: Before,
+        original: OriginalMotion,
         everything: bool = False,
     ) -> tuple[ControlValues, Array, Array]:
-        """As `values` for the selection, while other controls move only as far as the body has.
+        """Return the selection's channels, and move other controls only as far as the body has.
 
-        Also which of them have new locations and new rotations; only new scales are given.
-        `everything` has every bone that can be keyed, even those that nothing has moved.
+        Also returns two masks of the controls: those with new locations, and those with new
+        rotations. Only new scales are given. `everything` includes every bone that can be keyed,
+        even if nothing has moved it.
         """
         rig = self.mechanism
         others = set(range(len(rig.skeleton))) - rig.replaced if everything else self.controls
         bones = sorted({*selection.controls, *others, *self._stretchy} - rig.reserved)
-        new = self._solved(bones, clip, selection, object_motion, before)
-        old = self._channels(bones, before.move_of, len(before.move_of(0).turn))
+        new = self._solved(bones, clip, selection, object_motion, original)
+        old = self._channels(bones, original.transform_of, len(original.transform_of(0).rotation))
         fresh = np.isin(bones, selection.controls)
-        moved = (
-            vec.norm(new.locations - before.points(old.locations)).max(axis=0) > 2e-5 * self.size
-        )
-        turned = quat.difference(new.rotations, before.rotations(old.rotations)).max(axis=0) > 2e-4
+        distances = vec.norm(new.locations - original.points(old.locations))
+        angles = quat.difference(new.rotations, original.rotations(old.rotations))
+        moved = distances.max(axis=0) > MIN_LOCATION_CHANGE * self.size
+        rotated = angles.max(axis=0) > MIN_ROTATION_CHANGE
         # Where constraints do the moving, the bone's own channels have not changed.
-        goals = [self.controls.get(bone, Goal()) for bone in bones]
-        moved &= np.array([bool(goal.place) for goal in goals], bool)
-        turned &= np.array([bool(goal.turn) for goal in goals], bool)
+        bindings = [self.controls.get(bone, Binding()) for bone in bones]
+        moved &= np.array([bool(binding.position) for binding in bindings], bool)
+        rotated &= np.array([bool(binding.rotation) for binding in bindings], bool)
         scales = dict(new.scales)
         for bone in self._stretchy.keys() - {*selection.controls} - rig.reserved:
-            name, was = rig.skeleton.names[bone], self._stretchy[bone].scale(before.leaders)
-            change = scales[name] - before.points(was[:, None])[:, 0]
-            if not everything and np.abs(change).max() < 1e-3:
+            name, was = rig.skeleton.names[bone], self._stretchy[bone].scale(original.leaders)
+            change = scales[name] - original.points(was[:, None])[:, 0]
+            if not everything and np.abs(change).max() < MIN_SCALE_CHANGE:
                 del scales[name]
-        return replace(new, scales=scales), moved | fresh, turned | fresh
+        return replace(new, scales=scales), moved | fresh, rotated | fresh
 
     def switched(self, switches: Iterable[Switch]) -> list[str]:
-        """The bones of the body that these switches hand from one control to another."""
+        """Return the bones of the body that these switches hand from one control to another."""
         owners = {
             bone for each in self.mechanism.switches if each in switches for bone in each.drives
         }
@@ -150,26 +168,30 @@ class ControlRig:
         return [name for name, bone in pairs if bone in owners]
 
     def leaders(self, controls: Iterable[str]) -> list[str]:
-        """The bones of the body that these controls pose."""
+        """Return the bones of the body that these controls pose."""
         rig, body, wanted = self.mechanism, self.anatomy, set(controls)
         held = {bone for bone, name in enumerate(rig.skeleton.names) if name in wanted}
         led = {
-            goal.turn.leader for bone, goal in self.controls.items() if goal.turn and bone in held
+            binding.rotation.leader
+            for bone, binding in self.controls.items()
+            if binding.rotation and bone in held
         }
         for ik in rig.iks:
             if held & {ik.target, *rig.carriers(ik.target)} & self.controls.keys():
-                rotations = (self._goals[bone].turn for bone in ik.chain if bone in self._goals)
-                led |= {turn.leader for turn in rotations if turn}
+                rotations = (
+                    self._bindings[bone].rotation for bone in ik.chain if bone in self._bindings
+                )
+                led |= {rotation.leader for rotation in rotations if rotation}
         led |= {joint for joint, bone in enumerate(body.bones) if bone in held}
         return [self.skeleton.names[joint] for joint in sorted(led)]
 
     def _bent_by_ik(self, carrying: set[int]) -> set[int]:
-        ends = (self._goals.get(ik.chain[-1]) for ik in self.mechanism.iks if ik.chain)
-        joints = {goal.turn.leader for goal in ends if goal and goal.turn}
+        ends = (self._bindings.get(ik.chain[-1]) for ik in self.mechanism.iks if ik.chain)
+        joints = {binding.rotation.leader for binding in ends if binding and binding.rotation}
         joints = {joint for joint in joints if carrying.intersection(self.skeleton.above(joint))}
         return set(self.skeleton.with_ancestors(joints))
 
-    def _looked_up(self, given: Mapping[str, str]) -> dict[int, int]:
+    def _given_controls(self, given: Mapping[str, str]) -> dict[int, int]:
         rig = self.mechanism
         found: dict[int, int] = {}
         try:
@@ -195,7 +217,7 @@ class ControlRig:
             return trace(rig, self.anatomy, given, {})
         named = rigify.named_controls(rig, self.anatomy)
         named = {bone: control for bone, control in named.items() if control not in given.values()}
-        torso = rigify.torso_goal(rig, self.anatomy, named)
+        torso = rigify.torso_binding(rig, self.anatomy, named)
         return trace(rig, self.anatomy, named | given, torso)
 
     def _solved(
@@ -204,25 +226,26 @@ class ControlRig:
         clip: Clip,
         selection: Selection,
         object_motion: ObjectMotion | None,
-        before: Before | None,
+        original: OriginalMotion | None,
     ) -> ControlValues:
         rig, skeleton, fresh = self.mechanism, self.skeleton, selection.fresh
-        solved = dict(zip(clip.skeleton.names, moves_of(clip), strict=True))
-        moves = [object_move(object_motion, skeleton.origin)] * (
-            len(skeleton) + 1
-        )  # the last is -1
+        solved = dict(zip(clip.skeleton.names, bone_transforms(clip), strict=True))
+        # One more than there are bones, so that index -1 is the object.
+        transforms = [object_transform(object_motion, skeleton.origin)] * (len(skeleton) + 1)
         for bone in skeleton.order:
-            moves[bone] = solved.get(skeleton.names[bone]) or moves[skeleton.parents[bone]]
-        leaders = Leaders(moves)
-        evaluation = Evaluation(rig, self._goals, leaders, moves[-1], before, fresh)
-        values = self._channels(bones, evaluation.move_of, len(clip))
+            transforms[bone] = (
+                solved.get(skeleton.names[bone]) or transforms[skeleton.parents[bone]]
+            )
+        leaders = Leaders(transforms)
+        evaluation = Evaluation(rig, self._bindings, leaders, transforms[-1], original, fresh)
+        values = self._channels(bones, evaluation.transform_of, len(clip))
         # What constraints do to a bone must not be in its channels as well, or it may count twice.
         for column, bone in enumerate(bones):
-            goal = self.controls.get(bone, Goal())
-            if bone in fresh and not goal.tweak:
-                if not goal.place:
+            binding = self.controls.get(bone, Binding())
+            if bone in fresh and not binding.tweak:
+                if not binding.position:
                     values.locations[:, column] = 0.0
-                if not goal.turn:
+                if not binding.rotation:
                     values.rotations[:, column] = quat.IDENTITY
         scales = {
             rig.skeleton.names[bone]: np.broadcast_to(chain.scale(leaders), len(clip))
@@ -231,21 +254,30 @@ class ControlRig:
         }
         return replace(values, scales=scales)
 
-    def _channels(self, bones: Sequence[int], move_of: Lookup, frames: int) -> ControlValues:
+    def _channels(
+        self, bones: Sequence[int], transform_of: TransformLookup, frames: int
+    ) -> ControlValues:
         rig, whole, bones = self.mechanism, self.mechanism.skeleton, list(bones)
-        space = _stacked([frame_of(rig, bone, move_of) for bone in bones], frames)
-        move, heads = _stacked(list(map(move_of, bones)), frames), whole.heads[bones]
-        offsets = space.inverse()(move(heads)) - heads
+        space = _stacked([channel_space(rig, bone, transform_of) for bone in bones], frames)
+        transform, heads = _stacked(list(map(transform_of, bones)), frames), whole.heads[bones]
+        offsets = space.inverse()(transform(heads)) - heads
         offsets[:, [bone in whole.connected for bone in bones]] = 0.0
-        space.turn[:, [bone in rig.hinged for bone in bones]] = move_of(-1).turn[..., None, :]
-        rotations = quat.mul(quat.inverse(space.turn), move.turn)
+        space.rotation[:, [bone in rig.hinged for bone in bones]] = transform_of(-1).rotation[
+            ..., None, :
+        ]
+        rotations = quat.mul(quat.inverse(space.rotation), transform.rotation)
         rotations[..., 1:] = np.einsum("fni,nij->fnj", rotations[..., 1:], whole.axes[bones])
         locations = np.einsum("fni,nij->fnj", offsets, rig.location_axes[bones])
         return ControlValues(tuple(whole.names[bone] for bone in bones), locations, rotations)
 
 
-def _stacked(moves: Sequence[Move], frames: int) -> Move:
-    found = Move(vec.empty(frames, len(moves), 4), vec.empty(frames, len(moves), 3))
-    for column, move in enumerate(moves):
-        found.turn[:, column], found.shift[:, column] = move.turn, move.shift
+def _stacked(transforms: Sequence[RigidTransform], frames: int) -> RigidTransform:
+    found = RigidTransform(
+        vec.empty(frames, len(transforms), 4), vec.empty(frames, len(transforms), 3)
+    )
+    for column, transform in enumerate(transforms):
+        found.rotation[:, column], found.translation[:, column] = (
+            transform.rotation,
+            transform.translation,
+        )
     return found

@@ -1,4 +1,4 @@
-"""What the names in a generated Rigify rig say: its body, its controls and its switches."""
+"""Read a generated Rigify rig by its names: its body, its controls and its switches."""
 
 import math
 import re
@@ -9,18 +9,21 @@ from ..anim.skeleton import Skeleton
 from ..math import vec
 from ..rig import names
 from .anatomy import Anatomy, body_skeleton, without_loops
+from .bindings import Binding, PositionBinding, RotationBinding
 from .mechanism import Mechanism, Switch
-from .poles import Plane
-from .tracing import Goal, Place, Turn
+from .poles import LimbPlane
 from .tweaks import BackBend, Roll
 
 RESERVED = ("DEF-", "ORG-", "MCH-", "VIS_")
 IK_FK, POLE = "IK_FK", "pole_vector"  # 1 is FK; 1 uses the pole
 _SUFFIX = re.compile(r"([._-][LRlr])?(\.\d+)?$")
 
+NO_LAG_LIMIT = math.pi - 1e-3  # radians; a half turn, as single precision stores it
+COINCIDENT = 1e-3  # share of a control's length; a bone that starts this near starts with it
+
 
 def originals(skeleton: Skeleton) -> dict[int, int]:
-    """The ORG bone of each DEF bone that has one. Empty unless Rigify made the rig."""
+    """Map each DEF bone to its ORG bone, if it has one. Empty unless Rigify made the rig."""
     if "torso" not in skeleton.names:
         return {}
     index = {name: bone for bone, name in enumerate(skeleton.names)}
@@ -31,7 +34,10 @@ def originals(skeleton: Skeleton) -> dict[int, int]:
 
 
 def find_anatomy(whole: Skeleton) -> Anatomy | None:
-    """One DEF bone for each joint. The rig itself bends the neck and twists the limbs."""
+    """Find a Rigify rig's body, with one DEF bone for each joint; None for any other rig.
+
+    The rig itself bends the neck and twists the limbs.
+    """
     if not (twins := originals(whole)):
         return None
     root = _bone(whole, "root")
@@ -56,13 +62,13 @@ def find_anatomy(whole: Skeleton) -> Anatomy | None:
 
 
 def body_clip(clip: Clip) -> Clip:
-    """Of a Rigify rig, its body alone. Any other clip comes back as it is."""
+    """Return the motion of a Rigify rig's body alone. Any other clip comes back as it is."""
     anatomy = find_anatomy(clip.skeleton)
     return anatomy.clip(clip) if anatomy else clip
 
 
 def named_controls(rig: Mechanism, body: Anatomy) -> dict[int, int]:
-    """By bone of the body, where its constraints would lead to a tweak or to nothing."""
+    """Map bones of the body to controls by name, where constraints lead to a tweak or nowhere."""
     whole, found = rig.skeleton, {}
     neck = _neck(whole, originals(whole))[:1]
     for number, (bone, twin) in enumerate(zip(body.bones, body.led_by, strict=True)):
@@ -74,8 +80,8 @@ def named_controls(rig: Mechanism, body: Anatomy) -> dict[int, int]:
     return found
 
 
-def torso_goal(rig: Mechanism, body: Anatomy, controls: dict[int, int]) -> dict[int, Goal]:
-    """It turns with the hips, and holds the joint that both halves of the spine start from."""
+def torso_binding(rig: Mechanism, body: Anatomy, controls: dict[int, int]) -> dict[int, Binding]:
+    """Bind the torso control to rotate with the hips and hold the joint where the spine divides."""
     whole, torso = rig.skeleton, _bone(rig.skeleton, "torso")
     carried = [b for b in body.skeleton.order if torso in whole.above(body.led_by[b])]
     if not carried:
@@ -86,13 +92,18 @@ def torso_goal(rig: Mechanism, body: Anatomy, controls: dict[int, int]) -> dict[
         if next((b for b in whole.above(control) if b not in rig.reserved), -1) == torso
     ]
     leader, pivot = (*pivots, (carried[0], torso))[0]
-    return {torso: Goal(Turn(carried[0]), Place(leader, whole.heads[pivot], whole.heads[pivot]))}
+    return {
+        torso: Binding(
+            RotationBinding(carried[0]),
+            PositionBinding(leader, whole.heads[pivot], whole.heads[pivot]),
+        )
+    }
 
 
-def tweak_goals(
-    rig: Mechanism, body: Anatomy, controls: Mapping[int, Goal], lag: float
-) -> dict[int, Goal]:
-    """For the tweaks at shoulders and hips, and at the elbows and knees that poles bend."""
+def tweak_bindings(
+    rig: Mechanism, body: Anatomy, controls: Mapping[int, Binding], lag: float
+) -> dict[int, Binding]:
+    """Bind the tweaks at shoulders and hips, and at the elbows and knees that poles bend."""
     whole, found = rig.skeleton, {}
 
     def tweak_of(joint: int) -> int:
@@ -101,17 +112,22 @@ def tweak_goals(
 
     switched = {bone for each in rig.switches if each.name == IK_FK for bone in each.drives}
     for joint, twin in enumerate(body.led_by):
-        if twin in switched and whole.parents[twin] not in switched and lag < math.pi - 1e-3:
+        if twin in switched and whole.parents[twin] not in switched and lag < NO_LAG_LIMIT:
             tweak = tweak_of(joint)
-            found[tweak] = Goal(tweak=Roll(joint, whole.heads[tweak], whole.axes[tweak][:, 1], lag))
-    for plane in (goal.place.leader for goal in controls.values() if goal.place):
-        if isinstance(plane, Plane) and plane.hinge is not None and len(plane.leaders) == 2:
-            found[tweak_of(plane.leaders[1])] = Goal(tweak=BackBend(plane))
-    return {tweak: goal for tweak, goal in found.items() if tweak >= 0}
+            found[tweak] = Binding(
+                tweak=Roll(joint, whole.heads[tweak], whole.axes[tweak][:, 1], lag)
+            )
+    for plane in (binding.position.leader for binding in controls.values() if binding.position):
+        if isinstance(plane, LimbPlane) and plane.hinge is not None and len(plane.leaders) == 2:
+            found[tweak_of(plane.leaders[1])] = Binding(tweak=BackBend(plane))
+    return {tweak: binding for tweak, binding in found.items() if tweak >= 0}
 
 
 def limb_switches(switches: Iterable[Switch], mode: str, keep: bool) -> dict[Switch, float]:
-    """The values for a `mode`. If that is AUTO, `keep` leaves each limb on the side it is on."""
+    """Return the values of the IK/FK and pole switches for a `mode`: IK, FK or AUTO.
+
+    AUTO gives IK legs and FK arms, or with `keep` leaves each limb as it is.
+    """
     switches, found = list(switches), {}
     for switch in (each for each in switches if each.name == IK_FK):
         is_arm = names.parse(switch.bone).part in ("upper_arm", "arm", "shoulder")
@@ -127,13 +143,13 @@ def _bone(skeleton: Skeleton, name: str) -> int:
 
 
 def _neck(whole: Skeleton, twins: dict[int, int]) -> tuple[int, ...]:
-    """The DEF bones from the neck control up to the head control."""
+    """Return the DEF bones from the neck control up to the head control."""
     ends = []
     for control in (_bone(whole, "neck"), _bone(whole, "head")):
         if control < 0:
             return ()
         along = vec.unit(whole.tails[control] - whole.heads[control])
-        near = 1e-3 * vec.norm(whole.tails[control] - whole.heads[control])
+        near = COINCIDENT * vec.norm(whole.tails[control] - whole.heads[control])
         there = [b for b in twins if vec.norm(whole.heads[b] - whole.heads[control]) < near]
         if not there:
             return ()

@@ -1,1 +1,1 @@
-"""File formats, from text or bytes to arrays and back."""
+"""File formats, from text to arrays and back."""

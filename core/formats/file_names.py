@@ -8,15 +8,15 @@ _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 
 def cleaned(name: str) -> str:
-    """One part of a path, which is neither hidden nor a way out of its folder. It may be empty."""
+    """Make a name safe as one part of a path: not hidden, and no way out. It may end up empty."""
     return _FORBIDDEN.sub("_", name).strip(". ")
 
 
 def unreserved(name: str) -> str:
-    """Windows keeps some names for devices, whatever their suffix."""
+    """Prefix a name that Windows keeps for a device, whatever its suffix."""
     return f"_{name}" if _DEVICES.match(name) else name
 
 
 def folded(name: str) -> str:
-    """Some file systems ignore case, and how an accent is spelled."""
+    """Return a key that is equal for names that differ only in case or in how accents are coded."""
     return unicodedata.normalize("NFC", name).casefold()

@@ -1,4 +1,4 @@
-"""What must be known of a glTF file before Blender's importer is given it."""
+"""Inspect a glTF file before Blender's importer is given it."""
 
 import json
 import struct
@@ -12,6 +12,9 @@ from ..errors import PosewrightError
 _WIDTHS = {"VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT2": 4, "MAT3": 9, "MAT4": 16}
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
 _USUAL_RATE = 30.0
+_RATE_RANGE = (20, 1000)  # frames a second; keys at any other spacing are not samples
+_NTSC_RATES = (23.98, 29.97, 59.94)
+_NODES_ABOVE_BONES = 8  # the armature and its parents are nodes too, and are not counted as depth
 
 
 def read_json(file: BinaryIO, size: int) -> tuple[bytes, bool]:
@@ -43,7 +46,10 @@ def parse_document(text: str) -> dict[str, Any]:
 
 
 def check_limits(document: dict[str, Any]) -> None:
-    """An accessor needs no data behind it, so a tiny file can ask for any amount of memory."""
+    """Refuse a document that is too large or too deep.
+
+    An accessor needs no data behind it, so a tiny file can ask for any amount of memory.
+    """
     try:
         _check_accessors(document.get("accessors") or [])
         _check_nodes(document.get("nodes") or [])
@@ -55,7 +61,7 @@ def check_limits(document: dict[str, Any]) -> None:
 
 
 def buffer_files(document: dict[str, Any]) -> list[str]:
-    """The URIs of the data that is kept in other files."""
+    """Return the URIs of the data that is kept in other files."""
     with suppress(*_MISSHAPEN):
         uris = [buffer.get("uri") for buffer in document["buffers"]]
         return [uri for uri in uris if uri and not uri.startswith("data:")]
@@ -63,13 +69,14 @@ def buffer_files(document: dict[str, Any]) -> list[str]:
 
 
 def frame_rate(document: dict[str, Any]) -> float:
-    """The rate that the animations were sampled at, or 30 if their keys are sparse."""
+    """Return the rate that the animations were sampled at, or 30 if their keys are sparse."""
     rates: Counter[float] = Counter()
     for times in _times(document):
         with suppress(*_MISSHAPEN):
             if times["count"] > 2:
                 rates[round((times["count"] - 1) / (times["max"][0] - times["min"][0]), 2)] += 1
-    steady = [r for r in rates if 20 <= r <= 1000 and (r % 1 == 0 or r in (23.98, 29.97, 59.94))]
+    lowest, highest = _RATE_RANGE
+    steady = [r for r in rates if lowest <= r <= highest and (r % 1 == 0 or r in _NTSC_RATES)]
     return float(max(steady, key=lambda rate: (rates[rate], rate), default=_USUAL_RATE))
 
 
@@ -102,7 +109,7 @@ def _check_nodes(nodes: list[Any]) -> None:
     tree = all(count == 1 and child >= 0 for child, count in parented.items())
     while tree and level:
         depth, reached = depth + 1, reached + len(level)
-        limits.check_depth("it", depth - 8)  # the armature and its parents are nodes too
+        limits.check_depth("it", depth - _NODES_ABOVE_BONES)
         level = [child for node in level for child in children[node]]
     if reached != len(nodes):
         raise PosewrightError("its nodes form a loop, or share a child. Export it again.")

@@ -17,6 +17,9 @@ _SLIPS = {  # what people type, by the text around the place where parsing stops
     r"\0\s*\Z": "It is cut off: copy it again.",
 }
 
+LARGEST = 1e30  # Blender keeps single precision, in which a larger number soon overflows
+_CONTEXT = 200  # characters on each side of a syntax error that are searched for a known slip
+
 
 def load_document(source: str, kind: str, version: int, keys: Collection[str]) -> dict[str, Any]:
     """Parse a file of ours, and check its format, its version and its top-level keys.
@@ -43,7 +46,8 @@ def _parse(source: str) -> Any:
             source, object_pairs_hook=_checked_object, parse_constant=_refuse_constant
         )
     except json.JSONDecodeError as error:
-        around = f"{source[max(error.pos - 200, 0) : error.pos]}\0{source[error.pos :][:200]}"
+        before = source[max(error.pos - _CONTEXT, 0) : error.pos]
+        around = f"{before}\0{source[error.pos : error.pos + _CONTEXT]}"
         mends = (mend for slip, mend in _SLIPS.items() if re.search(slip, around))
         raise PosewrightError(
             f"line {error.lineno} is not valid JSON ({error.msg.removesuffix(' at')}). "
@@ -79,6 +83,7 @@ def _check_names(values: list[Any]) -> None:
 
 
 def table(value: Any, where: str, known: Collection[str] | None = None) -> dict[str, Any]:
+    """Check that a value is an object, with only `known` keys. `where` names it in a message."""
     if not isinstance(value, dict):
         raise PosewrightError(f"{where} must be an object in braces.")
     for key in value:
@@ -101,9 +106,11 @@ def text(value: Any, where: str) -> str:
 
 
 def numbers(value: Any, where: str, count: int) -> list[float]:
+    """Check that a value is a list of `count` finite numbers."""
     fits = isinstance(value, list | tuple) and len(value) == count
     if not (
-        fits and all(type(x) in (int, float) and abs(x) < 1e30 and math.isfinite(x) for x in value)
+        fits
+        and all(type(x) in (int, float) and abs(x) < LARGEST and math.isfinite(x) for x in value)
     ):
         raise PosewrightError(
             f"{where} must be {'a number' if count == 1 else f'{count} numbers'}."

@@ -1,4 +1,4 @@
-"""Pose drivers as JSON. Angles are radians."""
+"""Read and write pose drivers as JSON. Angles are radians."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +16,7 @@ FORMAT, VERSION = "posewright-drivers", 1
 
 
 def dumps(drivers: Sequence[Driver], owner: Callable[[Output], dict[str, str]]) -> str:
-    """`owner` names an output's mesh or datablock."""
+    """Write drivers as JSON. `owner` gives the keys that name an output's mesh or datablock."""
 
     def output(each: Output) -> dict[str, Any]:
         place = (
@@ -54,7 +54,7 @@ def dumps(drivers: Sequence[Driver], owner: Callable[[Output], dict[str, str]]) 
 
 
 def plain(values: Transform) -> dict[str, Any]:
-    """Only what is not at rest."""
+    """Return the parts of a transform that are not at rest, as plain data."""
     return {k: v for k, v in asdict(values).items() if v != getattr(Transform(), k)}
 
 
@@ -69,7 +69,7 @@ def read_bones(value: Any, where: str) -> dict[str, Transform]:
 
 
 def loads(source: str, find: Callable[[dict[str, Any]], Any]) -> list[Driver]:
-    """`find` looks up what `owner` named."""
+    """Read drivers from JSON. `find` looks up the owner that an output's row names."""
     rows = items(load_document(source, FORMAT, VERSION, ["drivers"]).get("drivers"), "'drivers'")
     return [_driver(row, number, find) for number, row in enumerate(rows, 1)]
 
@@ -127,6 +127,7 @@ def _target(row: Any, driver: str, find: Callable[[dict[str, Any]], Any]) -> Tar
 
 
 def read_curve(points: Sequence[Any], where: str) -> list[tuple[float, float]]:
+    """Check the points of a target's curve. `where` names the target in a message."""
     found = [numbers(each, f"Each point on the curve of {where}", 2) for each in points]
     if not all(0 <= value <= 1 for point in found for value in point):
         raise PosewrightError(f"The curve of {where} must stay between 0 and 1.")

@@ -16,31 +16,35 @@ Triple: TypeAlias = tuple[float, float, float]
 
 @dataclass(frozen=True)
 class Transform:
+    """A bone's location, rotation in radians and scale, in its own rest space."""
+
     location: Triple = (0.0, 0.0, 0.0)
     rotation: Triple = (0.0, 0.0, 0.0)
     scale: Triple = (1.0, 1.0, 1.0)
 
     @classmethod
-    def of(cls, location: Any, turn: Array, scale: Any = (1, 1, 1)) -> "Transform":
-        angles = quat.to_nearest_euler(turn, "XYZ", np.zeros(3))
+    def of(cls, location: Any, quaternion: Array, scale: Any = (1, 1, 1)) -> "Transform":
+        """Make a transform from a quaternion, with the Euler angles that are nearest to zero."""
+        angles = quat.to_nearest_euler(quaternion, "XYZ", np.zeros(3))
         return cls(*(triple(each) for each in (location, angles, scale)))
 
     @property
-    def turn(self) -> Array:
+    def quaternion(self) -> Array:
         return quat.from_euler(np.array(self.rotation), "XYZ")
 
     @property
     def change(self) -> Array:
-        """Its nine values, less those at rest."""
+        """Return location, rotation and scale as differences from rest, (9,)."""
         return np.concatenate([self.location, self.rotation, np.subtract(self.scale, 1)])
 
-    def then(self, change: Array) -> "Transform":
-        """With a driver's change on top."""
-        turn = quat.mul(self.turn, quat.from_euler(change[3:6], "XYZ"))
-        return Transform.of(self.location + change[:3], turn, self.scale * (1 + change[6:]))
+    def with_change(self, change: Array) -> "Transform":
+        """Return this transform with a driver's (9,) change on top."""
+        quaternion = quat.mul(self.quaternion, quat.from_euler(change[3:6], "XYZ"))
+        return Transform.of(self.location + change[:3], quaternion, self.scale * (1 + change[6:]))
 
 
 def unused(name: str, taken: Sequence[str]) -> str:
+    """Return `name`, numbered as Blender does if it is taken."""
     numbered = (f"{name}.{number:03}" for number in range(1, len(taken) + 1))
     return next(each for each in (name, *numbered) if each not in taken)
 
@@ -64,6 +68,8 @@ class Output:
 
 @dataclass(frozen=True)
 class Target:
+    """One pose of the source bones, and what the driver does at that pose."""
+
     name: str
     sources: Sequence[Transform]  # one for each source bone
     outputs: Sequence[Output] = ()
@@ -75,6 +81,8 @@ class Target:
 
 @dataclass(frozen=True)
 class Driver:
+    """Source bones, and the targets whose weights they set."""
+
     name: str
     sources: Sequence[str]
     settings: DriverSettings = field(default_factory=DriverSettings)
@@ -91,7 +99,7 @@ class Driver:
         return names.index(name)
 
     def bone_changes(self) -> dict[str, Array]:
-        """For each driven bone, (targets, 9)."""
+        """Return the change of each driven bone at each target, (targets, 9), by name."""
         names = dict.fromkeys(bone for target in self.targets for bone in target.bones)
         return {
             bone: np.array([each.bones.get(bone, Transform()).change for each in self.targets])

@@ -17,6 +17,9 @@ from .solver import Solver, axis_first
 
 LONGEST = 255  # Blender cuts a longer expression short without a word
 CURVE_SPAN = 100  # keys on a driver's curve merge if they are close, so its X is stretched
+MIN_COEFFICIENT = 1e-12  # a smaller term is rounding, and would only lengthen a sum
+MIN_CHANGE = 1e-7  # a target that changes an output by less needs no nodes for it
+TERMS_PER_SUM = 12  # with their coefficients, this many always fit in one expression
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,10 @@ class Node:
 
     @cached_property
     def depth(self) -> int:
-        """Values at one depth share an array, as no element of an array may feed another."""
+        """Return how many nodes deep the inputs go.
+
+        Values at one depth share an array, as no element of an array may feed another.
+        """
         return max((each.depth + 1 for each in self.inputs if isinstance(each, Node)), default=0)
 
 
@@ -57,19 +63,23 @@ def _sum(coefficients: Iterable[float], digits: int) -> str:
 
 
 def linear(terms: Iterable[tuple[float, Input]], around: str = "{}", offset: float = 0.0) -> Node:
-    """A weighted sum inside the expression `around`, with partial sums if it would be too long."""
-    rows = [(float(value), each) for value, each in terms if abs(value) > 1e-12]
+    """Make a weighted sum inside the expression `around`, split up if it would be too long."""
+    rows = [(float(value), each) for value, each in terms if abs(value) > MIN_COEFFICIENT]
     constant = f"{offset:+.9g}" if offset or not rows else ""
     text = around.format((_sum((value for value, _ in rows), 10) + constant).removeprefix("+"))
     if len(text) <= LONGEST and len(rows) <= len(ascii_letters):
         return Node(text, [each for _, each in rows])
-    size = 12 if any(value != 1 for value, _ in rows) else len(ascii_letters)
+    size = TERMS_PER_SUM if any(value != 1 for value, _ in rows) else len(ascii_letters)
     parts = [(1.0, linear(rows[first : first + size])) for first in range(0, len(rows), size)]
     return linear(parts, around, offset)
 
 
 class Network:
-    """`frames` are each source bone's rest in the eval-space bone: rotations and locations."""
+    """The expressions that compute one driver's weights and outputs.
+
+    `frames` holds each source bone's rest in the eval-space bone: rotations, (bones, 4), and
+    locations, (bones, 3). `solo` is a target to hold at full weight.
+    """
 
     def __init__(
         self, solver: Solver, frames: tuple[Array, Array] | None, solo: int | None
@@ -82,8 +92,8 @@ class Network:
         self._weight = cache(self._make_weight)
 
     def output(self, changes: Array, rest: float) -> Node:
-        """`rest`, plus each target's change times its weight."""
-        used = np.flatnonzero(np.abs(changes) > 1e-7).tolist()
+        """Make the node for `rest` plus each target's change, (targets,), times its weight."""
+        used = np.flatnonzero(np.abs(changes) > MIN_CHANGE).tolist()
         if self._solo is not None or not used:
             # The variable does nothing but mark the driver as ours.
             value = rest + (0.0 if self._solo is None else changes[self._solo])
@@ -100,8 +110,12 @@ class Network:
         return Node("0")
 
     def _make_source(self, bone: int) -> list[Input]:
-        name, turns = self._driver.sources[bone], self._solver.turns
-        kinds = [f"ROT_{axis}" for axis in "WXYZ"] if turns else [f"LOC_{axis}" for axis in "XYZ"]
+        name, reads_rotation = self._driver.sources[bone], self._solver.reads_rotation
+        kinds = (
+            [f"ROT_{axis}" for axis in "WXYZ"]
+            if reads_rotation
+            else [f"LOC_{axis}" for axis in "XYZ"]
+        )
         if self._frames is None:
             own: list[Input] = [Channel(name, kind) for kind in kinds]
             return own if self._solver.rests is None else _times(self._solver.rests[bone], own)
@@ -110,7 +124,7 @@ class Network:
             [Channel(name, kind, True) for kind in kinds],
             (x[bone] for x in self._frames),
         )
-        if turns:
+        if reads_rotation:
             texts = "a*e+b*f+c*g+d*h", "a*f-b*e-c*h+d*g", "a*g+b*h-c*e-d*f", "a*h-b*g+c*f-d*e"
             return _times(quat.inverse(rest), [Node(text, [*space, *world]) for text in texts])
         others = [Channel(self._driver.eval_bone, kind, True) for kind in (*kinds, "SCALE_AVG")]
@@ -128,7 +142,7 @@ class Network:
 
     def _make_features(self, bone: int, distance: str) -> list[Input]:
         values = self._source(bone)
-        if not self._solver.turns:
+        if not self._solver.reads_rotation:
             return values
         w, a, b, c = (values[index] for index in axis_first(self._settings.twist_axis))
         if distance == "TWIST_ANGLE":
@@ -197,18 +211,20 @@ class Network:
 
     def _make_weight(self, index: int) -> Node:
         gain, plain = self._driver.targets[index].settings.gain, self._settings.normalize == "NONE"
-        text = "a" + "*b" * (not plain) + f"*{gain:.9g}" * (gain != 1)
+        text = "a" if plain else "a*b"
+        if gain != 1:
+            text += f"*{gain:.9g}"
         inputs = [self._share(index)] if plain else [self._share(index), self._factor]
         return Node(f"{text} if {text}>{self._settings.threshold:.9g} else 0", inputs)
 
 
 def _times(constant: Array, values: Sequence[Input]) -> list[Input]:
-    """The quaternion `constant` times the one in `values`."""
+    """Make the nodes that multiply the quaternion `constant` by the one in `values`."""
     return [linear(zip(row, values, strict=True)) for row in quat.mul(constant, np.eye(4)).T]
 
 
 def inner_nodes(outputs: Iterable[Node]) -> dict[Node, tuple[int, int]]:
-    """Every node that the outputs depend on, with its depth and its place at that depth."""
+    """Return every node that the outputs depend on, with its depth and index at that depth."""
     places: dict[Node, tuple[int, int]] = {}
     counts: dict[int, int] = {}
     waiting = [each for node in outputs for each in node.inputs]

@@ -1,4 +1,4 @@
-"""What a pose's action cannot hold in its curves, as JSON for one of its custom properties."""
+"""Store what a pose's action cannot hold in its curves, as JSON in a custom property."""
 
 import json
 from dataclasses import replace
@@ -14,6 +14,7 @@ VERSION = 1
 
 
 def dumps(pose: Pose, catalog: str = "") -> str:
+    """Write a pose's shape keys, Euler orders, catalog and the rest pose of its rig."""
     data: dict[str, Any] = {
         "version": VERSION,
         "start": pose.start,
@@ -44,7 +45,9 @@ def dumps(pose: Pose, catalog: str = "") -> str:
 
 
 def read(text: object, name: str) -> dict[str, Any]:
-    """Nothing, for a pose that Blender made."""
+    """Parse the property of the pose called `name`. A pose that Blender made has none, and gives
+    {}.
+    """
     if text is None:
         return {}
     try:
@@ -60,6 +63,7 @@ def read(text: object, name: str) -> dict[str, Any]:
 
 
 def completed(pose: Pose, data: dict[str, Any], name: str) -> Pose:
+    """Add what `read` returned to a pose that was read from the action's curves."""
     try:
         shapes = {
             mesh: {key: np.array(values, float)[: len(pose), None] for key, values in keys.items()}

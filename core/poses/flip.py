@@ -14,6 +14,9 @@ from .model import REST, Pose, Values, filled
 
 _ORDERS = np.array(list(permutations(range(3))))
 
+MIN_NEW_ANGLE = 1e-4  # radians; less is rounding, and must not key an axis that the pose leaves out
+MIN_COUPLING = 1e-3  # a smaller entry in a change of axes is rounding, for the same reason
+
 
 @dataclass(frozen=True, eq=False)
 class Flipper:
@@ -27,7 +30,7 @@ class Flipper:
     shape_keys: Collection[str]
 
     def partner(self, name: str) -> str:
-        """The bone that gets this one's values."""
+        """Return the name of the bone that gets this bone's values."""
         return self._partner(name)[0]
 
     def _partner(self, name: str) -> tuple[str, str]:
@@ -39,6 +42,7 @@ class Flipper:
         return name if rule == "SKIP" else skeleton.names[other], rule
 
     def flip(self, pose: Pose) -> Pose:
+        """Return the mirror image of a pose, with its properties and shape keys swapped too."""
         bones, orders = {}, {}
         for name, values in pose.bones.items():
             other, rule = self._partner(name)
@@ -56,7 +60,7 @@ class Flipper:
         return replace(pose, bones=bones, orders=orders, others=others, shapes=shapes)
 
     def _renamed(self, bone: str | None, values: Values) -> Values:
-        """Properties and constraints with a side in their names go to the other side."""
+        """Move properties and constraints with a side in their names to the other side."""
         result = {}
         for path, each in values.items():
             other = names.opposite_path(path)
@@ -64,6 +68,7 @@ class Flipper:
         return result
 
     def _mirrored(self, name: str, other: str, values: Values, order: str) -> Values:
+        """Reflect one bone's channels into the axes of the bone `other`."""
         skeleton = self.mirror.skeleton
         bones = skeleton.index(name), skeleton.index(other)
         change = self.mirror.axes_change(*bones)
@@ -74,20 +79,22 @@ class Flipper:
         nearest = _ORDERS[np.abs(change)[np.arange(3), _ORDERS].sum(axis=1).argmax()]
         matrices = {
             ".location": self.mirror.axes_change(*spaces),
-            ".rotation_quaternion": _after_first(-change),  # an axis of rotation reflects reversed
-            ".rotation_axis_angle": _after_first(-change),
+            ".rotation_quaternion": _on_last_three(
+                -change
+            ),  # an axis of rotation reflects reversed
+            ".rotation_axis_angle": _on_last_three(-change),
             ".rotation_euler": -change,
             **dict.fromkeys((".scale", ".bbone_scalein", ".bbone_scaleout"), np.eye(3)[nearest]),
             **dict.fromkeys((".bbone_rollin", ".bbone_rollout"), -np.sign(change[1:2, 1:2])),
         }
         found = {p: _mapped(values[p], m, REST[p]) for p, m in matrices.items() if p in values}
         if (angles := values.get(".rotation_euler")) is not None:
-            # Mapping the angles is exact only between square axes, but it keeps their windings.
+            # Mapping the angles is exact only between aligned axes, but it keeps their windings.
             hint = found[".rotation_euler"]
-            turn = quat.from_euler(filled(angles, 0.0), order) @ _after_first(-change).T
-            exact = quat.to_nearest_euler(turn, order, filled(hint, 0.0))
+            rotation = quat.from_euler(filled(angles, 0.0), order) @ _on_last_three(-change).T
+            exact = quat.to_nearest_euler(rotation, order, filled(hint, 0.0))
             found[".rotation_euler"] = np.where(
-                np.isnan(hint) & (np.abs(exact) < 1e-4), hint, exact
+                np.isnan(hint) & (np.abs(exact) < MIN_NEW_ANGLE), hint, exact
             )
         for end in ("in", "out"):
             paths = [f".bbone_curve{end}{axis}" for axis in "xz"]
@@ -98,13 +105,14 @@ class Flipper:
         return found
 
 
-def _after_first(matrix: Array) -> Array:
+def _on_last_three(matrix: Array) -> Array:
+    """Extend a (3, 3) matrix to act on wxyz or on angle and axis, leaving the first as it is."""
     result = np.eye(4)
     result[1:, 1:] = matrix
     return result
 
 
 def _mapped(values: Array, matrix: Array, rest: tuple[float, ...]) -> Array:
-    """A part that no known value reaches stays unknown."""
-    known = ~np.isnan(values) @ np.abs(matrix).T > 1e-3
+    """Apply a matrix to values that may be NaN. A part that no known value reaches stays NaN."""
+    known = ~np.isnan(values) @ np.abs(matrix).T > MIN_COUPLING
     return np.where(known, filled(values, rest) @ matrix.T, np.nan)

@@ -12,14 +12,20 @@ from ..math import quat, rotation_modes, vec
 from ..math.vec import Array
 from .model import filled
 
+MIN_SCALE = 1e-9  # a reference scale below this cannot be divided by, and counts as one
+
 
 class Mix(Protocol):
+    """Values that go from `start` at a factor of 0 to a goal at 1, and beyond at other factors."""
+
     start: Array
 
     def at(self, factor: float) -> Array: ...
 
 
-class Linear:
+class LinearMix:
+    """Interpolates numbers in a straight line, within `limits` if there are any."""
+
     def __init__(
         self,
         start: Array,
@@ -35,23 +41,23 @@ class Linear:
         return values if self._limits is None else np.clip(values, *self._limits)
 
 
-def scale_mix(start: Array, goal: Array, reference: Array | None) -> Linear:
-    """Adding a scale multiplies by it."""
+def scale_mix(start: Array, goal: Array, reference: Array | None) -> LinearMix:
+    """Mix scales. Adding a scale to another multiplies by it."""
     if reference is None:
-        return Linear(start, goal)
-    return Linear(start, start * goal / np.where(np.abs(reference) > 1e-9, reference, 1.0))
+        return LinearMix(start, goal)
+    return LinearMix(start, start * goal / np.where(np.abs(reference) > MIN_SCALE, reference, 1.0))
 
 
 def slider_mix(start: Array, goal: Array, reference: Array | None, low: float, high: float) -> Mix:
-    """One that runs from 0 to 1, as an IK switch does, is not pushed out of that range."""
+    """Mix a property. One that stays within 0 to 1, as an IK switch does, is kept within that."""
     ends = np.stack(np.broadcast_arrays(start, filled(goal, start)))
     unit = (ends.min(axis=0) >= 0) & (ends.max(axis=0) <= 1)
     limits = np.where(unit, max(low, 0.0), low), np.where(unit, min(high, 1.0), high)
-    return Linear(start, goal, reference, limits)
+    return LinearMix(start, goal, reference, limits)
 
 
-class Switch:
-    """Whole numbers and toggles, which change all at once half way and are never summed."""
+class StepMix:
+    """Switches whole numbers and toggles all at once half way, and never sums them."""
 
     def __init__(self, start: Array, goal: Array, reference: Array | None) -> None:
         self.start = start
@@ -61,12 +67,12 @@ class Switch:
         return self._end if factor >= 0.5 else self.start
 
 
-class Turn:
-    """Rotations in one mode, along the shortest arc.
+class RotationMix:
+    """Interpolates rotations along the shortest arc, giving values in one rotation mode.
 
     `goal` and `reference` are quaternions. `exact` has the values to end on, where the pose has
-    them in this mode. `locks` are (..., 4) for W, X, Y and Z; `by_euler` says where a quaternion or
-    an axis is locked as XYZ angles.
+    them in this mode. `locks` is (..., 4) for W, X, Y and Z, and `by_euler` says where a quaternion
+    or an axis is locked as XYZ angles.
     """
 
     def __init__(
@@ -81,12 +87,12 @@ class Turn:
     ) -> None:
         self.mode, self.start = mode, start
         self._from = rotation_modes.decode(start, mode)
-        turn = quat.to_rotvec(
+        rotvec = quat.to_rotvec(
             quat.mul(quat.inverse(self._from if reference is None else reference), goal)
         )
-        self._angle = vec.norm(turn)[..., None]
-        # The rotation half a turn along the same arc, so that a step is one sine and one cosine.
-        self._across = quat.mul(self._from, quat.from_axis_angle(vec.unit(turn), np.pi))
+        self._angle = vec.norm(rotvec)[..., None]
+        # The rotation 180° along the same arc, so that a step is one sine and one cosine.
+        self._across = quat.mul(self._from, quat.from_axis_angle(vec.unit(rotvec), np.pi))
         self._exact = exact if reference is None else exact * np.nan
         self._angle_locks = locks[..., 1:] & by_euler[..., None] & (len(mode) > 3)
         self._locks = locks[..., 1:] if len(mode) == 3 else locks & ~by_euler[..., None]
@@ -96,16 +102,17 @@ class Turn:
         if factor == 0:
             return self.start
         half = self._angle * (factor / 2)
-        turns = self._from * np.cos(half) + self._across * np.sin(half)
+        rotations = self._from * np.cos(half) + self._across * np.sin(half)
         exact = self._exact
         if self._angle_locks.any():
             had = quat.to_euler(self._from, "XYZ")
-            angles = np.where(self._angle_locks, had, quat.to_nearest_euler(turns, "XYZ", had))
-            turns = quat.from_euler(angles, "XYZ")
+            angles = np.where(self._angle_locks, had, quat.to_nearest_euler(rotations, "XYZ", had))
+            rotations = quat.from_euler(angles, "XYZ")
             exact = np.where(self._angle_locks.any(axis=-1, keepdims=True), np.nan, exact)
-        values = rotation_modes.encode_near(turns, self.mode, self.start)
+        values = rotation_modes.encode_near(rotations, self.mode, self.start)
         if len(values) > 1:  # frames of a snippet, which must also follow on from one another
             values = np.stack(
-                [rotation_modes.encode(each, self.mode) for each in turns.swapaxes(0, 1)], axis=1
+                [rotation_modes.encode(each, self.mode) for each in rotations.swapaxes(0, 1)],
+                axis=1,
             )
         return np.where(self._locks, self.start, filled(exact, values) if factor == 1 else values)

@@ -31,6 +31,8 @@ REST: dict[str, tuple[float, ...]] = {
 
 @dataclass(frozen=True, eq=False)
 class Pose:
+    """The channel values of some bones, with any shape keys and object properties."""
+
     bones: Mapping[str, Values]
     others: Values = field(default_factory=dict)  # the object's own, by whole data path
     shapes: Mapping[str, Values] = field(default_factory=dict)  # by mesh and shape key
@@ -53,7 +55,7 @@ class Pose:
         return replace(self, bones=bones, others=first(self.others), shapes=shapes)
 
     def only(self, bones: Collection[str]) -> "Pose":
-        """What belongs to no bone goes along only if every bone does."""
+        """Keep only these bones. What belongs to no bone is kept only if every bone is."""
         kept = {name: values for name, values in self.bones.items() if name in bones}
         return (
             self
@@ -62,7 +64,7 @@ class Pose:
         )
 
     def rotation(self, bone: str, mode: str) -> tuple[str, Array] | None:
-        """The bone's rotation mode in the pose, and its values. `mode` is the likeliest one."""
+        """Return the bone's rotation mode in the pose and its values, preferring `mode`."""
         values = self.bones[bone]
         order = self.orders.get(bone, mode if len(mode) == 3 else "XYZ")
         modes = dict(zip(ROTATIONS, ("QUATERNION", order, "AXIS_ANGLE"), strict=True))
@@ -71,4 +73,5 @@ class Pose:
 
 
 def filled(values: Array, fallback: Array | tuple[float, ...] | float) -> Array:
+    """Replace NaN with `fallback`."""
     return np.where(np.isnan(values), fallback, values)

@@ -38,7 +38,9 @@ def radius_text(item: Any) -> str:
     """Return the radius that is in use as text, or "" if the driver is broken."""
     with suppress(PosewrightError):
         solver = solver_for(item.id_data, definition(handle(item)))
-        return f"{np.degrees(solver.radius):.0f}°" if solver.turns else f"{solver.radius:.3g}"
+        return (
+            f"{np.degrees(solver.radius):.0f}°" if solver.reads_rotation else f"{solver.radius:.3g}"
+        )
     return ""
 
 
@@ -70,7 +72,7 @@ def cones(item: Any) -> list[Cone]:
         for index, target in enumerate(driver.targets):
             if target.settings.hidden:
                 continue
-            if not solver.turns:
+            if not solver.reads_rotation:
                 angle = _TRANSLATION_CONE
             elif solver.additive:
                 angle = min(solver.kernel_of(target)[1], _WIDEST_CONE)
@@ -86,8 +88,8 @@ def _placed_axis(
 ) -> tuple[Array, Array]:
     """Return the world start and direction of a source bone's axis when it is at `source`."""
     axis = vec.AXES[solver.driver.settings.twist_axis]
-    if solver.turns:
-        start, along = np.zeros(3), quat.rotate(source.turn, axis)
+    if solver.reads_rotation:
+        start, along = np.zeros(3), quat.rotate(source.quaternion, axis)
     else:
         start, along = np.array(source.location), _TRANSLATION_AXIS * axis
     return affine.transform(world, start), world[:3, :3] @ along * length

@@ -101,7 +101,9 @@ def _sampled(
             pose = {bone: rig_state.channels_of(rig.pose.bones[bone]) for bone in bones}
             for solver, changes in solvers:
                 weights = solver.weights(solver.values(rig_state.read_sources(rig, solver.driver)))
-                pose |= {bone: pose[bone].then(weights @ each) for bone, each in changes.items()}
+                pose |= {
+                    bone: pose[bone].with_change(weights @ each) for bone, each in changes.items()
+                }
             poses.append(pose)
     tracks: dict[Any, list[Track]] = {}
     for place, column in zip(places, np.array(values).T, strict=True):
@@ -113,7 +115,7 @@ def _sampled(
         channels = {
             "location": np.array([each.location for each in own]),
             rotation_modes.channel(mode): rotation_modes.encode(
-                np.array([each.turn for each in own]), mode
+                np.array([each.quaternion for each in own]), mode
             ),
             "scale": np.array([each.scale for each in own]),
         }

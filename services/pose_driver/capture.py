@@ -37,7 +37,8 @@ def capture_target(
         weights = np.array([float(each.name == solo) for each in driver.targets])
     driven = {bone: rig_state.channels_of(rig.pose.bones[bone]) for bone in bones}
     driven = {
-        b: each.then(weights @ added[b]) if b in added else each for b, each in driven.items()
+        b: each.with_change(weights @ added[b]) if b in added else each
+        for b, each in driven.items()
     }
     needed = rig_state.upstream(rig, driver.sources)
     plain = driver.settings.space != "EVAL" and not any(

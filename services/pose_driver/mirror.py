@@ -5,7 +5,7 @@ from typing import Any
 
 from ...bridge.pose_driver import shapes
 from ...core.errors import PosewrightError
-from ...core.pose_driver.mirroring import mirrored, other_name
+from ...core.pose_driver.mirror import mirrored, other_name
 from ...core.pose_driver.model import Driver, Output
 from ...core.rig import names
 from ...properties.pose_driver import drivers_of

@@ -20,12 +20,12 @@ class Joint:
     end: list[float] | None = None
 
     def columns(self, kind: str) -> dict[int, int]:
-        """By axis, in the file's order."""
+        """Map axis to column for the "position", "rotation" or "scale" channels, in file order."""
         return {"xyz".index(c[0]): column for c, column in self.channels.items() if c[1:] == kind}
 
 
 def read_joints(scanner: Scanner, warnings: list[str]) -> list[Joint]:
-    """Parents first. Reads from HIERARCHY to MOTION."""
+    """Read from HIERARCHY to MOTION, and return the joints with parents first."""
     if not scanner.accept("hierarchy"):
         raise scanner.unexpected("'HIERARCHY', with which a BVH file starts")
     joints: list[Joint] = []

@@ -12,13 +12,19 @@ from .scanner import LARGEST, Scanner, is_number, plain, shown
 
 _ROW = re.compile(r"\S[^\n]*")
 _BLOCK = 2048  # rows parsed at once, which bounds the search for a bad one
-_ROOMY = 40  # characters to a number
+_MAX_NUMBER_WIDTH = 40  # characters; a longer row goes the slow way, which bounds its memory
+_FRAME_TIME_RANGE = (1e-4, 100)  # seconds
+_MIN_ROUNDED_DIGITS = 3  # a frame time with fewer decimals is meant exactly
+_WHOLE_RATE_ERROR = 5e-4  # share of the rate; small enough that 29.97 stays apart from 30
 
 
 def read_motion(
     scanner: Scanner, joints: int, channels: int, warnings: list[str]
 ) -> tuple[float, Array]:
-    """The frame rate and (frames, channels) values. The rows count, not what the header claims."""
+    """Read the frame rate and the (frames, channels) values.
+
+    The rows that are there decide the number of frames, whatever the header claims.
+    """
     stated = None
     if scanner.accept("frames"):
         scanner.accept(":")
@@ -49,7 +55,7 @@ def _rate(scanner: Scanner) -> float:
         raise scanner.unexpected("'Frame Time:'")
     scanner.accept(":")
     seconds = float(written := scanner.number("the Frame Time"))
-    if not 1e-4 <= seconds <= 100:
+    if not _FRAME_TIME_RANGE[0] <= seconds <= _FRAME_TIME_RANGE[1]:
         raise scanner.error(
             f"has a Frame Time of {shown(written)}. Give the seconds from one frame to the next, "
             "such as 0.033333."
@@ -57,12 +63,13 @@ def _rate(scanner: Scanner) -> float:
     # Frame times are written with few digits: 0.033 means 30 a second.
     whole = max(round(1 / seconds), 1)
     digits = len(np.format_float_positional(seconds).partition(".")[2])
-    rounded = digits >= 3 and abs(1 / whole - seconds) < 10.0**-digits
-    return float(whole) if rounded or abs(1 / seconds - whole) < 5e-4 * whole else 1 / seconds
+    rounded = digits >= _MIN_ROUNDED_DIGITS and abs(1 / whole - seconds) < 10.0**-digits
+    close = abs(1 / seconds - whole) < _WHOLE_RATE_ERROR * whole
+    return float(whole) if rounded or close else 1 / seconds
 
 
 def _values(scanner: Scanner, rows: list[re.Match[str]], channels: int) -> Array:
-    if all(row.end() - row.start() <= _ROOMY * channels for row in rows):
+    if all(row.end() - row.start() <= _MAX_NUMBER_WIDTH * channels for row in rows):
         with suppress(ValueError):
             values = np.loadtxt([plain(row[0]) for row in rows], comments=None, ndmin=2)
             if values.shape == (len(rows), channels) and (np.abs(values) <= LARGEST).all():
@@ -71,7 +78,7 @@ def _values(scanner: Scanner, rows: list[re.Match[str]], channels: int) -> Array
 
 
 def _checked(scanner: Scanner, row: re.Match[str], channels: int) -> list[float]:
-    """The slow way, which can say what is wrong."""
+    """Parse one row the slow way, which can say what is wrong with it."""
     words = row[0].split(maxsplit=channels)
     if len(words) < channels and row.end() == len(scanner.text):
         fault = f"ends the file after {len(words)} of {channels} numbers. It is cut off: copy it "

@@ -1,4 +1,4 @@
-"""A BVH file as a skeleton and its motion, Z-up and with the bones Blender's importer makes."""
+"""Read a BVH as a skeleton and its motion, Z-up and with the bones Blender's importer makes."""
 
 from dataclasses import dataclass
 
@@ -17,6 +17,14 @@ from .scanner import Scanner
 _Z_UP = np.array([[1.0, 0.0, 0.0], [0.0, 0.0, -1.0], [0.0, 1.0, 0.0]])
 _UP = np.array([0.0, 1.0, 0.0])  # the file's, and also a bone's own direction
 
+_SCALE_NOISE = 1e-3  # a scale channel this near 1 is not worth a warning
+# Blender drops a bone that has no length in single precision, so a shorter one is lengthened.
+_MIN_LENGTH = 1e-3  # file units
+_MIN_RELATIVE_LENGTH = 1e-6  # share of its head's distance from the origin
+_LENGTHENING = 100  # times the least length
+_SAME_POINT = 1e-7  # relative; a head this near its parent's tail is at it
+_POLE = 2.5e-4  # radians from -Y within which Blender takes a bone as rotated 180° about Z
+
 
 @dataclass(frozen=True, eq=False)
 class Take:
@@ -29,23 +37,24 @@ class Take:
     warnings: list[str]  # each reads on from the file's name
 
     def euler_order(self, bone: int) -> str:
-        """The rotation mode that Blender's importer gives the bone."""
+        """Return the rotation mode that Blender's importer gives the bone."""
         axes = "".join("XYZ"[axis] for axis in self.joints[bone].columns("rotation"))
         return axes + "".join(axis for axis in "XYZ" if axis not in axes)
 
     def channels(self, bone: int, axes: Array) -> Channels:
-        """The bone's keys on every frame, given its (3, 3) axes at rest."""
+        """Return the bone's location and rotation on every frame, given its (3, 3) rest axes."""
         joint, to_bone = self.joints[bone], _Z_UP.T @ axes
-        shift, angles = (np.zeros((len(self.values), 3), order="F") for _ in range(2))
+        translation, angles = (np.zeros((len(self.values), 3), order="F") for _ in range(2))
         for axis, column in joint.columns("position").items():
-            shift[:, axis] = self.values[:, column] - joint.offset[axis]
+            translation[:, axis] = self.values[:, column] - joint.offset[axis]
         for axis, column in joint.columns("rotation").items():
             angles[:, axis] = np.radians(self.values[:, column])
         rotation = quat.from_euler(angles, self.euler_order(bone)[::-1])
         rotation[:, 1:] = rotation[:, 1:] @ to_bone
-        return Channels(shift @ to_bone, rotation)
+        return Channels(translation @ to_bone, rotation)
 
     def clip(self) -> Clip:
+        """Return the motion in world space, in the file's units."""
         skeleton, frames = self.skeleton, len(self.values)
         if not frames:
             raise PosewrightError("it has a skeleton and no frames. Use a file with motion.")
@@ -55,7 +64,7 @@ class Take:
 
 
 def loads(text: str, name: str) -> Take:
-    """`name` is for the skeleton. An error names the line, and leaves the file to the caller."""
+    """Parse a BVH, calling its skeleton `name`. An error names the line but not the file."""
     scanner = Scanner(text.rstrip("\0\x1a \t\n"))  # old tools pad or mark the end
     if not scanner.peek():
         raise PosewrightError("it is empty. Save or copy it again.")
@@ -64,13 +73,13 @@ def loads(text: str, name: str) -> Take:
     channels = sum(len(joint.channels) for joint in joints)
     fps, values = read_motion(scanner, len(joints), channels, warnings)
     scales = [column for joint in joints for column in joint.columns("scale").values()]
-    if (np.abs(values[:, scales] - 1) > 1e-3).any():
+    if (np.abs(values[:, scales] - 1) > _SCALE_NOISE).any():
         warnings.append("has scale channels, which are not used.")
     return Take(_skeleton(name, joints), joints, values, fps, warnings)
 
 
 def read_clip(text: str, name: str) -> tuple[Clip, list[str]]:
-    """The clip that importing the file and reading its armature would give, and the warnings."""
+    """Return the clip that importing the file would give, and the warnings."""
     take = loads(text, name)
     return take.clip(), take.warnings
 
@@ -83,7 +92,7 @@ def _skeleton(name: str, joints: list[Joint]) -> Skeleton:
     spans = _spans(joints, offsets, parents, heads)
     # Blender's importer joins a bone only to a parent that has no offset of its own.
     joined = (parents >= 0) & ~offsets[parents].any(axis=1)
-    joined &= np.isclose(spans[parents], offsets, rtol=1e-7, atol=0).all(axis=1)
+    joined &= np.isclose(spans[parents], offsets, rtol=_SAME_POINT, atol=0).all(axis=1)
     joined &= np.array([not joint.columns("position") for joint in joints])
     return Skeleton(
         name=name,
@@ -98,20 +107,20 @@ def _skeleton(name: str, joints: list[Joint]) -> Skeleton:
 
 
 def _spans(joints: list[Joint], offsets: Array, parents: Array, heads: Array) -> Array:
-    """From head to tail: to the End Site, or else to the middle of the children."""
+    """Return each bone's vector from head to tail: to its End Site, or else to its children."""
     spans, below = np.zeros_like(offsets), parents >= 0
     np.add.at(spans, parents[below], offsets[below])
     spans /= np.maximum(np.bincount(parents[below], minlength=len(joints)), 1)[:, None]
     for bone, joint in enumerate(joints):
         if joint.end is not None:
             spans[bone] = joint.end
-    # Blender drops a bone that has no length in single precision.
-    least = np.maximum(1e-3, 1e-6 * vec.norm(heads))
-    return spans + np.where(vec.norm(spans) <= least, 100 * least, 0.0)[:, None] * _UP
+    least = np.maximum(_MIN_LENGTH, _MIN_RELATIVE_LENGTH * vec.norm(heads))
+    spans += np.where(vec.norm(spans) <= least, _LENGTHENING * least, 0.0)[:, None] * _UP
+    return spans
 
 
 def _unrolled(directions: Array) -> Array:
-    """The orientations of Blender's bones with no roll: the shortest arc from Y."""
+    """Return the orientations of Blender's bones with no roll: the shortest arc from Y."""
     x, y, z = directions.T
-    down = (y < 0) & (np.hypot(x, z) <= 2.5e-4)  # too near the pole; half a turn about Z
+    down = (y < 0) & (np.hypot(x, z) <= _POLE)
     return np.where(down[:, None], [0.0, 0.0, 0.0, 1.0], quat.between(_UP, directions))

@@ -11,7 +11,7 @@ _NUMBER = re.compile(r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?", re.IGNORECAS
 
 
 def plain(numbers: str) -> str:
-    """With decimal points and ASCII minus signs, whatever the locale that wrote them."""
+    """Rewrite numbers with decimal points and ASCII minus signs, whatever locale wrote them."""
     return numbers.replace(",", ".").replace("\N{MINUS SIGN}", "-")
 
 
@@ -20,7 +20,7 @@ def is_number(word: str) -> bool:
 
 
 def shown(word: str) -> str:
-    """Fit for a one-line message."""
+    """Quote a word, cut short to fit in a one-line message."""
     return repr(word if len(word) <= 30 else word[:30] + "...")
 
 
@@ -30,7 +30,7 @@ class Scanner:
         self.position = 0  # the end of what was read last
 
     def peek(self) -> str:
-        """The next word in lower case, or nothing at the end."""
+        """Return the next word in lower case without reading it, or "" at the end."""
         return (self._next()[1] or "").lower()
 
     def accept(self, *keywords: str) -> bool:
@@ -49,7 +49,7 @@ class Scanner:
         return found[1] or ""
 
     def name(self) -> str:
-        """The rest of the line, up to an opening brace."""
+        """Read the rest of the line, up to an opening brace."""
         found = _NAME.match(self.text, self.position)
         if found is None or "\0" in found[0]:
             raise self.error("has a name that cannot be read. Rename the joint.")
@@ -57,7 +57,7 @@ class Scanner:
         return found[0].strip()
 
     def number(self, what: str) -> str:
-        """As it is written, since its digits tell how exact it is."""
+        """Read a number and return its text, since its digits tell how exact it is."""
         if not is_number(self.peek()):
             raise self.unexpected(f"a number for {what}")
         return plain(self.word())

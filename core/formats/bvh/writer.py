@@ -11,14 +11,16 @@ from ...math import quat, vec
 from ...math.vec import Array
 
 _Y_UP = np.array([[1.0, 0.0, 0.0], [0.0, 0.0, 1.0], [0.0, -1.0, 0.0]])
+_MIN_TRANSLATION = 1e-5  # share of the skeleton's size; less is rounding, and gets no channels
 
 
 def dumps(clip: Clip) -> str:
+    """Return the clip as the text of a BVH file."""
     skeleton = clip.skeleton
     roots = skeleton.children[-1]
     names = _joint_names(skeleton)
     lines, columns = ["HIERARCHY"], []
-    still = 1e-5 * float(np.ptp(skeleton.heads, axis=0).max())
+    still = _MIN_TRANSLATION * float(np.ptp(skeleton.heads, axis=0).max())
     if len(roots) > 1:  # BVH has room for one root
         lines += [
             f"ROOT {names[-1]}",
@@ -28,7 +30,8 @@ def dumps(clip: Clip) -> str:
         ]
         columns.append(np.zeros((len(clip), 3)))
 
-    pending: list[tuple[int | None, int]] = [(root, len(roots) > 1) for root in reversed(roots)]
+    root_depth = 1 if len(roots) > 1 else 0
+    pending: list[tuple[int | None, int]] = [(root, root_depth) for root in reversed(roots)]
     while pending:
         bone, depth = pending.pop()
         pad = "\t" * depth
@@ -38,10 +41,10 @@ def dumps(clip: Clip) -> str:
         parent = skeleton.parents[bone]
         offset = skeleton.heads[bone] - (skeleton.heads[parent] if parent >= 0 else 0.0)
         channels = "3 Zrotation Xrotation Yrotation"
-        shift = quat.unrotate(clip.parent_rotation(bone), clip.translation(bone))
-        if parent < 0 or vec.norm(shift).max() > still:
+        translation = quat.unrotate(clip.parent_rotation(bone), clip.translation(bone))
+        if parent < 0 or vec.norm(translation).max() > still:
             channels = "6 Xposition Yposition Zposition" + channels[1:]
-            columns.append((offset + shift) @ _Y_UP.T)
+            columns.append((offset + translation) @ _Y_UP.T)
         local = quat.mul(quat.inverse(clip.parent_rotation(bone)), clip.rotations[:, bone])
         local[:, 1:] = local[:, 1:] @ _Y_UP.T
         columns.append(np.degrees(quat.to_continuous_euler(local, "YXZ"))[:, [2, 0, 1]])
@@ -54,7 +57,8 @@ def dumps(clip: Clip) -> str:
         lines += [f"{pad}\t{line}" for line in body]
         pending += [(None, depth), *((child, depth + 1) for child in skeleton.children[bone][::-1])]
 
-    lines += ["}"] * (len(roots) > 1)
+    if len(roots) > 1:
+        lines.append("}")
     lines += ["MOTION", f"Frames: {len(clip)}", f"Frame Time: {1 / clip.fps:.8f}", ""]
     text = io.StringIO()
     np.savetxt(text, np.hstack(columns), fmt="%.6f")
@@ -66,7 +70,7 @@ def _numbers(offset: Array) -> str:
 
 
 def _joint_names(skeleton: Skeleton) -> list[str]:
-    """Unique names with no spaces, and one to spare for an added root."""
+    """Return unique names with no spaces, and one to spare for an added root."""
     names: list[str] = []
     for original in (*skeleton.names, "root"):
         name = re.sub(r"[\s{}]", "_", original)

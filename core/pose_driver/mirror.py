@@ -1,4 +1,4 @@
-"""The same pose driver for the other side of a rig."""
+"""Make the same pose driver for the other side of a rig."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -6,19 +6,24 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import PosewrightError
+from ..math.vec import Array
 from ..rig import names
 from ..rig.mirror import Mirror
 from .model import Driver, Output, Transform
 
 
 def other_name(name: str) -> str:
+    """Name a driver's mirror image: swap its side, or else add or drop "Mirrored"."""
     other = names.opposite(name)
     other = other if other != name else name.removesuffix(" Mirrored")
     return other if other != name else f"{name} Mirrored"
 
 
 def mirrored(driver: Driver, mirror: Mirror, output: Callable[[Output], Output]) -> Driver:
-    """Centre bones mirror on to themselves."""
+    """Return a driver's mirror image. `output` finds an output's counterpart.
+
+    Centre bones mirror onto themselves.
+    """
     skeleton = mirror.skeleton
 
     def partner(name: str) -> str:
@@ -29,13 +34,15 @@ def mirrored(driver: Driver, mirror: Mirror, output: Callable[[Output], Output])
             )
         return skeleton.names[other]
 
-    def change(name: str) -> np.ndarray:
+    def change(name: str) -> Array:
         return mirror.axes_change(skeleton.index(name), skeleton.index(partner(name)))
 
     def reflected(name: str, values: Transform) -> Transform:
-        matrix, turn = change(name), values.turn
+        matrix, quaternion = change(name), values.quaternion
         scale = np.array(values.scale)[np.abs(matrix).argmax(axis=1)]
-        return Transform.of(matrix @ values.location, np.append(turn[0], -matrix @ turn[1:]), scale)
+        return Transform.of(
+            matrix @ values.location, np.append(quaternion[0], -matrix @ quaternion[1:]), scale
+        )
 
     def across(bones: Mapping[str, Transform]) -> dict[str, Transform]:
         return {partner(name): reflected(name, values) for name, values in bones.items()}
