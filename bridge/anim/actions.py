@@ -210,7 +210,10 @@ def _add_keys(curve: Any, keys: Array) -> None:
     points.foreach_set("co", keys.reshape(-1))
     # Blender copies only bytes in bulk. It converts any other type of integer one by one.
     points.foreach_set("interpolation", np.full(len(keys), _LINEAR, np.uint8))
-    curve.update()
+    if (keys[1:, 0] - keys[:-1, 0] >= 1).all():
+        points.handles_recalc()  # there is nothing to sort or merge
+    else:
+        curve.update()
 
 
 @contextmanager

@@ -158,7 +158,11 @@ def mix_rotations(rotations: Array, frames: Array, weights: Array) -> Array:
 def without_lead_in(clip: Clip) -> tuple[Clip, int]:
     """A calibration pose at the start replaced by the frame after it, and how long it was."""
     held = _lead_in(clip.positions, float(vec.norm(np.ptp(clip.positions[-1], axis=0))) / 2)
-    return clip.take(np.maximum(np.arange(len(clip)), held)) if held else clip, held
+    if not held:
+        return clip, 0
+    rotations, positions = clip.rotations.copy("F"), clip.positions.copy("F")
+    rotations[:held], positions[:held] = rotations[held], positions[held]
+    return replace(clip, rotations=rotations, positions=positions), held
 
 
 def _lead_in(joints: Array, size: float) -> int:

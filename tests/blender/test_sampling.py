@@ -115,3 +115,17 @@ def test_an_action_that_is_not_assigned(rig, prepare):
 def test_no_motion():
     with pytest.raises(PosewrightError, match="no motion on 'Actor'"):
         sampling.read_clip(builders.build_armature(ACTOR_FIGURE.skeleton))
+
+
+def test_written_curves_are_linear_with_handles_and_the_usual_smoothing():
+    """Both are set in bulk, which Blender would skip in silence if it did not take the type."""
+    action = bpy.data.actions.new("Written")
+    actions.write(
+        action, None, [actions.Track("Group", "location", np.array([[0.0], [2], [1]]))], 5
+    )
+    (curve,) = actions.curves(action, None)
+    assert curve.auto_smoothing == bpy.context.preferences.edit.fcurve_new_auto_smoothing
+    assert {key.interpolation for key in curve.keyframe_points} == {"LINEAR"}
+    assert curve.evaluate(5.25) == pytest.approx(0.5)
+    middle = curve.keyframe_points[1]
+    assert 5 < middle.handle_left.x < 6 < middle.handle_right.x < 7
