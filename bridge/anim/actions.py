@@ -17,6 +17,8 @@ from .data_paths import bone_channel, bone_path
 _SLOTTED = bpy.app.version >= (4, 4)
 SETTINGS_PATH = "posewright."  # keyed settings share the result's action with its bones
 _LINEAR = 1  # Keyframe.interpolation as foreach_set takes it
+_SAME_FRAME = 1e-3  # frames; keys are stored in single precision
+_HELD = 1e-3  # in a channel's own unit; a smaller change is an exporter's rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class Track:
 
 
 def assigned(obj: Object) -> tuple[Action | None, str]:
-    """The object's action, and the identifier of its slot."""
+    """Return the object's action, and the identifier of its slot."""
     data = obj.animation_data
     if data is None:
         return None, ""
@@ -38,6 +40,7 @@ def assigned(obj: Object) -> tuple[Action | None, str]:
 
 
 def assign(obj: Object, action: Action | None, slot: str = "") -> None:
+    """Make the object play an action, in the slot of this identifier or else the best fitting."""
     data = obj.animation_data or obj.animation_data_create()
     data.action = action
     if _SLOTTED and action:
@@ -45,20 +48,20 @@ def assign(obj: Object, action: Action | None, slot: str = "") -> None:
 
 
 def is_blended(obj: Object) -> bool:
-    """The NLA mixes the object's action with what is under it."""
+    """Tell whether the NLA mixes the object's action with what is under it."""
     data = obj.animation_data
     return bool(data and (data.action_influence < 1 or data.action_blend_type != "REPLACE"))
 
 
 def curves(action: Action, obj: Object | None) -> list[FCurve]:
-    """The action's curves that are meant for this object, or with none for any."""
+    """List the action's curves that are meant for this object, or with no object for any."""
     if _SLOTTED:
         return _slot_curves(action, _slot_for(action, obj))
     return list(action.fcurves)  # type: ignore[attr-defined]
 
 
 def playing(action: Action, obj: Object | None) -> dict[str, list[FCurve]]:
-    """The curves that have an effect, by data path."""
+    """Group the curves that have an effect by their data path."""
     found: dict[str, list[FCurve]] = {}
     for curve in curves(action, obj):
         if not (curve.is_empty or curve.mute or (curve.group and curve.group.mute)):
@@ -67,7 +70,7 @@ def playing(action: Action, obj: Object | None) -> dict[str, list[FCurve]]:
 
 
 def values(keyed: Mapping[str, list[FCurve]], owner: Any, name: str, frames: Array) -> Array:
-    """An array property on these frames, or as it is if it is not keyed."""
+    """Read an array property on these frames, (F, N), or as it is, (N,), if it is not keyed."""
     still = np.array(getattr(owner, name))
     if not (own := keyed.get(owner.path_from_id(name))):
         return still
@@ -87,6 +90,7 @@ def _slot_curves(action: Action, slot: Any) -> list[FCurve]:
 
 
 def _slot_for(action: Action, obj: Object | None) -> Any:
+    """Pick the slot that the object plays, or else the one that keys most of its bones."""
     if obj is None:
         return next(iter(action.slots), None)
     current, identifier = assigned(obj)
@@ -102,29 +106,30 @@ def _slot_for(action: Action, obj: Object | None) -> Any:
 
 
 def bones_keyed(keyed: Iterable[FCurve], obj: Object) -> int:
+    """Count the object's bones that these curves key."""
     channels = filter(None, map(bone_channel, {curve.data_path for curve in keyed}))
     return len({bone for bone, _ in channels} & set(obj.data.bones.keys()))
 
 
 def keys_of(curve: FCurve) -> Array:
-    """(N, 2): each key's frame and value."""
+    """Read each key's frame and value, (N, 2)."""
     return read_floats(curve.keyframe_points, "co", 2)
 
 
 def moves(action: Action, obj: Object) -> bool:
-    """It is more than a held pose."""
+    """Tell whether the action is more than a held pose."""
     keyed = (keys_of(curve)[:, 1] for curve in curves(action, obj))
-    return any(len(keys) > 1 and np.ptp(keys) > 1e-3 for keys in keyed)
+    return any(len(keys) > 1 and np.ptp(keys) > _HELD for keys in keyed)
 
 
 def sample(curve: FCurve, frames: Array) -> Array:
-    """The curve's values on these frames, or just one if it never changes."""
+    """Read the curve's values on these frames, (F,), or just one, (1,), if it never changes."""
     keys = keys_of(curve)
     if len(keys) and not curve.modifiers:
         level = keys[0, 1] == keys[-1, 1] and not np.ptp(keys[:, 1])
-        first = int(np.searchsorted(keys[:, 0], frames[0] - 1e-3))
+        first = int(np.searchsorted(keys[:, 0], frames[0] - _SAME_FRAME))
         span = keys[first : first + len(frames)]
-        if len(span) == len(frames) and np.abs(span[:, 0] - frames).max() < 1e-3:
+        if len(span) == len(frames) and np.abs(span[:, 0] - frames).max() < _SAME_FRAME:
             return keys[0, 1:] if level else span[:, 1]
         if len(keys) == 1 or (level and _has_level_handles(curve, keys[0, 1])):
             return keys[0, 1:]
@@ -185,7 +190,9 @@ def insert(obj: Any, tracks: Iterable[Track], times: Array) -> None:
                 curve = _new_curve(holder, track.group, track.data_path, index)
             points = curve.keyframe_points
             had = keys_of(curve)[:, 0]
-            for old in np.flatnonzero((had > times[0] - 1e-3) & (had < times[-1] + 1e-3))[::-1]:
+            for old in np.flatnonzero(
+                (had > times[0] - _SAME_FRAME) & (had < times[-1] + _SAME_FRAME)
+            )[::-1]:
                 points.remove(points[int(old)], fast=True)
             for time, value in zip(times.tolist(), column.tolist(), strict=True):
                 points.insert(time, value, options={"FAST"})
@@ -229,7 +236,7 @@ def _plain_handles(holder: Any) -> Iterator[None]:
 
 
 def remove_curves(action: Action, obj: Object | None, unwanted: Callable[[str], bool]) -> None:
-    """By data path."""
+    """Remove the curves whose data path is `unwanted`, and any group that this empties."""
     holder = _holder(action, obj)
     doomed = [curve for curve in holder.fcurves if unwanted(curve.data_path)]
     if len(doomed) == len(holder.fcurves):
@@ -242,7 +249,7 @@ def remove_curves(action: Action, obj: Object | None, unwanted: Callable[[str], 
 
 
 def rename_bones(action: Action, obj: Object, names: Mapping[str, str]) -> None:
-    """As Blender does for the actions that are in use when a bone is renamed."""
+    """Rename bones in an action that is not in use, which Blender leaves alone."""
     for curve in curves(action, obj):
         for old, new in names.items():
             before, after = bone_path(old), bone_path(new)
@@ -253,7 +260,7 @@ def rename_bones(action: Action, obj: Object, names: Mapping[str, str]) -> None:
 
 
 def _holder(action: Action, obj: Object | None) -> Any:
-    """What holds the curves and groups."""
+    """Return what holds the curves and groups, making it if need be."""
     if not _SLOTTED:
         return action
     slot = _slot_for(action, obj) or action.slots.new("OBJECT", obj.name if obj else "Armature")

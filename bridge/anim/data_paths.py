@@ -10,7 +10,7 @@ _CUSTOM_PATH = re.compile(rf"(.*){_SUBSCRIPT}", re.DOTALL)
 
 
 def subscript(name: str) -> str:
-    """The part of a path that picks an item of a collection, or a custom property."""
+    """Make the part of a path that picks an item of a collection, or a custom property."""
     return f'["{bpy.utils.escape_identifier(name)}"]'
 
 
@@ -19,25 +19,25 @@ def bone_path(bone: str, rest: str = "") -> str:
 
 
 def split_bone_path(data_path: str) -> tuple[str, str] | None:
-    """The bone that an F-Curve's path names, and the rest of the path."""
+    """Split a path into the bone that it names and the rest, if it names a bone."""
     found = _BONE_PATH.match(data_path)
     return (bpy.utils.unescape_identifier(found[1]), found[2]) if found else None
 
 
 def split_custom_path(data_path: str) -> tuple[str, str] | None:
-    """A custom property's owner, as a path that is empty for the root, and its name."""
+    """Split a custom property's path into its owner's, which may be empty, and its name."""
     found = _CUSTOM_PATH.fullmatch(data_path)
     return (found[1], bpy.utils.unescape_identifier(found[2])) if found else None
 
 
 def bone_property(data_path: str) -> tuple[str, str] | None:
-    """The bone and the name, if the path names a custom property of a bone's own."""
+    """Return the bone and the name, if the path names a bone's custom property."""
     bone, rest = split_bone_path(data_path) or ("", "")
     custom = split_custom_path(rest)
     return (bone, custom[1]) if custom and not custom[0] else None
 
 
 def bone_channel(data_path: str) -> tuple[str, str] | None:
-    """The bone and the property, if the path names one of a bone's own."""
+    """Return the bone and the property, if the path names a bone's built-in property."""
     bone, rest = split_bone_path(data_path) or ("", "")
     return (bone, rest[1:]) if rest[1:].isidentifier() else None

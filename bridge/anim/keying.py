@@ -47,7 +47,7 @@ class Keyer:
         self._still = 1e-6 * np.ptp(skeleton.heads, axis=0).max()
 
     def bone_tracks(self, name: str, scale: Array | float = 1.0) -> tuple[Track, Track]:
-        """Location and rotation. `scale` is what the bone inherits."""
+        """Make a bone's location and rotation tracks. `scale` is what the bone inherits."""
         skeleton, bone = self.skeleton, self.obj.pose.bones[name]
         index, inherits = skeleton.index(name), bone.bone.use_inherit_rotation
         local = to_local(skeleton, self.clip, self.object_motion, index, inherits, scale)
@@ -60,7 +60,10 @@ class Keyer:
         return located, rotation_track(bone, name, local.rotation)
 
     def tracks(self, bones: Iterable[str], resting: Container[str] = ()) -> list[Track]:
-        """Every channel of these bones, and a carrier on the object. `resting` ones only turn."""
+        """Make tracks for every channel of these bones, and for the object if it moves.
+
+        A `resting` bone gets only a rotation, unless it has been moved or scaled.
+        """
         found = list(self.object_tracks)
         for name in bones:
             bone, (location, rotation) = self.obj.pose.bones[name], self.bone_tracks(name)
@@ -73,12 +76,14 @@ class Keyer:
 
 
 def squeezed(values: Array, tolerance: float) -> Array:
+    """Reduce (F, N) values to (1, N) if they vary by no more than `tolerance`."""
     if np.ptp(values, axis=0).max() > tolerance:
         return values
     return np.where(np.abs(values[:1]) > tolerance, values[:1], 0.0)
 
 
 def rotation_track(owner: Any, group: str, rotations: Array, still: float = 1e-7) -> Track:
+    """Make a track from (F, 4) local rotations, in the rotation mode of a bone or an object."""
     values = squeezed(rotation_modes.encode(rotations, owner.rotation_mode), still)
     return Track(group, owner.path_from_id(rotation_modes.channel(owner.rotation_mode)), values)
 
@@ -88,21 +93,22 @@ def unit_scale(bone: Any) -> Track:
 
 
 def object_tracks(obj: Object, world: Array, object_motion: ObjectMotion | None) -> list[Track]:
+    """Make the location and rotation tracks that move the object from its matrix `world`."""
     if object_motion is None:
         return []
     to_parent = np.array(obj.matrix_basis @ obj.matrix_world.inverted_safe())
     location = affine.transform(to_parent, object_motion.position) - np.array(obj.delta_location)
-    turn = quat.mul(affine.rotation_of(to_parent), object_motion.rotation)
-    turn = quat.mul(turn, affine.rotation_of(world))
+    rotation = quat.mul(affine.rotation_of(to_parent), object_motion.rotation)
+    rotation = quat.mul(rotation, affine.rotation_of(world))
     if (mode := obj.rotation_mode) != "AXIS_ANGLE":
         delta = np.array(getattr(obj, f"delta_{rotation_modes.channel(mode)}"))
-        turn = quat.mul(quat.inverse(rotation_modes.decode(delta, mode)), turn)
+        rotation = quat.mul(quat.inverse(rotation_modes.decode(delta, mode)), rotation)
     group = "Object Transforms"
-    return [Track(group, "location", location), rotation_track(obj, group, turn)]
+    return [Track(group, "location", location), rotation_track(obj, group, rotation)]
 
 
 def obstacles(obj: Object) -> list[str]:
-    """Things about the object that keep its action from showing as solved."""
+    """Warn of whatever about the object keeps its action from showing as solved."""
     data, found = obj.animation_data, []
     if not affine.is_uniform(np.array(obj.matrix_world)):
         found.append(f"'{obj.name}' is scaled unevenly, so its feet will slide. Apply its scale.")

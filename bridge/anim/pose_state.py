@@ -20,7 +20,7 @@ _REST: State = {
 
 
 def capture(owner: Any) -> State:
-    """Of an object or a pose bone."""
+    """Copy the transform channels of an object or a pose bone."""
     return {name: list(getattr(owner, name)) for name in _REST}
 
 
@@ -39,7 +39,7 @@ def basis_of(obj: Object) -> list[list[float]]:
 
 
 def world_with(obj: Object, basis: list[list[float]] | None) -> Array:
-    """Where the object would be with this `matrix_basis`, or where it is."""
+    """Return the object's world matrix with this `matrix_basis`, or with None as it is."""
     if basis is None:
         return np.array(obj.matrix_world)
     return np.array(obj.matrix_world @ obj.matrix_basis.inverted_safe() @ Matrix(basis))

@@ -30,7 +30,7 @@ def scene_fps() -> float:
 
 
 def frame_range(obj: Object, action: Action | None = None) -> tuple[int, int] | None:
-    """The frames over which the armature has motion, if it has any."""
+    """Return the first and last frame of the armature's motion, or None if it has none."""
     ranges: list[Any] = (
         [] if action else [(strip.frame_start, strip.frame_end) for strip in nla_strips(obj)]
     )
@@ -47,14 +47,14 @@ def frame_range(obj: Object, action: Action | None = None) -> tuple[int, int] | 
 
 
 def read_clip(obj: Object, action: Action | None = None, progress: Progress | None = None) -> Clip:
-    """The motion as Blender would play it, or with `action` alone in place of action and NLA."""
+    """Read the motion as Blender plays it, or with `action` alone in place of action and NLA."""
     return read_motion(obj, action, progress)[0]
 
 
 def read_motion(
     obj: Object, action: Action | None, progress: Progress | None, own: bool = False
 ) -> tuple[Clip, Array]:
-    """The clip, and the object's world matrix on each frame.
+    """Read the clip, and the object's world matrix on each frame, (F, 4, 4).
 
     As the armature's `own` source, its rest is where the object starts, and it moves by its own
     keys alone.
@@ -79,6 +79,7 @@ def read_motion(
 
 
 def nla_strips(obj: Object) -> list[Any]:
+    """List the NLA strips that play."""
     data = obj.animation_data
     tracks = list(data.nla_tracks) if data and data.use_nla else []
     playing = [track for track in tracks if track.is_solo] or [t for t in tracks if not t.mute]
@@ -90,7 +91,7 @@ def moves_object(curve: FCurve) -> bool:
 
 
 def follows_others(obj: Object) -> bool:
-    """Something other than its own keys may move the object."""
+    """Tell whether something other than its own keys may move the object."""
     parent, data = obj.parent, obj.animation_data
     if constrained_bones.has_constraints(obj) or (data and any(map(moves_object, data.drivers))):
         return True
@@ -101,11 +102,12 @@ def follows_others(obj: Object) -> bool:
 
 
 def is_moving(worlds: Array) -> bool:
+    """Tell whether (F, 4, 4) world matrices differ by more than rounding."""
     return bool(np.ptp(worlds, axis=0).max() > 1e-5 * max(np.abs(worlds[0]).max(), 1.0))
 
 
 def _skeleton(obj: Object, worlds: Array, own: bool) -> Skeleton:
-    """A moving object stands in for the hips, so its place is part of the motion, not the rest."""
+    """Read the rest pose. A moving object stands in for the hips, so it rests at the origin."""
     world = worlds[0]
     if is_moving(worlds) and not own:
         world = np.diag([*[affine.scale_of(world)] * 3, 1.0])
@@ -113,6 +115,7 @@ def _skeleton(obj: Object, worlds: Array, own: bool) -> Skeleton:
 
 
 def _keys_tell_all(obj: Object, action: Action | None) -> bool:
+    """Tell whether the pose follows from the action's keys by plain forward kinematics."""
     deltas = obj.delta_location[:] + obj.delta_rotation_euler[:] + obj.delta_rotation_quaternion[1:]
     return not (
         (action is None and (nla_strips(obj) or actions.is_blended(obj)))
@@ -131,6 +134,7 @@ def _keys_tell_all(obj: Object, action: Action | None) -> bool:
 def _from_keys(
     obj: Object, action: Action | None, frames: Array, own: bool
 ) -> tuple[Skeleton, Array, Array, Array] | None:
+    """Compute the skeleton, rotations, positions and world matrices, if the keys tell all."""
     if not _keys_tell_all(obj, action) or not (action := action or actions.assigned(obj)[0]):
         return None
     keyed = actions.playing(action, obj)
@@ -155,22 +159,25 @@ def _from_keys(
     if placed is None or len(bones) < len(obj.data.bones) or not affine.is_uniform(above):
         return None
 
-    turn = quat.mul(affine.rotation_of(above), placed.rotation)
+    rotation = quat.mul(affine.rotation_of(above), placed.rotation)
     position = affine.transform(above, placed.location)
     scale = np.asarray(affine.scale_of(above) * placed.scale)
     worlds = np.tile(np.eye(4), (len(frames), 1, 1))
-    worlds[:, :3, :3], worlds[:, :3, 3] = quat.to_matrix(turn) * scale[..., None, None], position
+    worlds[:, :3, :3], worlds[:, :3, 3] = (
+        quat.to_matrix(rotation) * scale[..., None, None],
+        position,
+    )
     skeleton = _skeleton(obj, worlds, own)
     size = affine.scale_of(worlds[0])
     object_motion = ObjectMotion(
-        quat.mul(turn, _to_armature(obj, skeleton)), position, scale / size
+        quat.mul(rotation, _to_armature(obj, skeleton)), position, scale / size
     )
     local = {i: Channels(b.location * size, b.rotation, b.scale) for i, b in enumerate(bones)}
     return skeleton, *to_world(skeleton, len(frames), local, object_motion), worlds
 
 
 def _to_armature(obj: Object, skeleton: Skeleton) -> Array:
-    """The rotation from the skeleton's space to the armature's own."""
+    """Return the rotation from the skeleton's space to the armature's own."""
     first = affine.rotation_of(np.array(obj.data.bones[0].matrix_local))
     return quat.mul(first, quat.inverse(skeleton.orientations[0]))
 
@@ -178,6 +185,7 @@ def _to_armature(obj: Object, skeleton: Skeleton) -> Array:
 def _by_stepping(
     obj: Object, action: Action | None, frames: Array, progress: Progress | None, own: bool
 ) -> tuple[Skeleton, Array, Array, Array]:
+    """Return what `_from_keys` would, by having Blender evaluate every frame."""
     worlds, poses = _stepped(obj, action, frames, progress)
     if own and follows_others(obj):
         worlds[:] = worlds[0]
@@ -186,7 +194,7 @@ def _by_stepping(
 
 
 def read_frames(obj: Object, skeleton: Skeleton, frames: Array, world: Array | None = None) -> Clip:
-    """What Blender evaluates on these frames. With a `world`, the object counts as being there."""
+    """Read what Blender evaluates on these frames. With a `world`, the object counts as there."""
     worlds, poses = _stepped(obj, None, frames, None)
     worlds[:] = worlds if world is None else world
     return Clip(skeleton, *_in_world(obj, skeleton, worlds, poses), scene_fps())
@@ -209,7 +217,7 @@ def _stepped(
 
 
 def _in_world(obj: Object, skeleton: Skeleton, worlds: Array, poses: Array) -> tuple[Array, Array]:
-    """Turns and positions."""
+    """Convert (F, B, 4, 4) pose matrices to world rotations from rest, and positions."""
     order: list[int] = [obj.pose.bones.find(name) for name in skeleton.names]
     poses = worlds[:, None] @ poses[:, order]
     rotations = quat.mul(affine.rotation_of(poses), quat.inverse(skeleton.orientations))

@@ -21,6 +21,8 @@ SUFFIX = ".npz"
 
 @dataclass(frozen=True, eq=False)
 class Take:
+    """The keys of a baked action, apart from Blender."""
+
     tracks: list[Track]  # of one channel each
     start: int
     frames: int
@@ -50,6 +52,7 @@ class Take:
 
 
 def save(path: Path, action: Action, rig: Object, start: int, frames: int, fps: float) -> None:
+    """Write the action's curves for a rig to a file. They have a key on every frame, or one key."""
     curves = actions.curves(action, rig)
     values = [actions.keys_of(curve)[:, 1] for curve in curves]
     with replacing(path, ".part") as temporary, temporary.open("wb") as file:
@@ -64,6 +67,7 @@ def save(path: Path, action: Action, rig: Object, start: int, frames: int, fps: 
 
 
 def load(path: Path) -> Take:
+    """Read a file that `save` wrote."""
     with np.load(path, allow_pickle=False) as data:
         columns = np.split(data["values"], np.cumsum(data["counts"])[:-1])
         rows = zip(data["names"].tolist(), data["indices"].tolist(), columns, strict=True)
@@ -73,7 +77,10 @@ def load(path: Path) -> Take:
 
 
 def with_same_channels(takes: list[Take], rig: Object) -> list[Take]:
-    """What one take keys, the others hold as the rig has it, or a pose would carry over."""
+    """Give all takes the same channels, so that no pose carries over from one to the next.
+
+    A take holds each channel that it lacks as the rig has it now.
+    """
     held = {(t.data_path, t.first_index): t.group for take in takes for t in take.tracks}
     rest = {
         (path, index): Track(group, path, _value(rig, path, index), index)
@@ -88,7 +95,7 @@ def with_same_channels(takes: list[Take], rig: Object) -> list[Take]:
 
 
 def _value(rig: Object, path: str, index: int) -> Array:
-    """Of a transform channel, or of a control rig's switch."""
+    """Read a transform channel, or a control rig's switch, as a (1, 1) array."""
     if switch := bone_property(path):  # by its path, a switch that is a menu gives a name
         return np.array([[switches.get(rig, *switch)]])
     channel: Any = rig.path_resolve(path)

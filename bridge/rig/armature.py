@@ -15,6 +15,7 @@ from . import constrained_bones, skinning
 
 
 def require_armature(obj: Object | None, role: str) -> Object:
+    """Return `obj` if it is a usable armature, or raise PosewrightError that names its `role`."""
     if isinstance(obj, str):
         raise PosewrightError(
             f"The {role} {obj!r} is only a name. Give the armature, from bpy.data.objects."
@@ -30,7 +31,7 @@ def require_armature(obj: Object | None, role: str) -> Object:
 
 
 def read_skeleton(obj: Object, world: Array | None = None, skin: bool = True) -> Skeleton:
-    """The rest pose with the object at `world`, by default where it is."""
+    """Read the rest pose in world space, with the object at `world` or else where it is."""
     world = np.array(obj.matrix_world) if world is None else world
     if abs(affine.scale_of(world)) < 1e-12:
         raise PosewrightError(f"'{obj.name}' is scaled to nothing. Give it a scale above zero.")
@@ -56,7 +57,10 @@ def read_skeleton(obj: Object, world: Array | None = None, skin: bool = True) ->
 
 
 def location_axes(obj: Object, skeleton: Skeleton, world: Array) -> Array:
-    """(B, 3, 3), from a move at rest to a location. Without Local Location it has the parent's."""
+    """Return (B, 3, 3) matrices that take a world move at rest, as a row vector, to a location.
+
+    A bone without Local Location has its parent's axes.
+    """
     spaces = np.concatenate([skeleton.axes, [quat.to_matrix(affine.rotation_of(world))]])
     bones = enumerate(obj.data.bones)
     own = [n if bone.use_local_location else skeleton.parents[n] for n, bone in bones]
@@ -64,11 +68,12 @@ def location_axes(obj: Object, skeleton: Skeleton, world: Array) -> Array:
 
 
 def hinged_bones(obj: Object) -> frozenset[int]:
+    """Return the bones that do not inherit rotation."""
     return frozenset(n for n, bone in enumerate(obj.data.bones) if not bone.use_inherit_rotation)
 
 
 def renamed_bones(obj: Object, before: Sequence[str]) -> dict[str, str]:
-    """Old names and new, given all the names that the bones had, in order."""
+    """Map old bone names to new ones, given all the names that the bones had, in order."""
     now = obj.data.bones.keys()
     pairs = zip(before, now, strict=True) if len(before) == len(now) and before != now else ()
     return {old: new for old, new in pairs if old not in now and new not in before}

@@ -1,4 +1,4 @@
-"""Which bones are selected in Pose Mode."""
+"""Read and set which bones are selected in Pose Mode."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -10,7 +10,7 @@ _POSE_BONES_SELECT = bpy.app.version >= (5, 0)
 
 
 def selected_bones(obj: Object) -> list[str]:
-    """Those that are shown, too."""
+    """Name the bones that are both selected and shown."""
 
     def shown(bone: Any) -> bool:
         groups = bone.bone.collections

@@ -16,11 +16,13 @@ from ..system.fingerprint import Fingerprint
 
 _MOST_VERTICES = 12_000  # weights come one by one, so a denser mesh is sampled
 _CHECKED_VERTICES = 200  # and they are read again only if some of these have changed
+_FEWEST_BONES = 5  # a hat or a sword on a bare skeleton is no skin
+_FAINT_WEIGHT = 0.01  # less is a stray touch of the brush
 _weight_tables: Cache[Array] = Cache(32)
 
 
 def meshes_of(rig: Object) -> list[Object]:
-    """Meshes that the armature deforms, or that hang from its bones."""
+    """List the meshes that the armature deforms, or that hang from its bones."""
     return [
         obj
         for obj in bpy.data.objects
@@ -37,7 +39,7 @@ def _deforms(rig: Object, obj: Object) -> bool:
 
 
 def read_skin(rig: Object, index: dict[str, int], world: Array) -> Skin | None:
-    """At rest, with the object at `world`. `index` numbers the bones by name."""
+    """Read the vertices at rest, with the object at `world`. `index` numbers the bones by name."""
     points, owners, used = [], [], np.zeros(len(index), bool)
     for obj in meshes_of(rig):
         stride = len(obj.data.vertices) // _MOST_VERTICES + 1
@@ -55,12 +57,13 @@ def read_skin(rig: Object, index: dict[str, int], world: Array) -> Skin | None:
             continue
         points.append(transform(world @ np.array(local), vertices[owner >= 0]))
         owners.append(owner[owner >= 0])
-    # A hat or a sword on a bare skeleton is no skin.
-    return Skin(np.concatenate(points), np.concatenate(owners), used) if used.sum() > 4 else None
+    if used.sum() < _FEWEST_BONES:
+        return None
+    return Skin(np.concatenate(points), np.concatenate(owners), used)
 
 
 def _owners(obj: Object, rig: Object, index: dict[str, int], stride: int, used: Array) -> Array:
-    """The strongest bone of every `stride`th vertex, or -1. Marks the bones it meets in `used`."""
+    """Find the strongest bone of every `stride`th vertex, or -1. Mark the bones met in `used`."""
     bones = [
         index[group.name] if group.name in index and rig.data.bones[group.name].use_deform else -1
         for group in obj.vertex_groups
@@ -71,7 +74,7 @@ def _owners(obj: Object, rig: Object, index: dict[str, int], stride: int, used: 
         lambda: _weights(obj.data.vertices, stride),
     )
     owner = np.full(-(-len(obj.data.vertices) // stride), -1)
-    table = table[(table[:, 2] > 0.01) & (table[:, 1] < len(bones))]
+    table = table[(table[:, 2] > _FAINT_WEIGHT) & (table[:, 1] < len(bones))]
     bone = np.array(bones, int)[table[:, 1].astype(int)]
     owner[table[bone >= 0, 0].astype(int)] = bone[bone >= 0]
     used[bone[bone >= 0]] = True
@@ -81,11 +84,12 @@ def _owners(obj: Object, rig: Object, index: dict[str, int], stride: int, used: 
 
 
 def forget_weights() -> None:
+    """Read the weights again next time, as after a mesh has been edited."""
     _weight_tables.forget()
 
 
 def _weights(vertices: Any, stride: int) -> Array:
-    """Rows of a vertex's number in the sample, a group and its weight; lightest first."""
+    """Read rows of a vertex's number in the sample, a group and its weight, lightest first."""
     numbers: list[float] = []  # flat, as a tuple for each row would keep the collector busy
     for number, index in enumerate(range(0, len(vertices), stride)):
         for each in vertices[index].groups:

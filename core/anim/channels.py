@@ -1,4 +1,4 @@
-"""Between world-space clips and the local channels that Blender keys."""
+"""Convert between world-space clips and the local channels that Blender keys."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -30,18 +30,21 @@ class ObjectMotion:
 def to_world(
     skeleton: Skeleton, frames: int, channels: Mapping[int, Channels], object_motion: ObjectMotion
 ) -> tuple[Array, Array]:
-    """Turns and positions of every bone."""
+    """Pose every bone from its channels, by forward kinematics.
+
+    Returns world rotations from rest, (frames, B, 4), and positions, (frames, B, 3).
+    """
     rotations, positions = vec.empty(frames, len(skeleton), 4), vec.empty(frames, len(skeleton), 3)
     scales = {-1: object_motion.scale}
     for bone in skeleton.order:
         parent, own = skeleton.parents[bone], channels[bone]
-        turn, position, head = _parent(skeleton, rotations, positions, object_motion, bone)
+        rotation, position, head = _parent(skeleton, rotations, positions, object_motion, bone)
         axes = skeleton.axes[bone]
         offset = skeleton.heads[bone] - head
         if bone not in skeleton.connected:
             offset = offset + vec.linear(axes, own.location)
-        positions[:, bone] = position + (quat.rotate(turn, offset).T * scales[parent]).T
-        rotations[:, bone] = quat.mul(turn, quat.with_axes(own.rotation, axes))
+        positions[:, bone] = position + (quat.rotate(rotation, offset).T * scales[parent]).T
+        rotations[:, bone] = quat.mul(rotation, quat.with_axes(own.rotation, axes))
         scales[bone] = scales[parent] * own.scale
     return rotations, positions
 
@@ -54,15 +57,19 @@ def to_local(
     inherits_rotation: bool = True,
     scale: Array | float = 1.0,
 ) -> Channels:
-    """`skeleton` has the armature's own hierarchy, which the clip's need not.
+    """Find the channels that give one bone its pose in the clip.
 
-    `scale` is what the bone inherits.
+    `skeleton` has the armature's own hierarchy, which the clip's need not. `scale` is what the bone
+    inherits.
     """
-    turn, position, head = _parent(skeleton, clip.rotations, clip.positions, object_motion, bone)
+    rotation, position, head = _parent(
+        skeleton, clip.rotations, clip.positions, object_motion, bone
+    )
     axes = skeleton.axes[bone]
-    offset = (quat.unrotate(turn, clip.positions[:, bone] - position).T / scale).T
+    offset = (quat.unrotate(rotation, clip.positions[:, bone] - position).T / scale).T
     local = quat.mul(
-        quat.inverse(turn if inherits_rotation else object_motion.rotation), clip.rotations[:, bone]
+        quat.inverse(rotation if inherits_rotation else object_motion.rotation),
+        clip.rotations[:, bone],
     )
     location = vec.linear(axes.T, offset - (skeleton.heads[bone] - head))
     return Channels(location, quat.with_axes(local, axes.T))
@@ -71,6 +78,7 @@ def to_local(
 def _parent(
     skeleton: Skeleton, rotations: Array, positions: Array, object_motion: ObjectMotion, bone: int
 ) -> tuple[Array, Array, Array]:
+    """Return the rotation, position and rest position of the bone's parent, or of the object."""
     parent = skeleton.parents[bone]
     if parent < 0:
         return object_motion.rotation, object_motion.position, skeleton.origin

@@ -10,14 +10,25 @@ from ..math import quat, vec
 from ..math.vec import Array
 from .skeleton import Skeleton, carried_head
 
+# A calibration pose, such as a T-pose, at the start of a capture.
+MAX_LEAD_IN = 3  # frames
+LEAD_IN_JUMP = 0.08  # of half the body's extent; a smaller jump is ordinary motion
+LEAD_IN_CONTRAST = 5  # times any of the next steps, so that a fast start is not taken for one
+LEAD_IN_STEPS = 5  # how many of those steps are compared
+
+# How far a clip's end may be from its start, for the clip to loop.
+MIN_LOOP_FRAMES = 6  # fewer are a pose or a twitch
+LOOP_GAP_STEPS = 0.35  # of a frame's motion; a wider gap shows as a hitch
+LOOP_GAP_SIZE = 1e-3  # of the body's size, added so that a clip that hardly moves can loop
+
 
 @dataclass(frozen=True, eq=False)
 class Clip:
     """World-space poses of one skeleton, one frame apart. Steps return new clips."""
 
     skeleton: Skeleton
-    rotations: Array  # (F, B, 4), see skeleton.py
-    positions: Array  # (F, B, 3)
+    rotations: Array  # (F, B, 4), from rest
+    positions: Array  # (F, B, 3), of the heads
     fps: float
     start: int = 1
 
@@ -26,34 +37,37 @@ class Clip:
 
     @classmethod
     def at_rest(cls, skeleton: Skeleton) -> "Clip":
+        """Make a clip of one frame with the rest pose."""
         return cls(skeleton, quat.identity(1, len(skeleton)), skeleton.heads[None], 1.0)
 
     def carry(self, bone: int, point: Array) -> Array:
-        """The path, (F, 3), of a point that is fixed to `bone` and given at rest."""
+        """Return the world path, (F, 3), of a point that is fixed to `bone` and given at rest."""
         offset = point - self.skeleton.heads[bone]
         return self.positions[:, bone] + quat.rotate(self.rotations[:, bone], offset)
 
     def translation(self, bone: int) -> Array:
-        """How far the bone is from where its parent carries it, (F, 3)."""
+        """Return how far the bone is from where its parent carries it, (F, 3) in world space."""
         carried = carried_head(self.skeleton, self.rotations, self.positions, bone)
         return self.positions[:, bone] - carried
 
     def parent_rotation(self, bone: int) -> Array:
+        """Return the world rotation of the bone's parent, (F, 4); the identity for a root."""
         parent = self.skeleton.parents[bone]
         return self.rotations[:, parent] if parent >= 0 else quat.identity(len(self))
 
     def take(self, frames: Array) -> "Clip":
+        """Make a clip of these frames, which are counted from 0 and may repeat."""
         rotations, positions = _take(self.rotations, frames), _take(self.positions, frames)
         return replace(self, rotations=rotations, positions=positions)
 
     def sampled(self, most: int) -> "Clip":
-        """At most this many frames, evenly spread, for statistics."""
+        """Keep at most this many frames, evenly spread, for statistics."""
         if len(self) <= most:
             return self
         return self.take(np.linspace(0, len(self) - 1, most).round().astype(int))
 
     def rotated(self, rotation: Array) -> "Clip":
-        """The whole motion turned about the world's origin."""
+        """Rotate the whole motion about the world's origin by one rotation, (4,)."""
         if quat.angle(rotation) == 0:
             return self
         rotations, positions = (
@@ -65,7 +79,11 @@ class Clip:
     def reposed(
         self, rotations: Mapping[int, Array], moves: Mapping[int, Array] | None = None
     ) -> "Clip":
-        """Give some bones new turns and move some by an offset; their descendants come along."""
+        """Give some bones new rotations, and move some. Their descendants come along.
+
+        Both are by bone and in world space: `rotations` are (F, 4) from rest, and `moves` are (F,
+        3) offsets.
+        """
         new_rotations, new_positions = self.rotations.copy("K"), self.positions.copy("K")
         moves, parents = moves or {}, self.skeleton.parents
         # For each bone that rotates, the row of `changes` that it takes: its own or an ancestor's.
@@ -105,7 +123,10 @@ class Clip:
         return replace(self, rotations=new_rotations, positions=new_positions)
 
     def mixed(self, frames: Array, weights: Array) -> "Clip":
-        """Each new frame mixes nearby poses, and bones keep their length. Both are (N, K)."""
+        """Make each new frame a weighted mix of poses, in which bones keep their length.
+
+        `frames` and `weights` are (N, K): K poses for each of the N new frames.
+        """
         limits.check_result_frames(self.skeleton.name, len(frames), len(self.skeleton))
         rotations = mix_rotations(self.rotations, frames, weights)
         positions = vec.empty(len(frames), len(self.skeleton), 3)
@@ -124,7 +145,7 @@ class Clip:
         return replace(self, rotations=rotations, positions=positions)
 
     def resampled(self, fps: float) -> "Clip":
-        """The same motion at another rate. Both ends are kept, so a cycle still loops."""
+        """Resample the motion at another rate. Both ends are kept, so a cycle still loops."""
         name, bones = f"'{self.skeleton.name}'", len(self.skeleton)
         count = limits.resampled_frames(name, len(self), bones, self.fps, fps)
         at = np.linspace(0, len(self) - 1, count)
@@ -144,11 +165,13 @@ def _take(x: Array, frames: Array) -> Array:
 
 
 def mix(x: Array, frames: Array, weights: Array) -> Array:
-    """Weighted sums of the frames of a signal; `frames` and `weights` are (N, K)."""
-    return np.einsum("nk...,nk->n...", x[frames], weights)
+    """Sum weighted frames of a signal. `frames` and `weights` are (N, K)."""
+    mixed: Array = np.einsum("nk...,nk->n...", x[frames], weights)
+    return mixed
 
 
 def mix_rotations(rotations: Array, frames: Array, weights: Array) -> Array:
+    """Do as `mix` does for rotations, by normalised linear interpolation."""
     picked = rotations[frames]
     signs = np.where(vec.dot(picked, picked[:, :1]) < 0, -1.0, 1.0)
     total = np.einsum("nk...i,nk...,nk->n...i", picked, signs, weights)
@@ -156,7 +179,10 @@ def mix_rotations(rotations: Array, frames: Array, weights: Array) -> Array:
 
 
 def without_lead_in(clip: Clip) -> tuple[Clip, int]:
-    """A calibration pose at the start replaced by the frame after it, and how long it was."""
+    """Replace a calibration pose at the start of a clip by the frame after it.
+
+    Returns the clip, and how many frames were replaced.
+    """
     held = _lead_in(clip.positions, float(vec.norm(np.ptp(clip.positions[-1], axis=0))) / 2)
     if not held:
         return clip, 0
@@ -166,27 +192,28 @@ def without_lead_in(clip: Clip) -> tuple[Clip, int]:
 
 
 def _lead_in(joints: Array, size: float) -> int:
-    """How many frames of (F, J, 3) joints are a pose that the motion jumps out of."""
-    steps = vec.norm(np.diff(joints[:12], axis=0)).mean(axis=1)
-    for count in (3, 2, 1):
+    """Count the frames of (F, J, 3) joints that are a pose which the motion jumps out of."""
+    steps = vec.norm(np.diff(joints[: MAX_LEAD_IN + LEAD_IN_STEPS + 1], axis=0)).mean(axis=1)
+    for count in range(MAX_LEAD_IN, 0, -1):
         if len(steps) >= count + 3:
-            jump = steps[count - 1]
-            if jump > 0.08 * size and jump > 5 * steps[count : count + 5].max():
+            jump, after = steps[count - 1], steps[count : count + LEAD_IN_STEPS].max()
+            if jump > LEAD_IN_JUMP * size and jump > LEAD_IN_CONTRAST * after:
                 return count
     return 0
 
 
 def loop_period(joints: Array, size: float) -> int | None:
-    """Frames in one cycle if (F, J, 3) joints loop, travel aside.
+    """Count the frames in one cycle if (F, J, 3) joints loop, travel aside; else return None.
 
-    That is F - 1 if the last frame repeats the first, and F if it leads into it.
+    The count is F - 1 if the last frame repeats the first, and F if it leads into it. `size` is the
+    body's, in world units.
     """
-    if len(joints) < 6:
+    if len(joints) < MIN_LOOP_FRAMES:
         return None
     ends = joints[[0, 1, -2, -1]]
     first, second, before_last, last = ends - ends.mean(axis=1, keepdims=True) * vec.FLAT
     step = (second - first + last - before_last) / 2
-    allowed = 0.35 * vec.norm(step).mean() + 1e-3 * size
+    allowed = LOOP_GAP_STEPS * vec.norm(step).mean() + LOOP_GAP_SIZE * size
     repeats, leads = (vec.norm(first - last - gap).mean() for gap in (0.0, step))
     if min(repeats, leads) > allowed:
         return None

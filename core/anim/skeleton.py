@@ -1,6 +1,6 @@
 """An armature at rest, and forward kinematics.
 
-A pose is a *turn* and a position for each bone. The turn is the world rotation that takes the bone
+A pose is a rotation and a position for each bone, both in world space. The rotation takes the bone
 from rest to where it is, so bone rolls and axes play no part in the maths.
 """
 
@@ -44,7 +44,7 @@ class Skeleton:
 
     @cached_property
     def children(self) -> dict[int, list[int]]:
-        """By parent; the roots are under -1."""
+        """Map each bone to its children. The roots are under -1."""
         found: dict[int, list[int]] = {bone: [] for bone in range(-1, len(self))}
         for bone, parent in enumerate(self.parents):
             found[parent].append(bone)
@@ -52,41 +52,41 @@ class Skeleton:
 
     @cached_property
     def order(self) -> list[int]:
-        """Every bone, parents first."""
+        """List every bone, parents first."""
         return self.below(-1)
 
     @cached_property
     def axes(self) -> Array:
-        """(B, 3, 3): the orientations as matrices."""
+        """Return the orientations as matrices, (B, 3, 3)."""
         return quat.to_matrix(self.orientations)
 
     @cached_property
     def parent_array(self) -> Array:
-        """(B,): the parents, for indexing arrays."""
+        """Return the parents as an array, (B,), for indexing."""
         return np.array(self.parents, int)
 
     @cached_property
     def offsets(self) -> Array:
-        """(B, 3): each head less its parent's head. A root's offset is zero."""
+        """Return each head less its parent's head, (B, 3). A root's offset is zero."""
         parents = self.parent_array
         return np.where(parents[:, None] < 0, 0.0, self.heads - self.heads[parents])
 
     def below(self, bone: int) -> list[int]:
-        """Descendants, parents first."""
+        """List a bone's descendants, parents first."""
         found = list(self.children[bone])
         for each in found:
             found.extend(self.children[each])
         return found
 
     def above(self, bone: int) -> list[int]:
-        """Ancestors, nearest first."""
+        """List a bone's ancestors, nearest first."""
         found = []
         while bone >= 0 and (bone := self.parents[bone]) >= 0:
             found.append(bone)
         return found
 
     def with_ancestors(self, bones: Iterable[int]) -> list[int]:
-        """These bones and all that carry them, parents first."""
+        """List these bones and all their ancestors, parents first."""
         wanted: set[int] = set()
         for bone in bones:
             while bone >= 0 and bone not in wanted:
@@ -95,11 +95,12 @@ class Skeleton:
         return [bone for bone in self.order if bone in wanted]
 
     def path(self, start: int, end: int) -> tuple[int, ...]:
-        """The bones from `start` down to `end`, or none if `end` is not below it."""
+        """Return the bones from `start` down to `end`, or none if `end` is not below it."""
         line = [end, *self.above(end)]
         return tuple(line[line.index(start) :: -1]) if start in line else ()
 
     def index(self, name: str) -> int:
+        """Find a bone by name, or raise PosewrightError with the nearest name."""
         if name not in self._indices:
             hint = suggestion(name, self.names) or " Pick one of its bones."
             raise PosewrightError(f"'{self.name}' has no bone '{name}'.{hint}")
@@ -110,7 +111,7 @@ class Skeleton:
         return {name: bone for bone, name in enumerate(self.names)}
 
     def reparented(self, parents: Mapping[int, int]) -> "Skeleton":
-        """A copy with new parents for some bones, leaving out any that would make a loop."""
+        """Give some bones new parents, except where a bone is connected or a loop would form."""
         result = self
         for bone, parent in parents.items():
             if bone not in (*self.connected, parent, *result.above(parent)):
@@ -119,7 +120,7 @@ class Skeleton:
         return result
 
     def subset(self, bones: Sequence[int]) -> "Skeleton":
-        """Only these bones, which include their ancestors, and no skin."""
+        """Keep only these bones, which must include their ancestors, and drop the skin."""
         bones = list(bones)
         index = {-1: -1} | {bone: number for number, bone in enumerate(bones)}
         return Skeleton(
@@ -135,7 +136,7 @@ class Skeleton:
         )
 
     def deforms(self, bone: int) -> bool:
-        """False only if there is a mesh and this bone moves none of it."""
+        """Tell whether the bone moves some of the mesh. With no mesh, every bone counts."""
         return self.skin is None or bool(self.skin.used[bone])
 
 
@@ -147,10 +148,12 @@ def forward_kinematics(
     bones: Iterable[int] | None = None,
     bends: Mapping[int, Array] | None = None,
 ) -> tuple[Array, Array]:
-    """Turns (frames, B, 4) and positions (frames, B, 3) of all bones, or only of `bones`.
+    """Pose a skeleton from the world rotations of some of its bones, each (frames, 4) from rest.
 
-    A bone with no turn follows its parent, with its bend if it has one. A shift moves a bone, in
-    world space, from where its parent carries it.
+    A bone with no rotation follows its parent, and then rotates by its entry in `bends` if it has
+    one. A translation, (frames, 3) in world space, moves a bone from where its parent carries it.
+    Returns rotations, (frames, B, 4), and positions, (frames, B, 3). If `bones` are given, only
+    those and their ancestors are posed, and the others are zero.
     """
     order = skeleton.order if bones is None else skeleton.with_ancestors(bones)
     all_rotations = vec.empty(frames, len(skeleton), 4)
@@ -211,7 +214,7 @@ class Levers:
 
 
 def carried_head(skeleton: Skeleton, rotations: Array, positions: Array, bone: int) -> Array:
-    """Where the bone's parent puts its head, (frames, 3)."""
+    """Return where the bone's parent puts its head, (frames, 3) in world space."""
     parent = skeleton.parents[bone]
     if parent < 0:
         return np.broadcast_to(skeleton.heads[bone], (len(rotations), 3))

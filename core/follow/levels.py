@@ -42,7 +42,11 @@ class FollowSettings(Checked):
 
 
 def levels_at(distance: Array, first: Array, band: Array) -> Array:
-    """Level 1 begins at the distance `first`."""
+    """Choose a level for each distance from the camera. All arguments are (N,).
+
+    Level 1 begins at the distance `first`, and each further level twice as far away. The last share
+    `band` of a level blends into the next.
+    """
     whole, part = np.divmod(np.log2(np.maximum(distance / first, 0.5)) + 1, 1)
     levels: Array = whole + vec.smoothstep((part - 1) / band, -1, 0)
     return np.minimum(levels, LAST_LOD)

@@ -5,22 +5,31 @@ import numpy as np
 from . import quat, vec
 from .vec import Array
 
+UNIFORM_SCALE = 1e-3  # share by which axes may differ, as they do after a file's rounding
+
 
 def transform(matrix: Array, points: Array) -> Array:
-    return points @ matrix[:3, :3].T + matrix[:3, 3]
+    """Apply one (4, 4) matrix to (..., 3) points."""
+    moved: Array = points @ matrix[:3, :3].T + matrix[:3, 3]
+    return moved
 
 
 def rotation_of(matrices: Array) -> Array:
-    """A mirrored matrix counts as a rotation with a negative scale."""
+    """Extract the rotations, (..., 4), of (..., 4, 4) or (..., 3, 3) matrices.
+
+    A mirrored matrix counts as a rotation with a negative scale.
+    """
     axes = vec.unit(matrices[..., :3, :3].swapaxes(-1, -2)).swapaxes(-1, -2)
     determinant = vec.dot(vec.cross(axes[..., 0], axes[..., 1]), axes[..., 2])
     return quat.from_matrix(axes * np.sign(determinant)[..., None, None])
 
 
 def scale_of(matrix: Array) -> float:
+    """Return the uniform scale that changes volume as the matrix does; negative if it mirrors."""
     return float(np.cbrt(np.linalg.det(matrix[:3, :3])))
 
 
 def is_uniform(matrix: Array) -> bool:
+    """Tell whether the matrix scales every direction alike."""
     sizes = np.linalg.svd(matrix[:3, :3], compute_uv=False)
-    return bool(sizes[0] - sizes[-1] <= 1e-3 * sizes[0])
+    return bool(sizes[0] - sizes[-1] <= UNIFORM_SCALE * sizes[0])

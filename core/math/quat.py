@@ -1,6 +1,7 @@
 """Unit quaternions (w, x, y, z) on the last axis, over any leading shape. Angles are radians.
 
-Euler orders are Blender's: "XYZ" turns about the fixed X axis first.
+Rotations are (..., 4) and vectors are (..., 3), and their leading shapes broadcast. Euler orders
+are Blender's: "XYZ" rotates about the fixed X axis first.
 """
 
 import numpy as np
@@ -14,13 +15,16 @@ _EYE = np.eye(3)
 
 
 def identity(*shape: int) -> Array:
+    """Make an array of identity rotations with this leading shape."""
     out = vec.empty(*shape, 4)
     out[...] = IDENTITY
     return out
 
 
 def inverse(q: Array) -> Array:
-    return q * _CONJUGATE
+    """Return the opposite rotation."""
+    conjugate: Array = q * _CONJUGATE
+    return conjugate
 
 
 def _mul(a: Array, b: Array, out: Array) -> None:
@@ -62,13 +66,14 @@ _ROWS = _ROWS.reshape(16, 9).T.copy()
 
 
 def mul(a: Array, b: Array) -> Array:
-    """The rotation `b`, then `a`."""
+    """Compose two rotations: `b` is applied first, then `a`."""
     if a.size + b.size <= vec.FEW or a.ndim == 1 or b.ndim == 1:
         return vec.bilinear(_PRODUCT, a, b)
     return vec.in_blocks(_mul, a, b)
 
 
 def rotate(q: Array, v: Array) -> Array:
+    """Rotate the vectors `v` by `q`."""
     if q.ndim == 1:
         return vec.linear(to_matrix(q), v)
     if q.size + v.size <= vec.FEW:
@@ -77,11 +82,15 @@ def rotate(q: Array, v: Array) -> Array:
 
 
 def unrotate(q: Array, v: Array) -> Array:
+    """Rotate the vectors `v` by the inverse of `q`."""
     return rotate(inverse(q), v)
 
 
 def with_axes(q: Array, axes: Array) -> Array:
-    """Rotations with their axes turned by one (3, 3) matrix, or (..., K, 4) by K matrices."""
+    """Express rotations in other axes.
+
+    `axes` is one (3, 3) rotation matrix, or (K, 3, 3) for rotations of shape (..., K, 4).
+    """
     if axes.ndim == 2:
         matrix = np.eye(4)
         matrix[1:, 1:] = axes
@@ -93,7 +102,7 @@ def with_axes(q: Array, axes: Array) -> Array:
 
 
 def normalize(q: Array) -> Array:
-    """Length one; a zero quaternion becomes the identity."""
+    """Scale to length one. A zero quaternion becomes the identity."""
     size = vec.norm(q)[..., None]
     sound = size > vec.TINY
     if sound.all():
@@ -119,24 +128,25 @@ def _from_parts(scalar: Array, vector: Array) -> Array:
 
 
 def from_axis_angle(axis: Array, angle: Array | float) -> Array:
-    """`axis` has length one."""
+    """Make the rotation by `angle` about the unit vector `axis`."""
     cosine, sine = _of_half(np.asarray(angle))
     return _from_parts(cosine, np.multiply(axis, sine[..., None], order="F"))
 
 
 def yaw(angle: Array | float) -> Array:
-    """About the vertical, to the left."""
+    """Make a rotation about the vertical, which is to the left for a positive `angle`."""
     return from_axis_angle(vec.UP, angle)
 
 
 def from_rotvec(v: Array) -> Array:
+    """Convert a rotation vector, which is an axis times an angle."""
     size = vec.norm(v)
     cosine, sine = _of_half(size)
     return _from_parts(cosine, v * (sine / np.maximum(size, vec.TINY))[..., None])
 
 
 def to_rotvec(q: Array) -> Array:
-    """Axis times angle, the short way round."""
+    """Convert to a rotation vector, which is an axis times an angle of at most pi."""
     w, axis = q[..., 0], q[..., 1:]
     sine = vec.norm(axis)
     signed = np.copysign(2.0 * np.arctan2(sine, np.abs(w)), w)
@@ -144,17 +154,20 @@ def to_rotvec(q: Array) -> Array:
 
 
 def angle(q: Array) -> Array:
-    """How far `q` turns, 0 to pi."""
+    """Return how far `q` rotates, from 0 to pi."""
     return 2.0 * np.arctan2(vec.norm(q[..., 1:]), np.abs(q[..., 0]))
 
 
 def difference(a: Array, b: Array) -> Array:
-    """The angle between two rotations."""
+    """Return the angle between two rotations, from 0 to pi."""
     return 2.0 * np.arccos(np.minimum(np.abs(vec.dot(a, b)), 1.0))
 
 
 def between(a: Array, b: Array) -> Array:
-    """The smallest rotation from direction `a` to `b`; identity if either is zero."""
+    """Find the smallest rotation from direction `a` to direction `b`.
+
+    The vectors may have any length. If either is zero, the result is the identity.
+    """
     a, b = vec.unit(a), vec.unit(b)
     w, axis = 1.0 + vec.dot(a, b), vec.cross(a, b)
     opposite = (w < 1e-12)[..., None]
@@ -165,7 +178,7 @@ def between(a: Array, b: Array) -> Array:
 
 
 def from_axes(main: Array, side: Array, to_main: Array, to_side: Array) -> Array:
-    """The rotation that takes `main` onto `to_main`, and `side` as near as it can to `to_side`."""
+    """Find the rotation that takes `main` onto `to_main`, and `side` nearest to `to_side`."""
     swing, axis = between(main, to_main), vec.unit(to_main)
     a, b = vec.reject(rotate(swing, side), axis), vec.reject(to_side, axis)
     roll = np.arctan2(vec.dot(vec.cross(a, b), axis), vec.dot(a, b))
@@ -173,34 +186,37 @@ def from_axes(main: Array, side: Array, to_main: Array, to_side: Array) -> Array
 
 
 def twist_angle(q: Array, axis: Array) -> Array:
-    """The signed turn of `q` about the unit `axis` in a swing-twist split, -pi to pi."""
+    """Return the twist of `q` about the unit `axis` in a swing-twist decomposition, -pi to pi."""
     sign = np.where(q[..., 0] < 0, -1.0, 1.0)
-    return 2.0 * np.arctan2(sign * vec.dot(q[..., 1:], axis), np.abs(q[..., 0]))
+    half: Array = np.arctan2(sign * vec.dot(q[..., 1:], axis), np.abs(q[..., 0]))
+    return 2.0 * half
 
 
 def slerp(a: Array, b: Array, t: Array | float) -> Array:
-    """From `a` to `b` along the shortest arc."""
+    """Interpolate from `a` to `b` along the shortest arc. `t` is 0 to 1, with the leading shape."""
     return mul(a, from_rotvec(to_rotvec(mul(inverse(a), b)) * np.asarray(t)[..., None]))
 
 
 def mean(q: Array, weights: Array | None = None) -> Array:
-    """The average of (N, 4) rotations, whatever their signs."""
+    """Average (N, 4) rotations whatever their signs, by Markley's eigenvector method."""
     weighted = q if weights is None else q * weights[:, None]
-    return np.linalg.eigh(weighted.T @ q)[1][:, -1]
+    eigenvectors: Array = np.linalg.eigh(weighted.T @ q)[1]
+    return eigenvectors[:, -1]
 
 
 def continuous(q: Array) -> Array:
-    """The same rotations, with no change of sign along the leading axis."""
+    """Choose the signs of (F, ..., 4) rotations so that none flips from one frame to the next."""
     flips = np.concatenate([q[:1, ..., 0], vec.dot(q[1:], q[:-1])]) < 0
     return q * np.where(np.logical_xor.accumulate(flips), -1.0, 1.0)[..., None]
 
 
 def to_matrix(q: Array) -> Array:
+    """Convert to (..., 3, 3) matrices that act on column vectors."""
     return vec.bilinear(_MATRIX, q, q).reshape((*q.shape[:-1], 3, 3)) + _EYE
 
 
 def from_matrix(m: Array) -> Array:
-    """From (..., 3, 3) rotation matrices that act on column vectors."""
+    """Convert (..., 3, 3) rotation matrices that act on column vectors."""
     # Shepperd's method. Each row is the answer times one of its components, and the row with the
     # largest of them is the best conditioned.
     rows = (m.reshape(-1, 9) @ _ROWS).reshape(-1, 4, 4) + np.eye(4)
@@ -209,7 +225,7 @@ def from_matrix(m: Array) -> Array:
 
 
 def from_euler(angles: Array, order: str) -> Array:
-    """`angles` are (x, y, z) whatever the order."""
+    """Convert Euler angles, which are (x, y, z) on the last axis whatever the order."""
     i, j, k, parity = _euler_axes(order)
     cosine, sine = _of_half(angles)
     ci, cj, ck = cosine[..., i], cosine[..., j], cosine[..., k]
@@ -223,7 +239,7 @@ def from_euler(angles: Array, order: str) -> Array:
 
 
 def to_euler(q: Array, order: str) -> Array:
-    """(x, y, z) angles with the middle turn within a quarter turn."""
+    """Convert to (x, y, z) Euler angles, with the middle rotation within a right angle."""
     i, j, k, parity = _euler_axes(order)
     w, first, middle, last = q[..., 0], q[..., i + 1], parity * q[..., j + 1], q[..., k + 1]
     # Half sums and half differences stay exact at gimbal lock, where only one of them matters.
@@ -238,7 +254,7 @@ def to_euler(q: Array, order: str) -> Array:
 
 
 def to_continuous_euler(q: Array, order: str) -> Array:
-    """(frames, 3) angles that take the shortest step from each frame to the next."""
+    """Convert (F, 4) rotations to Euler angles that take the shortest step between frames."""
     plain, twin = _both_eulers(q, order)
     stay, swap = (np.abs(vec.wrap(x[1:] - plain[:-1])).sum(-1) for x in (plain, twin))
     use_twin = np.concatenate([[0], np.cumsum(swap < stay) % 2])
@@ -246,12 +262,13 @@ def to_continuous_euler(q: Array, order: str) -> Array:
 
 
 def to_nearest_euler(q: Array, order: str, hint: Array) -> Array:
-    """Of all the angles that give each rotation, those nearest to `hint`."""
+    """Convert to those Euler angles, of all that give each rotation, nearest to `hint`."""
     plain, twin = (vec.wrap(each - hint) for each in _both_eulers(q, order))
     return hint + np.where((vec.dot(twin, twin) < vec.dot(plain, plain))[..., None], twin, plain)
 
 
 def _both_eulers(q: Array, order: str) -> tuple[Array, Array]:
+    """Return the two sets of Euler angles that give each rotation."""
     plain, middle = to_euler(q, order), _euler_axes(order)[1]
     twin = plain + np.pi
     twin[..., middle] = np.pi - plain[..., middle]
@@ -259,5 +276,6 @@ def _both_eulers(q: Array, order: str) -> tuple[Array, Array]:
 
 
 def _euler_axes(order: str) -> tuple[int, int, int, float]:
+    """Return the axes in the order that they apply, and 1 if that order is cyclic or else -1."""
     i, j, k = ("XYZ".index(letter) for letter in order)
     return i, j, k, 1.0 if (j - i) % 3 == 1 else -1.0

@@ -9,16 +9,20 @@ import numpy as np
 from . import vec
 from .vec import Array
 
+COVER_PASSES = 8  # each covers part of what the last left; with fewer, a narrow peak pokes through
+EXTEND_GAIN = 2.5  # a blurred mask is only a half at its edge, so a carried value would jump
+LOOP_MARGIN = 3  # cycles, and at least as many seconds, that keep a fit's free ends from the seam
+
 
 @dataclass(frozen=True)
 class TimeFilter:
-    """Signals are (F,) or (F, N); durations are seconds."""
+    """Filters for the signals of one clip. Signals are (F,) or (F, N); durations are seconds."""
 
-    fps: float  # frames in a second of life, which is more than play in one of slow motion
+    fps: float  # frames in a second of real time; above the playback rate for slow motion
     period: int | None = None  # frames in a cycle, see clip.loop_period
 
     def diff(self, x: Array) -> Array:
-        """The change from each frame to the next, with an estimate for the last."""
+        """Return the change from each frame to the next, with an estimate for the last frame."""
         if len(x) < 2:
             return np.zeros_like(x)
         steps = np.diff(x, axis=0)
@@ -33,14 +37,15 @@ class TimeFilter:
         return np.concatenate([steps, last])
 
     def following(self, x: Array) -> Array:
-        """Each frame's successor."""
+        """Return each frame's successor. Unless the clip loops, the last frame repeats."""
         return self._padded(x, 1)[2:]
 
     def previous(self, x: Array) -> Array:
+        """Return each frame's predecessor. Unless the clip loops, the first frame repeats."""
         return self._padded(x, 1)[:-2]
 
     def smooth(self, x: Array, sigma: float) -> Array:
-        """Gaussian blur."""
+        """Blur with a Gaussian whose standard deviation is `sigma`."""
         kernel = _gaussian(max(sigma * self.fps, 1e-3))
         padded = self._padded(x.astype(float), len(kernel) // 2)
         if padded.ndim == 1:
@@ -48,7 +53,7 @@ class TimeFilter:
         return vec.pack(*(np.convolve(column, kernel, "valid") for column in padded.T))
 
     def trend(self, path: Array, sigma: float) -> Array:
-        """A smoothed (F, N) path. For a cycle it is a straight line, so the rest of it loops."""
+        """Smooth an (F, N) path. A cycle's trend is a straight line, so what is left loops."""
         if self.period is not None:
             line = np.arange(len(path))[:, None] * self.diff(path)[: self.period].mean(axis=0)
             return line + (path - line)[: self.period].mean(axis=0)
@@ -57,11 +62,11 @@ class TimeFilter:
         return line + self.smooth(path - line, 2 * sigma)
 
     def eased(self, mask: Array, sigma: float) -> Array:
-        """1 on the mask, fading to 0 outside it."""
+        """Turn a mask into a weight that is 1 on the mask and fades to 0 outside it."""
         return np.maximum(mask, np.minimum(2.0 * self.smooth(mask, sigma), 1.0))
 
     def running_max(self, x: Array, seconds: float) -> Array:
-        """The largest value within this time of each frame."""
+        """Return the largest value within this time of each frame."""
         reach = round(seconds * self.fps)
         widest, span = self._padded(x, reach), 1
         while span <= 2 * reach:  # each pass doubles the span that a value is the largest of
@@ -70,30 +75,36 @@ class TimeFilter:
         return widest
 
     def envelope(self, x: Array, sigma: float) -> Array:
-        """A smooth curve that stays about on or above `x`."""
+        """Return a smooth curve that stays about on or above `x`."""
         return self.smooth(self.running_max(x, 2 * sigma), sigma)
 
     def cover(self, x: Array, sigma: float) -> Array:
-        """As `envelope`, but close over narrow peaks and never noticeably under. For x >= 0."""
+        """Return an envelope of x >= 0 that hugs narrow peaks and is never noticeably under."""
         found = np.zeros(x.shape)
-        for _ in range(8 * bool(x.any())):
+        if not x.any():
+            return found
+        for _ in range(COVER_PASSES):
             found += self.smooth(self.running_max(np.maximum(x - found, 0.0), sigma / 2), sigma)
         return found
 
     def extend(self, x: Array, known: Array, sigma: float) -> Array:
-        """(F, N) values where they are `known`, carried on past each end and fading to zero."""
+        """Keep (F, N) values where they are `known`, and carry them past each end, fading out."""
         mask = known[:, None].astype(float)
         near = self.smooth(mask, sigma)
         carried = self.smooth(x * mask, sigma) / np.maximum(near, 1e-9)
-        return np.where(mask > 0, x, carried * np.minimum(2.5 * near, 1.0))
+        return np.where(mask > 0, x, carried * np.minimum(EXTEND_GAIN * near, 1.0))
 
     def least_squares(self, steps: Array, stiffness: Array, goal: Array, pull: Array) -> Array:
-        """The (F, N) curve that best has these steps while staying near `goal`.
+        """Find the (F, N) curve that best has these `steps` while staying near `goal`.
 
-        Least squares, weighing each frame's error in speed by `stiffness` (seconds squared) and
-        its distance from the goal by `pull`.
+        Each frame's error in speed is weighted by `stiffness`, (F,) in seconds squared, and its
+        distance from the goal by `pull`, (F,).
         """
-        margin = 0 if self.period is None else max(3 * self.period, round(3 * self.fps))
+        margin = (
+            0
+            if self.period is None
+            else max(LOOP_MARGIN * self.period, round(LOOP_MARGIN * self.fps))
+        )
         steps, stiffness, goal, pull = (
             self._padded(x, margin) for x in (steps, stiffness, goal, pull)
         )
@@ -107,7 +118,8 @@ class TimeFilter:
             return curve
         seam = curve[margin + self.period] - curve[margin]
         curve = curve[margin:-margin]
-        return curve - np.outer(np.arange(len(curve)) / self.period, seam)
+        closed: Array = curve - np.outer(np.arange(len(curve)) / self.period, seam)
+        return closed
 
     def unbroken(self, function: Callable[..., Array], *signals: Array) -> Array:
         """Apply a function of runs so that a run may cross the seam of a loop."""
@@ -116,6 +128,7 @@ class TimeFilter:
         return result[margin : len(result) - margin]
 
     def _padded(self, x: Array, margin: int) -> Array:
+        """Add `margin` frames at each end: the end frame repeated, or the rest of the cycle."""
         frames = np.arange(-margin, len(x) + margin)
         if self.period is None:
             return x.take(frames, axis=0, mode="clip")
@@ -126,7 +139,8 @@ class TimeFilter:
 def _gaussian(width: float) -> Array:
     reach = int(np.ceil(3 * width))
     kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
-    return kernel / kernel.sum()
+    weights: Array = kernel / kernel.sum()
+    return weights
 
 
 def solve_tridiagonal(lower: Array, diagonal: Array, upper: Array, right: Array) -> Array:
@@ -154,28 +168,29 @@ def solve_tridiagonal(lower: Array, diagonal: Array, upper: Array, right: Array)
 
 
 def summed(steps: Array) -> Array:
-    """Where these steps lead, starting from zero."""
+    """Return where these (F, ...) steps lead, starting from zero on the first frame."""
     return np.cumsum(steps, axis=0) - steps
 
 
 def at(x: Array, frames: Array) -> Array:
-    """A signal between its frames, carried on in a straight line past either end."""
+    """Interpolate a signal at fractional frames, carrying on in a straight line past either end."""
     before = np.clip(np.floor(frames).astype(int), 0, max(len(x) - 2, 0))
     step = x[np.minimum(before + 1, len(x) - 1)] - x[before]
-    return x[before] + (step.T * (frames - before)).T
+    values: Array = x[before] + (step.T * (frames - before)).T
+    return values
 
 
 def runs(mask: Array) -> Array:
-    """(N, 2): the first index of each run of True, and the one after its last."""
+    """Find the runs of True, (N, 2): the first index of each, and the one after its last."""
     return np.flatnonzero(np.diff(mask.astype(int), prepend=0, append=0)).reshape(-1, 2)
 
 
 def run_ids(mask: Array) -> Array:
-    """For each frame, the number of its run of True counted from 1, or 0."""
+    """Number each frame by its run of True, counting from 1. Other frames get 0."""
     return np.cumsum(np.diff(mask.astype(int), prepend=0) > 0) * mask
 
 
 def run_means(mask: Array, x: Array) -> Array:
-    """For each frame, the mean of `x` over its run of True."""
+    """Give each frame the mean of `x` over its run of True."""
     ids = run_ids(mask)
     return (np.bincount(ids, x) / np.maximum(np.bincount(ids), 1))[ids]

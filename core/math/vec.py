@@ -33,7 +33,7 @@ _CROSS = np.cross(_BASIS[:, None], _BASIS)  # the Levi-Civita symbol
 
 
 def empty(*shape: int) -> Array:
-    """An array with its frames adjacent in memory, so that one bone's channel is contiguous."""
+    """Make an array with its frames adjacent in memory, so that a bone's channel is contiguous."""
     return np.empty(shape, order="F")
 
 
@@ -64,7 +64,8 @@ def bilinear(table: Array, a: Array, b: Array) -> Array:
     either side is a single one.
     """
     if a.ndim == 1 and b.ndim == 1:
-        return a.dot(b.dot(table))
+        single: Array = a.dot(b.dot(table))
+        return single
     if a.ndim == 1:
         return linear((a @ table.swapaxes(0, 1)).T, b)
     if b.ndim == 1:
@@ -75,7 +76,7 @@ def bilinear(table: Array, a: Array, b: Array) -> Array:
         flat = products.reshape((*products.shape[:-2], i * j), order="F")
         return linear(table.reshape(-1, k).T, flat)
     products = a[..., :, None] * b[..., None, :]
-    sums = products.reshape(-1, i * j).dot(table.reshape(-1, k))
+    sums: Array = products.reshape(-1, i * j).dot(table.reshape(-1, k))
     return sums.reshape((*products.shape[:-2], k))
 
 
@@ -95,10 +96,11 @@ def in_blocks(kernel: Callable[[Array, Array, Array], None], a: Array, b: Array)
 
 def dot(a: Array, b: Array) -> Array:
     if a.ndim == 1 and b.ndim == 1:
-        return a.dot(b)
-    if a.size + b.size <= FEW:
-        return np.add.reduce(a * b, -1)
-    return np.einsum("...i,...i->...", a, b)
+        single: Array = a.dot(b)
+        return single
+    few = a.size + b.size <= FEW
+    sums: Array = np.add.reduce(a * b, -1) if few else np.einsum("...i,...i->...", a, b)
+    return sums
 
 
 def cross(a: Array, b: Array) -> Array:
@@ -117,45 +119,49 @@ def norm(v: Array) -> Array:
 
 
 def unit(v: Array) -> Array:
-    """Length one; a zero vector stays zero."""
+    """Scale to length one. A zero vector stays zero."""
     return v / np.maximum(norm(v), TINY)[..., None]
 
 
 def reject(v: Array, axis: Array) -> Array:
-    """The part of `v` across the unit vector `axis`."""
-    return v - dot(v, axis)[..., None] * axis
+    """Return the part of `v` that is perpendicular to the unit vector `axis`."""
+    across: Array = v - dot(v, axis)[..., None] * axis
+    return across
 
 
 def angle(a: Array, b: Array) -> Array:
-    """Unsigned angle in radians, accurate near 0 and pi."""
+    """Return the unsigned angle between vectors in radians, accurate near 0 and pi."""
     return np.arctan2(norm(cross(a, b)), dot(a, b))
 
 
 def wrap(angles: Array) -> Array:
-    """The same angles from -pi to pi."""
+    """Bring angles into the range -pi to pi."""
     return (angles + np.pi) % (2 * np.pi) - np.pi
 
 
 def azimuth(v: Array) -> Array:
-    """The angle to the left of FORWARD, seen from above."""
+    """Return the angle to the left of FORWARD, seen from above."""
     return np.arctan2(v[..., 0], -v[..., 1])
 
 
 def nearest_axis(v: Array) -> str:
-    """The key in AXES closest to one vector."""
+    """Return the key in AXES that is closest to one vector."""
     return max(AXES, key=lambda name: float(AXES[name] @ v))
 
 
 def smoothstep(x: Array, low: float, high: float) -> Array:
+    """Rise from 0 at `low` to 1 at `high` along a cubic that is level at both."""
     t = np.minimum(np.maximum((x - low) / (high - low), 0.0), 1.0)  # quicker than np.clip
-    return t * t * (3.0 - 2.0 * t)
+    eased: Array = t * t * (3.0 - 2.0 * t)
+    return eased
 
 
 def eased_below(x: Array, limit: Array, zone: Array) -> Array:
-    """`x` until it is within `zone` of `limit`, then easing towards `limit`."""
+    """Keep `x` until it is within `zone` of `limit`, and from there ease it towards `limit`."""
     zone = np.maximum(zone, TINY)
     over = np.maximum(x - (limit - zone), 0.0)
-    return x - over - zone * np.expm1(-over / zone)
+    eased: Array = x - over - zone * np.expm1(-over / zone)
+    return eased
 
 
 def soft_limit(x: Array, limit: float) -> Array:
