@@ -20,7 +20,7 @@ from .model import REST, Pose, Values, filled
 
 
 def as_clip(pose: Pose, skeleton: Skeleton, fps: float) -> Clip:
-    """Bones that the pose does not have are at rest."""
+    """Put a pose on a skeleton, as a clip in world space. Bones that it lacks are at rest."""
     channels = {}
     for bone, name in enumerate(skeleton.names):
         location = pose.bones.get(name, {}).get(".location", np.zeros(3))
@@ -35,21 +35,27 @@ def as_clip(pose: Pose, skeleton: Skeleton, fps: float) -> Clip:
 
 
 def transfer(pose: Pose, source: Skeleton, rig: Skeleton, scale: float, fps: float) -> Pose:
-    """`scale` is that of the rig's object. Only chains with a bone in the pose are posed."""
-    theirs, ours = find_body(source), find_body(rig)
-    whole = {theirs.hips, *(leg.upper for leg in theirs.legs)} <= {
+    """Retarget a pose from the `source` skeleton to `rig`, whose object has this `scale`.
+
+    Only the chains that have a bone in the pose are posed.
+    """
+    source_body, target_body = find_body(source), find_body(rig)
+    has_legs = {source_body.hips, *(leg.upper for leg in source_body.legs)} <= {
         bone for bone, name in enumerate(source.names) if name in pose.bones
     }
+    source_heading, target_heading = (b.heading(b.rest)[0] for b in (source_body, target_body))
     settings = {
-        "turn": float(ours.heading(ours.rest)[0] - theirs.heading(theirs.rest)[0]),
+        "turn": float(target_heading - source_heading),
         "source_up": "Z",
         "skip_t_pose": False,
-        "foot_ik": whole,
+        "foot_ik": has_legs,
     }
-    if stands_at_rest(theirs):  # or a leap would be set down on the floor
-        soles = find_soles(theirs, find_reference(theirs).rotations)
-        settings["source_floor"] = standing_height(theirs, soles)
-    recipe = with_settings(Recipe(bone_map=BoneMap(automatic_chains(theirs, ours))), settings)
+    if stands_at_rest(source_body):  # or a leap would be set down on the floor
+        soles = find_soles(source_body, find_reference(source_body).rotations)
+        settings["source_floor"] = standing_height(source_body, soles)
+    recipe = with_settings(
+        Recipe(bone_map=BoneMap(automatic_chains(source_body, target_body))), settings
+    )
     result = stack.run(stack.start_retarget(as_clip(pose, source, fps), rig, recipe), recipe)
     assert result.retargeted is not None
 
@@ -57,10 +63,12 @@ def transfer(pose: Pose, source: Skeleton, rig: Skeleton, scale: float, fps: flo
     posed = set()
     for link in result.retargeted.links:
         if any(source.names[bone] in pose.bones for bone in link.source):
-            posed |= {*link.target, *[body.mover] * (link.name == "hips")}
+            posed.update(link.target)
+            if link.name == "hips":
+                posed.add(body.mover)
             if limb := body.limbs.get(link.name):
                 posed |= {each.bone for each in twist_bones(body, limb)}
-                posed |= set(toes_of(body, limb) if whole else ())
+                posed |= set(toes_of(body, limb) if has_legs else ())
     real = rig.subset([rig.index(name) for name in clip.skeleton.names])
     chained = body.skeleton.with_ancestors(b for k in result.retargeted.links for b in k.target)
     for bone in map(real.index, adopted_bones(rig, result.motion)):
