@@ -660,6 +660,12 @@ def test_renaming_is_followed_when_bones_were_added_too(rig, driver, mute):
     assert (*values(rig), seen(rig, "b").translation.x) == pytest.approx((1, 0.1), abs=1e-4)
 
 
+def test_removing_a_driver_twice_is_refused(driver):
+    api.remove_pose_driver(driver)
+    with pytest.raises(api.PosewrightError, match="no longer on"):
+        api.remove_pose_driver(driver)
+
+
 @pytest.mark.parametrize("in_sidebar", [False, True])
 def test_a_broken_driver_can_be_muted(rig, driver, in_sidebar):
     mesh, item = rig.children[0], rig.posewright_drivers.drivers[0]

@@ -84,6 +84,15 @@ def test_all_that_was_released_is_still_there():
     assert sorted(set(RELEASED.read_text(encoding="utf-8").splitlines()) - surface()) == []
 
 
+def test_the_api_holds_only_documented_public_functions():
+    for path in Path(api.__file__).parent.glob("[a-z]*.py"):
+        module = getattr(api, path.stem)
+        assert inspect.ismodule(module), f"a function hides api/{path.name}"
+        for name, function in inspect.getmembers(module, inspect.isfunction):
+            if function.__module__ == module.__name__ and not name.startswith("_"):
+                assert name in api.__all__ and function.__doc__, name
+
+
 def test_all_that_is_new_is_listed():
     new = sorted(surface() - set(RELEASED.read_text(encoding="utf-8").splitlines()))
     assert not new, "Add to released.txt, if they are meant to last:\n" + "\n".join(new)
