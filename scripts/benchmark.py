@@ -25,7 +25,7 @@ from bpy.types import Object
 import posewright
 from posewright import api
 from posewright.bridge.anim import sampling
-from posewright.bridge.io import importing
+from posewright.bridge.io import file_import
 from posewright.bridge.rig import bone_selection, skinning
 from posewright.bridge.scene import builders
 from posewright.bridge.scene.temp_scene import overridden
@@ -46,7 +46,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def load(clip: Path, rig: Path) -> tuple[Object, Object]:
-    importing.open_file(clip)
+    file_import.open_file(clip)
     (source,) = bpy.data.objects
     with disk.silenced():
         bpy.ops.import_scene.gltf(filepath=str(rig))
@@ -179,7 +179,7 @@ def play(source: Object) -> None:
 
 def blend() -> None:
     """One step of an interactive blend, with every bone changing."""
-    importing.clear_session()
+    file_import.clear_session()
     rng, count = np.random.default_rng(0), 500
     heads = rng.normal(size=(count, 3))
     names, parents = tuple(map(str, range(count))), tuple((n - 1) // 3 for n in range(count))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import bpy
 
-from posewright.bridge.io import bvh_import, importing
+from posewright.bridge.io import bvh_import, file_import
 from posewright.bridge.system import disk
 
 WAYS: dict[str, Callable[[Path], object]] = {
@@ -21,7 +21,7 @@ WAYS: dict[str, Callable[[Path], object]] = {
 
 
 def seconds(read: Callable[[Path], object], path: Path) -> float:
-    importing.clear_session()
+    file_import.clear_session()
     start = time.process_time()
     with disk.silenced():
         read(path)

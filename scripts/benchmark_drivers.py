@@ -16,7 +16,7 @@ import numpy as np
 
 import posewright
 from posewright import api
-from posewright.bridge.io import importing
+from posewright.bridge.io import file_import
 from posewright.bridge.scene import builders
 from posewright.core.anim.skeleton import Skeleton
 from posewright.core.math import quat
@@ -115,7 +115,7 @@ def per_frame(rig: Any, rigs: list[Any]) -> float:
 
 def main() -> None:
     posewright.register()
-    importing.clear_session()
+    file_import.clear_session()
     bpy.context.preferences.filepaths.use_scripts_auto_execute = True
     print(f"Blender {bpy.app.version_string}, {os.cpu_count()} cores")
     cases = {

@@ -9,7 +9,7 @@ import bpy
 from bpy.types import Action, Collection, Object
 
 from ..bridge.anim import actions, pose_state, sampling
-from ..bridge.io import exporting, importing
+from ..bridge.io import file_export, file_import
 from ..core.anim.clip import Clip
 from ..core.errors import PosewrightError, suggestion
 from ..core.stack.recipe import Recipe
@@ -36,7 +36,7 @@ class OpenedCharacter:
 
 def describe_file(file: Path, armature: str | None, action: str | None) -> dict[str, Any]:
     """Open a file, and describe its armature as plain data."""
-    warnings = importing.open_file(file)
+    warnings = file_import.open_file(file)
     with selection.blaming(file):
         rig = selection.pick_armature(armature, animated=False)
         if sampling.frame_range(rig) is not None:
@@ -64,7 +64,7 @@ def retarget_between_files(
 
     `map_file` is where the recipe's bone map came from, for errors to name.
     """
-    warnings = importing.open_file(clip)
+    warnings = file_import.open_file(clip)
     with selection.blaming(clip):
         source = selection.pick_armature(source_armature, animated=True)
         chosen = selection.pick_action(source, action)
@@ -72,7 +72,7 @@ def retarget_between_files(
     warnings += rate_warnings(clip, motion.fps, recipe.fps)
     name = clip_name(clip, source, chosen, action, warnings)
 
-    warnings += importing.open_file(rig, recipe.fps or motion.fps)
+    warnings += file_import.open_file(rig, recipe.fps or motion.fps)
     with selection.blaming(rig):
         target = selection.pick_armature(armature, animated=False)
     prepare(target, imported=rig.suffix.lower() != ".blend")
@@ -83,7 +83,7 @@ def retarget_between_files(
 
 def open_for_warp(file: Path, armature: str | None, action: str | None) -> OpenedCharacter:
     """Open a file, and pick the armature and the action to warp. An earlier result is applied."""
-    warnings = importing.open_file(file)
+    warnings = file_import.open_file(file)
     with selection.blaming(file):
         rig = selection.pick_armature(armature, animated=True)
         if stack_of(rig).result is not None:
@@ -100,7 +100,7 @@ def write_result(character: OpenedCharacter, report: Report, output: Path) -> Re
     """Apply the character's stack and export it. Return the report, with the files' warnings."""
     apply_stack(character.rig)
     set_timing(report.fps, report.frame_start, report.frame_end)
-    export_warnings = exporting.export(output, character.rig)
+    export_warnings = file_export.export(output, character.rig)
     return replace(report, warnings=character.warnings + report.warnings + export_warnings)
 
 
@@ -135,7 +135,7 @@ def find_ground(name: Path, file: Path) -> Object | Collection:
             f"The ground '{name}' is neither a file nor an object or collection in '{file}'."
             + (suggestion(str(name), known) or " Check its name.")
         )
-    collection = importing.add_scenery(name)
+    collection = file_import.add_scenery(name)
     if not collection.objects:
         raise PosewrightError(f"The ground '{name}' is empty. Give a file with a mesh.")
     return collection
@@ -165,7 +165,7 @@ def clip_name(
 
 def set_timing(fps: float, start: int, end: int) -> None:
     scene = bpy.context.scene
-    importing.set_fps(fps)
+    file_import.set_fps(fps)
     scene.frame_start, scene.frame_end = start, end
     scene.frame_set(start)
 
@@ -173,9 +173,9 @@ def set_timing(fps: float, start: int, end: int) -> None:
 def check_files(inputs: Sequence[Path], output: Path) -> None:
     """Refuse inputs that cannot be read, or an output that cannot or must not be written."""
     for file in inputs:
-        importing.check_readable(file)
+        file_import.check_readable(file)
     check_distinct(output, inputs)
-    exporting.check_writable(output)
+    file_export.check_writable(output)
 
 
 def check_distinct(output: Path, others: Sequence[Path]) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from ...bridge.io.importing import READABLE
+from ...bridge.io.file_import import READABLE
 from ...core.errors import PosewrightError
 from .names import file_name
 

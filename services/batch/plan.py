@@ -7,8 +7,8 @@ from pathlib import Path
 from ... import __version__
 from ...bridge.anim import takes
 from ...bridge.io import gltf_import
-from ...bridge.io.exporting import HOLD_SEVERAL, WRITABLE
-from ...bridge.io.importing import READABLE
+from ...bridge.io.file_export import HOLD_SEVERAL, WRITABLE
+from ...bridge.io.file_import import READABLE
 from ...bridge.system.fingerprint import Fingerprint
 from ...core.errors import PosewrightError
 from .discovery import Source, absolute

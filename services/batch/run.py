@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ... import __version__
-from ...bridge.io import importing
+from ...bridge.io import file_import
 from ...bridge.system import disk
 from ...bridge.system.fingerprint import Fingerprint
 from ...bridge.system.messages import Done, Fatal, Lost
@@ -65,7 +65,7 @@ class Run:
         self._pool: LocalPool | DaskPool | None = None
 
         for rig in rigs:
-            importing.check_readable(rig)
+            file_import.check_readable(rig)
         check_replaceable(layout.report(".json"))
         with ExitStack() as undo:
             if existed := layout.work.is_dir():  # or else bad input would leave a folder behind

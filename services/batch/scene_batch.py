@@ -16,7 +16,7 @@ from bpy.types import Action, Object
 
 from ...bridge.anim import actions, takes
 from ...bridge.anim.sampling import scene_fps
-from ...bridge.io import exporting
+from ...bridge.io import file_export
 from ...bridge.rig import armature
 from ...bridge.scene.temp_scene import overridden
 from ...core.errors import PosewrightError
@@ -85,7 +85,7 @@ class SceneBatch:
             with ExitStack() as kept:
                 for action in wanted:  # one that nothing uses would not be saved
                     kept.enter_context(overridden(action, "use_fake_user", True))
-                exporting.save_session(self._copy)
+                file_export.save_session(self._copy)
             options = Options(
                 source_armature=source.name if source else None, armature=target.name, stored=True
             )

@@ -14,7 +14,7 @@ from bpy.types import Action
 
 from ... import __version__
 from ...bridge.anim import actions, pose_state, sampling, takes
-from ...bridge.io import exporting, importing
+from ...bridge.io import file_export, file_import
 from ...bridge.scene.temp_scene import overridden
 from ...bridge.system import workers
 from ...bridge.system.messages import Done, Fatal, Reply, Request
@@ -42,7 +42,7 @@ class RigSession:
     def __init__(self, file: Path, options: Options) -> None:
         self.file, self.options = file, options
         self.spent = False  # it must be loaded anew
-        self.warnings = importing.open_file(file, options.fps)
+        self.warnings = file_import.open_file(file, options.fps)
         with selection.blaming(file):
             self.rig = selection.pick_armature(options.armature, animated=False)
             editable_stack(self.rig)
@@ -125,7 +125,7 @@ class RigSession:
         keep(actions.assigned(self.rig)[0])
         actions.assign(self.rig, made[0])
         files.set_timing(fps, loaded[0].start, loaded[0].start + loaded[0].frames - 1)
-        warnings = exporting.export_several(output, self.rig, made)
+        warnings = file_export.export_several(output, self.rig, made)
         return [
             {"action": action.name, "output": str(output), "fps": fps, "warnings": warnings}
             | {"frame_start": take.start, "frame_end": take.start + take.frames - 1}
@@ -133,18 +133,18 @@ class RigSession:
         ]
 
     @contextmanager
-    def _visiting(self, file: Path) -> Iterator[importing.Added]:
+    def _visiting(self, file: Path) -> Iterator[file_import.Added]:
         """Add a clip's file to the session for the length of the block."""
         if file == self.file and file.suffix.lower() == ".blend":
             objects, fps = list(bpy.context.scene.objects), sampling.scene_fps()
-            yield importing.Added(objects, list(bpy.data.actions), fps, [], set())
+            yield file_import.Added(objects, list(bpy.data.actions), fps, [], set())
             return
         with ExitStack() as undo:
             # Or Blender would number those of the clip that have the same names.
             for number, each in enumerate([*selection.armatures(), *bpy.data.actions]):
                 if not (each.library or each.override_library):
                     undo.enter_context(overridden(each, "name", f"~{number}"))
-            added = importing.add_file(file)
+            added = file_import.add_file(file)
             undo.callback(added.remove)
             yield added
 
@@ -153,7 +153,7 @@ class RigSession:
         with self._restored() as undo:
             if output.suffix != ".blend" and (own := bpy.data.actions.get((name, None))):
                 undo.enter_context(overridden(own, "name", "~"))  # it is not written
-            importing.set_fps(self.recipe.fps or clip.fps)
+            file_import.set_fps(self.recipe.fps or clip.fps)
             report = bake(rig, Job(name, self.recipe, clip, scene_refs=self.scene_refs, given=True))
             action, figures = apply_stack(rig), report.as_dict()
             files.set_timing(report.fps, report.frame_start, report.frame_end)
@@ -162,7 +162,7 @@ class RigSession:
                 frames = report.frame_end - report.frame_start + 1
                 takes.save(output, action, rig, report.frame_start, frames, report.fps)
             else:
-                figures["warnings"] += exporting.export(output, rig)
+                figures["warnings"] += file_export.export(output, rig)
         return {key: figures[key] for key in (*_FIGURES, "action", "warnings")} | {
             "output": str(output),
             "picture": drawing,
@@ -176,7 +176,7 @@ class RigSession:
             for owner in (rig, *rig.pose.bones):
                 undo.callback(pose_state.restore, owner, pose_state.capture(owner))
             undo.callback(scene.frame_set, scene.frame_current)
-            undo.callback(importing.set_fps, sampling.scene_fps())
+            undo.callback(file_import.set_fps, sampling.scene_fps())
             undo.callback(actions.assign, rig, *actions.assigned(rig))
             try:
                 yield undo

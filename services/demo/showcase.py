@@ -11,7 +11,7 @@ from bpy.types import Object
 from mathutils import Quaternion, Vector
 
 from ...bridge.anim import pose_state
-from ...bridge.io import exporting, importing
+from ...bridge.io import file_export, file_import
 from ...bridge.poses import library
 from ...bridge.render.contact_sheet import render_contact_sheet, render_trail
 from ...bridge.scene import builders
@@ -51,10 +51,10 @@ class Hike:
 
 def build_cast() -> Cast:
     """Replace the open file with the actor and the characters, side by side."""
-    importing.clear_session()
+    file_import.clear_session()
     figure = make_figure(ACTOR)
     walk, actor = make_walk(figure, cycles=9), build_character(figure)
-    importing.set_fps(walk.fps)
+    file_import.set_fps(walk.fps)
     poses = _store_gestures(actor, figure)
     builders.key_clip(actor, walk, "Walk")
     poses["Body"].append(store_snippet(actor, "Two Steps", 1, 1 + CYCLE, CreateOptions()))
@@ -78,7 +78,7 @@ def write_files(
         key = library.ensure_catalog(folder, catalog)
         for action in actions:
             action.asset_data.catalog_id = key
-    exporting.save_session(files[0])
+    file_export.save_session(files[0])
     second_cycle = range(start + CYCLE, start + 2 * CYCLE, CYCLE // 8)
     render_contact_sheet([cast.actor, *cast.characters], second_cycle, files[1])
     render_trail([hike.hiker], range(4, hike_end, 22), [hike.ground, hike.beacon], files[2])

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 
 from ...bridge.anim import actions, sampling
-from ...bridge.io import exporting, importing
+from ...bridge.io import file_export, file_import
 from ...core.errors import PosewrightError
 from ...properties.pose_driver import drivers_of
 from .. import selection
@@ -36,7 +36,7 @@ def run(
         )
     if frames and frames.step != 1:
         raise PosewrightError("A bake keys every frame. Give --frames with no step.")
-    importing.open_file(Path(file))
+    file_import.open_file(Path(file))
     with selection.blaming(Path(file)):
         driven = [each.name for each in selection.armatures() if drivers_of(each).drivers]
         rig = selection.pick_armature(armature or next(iter(driven), None), animated=False)
@@ -57,7 +57,7 @@ def run(
         warnings = [text for each in store.list_drivers(rig) for text in each.warnings]
         warnings += store.check_drivers(rig)
     if verb in ("import", "bake"):
-        warnings += exporting.export(Path(str(output)), rig)
+        warnings += file_export.export(Path(str(output)), rig)
     listed = [
         {
             "name": each.name,

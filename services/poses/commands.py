@@ -9,7 +9,7 @@ import bpy
 from bpy.types import Object
 
 from ...bridge.anim import actions, pose_state
-from ...bridge.io import exporting, importing
+from ...bridge.io import file_export, file_import
 from ...bridge.poses import library as libraries
 from ...bridge.rig import bone_selection
 from ...core.errors import PosewrightError, listing, suggestion
@@ -26,7 +26,7 @@ def _open(file: str, name: str | None, output: str | None, animated: bool = Fals
     """Open a character's file, and return its armature with no bone selected."""
     if output is not None:
         check_files([Path(file)], Path(output))
-    importing.open_file(Path(file))
+    file_import.open_file(Path(file))
     with selection.blaming(Path(file)):
         rig = selection.pick_armature(name, animated)
     # A selection that was saved in a file is not one that the command's user can see.
@@ -48,7 +48,7 @@ def _saved(poses: list[Any], output: str | None, catalog: str | None) -> list[Po
         key = libraries.ensure_catalog(libraries.root_of(file), path)
         for action in poses:
             action.asset_data.catalog_id = key
-    exporting.save_session(file)
+    file_export.save_session(file)
     return [replace(describe(action, file, {}), catalog=path) for action in poses]
 
 
@@ -92,7 +92,7 @@ def convert_file(
     _check_blend(output)
     if output is not None:
         check_files([Path(file)], Path(output))
-    importing.open_file(Path(file))
+    file_import.open_file(Path(file))
     old = [each for each in bpy.data.actions if each.pose_markers and action in (None, each.name)]
     if not old:
         what = "no action" if action is None else f"no action '{action}'"
@@ -157,7 +157,7 @@ def apply_to_file(
         rig.animation_data.action.name = asset.name
         scene.frame_start, scene.frame_end = frame, frame + asset.frames - 1
     scene.frame_set(frame)
-    return report, report.warnings + exporting.export(Path(output), rig)
+    return report, report.warnings + file_export.export(Path(output), rig)
 
 
 def previews_from_file(
@@ -175,5 +175,5 @@ def previews_from_file(
     if not done:
         raise PosewrightError((warnings or [f"There are no poses in '{library or file}'."])[0])
     if output is not None:
-        exporting.save_session(Path(output))
+        file_export.save_session(Path(output))
     return done, warnings

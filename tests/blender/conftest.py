@@ -2,14 +2,14 @@ import bpy
 import pytest
 import scenes
 
-from posewright.bridge.io import exporting, importing
+from posewright.bridge.io import file_export, file_import
 from posewright.services.demo.character import build_character
 from support import BRUTE
 
 
 @pytest.fixture(autouse=True)
 def empty_scene():
-    importing.clear_session()
+    file_import.clear_session()
     bpy.context.scene.render.fps = 30
 
 
@@ -28,12 +28,12 @@ def files(tmp_path_factory):
     """A folder with walk.* and brute.* in every format that can be written."""
     folder = tmp_path_factory.mktemp("files")
     for stem, make in (("walk", scenes.actor), ("brute", lambda: build_character(BRUTE))):
-        importing.clear_session()
+        file_import.clear_session()
         scene = bpy.context.scene
         scene.render.fps, scene.frame_end = 30, 97
         rig = make()
         if stem == "brute":
             rig.pose.bones["head"].keyframe_insert("location", frame=1)
-        for suffix in exporting.WRITABLE:
-            exporting.export(folder / f"{stem}{suffix}", rig)
+        for suffix in file_export.WRITABLE:
+            file_export.export(folder / f"{stem}{suffix}", rig)
     return folder

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 from posewright import api
 from posewright.bridge.anim import actions
-from posewright.bridge.io import importing
+from posewright.bridge.io import file_import
 from posewright.bridge.scene import builders
 from posewright.core.math import vec
 from posewright.services import files, selection
@@ -131,7 +131,7 @@ def test_inspect_names_an_animals_parts():
 
 @pytest.fixture
 def fox(corpus, empty_scene):
-    importing.open_file(corpus / "rigs/fox.glb")
+    file_import.open_file(corpus / "rigs/fox.glb")
     return selection.pick_armature(None, True)
 
 

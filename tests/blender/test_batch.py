@@ -19,7 +19,7 @@ from numpy.testing import assert_allclose
 
 from posewright import api
 from posewright.bridge.anim import actions, takes
-from posewright.bridge.io import exporting, importing
+from posewright.bridge.io import file_export, file_import
 from posewright.bridge.scene import builders
 from posewright.bridge.system import disk
 from posewright.cli.main import parse, run
@@ -79,7 +79,7 @@ def wait_until(condition):
 def test_a_library_and_its_reruns(files, tmp_path):
     library = write_clips(tmp_path / "clips", "deep/WALK.bvh", "deep/walk.bvh", "a&b #'é.bvh")
     write_clips(library, ".hidden/no.bvh")
-    for suffix in exporting.WRITABLE:
+    for suffix in file_export.WRITABLE:
         shutil.copy(files / f"walk{suffix}", library)
     (library / "bad.fbx").write_bytes(bytes(range(256)))
     rig, out, before = shutil.copy(files / "brute.glb", library), library / "out", scenes.state()
@@ -122,14 +122,14 @@ def test_a_library_and_its_reruns(files, tmp_path):
     assert statuses(matched) == {"deep/WALK": "skipped", "deep/WALK-3": "skipped"}
 
 
-@pytest.mark.parametrize("suffix", exporting.HOLD_SEVERAL)
+@pytest.mark.parametrize("suffix", file_export.HOLD_SEVERAL)
 def test_all_clips_in_one_file(files, tmp_path, suffix):
     source = scenes.actor(SHORT)
     source.animation_data.action.use_fake_user = True
     builders.key_clip(source, IN_PLACE, "Cycle")
     library = write_clips(tmp_path / "clips", "Walk.bvh")
     write_clips(library, "sub/slow.bvh", clip=replace(SHORT, fps=15))
-    exporting.save_session(library / "pack.blend")
+    file_export.save_session(library / "pack.blend")
     rig, output = files / "brute.blend", tmp_path / f"all{suffix}"
 
     report = api.batch(library, rig, output, jobs=1, all_actions=True)
@@ -144,7 +144,7 @@ def test_all_clips_in_one_file(files, tmp_path, suffix):
     for name in ("Walk", "Cycle"):
         made = api.retarget_file(library / "pack.blend", rig, tmp_path / "a.blend", action=name)
         expected[name] = played(bpy.data.objects["Brute"], made.action)
-    importing.open_file(output)
+    file_import.open_file(output)
     found = {re.sub(r"^Brute\||_Brute$", "", each.name): each for each in bpy.data.actions}
     assert found.keys() - {"BruteAction"} == lengths.keys()
     for name, frames in lengths.items():
@@ -215,7 +215,7 @@ def test_stopping_leaves_whole_files_and_no_worker(files, tmp_path, blow):
 
 def test_the_command_with_a_recipe_two_rigs_and_warps(files, tmp_path):
     gauges.ground("hills").name = "Hills"
-    exporting.save_session(tmp_path / "land.blend")
+    file_export.save_session(tmp_path / "land.blend")
     shutil.copy(files / "brute.glb", tmp_path)
     shutil.copy(files / "brute.blend", tmp_path)
     (write_clips(tmp_path / "clips", "walk.bvh", clip=WALK) / "empty.bvh").touch()
@@ -425,7 +425,7 @@ def test_the_sidebar_writes_a_folder_to_one_file(target, panel, tmp_path):
     panel.results, panel.format, before = "ONE_FILE", "GLB", scenes.state()
     bpy.ops.posewright.batch()
     assert scenes.state() == before
-    importing.open_file(tmp_path / "out" / "Brute.glb")
+    file_import.open_file(tmp_path / "out" / "Brute.glb")
     assert sorted(each.name[:2] for each in bpy.data.actions) == ["00", "01"]
 
 

@@ -9,7 +9,7 @@ from bvh_samples import CLEAN, FORMS, mutations
 from numpy.testing import assert_allclose
 
 from posewright.bridge.anim import actions, sampling
-from posewright.bridge.io import bvh_import, importing
+from posewright.bridge.io import bvh_import, file_import
 from posewright.bridge.system import bulk
 from posewright.core.errors import PosewrightError
 from posewright.core.formats import bvh
@@ -35,10 +35,10 @@ def described():
 
 
 def assert_as_blender_imports(path, clean=None):
-    importing.clear_session()
+    file_import.clear_session()
     bpy.ops.import_anim.bvh(filepath=str(clean or path))
     facts, matrices, tails = described()
-    importing.open_file(path)
+    file_import.open_file(path)
     our_facts, our_matrices, our_tails = described()
     near = 2e-5 * np.abs(matrices).max()
     assert our_facts == facts
@@ -100,7 +100,7 @@ def test_a_file_in_many_forms_at_once(tmp_path):
 def test_long_names_that_blender_cuts_stay_apart(tmp_path):
     text = CLEAN.replace("Left_Leg", "腕" * 30 + "L").replace("Spine", "腕" * 30 + "R")
     (path := tmp_path / "take.bvh").write_bytes(text.encode("cp932"))
-    (warning,) = importing.open_file(path)
+    (warning,) = file_import.open_file(path)
     assert str(path) in warning
     assert bpy.context.object.data.bones.keys()[1:] == ["腕" * 21, "腕" * 19 + ".001"]
 
@@ -108,7 +108,7 @@ def test_long_names_that_blender_cuts_stay_apart(tmp_path):
 def test_a_skeleton_with_no_frames_is_a_rig_at_rest(tmp_path):
     text = CLEAN.partition("Frames")[0] + "Frames: 0\nFrame Time: 0.04\n"
     (path := tmp_path / "rig.bvh").write_text(text)
-    assert importing.open_file(path) == []
+    assert file_import.open_file(path) == []
     assert (len(bpy.context.object.data.bones), len(bpy.data.actions)) == (3, 0)
 
 
@@ -120,10 +120,10 @@ def test_mutations_that_are_read_are_built_as_read(tmp_path):
             clip = bvh_import.read(path).clip()
         except PosewrightError:
             with pytest.raises(PosewrightError) as refusal:
-                importing.add_file(path)
+                file_import.add_file(path)
             assert str(path) in str(refusal.value)
             continue
-        added, built = importing.add_file(path), built + 1
+        added, built = file_import.add_file(path), built + 1
         positions = sampling.read_clip(*added.objects).positions
         assert_allclose(positions, clip.positions, atol=1e-4 * np.abs(positions).max())
         added.remove()

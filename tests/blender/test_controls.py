@@ -17,7 +17,7 @@ from posing import select
 
 from posewright import api
 from posewright.bridge.anim import actions, data_paths
-from posewright.bridge.io import importing
+from posewright.bridge.io import file_import
 from posewright.bridge.scene import builders
 from posewright.core.math import quat, vec
 from posewright.services import selection
@@ -214,7 +214,7 @@ def test_rigify_that_has_been_exported_is_a_source_and_a_character(source, rigif
     bpy.data.actions.remove(source.animation_data.action)
     bpy.data.objects.remove(source)
     EXPORTS[name](str(tmp_path / name))
-    importing.open_file(tmp_path / name)
+    file_import.open_file(tmp_path / name)
     rig = selection.pick_armature(None, True)
     start = round(rig.animation_data.action.frame_range[0])
 
@@ -426,7 +426,7 @@ def test_an_override_edits_the_chains_that_its_library_has(source, target, tmp_p
     character = bpy.data.collections.new("Character")
     character.objects.link(target)
     bpy.data.libraries.write(str(tmp_path / "library.blend"), {character})
-    importing.clear_session()
+    file_import.clear_session()
 
     rig = override(load(tmp_path / "library.blend", link=True)).objects["Brute"]
     api.retarget(scenes.actor(SHORT_WALK), rig)

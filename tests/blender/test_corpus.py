@@ -13,7 +13,7 @@ import scenes
 from numpy.testing import assert_allclose
 
 from posewright import api
-from posewright.bridge.io import importing
+from posewright.bridge.io import file_import
 from posewright.bridge.scene import builders
 from posewright.core.math import quat, vec
 from support import ACTOR_FIGURE
@@ -76,7 +76,7 @@ def test_no_clip_wrings_a_limb_or_the_trunk(corpus, truth):
         limits |= dict.fromkeys((*pairwise(leg), *pairwise(arm)), 70)
     wrung = {}
     for name in (each for each in truth if each.startswith("clips/")):
-        importing.open_file(corpus / name)
+        file_import.open_file(corpus / name)
         source, rig = only_armature(), builders.build_armature(ACTOR_FIGURE.skeleton)
         report = api.retarget(source, rig)
         frames = np.linspace(report.frame_start, report.frame_end, 15).round()
@@ -114,7 +114,7 @@ def test_exports_import_again_with_the_same_motion(corpus, truth, tmp_path, rig,
     bones, output = list(truth[f"rigs/{rig}"].values()), tmp_path / f"o{suffix}"
     api.retarget_file(corpus / "clips/accad_run.bvh", corpus / "rigs" / rig, output)
     expected = scenes.joints(only_armature(), range(1, 47, 5), bones)
-    importing.open_file(output)
+    file_import.open_file(output)
     first, last = only_armature().animation_data.action.frame_range
     assert (round(last - first), bpy.context.scene.render.fps) == (45, 30)
     assert_allclose(

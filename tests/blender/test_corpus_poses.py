@@ -11,7 +11,7 @@ from posing import heads, matrices, scramble, select
 
 from posewright import api
 from posewright.bridge.anim import actions, pose_state
-from posewright.bridge.io import importing
+from posewright.bridge.io import file_import
 from posewright.core.math import vec
 from posewright.services import selection
 from posewright.services.poses.rigs import flipper_of
@@ -36,7 +36,7 @@ def test_a_flipped_pose_is_the_mirror_image(corpus, file, named):
     if file.endswith(".blend") and (bpy.app.version < (4, 5) or not named):
         pytest.skip("saved by 5.0, and its stacked controls differ only by name")
     roles = json.loads((corpus / "truth.json").read_text()).get(f"rigs/{file}", FOX)
-    importing.open_file(corpus / "rigs" / file)
+    file_import.open_file(corpus / "rigs" / file)
     rig = selection.pick_armature(None, False)
     actions.assign(rig, None)
     pose_state.clear_pose(rig)
@@ -79,7 +79,7 @@ def test_a_flipped_pose_is_the_mirror_image(corpus, file, named):
 
 
 def test_pose_assets_from_the_wild_apply_as_blender_applies_them(corpus):
-    importing.open_file(corpus / "other/pose_assets.blend")
+    file_import.open_file(corpus / "other/pose_assets.blend")
     applied = set()
     for pose in (action for action in bpy.data.actions if action.asset_data):
         for rig in (obj for obj in selection.armatures() if pose in selection.actions_for(obj)):

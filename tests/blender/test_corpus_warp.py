@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 
 from posewright import api
 from posewright.bridge.anim import actions
-from posewright.bridge.io import importing
+from posewright.bridge.io import file_import
 from posewright.bridge.scene import builders
 from posewright.services import selection
 
@@ -37,7 +37,7 @@ class Case:
         self.name, self.loops, file = name, bool(SOURCES[name]), SOURCES[name] or name
         self.roles = json.loads((corpus / "truth.json").read_text())[f"rigs/{file}"]
         if self.loops:
-            importing.open_file(corpus / "rigs" / file)
+            file_import.open_file(corpus / "rigs" / file)
         else:
             clip = corpus / "clips/accad_walk.bvh"
             api.retarget_file(
@@ -108,7 +108,7 @@ def test_ground(case):
 
 
 def test_the_fox_walks_the_hills(corpus):
-    importing.open_file(corpus / "rigs/fox.glb")
+    file_import.open_file(corpus / "rigs/fox.glb")
     rig, size = selection.pick_armature(None, True), 60.0
     path = builders.build_path("Path", size * np.array([[0, 0, 0], [1, -3, 0], [-1, -6, 0]]))
     ground, action = gauges.ground("hills", 8.0, size), selection.pick_action(rig, "Walk")
@@ -132,7 +132,7 @@ def test_the_fox_walks_the_hills(corpus):
 
 
 def test_a_cycle_cut_from_mixed_capture_has_real_steps(corpus):
-    importing.open_file(corpus / "clips/cmu_jumps.bvh")
+    file_import.open_file(corpus / "clips/cmu_jumps.bvh")
     report = api.warp(selection.pick_armature(None, True), frames=600)
     assert len(report.contacts) < 30
     assert report.slide < 3

@@ -17,7 +17,7 @@ import pytest
 import scenes
 
 from posewright import api
-from posewright.bridge.io import exporting, importing
+from posewright.bridge.io import file_export, file_import
 from posewright.bridge.scene import builders
 from posewright.cli import main as cli
 from posewright.services.demo import land
@@ -78,8 +78,8 @@ def named_files(tmp_path_factory):
             ("character.glb", "ogre.glb", "villain.glb", "hero.fbx"),
         ),
     ):
-        importing.clear_session()
-        importing.set_fps(CYCLE.fps)
+        file_import.clear_session()
+        file_import.set_fps(CYCLE.fps)
         bpy.context.scene.frame_end = len(CYCLE)
         rig, written = make(), {}
         if not rig.animation_data:  # the exporter needs an action
@@ -89,30 +89,30 @@ def named_files(tmp_path_factory):
             if file.suffix in written:
                 shutil.copy(written[file.suffix], file)
             else:
-                exporting.export(written.setdefault(file.suffix, file), rig)
+                file_export.export(written.setdefault(file.suffix, file), rig)
     (folder / "moves.toml").write_text(blocks(ROOT / "docs" / "batch.md", "toml")[0])
 
-    importing.clear_session()
-    importing.set_fps(CYCLE.fps)
+    file_import.clear_session()
+    file_import.set_fps(CYCLE.fps)
     rig = build_character(BRUTE)
     shape_key = with_corrective(rig)
-    exporting.save_session(folder / "villain.blend")
+    file_export.save_session(folder / "villain.blend")
     driver = api.add_pose_driver(rig, ["upper_arm.L"], rest_target=True)
     api.add_pose_target(driver, "Up", shape_key, values=[(1.4, 0, 0)])
     actor = scenes.actor(CYCLE)
     api.retarget(actor, rig)
     api.apply_stack(rig).name = "Run"
     bpy.data.objects.remove(actor)
-    exporting.save_session(folder / "hero.blend")
+    file_export.save_session(folder / "hero.blend")
 
-    importing.clear_session()  # as much of the demo as the examples use
-    importing.set_fps(CYCLE.fps)
+    file_import.clear_session()  # as much of the demo as the examples use
+    file_import.set_fps(CYCLE.fps)
     api.retarget(scenes.actor(CYCLE), build_character(LANKY))
     side = np.linspace(-6, 6, 25)
     builders.build_ground("Hills", *land.grid(land.hills, side, side))
     builders.build_path("Path", np.array([[-2, 0, 0], [0, 1, 0], [2, 0, 0]]))
     builders.link("Beacon", None).location = (0, -3, 1)
-    exporting.save_session(folder / "demo.blend")
+    file_export.save_session(folder / "demo.blend")
     return folder
 
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 from posewright import api
 from posewright.bridge.anim import pose_state
-from posewright.bridge.io import exporting, gltf_import, importing
+from posewright.bridge.io import file_export, file_import, gltf_import
 from posewright.bridge.scene import builders
 from posewright.cli.main import run
 from posewright.services.demo.character import build_character
@@ -26,7 +26,7 @@ BONES = ["hips", "head", "hand.L", "toe.R", "index3.R"]
 
 def reopened(path, step=8):
     """Joints of the one armature in a file, counted from its first key."""
-    importing.open_file(path)
+    file_import.open_file(path)
     (rig,) = (obj for obj in bpy.data.objects if obj.type == "ARMATURE")
     first, last = rig.animation_data.action.frame_range
     return scenes.joints(rig, np.arange(first, last + 0.5, step), BONES)
@@ -38,7 +38,7 @@ def expected(files):
     return reopened(files / "expected.blend")
 
 
-@pytest.mark.parametrize("suffix", exporting.WRITABLE)
+@pytest.mark.parametrize("suffix", file_export.WRITABLE)
 @pytest.mark.parametrize("root_motion", ["KEEP", "OBJECT"])
 def test_output_imports_again_with_the_same_motion(files, expected, tmp_path, suffix, root_motion):
     output = tmp_path / f"ünï cödé{suffix}"
@@ -71,10 +71,10 @@ def test_hips_at_the_tail_of_the_root_still_move_in_an_fbx(files, tmp_path):
     assert "Turn off Connected on the hips" in report.warnings[0]
     api.remove_stack(rig)
     rig.pose.bones["head"].keyframe_insert("location", frame=1)
-    exporting.export(file := tmp_path / "rig.fbx", rig)
+    file_export.export(file := tmp_path / "rig.fbx", rig)
     report = api.retarget_file(files / "walk.bvh", file, tmp_path / "o.fbx", root_motion="ROOT")
     assert report.warnings == []
-    importing.open_file(tmp_path / "o.fbx")
+    file_import.open_file(tmp_path / "o.fbx")
     root, hips = scenes.joints(bpy.data.objects["Brute"], bones=["root", "hips"]).swapaxes(0, 1)
     assert np.ptp(root[:, 1]) > 2
     assert np.ptp(root[:, 2]) < 1e-4 < 0.005 < np.ptp(hips[:, 2])
@@ -95,11 +95,11 @@ def test_modifiers_are_applied_unless_that_loses_shape_keys(
     mesh.modifiers.move(1, 0)
     wanted = plain if keyed else np.ptp(scenes.skin(target, 9), axis=0)
     before = scenes.state()["data"], mesh.data
-    warnings = exporting.export(tmp_path / f"o{suffix}", target)
+    warnings = file_export.export(tmp_path / f"o{suffix}", target)
     assert ["'Fatter'" in each and "'Brute Body'" in each for each in warnings] == [True] * keyed
     assert (scenes.state()["data"][3], mesh.data) == (before[0][3], before[1])
     assert mesh.modifiers["Fatter"].show_viewport
-    importing.open_file(tmp_path / f"o{suffix}")
+    file_import.open_file(tmp_path / f"o{suffix}")
     rig = bpy.data.objects["Brute"]
     first = rig.animation_data.action.frame_range[0]
     assert_allclose(np.ptp(scenes.skin(rig, first + 8), axis=0), wanted, atol=2e-3)
@@ -151,10 +151,10 @@ def test_a_glb_leaves_out_only_bones_that_stay_at_rest(source, target, tmp_path,
         copy.owner_space = copy.target_space = "LOCAL"
     wanted, output = scenes.joints(target, range(1, 98, 8), BONES), tmp_path / "a.glb"
     if several:
-        exporting.export_several(output, target, [action, action.copy()])
+        file_export.export_several(output, target, [action, action.copy()])
     else:
         bpy.context.scene.frame_end = 97
-        exporting.export(output, target)
+        file_export.export(output, target)
     for bones in glb_curves(output):
         assert "thigh.L" in bones
         assert ("index1.R" in bones) == (finger != "at rest")
@@ -178,7 +178,7 @@ def test_choosing_among_armatures_and_actions(tmp_path):
     for figure in (LANKY, BRUTE):
         build_character(figure)
     both, out = tmp_path / "both.blend", tmp_path / "out.bvh"
-    exporting.save_session(both)
+    file_export.save_session(both)
 
     report = api.retarget_file(both, both, out)
     assert (report.frame_end, "used 'Cycle'" in report.warnings[0]) == (33, True)
@@ -195,7 +195,7 @@ def test_scripts_in_a_blend_are_not_run(files, tmp_path, target):
     script = bpy.data.texts.new("auto.py")
     script.write(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
     script.use_module = True
-    exporting.save_session(tmp_path / "rig.blend")
+    file_export.save_session(tmp_path / "rig.blend")
     preferences = bpy.context.preferences.filepaths
     before, preferences.use_scripts_auto_execute = preferences.use_scripts_auto_execute, True
     try:
@@ -210,7 +210,7 @@ def command(capfd, *words):
     return run([str(word) for word in words]), *capfd.readouterr()
 
 
-@pytest.mark.parametrize("suffix", exporting.WRITABLE)
+@pytest.mark.parametrize("suffix", file_export.WRITABLE)
 @pytest.mark.parametrize("damage", ["missing", "empty", "cut", "noise"])
 def test_a_bad_file_gets_one_line_and_the_output_stays(files, tmp_path, capfd, suffix, damage):
     bad, output = tmp_path / f"bad{suffix}", tmp_path / "out.glb"
@@ -226,9 +226,9 @@ def test_a_bad_file_gets_one_line_and_the_output_stays(files, tmp_path, capfd, s
 
 
 def test_other_bad_inputs(files, tmp_path, capfd):
-    exporting.save_session(tmp_path / "nothing.blend")
+    file_export.save_session(tmp_path / "nothing.blend")
     builders.build_armature(BRUTE.skeleton)
-    exporting.save_session(tmp_path / "still.blend")
+    file_export.save_session(tmp_path / "still.blend")
     walk, rig, out = (
         files / "walk.bvh",
         shutil.copy(files / "brute.glb", tmp_path),
@@ -338,7 +338,7 @@ def test_demo(tmp_path):
     pixels = np.array(bpy.data.images.load(str(picture)).pixels[:]).reshape(-1, 4)[:, :3]
     coloured = pixels[np.ptp(pixels, axis=1) > 0.3]
     assert np.bincount(coloured.argmax(axis=1), minlength=3).min() > 2000  # each character shows
-    importing.open_file(blend)
+    file_import.open_file(blend)
     assert scenes.slide(bpy.data.objects["Lanky"], LANKY) < 0.005
     keys = bpy.data.objects["Brute Body"].data.shape_keys.key_blocks[1:]
     weights = [scenes.go_to(frame) or [key.value for key in keys] for frame in range(1, 33, 4)]
@@ -364,12 +364,12 @@ def test_the_script_example(files, expected, tmp_path):
 
 @pytest.mark.program
 def test_the_warp_example(files, tmp_path):
-    importing.open_file(files / "walk.blend")
+    file_import.open_file(files / "walk.blend")
     gauges.ground("hills").name = "Hills"
     builders.build_path("Path", np.array([[0, 0, 0], [5, 0, 0]]))
-    exporting.save_session(scene := tmp_path / "scene.blend")
+    file_export.save_session(scene := tmp_path / "scene.blend")
     script, output = Path(__file__).parents[2] / "scripts" / "warp_example.py", tmp_path / "o.blend"
     words = ["--background", scene, "--python", script, "--", "Actor", output]
     subprocess.run([bpy.app.binary_path, *words], check=True)
-    importing.open_file(output)
+    file_import.open_file(output)
     assert scenes.joints(bpy.data.objects["Actor"], [200], ["Hips"])[0, 0, 0] > 4.9

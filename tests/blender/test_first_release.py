@@ -18,7 +18,7 @@ from numpy.testing import assert_allclose
 
 from posewright import api
 from posewright.bridge.anim import pose_state
-from posewright.bridge.io import importing
+from posewright.bridge.io import file_import
 from posewright.cli.main import run
 from posewright.properties import stack_json
 from posewright.services.batch.ledger import Ledger
@@ -49,7 +49,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def rigs(folder, empty_scene):
-    assert importing.open_file(folder / "shot.blend") == []
+    assert file_import.open_file(folder / "shot.blend") == []
     return first_release.rigs()
 
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import posewright
 from posewright import api
-from posewright.bridge.io import importing
+from posewright.bridge.io import file_import
 from posewright.bridge.scene import builders
 from posewright.bridge.scene.builders import duplicate as twin
 from posewright.core.anim.clip import Clip
@@ -296,7 +296,7 @@ def test_renaming_saving_and_reopening(source, target, tmp_path):
     target.data.bones["head"].name = "skull"
     assert_alike(target, bpy.data.objects["Baked"], [7])
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "follow.blend"))
-    importing.clear_session()
+    file_import.clear_session()
     assert not listening()
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "follow.blend"))
     assert_alike(bpy.data.objects['Some "one"'], bpy.data.objects["Baked"])

@@ -10,7 +10,7 @@ import pytest
 import scenes
 
 from posewright import api
-from posewright.bridge.io import exporting, importing
+from posewright.bridge.io import file_export, file_import
 from posewright.core.formats import bvh
 from posewright.services.batch import scene_batch
 from support import IN_PLACE, WALK
@@ -66,7 +66,7 @@ def test_a_clips_own_rate(files, tmp_path, fps, unusual):
 
 def test_a_scenes_rate_and_a_given_rate(source, files, tmp_path):
     bpy.context.scene.render.fps = 2
-    exporting.export(slow := tmp_path / "slow.blend", source)
+    file_export.export(slow := tmp_path / "slow.blend", source)
     rig, output = files / "brute.blend", tmp_path / "out.bvh"
     (warning,) = rate_warnings(api.retarget_file(slow, rig, output).warnings)
     assert f"'{slow}' has 2 frames" in warning and "frame rate of its scene" in warning
@@ -89,7 +89,7 @@ def test_resampling_past_the_limit(files, tmp_path):
 
 def test_resampling_counts_the_characters_bones(target, tmp_path):
     add_bones(target, 1000 - len(target.data.bones))
-    exporting.export(rig := tmp_path / "hairy.blend", target)
+    file_export.export(rig := tmp_path / "hairy.blend", target)
     with refused("more than 20,000 frames, which is the limit for 1,000 bones"):
         api.retarget_file(clip_at(tmp_path, 0.05), rig, tmp_path / "out.blend", fps=120)
 
@@ -130,7 +130,7 @@ def test_a_batch_warns_and_refuses(files, tmp_path):
 @pytest.mark.long
 def test_the_sidebars_batch_skips_a_clip_that_the_scenes_rate_makes_too_long(target, tmp_path):
     clip_at(tmp_path, 0.01, name="slow"), clip_at(tmp_path, 30)
-    importing.set_fps(480)
+    file_import.set_fps(480)
     bpy.context.view_layer.objects.active = target
     panel = bpy.context.window_manager.posewright_batch
     panel.clips, panel.folder, panel.results, panel.jobs = "FOLDER", str(tmp_path), "ACTIONS", 1

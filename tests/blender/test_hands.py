@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from reaching import CLAP, CROSSED, CROUCH, arm_angles, palm, span
 
 from posewright import api
-from posewright.bridge.io import importing
+from posewright.bridge.io import file_import
 from posewright.bridge.scene import builders
 from posewright.core.math import vec
 from posewright.services import selection
@@ -118,7 +118,7 @@ def test_each_pose_is_solved_on_its_own():
 @pytest.mark.parametrize("name", ["pab_crossarms.fbx", "accad_liftbox.bvh"])
 def test_captured_hands_on_a_broad_and_a_slim_character(corpus, name):
     """With `-s`, prints the figures of docs/measurements.md."""
-    importing.open_file(corpus / "clips" / name)
+    file_import.open_file(corpus / "clips" / name)
     source = selection.pick_armature(None, True)
     first, last = source.animation_data.action.frame_range
     frames = np.linspace(first + 0.2 * (last - first), 0.8 * last, 12).round()

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 
 from posewright import api
 from posewright.bridge.anim import sampling
-from posewright.bridge.io import exporting, importing
+from posewright.bridge.io import file_export, file_import
 from posewright.bridge.rig import armature
 from posewright.bridge.scene import builders, session
 from posewright.core import limits
@@ -36,11 +36,11 @@ def assert_walks(rig):
     assert_allclose(hand, expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("suffix", exporting.WRITABLE)
+@pytest.mark.parametrize("suffix", file_export.WRITABLE)
 def test_any_path_and_an_upper_case_extension(files, tmp_path, suffix):
     (folder := tmp_path / "мои файлы [1] 100%").mkdir()
     path = shutil.copy(files / f"walk{suffix}", folder / f"歩き #2 é{suffix.upper()}")
-    assert importing.open_file(path) == []
+    assert file_import.open_file(path) == []
     assert_walks(the_rig(bpy.data.objects))
 
 
@@ -52,19 +52,19 @@ def state():
 
 
 @pytest.mark.parametrize("mode", ["POSE", "EDIT"])
-@pytest.mark.parametrize("suffix", exporting.WRITABLE)
+@pytest.mark.parametrize("suffix", file_export.WRITABLE)
 def test_adding_a_file_disturbs_nothing(files, tmp_path, target, suffix, mode):
     scene, layer = bpy.context.scene, bpy.context.view_layer
     scene.collection.children.link(bpy.data.collections.new("Hidden"))
     layer.active_layer_collection = hidden = layer.layer_collection.children[0]
     hidden.collection.hide_viewport = True
-    importing.set_fps(23.976)
+    file_import.set_fps(23.976)
     scene.frame_set(7)
     target.select_set(True)
     bpy.ops.object.mode_set(mode=mode)
     before, data = state(), session.data_blocks()
 
-    added = importing.add_file(files / f"walk{suffix}")
+    added = file_import.add_file(files / f"walk{suffix}")
     assert (state(), added.fps, len(added.actions), added.warnings) == (before, 30, 1, [])
     assert_walks(the_rig(added.objects))
     added.remove()
@@ -73,7 +73,7 @@ def test_adding_a_file_disturbs_nothing(files, tmp_path, target, suffix, mode):
     whole = (files / f"walk{suffix}").read_bytes()
     (cut := tmp_path / f"cut{suffix}").write_bytes(whole[: len(whole) // 2])
     with pytest.raises(PosewrightError, match=cut.name):
-        importing.add_file(cut)
+        file_import.add_file(cut)
     assert (state(), session.data_blocks()) == (before, data)
 
 
@@ -82,8 +82,8 @@ def test_an_added_blend_runs_no_python(source, tmp_path):
     bone.driver_add("scale", 0).driver.expression = "1 + frame * 0"
     bone.driver_add("scale", 1).driver.expression = f"open({str(ran)!r}, 'w').close() or 1"
     bpy.data.libraries.write(str(path := tmp_path / "scripted.blend"), {source})
-    importing.clear_session()
-    added = importing.add_file(path)
+    file_import.clear_session()
+    added = file_import.add_file(path)
     drivers = the_rig(added.objects).animation_data.drivers
     assert [curve.mute for curve in drivers] == [False, True]
     assert "drivers that run Python" in added.warnings[0]
@@ -113,20 +113,20 @@ def test_a_gltf_in_another_encoding_finds_its_buffer(files, tmp_path, encoding):
     (folder / "données 1.bin").write_bytes(buffer)
     document["buffers"][0]["uri"] = "données%201.bin"
     (folder / "walk.gltf").write_text(json.dumps(document, ensure_ascii=False), encoding=encoding)
-    importing.open_file(folder / "walk.gltf")
+    file_import.open_file(folder / "walk.gltf")
     assert_walks(the_rig(bpy.data.objects))
     (folder / "données 1.bin").unlink()
     with pytest.raises(PosewrightError, match=r"données 1\.bin"):
-        importing.open_file(folder / "walk.gltf")
+        file_import.open_file(folder / "walk.gltf")
 
 
 def test_an_unknown_required_extension_is_named(files, tmp_path):
     document, buffer = as_gltf(files / "walk.glb")
     document["extensionsUsed"] = ["ACME_squeeze"]
-    assert importing.open_file(written(tmp_path, document, buffer)) == []
+    assert file_import.open_file(written(tmp_path, document, buffer)) == []
     document["extensionsRequired"] = ["ACME_squeeze"]
     with pytest.raises(PosewrightError, match=r"made\.gltf.*needs the extension ACME_squeeze"):
-        importing.open_file(written(tmp_path, document, buffer))
+        file_import.open_file(written(tmp_path, document, buffer))
 
 
 @pytest.mark.parametrize("decoder", ["Draco", "meshopt"])
@@ -144,7 +144,7 @@ def test_a_missing_decoder_is_named(files, tmp_path, decoder):
         owner["extensions"] = {name: owner | packed}
     document["extensionsUsed"] = document["extensionsRequired"] = [name]
     with pytest.raises(PosewrightError, match=f"needs the {decoder} decoder"):
-        importing.open_file(written(tmp_path, document, buffer))
+        file_import.open_file(written(tmp_path, document, buffer))
 
 
 def packed(data, packing):
@@ -157,7 +157,7 @@ def packed(data, packing):
 @pytest.mark.parametrize("header", [b"BLENDER-v901", b"BLENDER17-01v0901", b"BLENDER21-02v0901"])
 def test_a_blend_from_a_newer_blender_is_named(tmp_path, header, packing):
     (path := tmp_path / "new.blend").write_bytes(packed(header + bytes(range(256)), packing))
-    for load in (importing.open_file, importing.add_file, importing.add_scenery):
+    for load in (file_import.open_file, file_import.add_file, file_import.add_scenery):
         with pytest.raises(PosewrightError, match=r"new\.blend.*Blender 9\.1, which is newer"):
             load(path)
 
@@ -167,7 +167,7 @@ def test_a_newer_blend_that_opens_gets_a_warning(tmp_path):
     bpy.ops.wm.save_as_mainfile(filepath=str(path := tmp_path / "a.blend"), compress=False)
     ours = "{}{:02}".format(*bpy.app.version).encode()
     path.write_bytes(path.read_bytes().replace(ours, b"901", 1))
-    (warning,) = importing.open_file(path)
+    (warning,) = file_import.open_file(path)
     assert "Blender 9.1, which is newer" in warning
     assert_walks(the_rig(bpy.data.objects))
 
@@ -193,14 +193,14 @@ GREEDY = {
 CAPPED = """
 import os, resource, sys
 from pathlib import Path
-from posewright.bridge import importing
-importing.clear_session()
+from posewright.bridge.io import file_import
+file_import.clear_session()
 used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 200_000_000,) * 2)
 for name in sys.argv[1:]:
     try:
-        print(importing.open_file(Path(name)), flush=True)
-    except importing.PosewrightError as error:
+        print(file_import.open_file(Path(name)), flush=True)
+    except file_import.PosewrightError as error:
         print(error, flush=True)
 os._exit(0)
 """
@@ -238,10 +238,10 @@ def test_greedy_files_are_refused_under_a_memory_cap(tmp_path):
 @pytest.mark.long
 def test_the_deepest_skeleton_goes_through_every_format(tmp_path):
     (path := tmp_path / "deep.bvh").write_bytes(chain(limits.MOST_DEPTH))
-    for suffix in exporting.WRITABLE:
-        importing.open_file(path)
-        exporting.export(tmp_path / f"out{suffix}", bpy.context.object)
-        importing.open_file(tmp_path / f"out{suffix}")
+    for suffix in file_export.WRITABLE:
+        file_import.open_file(path)
+        file_export.export(tmp_path / f"out{suffix}", bpy.context.object)
+        file_import.open_file(tmp_path / f"out{suffix}")
         rig = the_rig(bpy.data.objects)
         tip = sampling.read_clip(rig).positions[0, limits.MOST_DEPTH - 1]
         assert np.linalg.norm(tip) == pytest.approx(limits.MOST_DEPTH - 1, rel=1e-3)

@@ -7,7 +7,7 @@ import scenes
 
 import posewright
 from posewright import api, registration
-from posewright.bridge.io import importing
+from posewright.bridge.io import file_import
 from posewright.bridge.scene import builders
 from posewright.services.demo.character import build_character
 from support import BRUTE
@@ -53,14 +53,14 @@ def test_disabling_leaves_nothing_and_enabling_again_works(source, target):
     finally:
         posewright.register()
     api.update_stack(target)
-    importing.clear_session()
+    file_import.clear_session()
     assert traces() == enabled
 
 
 @pytest.fixture(scope="module")
 def busy_file(tmp_path_factory):
     """A character with a stack, a pose driver and a pose; a follower; and a camera."""
-    importing.clear_session()
+    file_import.clear_session()
     source = scenes.actor(scenes.WALK.take(np.arange(34)))
     target = build_character(BRUTE)
     follower = builders.duplicate(target)

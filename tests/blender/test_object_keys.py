@@ -6,7 +6,7 @@ import pytest
 import scenes
 
 from posewright import api
-from posewright.bridge.io import exporting
+from posewright.bridge.io import file_export
 from posewright.bridge.scene import builders
 from posewright.core.formats import bvh
 from support import WALK
@@ -98,7 +98,7 @@ def test_a_warp_warns_too_and_a_result_on_the_bones_does_not(source, target, rig
 def test_a_batch_warns_for_each_clip(target, tmp_path):
     limit(target)
     bpy.context.view_layer.update()
-    exporting.export(rig := tmp_path / "rig.blend", target)
+    file_export.export(rig := tmp_path / "rig.blend", target)
     (clip := tmp_path / "walk.bvh").write_text(bvh.dumps(WALK.take(np.arange(17))))
     report = api.batch([clip], rig, tmp_path / "out", root_motion="OBJECT", jobs=1)
     assert [len(warnings_of(each)) for each in report.clips] == [1]

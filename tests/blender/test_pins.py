@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from reaching import palm
 
 from posewright import api
-from posewright.bridge.io import importing
+from posewright.bridge.io import file_import
 from posewright.bridge.scene import builders
 from posewright.core.math import vec
 from posewright.properties.recipe import read_recipe
@@ -82,7 +82,7 @@ def test_pins_are_stored_and_survive_a_warp_and_saving(source, target, rail, tmp
     api.warp(target, speed_scale=1.1)
     assert SceneRefs.stored(target.posewright).pins == (pin,)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "pins.blend"))
-    importing.open_file(tmp_path / "pins.blend")
+    file_import.open_file(tmp_path / "pins.blend")
     source, target = bpy.data.objects["Actor"], bpy.data.objects["Brute"]
     api.update_stack(target)
     assert gaps(target, RAIL, [5, 9]).max() < NEAR

@@ -18,7 +18,7 @@ from rbf_cases import random_setup, vectors
 
 from posewright import api
 from posewright.bridge.anim import pose_state
-from posewright.bridge.io import exporting, importing
+from posewright.bridge.io import file_export, file_import
 from posewright.bridge.rig import skinning
 from posewright.bridge.scene import builders
 from posewright.bridge.system import bulk
@@ -294,8 +294,8 @@ def test_a_shot_that_overrides_the_rig_opens_cleanly(rig, driver, tmp_path, capf
     bpy.context.scene.collection.children.link(character)
     for obj in (rig, *rig.children):
         character.objects.link(obj)
-    exporting.save_session(library := tmp_path / "hero.blend")
-    importing.clear_session()
+    file_export.save_session(library := tmp_path / "hero.blend")
+    file_import.clear_session()
     with bpy.data.libraries.load(str(library), link=True) as (_, taken):
         taken.collections = ["Character"]
     where = bpy.context.scene, bpy.context.view_layer
@@ -425,7 +425,7 @@ def test_it_plays_with_no_add_on_and_no_scripts(rig, driver, tmp_path, how):
     bpy.context.scene.collection.children.link(collection)
     for obj in (rig, *rig.children):
         collection.objects.link(obj)
-    exporting.save_session(file := tmp_path / "rig.blend")
+    file_export.save_session(file := tmp_path / "rig.blend")
     start = [sys.executable, "-c", PLAYER]
     if bpy.app.binary_path:
         start = [
@@ -457,17 +457,17 @@ def test_the_commands_export_import_and_bake(rig, driver, tmp_path, capsys, suff
     first, bare, again, file, out = (
         tmp_path / n for n in ("a.blend", "b.blend", "c.blend", "d.json", f"o{suffix}")
     )
-    exporting.save_session(first)
+    file_export.save_session(first)
     api.remove_pose_driver(driver)
     rig.children[0].name = "Another Name"
-    exporting.save_session(bare)
+    file_export.save_session(bare)
     command("export", first, "-o", file)
     command("import", bare, file, "-o", again)
     assert command("list", again)["drivers"] == [
         {"name": ARM, "sources": [ARM], "muted": False, "targets": ["Rest", "Up"]}
     ]
     command("bake", again, "-o", out)
-    importing.open_file(out)
+    file_import.open_file(out)
     rig = bpy.data.objects["Brute"]
     frames = round(rig.animation_data.action.frame_range[0]) + np.arange(9)
     assert drivers() == []
@@ -585,7 +585,7 @@ def test_mirror_keeps_a_keys_mask_and_range_and_refuses_edit_mode(rig, driver):
 
 
 def test_the_commands_refuse_what_they_would_get_wrong(rig, driver, tmp_path, capsys):
-    exporting.save_session(file := tmp_path / "a.blend")
+    file_export.save_session(file := tmp_path / "a.blend")
     (other := tmp_path / "b.blend").write_text("work")
     for verb, more, message in (("export", [], ".json"), ("bake", ["--frames", "1..9:2"], "step")):
         assert run(["drivers", verb, str(file), "-o", str(other), *more]) == 1

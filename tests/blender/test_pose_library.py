@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from posing import matrices, scramble, select
 
 from posewright import api
-from posewright.bridge.io import exporting, importing
+from posewright.bridge.io import file_export, file_import
 from posewright.cli.main import run
 from posewright.core.poses import catalogs
 from posewright.operators.poses import gallery, poses_tab
@@ -90,7 +90,7 @@ def test_odd_names_lose_nothing(rig, tmp_path):
 
 def test_a_file_with_other_data_is_never_rewritten(rig, tmp_path):
     api.create_pose(rig, "Pose", preview=False)
-    exporting.save_session(file := tmp_path / "scene.blend")
+    file_export.save_session(file := tmp_path / "scene.blend")
     (pose,), before = api.list_poses(file), file.read_bytes()
     for change in (api.delete_pose, lambda each: api.rename_pose(each, "New")):
         with pytest.raises(api.PosewrightError, match="holds more than pose 'Pose'"):
@@ -159,7 +159,7 @@ def writer(scene, folder, job, tag="1"):
 @pytest.fixture
 def shared(rig, tmp_path):
     """A scene for other processes, and a library with one pose."""
-    exporting.save_session(tmp_path / "scene.blend")
+    file_export.save_session(tmp_path / "scene.blend")
     api.create_pose(rig, "Kept", library=tmp_path / "library", catalog="Kept", preview=False)
     return tmp_path / "scene.blend", tmp_path / "library"
 
@@ -192,7 +192,7 @@ def test_a_write_that_is_killed_half_way(rig, shared, write):
 
 @pytest.mark.skipif(os.name == "nt", reason="uses POSIX permissions")
 def test_a_read_only_library(rig, tmp_path):
-    exporting.save_session(tmp_path / "scene.blend")
+    file_export.save_session(tmp_path / "scene.blend")
     # Pytest's own folders are closed to other users.
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -253,7 +253,7 @@ def test_the_commands(source, tmp_path, capsys):
 
     expected = scenes.joints(source, [9])
     source.animation_data.action.pose_markers.new("Old").frame = 5
-    exporting.save_session(walk := tmp_path / "walk.blend")
+    file_export.save_session(walk := tmp_path / "walk.blend")
     library, out = tmp_path / "library", tmp_path / "out.glb"
     quick = ("--library", library, "--no-preview")
     poses("create", walk, "--name", "Pass", "--frame", 9, "--catalog", "Gait", *quick)
@@ -269,16 +269,16 @@ def test_the_commands(source, tmp_path, capsys):
     poses(
         "apply", walk, "Gait/Pass", "--library", library, "--frame", 50, "-o", tmp_path / "o.blend"
     )
-    importing.open_file(tmp_path / "o.blend")
+    file_import.open_file(tmp_path / "o.blend")
     assert_allclose(scenes.joints(bpy.data.objects["Actor"], [50]), expected, atol=1e-5)
 
-    importing.clear_session()
-    exporting.save_session(brute := tmp_path / "brute.blend")
+    file_import.clear_session()
+    file_export.save_session(brute := tmp_path / "brute.blend")
     assert "no armature" in poses("apply", brute, "Pass", "-o", out, code=1)
     build_character(BRUTE)
-    exporting.save_session(brute)
+    file_export.save_session(brute)
     assert poses("apply", brute, "Steps", "--library", library, "--flip", "-o", out)["retargeted"]
-    importing.open_file(out)
+    file_import.open_file(out)
     assert np.ptp(scenes.joints(bpy.data.objects["Brute"], range(30), ["hips"])[..., 1]) > 0.5
     assert "Did you mean 'Pass'" in poses(
         "apply", brute, "Pas", "--library", library, "-o", out, code=1

@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 
 from posewright import api
 from posewright.bridge.anim import actions, data_paths
-from posewright.bridge.io import importing
+from posewright.bridge.io import file_import
 from posewright.bridge.rig import armature
 from posewright.bridge.scene import builders
 from posewright.core.anim.clip import Clip
@@ -357,7 +357,7 @@ def test_a_linked_target_works_through_a_library_override(source, target, tmp_pa
     linked.override_hierarchy_create(scene, bpy.context.view_layer, do_fully_editable=True)
     api.retarget(source, bpy.data.objects["Brute", None])
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
-    importing.open_file(tmp_path / "shot.blend")
+    file_import.open_file(tmp_path / "shot.blend")
     assert_allclose(scenes.joints(bpy.data.objects["Brute", None], FRAMES), expected, atol=1e-4)
 
 

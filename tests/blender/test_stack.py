@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import posewright
 from posewright import api
-from posewright.bridge.io import exporting, importing
+from posewright.bridge.io import file_export, file_import
 from posewright.properties import stack_json, stack_types
 from support import BRUTE
 
@@ -123,8 +123,8 @@ def test_the_users_own_action_is_never_lost(source, target, operator, tmp_path):
     result = api.retarget(source, target).action.name
     bpy.context.view_layer.objects.active = target
     getattr(ops, operator)()
-    exporting.save_session(tmp_path / "saved.blend")
-    importing.open_file(tmp_path / "saved.blend")
+    file_export.save_session(tmp_path / "saved.blend")
+    file_import.open_file(tmp_path / "saved.blend")
     applied = operator == "stack_apply"
     assert set(bpy.data.actions.keys()) == {"Walk", "Mine", *[result] * applied}
     assert bpy.data.objects["Brute"].animation_data.action.name == (result if applied else "Mine")
@@ -161,8 +161,8 @@ def test_removing_a_duplicates_stack_leaves_no_action(stack, target, linked):
 def test_it_survives_renaming_saving_and_reopening(stack, source, target, tmp_path):
     stack.chains["head"].weight = 0.25
     source.name, target.name = "A", "B"
-    exporting.save_session(tmp_path / "saved.blend")
-    importing.open_file(tmp_path / "saved.blend")
+    file_export.save_session(tmp_path / "saved.blend")
+    file_import.open_file(tmp_path / "saved.blend")
     rig = bpy.data.objects["B"]
     rig.posewright.root.root_motion = "IN_PLACE"
     assert travel(rig) == pytest.approx(0, abs=1e-3)

@@ -13,7 +13,7 @@ from mathutils import Matrix
 from numpy.testing import assert_allclose
 
 from posewright import api
-from posewright.bridge.io import exporting, importing
+from posewright.bridge.io import file_export, file_import
 from posewright.bridge.scene import builders, terrain
 from posewright.cli.main import run
 from posewright.services.demo.character import build_character
@@ -263,8 +263,8 @@ def test_it_survives_renaming_saving_and_reopening(rig, tmp_path):
     rig.name, ground.name, bpy.data.actions["Walk"].name = 'A "rig"', "B", "C"
     for bone in ("thigh.L", "spine2"):
         rig.data.bones[bone].name = f'{bone} "new"'
-    exporting.save_session(tmp_path / "saved.blend")
-    importing.open_file(tmp_path / "saved.blend")
+    file_export.save_session(tmp_path / "saved.blend")
+    file_import.open_file(tmp_path / "saved.blend")
     rig = bpy.data.objects['A "rig"']
     api.update_stack(rig)
     assert_allclose(scenes.joints(rig), before, atol=1e-4)
@@ -445,8 +445,8 @@ def test_a_step_on_a_rig_with_no_legs_is_not_added():
 def test_the_command(rig, tmp_path, capsys):
     builders.build_path("Road", LINE)
     gauges.ground("ramp")
-    exporting.save_session(scene := tmp_path / "scene.blend")
-    exporting.export(glb := tmp_path / "walk.glb", rig)
+    file_export.save_session(scene := tmp_path / "scene.blend")
+    file_export.export(glb := tmp_path / "walk.glb", rig)
     (obj := tmp_path / "plane.obj").write_text(
         "v -9 1 -9\nv -9 1 9\nv 9 1 9\nv 9 1 -9\nf 1 2 3 4\n"
     )
@@ -458,7 +458,7 @@ def test_the_command(rig, tmp_path, capsys):
     ):
         assert run(["warp", *map(str, words), "-o", str(out), "--json"]) == 0
         assert json.loads(capsys.readouterr().out)["slide"] < 1
-        importing.open_file(out)
+        file_import.open_file(out)
         (result,) = (each for each in bpy.data.objects if each.type == "ARMATURE")
         assert_allclose(hips(result)[-1] - [0, 0, BRUTE.at("hips")[2]], end, atol=0.17)
     written = out.read_bytes()
