@@ -69,6 +69,8 @@ def mul(a: Array, b: Array) -> Array:
     """Compose two rotations: `b` is applied first, then `a`."""
     if a.size + b.size <= vec.FEW or a.ndim == 1 or b.ndim == 1:
         return vec.bilinear(_PRODUCT, a, b)
+    if a.ndim == 3 and b.shape in (a.shape[1:], (1, *a.shape[1:])):  # one `b` for each bone
+        return vec.linear(np.einsum("bj,ijk->bki", b.reshape(-1, 4), _PRODUCT), a)
     return vec.in_blocks(_mul, a, b)
 
 
@@ -89,16 +91,11 @@ def unrotate(q: Array, v: Array) -> Array:
 def with_axes(q: Array, axes: Array) -> Array:
     """Express rotations in other axes.
 
-    `axes` is one (3, 3) rotation matrix, or (K, 3, 3) for rotations of shape (..., K, 4).
+    `axes` is one (3, 3) rotation matrix, or (K, 3, 3) for rotations of shape (F, K, 4).
     """
-    if axes.ndim == 2:
-        matrix = np.eye(4)
-        matrix[1:, 1:] = axes
-        return vec.linear(matrix, q)
-    out = vec.empty(*q.shape[:-2], len(axes), 4)
-    out[..., 0] = q[..., 0]
-    np.einsum("kij,...kj->...ki", axes, q[..., 1:], out=out[..., 1:])
-    return out
+    matrices = np.zeros((*axes.shape[:-2], 4, 4))
+    matrices[..., 0, 0], matrices[..., 1:, 1:] = 1.0, axes
+    return vec.linear(matrices, q)
 
 
 def normalize(q: Array) -> Array:

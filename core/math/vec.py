@@ -51,7 +51,12 @@ def stack(parts: Sequence[Array]) -> Array:
 
 
 def linear(matrix: Array, v: Array) -> Array:
-    """Multiply (..., J) vectors by one (K, J) matrix. Frames stay adjacent in memory."""
+    """Multiply (..., J) vectors by one (K, J) matrix, or (F, B, J) by a matrix for each bone.
+
+    Frames stay adjacent in memory.
+    """
+    if matrix.ndim == 3:
+        return (matrix @ v.transpose(1, 2, 0)).transpose(2, 0, 1)
     if v.ndim < 3:
         return (matrix @ v.T).T
     return (matrix @ v.T.reshape(v.shape[-1], -1)).reshape(len(matrix), *v.shape[-2::-1]).T
