@@ -18,8 +18,8 @@ _HEADER = re.compile(rb"BLENDER(?:[-_][vV](\d{3})|\d\d-\d\d[vV](\d{4}))")
 
 
 def open_whole(path: Path) -> list[str]:
-    """Returns warnings."""
-    with _naming_a_newer_blender(path) as warnings:
+    """Open the file as the session, in Object Mode, and return warnings."""
+    with _version_checked(path) as warnings:
         bpy.ops.wm.open_mainfile(filepath=str(path.absolute()), load_ui=False, use_scripts=False)
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
@@ -27,24 +27,27 @@ def open_whole(path: Path) -> list[str]:
 
 
 def append(path: Path, *kinds: str) -> tuple[Any, list[str]]:
-    """All the file's data of these kinds, such as "objects", by kind; and warnings."""
+    """Append all of the file's data of these kinds, such as "objects". Return it, and warnings."""
     if bpy.data.filepath and Path(bpy.data.filepath).resolve() == path.resolve():
         raise PosewrightError("it is the file that is open. Use what is in it directly.")
     before = session.data_blocks()
     libraries: Any = bpy.data.libraries
     with (
-        _naming_a_newer_blender(path) as warnings,
+        _version_checked(path) as warnings,
         libraries.load(str(path.absolute())) as (offered, taken),
     ):
         for kind in kinds:
             setattr(taken, kind, list(getattr(offered, kind)))
-    if muted := _disarm(session.data_blocks() - before):
+    if muted := _disable_scripts(session.data_blocks() - before):
         warnings.append(f"has drivers that run Python ({muted}), which are muted.")
     return taken, warnings
 
 
 def append_armatures(path: Path) -> tuple[float, list[str]]:
-    """Only they join the scene. Returns the frame rate of their own scene, and warnings."""
+    """Append a file's objects and actions, and link only its armatures to the scene.
+
+    Returns the frame rate of the armatures' own scene, and warnings.
+    """
     taken, warnings = append(path, "scenes", "objects", "actions")
     rigs = [obj for obj in taken.objects if obj and obj.type == "ARMATURE"]
     scenes = [scene for scene in taken.scenes if scene]
@@ -57,8 +60,11 @@ def append_armatures(path: Path) -> tuple[float, list[str]]:
     return float(fps), warnings
 
 
-def _disarm(new: Iterable[ID]) -> int:
-    """Appended data is trusted as the open file is, so its Python would run. Counts the drivers."""
+def _disable_scripts(new: Iterable[ID]) -> int:
+    """Mute Python drivers and unregister text modules, and return how many drivers were muted.
+
+    Appended data is trusted as the open file is, so its Python would run.
+    """
     muted = 0
     for block in new:
         if isinstance(block, bpy.types.Text):
@@ -72,24 +78,25 @@ def _disarm(new: Iterable[ID]) -> int:
 
 
 @contextmanager
-def _naming_a_newer_blender(path: Path) -> Iterator[list[str]]:
-    found = _HEADER.match(_start(path))
+def _version_checked(path: Path) -> Iterator[list[str]]:
+    """Yield a warning if a newer Blender saved the file, and blame any failure on that."""
+    found = _HEADER.match(_header_bytes(path))
     version = divmod(int(found[1] or found[2]), 100) if found else (0, 0)
     if version <= bpy.app.version[:2]:
         yield []
         return
-    theirs, ours = ("{}.{}".format(*each) for each in (version, bpy.app.version))
-    newer = f"was saved by Blender {theirs}, which is newer than this one ({ours})."
+    saved_by, running = ("{}.{}".format(*each) for each in (version, bpy.app.version))
+    newer = f"was saved by Blender {saved_by}, which is newer than this one ({running})."
     try:
         yield [f"{newer} Some of it may be lost."]
     except (RuntimeError, OSError):
         raise PosewrightError(
-            f"it {newer} Use Blender {theirs} or later, or export it from there as GLB or FBX."
+            f"it {newer} Use Blender {saved_by} or later, or export it from there as GLB or FBX."
         ) from None
 
 
-def _start(path: Path) -> bytes:
-    """The first bytes once unpacked, or none if they cannot be had."""
+def _header_bytes(path: Path) -> bytes:
+    """Return the file's first bytes once decompressed, or none if they cannot be read."""
     with path.open("rb") as file:
         start = file.read(32)
         file.seek(0)

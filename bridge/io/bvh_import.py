@@ -23,7 +23,7 @@ def read(path: Path) -> Take:
 
 
 def build(take: Take) -> Object:
-    """Linked to the scene, selected and active, as Blender's own importer leaves it."""
+    """Build the armature and its action, linked, selected and active as Blender's importer does."""
     rig = builders.build_armature(take.skeleton, rolled=True)
     rig.select_set(True)
     bones: Any = rig.pose.bones

@@ -15,7 +15,7 @@ from ..scene.temp_scene import overridden
 
 @contextmanager
 def modifiers_applied(objects: Iterable[Object]) -> Iterator[list[str]]:
-    """For a while, each mesh has no modifier on but its Armature. Gives warnings."""
+    """Apply all of the meshes' modifiers but Armature until the block ends, and yield warnings."""
     warnings = []
     with ExitStack() as undo:
         for obj in (each for each in objects if each.type == "MESH"):

@@ -32,7 +32,7 @@ def check_writable(path: Path) -> None:
 
 @contextmanager
 def _writing(path: Path) -> Iterator[Path]:
-    """What a killed process leaves must not pass for a file of the format."""
+    """Yield a temporary path, so that a killed process leaves no half-written file."""
     with replacing(path, ".part") as temporary, silenced():
         try:
             yield temporary
@@ -46,9 +46,9 @@ def save_session(path: Path) -> None:
 
 
 def export(path: Path, rig: Object) -> list[str]:
-    """A .blend holds the whole session; the others hold the character and its current action.
+    """Write a character in the format that the path ends in, and return warnings.
 
-    Returns warnings.
+    A .blend holds the whole session; the others hold the character and its current action.
     """
     suffix = path.suffix.lower()
     if suffix == ".blend":
@@ -57,14 +57,17 @@ def export(path: Path, rig: Object) -> list[str]:
     if actions.assigned(rig)[0] is None:
         raise PosewrightError(f"'{rig.name}' has no action to write to '{path}'. Assign one.")
     if suffix != ".bvh":
-        return _with_meshes(path, rig, several=False)
+        return _export_with_meshes(path, rig, several=False)
     with _writing(path) as temporary:
-        _bvh(temporary, rig)
+        _write_bvh(temporary, rig)
     return []
 
 
 def export_several(path: Path, rig: Object, wanted: Sequence[Action]) -> list[str]:
-    """As `export`, with an animation named after each action. It replaces the rig's NLA."""
+    """Write a character with an animation named after each action, and return warnings.
+
+    The rig's NLA is replaced.
+    """
     if path.suffix.lower() == ".blend":
         save_session(path)
         return []
@@ -76,14 +79,14 @@ def export_several(path: Path, rig: Object, wanted: Sequence[Action]) -> list[st
         track = tracks.new()
         strip = track.strips.new(action.name, int(action.frame_range[0]), action)
         track.name = strip.name = action.name
-    return _with_meshes(path, rig, several=True)
+    return _export_with_meshes(path, rig, several=True)
 
 
-def _with_meshes(path: Path, rig: Object, several: bool) -> list[str]:
+def _export_with_meshes(path: Path, rig: Object, several: bool) -> list[str]:
     _select_character(rig)
     selected = list(bpy.context.view_layer.objects.selected)
     with modifiers_applied(selected) as warnings, _writing(path) as temporary:
-        {".glb": _glb, ".fbx": _fbx}[path.suffix.lower()](temporary, rig, several)
+        {".glb": _write_glb, ".fbx": _write_fbx}[path.suffix.lower()](temporary, rig, several)
     return warnings
 
 
@@ -100,7 +103,7 @@ def _select_character(rig: Object) -> None:
         obj.select_set(obj in wanted)
 
 
-def _glb(path: Path, rig: Object, several: bool) -> None:
+def _write_glb(path: Path, rig: Object, several: bool) -> None:
     tracks = rig.animation_data.nla_tracks
     for track in [each for each in tracks if each.mute]:
         tracks.remove(track)  # 4.2 would merge their actions into the result
@@ -112,7 +115,7 @@ def _glb(path: Path, rig: Object, several: bool) -> None:
 
 def _run_gltf_exporter(path: Path, rig: Object, several: bool) -> None:
     name = "" if several else rig.animation_data.action.name
-    with idle_channels.droppable(rig, several) as lean:
+    with idle_channels.droppable(rig, several) as drop_idle:
         bpy.ops.export_scene.gltf(
             filepath=str(path),
             export_format="GLB",
@@ -124,11 +127,11 @@ def _run_gltf_exporter(path: Path, rig: Object, several: bool) -> None:
             export_frame_range=not several,
             export_anim_slide_to_zero=True,
             export_reset_pose_bones=False,  # a bone that no action keys keeps its pose
-            export_optimize_animation_keep_anim_armature=not lean,
+            export_optimize_animation_keep_anim_armature=not drop_idle,
         )
 
 
-def _fbx(path: Path, rig: Object, several: bool) -> None:
+def _write_fbx(path: Path, rig: Object, several: bool) -> None:
     if not several:
         bpy.context.scene.name = rig.animation_data.action.name  # which names the take
     bpy.ops.export_scene.fbx(
@@ -144,7 +147,7 @@ def _fbx(path: Path, rig: Object, several: bool) -> None:
     )
 
 
-def _bvh(path: Path, rig: Object) -> None:
+def _write_bvh(path: Path, rig: Object) -> None:
     clip = sampling.read_clip(rig, rig.animation_data.action)
     # Rest is where the object stands, even if it goes on to move.
     rest = armature.read_skeleton(rig)

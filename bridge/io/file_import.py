@@ -47,9 +47,9 @@ def clear_session() -> None:
 
 
 def open_file(path: Path, fps: float | None = None) -> list[str]:
-    """The scene gets the file's own frame rate. glTF is timed in seconds and may be given one.
+    """Replace the session with a file, and return warnings.
 
-    Returns warnings.
+    The scene gets the file's own frame rate. glTF is timed in seconds, so it takes `fps` if given.
     """
     check_readable(path)
     with _reading(path):
@@ -59,7 +59,7 @@ def open_file(path: Path, fps: float | None = None) -> list[str]:
             clear_session()
             warnings = _import(path, fps)
         bpy.context.view_layer.update()
-    return _about(path, warnings)
+    return _with_file_name(path, warnings)
 
 
 def add_file(path: Path) -> Added:
@@ -82,11 +82,11 @@ def add_file(path: Path) -> Added:
     new = session.data_blocks() - before
     objects = [obj for obj in bpy.context.scene.objects if obj in new]
     actions = [action for action in bpy.data.actions if action in new]
-    return Added(objects, actions, fps, _about(path, warnings), new)
+    return Added(objects, actions, fps, _with_file_name(path, warnings), new)
 
 
 def add_scenery(path: Path) -> Collection:
-    """A new collection in the scene with the file's objects."""
+    """Import a file's objects into a new collection of the scene, and return the collection."""
     check_readable(path, SCENERY)
     scene, before, rate = bpy.context.scene, set(bpy.data.objects), scene_fps()
     with _reading(path):
@@ -112,7 +112,7 @@ def set_fps(fps: float) -> None:
 
 
 def _import(path: Path, fps: float | None = None) -> list[str]:
-    """Sets the scene's frame rate, and returns warnings."""
+    """Import any format but .blend, set the scene's frame rate, and return warnings."""
     suffix, ops = path.suffix.lower(), bpy.ops
     if suffix == ".bvh":
         take = bvh_import.read(path)
@@ -134,13 +134,16 @@ def _import(path: Path, fps: float | None = None) -> list[str]:
     importers[suffix](filepath=str(path.absolute()))
     for obj in set(bpy.data.objects) - before:
         if obj.type == "ARMATURE" and any(bone.use_connect for bone in obj.data.bones):
-            _disconnect(obj)
+            _disconnect_bones(obj)
     return []
 
 
-def _disconnect(rig: Object) -> None:
-    """The FBX importer connects a bone that happens to be at its parent's tail, which then cannot
-    move as the file says, nor be moved."""
+def _disconnect_bones(rig: Object) -> None:
+    """Turn off Connected on all of the bones.
+
+    The FBX importer connects a bone that happens to be at its parent's tail, which then cannot
+    move as the file says, nor be moved.
+    """
     with overridden(bpy.context.view_layer.objects, "active", rig):
         bpy.ops.object.mode_set(mode="EDIT")
         for bone in rig.data.edit_bones:
@@ -148,12 +151,13 @@ def _disconnect(rig: Object) -> None:
         bpy.ops.object.mode_set(mode="OBJECT")
 
 
-def _about(path: Path, warnings: list[str]) -> list[str]:
+def _with_file_name(path: Path, warnings: list[str]) -> list[str]:
     return [f"'{path}' {warning}" for warning in warnings]
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
+    """Silence Blender's importers, and turn their failures into errors that name the file."""
     try:
         with silenced():
             yield
@@ -164,7 +168,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _reason(error: Exception) -> str:
-    """With its mend. A crash inside an importer says nothing that a user can act on."""
+    """Turn an importer's error into a reason and a mend that a user can act on."""
     text, again = str(error).strip(), "Export or copy it again"
     if "ASCII FBX" in text:
         return "it is ASCII FBX. Export it as binary FBX"

@@ -18,7 +18,9 @@ _DECODERS = {"draco": "Draco", "meshopt": "meshopt", "basisu": "Basis Universal"
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedFile:
+    """A glTF file that is within the limits, and whose data files exist."""
+
     path: Path
     document: dict[str, Any]
     plain: bool  # the importer reads only UTF-8 with no byte-order mark
@@ -36,17 +38,17 @@ def read_document(path: Path) -> tuple[dict[str, Any], bool]:
     return gltf.parse_document(text), binary or text.encode() == data
 
 
-def read(path: Path) -> Checked:
+def read(path: Path) -> CheckedFile:
     document, plain = read_document(path)
     gltf.check_limits(document)
     for name in map(unquote, gltf.buffer_files(document)):
         if not (path.parent / name).is_file():
             raise PosewrightError(f"its data file '{name}' is missing. Copy that along with it.")
-    return Checked(path.absolute(), document, plain)
+    return CheckedFile(path.absolute(), document, plain)
 
 
 def data_files(path: Path) -> list[Path]:
-    """Those that it keeps its buffers in, or none if it cannot be read."""
+    """List the files that hold a glTF's buffers, or none if the glTF cannot be read."""
     try:
         document = read_document(path)[0]
     except (PosewrightError, OSError):
@@ -54,19 +56,21 @@ def data_files(path: Path) -> list[Path]:
     return [path.parent / unquote(uri) for uri in gltf.buffer_files(document)]
 
 
-def build(file: Checked) -> None:
+def build(file: CheckedFile) -> None:
     try:
         if file.plain:
             bpy.ops.import_scene.gltf(filepath=str(file.path))
         else:
             _import_a_plain_copy(file)
     except RuntimeError as error:
-        if extension := _lacking(str(error), file.document):
+        if extension := _missing_extension(str(error), file.document):
             raise PosewrightError(_advice(extension)) from None
         raise
 
 
-def _import_a_plain_copy(file: Checked) -> None:
+def _import_a_plain_copy(file: CheckedFile) -> None:
+    """Import a UTF-8 copy, whose URIs point back to the original folder."""
+
     def anchored(entry: dict[str, Any]) -> dict[str, Any]:
         uri = entry.get("uri")
         if isinstance(uri, str) and not uri.startswith("data:"):
@@ -80,8 +84,8 @@ def _import_a_plain_copy(file: Checked) -> None:
         bpy.ops.import_scene.gltf(filepath=str(copy))
 
 
-def _lacking(failure: str, document: dict[str, Any]) -> str | None:
-    """Either the importer does not know the extension, or this build leaves its library out."""
+def _missing_extension(failure: str, document: dict[str, Any]) -> str | None:
+    """Name the extension that an import failed on, if it is unknown or lacks its library."""
     if unknown := re.search(r"Extension (\S+) is not available", failure):
         return unknown[1]
     if not re.search(r"LoadLibrary|CDLL|dll_path|library", failure):

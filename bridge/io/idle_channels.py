@@ -20,7 +20,10 @@ _AT_REST = 1e-5  # within what single precision loses along a chain of bones
 
 @contextmanager
 def droppable(rig: Object, several: bool) -> Iterator[bool]:
-    """For the rig's action, or for `several` that are an NLA track each."""
+    """Yield whether idle channels may be dropped, keying any that would be left in a wrong place.
+
+    This is for the rig's action, or for `several` actions that are an NLA track each.
+    """
     data: Any = rig.animation_data
     if several:
         # A bone that moves unkeyed in one action would carry its pose into one that leaves it out.
@@ -44,7 +47,7 @@ def _follows_parent(bone: PoseBone) -> bool:
 
 
 def _off_rest(rig: Object, playing: Sequence[Action]) -> list[Track]:
-    """Unkeyed channels that end up away from rest. One frame tells, for those that never change."""
+    """Return a track for each unkeyed channel that is away from rest on the current frame."""
     keyed = set.intersection(*(set(actions.playing(action, rig)) for action in playing))
     bpy.context.view_layer.update()
     size, found = max(bone.tail_local.length for bone in rig.data.bones), []

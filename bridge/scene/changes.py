@@ -1,4 +1,4 @@
-"""Fingerprint the keys and objects that steer a stack."""
+"""Fingerprint the keys and objects that a stack uses, to notice edits to them."""
 
 from collections.abc import Container, Iterable
 from typing import Any
@@ -13,61 +13,63 @@ from ..system.bulk import read_floats
 from ..system.fingerprint import Fingerprint
 from .terrain import mesh_of
 
-_LOOKS = ("name", "active", "show_expanded")  # of a constraint, which move nothing
+_DISPLAY_ONLY = ("name", "active", "show_expanded")  # a constraint's properties that move nothing
 
 
-def add_curves(found: Fingerprint, curves: Iterable[FCurve]) -> None:
+def add_curves(digest: Fingerprint, curves: Iterable[FCurve]) -> None:
+    """Add the F-curves' keys and handles to a fingerprint."""
     for curve in curves:
         points = curve.keyframe_points
         kinds = [(key.interpolation, key.easing) for key in points[:200]]
-        found.add((curve.data_path, curve.mute, len(curve.modifiers), kinds))
+        digest.add((curve.data_path, curve.mute, len(curve.modifiers), kinds))
         for name in ("co", "handle_left", "handle_right"):
-            found.add(read_floats(points, name, 2))
+            digest.add(read_floats(points, name, 2))
 
 
-def add_motion(found: Fingerprint, obj: Object) -> None:
-    """What places the object, leaving out anything that changes with the current frame."""
+def add_motion(digest: Fingerprint, obj: Object) -> None:
+    """Add what places the object, leaving out anything that changes with the current frame."""
     action = actions.assigned(obj)[0]
     keyed = actions.playing(action, obj) if action else {}
-    add_curves(found, (curve for curves in keyed.values() for curve in curves))
+    add_curves(digest, (curve for curves in keyed.values() for curve in curves))
     channels = ("location", "rotation_euler", "rotation_quaternion", "scale")
-    found.add([getattr(obj, name)[:] for name in channels if name not in keyed])
+    digest.add([getattr(obj, name)[:] for name in channels if name not in keyed])
     drivers = obj.animation_data.drivers if obj.animation_data else ()
-    found.add([(curve.data_path, curve.driver.expression) for curve in drivers])
+    digest.add([(curve.data_path, curve.driver.expression) for curve in drivers])
     changing = {*keyed, *(curve.data_path for curve in drivers)}
-    found.add([_settings(each, changing) for each in obj.constraints])
+    digest.add([_constraint_settings(each, changing) for each in obj.constraints])
     strips = nla_strips(obj)
-    found.add([(each.frame_start, each.frame_end, each.scale, each.repeat) for each in strips])
+    digest.add([(each.frame_start, each.frame_end, each.scale, each.repeat) for each in strips])
     for played in filter(None, (strip.action for strip in strips)):
-        add_curves(found, actions.curves(played, obj))
+        add_curves(digest, actions.curves(played, obj))
     if obj.type == "CURVE":
         data: Any = obj.data
         timing = actions.assigned(data)[0]
-        add_curves(found, actions.curves(timing, data) if timing else ())
+        add_curves(digest, actions.curves(timing, data) if timing else ())
         for spline in data.splines:
-            found.add((spline.type, spline.use_cyclic_u, spline.use_endpoint_u, spline.order_u))
-            found.add(read_floats(spline.points, "co", 4))
+            digest.add((spline.type, spline.use_cyclic_u, spline.use_endpoint_u, spline.order_u))
+            digest.add(read_floats(spline.points, "co", 4))
             for name in ("co", "handle_left", "handle_right"):
-                found.add(read_floats(spline.bezier_points, name, 3))
+                digest.add(read_floats(spline.bezier_points, name, 3))
 
 
-def _settings(constraint: Any, changing: Container[str]) -> list[Any]:
-    """Its numbers, switches and choices, and the objects that it reads."""
-    found = [constraint.type]
+def _constraint_settings(constraint: Any, changing: Container[str]) -> list[Any]:
+    """List a constraint's values and the objects that it reads, but for the animated paths."""
+    values = [constraint.type]
     for each in constraint.bl_rna.properties:
         name = each.identifier
-        if each.is_readonly or name in _LOOKS or constraint.path_from_id(name) in changing:
+        if each.is_readonly or name in _DISPLAY_ONLY or constraint.path_from_id(name) in changing:
             continue
         value = getattr(constraint, name)
-        found.append(np.array(value).tolist() if getattr(each, "is_array", False) else value)
-    return [each.name if isinstance(each, bpy.types.ID) else each for each in found]
+        values.append(np.array(value).tolist() if getattr(each, "is_array", False) else value)
+    return [each.name if isinstance(each, bpy.types.ID) else each for each in values]
 
 
-def add_shape(found: Fingerprint, obj: Object) -> None:
+def add_shape(digest: Fingerprint, obj: Object) -> None:
+    """Add the object's evaluated place, bounds and vertices to a fingerprint."""
     evaluated = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
-    found.add(np.array(evaluated.matrix_world))
-    found.add(np.array(evaluated.bound_box))
+    digest.add(np.array(evaluated.matrix_world))
+    digest.add(np.array(evaluated.bound_box))
     if obj.type == "MESH":
         with mesh_of(evaluated) as mesh:
             if mesh.vertices:
-                found.add(read_floats(mesh.attributes["position"].data, "vector", 3))
+                digest.add(read_floats(mesh.attributes["position"].data, "vector", 3))

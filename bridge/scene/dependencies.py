@@ -1,4 +1,4 @@
-"""Find all that can move an object."""
+"""Find everything that can move an object."""
 
 from collections.abc import Iterator
 from typing import Any, TypeAlias
@@ -12,7 +12,7 @@ _Node: TypeAlias = tuple[Any, str]  # an object, and one of its bones or ""
 
 
 def movers(obj: Object) -> list[Object]:
-    """The object first; then its parents, what its constraints and drivers read, and so on."""
+    """List the object, then its parents and what its constraints and drivers read, recursively."""
     found: dict[_Node, None] = {}
     waiting: list[_Node] = [(obj, "")]
     for node in waiting:
@@ -23,7 +23,7 @@ def movers(obj: Object) -> list[Object]:
 
 
 def _of_object(obj: Object) -> Iterator[_Node]:
-    yield obj.parent, obj.parent_bone * (obj.parent_type == "BONE")
+    yield obj.parent, obj.parent_bone if obj.parent_type == "BONE" else ""
     yield from _targets(obj.constraints)
     for curve in obj.animation_data.drivers if obj.animation_data else ():
         if moves_object(curve) or curve.data_path.startswith("constraints"):

@@ -1,4 +1,4 @@
-"""Read a curve, or an object's motion, as a route."""
+"""Read a curve, or an object's motion, as a path in world space."""
 
 from typing import Any
 
@@ -16,31 +16,39 @@ from ..system import bulk
 from .dependencies import movers
 from .temp_scene import staged
 
+_CURVE_RESOLUTION = 32  # points a segment; with fewer, a walk would follow the straight pieces
+
 
 def read_path(obj: Object, frames: int) -> PathInput:
-    """`frames` cuts an object's motion short or lets it run on, unless it is 0."""
+    """Read a curve's points, or an object's position and facing on each frame.
+
+    `frames` cuts an object's motion short or lets it run on, unless it is 0.
+    """
     if obj.type == "CURVE":
         return PathInput(obj.name, _curve_points(obj))
     first, last = _frame_range(obj) or (0, 1)
-    worlds = _worlds(obj, first, frames or last - first + 1)
+    worlds = _world_matrices(obj, first, frames or last - first + 1)
     action = actions.assigned(obj)[0]
-    turning = action and any(path.startswith("rotation_") for path in actions.playing(action, obj))
+    rotates = action and any(path.startswith("rotation_") for path in actions.playing(action, obj))
     facing = vec.azimuth(worlds[:, :3, :3] @ vec.FORWARD)
-    return PathInput(obj.name, worlds[:, :3, 3], first, facing, bool(turning))
+    return PathInput(obj.name, worlds[:, :3, 3], first, facing, bool(rotates))
 
 
 def read_target(obj: Object) -> PathInput:
-    """Something to look at, which may stand still."""
+    """Read the positions of an object to look at or hold. A still object has one position."""
     if (span := _frame_range(obj)) is None and obj.visible_get():
         return PathInput(obj.name, np.array([obj.matrix_world.translation]), 0)
     first, last = span or (0, 0)
-    return PathInput(obj.name, _worlds(obj, first, last - first + 1)[:, :3, 3], first)
+    return PathInput(obj.name, _world_matrices(obj, first, last - first + 1)[:, :3, 3], first)
 
 
 def _frame_range(obj: Object) -> tuple[int, int] | None:
-    """That of the keys that may move it, or the scene's if something else may."""
+    """Return the first and last frame on which the object may move, or None if it is still.
+
+    That is the range of the keys, with the scene's if a driver, modifier or physics may move it.
+    """
     ranges: list[Any] = []
-    scene, endless = bpy.context.scene, False
+    scene, unkeyed = bpy.context.scene, False
     for each in movers(obj):
         owners: Any = (each, each.data) if each.type == "CURVE" else (each,)
         for owner in owners:
@@ -48,9 +56,9 @@ def _frame_range(obj: Object) -> tuple[int, int] | None:
             ranges += [(strip.frame_start, strip.frame_end) for strip in sampling.nla_strips(owner)]
             keyed = actions.curves(data.action, owner) if data and data.action else []
             ranges += [curve.range()[:] for curve in keyed if not curve.is_empty]
-            endless |= bool(data and data.drivers) or any(curve.modifiers for curve in keyed)
-        endless |= each.rigid_body is not None
-    if endless:
+            unkeyed |= bool(data and data.drivers) or any(curve.modifiers for curve in keyed)
+        unkeyed |= each.rigid_body is not None
+    if unkeyed:
         ranges.append((scene.frame_start, scene.frame_end))
     if not ranges:
         return None
@@ -62,7 +70,8 @@ def _frame_range(obj: Object) -> tuple[int, int] | None:
     return first, last
 
 
-def _worlds(obj: Object, first: int, count: int) -> Array:
+def _world_matrices(obj: Object, first: int, count: int) -> Array:
+    """Evaluate the object's world matrix on `count` frames, (frames, 4, 4)."""
     worlds = []
     with staged([obj]) as scene:
         for frame in range(first, first + count):
@@ -72,7 +81,7 @@ def _worlds(obj: Object, first: int, count: int) -> Array:
 
 
 def _curve_points(obj: Object) -> Array:
-    """Along the first spline, with hooks and shape keys and without any bevel."""
+    """Sample the first spline as (points, 3), with hooks and shape keys and without any bevel."""
     if obj.mode == "EDIT":
         obj.update_from_editmode()
     graph = bpy.context.evaluated_depsgraph_get()
@@ -85,7 +94,7 @@ def _curve_points(obj: Object) -> Array:
             curve.splines.remove(spline)
         curve.dimensions, curve.bevel_mode = "3D", "ROUND"
         curve.bevel_depth = curve.extrude = curve.offset = 0.0
-        curve.resolution_u = max(curve.resolution_u, 32)
+        curve.resolution_u = max(curve.resolution_u, _CURVE_RESOLUTION)
         mesh = line.to_mesh()
         points = bulk.read_floats(mesh.vertices, "co", 3) if mesh else np.zeros((0, 3))
         if len(points) and curve.splines[0].use_cyclic_u:

@@ -21,26 +21,30 @@ from .temp_scene import staged
 
 _trees: Cache[BVHTree] = Cache(3)  # building one takes longer than all the rest of a run
 _DOWN, _UP = Vector((0, 0, -1)), Vector((0, 0, 1))
-# Off the round numbers on which the edges of a grid lie, where a ray could slip between faces.
-_ASKEW = np.array([1.3e-5, 0.7e-5, 0.0])
+# Rays miss the round numbers on which the edges of a grid lie, or could slip between faces.
+_RAY_OFFSET = np.array([1.3e-5, 0.7e-5, 0.0])
 
 
 class MeshTerrain:
+    """A Terrain that casts vertical rays on a mesh. Points are (N, 3), in world space."""
+
     def __init__(self, name: str, tree: BVHTree) -> None:
         self.name, self._cast = name, tree.ray_cast
 
     def below(self, points: Array) -> Array:
+        """Return the height of the first face under each point, or NaN if there is none."""
         cast = self._cast
-        drops = [cast(point, _DOWN)[3] for point in (points + _ASKEW).tolist()]
+        drops = [cast(point, _DOWN)[3] for point in (points + _RAY_OFFSET).tolist()]
         return points[:, 2] - np.array(drops, float)
 
     def above(self, points: Array) -> Array:
-        hits: list[Any] = [self._cast(point, _UP) for point in (points + _ASKEW).tolist()]
+        """Return the height of the first face over each point if it faces up, or else NaN."""
+        hits: list[Any] = [self._cast(point, _UP) for point in (points + _RAY_OFFSET).tolist()]
         return np.array([at.z if at and normal.z > 0 else math.nan for at, normal, *_ in hits])
 
 
 def ground_objects(ground: Object | Collection, rig: Object) -> list[Object]:
-    """A character is never its own ground, nor are others that share its collection."""
+    """List the ground's objects, leaving out the character and any other characters."""
     objects = ground.all_objects if isinstance(ground, Collection) else [ground]
     return [
         obj
@@ -50,6 +54,7 @@ def ground_objects(ground: Object | Collection, rig: Object) -> list[Object]:
 
 
 def read_terrain(ground: Object | Collection, rig: Object) -> MeshTerrain:
+    """Make a terrain of the evaluated ground, reusing the last one if its mesh is unchanged."""
     objects = ground_objects(ground, rig)
     if isinstance(ground, Object) and not objects:
         raise PosewrightError(f"The ground '{ground.name}' is part of a character. Pick another.")
@@ -59,22 +64,22 @@ def read_terrain(ground: Object | Collection, rig: Object) -> MeshTerrain:
             layer = stage.enter_context(staged(objects)).view_layers[0]
             layer.update()
             graph = layer.depsgraph
-        found, faces = Fingerprint(), 0
+        digest, faces = Fingerprint(), 0
         for mesh, world in _meshes(objects, graph):
             corners = np.empty(len(mesh.loops), np.int32)
             mesh.attributes[".corner_vert"].data.foreach_get("value", corners)
             faces += len(mesh.polygons)
-            found.add(world, _vertices(mesh), corners, faces)
+            digest.add(world, _vertices(mesh), corners, faces)
         if not faces:
             raise PosewrightError(
                 f"The ground '{ground.name}' is empty: it has no faces to stand on. "
                 "Pick a mesh, or a collection with one."
             )
-        return MeshTerrain(ground.name, _trees.get(found, lambda: _tree(objects, graph)))
+        return MeshTerrain(ground.name, _trees.get(digest, lambda: _tree(objects, graph)))
 
 
 def _meshes(objects: Sequence[Object], graph: Any) -> Iterator[tuple[Any, Array]]:
-    """With their world matrices. Curves and text are evaluated into instances that are meshes."""
+    """Yield each evaluated mesh with its world matrix. Curves and text give meshes too."""
     wanted = set(objects)
     for instance in graph.object_instances:
         obj = instance.object
@@ -86,7 +91,7 @@ def _meshes(objects: Sequence[Object], graph: Any) -> Iterator[tuple[Any, Array]
 
 @contextmanager
 def mesh_of(evaluated: Any) -> Iterator[Any]:
-    """In Edit Mode an object's own mesh is empty."""
+    """Yield an evaluated object's mesh, even in Edit Mode, where its own mesh is empty."""
     editing = evaluated.original.mode == "EDIT"
     yield evaluated.to_mesh() if editing else evaluated.data
     if editing:
