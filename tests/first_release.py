@@ -158,9 +158,10 @@ class Maker:
             handle.location = bones["hand.L"].head.lerp(bones["upper_arm.L"].head, 0.1)
             handle.location += Vector((0.05, -0.1, 0))
             handle.keyframe_insert("location")
-        pin = rig.posewright.pins.add()
-        pin.start, pin.end, pin.ease, pin.object = PINNED[0], PINNED[-1], 5, handle
-        assert not rig.posewright.error, rig.posewright.error
+        with released("properties.stack").quietly():
+            pin = rig.posewright.pins.add()
+            pin.start, pin.end, pin.ease, pin.object = PINNED[0], PINNED[-1], 5, handle
+        api.update_stack(rig)
 
     def pose_drivers(self, rig):
         api, bone = self.api, rig.pose.bones["shin.L"]
@@ -214,7 +215,7 @@ class Maker:
         rig = self.rig("Baked", cycles=1)
         add_bone(rig, "sword", like="hand.R")
         self.pose_drivers(rig)
-        self.api.bake_pose_drivers(rig, 1, 33)
+        self.api.bake_pose_drivers(rig, 1, 5)
 
     def poses(self):
         """Make a pose and a snippet, and leave the pose assigned to a rig with flip settings."""

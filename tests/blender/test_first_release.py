@@ -24,7 +24,7 @@ from posewright.properties import stack_json
 from posewright.services.batch.ledger import Ledger
 from support import BRUTE
 
-COMMIT = "351e8c6"
+COMMIT = "351e8c6"  # the first release
 LEG = BRUTE.build.leg
 STACKS = ("Retargeted", "Warped", "Linked")
 
