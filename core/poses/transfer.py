@@ -60,7 +60,7 @@ def transfer(pose: Pose, source: Skeleton, rig: Skeleton, scale: float, fps: flo
     assert result.retargeted is not None
 
     body, clip = result.motion.body, result.motion.clip
-    posed = set()
+    posed: set[int] = set()
     for link in result.retargeted.links:
         if any(source.names[bone] in pose.bones for bone in link.source):
             posed.update(link.target)
