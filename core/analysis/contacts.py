@@ -58,7 +58,7 @@ class Contact:
 
 @dataclass(frozen=True, eq=False)
 class FootContacts:
-    """When one foot is planted. A mask is True on a frame if that part stays still until the next."""
+    """When one foot is planted. A mask is True where that part stays still until the next frame."""
 
     leg: str  # the name of its chain, such as "leg.L"
     heel: Array  # (frames,) bool
