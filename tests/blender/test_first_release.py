@@ -72,6 +72,13 @@ def assert_holds(now, then, path="file"):
         assert now == then, path
 
 
+def play_alone(name):
+    """Play one rig, with no time spent on the follower."""
+    if api.follow_status(follower := bpy.data.objects["Follower"]):
+        api.stop_following(follower)
+    return first_release.play(name)
+
+
 def of_bone(matrices, rig, name):
     return matrices[:, rig.pose.bones.find(name)]
 
@@ -85,24 +92,21 @@ def test_every_stored_value_is_read_back(folder, rigs):
     assert all((stack.offsets, stack.pins, stack.bone_pins, stack.spines))
 
 
-@pytest.mark.parametrize(
-    ("rig", "name", "read", "write"),
-    [
+def test_stored_json_is_written_as_it_was_read(rigs):
+    for rig, name, read, write in (
         ("Warped", "previous_pose", stack_json.read_previous_pose, stack_json.write_previous_pose),
         ("Retargeted", "bone_names", stack_json.read_bone_names, stack_json.write_bone_names),
         ("Retargeted", "report", stack_json.read_report, stack_json.write_report),
         ("Retargeted", "trace", stack_json.read_trace, stack_json.write_trace),
         ("Linked", "control_map", stack_json.read_controls, stack_json.write_controls),
         ("Linked", "own_lists", stack_json.read_own_lists, stack_json.write_own_lists),
-    ],
-)
-def test_stored_json_is_written_as_it_was_read(rigs, rig, name, read, write):
-    stack = rigs[rig].posewright
-    text, value = getattr(stack, name), read(stack)
-    assert json.loads(text)
-    setattr(stack, name, "")
-    write(stack, value)
-    assert getattr(stack, name) == text
+    ):
+        stack = rigs[rig].posewright
+        text, value = getattr(stack, name), read(stack)
+        assert json.loads(text), name
+        setattr(stack, name, "")
+        write(stack, value)
+        assert getattr(stack, name) == text, name
 
 
 def test_it_plays_as_it_did(rigs, played):
@@ -123,7 +127,7 @@ def test_a_stack_updates_to_the_same_motion_with_its_feet_still(rigs, played, na
     action, old_report = rig.posewright.result, stack_json.read_report(rig.posewright)
     report = api.update_stack(rig)
     assert (report.action, report.frame_end) == (action, old_report["frame_end"])
-    now = first_release.play(name)[name]
+    now = play_alone(name)[name]
     assert np.linalg.norm(now[..., 3] - then[..., 3], axis=-1).max() < 0.04 * LEG
 
     for side in "LR":
@@ -149,14 +153,14 @@ def test_pins_are_held_after_an_update(rigs, played):
         return np.linalg.solve(hand, np.array(places)[..., None])[:, :3, 0]
 
     api.update_stack(rig)
-    now, palm = first_release.play(rig.name)[rig.name], handle_from_hand(played[rig.name])[0]
+    now, palm = play_alone(rig.name)[rig.name], handle_from_hand(played[rig.name])[0]
     assert np.abs(handle_from_hand(now) - palm).max() < 0.01 * LEG
     sword, hand = (of_bone(now, rig, name)[..., 3] for name in ("sword", "hand.R"))
     assert_allclose(sword, hand, atol=1e-3)
 
     rig.posewright.pins.clear()
     api.update_stack(rig)
-    assert np.abs(handle_from_hand(first_release.play(rig.name)[rig.name]) - palm).max() > 0.1 * LEG
+    assert np.abs(handle_from_hand(play_alone(rig.name)[rig.name]) - palm).max() > 0.1 * LEG
 
 
 def test_remove_and_stop_put_back_what_was_there(rigs):
@@ -186,9 +190,9 @@ def test_pose_drivers_and_their_file(folder, rigs, played, tmp_path):
     api.export_pose_drivers(rig, again := tmp_path / "drivers.json")
     assert_holds(json.loads(again.read_text()), exported)
     api.remove_pose_driver(*api.pose_drivers(rig))
-    assert not first_release.play(rig.name)["shape keys"][:, 1:].any()
+    assert not play_alone(rig.name)["shape keys"][:, 1:].any()
     api.import_pose_drivers(rig, folder / "drivers.json")
-    now = first_release.play(rig.name)
+    now = play_alone(rig.name)
     assert_allclose(now["shape keys"], played["shape keys"], atol=1e-4)
     assert_allclose(now[rig.name], played[rig.name], atol=1e-4)
 
