@@ -63,6 +63,7 @@ def warp(
     spine: Sequence[str] = (),
     foot_bones: Sequence[str] = (),
     contacts: Sequence[Contact] | None = None,
+    pins: Sequence[Pin] | None = None,
     **settings: Any,
 ) -> Report:
     """Warp the rig's action, or the retarget on its stack, and assign the result.
@@ -79,6 +80,8 @@ def warp(
         spine: The names of the bones that Orientation twists. Without any, the spine is found.
         foot_bones: The name of each leg's foot bone. Without any, the legs are found.
         contacts: Foot contacts, in the source's frames, to use in place of the detected ones.
+        pins: Hands to hold to objects, on the result's frames. Without any, a retarget keeps the
+            pins that it has.
         **settings: Warp settings by name, as listed in docs/settings.md. A keyable setting may be
             a dict of frames and values, such as `{1: 0.0, 30: 1.0}`.
 
@@ -93,6 +96,8 @@ def warp(
     scene_refs = SceneRefs(path, look_at, ground)
     arguments.check_action(action)
     arguments.check_contacts(contacts)
+    if pins is not None:
+        arguments.check_pins(pins)
     arguments.check_scene_refs(scene_refs)
     arguments.check_bone_names("spine", spine)
     arguments.check_bone_names("foot_bones", foot_bones)
@@ -105,6 +110,7 @@ def warp(
         spine=spine,
         foot_bones=foot_bones,
         contacts=contacts,
+        pins=pins,
     )
     return bake(rig, job)
 

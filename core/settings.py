@@ -4,11 +4,11 @@ The sidebar's properties, the command line's flags and the manual's tables are m
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 from .errors import PosewrightError, listing
 
@@ -75,6 +75,14 @@ class Checked:
     def __post_init__(self) -> None:
         for name, spec in specs(self).items():
             spec.check(name, getattr(self, name))
+
+
+Settings = TypeVar("Settings", bound=Checked)
+
+
+def find_group(groups: Iterable[Checked], kind: type[Settings]) -> Settings:
+    """Return the group of settings that is of this class."""
+    return next(group for group in groups if isinstance(group, kind))
 
 
 def _axes(*names: str) -> dict[str, tuple[str, str]]:

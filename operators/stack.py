@@ -1,22 +1,23 @@
 """Add and remove steps, and update, apply and remove the stack."""
 
+from typing import Any
+
 from bpy import props
 from bpy.types import Context, Object
 
 from .. import api
+from ..core.stack.table import STEPS
+from ..properties.follow import is_following
 from ..properties.stack_json import read_report
 from ..properties.stack_types import Stack
 from ..services.stack import edit
 from ..services.stack.bake import editable_stack
 from .base import NeedsResult, StackOperator
 
-STEPS = (
-    ("TRAVEL", "Travel", "Repeat the cycle along a curve or after an object", "CON_FOLLOWPATH", 0),
-    ("STRIDE", "Stride", "Change speed by step length and play rate", "MOD_LENGTH", 1),
-    ("ORIENTATION", "Orientation", "Travel one way and face another", "CON_ROTLIKE", 2),
-    ("SLOPE", "Slope", "Walk on a ground object or collection", "RNDCURVE", 3),
-    ("FEET", "Foot IK", "Keep planted feet still and on the ground", "CON_KINEMATIC", 4),
-)
+STEP_ITEMS: Any = [
+    (name.upper(), step.label, step.description, step.icon, step.number)
+    for name, step in STEPS.items()
+]
 
 
 class POSEWRIGHT_OT_step_add(StackOperator):
@@ -24,7 +25,7 @@ class POSEWRIGHT_OT_step_add(StackOperator):
     bl_label = "Add Step"
     bl_description = "Warp the character's action, or its retarget, without changing the original"
 
-    step: props.EnumProperty(name="Step", items=STEPS)
+    step: props.EnumProperty(name="Step", items=STEP_ITEMS)
 
     def run(self, context: Context, target: Object) -> None:
         edit.add_step(target, self.step.lower())
@@ -35,7 +36,7 @@ class POSEWRIGHT_OT_step_remove(StackOperator):
     bl_label = "Remove Step"
     bl_description = "Take this step off the stack, with its settings and their keys"
 
-    step: props.EnumProperty(name="Step", items=STEPS)
+    step: props.EnumProperty(name="Step", items=STEP_ITEMS)
 
     @classmethod
     def unavailable_reason(cls, stack: Stack) -> str | None:
@@ -43,6 +44,23 @@ class POSEWRIGHT_OT_step_remove(StackOperator):
 
     def run(self, context: Context, target: Object) -> None:
         edit.remove_step(target, self.step.lower())
+
+
+class POSEWRIGHT_OT_pin_own_action(StackOperator):
+    bl_idname = "posewright.pin_own_action"
+    bl_label = "Pin Own Action"
+    bl_description = "Hold these pins on the character's own action, without changing the original"
+
+    @classmethod
+    def unavailable_reason(cls, stack: Stack) -> str | None:
+        if stack.retargets or is_following(stack.id_data):
+            return "The pins hold on the retarget already"
+        hands = any(pin.object for pin in stack.pins)
+        bones = any(pin.bone and pin.leader for pin in stack.bone_pins)
+        return None if hands or bones else "Add a pin, and pick what it holds"
+
+    def run(self, context: Context, target: Object) -> None:
+        self.warn(edit.pin_own_action(target))
 
 
 class POSEWRIGHT_OT_stack_update(NeedsResult):
@@ -86,6 +104,7 @@ class POSEWRIGHT_OT_stack_remove(NeedsResult):
 CLASSES = (
     POSEWRIGHT_OT_step_add,
     POSEWRIGHT_OT_step_remove,
+    POSEWRIGHT_OT_pin_own_action,
     POSEWRIGHT_OT_stack_update,
     POSEWRIGHT_OT_stack_frame_range,
     POSEWRIGHT_OT_stack_apply,

@@ -6,7 +6,8 @@ import blf
 from bpy.types import Context, Panel, UILayout, UIList
 
 from ..core.errors import PosewrightError
-from ..core.stack.recipe import STEPS
+from ..core.settings import specs
+from ..core.stack.table import STEPS
 from ..properties.stack import stack_of
 from ..properties.stack_types import Stack
 from ..services.selection import character
@@ -66,7 +67,9 @@ class StepPanel(StackPanel):
         return (stack := shown_stack(context)) is not None and cls.step in stack.steps
 
     def draw_header(self, context: Context) -> None:
-        self.layout.prop(getattr(polled_stack(context), self.step), STEPS[self.step], text="")
+        self.layout.prop(
+            getattr(polled_stack(context), self.step), STEPS[self.step].switch, text=""
+        )
 
     def draw_header_preset(self, context: Context) -> None:
         remove = self.layout.operator("posewright.step_remove", text="", icon="X", emboss=False)
@@ -74,8 +77,23 @@ class StepPanel(StackPanel):
 
     def draw(self, context: Context) -> None:
         stack, self.layout.use_property_split = polled_stack(context), True
-        self.layout.active = getattr(getattr(stack, self.step), STEPS[self.step])
+        self.layout.active = getattr(getattr(stack, self.step), STEPS[self.step].switch)
         self.draw_stack(context, self.layout, stack)
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
+        """Draw each setting but those that the header and Level of Detail show."""
+        step, stored = STEPS[self.step], getattr(stack, self.step)
+        for name, spec in specs(step.settings).items():
+            if isinstance(spec.default, bool) and name != step.switch:
+                switch(layout, stored, name)
+            elif name not in (step.switch, step.lod):
+                layout.prop(stored, name)
+
+
+def plain_step_panel(name: str) -> type[StepPanel]:
+    """Make the panel of a step that has none of its own."""
+    members = {"bl_label": STEPS[name].label, "step": name}
+    return type(f"POSEWRIGHT_PT_{name}", (StepPanel,), members)
 
 
 class ItemList(UIList):

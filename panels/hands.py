@@ -1,10 +1,11 @@
-"""Sub-panels for hands, and for pins of hands and bones."""
+"""The Hands sub-panel, and the Pins panel for pins of hands and bones."""
 
 from typing import Any
 
 from bpy.types import Context, UILayout
 
 from ..operators import lists
+from ..properties.follow import is_following
 from ..properties.stack_types import BonePinItem, PinItem, Stack
 from ..services.stack.edit import active_item
 from .base import ItemList, StackPanel, item_list, switch
@@ -42,7 +43,7 @@ class POSEWRIGHT_PT_hands(StackPanel):
 
 class POSEWRIGHT_PT_pins(StackPanel):
     bl_label = "Pins"
-    bl_parent_id = "POSEWRIGHT_PT_hands"
+    bl_parent_id = ""  # they hold on any source, so they are under neither Retarget nor Warp
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         if pin := _pin_list(layout, stack, "pin", "Hands to Objects"):
@@ -56,6 +57,9 @@ class POSEWRIGHT_PT_pins(StackPanel):
             for name in ("bone", "leader"):
                 layout.prop_search(pin, name, stack.id_data.data, "bones")
         switch(layout, stack.hands, "pin_helpers")
+        held = stack.retargets or is_following(stack.id_data) or (stack.result and stack.own_pins)
+        if (stack.pins or stack.bone_pins) and not held:
+            layout.operator("posewright.pin_own_action", icon="PINNED")
 
 
 def _pin_list(layout: UILayout, stack: Stack, kind: str, title: str) -> Any:
@@ -75,5 +79,4 @@ CLASSES = (
     POSEWRIGHT_UL_pins,
     POSEWRIGHT_UL_bone_pins,
     POSEWRIGHT_PT_hands,
-    POSEWRIGHT_PT_pins,
 )

@@ -2,7 +2,7 @@
 
 from bpy.types import Context, UILayout
 
-from ..core.stack.recipe import STEPS
+from ..core.stack.table import STEPS
 from ..properties.stack_json import StoredReport, read_report
 from ..properties.stack_types import Stack
 from .base import SidebarPanel, StackPanel, paragraph, polled_stack, shown_stack, switch
@@ -79,6 +79,5 @@ class POSEWRIGHT_PT_detail(StackPanel):
         layout.prop(stack.detail, "lod")
         if stack.steps:
             layout.label(text="Last level of each step")
-        for step in (step for step in STEPS if step in stack.steps):
-            label = "Foot IK" if step == "feet" else step.title()
-            layout.prop(getattr(stack, step), f"{STEPS[step]}_lod", text=label)
+        for step in (step for name, step in STEPS.items() if name in stack.steps):
+            layout.prop(getattr(stack, step.name), step.lod, text=step.label)

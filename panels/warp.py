@@ -4,9 +4,11 @@ from typing import Any
 
 from bpy.types import Context, Menu, UILayout
 
-from ..operators.stack import STEPS
+from ..core.stack.table import STEPS
+from ..operators.stack import STEP_ITEMS
 from ..properties.follow import is_following
 from ..properties.stack_types import BoneItem, Stack
+from . import feet
 from .base import (
     ItemList,
     SidebarPanel,
@@ -14,6 +16,7 @@ from .base import (
     StepPanel,
     bone_list,
     paragraph,
+    plain_step_panel,
     polled_stack,
     shown_stack,
     switch,
@@ -29,8 +32,7 @@ class POSEWRIGHT_MT_steps(Menu):
     bl_label = "Add Step"
 
     def draw(self, context: Any) -> None:
-        icon: Any
-        for step, label, _, icon, _ in STEPS:
+        for step, label, _, icon, _ in STEP_ITEMS:
             row = self.layout.row()
             row.enabled = step.lower() not in polled_stack(context).steps
             row.operator("posewright.step_add", text=label, icon=icon).step = step
@@ -163,3 +165,16 @@ class POSEWRIGHT_PT_legs(StackPanel):
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         paragraph(context, layout, "Legs are found. If wrongly, list the foot bone of each.")
         bone_list(layout, stack, "foot_bone")
+
+
+# The steps that lay out their own panels, each with its sub-panels.
+_OWN_PANELS: dict[str, tuple[type, ...]] = {
+    "travel": (POSEWRIGHT_PT_travel,),
+    "stride": (POSEWRIGHT_PT_stride, POSEWRIGHT_PT_stride_limits),
+    "orientation": (POSEWRIGHT_PT_orientation, POSEWRIGHT_PT_spine),
+    "feet": (feet.POSEWRIGHT_PT_feet, feet.POSEWRIGHT_PT_foot_limits, feet.POSEWRIGHT_PT_contacts),
+    "slope": (POSEWRIGHT_PT_slope, POSEWRIGHT_PT_slope_body),
+}
+STEP_PANELS = tuple(
+    panel for name in STEPS for panel in _OWN_PANELS.get(name) or (plain_step_panel(name),)
+)

@@ -1,12 +1,12 @@
 """Convert between a stored stack and the core's Recipe."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ..core.analysis.contacts import Contact
 from ..core.retarget.chains import BoneMap, Chain
 from ..core.settings import ChainSettings, specs
-from ..core.stack.recipe import GROUPS, STEPS, Recipe, group_of
+from ..core.stack.recipe import GROUPS, Recipe, group_of
+from ..core.stack.table import STEPS
 from . import declared
 from .stack import FORMAT_VERSION, suppress_updates
 from .stack_json import read_controls, write_controls
@@ -34,18 +34,16 @@ def read_contacts(stack: Stack) -> list[Contact]:
 def read_recipe(stack: Stack) -> Recipe:
     """Return the stack's recipe, without keyed settings. A step that was not added is off."""
     groups = {name: declared.read(group, getattr(stack, name)) for name, group in GROUPS.items()}
-    for step in STEPS.keys() - stack.steps:
-        groups[step] = replace(groups[step], **{STEPS[step]: False})
     offsets = {item.bone: item.rotation[:] for item in stack.offsets if item.bone}
     pins = {item.bone: item.leader for item in stack.bone_pins if item.bone and item.leader}
     chains = read_chains(stack) if stack.chains_edited else None
-    return Recipe(
-        **groups,
+    recipe = Recipe(
         bone_map=BoneMap(chains, offsets, read_controls(stack), pins),
         contacts=read_contacts(stack) if stack.contacts_edited else None,
         spine=[item.bone for item in stack.spines if item.bone],
         foot_bones=[item.bone for item in stack.foot_bones if item.bone],
     )
+    return recipe.with_groups(**groups).without(*STEPS.keys() - stack.steps)
 
 
 def write_recipe(stack: Stack, recipe: Recipe) -> None:
@@ -53,7 +51,7 @@ def write_recipe(stack: Stack, recipe: Recipe) -> None:
     stack.steps = set(filter(recipe.runs, STEPS))
     with suppress_updates():
         for name in GROUPS:
-            declared.write(getattr(recipe, name), getattr(stack, name))
+            declared.write(recipe.group(name), getattr(stack, name))
         for items, bones in ((stack.spines, recipe.spine), (stack.foot_bones, recipe.foot_bones)):
             items.clear()
             for bone in bones:
@@ -111,14 +109,14 @@ def reset_setting(stack: Stack, name: str) -> None:
 def drop_step(stack: Stack, step: str) -> None:
     """Take a step off the stack, and reset its settings and objects."""
     stack.steps -= {step}
-    objects = {
-        "travel": ("path",),
-        "orientation": ("look_at",),
-        "slope": ("ground_object", "ground_collection"),
-    }
+    inputs = STEPS[step].inputs
     with suppress_updates():
         declared.reset(GROUPS[step], getattr(stack, step))
-        for name in objects.get(step, ()):
-            setattr(stack, name, None)
-    if step == "orientation":
+        if "path" in inputs:
+            stack.path = None
+        if "look_at" in inputs:
+            stack.look_at = None
+        if "ground" in inputs:
+            stack.ground_object = stack.ground_collection = None
+    if "spine" in inputs:
         stack.spines.clear()

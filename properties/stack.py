@@ -10,8 +10,9 @@ from bpy.types import Action, Collection, Context, Object
 
 from ..core.errors import PosewrightError
 from ..core.settings import LAST_FRAME, ChainSettings
-from ..core.stack.recipe import GROUPS, STEPS
-from ..core.steps.pins import EASE
+from ..core.stack.recipe import GROUPS
+from ..core.stack.table import STEPS
+from ..core.steps.pins import PIN_EASE
 from .declared import overridable_group as group
 from .declared import properties_of
 from .stack_types import Stack
@@ -69,6 +70,7 @@ def _on_change(setting: str = "", **values: Any) -> Callable[[Any, Context], Non
 _changed = _on_change()
 _chain_edited = _on_change(chains_edited=True)
 _contact_edited = _on_change(contacts_edited=True)
+_pin_edited = _on_change(own_pins=True)
 _clip_changed = _on_change(contacts_edited=False)  # corrections belong to one clip
 _source_changed = _on_change(contacts_edited=False, source_action=None)
 
@@ -94,9 +96,9 @@ def _is_other(self: Any, obj: Object) -> bool:
     return bool(obj != self.id_data)
 
 
-def _object(label: str, description: str) -> Any:
+def _object(label: str, description: str, update: Any = _changed) -> Any:
     return props.PointerProperty(
-        type=Object, name=label, description=description, poll=_is_other, update=_changed
+        type=Object, name=label, description=description, poll=_is_other, update=update
     )
 
 
@@ -143,26 +145,28 @@ _Pin = group(
         name="Hand",
         items=[("L", "Left", "Pin the left hand"), ("R", "Right", "Pin the right hand")],
         options=set(),
-        update=_changed,
+        update=_pin_edited,
     ),
-    object=_object("Object", "The palm is held at this object's origin"),
-    start=_frame("Start", "The first frame on which the hand is held", _changed),
-    end=_frame("End", "The last frame on which the hand is held", _changed),
+    object=_object("Object", "The palm is held at this object's origin", _pin_edited),
+    start=_frame("Start", "The first frame on which the hand is held", _pin_edited),
+    end=_frame("End", "The last frame on which the hand is held", _pin_edited),
     ease=props.IntProperty(
         name="Ease",
         description="Frames before the start and after the end in which the hand comes and goes",
-        default=EASE,
+        default=PIN_EASE,
         min=0,
         max=LAST_FRAME,
         options=set(),
-        update=_changed,
+        update=_pin_edited,
     ),
 )
 _BonePin = group(
     "bone_pin",
-    bone=props.StringProperty(name="Bone", description="The bone to move", update=_changed),
+    bone=props.StringProperty(name="Bone", description="The bone to move", update=_pin_edited),
     leader=props.StringProperty(
-        name="Follows", description="The bone that carries it, as they are at rest", update=_changed
+        name="Follows",
+        description="The bone that carries it, as they are at rest",
+        update=_pin_edited,
     ),
 )
 _Stack = group(
@@ -189,7 +193,8 @@ _Stack = group(
         update=_clip_changed,
     ),
     steps=props.EnumProperty(
-        items=[(step, step, "") for step in STEPS], options={"ENUM_FLAG", "HIDDEN"}
+        items=[(name, name, "", 1 << step.number) for name, step in STEPS.items()],
+        options={"ENUM_FLAG", "HIDDEN"},
     ),
     **{name: props.PointerProperty(type=kind) for name, kind in _SETTINGS.items()},
     path=_object("Path", "A curve to walk along, or an animated object to follow"),
@@ -236,6 +241,8 @@ _Stack = group(
     active_pin=_active("Pin"),
     bone_pins=props.CollectionProperty(type=_BonePin),
     active_bone_pin=_active("Pinned Bone"),
+    # The pins hold on the own action. Those that an earlier retarget has left behind do not.
+    own_pins=props.BoolProperty(options={"HIDDEN"}),
     result=props.PointerProperty(type=Action),
     previous_action=props.PointerProperty(type=Action),
     previous_slot=props.StringProperty(),

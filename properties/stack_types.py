@@ -18,10 +18,10 @@ from ..core.settings import (
 )
 from ..core.steps.locomotion.settings import (
     OrientationSettings,
-    SlopeSettings,
     StrideSettings,
     TravelSettings,
 )
+from ..core.steps.slope.settings import SlopeSettings
 
 Item_co = TypeVar("Item_co", covariant=True)
 
@@ -135,6 +135,7 @@ class Stack(Stored, Protocol):
     active_pin: int
     bone_pins: Items[BonePinItem]
     active_bone_pin: int
+    own_pins: bool
     show_contacts: bool
     show_overlay: bool
 

@@ -8,8 +8,10 @@ from terrains import Formula
 from posewright.core.anim.clip import Clip
 from posewright.core.anim.skeleton import Skeleton, forward_kinematics
 from posewright.core.math import quat, vec
-from posewright.core.stack import run as stack
-from posewright.core.stack.recipe import Recipe, SceneInputs, with_settings
+from posewright.core.stack.recipe import Recipe, with_settings
+from posewright.core.stack.run import run
+from posewright.core.stack.sources import from_own_clip, from_retarget
+from posewright.core.steps.scene import SceneInputs
 from posewright.services.demo.figure import ACTOR, CAST, make_figure
 from posewright.services.demo.walk import make_walk
 
@@ -23,7 +25,7 @@ IN_PLACE = make_walk(ACTOR_FIGURE, cycles=1, in_place=True)
 def solve(clip, rig, bone_map=None, contacts=None, **settings):
     recipe = Recipe(contacts=contacts, **({"bone_map": bone_map} if bone_map else {}))
     recipe = with_settings(recipe, settings)
-    return stack.run(stack.start_retarget(clip, getattr(rig, "skeleton", rig), recipe), recipe)
+    return run(from_retarget(clip, getattr(rig, "skeleton", rig), recipe), recipe)
 
 
 def warp(clip, path_input=None, look_at=None, ground=(), keys=None, spine=(), feet=(), **settings):
@@ -32,7 +34,7 @@ def warp(clip, path_input=None, look_at=None, ground=(), keys=None, spine=(), fe
     settings |= {"travel": True} if "frames" in settings else {}
     recipe = with_settings(Recipe(keys=keys or {}, spine=spine, foot_bones=feet), settings)
     around = SceneInputs(path_input, look_at, Formula(ground) if ground else None)
-    return stack.run(stack.start_own(clip, None, recipe), recipe, around)
+    return run(from_own_clip(clip, None, recipe), recipe, around)
 
 
 def path_of(clip, figure, key):

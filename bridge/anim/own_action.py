@@ -33,6 +33,7 @@ class OwnAction:
         keyer = keying.Keyer(self.obj, self.world, skeleton, motion.clip, motion.object_motion)
         moved = set(skeleton.with_ancestors([motion.body.mover]))
         moved |= set(map(skeleton.index, adopted_bones(skeleton, motion)))
+        moved |= motion.helper_bones.keys()
         channels = filter(None, map(data_paths.bone_channel, self.keyed))
         turning = {bone for bone, channel in channels if channel.startswith("rotation_")}
         found, posed = list(keyer.object_tracks), []

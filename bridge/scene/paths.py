@@ -10,7 +10,7 @@ from ...core.errors import PosewrightError
 from ...core.limits import MOST_MADE_FRAMES
 from ...core.math import affine, vec
 from ...core.math.vec import Array
-from ...core.steps.locomotion.trajectory import PathInput
+from ...core.steps.scene import PathInput
 from ..anim import actions, sampling
 from ..system import bulk
 from .dependencies import movers

@@ -1,4 +1,4 @@
-"""The ground along a course: which of its surfaces the character is on, and how high that is."""
+"""The ground along a path: which of its surfaces the character is on, and how high that is."""
 
 import math
 from dataclasses import dataclass
@@ -6,49 +6,57 @@ from typing import Protocol
 
 import numpy as np
 
-from ..ik.motion import FootPose
+from ..anim.foot_pose import FootPose
 from ..math import quat, vec
 from ..math.vec import FLAT, UP, Array
 from ..rig.sole import Sole
 
 EDGE_HALVINGS = 3  # to find the edge of a step between two points of a sole
+RISER = 1.5  # a rise over its run: ground that is steeper between two such points has an edge
+STEEPEST = 0.7  # likewise, the slope allowed for between the body and a foot, on top of a step
 
 
 class Terrain(Protocol):
-    """Both take (N, 3) points, and give (N,) heights that are NaN where there is no surface."""
+    """Surfaces to cast rays on.
+
+    Both methods take (N, 3) points, and give (N,) heights that are NaN where there is no surface.
+    """
 
     name: str
 
     def below(self, points: Array) -> Array:
-        """The first surface under each point."""
+        """Return the height of the first surface under each point."""
 
     def above(self, points: Array) -> Array:
-        """The first surface over each point, if it faces up as ground does."""
+        """Return the height of the first surface over each point, if that faces up."""
 
 
 @dataclass(frozen=True, eq=False)
 class Ground:
+    """The one surface of a terrain that a motion is on."""
+
     terrain: Terrain
     path: Array  # (F, 3) the surface under the body
     missed: Array  # (F,) there was none, and `path` bridges the gap
     step: float  # the furthest that it may rise or fall at once
 
     def heights(self, points: Array, frames: Array) -> Array:
-        """Under (N, K, 3) points, each row near the body on its frame. NaN where there is none."""
+        """Return the ground's height under (N, K, 3) points, or NaN where there is none.
+
+        Each row of points is near the body on that one of the (N,) `frames`.
+        """
         centre = self.path[frames, None]
-        reach = self.step + 0.7 * vec.norm((points - centre) * FLAT)
+        reach = self.step + STEEPEST * vec.norm((points - centre) * FLAT)
         starts = points * FLAT + (centre[..., 2] + reach)[..., None] * UP
         found = self.terrain.below(starts.reshape(-1, 3)).reshape(reach.shape)
         return np.where(found >= centre[..., 2] - reach, found, np.nan)
 
-    def gaps(self, sole: Sole, goal: FootPose, margin: Array | float, frames: Array) -> Array:
-        """How far the foot is above the ground where they are closest, were it `margin` wider."""
-        ankle, ball = goal.ankle[frames, None], goal.point(sole.ball)[frames, None]
-        parts = []
-        for foot, toes in (sole.keel, sole.rim):
-            parts.append(ankle + quat.rotate(goal.foot[frames, None], foot))
-            parts.append(ball + quat.rotate(goal.toe[frames, None], toes - sole.ball))
-        points, keel = np.concatenate(parts, axis=1), sum(map(len, sole.keel))
+    def gaps(self, sole: Sole, foot: FootPose, margin: Array | float, frames: Array) -> Array:
+        """Return how far the foot is above the ground where they are closest, on these frames.
+
+        The foot counts as `margin` wider all round.
+        """
+        points, keel = contact_points(sole, foot, frames), sum(map(len, sole.keel))
         outward = vec.unit((points - points.mean(axis=1, keepdims=True)) * FLAT)
         outward[:, :keel] = 0.0
         heights = self.heights(points + np.reshape(margin, (-1, 1, 1)) * outward, frames)
@@ -59,9 +67,9 @@ class Ground:
         return gaps
 
     def _edge_gaps(self, line: Array, under: Array, frames: Array) -> tuple[Array, Array]:
-        """The rows in which the ground jumps between two points, and the gap over that edge."""
+        """Return the rows whose ground jumps between two points, and the gap over that edge."""
         rises = np.diff(under)
-        rows, at = np.nonzero(np.abs(rises) > 1.5 * vec.norm(np.diff(line, axis=1)))
+        rows, at = np.nonzero(np.abs(rises) > RISER * vec.norm(np.diff(line, axis=1)))
         high, low = at + (rises[rows, at] > 0), at + (rises[rows, at] < 0)
         on, off, top = line[rows, high], line[rows, low], under[rows, high]
         halfway = (top + under[rows, low]) / 2
@@ -72,10 +80,21 @@ class Ground:
         return rows, (on[:, 2] + off[:, 2]) / 2 - top
 
 
-def find_ground(terrain: Terrain, path: Array, step: float, size: float) -> Ground:
-    """`path` has the heights at which the character would stand with no ground.
+def contact_points(sole: Sole, foot: FootPose, frames: Array) -> Array:
+    """Return the points of a sole that can meet uneven ground, keel first: (frames, K, 3)."""
+    ankle, ball = foot.ankle[frames, None], foot.point(sole.ball)[frames, None]
+    parts = []
+    for on_foot, on_toes in (sole.keel, sole.rim):
+        parts.append(ankle + quat.rotate(foot.foot[frames, None], on_foot))
+        parts.append(ball + quat.rotate(foot.toe[frames, None], on_toes - sole.ball))
+    return np.concatenate(parts, axis=1)
 
-    The first surface under its hips is followed both ways, which passes under any ceiling.
+
+def find_ground(terrain: Terrain, path: Array, step: float, size: float) -> Ground:
+    """Follow the first surface under the character's hips both ways, passing under any ceiling.
+
+    `path`, (F, 3), is where the character would stand with no terrain. The ground may rise or fall
+    by `step` at once, and `size` is the leg's length.
     """
     found = terrain.below(path + size * UP)
     if np.isnan(found).all():

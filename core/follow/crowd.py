@@ -15,7 +15,7 @@ from ..math.vec import Array
 from ..retarget.solve import aim
 from ..retarget.source import SourceMetrics
 from ..stack.recipe import Recipe
-from ..steps.pins import HandPin
+from ..steps.scene import HandPin
 from .pairing import Holds, Pairing
 from .source import FollowSource
 

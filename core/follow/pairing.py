@@ -10,19 +10,21 @@ from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton
 from ..controls.mechanism import Switch
 from ..controls.rig import ControlRig
+from ..ik.helper_bones import place_helper_bones
 from ..ik.motion import Motion, keyed_bones
+from ..ik.solver import solve
+from ..ik.twist import share_twist
 from ..math import quat
 from ..math.vec import Array
 from ..retarget.chains import Chain
 from ..retarget.character import Character
 from ..retarget.retargeter import NO_SOLVING, Retargeter
 from ..retarget.source import Source, SourceMetrics
-from ..settings import LAST_LOD, DetailSettings
+from ..settings import LAST_LOD, FootSettings
 from ..stack.recipe import Recipe
-from ..stack.run import finish
-from ..steps.pins import pin_helpers
+from ..steps.pins import PalmTarget, with_palm_goals
 
-Holds: TypeAlias = Sequence[tuple[str, Array, Array]]
+Holds: TypeAlias = Sequence[PalmTarget]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +88,8 @@ class Pairing:
         return _posed(self.full, clip, metrics, floor, self.full.idle_bends(clip), holds).clip
 
     def _retargeter(self, level: int, lean: bool) -> Retargeter:
-        recipe = replace(self._recipe, detail=DetailSettings(level))
-        return Retargeter(self.source, self.character, self.chains, recipe, lean)
+        options = replace(self._recipe.retarget_options, lod=level)
+        return Retargeter(self.source, self.character, self.chains, options, lean)
 
     def _prepare(self, level: int) -> tuple[Retargeter, "_Channels | None"]:
         rig, own = self._rig, self.character.body.skeleton
@@ -112,8 +114,8 @@ def _posed(
     bends: Array,
     holds: Holds,
 ) -> Motion:
-    motion = finish(retargeter.pose(clip, metrics, floor, bends), retargeter.character.body, holds)
-    return pin_helpers(motion, retargeter.pins)
+    motion = with_palm_goals(retargeter.pose(clip, metrics, floor, bends), holds)
+    return place_helper_bones(share_twist(solve(motion, FootSettings.soft_reach)))
 
 
 class _Channels:

@@ -1,132 +1,151 @@
-"""What passes from one step of the motion stack to the next."""
+"""What passes from the source through each step of the motion stack to the solver."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..analysis.contacts import FootContacts
 from ..anim.channels import ObjectMotion
-from ..anim.clip import Clip
+from ..anim.clip import Clip, mix, mix_rotations
 from ..anim.skeleton import Skeleton
-from ..math import quat, vec
+from ..math import quat
 from ..math.time_filter import TimeFilter
 from ..math.vec import Array
 from ..rig.body.model import Body, Limb
-from ..rig.reference import limb_axes
+from ..rig.palm import palm_offset
 from ..rig.sole import Sole
-from .two_bone import TwoBoneIK
-
-
-@dataclass(frozen=True, eq=False)
-class FootPose:
-    """Where a foot should be. Rotations are from flat and pointing forward."""
-
-    ankle: Array
-    foot: Array
-    toe: Array
-
-    def point(self, offset: Array) -> Array:
-        """The path of a point of the sole."""
-        return self.ankle + quat.rotate(self.foot, offset)
-
-    def moved(self, offset: Array) -> "FootPose":
-        return replace(self, ankle=self.ankle + offset)
-
-    def turned(self, turn: Array, pivot: Array) -> "FootPose":
-        ankle = pivot + quat.rotate(turn, self.ankle - pivot)
-        return FootPose(ankle, quat.mul(turn, self.foot), quat.mul(turn, self.toe))
-
-    def towards(self, other: "FootPose", share: Array) -> "FootPose":
-        return FootPose(
-            self.ankle + share[:, None] * (other.ankle - self.ankle),
-            quat.slerp(self.foot, other.foot, share),
-            quat.slerp(self.toe, other.toe, share),
-        )
+from .goal import Goal
 
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """A character's clip, with what later steps need to know of it."""
+    """A character's poses, the goals that they are yet to meet, and what steps need to know.
+
+    It says nothing of the kind of source that it came from, so every step works on every kind.
+    """
 
     body: Body
     clip: Clip
-    reference: Array  # (B, 4), see reference.py
+    reference: Array  # (B, 4): each bone's rotation from rest to the reference pose
     time_filter: TimeFilter
     soles: list[Sole]  # these three by leg
     foot_contacts: list[FootContacts]
-    leg_ik: list[float]
-    floor: float
-    ground_velocity: (
-        Array  # the ground's velocity under an in-place cycle: one, or one for each frame
-    )
-    driven: frozenset[int]  # bones to key
+    foot_ik_weights: list[float]
+    palm_length: float
+    floor: float  # its height
+    ground_velocity: Array  # (3,) or (F, 3), in units a second: not zero under an in-place cycle
+    driven: frozenset[int]  # the bones to key
     root_motion_bone: int  # the bone that carries the travel, or -1 if the object does
-    source_frames: Array  # when in the source each frame is, counted from 0
+    source_frames: Array  # (F,) when in the source each frame is, counted from 0
     object_motion: ObjectMotion | None = None  # motion to key on the object
     resting: frozenset[int] = frozenset()  # bones that a level of detail holds in one pose
-    goals: list[FootPose] | None = None  # where steps have moved the feet; the legs are yet to go
-    # For hands near the floor: the arms' turns once the pelvis has risen by so much on each frame.
-    arms_after: Callable[[Array], dict[int, Array]] | None = None
+    helper_bones: Mapping[int, int] = field(default_factory=dict)  # and the bone that each follows
+    twist_posed: bool = True  # the poses include the twist bones' share of each limb's roll
+    goals: tuple[Goal, ...] = ()
 
-    def hinge(self, limb: Limb) -> TwoBoneIK:
-        at_rest = quat.unrotate(self.reference[limb.upper], limb_axes(limb)[1])
-        return TwoBoneIK(
-            *limb.segments(self.clip), quat.rotate(self.clip.rotations[:, limb.upper], at_rest)
-        )
-
-    def reaching(self, limb: Limb, reach: Array, softness: float) -> dict[int, Array]:
-        """New turns that put the limb's end at `reach` from its root, and do not turn that end."""
-        hinge = self.hinge(limb)
-        spins = (*hinge.aim(hinge.bend_for(vec.norm(reach), softness), reach), quat.IDENTITY)
-        bones = zip(limb.bones, spins, strict=False)
-        return {bone: quat.mul(spin, self.clip.rotations[:, bone]) for bone, spin in bones}
+    @property
+    def frames(self) -> Array:
+        """The number of each frame in the scene, (F,)."""
+        return self.clip.start + np.arange(len(self.clip))
 
     def from_reference(self, bone: int) -> Array:
-        """The bone's rotation from the shared pose, (F, 4)."""
+        """Return the bone's rotation from the reference pose, (F, 4)."""
         return quat.mul(self.clip.rotations[:, bone], quat.inverse(self.reference[bone]))
 
-    def feet(self) -> list[FootPose]:
-        """The goals, or with none the feet as the clip has them."""
-        if self.goals is not None:
-            return self.goals
-        found = []
-        for leg in self.body.legs:
-            foot = self.from_reference(leg.bones[-1])
-            toe = foot if leg.toe is None else self.from_reference(leg.toe)
-            found.append(FootPose(leg.joints(self.clip)[2], foot, toe))
-        return found
+    def palm_offset(self, arm: Limb) -> Array:
+        """Return the `offset`, (3,), of a goal on this arm's palm."""
+        return palm_offset(arm, self.reference[arm.bones[-1]], self.palm_length)
 
-    def carried(self, turn: Array, pivot: Array, to: Array, bone: int | None = None) -> "Motion":
-        """All that travels, or `bone` and its descendants, turned about `pivot` and taken `to`."""
-        bone, clip, object_motion = (
-            self.root_motion_bone if bone is None else bone,
-            self.clip,
-            self.object_motion,
-        )
-        turn, pivot, to = (np.atleast_2d(each) for each in (turn, pivot, to))
-        bones = [bone] * (bone >= 0) + clip.skeleton.below(bone)
+    def palm(self, arm: Limb) -> Array:
+        """Return the path of the palm as it is posed, whatever its goals: (F, 3) in the world."""
+        hand = self.clip.rotations[:, arm.bones[-1]]
+        path: Array = arm.joints(self.clip)[2] + quat.rotate(hand, self.palm_offset(arm))
+        return path
+
+    def with_goals(self, *goals: Goal) -> "Motion":
+        """Add goals after those that it has."""
+        return replace(self, goals=(*self.goals, *goals))
+
+    def reposed(self, rotations: Mapping[int, Array]) -> "Motion":
+        """Give bones new world rotations from rest, (F, 4) each, and have them keyed.
+
+        Their descendants come along. Goals in the world stay where they are.
+        """
+        if not rotations:
+            return self
+        return replace(self, clip=self.clip.reposed(rotations), driven=self.driven | {*rotations})
+
+    def carried(
+        self, rotation: Array, pivot: Array, to: Array, bone: int | None = None
+    ) -> "Motion":
+        """Rotate the motion about `pivot`, and take that point `to` a new place.
+
+        Each argument is one value or has one for each frame. The goals go along with the whole
+        motion. With a `bone`, only that and its descendants move, and the goals stay.
+        """
+        rotation, pivot, to = (np.atleast_2d(each) for each in (rotation, pivot, to))
+        goals, clip, object_motion = self.goals, self.clip, self.object_motion
+        if bone is None:
+            bone = self.root_motion_bone
+            goals = tuple(goal.carried(rotation, pivot, to) for goal in goals)
+        driven, bones = self.driven, clip.skeleton.below(bone)
+        if bone >= 0:
+            driven, bones = driven | {bone}, [bone, *bones]
+        elif object_motion is not None:
+            position = to + quat.rotate(rotation, object_motion.position - pivot)
+            object_motion = ObjectMotion(quat.mul(rotation, object_motion.rotation), position)
         rotations, positions = clip.rotations.copy("K"), clip.positions.copy("K")
-        rotations[:, bones] = quat.mul(turn[:, None], rotations[:, bones])
+        rotations[:, bones] = quat.mul(rotation[:, None], rotations[:, bones])
         offsets = positions[:, bones] - pivot[:, None]
-        positions[:, bones] = to[:, None] + quat.rotate(turn[:, None], offsets)
-        if bone < 0 and object_motion is not None:
-            position = to + quat.rotate(turn, object_motion.position - pivot)
-            object_motion = ObjectMotion(quat.mul(turn, object_motion.rotation), position)
-        driven = self.driven | {bone} if bone >= 0 else self.driven
+        positions[:, bones] = to[:, None] + quat.rotate(rotation[:, None], offsets)
         clip = replace(clip, rotations=rotations, positions=positions)
-        return replace(self, clip=clip, object_motion=object_motion, driven=driven)
+        return replace(self, clip=clip, object_motion=object_motion, driven=driven, goals=goals)
+
+    def mixed(self, frames: Array, weights: Array) -> "Motion":
+        """Retime everything that has frames, as `Clip.mixed` does a clip. Both are (N, K).
+
+        Contacts and source frames cannot be blended, so they are those of each row's first frame.
+        """
+        first, object_motion, velocity = frames[:, 0], self.object_motion, self.ground_velocity
+        if object_motion is not None:
+            object_motion = ObjectMotion(
+                mix_rotations(object_motion.rotation, frames, weights),
+                mix(object_motion.position, frames, weights),
+            )
+        foot_contacts = [
+            replace(
+                each,
+                heel=each.heel[first],
+                ball=each.ball[first],
+                raised=each.raised[first],
+                heights=mix(each.heights.T, frames, weights).T,
+            )
+            for each in self.foot_contacts
+        ]
+        return replace(
+            self,
+            clip=self.clip.mixed(frames, weights),
+            object_motion=object_motion,
+            foot_contacts=foot_contacts,
+            ground_velocity=velocity if velocity.ndim == 1 else mix(velocity, frames, weights),
+            source_frames=self.source_frames[first],
+            goals=tuple(goal.mixed(frames, weights) for goal in self.goals),
+        )
 
 
 def adopted_bones(skeleton: Skeleton, motion: Motion) -> list[str]:
-    """Those that the body hangs from another parent than the armature does."""
+    """Name the bones that have another parent in the body than in the armature, `skeleton`."""
     own = motion.body.skeleton
     real = skeleton.subset([skeleton.index(name) for name in own.names])
     return [own.names[bone] for bone in real.order if own.parents[bone] != real.parents[bone]]
 
 
 def keyed_bones(skeleton: Skeleton, motion: Motion) -> list[str]:
-    """Driven and resting bones, and all that carry them: a pose left on those would move them."""
+    """Name the bones of the armature, `skeleton`, that a retarget must key.
+
+    They are the driven and resting bones, and their ancestors, whose poses would move them.
+    """
     names = [motion.body.skeleton.names[bone] for bone in motion.driven | motion.resting]
     bones = map(skeleton.index, (*names, *adopted_bones(skeleton, motion)))
     return [skeleton.names[bone] for bone in skeleton.with_ancestors(bones)]

@@ -1,131 +1,139 @@
-"""The end of the stack: place the pelvis, and solve each leg once for its foot's goal."""
+"""The one solver, which meets all the goals that the source and the steps have set.
 
+It places the pelvis to suit the goals that support the body, and then solves each limb by
+analytic two-bone IK. Without such goals every pose is solved on its own, so Follow can put a
+crowd on the leading axis.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
 from ..math import quat, vec
-from ..math.vec import FLAT, UP, Array
-from ..rig.body.extras import toes_of
-from ..settings import FootSettings
-from ..steps.foot_ik import EASE
+from ..math.vec import Array
+from ..rig.body.model import Limb
+from .goal import Goal
+from .knees import calm_knees
+from .limbs import LimbPoses, by_limb
 from .motion import Motion
-from .two_bone import TwoBoneIK
+from .pelvis import pelvis_offset
 
-PELVIS_EASE = 0.08  # seconds
-KNEE_EASE = 0.035
-# Leg lengths.
-STRICT_DROP = 0.3  # that the pelvis may sink further, for a long or a high step
-STRICT_MISS = 0.006  # by which a calm knee may miss its goal
-STRICT_SOFTNESS = 0.005  # kept in hand, so that a knee does not lock
+ARM_SOFT_REACH = 0.02  # the last part of an arm's length, eased so that the elbow does not snap
+MAX_TURN_EASE = 0.2  # the last part of a goal's `max_turn`, eased so that arms do not stop dead
 
 
-def solve_legs(motion: Motion, settings: FootSettings, hold: Array, strict: bool) -> Motion:
-    """`hold` is how firmly planted feet must reach their goals, by leg and frame.
+def solve(motion: Motion, soft_reach: float) -> Motion:
+    """Pose the motion to meet its goals, and return it with none left.
 
-    A retarget keeps close to its source's knees. A `strict` solve puts the goals first.
+    A position may be set for the last bone of any limb, and a rotation for any bone that two-bone
+    IK does not aim. A hand or foot with no rotation goal keeps the world rotation that it had.
+    `soft_reach` is the last part of a leg's length, in which the knee eases towards straight.
     """
-    if motion.goals is None:
+    goals = [goal for goal in motion.goals if goal.weight.any()]
+    placed = [goal for goal in goals if goal.position is not None]
+    ends = {limb.bones[-1]: limb for limb in motion.body.limbs.values()}
+    if strays := {goal.bone for goal in placed} - ends.keys():
+        raise NotImplementedError(f"no part of the solver places the bones {sorted(strays)}")
+    limbs = [limb for bone, limb in ends.items() if any(goal.bone == bone for goal in placed)]
+
+    posed = motion.clip.rotations
+    rotations = {limb.end: posed[:, limb.end] for limb in limbs if limb.end is not None}
+    for goal in (goal for goal in goals if goal.rotation is not None):
+        rotations[goal.bone] = goal.blend_rotation(rotations.get(goal.bone, posed[:, goal.bone]))
+
+    motion = _with_pelvis_placed(motion, limbs, placed, rotations, soft_reach)
+    for kind, softness in (("leg", soft_reach), ("arm", ARM_SOFT_REACH)):
+        if alike := [limb for limb in limbs if limb.kind == kind]:
+            rotations |= _solve_limbs(motion, alike, placed, rotations, softness)
+    return replace(motion.reposed(rotations), goals=())
+
+
+def _with_pelvis_placed(
+    motion: Motion,
+    limbs: Sequence[Limb],
+    goals: Sequence[Goal],
+    rotations: Mapping[int, Array],
+    soft_reach: float,
+) -> Motion:
+    """Translate the pelvis, and so all the body, to suit the goals that support it."""
+    supports = {goal.bone: goal.support for goal in goals if goal.support}
+    if not (limbs := [limb for limb in limbs if limb.bones[-1] in supports]):
         return motion
-    time_filter = motion.time_filter
-    planted = hold * [
-        time_filter.eased(each.frames(time_filter), EASE) for each in motion.foot_contacts
-    ]
-    if strict:
-        surge = _surge(motion, planted, settings.soft_reach + STRICT_SOFTNESS)
-        motion = motion.carried(quat.IDENTITY, np.zeros(3), surge, motion.body.mover)
-    clip = motion.clip
-    move = _pelvis_rise(motion, planted, settings, strict)[:, None] * UP
-    # A warp has moved and retimed the poses that those arms were meant for.
-    rotations = motion.arms_after(move[:, 2]) if motion.arms_after and not strict else {}
-    for sole, goal, weight, down in zip(motion.soles, motion.feet(), hold, planted, strict=True):
-        if not weight.any():
-            continue
-        leg, hinge = sole.leg, motion.hinge(sole.leg)
-        reach = goal.ankle - clip.positions[:, leg.upper] - move
-        if strict:
-            bend = _strict_bend(motion, hinge, reach, down, settings.soft_reach)
+    poses, own = LimbPoses.of(motion, limbs), [supports[limb.bones[-1]] for limb in limbs]
+    offset = pelvis_offset(
+        motion.time_filter,
+        poses,
+        _wanted_reach(motion, limbs, poses, goals, rotations),
+        by_limb([each.load for each in own]),
+        np.max([each.pelvis_drop for each in own], axis=0),
+        soft_reach,
+        motion.body.leg_length(),
+    )
+    clip, mover = motion.clip, motion.body.mover
+    positions = clip.positions.copy("K")
+    positions[:, [mover, *clip.skeleton.below(mover)]] += offset[:, None]
+    return replace(motion, clip=replace(clip, positions=positions), driven=motion.driven | {mover})
+
+
+def _solve_limbs(
+    motion: Motion,
+    limbs: Sequence[Limb],
+    goals: Sequence[Goal],
+    rotations: Mapping[int, Array],
+    softness: float,
+) -> dict[int, Array]:
+    """Return the rotations, (F, 4) by bone, of both segments of limbs that are solved together."""
+    poses, ends = LimbPoses.of(motion, limbs), [limb.bones[-1] for limb in limbs]
+    # Goals that follow each other with the same limit are met in one solve.
+    for max_turn, run in groupby((g for g in goals if g.bone in ends), lambda g: g.max_turn):
+        together = list(run)
+        reach = _wanted_reach(motion, limbs, poses, together, rotations)
+        if loads := {goal.bone: goal.support.load for goal in together if goal.support}:
+            load = by_limb([loads.get(bone, np.zeros(len(reach))) for bone in ends])
+            bend, reach = calm_knees(motion.time_filter, poses.ik, reach, load, softness)
         else:
-            bend = time_filter.smooth(
-                hinge.bend_for(vec.norm(reach), settings.soft_reach), KNEE_EASE
-            )
-        reach += _against_slide(reach, hinge.span_at(bend)) * (down[:, None] if strict else 1.0)
-        spins = hinge.aim(bend, reach)
-        for bone, spin in zip(leg.bones, spins, strict=False):
-            rotations[bone] = quat.mul(spin, clip.rotations[:, bone])
-        if leg.end is not None:
-            rotations[leg.end] = quat.mul(goal.foot, sole.flat)
-        rotations |= dict.fromkeys(toes_of(motion.body, leg), quat.mul(goal.toe, sole.toe_flat))
-    clip = clip.reposed(rotations, {motion.body.mover: move})
-    driven = motion.driven | {*rotations, motion.body.mover}
-    return replace(motion, clip=clip, driven=driven, goals=None)
+            bend = poses.ik.bend_for(vec.norm(reach), softness)
+        turns = poses.ik.aim(bend, reach)
+        if max_turn is not None:
+            alike = sum(limb.kind == limbs[0].kind for limb in motion.body.limbs.values())
+            turns = _within(max_turn, poses, turns, alike)
+        poses = poses.rotated(*turns)
+    found = {limb.upper: poses.upper_rotations[:, n] for n, limb in enumerate(limbs)}
+    return found | {limb.lower: poses.lower_rotations[:, n] for n, limb in enumerate(limbs)}
 
 
-def _strict_bend(
-    motion: Motion, hinge: TwoBoneIK, reach: Array, planted: Array, softness: float
+def _wanted_reach(
+    motion: Motion,
+    limbs: Sequence[Limb],
+    poses: LimbPoses,
+    goals: Sequence[Goal],
+    rotations: Mapping[int, Array],
 ) -> Array:
-    """A calm knee that neither locks nor folds flat, nor leaves its foot in a stair or above it."""
-    straightest = np.maximum(hinge.span, hinge.longest * (1 - STRICT_SOFTNESS))
-    tightest = np.minimum(hinge.span, 0.3 * hinge.longest)
-    # A foot in the air may fall short, so its knee has longer to ease.
-    zone = np.minimum((softness + 0.04 * (1 - planted)) * hinge.longest, straightest - hinge.span)
-    distance = vec.eased_below(np.maximum(vec.norm(reach), tightest), straightest, zone)
-    bend = motion.time_filter.smooth(hinge.bend_for(distance, 0.0), KNEE_EASE)
-    miss = hinge.span_at(bend) - distance
-    # In the air only a miss downwards matters. On the ground, a leg that lies flat would slide.
-    spare = np.where(miss < 0, (1 - planted) * miss, 0.0)
-    allowed = STRICT_MISS * hinge.longest * (1 - planted * (1 - _uprightness(reach)))
-    wanted = distance + spare + allowed * np.tanh((miss - spare) / np.maximum(allowed, vec.TINY))
-    bend = hinge.bend_for(wanted, 0.0)
-    return np.maximum(bend, hinge.bend_for(straightest, 0.0))
+    """Return where the goals would have each limb end, from its root: (F, L, 3).
+
+    `rotations` are those that the hands and feet will have.
+    """
+    reach = poses.reach
+    for index, limb in enumerate(limbs):
+        for goal in (goal for goal in goals if goal.bone == limb.bones[-1]):
+            point = poses.roots[:, index] + reach[:, index]
+            if goal.offset.any():
+                rotation = rotations.get(goal.bone, motion.clip.rotations[:, goal.bone])
+                point += quat.rotate(rotation, goal.offset)
+            reach[:, index] += goal.pull(point, motion.clip)
+    return reach
 
 
-def _against_slide(reach: Array, span: Array) -> Array:
-    """Where the leg's span misses its goal, miss by height: that shows far less than a slide."""
-    across = vec.norm(reach * FLAT)
-    down = -np.sqrt(np.maximum(span**2 - across**2, 0.0))
-    return (_uprightness(reach) * (down - reach[:, 2]))[:, None] * UP
-
-
-def _uprightness(reach: Array) -> Array:
-    return vec.smoothstep(-vec.unit(reach)[:, 2], 0.4, 0.7)
-
-
-def _surge(motion: Motion, planted: Array, softness: float) -> Array:
-    """A runner's leg lies too flat for a lower pelvis to help, so the pelvis goes towards it."""
-    time_filter, total = motion.time_filter, np.zeros((len(motion.clip), 3))
-    for leg, goal, down in zip(motion.body.legs, motion.feet(), planted, strict=True):
-        hinge, reach = motion.hinge(leg), goal.ankle - motion.clip.positions[:, leg.upper]
-        longest = np.maximum(hinge.span, hinge.longest * (1 - softness))
-        flat = vec.norm(vec.unit(reach) * FLAT)
-        short = np.maximum(vec.norm(reach) - longest, 0.0) * down * vec.smoothstep(flat, 0.5, 0.75)
-        pull = vec.unit(reach * FLAT) * (short / np.maximum(flat, 0.5))[:, None]
-        total += time_filter.cover(np.maximum(pull, 0.0), PELVIS_EASE)
-        total -= time_filter.cover(np.maximum(-pull, 0.0), PELVIS_EASE)
-    return total
-
-
-def _pelvis_rise(motion: Motion, planted: Array, settings: FootSettings, strict: bool) -> Array:
-    """Follow the feet so that knees keep their bend, then sink until every planted foot reaches."""
-    time_filter, size = motion.time_filter, motion.body.leg_length()
-    softness = settings.soft_reach + STRICT_SOFTNESS * strict
-    wanted, trust, ceilings = [], [], []
-    for leg, goal, down in zip(motion.body.legs, motion.feet(), planted, strict=True):
-        hip, _, ankle = leg.joints(motion.clip)
-        reach, posed = hip - goal.ankle, vec.norm(hip - ankle)
-        length = motion.hinge(leg).longest
-        steep = vec.unit(reach)[:, 2]
-        lift = goal.ankle[:, 2] - ankle[:, 2]
-        spare = posed - vec.norm(reach + lift[:, None] * UP)
-        wanted.append(lift + spare * vec.smoothstep(steep, 0.4, 0.8) / np.maximum(steep, 0.4))
-        # The straighter a knee, the more a change of height bends it.
-        trust.append((0.1 + down) * (steep**2 + 0.01) / (1.02 - posed / length))
-        longest = np.maximum(posed, length * (1 - softness))
-        slack = (longest - vec.norm(reach)) / np.maximum(steep, 0.3)
-        free = 0.1 + strict * vec.smoothstep(-steep, -0.8, -0.4)
-        ceilings.append(slack + (1.0 - down * (steep > 0)) * free * size)
-    follow = np.average(wanted, axis=0, weights=trust)
-    rise = time_filter.smooth(follow, PELVIS_EASE * (1 + 2 * strict))
-    over = np.maximum(rise - np.min(ceilings, axis=0), 0.0)
-    drop = (time_filter.cover if strict else time_filter.envelope)(over, PELVIS_EASE)
-    return rise - vec.soft_limit(drop, (settings.pelvis_drop + STRICT_DROP * strict) * size)
+def _within(
+    max_turn: float, poses: LimbPoses, turns: tuple[Array, Array], limb_count: int
+) -> tuple[Array, Array]:
+    """Scale all `turns` alike, so that the segments of `limb_count` limbs keep to a mean angle."""
+    upper, lower = (
+        vec.angle(segment, quat.rotate(turn, segment))
+        for segment, turn in zip((poses.upper, poses.lower), turns, strict=True)
+    )
+    mean = np.maximum((upper + lower).sum(axis=1, keepdims=True) / (2 * limb_count), vec.TINY)
+    share = vec.eased_below(mean, np.array(max_turn), np.array(MAX_TURN_EASE * max_turn)) / mean
+    return quat.slerp(quat.IDENTITY, turns[0], share), quat.slerp(quat.IDENTITY, turns[1], share)

@@ -15,6 +15,8 @@ EASY_WRIST = np.radians(45)  # a wrist skins well up to about this much roll
 
 
 def share_twist(motion: Motion) -> Motion:
+    if motion.twist_posed:
+        return motion
     rotations: dict[int, Array] = {}
     for limb in motion.body.limbs.values():
         if {limb.upper, limb.lower} <= motion.driven:

@@ -169,7 +169,7 @@ def eased_below(x: Array, limit: Array, zone: Array) -> Array:
     return eased
 
 
-def soft_limit(x: Array, limit: float) -> Array:
+def soft_limit(x: Array, limit: Array | float) -> Array:
     """`x` up to half of `limit`, then easing towards `limit`. For x >= 0."""
-    half = max(limit / 2, TINY)
+    half = np.maximum(limit / 2, TINY)
     return np.minimum(x, half) + half * np.tanh(np.maximum(x - half, 0.0) / half)

@@ -14,8 +14,9 @@ from ..rig.body.extras import toes_of, twist_bones
 from ..rig.body.find import find_body
 from ..rig.reference import find_reference, stands_at_rest
 from ..rig.sole import find_soles, standing_height
-from ..stack import run as stack
 from ..stack.recipe import Recipe, with_settings
+from ..stack.run import run
+from ..stack.sources import from_retarget
 from .model import REST, Pose, Values, filled
 
 
@@ -56,7 +57,7 @@ def transfer(pose: Pose, source: Skeleton, rig: Skeleton, scale: float, fps: flo
     recipe = with_settings(
         Recipe(bone_map=BoneMap(automatic_chains(source_body, target_body))), settings
     )
-    result = stack.run(stack.start_retarget(as_clip(pose, source, fps), rig, recipe), recipe)
+    result = run(from_retarget(as_clip(pose, source, fps), rig, recipe), recipe)
     assert result.retargeted is not None
 
     body, clip = result.motion.body, result.motion.clip

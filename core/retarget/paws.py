@@ -1,73 +1,69 @@
-"""Put an animal's paws where its source's are, however many segments their legs have."""
+"""Set goals that put an animal's paws where its source's are, however their legs are jointed."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from ..anim.clip import Clip
+from ..ik.goal import Goal
 from ..ik.motion import Motion
 from ..math import quat
 from ..math.vec import FLAT, UP, Array
 from ..rig.body.model import Body, Limb
-from ..rig.sole import find_soles, standing_height
 from ..rig.stance import ball_path
-from .character import Character
 from .source import SourceMetrics
 
-SOFT_REACH = 0.01
 
+class PawGoals:
+    """Prepared for two bodies that stand at rest, on floors at the heights `rest_floors`.
 
-class Paws:
-    """Both bodies stand at rest, so each paw's place is measured from where it then is."""
+    Each paw's place is measured from where it then is.
+    """
 
-    def __init__(self, source: Body, character: Character) -> None:
-        self._source, self._target = source, character.body
-        soles = find_soles(source, quat.identity(len(source.skeleton)))
-        self._floors = (
-            standing_height(source, soles),
-            standing_height(character.body, character.soles),
-        )
+    def __init__(self, source: Body, target: Body, rest_floors: tuple[float, float]) -> None:
+        self._source = source
+        self._stances = {
+            leg.name: (
+                _stance(source, source.limbs[leg.name], rest_floors[0]),
+                _stance(target, leg, rest_floors[1]),
+            )
+            for leg in target.legs
+            if leg.name in source.limbs
+        }
 
-    def height(self, theirs: Array, floor: Array, scale: Array) -> Array:
-        """Of the body's centre, given the source's above its floor."""
-        rests = [body.centre(body.rest)[0, 2] for body in (self._source, self._target)]
-        was, ours = np.subtract(rests, self._floors)
-        return floor + ours + (theirs - was) * scale
-
-    def place(
+    def added_to(
         self,
         motion: Motion,
         clip: Clip,
         metrics: SourceMetrics,
         floor: Array,
         travel: Array,
-        ik: Mapping[str, float],
+        ik_weights: Mapping[str, float],
     ) -> Motion:
+        """Return `motion`, which has the angles of the source's `clip`, with a goal for each paw.
+
+        `floor` is the character's, and `travel` its units of travel for each of the source's: both
+        (1,) or (N,). The weights are those of the chains that run.
+        """
         body, source = motion.body, self._source
-        rotations: dict[int, Array] = {}
-        scale = (body.leg_length() / metrics.leg)[:, None]
+        scale = body.leg_length() / metrics.leg
+        # A planted paw goes back under the body just as fast as that travels.
+        stride = np.where(travel > 0, travel, scale)[:, None]
         heading = quat.yaw(source.heading(clip))
-        for leg in (leg for leg in body.legs if ik.get(leg.name) and leg.name in source.limbs):
-            theirs = source.limbs[leg.name]
-            was, ours = (
-                _stance(source, theirs, self._floors[0]),
-                _stance(body, leg, self._floors[1]),
-            )
-            tip = ball_path(theirs, clip)
-            # A planted paw goes back under the body just as fast as that travels.
-            step = (tip - source.centre(clip) - quat.rotate(heading, was)) * FLAT
-            goal = body.centre(motion.clip) + quat.rotate(heading, ours)
-            goal = (goal + step * np.where(travel[:, None] > 0, travel[:, None], scale)) * FLAT
-            lift = (tip[:, 2] - metrics.floor - was[2]) * scale[:, 0]
-            goal = goal + np.outer(floor + ours[2] + lift, UP)
-            hip, _, ankle = leg.joints(motion.clip)
-            reach = ankle + ik[leg.name] * (goal - ball_path(leg, motion.clip)) - hip
-            rotations |= motion.reaching(leg, reach, SOFT_REACH)
-        return replace(motion, clip=motion.clip.reposed(rotations)) if rotations else motion
+        for name, (source_stance, stance) in self._stances.items():
+            if not (weight := ik_weights.get(name)):
+                continue
+            leg, source_paw = body.limbs[name], ball_path(source.limbs[name], clip)
+            step = source_paw - source.centre(clip) - quat.rotate(heading, source_stance)
+            place = body.centre(motion.clip) + quat.rotate(heading, stance) + step * stride
+            lift = (source_paw[:, 2] - metrics.floor - source_stance[2]) * scale
+            paw = place * FLAT + np.outer(floor + stance[2] + lift, UP)
+            ankle = leg.joints(motion.clip)[2] + paw - ball_path(leg, motion.clip)
+            motion = motion.with_goals(Goal(leg.bones[-1], np.full(len(clip), weight), ankle))
+        return motion
 
 
 def _stance(body: Body, leg: Limb, floor: float) -> Array:
-    """Where the leg ends at rest, from the ground under the body's centre, facing -Y."""
+    """Return where the leg ends at rest, (3,), from the ground under the body, facing -Y."""
     under = body.centre(body.rest)[0] * FLAT + floor * UP
     return quat.unrotate(quat.yaw(body.heading(body.rest)[0]), ball_path(leg, body.rest)[0] - under)

@@ -10,19 +10,21 @@ import numpy as np
 
 from ..anim.clip import Clip
 from ..anim.skeleton import forward_kinematics
+from ..ik.helper_bones import find_helper_bones
 from ..ik.motion import Motion
 from ..math import quat
 from ..math.time_filter import TimeFilter
 from ..math.vec import FLAT, UP, Array
 from ..rig.body.extras import toes_of, twist_bones
 from ..rig.body.model import Body
-from ..stack.recipe import Recipe
-from ..steps.pins import helper_pins
+from ..rig.palm import palm_length
+from ..rig.sole import find_soles, standing_height
 from .chains import Chain, Link, link_chains
 from .character import Character
-from .hand_ik import Hands
+from .hands import HandGoals
 from .idle import Copier, relaxed_bends, same_bones
-from .paws import Paws
+from .options import RetargetOptions
+from .paws import PawGoals
 from .source import SourceMetrics
 from .transfer import Transfer
 
@@ -37,15 +39,17 @@ class Retargeter:
         source: Body,
         character: Character,
         chains: Sequence[Chain],
-        recipe: Recipe,
+        options: RetargetOptions,
         lean: bool,
     ) -> None:
-        self.source, self.character, self._recipe = source, character, recipe
-        whole, level = character.body, recipe.detail.lod
+        self.source, self.character, self._options = source, character, options
+        whole, level = character.body, options.lod
         links = link_chains(chains, source, whole)
         running = [link for link in links if link.settings.lod >= level]
-        offsets = {whole.skeleton.index(n): v for n, v in recipe.bone_map.offsets.items()}
-        pins = helper_pins(whole, recipe.hands.pin_helpers, recipe.bone_map.pins, _bones(links))
+        offsets = {whole.skeleton.index(n): v for n, v in options.bone_map.offsets.items()}
+        pins = find_helper_bones(
+            whole, options.hands.pin_helpers, options.bone_map.pins, _bones(links)
+        )
         self._prepare_idle([link for link in links if link not in running], offsets)
 
         # Faces, hair and unmapped fingers only follow, and can be most of a rig.
@@ -65,9 +69,19 @@ class Retargeter:
             k.name: k.settings.weight * (k.settings.rotation != "NONE") for k in running
         }
         self._ik = {link.name: link.settings.ik * link.settings.weight for link in running}
-        self._limbs = (
-            Hands(source, character, recipe.hands) if whole.arms else Paws(source, character)
-        )
+        self._palm_length = palm_length(whole)
+        self._hands = HandGoals(source, whole, options.hands) if whole.arms else None
+        self._paws = None
+        # Heights count from the ankles, as feet need not scale.
+        self._datums = None, float(np.mean([sole.depth for sole in self._soles]))
+        if not whole.arms:
+            soles = find_soles(source, quat.identity(len(source.skeleton)))
+            floors = standing_height(source, soles), standing_height(whole, character.soles)
+            self._paws = PawGoals(source, whole, floors)
+            self._datums = (
+                source.centre(source.rest)[0, 2] - floors[0],
+                whole.centre(whole.rest)[0, 2] - floors[1],
+            )
 
         self.posed: list[int] | None = None  # if only some of the clip's bones have values
         limbs = [limb for limb in self.body.limbs.values() if limb.name in self._ik]
@@ -81,7 +95,7 @@ class Retargeter:
             self.posed = own.with_ancestors([*_bones(self.links), *adopted, *below, *pinned])
 
     def _prepare_idle(self, links: Sequence[Link], offsets: Mapping[int, Sequence[float]]) -> None:
-        whole, recipe = self.character.body, self._recipe
+        whole, options = self.character.body, self._options
         copied: dict[int, int] = {}
         self.idle: list[int] = []  # bones of the whole character
         for link in links:
@@ -89,7 +103,7 @@ class Retargeter:
             twists = [each.bone for each in twist_bones(whole, limb)] if limb else []
             for bones in (link.target, *([bone] for bone in twists if bone not in link.target)):
                 self.idle += bones
-                if recipe.detail.lod >= NO_SOLVING and link.name != "hips":
+                if options.lod >= NO_SOLVING and link.name != "hips":
                     found = same_bones(self.source.skeleton, whole.skeleton, bones)
                     copied |= zip(bones, found or (), strict=False)
         self.idle = list(dict.fromkeys(self.idle))
@@ -97,15 +111,15 @@ class Retargeter:
         self._copier = Copier(self.source, list(copied.values()), whole, list(copied))
         self._relaxed = quat.identity(0)
         if self.idle:
-            self._relaxed = relaxed_bends(self.character, recipe.hands.arm_spacing)[self.idle]
+            self._relaxed = relaxed_bends(self.character, options.hands.arm_spacing)[self.idle]
         for row, bone in enumerate(self.idle):
             if bone in offsets:
                 offset = _offset(whole.skeleton.orientations[bone], offsets[bone])
                 self._relaxed[row] = quat.mul(self._relaxed[row], offset)
 
     def _needed(self, wanted: set[int]) -> list[int]:
-        body, rig, recipe = self.character.body, self.character.rig, self._recipe
-        named = recipe.spine if recipe.orientation.orientation else ()
+        body, rig, options = self.character.body, self.character.rig, self._options
+        named = options.kept_bones
         bones = {*body.roles.values(), body.chest, *map(rig.index, named), *wanted}
         bones |= {each.bone for limb in body.limbs.values() for each in twist_bones(body, limb)}
         bones |= {b for b, parent in enumerate(rig.parents) if parent != body.skeleton.parents[b]}
@@ -123,7 +137,7 @@ class Retargeter:
         return bends
 
     def scale(self, metrics: SourceMetrics) -> Array:
-        given = self._recipe.retarget.scale
+        given = self._options.retarget.scale
         return np.full_like(metrics.leg, given) if given else self.body.leg_length() / metrics.leg
 
     def travel(self, metrics: SourceMetrics) -> Array:
@@ -136,10 +150,8 @@ class Retargeter:
     def path(self, clip: Clip, metrics: SourceMetrics, floor: Array) -> Array:
         """Of the point between the hips. Heights count from the ankles, as feet need not scale."""
         centre, legs = self.source.centre(clip), self.body.leg_length() / metrics.leg
-        height = floor + np.mean([sole.depth for sole in self._soles])
-        height = height + (centre[:, 2] - metrics.floor - metrics.depth) * legs
-        if isinstance(self._limbs, Paws):
-            height = self._limbs.height(centre[:, 2] - metrics.floor, floor, legs)
+        source_datum = metrics.depth if self._datums[0] is None else self._datums[0]
+        height = floor + self._datums[1] + (centre[:, 2] - metrics.floor - source_datum) * legs
         along = (centre - metrics.origin) * self.travel(metrics)[:, None]
         return (self.body.skeleton.origin + along) * FLAT + height[:, None] * UP
 
@@ -176,22 +188,25 @@ class Retargeter:
             time_filter=TimeFilter(clip.fps),
             soles=self._soles,
             foot_contacts=[],
-            leg_ik=[self._ik.get(leg.name, 0.0) for leg in body.legs],
+            palm_length=self._palm_length,
+            foot_ik_weights=[self._ik.get(leg.name, 0.0) for leg in body.legs],
             floor=float(floor[0]),
             ground_velocity=np.zeros(3),
             driven=frozenset({*rotations, *translations, *self._offsets}),
             root_motion_bone=body.mover,
             source_frames=np.arange(len(posed), dtype=float),
             resting=frozenset(idle),
+            helper_bones=self.pins,
+            twist_posed=not body.arms,
         )
-        if isinstance(self._limbs, Paws):
-            return self._limbs.place(motion, clip, metrics, floor, travel, self._ik)
-        return self._limbs.place(motion, clip, metrics, floor, self._weights, self._ik)
+        if self._paws:
+            motion = self._paws.added_to(motion, clip, metrics, floor, travel, self._ik)
+        if self._hands:
+            motion = self._hands.added_to(motion, clip, metrics, floor, self._weights, self._ik)
+        return motion
 
-    def advice(self, motion: Motion, clip: Clip, metrics: SourceMetrics, floor: Array) -> list[str]:
-        if isinstance(self._limbs, Hands) and all(a.name in self._ik for a in self.body.arms):
-            return self._limbs.advice(motion, clip, metrics, floor)
-        return []
+    def advice(self, motion: Motion, clip: Clip, metrics: SourceMetrics) -> list[str]:
+        return self._hands.advice(motion, clip, metrics) if self._hands else []
 
 
 def _bones(links: Sequence[Link]) -> set[int]:

@@ -17,11 +17,11 @@ from ..rig.body.find import find_body
 from ..rig.body.model import Body
 from ..rig.reference import bearing
 from ..settings import RetargetSettings
-from ..stack.recipe import Recipe
 from .chains import Chain, Link, automatic_chains
 from .character import Character
+from .options import RetargetOptions
 from .retargeter import Retargeter
-from .source import Source, analyse, left_of
+from .source import Source, analyse_source, left_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +33,14 @@ class Retargeted:
     chains: Sequence[Chain]
     links: Sequence[Link]  # those that run
     scale: float
-    pins: dict[int, int]
     advice: list[str]
 
 
 def find_character(
-    source: Skeleton, rig: Skeleton, recipe: Recipe
+    source: Skeleton, rig: Skeleton, options: RetargetOptions
 ) -> tuple[Character, Body | None]:
     """With the source's body too, if both are animals."""
-    bone_map, settings = recipe.bone_map, recipe.retarget
+    bone_map, settings = options.bone_map, options.retarget
     bone_map.check_names("source", source)
     bone_map.check_names("target", rig)
     if bone_map.chains is not None and not bone_map.chains:
@@ -65,26 +64,21 @@ def find_character(
     return Character(rig, body, settings), None
 
 
-def analyse_source(clip: Clip, recipe: Recipe, animal: Body | None) -> Source:
-    parts = recipe.bone_map.parts("source")
-    return analyse(clip, recipe.retarget, recipe.feet, parts, recipe.fps, animal)
-
-
-def chains_between(source: Body, target: Body, recipe: Recipe) -> Sequence[Chain]:
-    return recipe.bone_map.chains or automatic_chains(source, target)
+def chains_between(source: Body, target: Body, options: RetargetOptions) -> Sequence[Chain]:
+    return options.bone_map.chains or automatic_chains(source, target)
 
 
 def match_bodies(
-    clip: Clip, rig: Skeleton, recipe: Recipe
+    clip: Clip, rig: Skeleton, options: RetargetOptions
 ) -> tuple[Source, Character, Sequence[Chain]]:
-    character, animal = find_character(clip.skeleton, rig, recipe)
-    source = analyse_source(clip, recipe, animal)
-    return source, character, chains_between(source.body, character.body, recipe)
+    character, animal = find_character(clip.skeleton, rig, options)
+    source = analyse_source(clip, options, animal)
+    return source, character, chains_between(source.body, character.body, options)
 
 
-def retarget(clip: Clip, rig: Skeleton, recipe: Recipe) -> Retargeted:
-    source, character, chains = match_bodies(clip, rig, recipe)
-    angle, origin = aim(source, character.body, recipe.retarget)
+def retarget(clip: Clip, rig: Skeleton, options: RetargetOptions) -> Retargeted:
+    source, character, chains = match_bodies(clip, rig, options)
+    angle, origin = aim(source, character.body, options.retarget)
     turn = quat.yaw(angle)
     source = replace(
         source,
@@ -93,7 +87,7 @@ def retarget(clip: Clip, rig: Skeleton, recipe: Recipe) -> Retargeted:
         ground_velocity=quat.rotate(turn, source.ground_velocity),
     )
     retargeter, metrics = (
-        Retargeter(source.body, character, chains, recipe, lean=False),
+        Retargeter(source.body, character, chains, options, lean=False),
         source.metrics,
     )
     floor, bends = character.floor(np.zeros(1)), retargeter.idle_bends(source.clip)
@@ -108,8 +102,7 @@ def retarget(clip: Clip, rig: Skeleton, recipe: Recipe) -> Retargeted:
     found = (
         retargeter.links,
         scale,
-        retargeter.pins,
-        retargeter.advice(motion, source.clip, metrics, floor),
+        retargeter.advice(motion, source.clip, metrics),
     )
     return Retargeted(motion, source, character.body, rest_pose, chains, *found)
 

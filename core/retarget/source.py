@@ -16,7 +16,7 @@ from ..rig.body.find import find_body
 from ..rig.body.model import Body
 from ..rig.reference import Reference, find_reference, matching_pose, stands_at_rest
 from ..rig.sole import Sole, find_soles, standing_height
-from ..settings import FootSettings, RetargetSettings
+from .options import RetargetOptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +63,12 @@ def left_of(facing: str) -> Array | None:
     return None if facing == "AUTO" else vec.cross(UP, vec.AXES[facing])
 
 
-def analyse(
-    clip: Clip,
-    settings: RetargetSettings,
-    feet: FootSettings,
-    parts: dict[str, tuple[str, str]] | None = None,
-    fps: float | None = None,
-    animal: Body | None = None,
-) -> Source:
-    """An `animal` stands at rest, and its motion is Z-up."""
+def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = None) -> Source:
+    """Find the body, up axis, reference pose, floor and contacts of a source clip.
+
+    If the body of an `animal` is given, that stands at rest, and its motion is Z-up.
+    """
+    settings, parts, fps = options.retarget, options.bone_map.parts("source"), options.fps
     recorded = clip
     clip, held = without_lead_in(clip) if settings.skip_t_pose else (clip, 0)
     if fps:  # only now, or the jump out of a T-pose would be smeared over several frames
@@ -92,18 +89,18 @@ def analyse(
     ground_velocity = stance.find_ground_velocity(body, clip, time_filter)
     reference = matching_pose(body, body.rest) if animal else find_reference(body, clip)
     soles = find_soles(body, reference.rotations)
-    falls = footfall(body, clip, soles, time_filter, ground_velocity, feet.contact_speed)
+    falls = footfall(body, clip, soles, time_filter, ground_velocity, options.contact_speed)
     floor = falls.floor
     if settings.use_source_floor:
         floor = settings.source_floor
     elif authored and up == "Z":
         # A jump or a swim may never touch the floor that its character stands on at rest.
         standing = standing_height(body, soles)
-        floor = standing if floor > standing + feet.contact_height * falls.size else floor
+        floor = standing if floor > standing + options.contact_height * falls.size else floor
     elif (gap := hover(body, clip, falls, time_filter, floor)) is not None:
         clip = replace(clip, positions=clip.positions - gap[:, None, None] * UP)
         falls = replace(falls, heights=falls.heights - gap)
-    foot_contacts = find_foot_contacts(soles, falls, time_filter, floor, feet.contact_height)
+    foot_contacts = find_foot_contacts(soles, falls, time_filter, floor, options.contact_height)
 
     if settings.reference == "REST":
         reference = matching_pose(body, body.rest)

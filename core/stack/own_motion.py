@@ -1,4 +1,4 @@
-"""Make sense of an armature's own clip, as the source of its stack."""
+"""Analyse an armature's own clip, as the source of its stack."""
 
 from dataclasses import replace
 
@@ -6,45 +6,58 @@ import numpy as np
 
 from ..analysis.contacts import Footfall, find_foot_contacts, footfall
 from ..anim.channels import ObjectMotion
-from ..anim.clip import Clip
+from ..anim.clip import Clip, without_lead_in
+from ..errors import PosewrightError
+from ..ik.foot_goals import feet_of
+from ..ik.helper_bones import already_following, find_helper_bones
 from ..ik.motion import Motion
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter
 from ..math.vec import Array
 from ..rig import stance
+from ..rig.body.creature import find_walker
 from ..rig.body.model import Body
+from ..rig.palm import palm_length
 from ..rig.reference import creature_reference, find_reference, stands_at_rest
 from ..rig.sole import find_soles, standing_height
-from ..settings import FootSettings
-from ..steps.foot_ik import slipping
+from ..steps.foot_ik import slip_of
+from .recipe import Recipe
+
+TRAVELS = 0.3  # leg lengths that a bone must move to be carrying the travel, and not only sway
+# A hand-keyed foot is down while it is low and goes back with the ground, however unevenly.
+TREAD_HEIGHT = 1 / 3  # of the Max Height of a contact
+TREAD_SPEED = (0.5, 2.5)  # times the ground's
+MOSTLY_STILL = 0.7  # if this share of those frames is slow enough already, the foot is left alone
+SKID = 0.08  # of the ground's speed: a planted foot that differs by more is landing or lifting
+NEARLY_SQUARE = np.radians(2.5)  # a cycle this near to straight ahead or sideways is meant to be
 
 
-def own_motion(
-    body: Body, clip: Clip, object_motion: ObjectMotion | None, settings: FootSettings
-) -> Motion:
-    """`clip` is Z-up, and `object_motion` is the part of it that is keyed on the object."""
+def own_motion(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe) -> Motion:
+    """Find the body, floor, contacts and travel of a clip on its own skeleton.
+
+    `object_motion` is the part of the clip that is keyed on the object.
+    """
+    settings = recipe.feet
+    if settings.foot_ik and object_motion is None:
+        clip = without_lead_in(clip)[0]
+    body = find_walker(clip, recipe.foot_bones)
+    _require_z_up(body, clip)
     clip = replace(clip, skeleton=body.skeleton)
     time_filter = stance.time_filter_of(body, clip)
-    ground_velocity = stance.find_ground_velocity(body, clip, time_filter)
+    velocity = stance.find_ground_velocity(body, clip, time_filter)
     reference = (find_reference if body.arms else creature_reference)(body, clip).rotations
     soles = find_soles(body, reference)
-    falls = footfall(body, clip, soles, time_filter, ground_velocity, settings.contact_speed)
-    floor = falls.floor
+    falls = footfall(body, clip, soles, time_filter, velocity, settings.contact_speed)
+    floor, contact_height = falls.floor, settings.contact_height * falls.size
     if body.skeleton.skin and (not body.arms or stands_at_rest(body)):
         standing = standing_height(body, soles)
-        floor = standing if floor > standing - settings.contact_height * falls.size else floor
-    if ground_velocity.any():
-        falls = _with_treading(
-            body,
-            clip,
-            falls,
-            time_filter,
-            ground_velocity,
-            floor + settings.contact_height * falls.size / 3,
-        )
+        floor = standing if floor > standing - contact_height else floor
+    if velocity.any():
+        top = floor + TREAD_HEIGHT * contact_height
+        falls = _with_treading(body, clip, falls, time_filter, velocity, top)
 
-    line = body.skeleton.with_ancestors([body.mover])
-    moving = [b for b in line if vec.norm(np.ptp(clip.positions[:, b], axis=0)) > 0.3 * falls.size]
+    line, far = body.skeleton.with_ancestors([body.mover]), TRAVELS * falls.size
+    moving = [bone for bone in line if vec.norm(np.ptp(clip.positions[:, bone], axis=0)) > far]
     motion = Motion(
         body=body,
         clip=clip,
@@ -52,67 +65,71 @@ def own_motion(
         time_filter=time_filter,
         soles=soles,
         foot_contacts=find_foot_contacts(soles, falls, time_filter, floor, settings.contact_height),
-        leg_ik=[1.0] * len(soles),
+        foot_ik_weights=[1.0] * len(soles),
+        palm_length=palm_length(body),
         floor=floor,
-        ground_velocity=ground_velocity,
+        ground_velocity=velocity,
         driven=frozenset(),
         root_motion_bone=-1 if object_motion else (*moving, body.mover)[0],
         source_frames=np.arange(len(clip), dtype=float),
         object_motion=object_motion,
+        helper_bones=_helper_bones(body, clip, recipe),
     )
-    return (
-        replace(motion, ground_velocity=_planted_ground_velocity(motion))
-        if ground_velocity.any()
-        else motion
-    )
+    if velocity.any():
+        return replace(motion, ground_velocity=_planted_ground_velocity(motion))
+    return motion
+
+
+def _require_z_up(body: Body, clip: Clip) -> None:
+    stands = body.skeleton.skin and stands_at_rest(body)  # then it is only lying down
+    if body.arms and not stands and (up := stance.find_up(body, clip)) != "Z":
+        raise PosewrightError(
+            f"The motion of '{clip.skeleton.name}' has {up} up, and warps need Z. Rotate the "
+            "armature upright, or retarget the clip first."
+        )
+
+
+def _helper_bones(body: Body, clip: Clip, recipe: Recipe) -> dict[int, int]:
+    """Return the user's bone pins, and the IK bones that the clip keeps on its hands and feet.
+
+    Other IK bones keep their keys.
+    """
+    given = recipe.bone_map.pins
+    helpers = find_helper_bones(body, recipe.hands.pin_helpers, given, ())
+    kept = already_following(clip, helpers, body.leg_length()) | {*map(clip.skeleton.index, given)}
+    return {bone: leader for bone, leader in helpers.items() if bone in kept}
 
 
 def _with_treading(
-    body: Body,
-    clip: Clip,
-    falls: Footfall,
-    time_filter: TimeFilter,
-    ground_velocity: Array,
-    top: float,
+    body: Body, clip: Clip, falls: Footfall, time_filter: TimeFilter, ground: Array, top: float
 ) -> Footfall:
-    """Hand-keyed feet go back at an uneven speed. Under `top` and with the belt, they are down."""
+    """Count a foot as still while it is under the height `top` and goes the way the ground does.
+
+    Hand-keyed feet go back at an uneven speed. `ground` is its velocity, (3,), in units a second.
+    """
     speeds = falls.speeds.copy()
     for leg, heights, speed in zip(body.legs, falls.heights, speeds, strict=True):
-        share = (
-            stance.velocity(time_filter, stance.ball_path(leg, clip))
-            @ ground_velocity
-            / (ground_velocity @ ground_velocity)
-        )
+        share = stance.velocity(time_filter, stance.ball_path(leg, clip)) @ ground
+        share /= ground @ ground
         low = np.maximum(heights[1], time_filter.following(heights[1])) < top
-        treading = low & (share > 0.5) & (share < 2.5)
-        if treading.any() and np.mean(speed[1, treading] < 1) < 0.7:
+        treading = low & (share > TREAD_SPEED[0]) & (share < TREAD_SPEED[1])
+        if treading.any() and np.mean(speed[1, treading] < 1) < MOSTLY_STILL:
             speed[1, treading] = 0.0
     return replace(falls, speeds=speeds)
 
 
 def _planted_ground_velocity(motion: Motion) -> Array:
-    """The belt was only estimated to find the contacts, which now give it exactly."""
-    time_filter, ground_velocity = motion.time_filter, motion.ground_velocity
-    slips = time_filter.fps * np.concatenate(
-        [
-            slipping(time_filter, sole, foot_contacts, foot.ankle, foot.foot, ground_velocity)[
-                foot_contacts.planted
-            ]
-            for sole, foot_contacts, foot in zip(
-                motion.soles, motion.foot_contacts, motion.feet(), strict=True
-            )
-        ]
-    )
-    if len(slips):  # leaving out feet that skid as they land or lift
+    """Return the ground's velocity, (3,), as the planted feet give it.
+
+    The motion's own was only an estimate, by which to find those contacts.
+    """
+    feet = zip(motion.soles, motion.foot_contacts, feet_of(motion), strict=True)
+    slips = np.concatenate([slip_of(motion, sole, c, foot)[c.planted] for sole, c, foot in feet])
+    slips, velocity = slips * motion.time_filter.fps, motion.ground_velocity
+    if len(slips):
         off = vec.norm(slips - np.median(slips, axis=0))
-        ground_velocity = ground_velocity + slips[
-            off <= max(0.08 * vec.norm(ground_velocity), np.median(off))
-        ].mean(axis=0)
-    # A cycle that nearly goes straight ahead or sideways is meant to.
+        steady = off <= max(SKID * float(vec.norm(velocity)), float(np.median(off)))
+        velocity = velocity + slips[steady].mean(axis=0)
     square = quat.yaw(motion.body.heading(motion.body.rest)[0])
-    axis = quat.rotate(square, vec.AXES[vec.nearest_axis(quat.unrotate(square, ground_velocity))])
-    return (
-        axis * (ground_velocity @ axis)
-        if vec.angle(axis, ground_velocity) < np.radians(2.5)
-        else ground_velocity
-    )
+    axis = quat.rotate(square, vec.AXES[vec.nearest_axis(quat.unrotate(square, velocity))])
+    return axis * (velocity @ axis) if vec.angle(axis, velocity) < NEARLY_SQUARE else velocity

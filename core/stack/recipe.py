@@ -5,98 +5,109 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..analysis.contacts import Contact
-from ..analysis.terrain import Terrain
 from ..controls.settings import ControlSettings
 from ..errors import PosewrightError, suggestion
 from ..retarget.chains import BoneMap
+from ..retarget.options import RetargetOptions
 from ..settings import (
+    Checked,
     DetailSettings,
     FootSettings,
     HandSettings,
     RetargetSettings,
     RootSettings,
+    Settings,
+    find_group,
     specs,
 )
-from ..steps.keyed import Keys
-from ..steps.locomotion.settings import (
-    OrientationSettings,
-    SlopeSettings,
-    StrideSettings,
-    TravelSettings,
-)
-from ..steps.locomotion.trajectory import PathInput
-from ..steps.pins import HandPin
+from ..steps.context import SettingKeys
+from .table import STEPS
 
-GROUPS: dict[str, Any] = {
+# Every group of settings, by the name that it is saved under.
+GROUPS: dict[str, type[Checked]] = {
     "retarget": RetargetSettings,
     "hands": HandSettings,
-    "travel": TravelSettings,
-    "stride": StrideSettings,
-    "orientation": OrientationSettings,
-    "slope": SlopeSettings,
-    "feet": FootSettings,
+    **{name: step.settings for name, step in STEPS.items()},
     "root": RootSettings,
     "control": ControlSettings,
     "detail": DetailSettings,
 }
 RETARGET_GROUPS = ("retarget", "hands", "feet", "root", "control", "detail")
-WARP_GROUPS = tuple(GROUPS)[2:]
-# The groups that can be added to a stack, in the order that they run, each with its switch.
-STEPS = {
-    "travel": "travel",
-    "stride": "stride",
-    "orientation": "orientation",
-    "slope": "slope",
-    "feet": "foot_ik",
-}
+WARP_GROUPS = (*STEPS, "root", "control", "detail")
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """With no contacts, spine or foot bones, they are found."""
+    """The settings of a stack. With no contacts, spine or foot bones given, they are found."""
 
     retarget: RetargetSettings = field(default_factory=RetargetSettings)
-    travel: TravelSettings = field(default_factory=TravelSettings)
-    stride: StrideSettings = field(default_factory=StrideSettings)
-    orientation: OrientationSettings = field(default_factory=OrientationSettings)
-    slope: SlopeSettings = field(default_factory=SlopeSettings)
-    feet: FootSettings = field(default_factory=FootSettings)
-    root: RootSettings = field(default_factory=RootSettings)
     hands: HandSettings = field(default_factory=HandSettings)
-    detail: DetailSettings = field(default_factory=DetailSettings)
+    root: RootSettings = field(default_factory=RootSettings)
     control: ControlSettings = field(default_factory=ControlSettings)
+    detail: DetailSettings = field(default_factory=DetailSettings)
+    steps: Mapping[str, Checked] = field(  # the settings of every step, by its name
+        default_factory=lambda: {name: step.settings() for name, step in STEPS.items()}
+    )
     bone_map: BoneMap = field(default_factory=BoneMap)
     contacts: Sequence[Contact] | None = None
     spine: Sequence[str] = ()
     foot_bones: Sequence[str] = ()
-    keys: Keys = field(default_factory=dict)
+    keys: SettingKeys = field(default_factory=dict)
     fps: float | None = None  # to resample the source to
 
+    @property
+    def feet(self) -> FootSettings:
+        """Foot IK's settings, which contact detection and the solver use even when it is off."""
+        return self.settings(FootSettings)
+
+    @property
+    def retarget_options(self) -> RetargetOptions:
+        """The part of the recipe that a retarget depends on."""
+        return RetargetOptions(
+            retarget=self.retarget,
+            hands=self.hands,
+            lod=self.detail.lod,
+            bone_map=self.bone_map,
+            contact_speed=self.feet.contact_speed,
+            contact_height=self.feet.contact_height,
+            fps=self.fps,
+            kept_bones=self.spine if self.reads("spine") else (),
+        )
+
+    def settings(self, kind: type[Settings]) -> Settings:
+        """Return a step's settings, by their class."""
+        return find_group(self.steps.values(), kind)
+
+    def group(self, name: str) -> Checked:
+        """Return one of GROUPS by its name."""
+        group: Checked = self.steps[name] if name in STEPS else getattr(self, name)
+        return group
+
+    def with_groups(self, **groups: Any) -> "Recipe":
+        """Replace whole groups of settings, by their names in GROUPS."""
+        steps = {name: groups.pop(name, group) for name, group in self.steps.items()}
+        return replace(self, steps=steps, **groups)
+
     def runs(self, step: str) -> bool:
-        return bool(getattr(getattr(self, step), STEPS[step]))
+        """Tell whether one of STEPS is switched on."""
+        return bool(getattr(self.steps[step], STEPS[step].switch))
+
+    def reads(self, scene_input: str) -> bool:
+        """Tell whether a step that is switched on has this among its inputs."""
+        return any(scene_input in step.inputs and self.runs(name) for name, step in STEPS.items())
+
+    def without(self, *steps: str) -> "Recipe":
+        """Switch these steps off, and keep their other settings."""
+        return with_settings(self, {STEPS[name].switch: False for name in steps})
 
     def at_lod(self) -> "Recipe":
-        """With the steps switched off that its level of detail leaves out."""
-        groups = {step: getattr(self, step) for step in STEPS}
-        off: dict[str, Any] = {
-            step: replace(group, **{STEPS[step]: False})
-            for step, group in groups.items()
-            if getattr(group, f"{STEPS[step]}_lod") < self.detail.lod
-        }
-        return replace(self, **off)
-
-
-@dataclass(frozen=True)
-class SceneInputs:
-    """What the steps that run need of the scene."""
-
-    path_input: PathInput | None = None
-    look_at: PathInput | None = None
-    terrain: Terrain | None = None
-    hand_pins: Sequence[HandPin] = ()
+        """Switch off the steps that the level of detail leaves out."""
+        last = {name: getattr(self.steps[name], step.lod) for name, step in STEPS.items()}
+        return self.without(*(name for name, level in last.items() if level < self.detail.lod))
 
 
 def group_of(name: str, groups: Sequence[str] = tuple(GROUPS)) -> str:
+    """Return which of `groups` has the setting `name`."""
     known = {each: group for group in groups for each in specs(GROUPS[group])}
     if name not in known and any(name in specs(group) for group in GROUPS.values()):
         verb = "warp" if group_of(name) in WARP_GROUPS else "retarget"
@@ -113,12 +124,15 @@ def with_settings(
     changes: dict[str, dict[str, Any]] = {}
     for name in settings:
         group = group_of(name, groups)
-        step = "" if name.endswith("_lod") else STEPS.get(group, "")
-        switches = {step, f"use_{name}"} & specs(GROUPS[group]).keys()
-        changes.setdefault(group, {}).update(dict.fromkeys(switches, True))
+        changed = changes.setdefault(group, {})
+        if group in STEPS and name != STEPS[group].lod:
+            changed[STEPS[group].switch] = True
+        if f"use_{name}" in specs(GROUPS[group]):
+            changed[f"use_{name}"] = True
     if "reference_frame" in settings:
         changes["retarget"]["reference"] = "FRAME"
     for name, value in settings.items():
         changes[group_of(name)][name] = value
-    changed = {group: replace(getattr(recipe, group), **new) for group, new in changes.items()}
-    return replace(recipe, **changed)
+    return recipe.with_groups(
+        **{group: replace(recipe.group(group), **new) for group, new in changes.items()}
+    )

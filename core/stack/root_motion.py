@@ -12,13 +12,17 @@ from ..rig.reference import bearing
 from ..settings import RootSettings
 
 
-def place_travel(motion: Motion, settings: RootSettings, rise: Array | float = 0.0) -> Motion:
+def place_travel(motion: Motion, settings: RootSettings, rise: Array | None = None) -> Motion:
     """`rise` is how far the ground has lifted the body, which is part of its travel."""
     if settings.root_motion == "KEEP":
         return motion
     body, clip, skeleton = motion.body, motion.clip, motion.body.skeleton
     path = motion.time_filter.trend(body.centre(clip), settings.root_smoothing)
-    position = skeleton.origin + (path - skeleton.origin) * FLAT + np.outer(rise, UP)
+    position = (
+        skeleton.origin
+        + (path - skeleton.origin) * FLAT
+        + (0.0 if rise is None else np.outer(rise, UP))
+    )
     turn = quat.identity(len(clip))
     if settings.root_turns:
         left = quat.unrotate(bearing(body, body.rest), LEFT)

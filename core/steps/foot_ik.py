@@ -1,132 +1,149 @@
-"""Where each foot should be: on the floor and still while planted, rolling over heel and ball."""
-
-from dataclasses import replace
+"""Foot IK: keep each planted foot still and on a level floor, rolling over its heel and ball."""
 
 import numpy as np
 
 from ..analysis.contacts import FootContacts
-from ..ik.motion import FootPose, Motion
+from ..anim.foot_pose import FootPose
+from ..ik.foot_goals import CONTACT_EASE, feet_of, with_foot
+from ..ik.motion import Motion
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter, run_means
-from ..math.vec import FLAT, FORWARD, UP, Array
+from ..math.vec import FLAT, FORWARD, LEFT, UP, Array
 from ..rig.sole import Sole
 from ..settings import FootSettings
+from .context import StepContext
 
-EASE = 0.03  # seconds over which a correction's speed carries on past a plant
-SWING = 0.3  # seconds in which a free foot forgets its correction
-HOLD = 60.0  # and a planted one
-CLEARANCE = 0.02  # leg lengths
-MOST_TOE_BEND = np.radians(65)
+# Seconds in which a foot forgets its correction. Without that, slip would add up along a walk.
+SWING_MEMORY = 0.3
+STANCE_MEMORY = 60.0
+PLANTED_PULL = 1e4  # how much more a planted foot's height counts than a swinging one's
+CLEARANCE = 0.02  # leg lengths under a swinging foot, so that a long one does not scuff
+
+# A foot that is longer for its leg than the source's lifts the ankle too far as it tips.
+LONG_FOOT = 1.4  # times the source's, beyond which its pitch is damped
+LEAST_PITCH = 0.6  # the share of the pitch that is always kept, or the walk would be flat-footed
+SHIN_UPRIGHT = (0.1, 0.5)  # the shin's downward part over which damping fades in: not in a kneel
+NEAR_FLOOR = (0.1, 0.4)  # leg lengths up over which it fades out: not in a kick
+PITCH_FLIPPED = (1.8, 2.8)  # radians over which it fades out, before the angle wraps round
+ON_ITS_SIDE = (0.6, 0.9)  # the upward part of a foot's hinge, over which pitch loses its meaning
+
+MOST_TOE_BEND = np.radians(65)  # more folds the toes into the foot
+TOES_FLIPPED = (1.6, 2.5)  # radians of dip over which the floor stops pressing on their underside
+TOES_CLEAR = (0.7, 1.5)  # toe lengths of room over which it stops pressing at all
 
 
-def lock_feet(motion: Motion, settings: FootSettings, influence: Array) -> Motion:
-    """Set each foot's goal, as if the floor were level."""
-    goals = [
-        posed.towards(_lock(motion, sole, foot_contacts, posed, settings), influence * weight)
-        for sole, foot_contacts, posed, weight in zip(
-            motion.soles, motion.foot_contacts, motion.feet(), motion.leg_ik, strict=True
-        )
-    ]
-    return replace(motion, goals=goals)
+def lock_feet(motion: Motion, context: StepContext) -> Motion:
+    """Set each foot's goal so that it neither slides nor sinks, as if the floor were level."""
+    settings = context.settings(FootSettings)
+    influence = context.values(settings, "foot_lock", len(motion.clip))
+    pelvis_drop = settings.pelvis_drop * motion.body.leg_length()
+    for index, foot in enumerate(feet_of(motion)):
+        if (weight := influence * motion.foot_ik_weights[index]).any():
+            sole, contacts = motion.soles[index], motion.foot_contacts[index]
+            locked = _locked(motion, sole, contacts, foot, settings)
+            motion = with_foot(motion, index, foot.blended(locked, weight), pelvis_drop)
+    return motion
 
 
-def _lock(
-    motion: Motion, sole: Sole, foot_contacts: FootContacts, posed: FootPose, settings: FootSettings
+def _locked(
+    motion: Motion, sole: Sole, contacts: FootContacts, posed: FootPose, settings: FootSettings
 ) -> FootPose:
     time_filter, size = motion.time_filter, motion.body.leg_length()
-    down = foot_contacts.frames(time_filter)
-    damping = _less_pitch(motion, sole, foot_contacts, posed.foot)
+    down = contacts.frames(time_filter)
+    damping = _damp_foot_pitch(motion, sole, contacts, posed.foot)
     foot, toe, ankle = quat.mul(damping, posed.foot), quat.mul(damping, posed.toe), posed.ankle
 
     heights = sole.heights(ankle, foot)
-    raised = foot_contacts.raised | time_filter.previous(foot_contacts.raised)
-    level = np.where(
-        raised,
-        np.maximum(time_filter.unbroken(run_means, raised, heights), motion.floor),
-        motion.floor,
-    )
+    raised = contacts.raised | time_filter.previous(contacts.raised)
+    step = np.maximum(time_filter.unbroken(run_means, raised, heights), motion.floor)
+    level = np.where(raised, step, motion.floor)
     # A swinging foot clears the floor by some of what the source's did, however long it is.
-    headroom = vec.soft_limit(np.maximum(foot_contacts.heights.min(axis=0), 0.0), CLEARANCE) * size
+    headroom = vec.soft_limit(np.maximum(contacts.heights.min(axis=0), 0.0), CLEARANCE) * size
     if sole.leg.toe is not None:
         clearance = heights + _settle(time_filter, heights - level, down, headroom) - level
         under_ball = ankle[:, 2] + quat.rotate(foot, sole.ball)[:, 2] - sole.ball[2] - sole.depth
-        toe = _toe_on_floor(sole, foot, toe, clearance + under_ball - heights)
+        toe = _bend_toes_on_floor(sole, foot, toe, clearance + under_ball - heights)
         heights = sole.heights(ankle, foot, toe)
     rise = _settle(time_filter, heights - level, down, headroom)
-    goal = held_still(motion, sole, foot_contacts, FootPose(ankle, foot, toe), settings)
-    return goal.moved(rise[:, None] * UP)
+    pose = FootPose(ankle, foot, toe)
+    hold = cancel_slip(motion, contacts, slip_of(motion, sole, contacts, pose), settings)
+    return pose.moved(hold + rise[:, None] * UP)
 
 
-def held_still(
-    motion: Motion, sole: Sole, foot_contacts: FootContacts, goal: FootPose, settings: FootSettings
-) -> FootPose:
-    """Cancel the slip of each plant, and let that fade in the swing."""
-    time_filter, most = motion.time_filter, settings.release * motion.body.leg_length()
-    slip = slipping(time_filter, sole, foot_contacts, goal.ankle, goal.foot, motion.ground_velocity)
-    steps = time_filter.extend(-slip, foot_contacts.planted, EASE)
-    free = 1.0 - time_filter.eased(foot_contacts.planted, EASE)
-    stiffness = 1.0 / (HOLD**-2 + free**2 * SWING**-2)
-    pull = time_filter.least_squares(steps, stiffness, np.zeros_like(steps), np.ones(len(steps)))
-    return goal.moved(vec.unit(pull) * vec.soft_limit(vec.norm(pull), most)[:, None])
+def slip_of(motion: Motion, sole: Sole, contacts: FootContacts, pose: FootPose) -> Array:
+    """Return how far the point that bears the weight moves over the ground in each frame: (F, 3).
+
+    That point is the ball while it is planted, and otherwise the heel.
+    """
+    time_filter = motion.time_filter
+    pivot = np.where(contacts.ball[:, None], sole.ball, sole.heel)
+    if not contacts.jointed or sole.leg.toe is None:  # only the ankle is known to be still
+        pivot = np.where((contacts.ball & contacts.heel)[:, None], 0.0, pivot)
+    roll = quat.rotate(time_filter.following(pose.foot), pivot) - quat.rotate(pose.foot, pivot)
+    ground = motion.ground_velocity / time_filter.fps
+    slip: Array = (time_filter.diff(pose.ankle) + roll - ground) * FLAT
+    return slip
 
 
-def slipping(
-    time_filter: TimeFilter,
-    sole: Sole,
-    foot_contacts: FootContacts,
-    ankle: Array,
-    foot: Array,
-    ground_velocity: Array,
+def cancel_slip(
+    motion: Motion, contacts: FootContacts, slip: Array, settings: FootSettings
 ) -> Array:
-    """How far the point that bears the weight moves over the ground in each frame."""
-    pivot = np.where(foot_contacts.ball[:, None], sole.ball, sole.heel)
-    if not foot_contacts.jointed or sole.leg.toe is None:
-        pivot = np.where((foot_contacts.ball & foot_contacts.heel)[:, None], 0.0, pivot)
-    roll = quat.rotate(time_filter.following(foot), pivot) - quat.rotate(foot, pivot)
-    return (time_filter.diff(ankle) + roll - ground_velocity / time_filter.fps) * FLAT
+    """Return the offset, (F, 3), that cancels a foot's `slip` while planted and fades in the swing.
+
+    It is one least-squares curve over the whole clip, eased below the Let Go At distance.
+    """
+    time_filter, most = motion.time_filter, settings.release * motion.body.leg_length()
+    change = time_filter.extend(-slip, contacts.planted, CONTACT_EASE)
+    free = 1.0 - time_filter.eased(contacts.planted, CONTACT_EASE)
+    stiffness = 1.0 / (STANCE_MEMORY**-2 + free**2 * SWING_MEMORY**-2)
+    pull = time_filter.least_squares(change, stiffness, np.zeros_like(change), np.ones(len(change)))
+    offset: Array = vec.unit(pull) * vec.soft_limit(vec.norm(pull), most)[:, None]
+    return offset
 
 
-def _less_pitch(motion: Motion, sole: Sole, foot_contacts: FootContacts, foot: Array) -> Array:
-    """A foot much longer than the source's tips less near the floor, to spare the knee."""
+def _damp_foot_pitch(motion: Motion, sole: Sole, contacts: FootContacts, foot: Array) -> Array:
+    """Return the world rotation, (F, 4), that makes a very long foot tip less near the floor."""
     length = max(-float(sole.ball[1]) / motion.body.leg_length(), vec.TINY)
-    excess = 1.0 - np.clip(1.4 * foot_contacts.length / length, 0.6, 1.0)
-    ahead, hinge = quat.rotate(foot, FORWARD), quat.rotate(foot, vec.LEFT)
+    if not (excess := 1.0 - np.clip(LONG_FOOT * contacts.length / length, LEAST_PITCH, 1.0)):
+        return quat.IDENTITY
+    ahead, hinge = quat.rotate(foot, FORWARD), quat.rotate(foot, LEFT)
     pitch = np.arctan2(-ahead[:, 2], vec.cross(ahead, hinge)[:, 2])
-    standing = vec.smoothstep(-vec.unit(sole.leg.segments(motion.clip)[1])[:, 2], 0.1, 0.5)
-    near = vec.smoothstep(-foot_contacts.heights.min(axis=0), -0.4, -0.1)
-    sane = vec.smoothstep(-np.abs(pitch), -2.8, -1.8) * _level(hinge)
-    return quat.from_axis_angle(hinge, -pitch * excess * standing * near * sane)
+    share = vec.smoothstep(-vec.unit(sole.leg.segments(motion.clip)[1])[:, 2], *SHIN_UPRIGHT)
+    share *= 1 - vec.smoothstep(contacts.heights.min(axis=0), *NEAR_FLOOR)
+    share *= (1 - vec.smoothstep(np.abs(pitch), *PITCH_FLIPPED)) * _unrolled(hinge)
+    return quat.from_axis_angle(hinge, -pitch * excess * share)
 
 
-def _level(hinge: Array) -> Array:
-    """1 unless the foot is on its side, where pitch has no meaning."""
-    return vec.smoothstep(-np.abs(hinge[:, 2]), -0.9, -0.6)
+def _unrolled(hinge: Array) -> Array:
+    """Return 1 for a foot whose `hinge`, (F, 3), is level, and 0 for one that lies on its side."""
+    return 1 - vec.smoothstep(np.abs(hinge[:, 2]), *ON_ITS_SIDE)
 
 
 def _settle(time_filter: TimeFilter, gap: Array, down: Array, headroom: Array) -> Array:
-    """The rise that closes the gap under a planted foot, and keeps a free one out of the floor."""
-    pull = np.where(down, 1e4, 1.0)
-    goal = np.where(down, -gap, 0.0)[:, None]
-    rise = time_filter.least_squares(np.zeros_like(goal), np.full(len(gap), SWING**2), goal, pull)[
-        :, 0
-    ]
-    free = 1.0 - time_filter.eased(down, EASE)
-    rise += free * time_filter.envelope(np.maximum(free * headroom - gap - rise, 0.0) * free, EASE)
-    return np.maximum(rise, -gap)
+    """Return the rise, (F,), that closes a planted foot's `gap` and keeps a free foot clear."""
+    wanted, pull = np.where(down, -gap, 0.0)[:, None], np.where(down, PLANTED_PULL, 1.0)
+    stiffness = np.full(len(gap), SWING_MEMORY**2)
+    rise = time_filter.least_squares(np.zeros_like(wanted), stiffness, wanted, pull)[:, 0]
+    free = 1.0 - time_filter.eased(down, CONTACT_EASE)
+    lacking = np.maximum(free * headroom - gap - rise, 0.0) * free
+    rise += free * time_filter.envelope(lacking, CONTACT_EASE)
+    settled: Array = np.maximum(rise, -gap)
+    return settled
 
 
-def _toe_on_floor(sole: Sole, foot: Array, toe: Array, clearance: Array) -> Array:
-    """Bend the toes up as far as the floor makes them; `clearance` is under the ball."""
+def _bend_toes_on_floor(sole: Sole, foot: Array, toe: Array, clearance: Array) -> Array:
+    """Return the toes' rotation, (F, 4), bent up as far as the floor makes them.
+
+    `clearance`, (F,), is the room under the ball of the foot.
+    """
     if not len(sole.toes):
         return toe
     length = max(float(sole.ball[1] - sole.toes[:, 1].min()), vec.TINY)
-    ahead, hinge = quat.rotate(toe, FORWARD), quat.rotate(toe, vec.LEFT)
-    top = vec.cross(ahead, hinge)
-    dip = np.arctan2(-ahead[:, 2], top[:, 2])
+    ahead, hinge = quat.rotate(toe, FORWARD), quat.rotate(toe, LEFT)
+    dip = np.arctan2(-ahead[:, 2], vec.cross(ahead, hinge)[:, 2])
     room = np.arcsin(np.clip(clearance / length, 0.0, 1.0))
-    bent = quat.twist_angle(quat.mul(quat.inverse(toe), foot), vec.LEFT)
+    bent = quat.twist_angle(quat.mul(quat.inverse(toe), foot), LEFT)
     lift = np.clip(dip - room, 0.0, np.maximum(MOST_TOE_BEND - bent, 0.0))
-    # On its side or its top, a foot is not pressed back by the floor.
-    lift *= vec.smoothstep(-np.abs(dip), -2.5, -1.6) * _level(hinge)
-    lift *= vec.smoothstep(-clearance / length, -1.5, -0.7)
+    lift *= (1 - vec.smoothstep(np.abs(dip), *TOES_FLIPPED)) * _unrolled(hinge)
+    lift *= 1 - vec.smoothstep(clearance / length, *TOES_CLEAR)
     return quat.mul(quat.from_axis_angle(hinge, -lift), toe)

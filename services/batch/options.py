@@ -7,6 +7,7 @@ from typing import Any
 
 from ...core.errors import PosewrightError
 from ...core.stack.recipe import Recipe, with_settings
+from ...core.stack.table import implied_switches
 from ..stack.arguments import check_fps, make_recipe
 
 
@@ -33,14 +34,11 @@ class Options:
     def recipe(self) -> Recipe:
         """Raises what can be told without opening a rig."""
         self._check()
-        implied = (
-            *("travel", "stride", "orientation") * (self.path is not None),
-            *("orientation",) * bool(self.look_at or self.spine),
-            *("slope", "foot_ik") * (self.ground is not None),
+        implied = implied_switches(
+            path=self.path, look_at=self.look_at, ground=self.ground, spine=self.spine
         )
-        settings = dict.fromkeys(implied, True) | self.settings
-        recipe = with_settings(make_recipe(self.bone_map, {}), settings)
-        if recipe.runs("slope") and self.ground is None:
+        recipe = with_settings(make_recipe(self.bone_map, {}), implied | self.settings)
+        if recipe.reads("ground") and self.ground is None:
             raise PosewrightError("Slope has no ground. Give an object or a file as 'ground'.")
         return replace(
             recipe, fps=self.fps, spine=tuple(self.spine), foot_bones=tuple(self.foot_bones)

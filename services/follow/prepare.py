@@ -23,12 +23,13 @@ from ...core.follow.source import FollowSource, whole_clip
 from ...core.math import affine, vec
 from ...core.math.vec import Array
 from ...core.retarget.character import Character
-from ...core.retarget.solve import analyse_source, chains_between, find_character
-from ...core.retarget.source import left_of
+from ...core.retarget.solve import chains_between, find_character
+from ...core.retarget.source import analyse_source, left_of
 from ...core.rig.body.animal import find_animal
-from ...core.settings import FootSettings
-from ...core.stack import run as core
 from ...core.stack.recipe import Recipe
+from ...core.stack.run import run
+from ...core.stack.sources import from_retarget
+from ...core.stack.table import STEPS
 from ...properties import recipe as stored
 from ...properties.follow import follow_of, is_following
 from ...properties.stack import stack_of
@@ -107,11 +108,10 @@ def live_recipe(recipe: Recipe) -> Recipe:
     """Without all that needs to see other frames."""
     return Recipe(
         recipe.retarget,
-        feet=FootSettings(foot_ik=False),
         hands=recipe.hands,
         control=recipe.control,
         bone_map=recipe.bone_map,
-    )
+    ).without(*STEPS)
 
 
 def stamp_of(source: Object) -> tuple[float, ...]:
@@ -158,7 +158,7 @@ class Preparer:
         if (analysis := repr((recipe.retarget, parts, animal))) not in recording.leads:
             left = left_of(recipe.retarget.source_facing)
             beast = find_animal(recording.clip.skeleton, parts, left) if animal else None
-            found = analyse_source(recording.clip, recipe, beast)
+            found = analyse_source(recording.clip, recipe.retarget_options, beast)
             recording.leads[analysis] = FollowSource(recording.clip, found)
             for old in list(recording.leads)[:-_KEPT]:
                 del recording.leads[old]
@@ -166,7 +166,7 @@ class Preparer:
         body = lead.source.body
 
         def share() -> Shared:
-            chains = chains_between(body, character.body, recipe)
+            chains = chains_between(body, character.body, recipe.retarget_options)
             pairing = Pairing(lead.source, character, chains, recipe, rig)
             rows = [source.pose.bones.find(recording.whole.names[b]) for b in recording.shown]
             rest = recording.whole.orientations[recording.shown]
@@ -247,7 +247,7 @@ def _character(
     skeleton = controls.skeleton if controls else whole
     axes = armature.location_axes(target, whole, place.rest)
     rig = Rig(whole, armature.hinged_bones(target), axes, controls)
-    return find_character(recording.clip.skeleton, skeleton, recipe)[0], rig
+    return find_character(recording.clip.skeleton, skeleton, recipe.retarget_options)[0], rig
 
 
 def _followed(target: Object, whole: Skeleton, ahead: Recording) -> Clip:
@@ -256,8 +256,8 @@ def _followed(target: Object, whole: Skeleton, ahead: Recording) -> Clip:
     stack, world = stack_of(target), np.array(target.matrix_world)
     recipe = live_recipe(stored.read_recipe(stack))
     controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
-    start = core.start_retarget(ahead.clip, controls.skeleton if controls else whole, recipe)
-    return core.run(start, recipe, SceneRefs.stored(stack).read(target, recipe)).motion.clip
+    start = from_retarget(ahead.clip, controls.skeleton if controls else whole, recipe)
+    return run(start, recipe, SceneRefs.stored(stack).read(target, recipe)).motion.clip
 
 
 def followed_clip(follower: Object) -> Clip:

@@ -24,8 +24,10 @@ from ...core.controls.rigify import body_clip
 from ...core.errors import PosewrightError
 from ...core.ik.motion import keyed_bones
 from ...core.math.vec import Array
-from ...core.stack import run as core
-from ...core.stack.recipe import Recipe, SceneInputs
+from ...core.stack.recipe import Recipe
+from ...core.stack.run import Result, run
+from ...core.stack.sources import StackSource, from_own_clip, from_retarget, source_settings
+from ...core.steps.scene import SceneInputs
 from ...properties import recipe as stored
 from ...properties import stack_json
 from ...properties.follow import follow_of, is_following
@@ -38,7 +40,7 @@ from . import overlay_data, result_action
 from .report import Report, limb_switch_warnings, overruled_bone_warnings, report_on, storable
 from .scene_inputs import SceneRefs, fingerprint, setting_path
 
-_starts: Cache[core.Start] = Cache(1)
+_sources: Cache[StackSource] = Cache(1)
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Job:
 
 @dataclass(frozen=True, eq=False)
 class _Solution:
-    result: core.Result
+    result: Result
     keys: keying.Keys
     skeleton: Skeleton
     controls: ControlRig | None
@@ -159,6 +161,7 @@ def _bake(target: Object, job: Job) -> Report:
     with suppress_updates():
         stack.own_action = job.action
     stack.version, stack.error, stack.retargets = FORMAT_VERSION, "", job.clip is not None
+    stack.own_pins = job.clip is None and bool(job.scene_refs.pins or recipe.bone_map.pins)
     stack_json.write_report(stack, storable(report, solution.world))
     stack_json.write_trace(stack, overlay_data.trace_motion(motion, solution.start))
     stack.fingerprint = fingerprint(target, stack)
@@ -173,9 +176,7 @@ def _solve_retarget(
     whole = armature.read_skeleton(target, world)
     controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
     rig = controls.skeleton if controls else whole
-    result = core.run(
-        _cached_start(job, core.start_retarget, body_clip(clip), rig), recipe, scene_inputs
-    )
+    result = run(_cached_source(job, from_retarget, body_clip(clip), rig), recipe, scene_inputs)
     motion = result.motion
     _check_size(target, motion.clip)  # keying needs all of the bones, and the steps only some
     if controls:
@@ -197,9 +198,7 @@ def _solve_own_action(
         on_controls = read_own_controls(own, recipe.control, recipe.bone_map.controls)
     source = on_controls or own
     clip, controls = source.clip, on_controls.rig if on_controls else None
-    result = core.run(
-        _cached_start(job, core.start_own, clip, own.object_motion), recipe, scene_inputs
-    )
+    result = run(_cached_source(job, from_own_clip, clip, own.object_motion), recipe, scene_inputs)
     motion = result.motion
     _check_size(target, motion.clip)  # keying needs all of the bones, and the steps only some
     cyclic = motion.time_filter.period == len(motion.clip) - 1 and own.cyclic
@@ -217,12 +216,12 @@ def _check_size(target: Object, clip: Clip, fps: float | None = None) -> None:
         limits.check_result_frames(target.name, len(clip), bones)
 
 
-def _cached_start(job: Job, start: Callable[..., core.Start], *source: object) -> core.Start:
+def _cached_source(job: Job, prepare: Callable[..., StackSource], *source: object) -> StackSource:
     """Prepare the source, or reuse the last one if only later steps' settings have changed."""
-    make = partial(start, *source, job.recipe)
+    make = partial(prepare, *source, job.recipe)
     if job.fresh:
         return make()
-    return _starts.get(Fingerprint(*source, *core.source_settings(job.recipe)), make)
+    return _sources.get(Fingerprint(*source, *source_settings(job.recipe)), make)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Edit a stack's steps and lists for the sidebar, and update the result."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,31 +15,34 @@ from ...core.errors import PosewrightError, listing
 from ...core.math.vec import Array
 from ...core.retarget.chains import BoneMap, Chain, default_settings
 from ...core.retarget.solve import match_bodies
+from ...core.rig.body.find import find_body
 from ...core.rig.body.model import PARTS, SIDES
-from ...core.stack.recipe import STEPS
+from ...core.stack.table import STEPS
 from ...properties import recipe as stored
 from ...properties.follow import is_following
 from ...properties.stack import suppress_updates
 from ...properties.stack_json import read_report, read_trace
 from ...properties.stack_types import Stack
 from . import result_action
-from .bake import editable_stack, read_source
+from .bake import bake, editable_stack, read_source
+from .jobs import stored_job
 from .lifecycle import on_setting_changed, remove_stack, update_stack
+from .report import Report
 
 
 def add_step(target: Object, step: str) -> None:
-    """Add a step and switch it on. Slope and Travel bring Foot IK with them."""
+    """Add a step and switch it on. Some bring others with them."""
     stack = editable_stack(target)
     if is_following(target):
         raise PosewrightError(
             f"'{target.name}' is following, and warps need a whole clip. Bake it first."
         )
-    wanted = {step, "feet"} if step in ("slope", "travel") else {step}
+    wanted = {step, *STEPS[step].brings}
     before, added = stack.steps, wanted - stack.steps
     stack.steps = before | added
     with suppress_updates():
         for each in added:
-            setattr(getattr(stack, each), STEPS[each], True)
+            setattr(getattr(stack, each), STEPS[each].switch, True)
     try:
         update_stack(target)
     except PosewrightError:
@@ -50,7 +54,7 @@ def add_step(target: Object, step: str) -> None:
 def remove_step(target: Object, step: str) -> None:
     """Remove a step with its settings and their keys. A stack left empty is removed too."""
     stack = editable_stack(target)
-    if stack.result is not None and not (stack.retargets or stack.steps - {step}):
+    if stack.result is not None and not (stack.retargets or stack.own_pins or stack.steps - {step}):
         remove_stack(target)
         return
     stored.drop_step(stack, step)
@@ -92,7 +96,7 @@ def find_chains(target: Object) -> None:
     recipe = stored.read_recipe(stack)
     clip = read_source(stack.source, target, stack.source_action)
     rig = read_body(target)
-    *_, chains = match_bodies(clip, rig, replace(recipe, bone_map=BoneMap()))
+    *_, chains = match_bodies(clip, rig, replace(recipe, bone_map=BoneMap()).retarget_options)
     stack.chains_edited = False
     stored.write_chains(stack, chains)
     on_setting_changed(target)
@@ -137,15 +141,31 @@ def add_pin(target: Object, selected: list[Object], frame: int, length: int) -> 
             pin.side = _nearer_hand(target, stack, pin.object)
     stack.active_pin = len(stack.pins) - 1
     if pin.object:
+        stack.own_pins = True
         on_setting_changed(target)
 
 
+def pin_own_action(target: Object) -> Report:
+    """Make the stack's pins hold on the rig's own action, and start a stack on it if need be."""
+    stack = editable_stack(target)
+    before, stack.own_pins = stack.own_pins, True
+    try:
+        return bake(target, stored_job(target, stack, retargets=False))
+    except PosewrightError:
+        stack.own_pins = before
+        raise
+
+
 def _nearer_hand(target: Object, stack: Stack, obj: Object) -> str:
+    hands = {side: arm.target_last for side in SIDES if (arm := stack.chains.get(f"arm.{side}"))}
+    if not hands:  # only a retarget lists its chains
+        with suppress(PosewrightError):  # the update warns of a rig that has no arms
+            body = find_body(read_body(target))
+            hands = {arm.side: body.skeleton.names[arm.bones[-1]] for arm in body.arms}
     distances = {
         side: (target.matrix_world @ hand.head - obj.matrix_world.translation).length
-        for side in SIDES
-        if (arm := stack.chains.get(f"arm.{side}"))
-        and (hand := target.pose.bones.get(arm.target_last))
+        for side, name in hands.items()
+        if (hand := target.pose.bones.get(name))
     }
     return min(distances, key=distances.__getitem__, default="L")
 

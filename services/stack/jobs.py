@@ -13,7 +13,8 @@ from ...core.analysis.contacts import Contact
 from ...core.errors import PosewrightError
 from ...core.math.vec import Array
 from ...core.retarget.chains import BoneMap
-from ...core.stack.recipe import GROUPS, WARP_GROUPS, Recipe, with_settings
+from ...core.stack.recipe import RETARGET_GROUPS, WARP_GROUPS, Recipe, with_settings
+from ...core.stack.table import STEPS, implied_switches
 from ...properties import recipe as stored
 from ...properties.stack_json import read_controls
 from ...properties.stack_types import Stack
@@ -21,7 +22,7 @@ from ..pose_driver.unbake import is_bake_of
 from . import result_action
 from .arguments import setting_keys
 from .bake import Job, editable_stack, read_source
-from .scene_inputs import SceneRefs, stored_keys
+from .scene_inputs import Pin, SceneRefs, stored_keys
 
 
 def stored_job(target: Object, stack: Stack, retargets: bool) -> Job:
@@ -29,8 +30,10 @@ def stored_job(target: Object, stack: Stack, retargets: bool) -> Job:
     result_action.follow_renames(target, stack)
     recipe = replace(stored.read_recipe(stack), keys=stored_keys(target, stack))
     if not retargets:
-        action = own_source(target, stack)
-        scene_refs = replace(SceneRefs.stored(stack), pins=())  # which belong to a retarget
+        action, scene_refs = own_source(target, stack), SceneRefs.stored(stack)
+        if not stack.own_pins:
+            scene_refs = replace(scene_refs, pins=())
+            recipe = replace(recipe, bone_map=replace(recipe.bone_map, pins={}))
         return Job(warp_name(target, action), recipe, None, action, scene_refs)
     if stack.source is None:
         raise PosewrightError(f"'{target.name}' has no source. Pick the armature with the motion.")
@@ -48,10 +51,12 @@ def warp_job(
     spine: Sequence[str] = (),
     foot_bones: Sequence[str] = (),
     contacts: Sequence[Contact] | None = None,
+    pins: Sequence[Pin] | None = None,
 ) -> Job:
     """Make the job that replaces the stack's warps, on the retarget that plays or on an action.
 
-    A setting is a value, or a mapping from frames to values.
+    A setting is a value, or a mapping from frames to values. With no `pins`, a retarget keeps
+    those that it has.
     """
     stack = editable_stack(rig)
     keys = {name: setting_keys(name, v) for name, v in settings.items() if isinstance(v, Mapping)}
@@ -59,9 +64,8 @@ def warp_job(
 
     if action is None and stack.retargets and result_action.is_playing(rig, stack):
         job = stored_job(rig, stack, retargets=True)
-        warps = {step: GROUPS[step]() for step in ("travel", "stride", "orientation", "slope")}
-        recipe = replace(job.recipe, **warps)
-        scene_refs = replace(scene_refs, pins=job.scene_refs.pins)
+        warps = {n: step.settings() for n, step in STEPS.items() if n not in RETARGET_GROUPS}
+        recipe = job.recipe.with_groups(**warps)
     else:
         result_action.follow_renames(rig, stack)
         action = action or own_source(rig, stack)
@@ -69,21 +73,16 @@ def warp_job(
         recipe = Recipe(bone_map=BoneMap(controls=read_controls(stack)))
         job = Job(warp_name(rig, action), recipe, None, action, fresh=stack.retargets)
 
-    implied: list[str] = []
-    if scene_refs.path is not None:
-        implied += ["travel", "stride", "orientation"]
-    if scene_refs.look_at or spine:
-        implied += ["orientation"]
-    if scene_refs.ground is not None:
-        implied += ["slope", "foot_ik"]
+    scene_refs = replace(scene_refs, pins=job.scene_refs.pins if pins is None else tuple(pins))
+    inputs = {name: getattr(scene_refs, name) for name in ("path", "look_at", "ground")}
     recipe = replace(
-        with_settings(recipe, dict.fromkeys(implied, True) | values, WARP_GROUPS),
+        with_settings(recipe, implied_switches(**inputs, spine=spine) | values, WARP_GROUPS),
         contacts=recipe.contacts if contacts is None else contacts,
         spine=spine,
         foot_bones=foot_bones,
         keys={name: partial(_interpolate, points) for name, points in keys.items()},
     )
-    if recipe.runs("slope") and scene_refs.ground is None:
+    if recipe.reads("ground") and scene_refs.ground is None:
         raise PosewrightError("Slope has no ground. Give an object or a collection as 'ground'.")
     return replace(job, recipe=recipe, scene_refs=scene_refs, given=True, keys=keys)
 

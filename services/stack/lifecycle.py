@@ -59,7 +59,8 @@ def start_retarget(target: Object) -> Report:
 def update_stack(target: Object) -> Report:
     """Run the stack with its stored settings and keys, and rewrite its result action."""
     stack = editable_stack(target)
-    if not (stack.retargets or stack.steps):
+    pinned = stack.own_pins and stack.source is None
+    if not (stack.retargets or stack.steps or stack.result or pinned):
         return start_retarget(target)
     return bake(target, stored_job(target, stack, stack.retargets))
 

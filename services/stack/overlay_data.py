@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...core.ik.foot_goals import feet_of
 from ...core.ik.motion import Motion
 from ...core.math.vec import FLAT, UP
 from ...properties.stack_json import Trace
@@ -12,7 +13,7 @@ def trace_motion(motion: Motion, source_start: int) -> Trace:
     time_filter, clip, size = motion.time_filter, motion.clip, motion.body.leg_length()
     feet = [
         foot.point((sole.heel + sole.ball) / 2 * FLAT - sole.depth * UP)
-        for sole, foot in zip(motion.soles, motion.feet(), strict=True)
+        for sole, foot in zip(motion.soles, feet_of(motion), strict=True)
     ]
     lowest = np.min([foot[:, 2] for foot in feet], axis=0)
     path = motion.body.centre(clip) * FLAT + lowest[:, None] * UP

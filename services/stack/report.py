@@ -96,15 +96,7 @@ def report_on(
             source_rest_pose=source.reference.rest_pose,
             target_rest_pose=retargeted.rest_pose,
         )
-    if steered := result.steered:
-        report = replace(
-            report,
-            speed=steered.speed,
-            authored_speed=steered.authored_speed,
-            play_rate=float(steered.trajectory.pace.rate.mean()),
-            step_length=float(steered.trajectory.pace.step.mean()),
-        )
-    return report
+    return replace(report, **asdict(result.speeds)) if result.speeds else report
 
 
 def _unmapped(body: Body, used: set[str]) -> list[str]:

@@ -14,7 +14,7 @@ from ...bridge.controls import switches
 from ...bridge.rig import armature
 from ...core.controls.mechanism import Switch
 from ...core.math.vec import Array
-from ...core.stack.recipe import STEPS
+from ...core.stack.table import STEPS
 from ...properties import overrides, stack_json
 from ...properties import recipe as stored
 from ...properties.stack import suppress_updates
@@ -209,7 +209,7 @@ def forget(stack: Stack) -> None:
         stored.drop_step(stack, step)
     with suppress_updates():
         stack.result = stack.previous_action = stack.own_action = None
-    stack.retargets = stack.contacts_edited = False
+    stack.retargets = stack.contacts_edited = stack.own_pins = False
     stack.previous_slot = stack.error = ""
     stack_json.write_previous_pose(stack, None)
     stack_json.write_bone_names(stack, None)

@@ -11,9 +11,11 @@ from ...bridge.scene.dependencies import movers
 from ...bridge.system.fingerprint import Fingerprint
 from ...core.errors import PosewrightError
 from ...core.settings import specs
-from ...core.stack.recipe import GROUPS, Recipe, SceneInputs, group_of
-from ...core.steps.keyed import Keys
-from ...core.steps.pins import EASE, HandPin
+from ...core.stack.recipe import GROUPS, Recipe, group_of
+from ...core.steps.context import SettingKeys
+from ...core.steps.locomotion.settings import TravelSettings
+from ...core.steps.pins import PIN_EASE
+from ...core.steps.scene import HandPin, SceneInputs
 from ...properties.stack import suppress_updates
 from ...properties.stack_types import Stack
 from . import result_action
@@ -30,7 +32,7 @@ class Pin:
     object: Object
     start: int
     end: int
-    ease: int = EASE
+    ease: int = PIN_EASE
 
 
 _PIN_FIELDS = [each.name for each in fields(Pin)]
@@ -67,9 +69,9 @@ class SceneRefs:
 
     def read(self, target: Object, recipe: Recipe) -> SceneInputs:
         """Sample the objects that the running steps need, refusing any that cannot be used."""
-        path = self.path if recipe.runs("travel") else None
-        look_at = self.look_at if recipe.runs("orientation") else None
-        ground = self.ground if recipe.runs("slope") else None
+        path = self.path if recipe.reads("path") else None
+        look_at = self.look_at if recipe.reads("look_at") else None
+        ground = self.ground if recipe.reads("ground") else None
         for each in filter(_is_deleted, (path, look_at, ground, *self.pinned_objects)):
             raise PosewrightError(f"'{each.name}' has been deleted. Pick another, or clear it.")
         pinned = (("pinned object", obj) for obj in self.pinned_objects)
@@ -79,7 +81,7 @@ class SceneRefs:
                     f"The {role} '{obj.name}' moves with '{target.name}' itself. Pick another."
                 )
         return SceneInputs(
-            paths.read_path(path, recipe.travel.frames) if path else None,
+            paths.read_path(path, recipe.settings(TravelSettings).frames) if path else None,
             paths.read_target(look_at) if look_at else None,
             terrain.read_terrain(ground, target) if ground else None,
             self._hand_pins(),
@@ -137,7 +139,7 @@ def setting_curves(target: Object, stack: Stack) -> dict[str, FCurve]:
     }
 
 
-def stored_keys(target: Object, stack: Stack) -> Keys:
+def stored_keys(target: Object, stack: Stack) -> SettingKeys:
     """Return for each keyed setting a function that samples it at an array of frames."""
     return {name: partial(actions.sample, c) for name, c in setting_curves(target, stack).items()}
 

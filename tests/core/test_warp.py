@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from posewright.core.anim.clip import Clip
 from posewright.core.errors import PosewrightError
 from posewright.core.math import quat, vec
-from posewright.core.steps.locomotion.trajectory import PathInput
+from posewright.core.steps.scene import PathInput
 from posewright.services.demo.walk import CYCLE, STRIDE
 from support import (
     ACTOR_FIGURE,

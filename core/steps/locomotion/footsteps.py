@@ -1,7 +1,7 @@
 """Carry each footprint from the clip's path to the new one.
 
 A footprint is moved rigidly, as the body is at the moment it passes over. A planted foot therefore
-stays put whatever the course does, and steps lengthen or shorten by themselves.
+stays put whatever the trajectory does, and steps lengthen or shorten by themselves.
 """
 
 from functools import partial
@@ -9,62 +9,71 @@ from functools import partial
 import numpy as np
 
 from ...analysis.contacts import FootContacts
-from ...ik.motion import FootPose
+from ...anim.foot_pose import FootPose
 from ...math import quat, vec
 from ...math.time_filter import TimeFilter, at, runs, summed
 from ...math.vec import FLAT, Array
 from ...rig.sole import Sole
 
 MOST_TWIST = np.radians(50)  # between a planted foot and its leg; past it the foot pivots
+CREEP = 0.2  # leg lengths a second, the least speed to reckon with: a step on the spot still ends
+LIFT_OFF = 0.05  # seconds over which a foot counts as getting under way
 
 
-def progress(time_filter: TimeFilter, steps: Array, planted: Array, size: float) -> Array:
-    """A distance that stays the same through a plant, and grows as the foot swings on."""
-    free = 1.0 - time_filter.eased(planted, 0.05)
-    return summed(~planted * (vec.norm(steps * FLAT) + 0.2 * size * free / time_filter.fps + 1e-9))
+def swing_progress(time_filter: TimeFilter, moves: Array, planted: Array, size: float) -> Array:
+    """Return a distance, (F,), that stays the same through a stance and grows in each swing.
+
+    `moves`, (F, 3), are the foot's from each frame to the next, and `size` is the leg's length.
+    """
+    free = 1.0 - time_filter.eased(planted, LIFT_OFF)
+    creep = CREEP * size * free / time_filter.fps
+    return summed(~planted * (vec.norm(moves * FLAT) + creep + 1e-9))
 
 
 def carry_foot(
     time_filter: TimeFilter,
     sole: Sole,
-    foot_contacts: FootContacts,
+    contacts: FootContacts,
     foot: FootPose,
-    old: Array,
-    new: Array,
-    turn: Array,
+    old_path: Array,
+    new_path: Array,
+    yaw: Array,
     size: float,
 ) -> FootPose:
-    """`foot` is measured from the `old` path. `turn` is the legs' on the `new` one."""
+    """Return the foot in the world, with its footprints along `new_path`.
+
+    `foot` is measured from `old_path`. Both paths are (F, 3), and `yaw`, (F,), is how far the legs
+    are turned on the new one.
+    """
     middle = foot.point((sole.ball + sole.heel) / 2) * FLAT
-    velocity = time_filter.diff(old)
+    velocity, slowest = time_filter.diff(old_path), CREEP * size / time_filter.fps
     # Frames until the body is over the foot, were it to keep going as it is.
-    slow = (0.2 * size / time_filter.fps) ** 2
-    offset = middle - middle.mean(axis=0)
-    ahead = vec.dot(offset, velocity) / np.maximum(vec.dot(velocity, velocity), slow)
+    ahead = vec.dot(middle - middle.mean(axis=0), velocity)
+    ahead /= np.maximum(vec.dot(velocity, velocity), slowest**2)
     ahead = np.clip(ahead, -time_filter.fps, time_filter.fps)
-    steps = time_filter.diff(foot.point(sole.ball)) + velocity
-    lead = time_filter.unbroken(
-        partial(_lead, time_filter.fps, size), foot_contacts.stances(time_filter), steps, ahead
-    )
+    moves = time_filter.diff(foot.point(sole.ball)) + velocity
+    until = partial(_frames_until_passed, time_filter.fps, size)
 
-    frames = np.arange(len(old))
-    when = frames + lead
-    placed = np.interp(when, frames, turn)
-    goal = foot.moved(old - at(old, when)).turned(quat.yaw(placed), np.zeros(3))
-    goal = goal.moved(at(new, when))
-    lag = placed - turn
+    frames = np.arange(len(old_path))
+    when = frames + time_filter.unbroken(until, contacts.stances(time_filter), moves, ahead)
+    footprint_yaw = np.interp(when, frames, yaw)
+    foot = foot.moved(old_path - at(old_path, when)).rotated(quat.yaw(footprint_yaw), np.zeros(3))
+    foot = foot.moved(at(new_path, when))
+    lag = footprint_yaw - yaw
     pivot = np.sign(lag) * vec.soft_limit(np.abs(lag), MOST_TWIST) - lag
-    return goal.turned(quat.yaw(pivot), goal.point(sole.ball))
+    return foot.rotated(quat.yaw(pivot), foot.point(sole.ball))
 
 
-def _lead(fps: float, size: float, planted: Array, steps: Array, ahead: Array) -> Array:
-    """How many frames from now the body passes the place that the foot has reached."""
+def _frames_until_passed(
+    fps: float, size: float, planted: Array, moves: Array, ahead: Array
+) -> Array:
+    """Return in how many frames, (F,), the body passes the place that the foot has reached."""
     frames, spans = np.arange(len(planted)), runs(planted)
     if not len(spans):
         return np.zeros(len(frames))
-    along = progress(TimeFilter(fps), steps, planted, size)
+    along = swing_progress(TimeFilter(fps), moves, planted, size)
     first, last = spans[:, 0], np.minimum(spans[:, 1], frames[-1])
-    # The ends of the clip may cut a plant or a swing short, so that its middle is not the moment.
+    # The ends of the clip may cut a stance or a swing short, so that its middle is not the moment.
     seen = (first + last) // 2
     cut = (first == 0) | (last == frames[-1])
     knots, moments = along[first], np.where(cut, seen + ahead[seen], (first + last) / 2)
@@ -73,4 +82,5 @@ def _lead(fps: float, size: float, planted: Array, steps: Array, ahead: Array) -
     if last[-1] < frames[-1]:
         end = max(frames[-1] + ahead[-1], moments[-1])
         knots, moments = np.append(knots, along[-1]), np.append(moments, end)
-    return np.interp(along, knots, moments) - frames
+    until: Array = np.interp(along, knots, moments) - frames
+    return until

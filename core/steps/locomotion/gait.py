@@ -1,39 +1,41 @@
-"""A clip taken apart into poses on the spot and the path that carries them."""
+"""A motion taken apart into poses on the spot and the path that carries them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ...anim.channels import ObjectMotion
-from ...anim.clip import mix, mix_rotations
 from ...ik.motion import Motion
 from ...math import quat, vec
-from ...math.time_filter import at
+from ...math.time_filter import at, summed
 from ...math.vec import FLAT, Array
 
 SWAY = 0.35  # seconds of blur that leave a path without the sway of its steps
-STILL = 0.1  # leg lengths a second
+STILL = 0.1  # leg lengths a second: a body that is slower only shifts its weight
+UNDER_WAY = 0.3  # of the top speed: slower frames are a start or a stop, and would drag the mean
 
 
 @dataclass(frozen=True, eq=False)
 class Gait:
     poses: Motion  # over the world's origin, facing as they did
     path: Array  # (F, 3) over the ground, at height zero
-    heading: Array  # (F,) smoothed
-    in_place: bool  # the path is a treadmill's: the clip itself stayed where it starts
+    heading: Array  # (F,) radians, smoothed
+    # (F, 3) where an in-place clip really is, while its path is that over a treadmill.
+    treadmill: Array | None = None
 
     @property
     def period(self) -> int | None:
+        """The frames in one cycle, if it loops."""
         return self.poses.time_filter.period
 
     @property
     def velocity(self) -> Array:
-        """(F, 3), in units a frame."""
+        """Along the path, (F, 3), in units a frame."""
         return _velocity(self.path)
 
     @cached_property
     def speed(self) -> float:
+        """In units a second while it is under way, or zero if it goes nowhere."""
         return usual_speed(self.path, self.poses)
 
 
@@ -42,31 +44,33 @@ def _velocity(path: Array) -> Array:
 
 
 def usual_speed(path: Array, motion: Motion, still: float = STILL) -> float:
-    """Units a second while it is under way; zero if it is all but `still`."""
+    """Return the speed along `path` while it is under way, in units a second.
+
+    It is zero if that is under `still` leg lengths a second.
+    """
     speeds = vec.norm(_velocity(path))
-    speed = float(speeds[speeds >= 0.3 * speeds.max()].mean())
-    still *= motion.body.leg_length() / motion.time_filter.fps
-    return speed * motion.clip.fps * (speed > still)
+    speed = float(speeds[speeds >= UNDER_WAY * speeds.max()].mean())
+    moves = speed > still * motion.body.leg_length() / motion.time_filter.fps
+    return speed * motion.clip.fps if moves else 0.0
 
 
 def find_gait(motion: Motion) -> Gait:
+    """Take the travel out of a motion, and leave the sway and bounce in its poses."""
     time_filter, body = motion.time_filter, motion.body
-    home = time_filter.trend(body.centre(motion.clip), SWAY) * FLAT
+    place = time_filter.trend(body.centre(motion.clip), SWAY) * FLAT
     heading = time_filter.trend(body.heading(motion.clip)[:, None], SWAY)[:, 0]
     if time_filter.period is not None:
         heading = np.full_like(heading, heading.mean())
-    ground_velocity = motion.ground_velocity / time_filter.fps
-    poses = motion.carried(quat.IDENTITY, home, np.zeros(3))
-    return Gait(
-        poses,
-        home - np.outer(np.arange(len(home)), ground_velocity),
-        heading,
-        bool(ground_velocity.any()),
-    )
+    ground = summed(np.broadcast_to(motion.ground_velocity / time_filter.fps, place.shape))
+    poses = motion.carried(quat.IDENTITY, place, np.zeros(3))
+    return Gait(poses, place - ground, heading, place if motion.ground_velocity.any() else None)
 
 
-def played(poses: Motion, times: Array) -> Motion:
-    """The poses at these frames, which may be fractions and, for a cycle, go round it."""
+def resampled(poses: Motion, times: Array) -> Motion:
+    """Return the motion at these frames, (N,), which may be fractions and go round a cycle.
+
+    It follows a Catmull-Rom spline: straight lines would blur every other frame, and so judder.
+    """
     period, count = poses.time_filter.period, len(poses.clip)
 
     def frames(whole: Array) -> Array:
@@ -75,7 +79,6 @@ def played(poses: Motion, times: Array) -> Motion:
 
     before = np.floor(times + 1e-9).astype(int)
     t = times - before
-    # A Catmull-Rom curve: straight lines would blur every other frame and make the motion judder.
     weights = 0.5 * np.stack(
         [2 + t * t * (3 * t - 5), t * (1 + t * (4 - 3 * t)), t * t * (t - 1), -t * (1 - t) ** 2], -1
     )
@@ -84,47 +87,20 @@ def played(poses: Motion, times: Array) -> Motion:
             weights[:, near] += 2 * weights[:, outer] * edge
             weights[:, far] -= weights[:, outer] * edge
             weights[:, outer] *= ~edge
-    result = mixed(poses, frames(before[:, None] + [0, 1, 2, -1]), weights)
+    result = poses.mixed(frames(before[:, None] + [0, 1, 2, -1]), weights)
 
-    middles = at(times, np.arange(len(times)) + 0.5)
-    steps = frames(np.floor(middles + 1e-9).astype(int))
+    # A contact lasts from one frame to the next, so it is read half way between them.
+    middles = frames(np.floor(at(times, np.arange(len(times)) + 0.5) + 1e-9).astype(int))
     foot_contacts = [
-        replace(new, heel=old.heel[steps], ball=old.ball[steps], raised=old.raised[steps])
+        replace(new, heel=old.heel[middles], ball=old.ball[middles], raised=old.raised[middles])
         for old, new in zip(poses.foot_contacts, result.foot_contacts, strict=True)
     ]
-    return replace(
-        result, foot_contacts=foot_contacts, source_frames=poses.source_frames[frames(before)] + t
-    )
+    return replace(result, foot_contacts=foot_contacts, source_frames=result.source_frames + t)
 
 
-def mixed(poses: Motion, frames: Array, weights: Array) -> Motion:
-    """See Clip.mixed. Contacts are those of the first frame in each mix."""
-    first, object_motion = frames[:, 0], poses.object_motion
-    if object_motion is not None:
-        turn = mix_rotations(object_motion.rotation, frames, weights)
-        object_motion = ObjectMotion(turn, mix(object_motion.position, frames, weights))
-    foot_contacts = [
-        replace(
-            each,
-            heel=each.heel[first],
-            ball=each.ball[first],
-            raised=each.raised[first],
-            heights=mix(each.heights.T, frames, weights).T,
-        )
-        for each in poses.foot_contacts
-    ]
-    clip, source_frames = poses.clip.mixed(frames, weights), poses.source_frames[first]
-    return replace(
-        poses,
-        clip=clip,
-        object_motion=object_motion,
-        foot_contacts=foot_contacts,
-        source_frames=source_frames,
-    )
-
-
-def backwards(gait: Gait) -> Gait:
-    """A clip that does not loop, played from its end but starting where it did."""
-    poses = played(gait.poses, np.arange(len(gait.path))[::-1].astype(float))
+def reversed_gait(gait: Gait) -> Gait:
+    """Play a clip that does not loop from its end, but start it where it did."""
+    poses = resampled(gait.poses, np.arange(len(gait.path))[::-1].astype(float))
     path = gait.path[::-1] - gait.path[-1] + gait.path[0]
-    return replace(gait, poses=poses, path=path, heading=gait.heading[::-1])
+    treadmill = None if gait.treadmill is None else gait.treadmill[::-1]
+    return Gait(poses, path, gait.heading[::-1], treadmill)

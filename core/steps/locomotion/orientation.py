@@ -1,7 +1,7 @@
-"""Turn the legs along the course and the chest where it should face."""
+"""Orientation warping: turn the legs along the trajectory, and the chest where it should face."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,46 +13,53 @@ from ...math.vec import Array
 from ...rig.body.model import Body
 from .gait import Gait
 
-SWIVEL = 0.4  # seconds of blur over a change between forward and backward steps
-BRIEF = 1.2  # seconds; such a change is not worth making for less
-REVERSAL = 0.05  # seconds of blur as the clip changes direction
+SWIVEL = 0.4  # seconds of blur as the hips swing from stepping forwards to backwards
+REVERSAL = 0.05  # seconds of blur as the clip changes direction, so that the feet do not jerk
+# Such a change would dither if it were made for less time or angle than this.
+BRIEF = 0.3  # seconds
+SLIGHT = np.radians(15)  # past sideways
+WAIT_COST = 0.2  # frames off a passing pose that are worth one frame's wait for it
 
 
 @dataclass(frozen=True, eq=False)
-class Stance:
-    """Turns about the vertical from the clip's own, and when in the clip each frame is."""
+class OrientationPlan:
+    """For each frame of the result, (F,)."""
 
-    chest: Array
-    legs: Array
-    times: Array
+    chest_yaw: Array  # radians from the clip's own
+    leg_yaw: Array
+    times: Array  # the frame of the clip that shows
 
 
 def steps_backwards(time_filter: TimeFilter, angle: Array) -> Array:
-    """On which frames, given how far travel is turned from the chest."""
+    """Return on which frames to step backwards, given the `angle`, (F,), from chest to travel."""
     size = np.abs(vec.wrap(angle))
-    back = size > np.pi / 2 + 1e-6
+    back: Array = size > np.pi / 2 + 1e-6
     for first, after in np.concatenate([runs(back), runs(~back)]):
-        slight = np.abs(size[first:after] - np.pi / 2).max() < np.radians(15)
-        if after - first < len(back) and (slight or after - first < BRIEF * time_filter.fps / 4):
+        slight = np.abs(size[first:after] - np.pi / 2).max() < SLIGHT
+        if after - first < len(back) and (slight or after - first < BRIEF * time_filter.fps):
             back[first:after] = back[first - 1] if first else back[after]
     return back
 
 
-def take_stance(
-    gait: Gait, turn: Array, angle: Array, back: Array, rate: Array, smoothing: float
-) -> Stance:
-    """`turn` is the course's, and `angle` how far that is from the chest's."""
+def plan_orientation(
+    gait: Gait, yaw: Array, angle: Array, back: Array, rate: Array, smoothing: float
+) -> OrientationPlan:
+    """Decide how the chest and legs face, and which way the clip plays.
+
+    All arrays are (F,): the trajectory's `yaw`, its `angle` from the chest, where it steps `back`,
+    and the play `rate`. `smoothing` is in seconds.
+    """
     time_filter = TimeFilter(gait.poses.time_filter.fps)
-    back = _at_passing(gait, back, rate)
+    back = _at_passing_poses(gait, back, rate)
     twist = np.clip(vec.wrap(angle + np.pi * back), -np.pi / 2, np.pi / 2)
     changing = time_filter.envelope(np.diff(back, prepend=back[0]).astype(float), SWIVEL)
     twist += changing * (time_filter.smooth(twist, SWIVEL) - twist)
-    chest = turn - angle
+    chest, twist = yaw - angle, time_filter.smooth(twist, smoothing / 2)
     direction = time_filter.smooth(np.where(back, -1.0, 1.0), REVERSAL)
-    return Stance(chest, chest + time_filter.smooth(twist, smoothing / 2), summed(rate * direction))
+    return OrientationPlan(chest, chest + twist, summed(rate * direction))
 
 
-def _at_passing(gait: Gait, back: Array, rate: Array) -> Array:
+def _at_passing_poses(gait: Gait, back: Array, rate: Array) -> Array:
     """Move each change of direction to where one foot passes the other.
 
     Half way through a stance the pose is the same whichever way the clip goes on.
@@ -66,13 +73,13 @@ def _at_passing(gait: Gait, back: Array, rate: Array) -> Array:
     for change in changes:
         times = summed(np.where(result, -rate, rate))[:, None]
         gaps = np.abs((times - middles + period / 2) % period - period / 2)
-        nearby = np.abs(np.arange(len(back)) - change)
-        result[np.argmin(gaps.min(axis=1, initial=period) + 0.2 * nearby) :] = back[change]
+        wait = WAIT_COST * np.abs(np.arange(len(back)) - change)
+        result[np.argmin(gaps.min(axis=1, initial=period) + wait) :] = back[change]
     return result
 
 
 def spine_bones(body: Body, names: Sequence[str]) -> list[int]:
-    """The bones that turn the chest back, lowest first."""
+    """Return the bones that turn the chest back, lowest first: those named, or the body's own."""
     skeleton = body.skeleton
     if not names:
         return list(next(filter(None, map(body.parts.get, ("spine", "neck", "head"))), ()))
@@ -87,16 +94,14 @@ def spine_bones(body: Body, names: Sequence[str]) -> list[int]:
     return [bone for bone in skeleton.order if bone in bones]
 
 
-def twisted(motion: Motion, twist: Array, pivot: Array, spine: list[int], spread: bool) -> Motion:
-    """Turn the hips about `pivot`, and the spine back again."""
-    if not twist.any():
+def twist_hips(motion: Motion, yaw: Array, pivot: Array, spine: Sequence[int]) -> Motion:
+    """Turn the hips by `yaw`, (F,), about `pivot`, and share the turn back among the `spine`."""
+    if not yaw.any():
         return motion
-    motion = motion.carried(quat.yaw(twist), pivot, pivot, motion.body.mover)
-    spine = spine if spread else spine[:1]
-    rotations = {
-        bone: quat.mul(quat.yaw(-twist * number / len(spine)), motion.clip.rotations[:, bone])
-        for number, bone in enumerate(spine, 1)
-    }
-    return replace(
-        motion, clip=motion.clip.reposed(rotations), driven=motion.driven | set(rotations)
+    motion = motion.carried(quat.yaw(yaw), pivot, pivot, motion.body.mover)
+    return motion.reposed(
+        {
+            bone: quat.mul(quat.yaw(-yaw * number / len(spine)), motion.clip.rotations[:, bone])
+            for number, bone in enumerate(spine, 1)
+        }
     )

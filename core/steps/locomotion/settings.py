@@ -1,4 +1,4 @@
-"""The settings of each warp, declared as in core/settings.py."""
+"""The settings of Travel, Stride and Orientation, declared as in core/settings.py."""
 
 import math
 from dataclasses import dataclass
@@ -105,32 +105,4 @@ class OrientationSettings(Checked):
     )
     turn_smoothing: float = setting(
         0.2, "Smoothing", "The time over which a change of angle is eased, in seconds", 0, 5
-    )
-
-
-@dataclass(frozen=True)
-class SlopeSettings(Checked):
-    """Slope."""
-
-    slope: bool = setting(False, "Slope", "Raise the pelvis and the feet with the ground")
-    slope_influence: float = influence("How much of the ground's height is followed")
-    slope_lod: int = last_lod(2)
-    step_height: float = setting(
-        0.6,
-        "Step Height",
-        "Ground further than this above or below the last is not stepped on, in leg lengths",
-        0.05,
-        3,
-    )
-    slope_smoothing: float = setting(
-        0.2, "Smoothing", "The time over which the pelvis's rise is eased, in seconds", 0, 2
-    )
-    body_tilt: float = setting(
-        1.0,
-        "Body Tilt",
-        "How far the trunk leans into a slope, or on more than two legs lies along it",
-        0,
-        1,
-        "FACTOR",
-        keyable=True,
     )

@@ -1,209 +1,184 @@
-"""Stride and Orientation, with Travel: set a course, and put the clip on it.
+"""Travel, Stride and Orientation: plan a trajectory, and put the clip on it.
 
 They are planned together, since the direction of travel decides which way the clip plays.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from ...errors import PosewrightError
+from ...ik.foot_goals import feet_of, with_feet
 from ...ik.motion import Motion
 from ...math import quat, vec
 from ...math.time_filter import TimeFilter, at, summed
 from ...math.vec import Array
 from ...settings import specs
-from ..keyed import Keyed
+from ..context import Speeds, StepContext
+from ..scene import PathInput
 from .cycle import as_cycle
 from .footsteps import carry_foot
-from .gait import Gait, backwards, find_gait, played, usual_speed
+from .gait import Gait, find_gait, resampled, reversed_gait, usual_speed
 from .leg_avoidance import keep_apart, leg_points
-from .orientation import SWIVEL, Stance, spine_bones, steps_backwards, take_stance, twisted
+from .orientation import (
+    SWIVEL,
+    OrientationPlan,
+    plan_orientation,
+    spine_bones,
+    steps_backwards,
+    twist_hips,
+)
 from .settings import OrientationSettings, StrideSettings, TravelSettings
 from .stride import pace_warnings
-from .trajectory import (
-    USUAL_FRAMES,
-    PathInput,
-    Trajectory,
-    after_object,
-    along_curve,
-    own_trajectory,
-)
+from .trajectory import USUAL_FRAMES, Trajectory, after_object, along_curve, own_trajectory
+
+KNEE_FOLLOWS_FOOT = 0.8  # of the way from the hips' yaw to the foot's, or the ankle would be wrung
+VISIBLE_TWIST = 0.01  # radians between the legs and the chest
+# Passing close by a look target would whip the body round faster than its feet can follow.
+WHIPPING = (1.5, 4.0)  # radians a second, over which the extra blur fades in
+WHIP_EASE = 0.6  # seconds
 
 
-@dataclass(frozen=True)
-class Steering:
-    travel: TravelSettings
-    stride: StrideSettings
-    orientation: OrientationSettings
-    keyed: Keyed
-    path_input: PathInput | None = None
-    look_at: PathInput | None = None
-    spine: Sequence[str] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class Steered:
-    motion: Motion
-    trajectory: Trajectory
-    authored_speed: float
-    speed: float
-    warnings: list[str]
-
-
-def steer(motion: Motion, wanted: Steering) -> Steered:
+def warp_locomotion(motion: Motion, context: StepContext) -> Motion:
+    """Retime, turn and move the poses along a new trajectory, and set the feet's goals on it."""
     whole = gait = find_gait(motion)
-    orientation, travels = wanted.orientation, wanted.travel.travel
-    if travels:
+    if context.settings(TravelSettings).travel:
         if not gait.speed:
             raise PosewrightError(
                 f"The motion of '{motion.clip.skeleton.name}' goes nowhere, so it cannot travel. "
                 "Use a walk or a run."
             )
         gait = as_cycle(gait)
-    time_filter = TimeFilter(motion.time_filter.fps)
-    trajectory = _trajectory(gait, wanted)
-    angle = _angle(gait, trajectory, wanted)
-    back = steps_backwards(time_filter, angle)
+    trajectory = _trajectory(gait, context)
+    angle = _angle_from_chest(gait, trajectory, context)
+    back = steps_backwards(TimeFilter(motion.time_filter.fps), angle)
     if gait.period is None and back.all():
-        gait = backwards(gait)
-        trajectory = _trajectory(gait, wanted, np.pi)
-        angle, back = _angle(gait, trajectory, wanted, np.pi), np.zeros(len(trajectory.path), bool)
+        gait = reversed_gait(gait)
+        trajectory = _trajectory(gait, context, np.pi)
+        angle = _angle_from_chest(gait, trajectory, context, np.pi)
+        back = np.zeros(len(trajectory.path), bool)
     elif gait.period is None and back.any():
         # Only a cycle can change direction without running out of frames.
-        heading = at(gait.heading, summed(trajectory.pace.rate))
+        heading = at(gait.heading, summed(trajectory.pace.play_rate))
         gait = as_cycle(gait)
-        trajectory = replace(trajectory, turn=trajectory.turn + heading - gait.heading[0])
-    stance = take_stance(
-        gait, trajectory.turn, angle, back, trajectory.pace.rate, orientation.turn_smoothing
-    )
-    result = _on_trajectory(gait, trajectory, stance, wanted, gait.in_place and not travels)
-    warnings = pace_warnings(gait, trajectory.pace, wanted.stride)
+        trajectory = replace(trajectory, yaw=trajectory.yaw + heading - gait.heading[0])
+    pace, smoothing = trajectory.pace, context.settings(OrientationSettings).turn_smoothing
+    plan = plan_orientation(gait, trajectory.yaw, angle, back, pace.play_rate, smoothing)
+    warped = _on_trajectory(gait, trajectory, plan, context)
+
+    context.warn(*pace_warnings(gait, pace, context.settings(StrideSettings)))
     if whole.period is None and gait.period is not None:
         first, last = (motion.clip.start + round(f) for f in gait.poses.source_frames[[0, -1]])
-        warnings.append(f"The clip does not loop, so its frames {first} to {last} are repeated.")
-    if np.abs(stance.legs - stance.chest).max() > 0.01 and not spine_bones(
-        motion.body, wanted.spine
-    ):
-        warnings.append("No spine was found, so the whole body turns. Pick its spine bones.")
-    return Steered(
-        result, trajectory, gait.speed, usual_speed(trajectory.path, result, 0.0), warnings
+        context.warn(f"The clip does not loop, so its frames {first} to {last} are repeated.")
+    twisted = np.abs(plan.leg_yaw - plan.chest_yaw).max() > VISIBLE_TWIST
+    if twisted and not spine_bones(motion.body, context.spine):
+        context.warn("No spine was found, so the whole body turns. Pick its spine bones.")
+    context.findings.path_heights = trajectory.heights
+    context.findings.speeds = Speeds(
+        speed=usual_speed(trajectory.path, warped, still=0.0),
+        authored_speed=gait.speed,
+        play_rate=float(pace.play_rate.mean()),
+        step_length=float(pace.step_length.mean()),
     )
+    return warped
 
 
-def _set_angle(wanted: Steering, time_filter: TimeFilter, count: int) -> tuple[Array, Array]:
-    """The angle as it is set, and the influence, both eased."""
-    settings = wanted.orientation
-    angle, share = (
-        time_filter.smooth(wanted.keyed.values(settings, name, count), settings.turn_smoothing)
+def _angle_setting(gait: Gait, context: StepContext, count: int) -> tuple[Array, Array]:
+    """Return Orientation's angle and influence on `count` frames, both eased."""
+    settings = context.settings(OrientationSettings)
+    time_filter = TimeFilter(gait.poses.time_filter.fps)
+    angle, influence = (
+        time_filter.smooth(context.values(settings, name, count), settings.turn_smoothing)
         for name in ("angle", "orientation_influence")
     )
-    return angle, share * settings.orientation
+    return angle, influence * settings.orientation
 
 
-def _trajectory(gait: Gait, wanted: Steering, less: float = 0.0) -> Trajectory:
-    path_input, stride, keyed, travel = (
-        wanted.path_input,
-        wanted.stride,
-        wanted.keyed,
-        wanted.travel,
-    )
-    smoothing, time_filter = (
-        wanted.orientation.turn_smoothing,
-        TimeFilter(gait.poses.time_filter.fps),
-    )
-    if path_input is not None and path_input.start is None:
-        return along_curve(gait, path_input, stride, keyed, travel.frames, smoothing)
-    if path_input is not None:
-        return after_object(gait, path_input, stride, keyed, smoothing)
+def _trajectory(gait: Gait, context: StepContext, clip_yaw: float = 0.0) -> Trajectory:
+    """Plan the way. `clip_yaw` is how far the gait's travel is turned already: pi if reversed."""
+    if (path := context.scene.path) is not None:
+        return (along_curve if path.start is None else after_object)(gait, path, context)
 
-    def turn(count: int) -> Array:
-        return np.multiply(*_set_angle(wanted, time_filter, count)) - less
+    def yaw_for(count: int) -> Array:
+        angle, influence = _angle_setting(gait, context, count)
+        yaw: Array = angle * influence - clip_yaw
+        return yaw
 
+    travel = context.settings(TravelSettings)
     frames = (travel.frames or USUAL_FRAMES) if travel.travel else None
-    keyable = {**specs(stride), **specs(wanted.orientation)}
-    steady = wanted.look_at is None and not keyable.keys() & keyed.keys.keys()
-    return own_trajectory(gait, stride, keyed, turn, frames, steady)
+    keyed = {*specs(StrideSettings), *specs(OrientationSettings)} & context.keys.keys()
+    return own_trajectory(gait, context, yaw_for, frames, not (keyed or context.scene.look_at))
 
 
-def _angle(gait: Gait, trajectory: Trajectory, wanted: Steering, less: float = 0.0) -> Array:
-    """How far the course has turned the clip from where the chest should face."""
-    settings, path_input, count = wanted.orientation, wanted.path_input, len(trajectory.path)
-    time_filter = TimeFilter(gait.poses.time_filter.fps)
-    angle, share = _set_angle(wanted, time_filter, count)
-    if wanted.look_at is not None:
-        places = wanted.look_at.points
-        frames = np.arange(count) + wanted.keyed.start - (wanted.look_at.start or 0)
-        here = gait.path[0] if gait.in_place and not wanted.travel.travel else trajectory.path
-        facing = vec.azimuth(places[np.clip(frames, 0, len(places) - 1)] - here)
-        angle = 0.0 * angle
-    elif (
-        path_input is not None
-        and path_input.facing is not None
-        and _as_object(path_input, settings)
-    ):
-        facing = path_input.facing
-    else:
-        return angle * share - less
-    heading = np.interp(summed(trajectory.pace.rate), np.arange(len(gait.path)), gait.heading)
-    facing = time_filter.smooth(np.unwrap(facing), settings.turn_smoothing)
-    # Passing close by a target would whip the body round faster than feet can follow.
-    rate = time_filter.envelope(np.abs(time_filter.diff(facing)) * time_filter.fps, SWIVEL)
-    facing += vec.smoothstep(rate, 1.5, 4.0) * (time_filter.smooth(facing, 1.5 * SWIVEL) - facing)
-    apart = heading + trajectory.turn + less - facing
-    apart -= 2 * np.pi * np.round(apart.mean() / (2 * np.pi))
-    return (apart + angle) * share - less
+def _angle_from_chest(
+    gait: Gait, trajectory: Trajectory, context: StepContext, clip_yaw: float = 0.0
+) -> Array:
+    """Return how far the trajectory turns the clip from where its chest should face: (F,)."""
+    settings, count = context.settings(OrientationSettings), len(trajectory.path)
+    path, look_at = context.scene.path, context.scene.look_at
+    angle, influence = _angle_setting(gait, context, count)
+    facing = None
+    if look_at is not None:
+        frames = np.arange(count) + context.start - (look_at.start or 0)
+        places = look_at.points[np.clip(frames, 0, len(look_at.points) - 1)]
+        here = gait.path[0] if _stays_in_place(gait, context) else trajectory.path
+        facing, angle = vec.azimuth(places - here), np.zeros(count)
+    elif path is not None and _faces_as_object(path, settings):
+        facing = path.facing
+    if facing is not None:
+        time_filter = TimeFilter(gait.poses.time_filter.fps)
+        facing = time_filter.smooth(np.unwrap(facing), settings.turn_smoothing)
+        rate = time_filter.envelope(np.abs(time_filter.diff(facing)) * time_filter.fps, SWIVEL)
+        facing += vec.smoothstep(rate, *WHIPPING) * (time_filter.smooth(facing, WHIP_EASE) - facing)
+        times = summed(trajectory.pace.play_rate)
+        heading = np.interp(times, np.arange(len(gait.path)), gait.heading)
+        apart = heading + trajectory.yaw + clip_yaw - facing
+        angle = angle + apart - 2 * np.pi * np.round(apart.mean() / (2 * np.pi))
+    turned: Array = angle * influence - clip_yaw
+    return turned
 
 
-def _as_object(path_input: PathInput, settings: OrientationSettings) -> bool:
-    return settings.facing == "OBJECT" or (settings.facing == "AUTO" and path_input.steered)
+def _faces_as_object(path: PathInput, settings: OrientationSettings) -> bool:
+    return settings.facing == "OBJECT" or (settings.facing == "AUTO" and path.steered)
+
+
+def _stays_in_place(gait: Gait, context: StepContext) -> bool:
+    return gait.treadmill is not None and not context.settings(TravelSettings).travel
 
 
 def _on_trajectory(
-    gait: Gait, trajectory: Trajectory, stance: Stance, wanted: Steering, in_place: bool
+    gait: Gait, trajectory: Trajectory, plan: OrientationPlan, context: StepContext
 ) -> Motion:
-    body, origin, count = gait.poses.body, np.zeros(3), len(trajectory.path)
+    """Play the gait's poses along the trajectory, with each footprint carried on to it."""
+    body, size, origin = gait.poses.body, gait.poses.body.leg_length(), np.zeros(3)
     time_filter = TimeFilter(gait.poses.time_filter.fps, trajectory.period)
-    motion = played(gait.poses, stance.times)
+    motion = resampled(gait.poses, plan.times)
     motion = replace(
-        motion, time_filter=time_filter, clip=replace(motion.clip, start=wanted.keyed.start)
+        motion, time_filter=time_filter, clip=replace(motion.clip, start=context.start)
     )
-    old, before = at(gait.path, stance.times), leg_points(motion)
-    velocity = TimeFilter(time_filter.fps).diff(trajectory.path)
-    path = np.broadcast_to(trajectory.path[0], (count, 3)) if in_place else trajectory.path
-
-    goals, aims = [], []
-    for sole, foot_contacts, foot in zip(
-        motion.soles, motion.foot_contacts, motion.feet(), strict=True
-    ):
-        goal = carry_foot(
-            time_filter,
-            sole,
-            foot_contacts,
-            foot,
-            old,
-            trajectory.path,
-            stance.legs,
-            body.leg_length(),
+    posed_feet, old_path, way = feet_of(motion), at(gait.path, plan.times), trajectory.path
+    before, path = leg_points(motion, posed_feet), way
+    if gait.treadmill is not None and _stays_in_place(gait, context):
+        path = at(gait.treadmill, plan.times)
+    feet = [
+        carry_foot(time_filter, sole, contacts, foot, old_path, way, plan.leg_yaw, size).moved(
+            path - way
         )
-        goals.append(goal.moved(path - trajectory.path))
-        aims.append(quat.mul(goal.foot, quat.inverse(foot.foot)))
+        for sole, contacts, foot in zip(motion.soles, motion.foot_contacts, posed_feet, strict=True)
+    ]
 
-    thighs = {leg.upper: motion.clip.rotations[:, leg.upper] for leg in body.legs}
-    share = wanted.keyed.values(wanted.orientation, "hip_share", count)
-    twist = (stance.legs - stance.chest) * (share if len(body.legs) == 2 else 1.0)
-    spine = spine_bones(body, wanted.spine)
-    motion = motion.carried(quat.yaw(stance.chest), origin, path)
-    motion = twisted(motion, twist, path, spine, wanted.orientation.spread)
-    # A knee points mostly where its foot does.
-    hips = quat.yaw(stance.chest + twist)
-    rotations = {
-        bone: quat.mul(quat.slerp(hips, aim, 0.8), turn)
-        for (bone, turn), aim in zip(thighs.items(), aims, strict=True)
-    }
-    ground_velocity = -velocity * time_filter.fps if in_place else origin
-    motion = replace(
-        motion, clip=motion.clip.reposed(rotations), goals=goals, ground_velocity=ground_velocity
-    )
-    return keep_apart(motion, before, velocity)
+    settings, thighs = context.settings(OrientationSettings), motion.clip.rotations
+    twist, spine = plan.leg_yaw - plan.chest_yaw, spine_bones(body, context.spine)
+    if len(body.legs) == 2:
+        twist = twist * context.values(settings, "hip_share", len(path))
+    motion = motion.carried(quat.yaw(plan.chest_yaw), origin, path)
+    motion = twist_hips(motion, twist, path, spine if settings.spread else spine[:1])
+    hips, knees = quat.yaw(plan.chest_yaw + twist), {}
+    for leg, posed, foot in zip(body.legs, posed_feet, feet, strict=True):
+        aim = quat.slerp(hips, quat.mul(foot.foot, quat.inverse(posed.foot)), KNEE_FOLLOWS_FOOT)
+        knees[leg.upper] = quat.mul(aim, thighs[:, leg.upper])
+
+    open_ended = TimeFilter(time_filter.fps)
+    ground_velocity = origin if path is way else open_ended.diff(path - way) * time_filter.fps
+    motion = replace(motion.reposed(knees), ground_velocity=ground_velocity)
+    return with_feet(motion, keep_apart(motion, feet, before, open_ended.diff(way)))

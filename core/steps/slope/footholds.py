@@ -10,12 +10,19 @@ from ...math.vec import FLAT, UP, Array
 from ...rig.sole import Sole
 
 ALONG = 8  # gaps between samples from heel to toe
-ROOM = 3  # samples before the toes and behind the heel that should be clear of a riser
+# What a riser costs at each sample beyond the toes and the heel, nearest first.
+RISER_COSTS = (1.0, 0.4, 0.15)
+ROOM = len(RISER_COSTS)
+SUPPORT_COSTS = (0.5, 1.5)  # of a gap under the heel and the toes: people let their heels overhang
+HOLE_COST = 0.2  # leg lengths of gap that a hole in the ground counts as
+MOVE_COST = 0.1  # of each unit that a footprint moves, so that on even ground it stays
+LEAST_LENGTH, LEAST_WIDTH = 0.1, 0.06  # leg lengths, so that a peg leg feels a slope too
+TRACK = 0.7  # of a foot's width, between its two lines of samples
 
 
 @dataclass(frozen=True, eq=False)
 class Footholds:
-    shift: Array  # (N, 3) over the ground
+    shift: Array  # (N, 3) how far each footprint moves over the ground
     height: Array  # (N,) under the ball of the foot
     gradient: Array  # (N, 3)
 
@@ -23,11 +30,15 @@ class Footholds:
 def find_footholds(
     ground: Ground, sole: Sole, balls: Array, ahead: Array, frames: Array, most: float, size: float
 ) -> Footholds:
-    """`balls` are where the feet stand and `ahead` the way they point; they may move by `most`."""
+    """Slide each of N footprints along its length, by at most `most`, to its best support.
+
+    `balls` are where the feet stand and `ahead` the way that they point, both (N, 3) in the world.
+    `frames`, (N,), are when they stand there, and `size` is the leg's length.
+    """
     ahead, points = vec.unit(ahead), np.concatenate([sole.foot, sole.toes])
     back, front = sole.ball[1] - sole.heel[1], sole.ball[1] - points[:, 1].min()
-    spacing = max(front - back, 0.1 * size) / ALONG
-    width = max(float(np.ptp(points[:, 0])), 0.06 * size) * 0.7
+    spacing = max(front - back, LEAST_LENGTH * size) / ALONG
+    width = max(float(np.ptp(points[:, 0])), LEAST_WIDTH * size) * TRACK
     moves = np.arange(-(side := int(most / spacing)), side + 1)
     along = back + spacing * np.arange(-side - ROOM, ALONG + side + ROOM + 1)
     left = vec.cross(UP, ahead)
@@ -52,10 +63,10 @@ def find_footholds(
     rest = windows - pitch[..., None, None] * offsets - roll[..., None, None] * [[0.5], [-0.5]]
     top = rest[..., under].max(axis=(2, 3))
     gaps = (top[..., None, None] - rest).mean(axis=2)
-    unsupported = gaps[..., under] @ np.linspace(0.5, 1.5, ALONG + 1) / (ALONG + 1)
-    unsupported += 0.2 * size * holes[..., under].mean(axis=(2, 3))
-    blocked = np.maximum(-gaps, 0.0) @ [0.15, 0.4, 1.0, *[0.0] * (ALONG + 1), 1.0, 0.4, 0.15]
-    best = np.argmin(unsupported + blocked + 0.1 * spacing * np.abs(moves), axis=1)
+    unsupported = gaps[..., under] @ np.linspace(*SUPPORT_COSTS, ALONG + 1) / (ALONG + 1)
+    unsupported += HOLE_COST * size * holes[..., under].mean(axis=(2, 3))
+    blocked = np.maximum(-gaps, 0.0) @ [*RISER_COSTS[::-1], *np.zeros(ALONG + 1), *RISER_COSTS]
+    best = np.argmin(unsupported + blocked + MOVE_COST * spacing * np.abs(moves), axis=1)
 
     prints = np.arange(len(balls))
     pitch, roll, top = (each[prints, best, None] for each in (pitch, roll, top))

@@ -1,0 +1,65 @@
+"""The report's figures for a solved motion, and a warning with frames for each that is bad."""
+
+from dataclasses import dataclass
+
+from ..analysis import quality
+from ..analysis.terrain import Ground
+from ..anim.clip import Clip
+from ..ik.foot_goals import feet_of
+from ..ik.motion import Motion
+from ..math.time_filter import TimeFilter, runs
+from ..math.vec import Array
+from ..rig.body.model import Body
+
+MOST_RANGES = 4  # of frames, in one warning
+SAME_RANGE = 0.15  # seconds either side: bad frames that are this near each other are one range
+
+
+@dataclass(frozen=True)
+class Figures:
+    """As in the api's Report."""
+
+    slide: float | None
+    ground_error: float | None
+    limb_error: float
+    warnings: list[str]
+
+
+def measure(
+    motion: Motion, ground: Ground | None, model: tuple[Body, Clip], foot_ik: bool
+) -> Figures:
+    """Measure the feet on the `ground`, or else the floor, and the limbs against the `model`'s."""
+    body, clip = motion.body, motion.clip
+    feet = list(zip(motion.soles, feet_of(motion), motion.foot_contacts, strict=True))
+    ground_move = motion.ground_velocity / motion.time_filter.fps
+    slide, gap = quality.measure_feet(body, clip, feet, ground_move, ground or motion.floor)
+    moving = [limb for limb in body.limbs.values() if limb.upper not in motion.resting]
+    limbs = quality.limb_error(*model, body, clip, moving)
+
+    warnings = []
+    mend = "Check the contacts there, or raise Let Go At and Pelvis Drop under Foot Limits."
+    if not foot_ik:
+        mend = "Switch on Foot IK."
+    if slide.bad_frames.any():
+        warnings.append(f"A foot slides on {_ranges(slide.bad_frames, clip)}. {mend}")
+    if gap.bad_frames.any():
+        where = _ranges(gap.bad_frames, clip)
+        warnings.append(f"A foot is in the ground, or planted above it, on {where}. {mend}")
+    if limbs.bad_frames.any():
+        warnings.append(
+            f"The limbs are over {quality.BAD_LIMB_ANGLE:g} degrees from the source's on "
+            f"{_ranges(limbs.bad_frames, clip)}. Check the chains, the reference pose and the pins."
+        )
+    return Figures(slide.value, gap.value, limbs.value or 0.0, warnings)
+
+
+def _ranges(mask: Array, clip: Clip) -> str:
+    """Name the frames of an (F,) mask, such as "frames 3 to 9, 40 and 52 to 60"."""
+    names = []
+    for first, after in runs(TimeFilter(clip.fps).running_max(mask, SAME_RANGE))[: MOST_RANGES + 1]:
+        frames = clip.start + first + mask[first:after].nonzero()[0]
+        names.append(f"{frames[0]} to {frames[-1]}" if len(frames) > 1 else f"{frames[0]}")
+    if len(names) > MOST_RANGES:
+        names[-1] = "later ones"
+    listed = f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+    return f"frames {listed}" if mask.sum() > 1 else f"frame {listed}"

@@ -1,0 +1,35 @@
+"""The kinds of source that a stack can start from. Each gives the same thing: a Motion."""
+
+from dataclasses import dataclass
+
+from ..anim.channels import ObjectMotion
+from ..anim.clip import Clip
+from ..anim.skeleton import Skeleton
+from ..ik.motion import Motion
+from ..retarget.solve import Retargeted, retarget
+from .own_motion import own_motion
+from .recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class StackSource:
+    """A source, ready for the steps. It stays the same while their settings are dragged."""
+
+    motion: Motion
+    retargeted: Retargeted | None = None  # for the report alone
+
+
+def source_settings(recipe: Recipe) -> tuple[object, ...]:
+    """Return all of a recipe that a source depends on, to tell when one can be used again."""
+    return recipe.retarget_options, recipe.foot_bones, recipe.feet.foot_ik
+
+
+def from_retarget(clip: Clip, rig: Skeleton, recipe: Recipe) -> StackSource:
+    """Start from another armature's `clip`, retargeted to `rig`."""
+    retargeted = retarget(clip, rig, recipe.retarget_options)
+    return StackSource(retargeted.motion, retargeted)
+
+
+def from_own_clip(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe) -> StackSource:
+    """Start from the armature's own `clip`, of which `object_motion` is keyed on the object."""
+    return StackSource(own_motion(clip, object_motion, recipe))
