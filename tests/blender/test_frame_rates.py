@@ -12,7 +12,7 @@ import scenes
 from posewright import api
 from posewright.bridge.io import file_export, file_import
 from posewright.core.formats import bvh
-from posewright.services.batch import scene_batch
+from posewright.operators import batch as batch_operators
 from support import IN_PLACE, WALK
 
 SHORT = WALK.take(np.arange(17))
@@ -136,5 +136,5 @@ def test_the_sidebars_batch_skips_a_clip_that_the_scenes_rate_makes_too_long(tar
     panel.clips, panel.folder, panel.results, panel.jobs = "FOLDER", str(tmp_path), "ACTIONS", 1
     bpy.ops.posewright.batch()
     assert bpy.data.actions.keys() == ["walk on Brute"]
-    (error,) = scene_batch.state.last.errors
+    (error,) = batch_operators.state.last.errors
     assert "to 480 frames a second, 'slow' has more than" in error
