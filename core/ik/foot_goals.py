@@ -40,7 +40,7 @@ def _foot_of(motion: Motion, sole: Sole) -> FootPose:
 
 
 def with_foot(motion: Motion, leg_index: int, foot: FootPose, pelvis_drop: Array | float) -> Motion:
-    """Replace a leg's goals by one on the foot and one on each toe, which support the body.
+    """Set the goal by which a foot supports the body, and one on each toe, in place of any.
 
     `pelvis_drop`, in world units, is added to how far the pelvis may give way for that foot.
     """
@@ -51,7 +51,7 @@ def with_foot(motion: Motion, leg_index: int, foot: FootPose, pelvis_drop: Array
     support = Support(load, sum(had, full * pelvis_drop))
     toe_rotation = quat.mul(foot.toe, sole.toe_flat)
     goals = (
-        *(goal for goal in motion.goals if goal.bone not in (bone, *toes)),
+        *(g for g in motion.goals if not (g.bone in toes or (g.bone == bone and g.support))),
         Goal(bone, full, foot.ankle, quat.mul(foot.foot, sole.flat), support=support),
         *(Goal(toe, full, rotation=toe_rotation) for toe in toes),
     )

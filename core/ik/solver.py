@@ -36,18 +36,26 @@ def solve(motion: Motion, soft_reach: float) -> Motion:
     ends = {limb.bones[-1]: limb for limb in motion.body.limbs.values()}
     if strays := {goal.bone for goal in placed} - ends.keys():
         raise NotImplementedError(f"no part of the solver places the bones {sorted(strays)}")
-    limbs = [limb for bone, limb in ends.items() if any(goal.bone == bone for goal in placed)]
+
+    def limbs_of(goals: Sequence[Goal]) -> list[Limb]:
+        return [limb for bone, limb in ends.items() if any(goal.bone == bone for goal in goals)]
 
     posed = motion.clip.rotations
-    rotations = {limb.end: posed[:, limb.end] for limb in limbs if limb.end is not None}
+    held = {limb.end: posed[:, limb.end] for limb in limbs_of(placed) if limb.end is not None}
     for goal in (goal for goal in goals if goal.rotation is not None):
-        rotations[goal.bone] = goal.blend_rotation(rotations.get(goal.bone, posed[:, goal.bone]))
+        held[goal.bone] = goal.blend_rotation(held.get(goal.bone, posed[:, goal.bone]))
 
-    motion = _with_pelvis_placed(motion, limbs, placed, rotations, soft_reach)
-    for kind, softness in (("leg", soft_reach), ("arm", ARM_SOFT_REACH)):
-        if alike := [limb for limb in limbs if limb.kind == kind]:
-            rotations |= _solve_limbs(motion, alike, placed, rotations, softness)
-    return replace(motion.reposed(rotations), goals=())
+    on_legs, on_arms = ([g for g in placed if ends[g.bone].kind == k] for k in ("leg", "arm"))
+    solved: dict[int, Array] = {}
+    # The pelvis keeps the knees as bent as it finds them, so it sees earlier goals already met.
+    for supporting, run in groupby(on_legs, lambda goal: goal.support is not None):
+        motion, together = motion.reposed(held | solved if solved else {}), list(run)
+        if supporting:
+            motion = _with_pelvis_placed(motion, limbs_of(together), together, held, soft_reach)
+        solved = _solve_limbs(motion, limbs_of(together), together, held, soft_reach)
+    if on_arms:
+        solved |= _solve_limbs(motion, limbs_of(on_arms), on_arms, held, ARM_SOFT_REACH)
+    return replace(motion.reposed(held | solved), goals=())
 
 
 def _with_pelvis_placed(
@@ -59,8 +67,6 @@ def _with_pelvis_placed(
 ) -> Motion:
     """Translate the pelvis, and so all the body, to suit the goals that support it."""
     supports = {goal.bone: goal.support for goal in goals if goal.support}
-    if not (limbs := [limb for limb in limbs if limb.bones[-1] in supports]):
-        return motion
     poses, own = LimbPoses.of(motion, limbs), [supports[limb.bones[-1]] for limb in limbs]
     offset = pelvis_offset(
         motion.time_filter,
@@ -87,11 +93,11 @@ def _solve_limbs(
     """Return the rotations, (F, 4) by bone, of both segments of limbs that are solved together."""
     poses, ends = LimbPoses.of(motion, limbs), [limb.bones[-1] for limb in limbs]
     # Goals that follow each other with the same limit are met in one solve.
-    for max_turn, run in groupby((g for g in goals if g.bone in ends), lambda g: g.max_turn):
+    for max_turn, run in groupby(goals, lambda goal: goal.max_turn):
         together = list(run)
         reach = _wanted_reach(motion, limbs, poses, together, rotations)
         if loads := {goal.bone: goal.support.load for goal in together if goal.support}:
-            load = by_limb([loads.get(bone, np.zeros(len(reach))) for bone in ends])
+            load = by_limb([loads[bone] for bone in ends])
             bend, reach = calm_knees(motion.time_filter, poses.ik, reach, load, softness)
         else:
             bend = poses.ik.bend_for(vec.norm(reach), softness)

@@ -59,7 +59,9 @@ class PawGoals:
             lift = (source_paw[:, 2] - metrics.floor - source_stance[2]) * scale
             paw = place * FLAT + np.outer(floor + stance[2] + lift, UP)
             ankle = leg.joints(motion.clip)[2] + paw - ball_path(leg, motion.clip)
-            motion = motion.with_goals(Goal(leg.bones[-1], np.full(len(clip), weight), ankle))
+            goal = Goal(leg.bones[-1], np.full(len(clip), weight), ankle)
+            # It goes along with the hips, as the rest of the pose does when a step moves those.
+            motion = motion.with_goals(goal.attached_to(body.hips, motion.clip))
         return motion
 
 
