@@ -99,7 +99,8 @@ def usual_bpy() -> str:
 def with_bpy(version: str | None) -> Path:
     version = version or usual_bpy()
     if version == "none":
-        folder = environment(WORK / "core", PYTHON_FOR[usual_bpy()], "--group", "test", "numpy")
+        needed = ("--group", "test", "numpy", "charset-normalizer")
+        folder = environment(WORK / "core", PYTHON_FOR[usual_bpy()], *needed)
         return environment(folder, None, "--no-deps", "--editable", ROOT)
     wanted: tuple[str | Path, ...] = ("--editable", ROOT, "--group", "test", f"bpy=={version}.*")
     if version == max(PYTHON_FOR):  # Dask's tests skip on the others, as once is enough

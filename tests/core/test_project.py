@@ -40,6 +40,7 @@ def imports(path):
 def test_imports_run_one_way(layer):
     allowed = {*sys.stdlib_module_names, "numpy", "__version__", *MAY_IMPORT[layer]}
     allowed |= set() if layer in ("core", "cli") else BLENDER
+    allowed |= {"charset_normalizer"} if layer == "bridge" else set()
     for path in (ROOT / layer).rglob("*.py"):
         assert set(imports(path)) <= allowed, path
 
