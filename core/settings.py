@@ -1,4 +1,4 @@
-"""Every setting of the motion stack, declared once.
+"""How settings are declared, and those of the motion stack that are not one step's alone.
 
 The sidebar's properties, the command line's flags and the manual's tables are made from these.
 """
@@ -18,6 +18,8 @@ LAST_LOD = 7
 
 @dataclass(frozen=True)
 class Spec:
+    """One setting: its default, its limits, and how the interface shows it."""
+
     default: Any
     label: str
     description: str
@@ -28,6 +30,7 @@ class Spec:
     keyable: bool = False
 
     def check(self, name: str, value: Any) -> None:
+        """Refuse a value that the setting called `name` cannot take."""
         if self.choices:
             fits = isinstance(value, str) and value in self.choices
             wanted = f"one of {listing(self.choices, most=10)}"
@@ -38,28 +41,32 @@ class Spec:
             fits = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
             # Blender stores single precision, which can land just outside a limit.
             fits = fits and self.low - 1e-6 <= value <= self.high + 1e-6
-            wanted = f"a {'whole ' * whole}number from {self.low:g} to {self.high:g}"
-            wanted += ", in radians" * (self.unit == "ANGLE")
+            wanted = f"a {'whole number' if whole else 'number'} from {self.low:g} to {self.high:g}"
+            if self.unit == "ANGLE":
+                wanted += ", in radians"
         if not fits:
             raise PosewrightError(f"'{name}' is {value!r}; it must be {wanted}.")
 
 
 def setting(default: Any, label: str, description: str, *limits: Any, **more: Any) -> Any:
+    """Declare a field of a group of settings. The arguments are those of Spec."""
     spec = Spec(default, label, description, *limits, **more)
     return field(default=default, metadata={"spec": spec})
 
 
 def influence(description: str) -> Any:
+    """Declare a step's influence, which can be keyed from 0 to 1."""
     return setting(1.0, "Influence", description, 0, 1, "FACTOR", keyable=True)
 
 
 def last_lod(default: int) -> Any:
+    """Declare the last level of detail at which a step or a chain runs."""
     description = "The highest level of detail at which this runs"
     return setting(default, "Last LOD", description, 0, LAST_LOD)
 
 
 def specs(group: Any) -> Mapping[str, Spec]:
-    """Of a group of settings, or its class."""
+    """Return each setting's Spec by its name, for a group of settings or its class."""
     return _specs(group if isinstance(group, type) else type(group))
 
 

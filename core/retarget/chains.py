@@ -27,7 +27,10 @@ class Chain:
 
 @dataclass(frozen=True)
 class BoneMap:
-    """With no chains, they are found. Offsets are XYZ Euler turns in a character bone's axes."""
+    """How two skeletons correspond. With no chains, they are found.
+
+    Offsets are XYZ Euler angles in a character bone's axes.
+    """
 
     chains: Sequence[Chain] | None = None
     offsets: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
@@ -35,10 +38,11 @@ class BoneMap:
     pins: Mapping[str, str] = field(default_factory=dict)  # a bone, and the one that it follows
 
     def parts(self, side: str) -> dict[str, tuple[str, str]]:
-        """The chains' ends on the "source" or the "target"."""
+        """Return the first and last bone of each chain, on the "source" or the "target"."""
         return {chain.name: getattr(chain, side) for chain in self.chains or ()}
 
     def check_names(self, side: str, skeleton: Skeleton) -> None:
+        """Refuse a bone name on that side of the map that `skeleton` does not have."""
         uses = {f"Chain '{name}'": ends for name, ends in self.parts(side).items()}
         own = {"Offsets": [*self.offsets], "Pins": [*self.pins, *self.pins.values()]}
         for where, bones in (uses | own if side == "target" else uses).items():
@@ -60,6 +64,7 @@ class Link:
 
 
 def default_settings(name: str) -> ChainSettings:
+    """Return the settings that a chain of this name starts with."""
     part = name.partition(".")[0].rstrip("0123456789")
     if part == "hips":
         return ChainSettings(translation="SCALED", lod=LAST_LOD)
@@ -68,6 +73,7 @@ def default_settings(name: str) -> ChainSettings:
 
 
 def automatic_chains(source: Body, target: Body) -> list[Chain]:
+    """Make a chain for each part that both bodies have."""
     pairs = {name: (_stand_in(source, name), target.parts.get(name)) for name in PARTS}
     pairs["tail"] = tail_of(source), tail_of(target)
     if not target.arms:
@@ -76,18 +82,18 @@ def automatic_chains(source: Body, target: Body) -> list[Chain]:
     elif "neck" not in source.parts and "head" in target.parts:
         pairs["head"] = pairs["head"][0], target.parts.get("neck", ()) + target.parts["head"]
     chains = []
-    for name, (theirs, ours) in pairs.items():
-        if theirs and ours:
+    for name, (source_bones, target_bones) in pairs.items():
+        if source_bones and target_bones:
             ends = [
                 (body.skeleton.names[bones[0]], body.skeleton.names[bones[-1]])
-                for body, bones in ((source, theirs), (target, ours))
+                for body, bones in ((source, source_bones), (target, target_bones))
             ]
             chains.append(Chain(name, ends[0], ends[1], default_settings(name)))
     return chains
 
 
 def _stand_in(source: Body, name: str) -> tuple[int, ...] | None:
-    """The source's part, or for a finger that it lacks, the nearest that it has."""
+    """Return the source's part, or for a finger that it lacks, the nearest that it has."""
     part, _, side = name.partition(".")
     if part not in FINGERS[1:]:
         return source.parts.get(name)
@@ -96,20 +102,21 @@ def _stand_in(source: Body, name: str) -> tuple[int, ...] | None:
 
 
 def link_chains(chains: Sequence[Chain], source: Body, target: Body) -> list[Link]:
+    """Look up the bones of each chain. Refuse two with one name, or that drive one bone."""
     links: dict[str, Link] = {}
     owners: dict[int, str] = {}
     for chain in chains:
         if chain.name in links:
             raise PosewrightError(f"Two chains are named '{chain.name}'. Rename one.")
-        theirs, ours = (
+        source_bones, target_bones = (
             run_of_bones(body.skeleton, chain.name, *ends)
             for body, ends in ((source, chain.source), (target, chain.target))
         )
-        for bone in ours:
+        for bone in target_bones:
             if owners.setdefault(bone, chain.name) != chain.name:
                 raise PosewrightError(
                     f"Chains '{owners[bone]}' and '{chain.name}' both drive "
                     f"'{target.skeleton.names[bone]}'. Shorten or remove one."
                 )
-        links[chain.name] = Link(chain.name, theirs, ours, chain.settings)
+        links[chain.name] = Link(chain.name, source_bones, target_bones, chain.settings)
     return list(links.values())

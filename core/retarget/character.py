@@ -1,4 +1,4 @@
-"""Make sense of the character: its body, reference pose, soles and floor."""
+"""Analyse the character: its body, reference pose, soles and floor."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,9 +18,13 @@ from ..rig.reference import (
 from ..rig.sole import Sole, find_soles, standing_height
 from ..settings import RetargetSettings
 
+NEAR_FLOOR = 0.1  # leg lengths: soles this near z = 0 or the origin are meant to stand on it
+
 
 @dataclass(frozen=True, eq=False)
 class Character:
+    """The target of a retarget."""
+
     rig: Skeleton  # with the armature's own hierarchy
     body: Body
     settings: RetargetSettings
@@ -32,12 +36,12 @@ class Character:
 
     @cached_property
     def shares_pose(self) -> bool:
-        """It matches its source in the T-pose of reference.py, and not as it is at rest."""
+        """Whether it matches its source in the T-pose of reference.py, and not as it is at rest."""
         return self.settings.reference == "AUTO" and bool(self.body.arms)
 
     @cached_property
     def matching(self) -> Array:
-        """Each bone's turn to the pose in which it matches its source."""
+        """Each bone's rotation from rest to the pose in which it matches its source: (B, 4)."""
         body = self.body
         return (self.reference if self.shares_pose else matching_pose(body, body.rest)).rotations
 
@@ -50,13 +54,16 @@ class Character:
         return standing_height(self.body, self.soles) if stands_at_rest(self.body) else None
 
     def floor(self, lift: Array) -> Array:
-        """Where it stands if raised by `lift`: at its origin, on z = 0, or else on its soles."""
+        """Return the height of the floor under the character, were it raised by `lift`: (N,).
+
+        That is its origin or z = 0 if its soles are near one of them, and otherwise its soles.
+        """
         if self.settings.use_floor:
             return np.full_like(lift, self.settings.floor)
         origin, skinned = self.rig.origin[2] + lift, self.rig.skin is not None
         if self._standing is None:
             return origin * skinned
-        standing, near = self._standing + lift, 0.1 * self.body.leg_length()
+        standing, near = self._standing + lift, NEAR_FLOOR * self.body.leg_length()
         # Feet below both are those of a skeleton with its hips at the origin.
         floor = np.where(standing > 0, standing, np.minimum(origin, 0.0))
         for height in (0.0, origin):  # a bare foot's sole is only a guess, so it stands on that

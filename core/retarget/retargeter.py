@@ -1,4 +1,4 @@
-"""Turn poses of one skeleton into poses of another, each on its own.
+"""Convert poses of one skeleton into poses of another, each on its own.
 
 The leading axis may be the frames of a clip, or the characters of a crowd.
 """
@@ -32,7 +32,11 @@ NO_SOLVING = 3  # from this level on, a chain that is off copies a source that m
 
 
 class Retargeter:
-    """For one level of detail. A `lean` one leaves idle bones out of its clips where it can."""
+    """The chains between two bodies, prepared for one level of detail.
+
+    The bones of chains that are off at that level are idle. A `lean` retargeter leaves those out of
+    its clips where it can.
+    """
 
     def __init__(
         self,
@@ -72,16 +76,15 @@ class Retargeter:
         self._palm_length = palm_length(whole)
         self._hands = HandGoals(source, whole, options.hands) if whole.arms else None
         self._paws = None
-        # Heights count from the ankles, as feet need not scale.
-        self._datums = None, float(np.mean([sole.depth for sole in self._soles]))
-        if not whole.arms:
+        # Heights scale from a level that both bodies have: the ankles, as feet need not scale.
+        self._source_level: float | None = None
+        self._level = float(np.mean([sole.depth for sole in self._soles]))
+        if not whole.arms:  # or an animal's hips, as two kinds stand with other bends
             soles = find_soles(source, quat.identity(len(source.skeleton)))
             floors = standing_height(source, soles), standing_height(whole, character.soles)
             self._paws = PawGoals(source, whole, floors)
-            self._datums = (
-                source.centre(source.rest)[0, 2] - floors[0],
-                whole.centre(whole.rest)[0, 2] - floors[1],
-            )
+            self._source_level = source.centre(source.rest)[0, 2] - floors[0]
+            self._level = whole.centre(whole.rest)[0, 2] - floors[1]
 
         self.posed: list[int] | None = None  # if only some of the clip's bones have values
         limbs = [limb for limb in self.body.limbs.values() if limb.name in self._ik]
@@ -95,6 +98,7 @@ class Retargeter:
             self.posed = own.with_ancestors([*_bones(self.links), *adopted, *below, *pinned])
 
     def _prepare_idle(self, links: Sequence[Link], offsets: Mapping[int, Sequence[float]]) -> None:
+        """Decide which idle bones copy the source's, and the relaxed pose of the others."""
         whole, options = self.character.body, self._options
         copied: dict[int, int] = {}
         self.idle: list[int] = []  # bones of the whole character
@@ -118,6 +122,7 @@ class Retargeter:
                 self._relaxed[row] = quat.mul(self._relaxed[row], offset)
 
     def _needed(self, wanted: set[int]) -> list[int]:
+        """Return the `wanted` bones, those that the solver and steps use, and their parents."""
         body, rig, options = self.character.body, self.character.rig, self._options
         named = options.kept_bones
         bones = {*body.roles.values(), body.chest, *map(rig.index, named), *wanted}
@@ -127,7 +132,7 @@ class Retargeter:
         return sorted(rig.with_ancestors(body.skeleton.with_ancestors(bones)))
 
     def idle_bends(self, clip: Clip) -> Array:
-        """(1 or N, idle bones, 4)."""
+        """Return each idle bone's rotation from where its parent carries it: (1 or N, idle, 4)."""
         if not self._copied:
             return self._relaxed[None]
         bends = np.array(
@@ -137,26 +142,32 @@ class Retargeter:
         return bends
 
     def scale(self, metrics: SourceMetrics) -> Array:
+        """Return the character's units for each of the source's: (1,) or (N,)."""
         given = self._options.retarget.scale
         return np.full_like(metrics.leg, given) if given else self.body.leg_length() / metrics.leg
 
     def travel(self, metrics: SourceMetrics) -> Array:
-        """Character units of travel for each of the source's."""
+        """Return the character's units of travel for each of the source's: (1,) or (N,)."""
         hips = next((link.settings for link in self.links if link.name == "hips"), None)
         mode = hips.translation if hips else "NONE"
         scale = self.scale(metrics)
         return scale if mode in ("SCALED", "STRETCH") else np.full_like(scale, mode == "ABSOLUTE")
 
     def path(self, clip: Clip, metrics: SourceMetrics, floor: Array) -> Array:
-        """Of the point between the hips. Heights count from the ankles, as feet need not scale."""
+        """Return where the point between the character's hips goes, (N, 3), over its `floor`."""
         centre, legs = self.source.centre(clip), self.body.leg_length() / metrics.leg
-        source_datum = metrics.depth if self._datums[0] is None else self._datums[0]
-        height = floor + self._datums[1] + (centre[:, 2] - metrics.floor - source_datum) * legs
+        source_level = metrics.depth if self._source_level is None else self._source_level
+        height = floor + self._level + (centre[:, 2] - metrics.floor - source_level) * legs
         along = (centre - metrics.origin) * self.travel(metrics)[:, None]
-        return (self.body.skeleton.origin + along) * FLAT + height[:, None] * UP
+        path: Array = (self.body.skeleton.origin + along) * FLAT + height[:, None] * UP
+        return path
 
     def pose(self, clip: Clip, metrics: SourceMetrics, floor: Array, bends: Array) -> Motion:
-        """With no contacts. `bends` are from idle_bends."""
+        """Pose the character as each of the N poses of `clip`, and set goals on its hands or paws.
+
+        `floor`, (1,) or (N,), is the height of the character's, and `bends` are from `idle_bends`.
+        The motion has no foot contacts, since those need a whole clip.
+        """
         body, skeleton = self.body, self.body.skeleton
         rotations = self._transfer.rotations(clip, metrics.reference)
         translations = self._transfer.translations(clip, rotations, self.scale(metrics))
@@ -206,6 +217,7 @@ class Retargeter:
         return motion
 
     def advice(self, motion: Motion, clip: Clip, metrics: SourceMetrics) -> list[str]:
+        """Return warnings about the goals that `pose` has set on `motion`."""
         return self._hands.advice(motion, clip, metrics) if self._hands else []
 
 
@@ -214,4 +226,5 @@ def _bones(links: Sequence[Link]) -> set[int]:
 
 
 def _offset(axes: Array, angles: Sequence[float]) -> Array:
+    """Return the world rotation at rest that XYZ Euler `angles` make in a bone's `axes`."""
     return quat.mul(quat.mul(axes, quat.from_euler(np.array(angles), "XYZ")), quat.inverse(axes))

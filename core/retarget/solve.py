@@ -23,23 +23,27 @@ from .options import RetargetOptions
 from .retargeter import Retargeter
 from .source import Source, analyse_source, left_of
 
+START_HEADING = 0.25  # seconds over which the way that a clip starts facing is averaged
+
 
 @dataclass(frozen=True, eq=False)
 class Retargeted:
+    """A retargeted motion, with what the report tells of it."""
+
     motion: Motion
     source: Source  # turned as the character is
     body: Body  # all of the character; the motion has only the bones that matter
-    rest_pose: str
+    rest_pose: str  # in words
     chains: Sequence[Chain]
     links: Sequence[Link]  # those that run
-    scale: float
-    advice: list[str]
+    scale: float  # character units for each of the source's
+    advice: list[str]  # warnings
 
 
 def find_character(
     source: Skeleton, rig: Skeleton, options: RetargetOptions
 ) -> tuple[Character, Body | None]:
-    """With the source's body too, if both are animals."""
+    """Find the body of `rig`. If it and the `source` are both animals, return that body too."""
     bone_map, settings = options.bone_map, options.retarget
     bone_map.check_names("source", source)
     bone_map.check_names("target", rig)
@@ -48,48 +52,51 @@ def find_character(
     given, left, body = bone_map.parts("target"), left_of(settings.target_facing), None
     with suppress(PosewrightError):
         body = find_body(rig, left=left, given=given)
-    ours = None if is_upright(body) and "leg2.L" not in given else find_animal(rig, given, left)
-    theirs = ours and find_animal(source, bone_map.parts("source"), left_of(settings.source_facing))
-    if ours and theirs:
-        if ours.limbs.keys() != theirs.limbs.keys():
+    animal = None if is_upright(body) and "leg2.L" not in given else find_animal(rig, given, left)
+    source_animal = animal and find_animal(
+        source, bone_map.parts("source"), left_of(settings.source_facing)
+    )
+    if animal and source_animal:
+        if animal.limbs.keys() != source_animal.limbs.keys():
             raise PosewrightError(
-                f"'{source.name}' has {len(theirs.legs)} legs and '{rig.name}' has "
-                f"{len(ours.legs)}. Add chains named leg.L, leg.R, leg2.L and so on to pair them."
+                f"'{source.name}' has {len(source_animal.legs)} legs and '{rig.name}' has "
+                f"{len(animal.legs)}. Add chains named leg.L, leg.R, leg2.L and so on to pair them."
             )
-        return Character(rig, ours, settings), theirs
+        return Character(rig, animal, settings), source_animal
     body = body or find_body(rig, left=left, given=given)
-    if ours and rig.skin:
-        doubt = f"it stands on {len(ours.legs)} legs, but its source on two."
+    if animal and rig.skin:
+        doubt = f"it stands on {len(animal.legs)} legs, but its source on two."
         body = replace(body, doubts=(*body.doubts, doubt))
     return Character(rig, body, settings), None
 
 
 def chains_between(source: Body, target: Body, options: RetargetOptions) -> Sequence[Chain]:
+    """Return the bone map's chains, or else find them."""
     return options.bone_map.chains or automatic_chains(source, target)
 
 
 def match_bodies(
     clip: Clip, rig: Skeleton, options: RetargetOptions
 ) -> tuple[Source, Character, Sequence[Chain]]:
+    """Analyse the source and the character, and pair their parts."""
     character, animal = find_character(clip.skeleton, rig, options)
     source = analyse_source(clip, options, animal)
     return source, character, chains_between(source.body, character.body, options)
 
 
 def retarget(clip: Clip, rig: Skeleton, options: RetargetOptions) -> Retargeted:
+    """Pose `rig` with the rotations of `clip`, and set the goals of its hands or paws."""
     source, character, chains = match_bodies(clip, rig, options)
     angle, origin = aim(source, character.body, options.retarget)
-    turn = quat.yaw(angle)
+    yaw = quat.yaw(angle)
     source = replace(
         source,
-        clip=source.clip.rotated(turn),
-        origin=quat.rotate(turn, origin),
-        ground_velocity=quat.rotate(turn, source.ground_velocity),
+        clip=source.clip.rotated(yaw),
+        origin=quat.rotate(yaw, origin),
+        ground_velocity=quat.rotate(yaw, source.ground_velocity),
     )
-    retargeter, metrics = (
-        Retargeter(source.body, character, chains, options, lean=False),
-        source.metrics,
-    )
+    retargeter = Retargeter(source.body, character, chains, options, lean=False)
+    metrics = source.metrics
     floor, bends = character.floor(np.zeros(1)), retargeter.idle_bends(source.clip)
     foot_contacts = {each.leg: each for each in source.foot_contacts}
     motion = replace(
@@ -99,20 +106,18 @@ def retarget(clip: Clip, rig: Skeleton, options: RetargetOptions) -> Retargeted:
         ground_velocity=source.ground_velocity * retargeter.travel(metrics),
     )
     rest_pose, scale = character.reference.rest_pose, float(retargeter.scale(metrics)[0])
-    found = (
-        retargeter.links,
-        scale,
-        retargeter.advice(motion, source.clip, metrics),
+    advice = retargeter.advice(motion, source.clip, metrics)
+    return Retargeted(
+        motion, source, character.body, rest_pose, chains, retargeter.links, scale, advice
     )
-    return Retargeted(motion, source, character.body, rest_pose, chains, *found)
 
 
 def aim(source: Source, body: Body, settings: RetargetSettings) -> tuple[float, vec.Array]:
-    """How far to turn the source so that it goes the character's way, and what point is home."""
+    """Return the yaw to give the source, and its point, (3,), that goes to the rig's origin."""
     if not settings.start_at_character:
         return settings.turn, source.origin
     left = quat.unrotate(bearing(body, body.rest), LEFT)
     # A cycle starts mid-stride with its hips swung, so its mean heading is the true one.
-    frames = source.time_filter.period or max(round(0.25 * source.clip.fps), 1)
+    frames = source.time_filter.period or max(round(START_HEADING * source.clip.fps), 1)
     change = np.arctan2(left[1], left[0]) - source.body.heading(source.clip)[:frames].mean()
     return settings.turn + float(change), source.body.centre(source.clip)[0]

@@ -1,4 +1,4 @@
-"""Make sense of a source clip: its body, up axis, reference pose, floor and contacts."""
+"""Analyse a source clip: its body, up axis, reference pose, floor and contacts."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,16 +18,20 @@ from ..rig.reference import Reference, find_reference, matching_pose, stands_at_
 from ..rig.sole import Sole, find_soles, standing_height
 from .options import RetargetOptions
 
+LENGTH_SAMPLES = 50  # poses over which a limb's length is averaged, as a capture's may vary
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """A source clip, upright and on its floor, with all that was found of it."""
+
     body: Body
     clip: Clip  # Z-up
-    origin: Array
-    up: str
-    turn: Array  # what the recorded clip has been turned by
+    origin: Array  # (3,) of its object
+    up: str  # the axis that was up as it was recorded
+    turn: Array  # (4,) the rotation that stood the recorded clip upright
     held: int  # leading calibration frames that were replaced
-    hover: Array | None  # how far it has been lowered on each frame
+    hover: Array | None  # (F,) how far it has been lowered on each frame
     reference: Reference
     time_filter: TimeFilter
     ground_velocity: Array
@@ -37,7 +41,7 @@ class Source:
 
     @cached_property
     def metrics(self) -> "SourceMetrics":
-        poses, arms = self.clip.sampled(50), self.body.arms
+        poses, arms = self.clip.sampled(LENGTH_SAMPLES), self.body.arms
         depth = np.mean([sole.depth for sole in self.soles])
         arm = np.mean([limb.length(poses) for limb in arms]) if arms else 1.0
         sizes = (np.array([x]) for x in (self.floor, depth, self.body.leg_length(poses), arm))
@@ -48,11 +52,11 @@ class Source:
 class SourceMetrics:
     """What was learnt from a whole clip. The leading axis has one item, or one for each pose."""
 
-    reference: Array  # (N, B, 4)
+    reference: Array  # (N, B, 4) from rest to the pose in which the two bodies match
     origin: Array  # (N, 3)
-    floor: Array
-    depth: Array  # from the ankles down to the soles
-    leg: Array
+    floor: Array  # (N,) its height
+    depth: Array  # (N,) from the ankles down to the soles
+    leg: Array  # (N,) their lengths
     arm: Array
 
     def take(self, rows: Array) -> "SourceMetrics":
@@ -60,6 +64,7 @@ class SourceMetrics:
 
 
 def left_of(facing: str) -> Array | None:
+    """Return the left, (3,), of a body that faces along the named axis, or None for "AUTO"."""
     return None if facing == "AUTO" else vec.cross(UP, vec.AXES[facing])
 
 

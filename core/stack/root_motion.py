@@ -13,38 +13,37 @@ from ..settings import RootSettings
 
 
 def place_travel(motion: Motion, settings: RootSettings, rise: Array | None = None) -> Motion:
-    """`rise` is how far the ground has lifted the body, which is part of its travel."""
+    """Put the travel where the settings say. Unless it is removed, the body stays as it was.
+
+    `rise`, (F,), is how far the ground has lifted the body, which is part of its travel.
+    """
     if settings.root_motion == "KEEP":
         return motion
     body, clip, skeleton = motion.body, motion.clip, motion.body.skeleton
     path = motion.time_filter.trend(body.centre(clip), settings.root_smoothing)
-    position = (
-        skeleton.origin
-        + (path - skeleton.origin) * FLAT
-        + (0.0 if rise is None else np.outer(rise, UP))
-    )
-    turn = quat.identity(len(clip))
+    position = skeleton.origin + (path - skeleton.origin) * FLAT
+    if rise is not None:
+        position += np.outer(rise, UP)
+    yaw = quat.identity(len(clip))
     if settings.root_turns:
         left = quat.unrotate(bearing(body, body.rest), LEFT)
         heading = motion.time_filter.trend(body.heading(clip)[:, None], settings.root_smoothing)
-        turn = quat.yaw(heading[:, 0] - np.arctan2(left[1], left[0]))
+        yaw = quat.yaw(heading[:, 0] - np.arctan2(left[1], left[0]))
     if settings.root_motion == "IN_PLACE":
-        return motion.carried(quat.inverse(turn), position, skeleton.origin)
+        return motion.carried(quat.inverse(yaw), position, skeleton.origin)
 
     placed = motion
     if motion.root_motion_bone != body.mover:  # or what carried the travel before would do so twice
         now, home = motion.object_motion, skeleton.origin
         if now is None:
-            now = ObjectMotion(
-                clip.rotations[:, motion.root_motion_bone],
-                clip.positions[:, motion.root_motion_bone],
-            )
-            home = skeleton.heads[motion.root_motion_bone]
+            bone = motion.root_motion_bone
+            now = ObjectMotion(clip.rotations[:, bone], clip.positions[:, bone])
+            home = skeleton.heads[bone]
         placed = motion.carried(quat.inverse(now.rotation), now.position, home)
     root = body.root if settings.root_motion == "ROOT" else None
     if root is None:
         placed = replace(placed, object_motion=ObjectMotion(quat.IDENTITY, skeleton.origin))
-    placed = placed.carried(turn, skeleton.origin, position, -1 if root is None else root)
+    placed = placed.carried(yaw, skeleton.origin, position, -1 if root is None else root)
     hips = [body.mover, *skeleton.below(body.mover)]
     rotations, positions = placed.clip.rotations, placed.clip.positions  # copies, so free to change
     rotations[:, hips], positions[:, hips] = clip.rotations[:, hips], clip.positions[:, hips]
