@@ -1,6 +1,6 @@
 """Vectors on the last axis, over any leading shape."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,11 +43,6 @@ def pack(*parts: Array) -> Array:
     for index, part in enumerate(parts):
         out[..., index] = part
     return out
-
-
-def stack(parts: Sequence[Array]) -> Array:
-    """Join K arrays of (F, N) as (F, K, N), with the frames adjacent in memory."""
-    return np.array([part.T for part in parts]).transpose(2, 0, 1)
 
 
 def linear(matrix: Array, v: Array) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..anim.clip import Clip
 from ..anim.skeleton import Levers, forward_kinematics
+from ..ik.limbs import by_limb
 from ..math import quat, vec
 from ..math.vec import Array
 from ..rig.body.model import Body
@@ -114,7 +115,7 @@ class Transfer:
             towards = moved[:, self._second[blended]]
             found[:, blended] = quat.slerp(found[:, blended], towards, self._shares[blended])
         if self._aimed_limbs:
-            segments = vec.stack([s for limb in self._aimed_limbs for s in limb.segments(clip)])
+            segments = by_limb([s for limb in self._aimed_limbs for s in limb.segments(clip)])
             copied = found[:, self._aimed]
             swing = quat.between(quat.rotate(copied, self._pointing), segments)
             found[:, self._aimed] = quat.mul(swing, copied)
