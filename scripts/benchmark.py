@@ -69,11 +69,11 @@ def time_retarget(source: Object, target: Object) -> tuple[float, float]:
 
 def bone_pairs(source: Object, target: Object) -> dict[str, str]:
     """For each bone that Posewright drives, a source bone of the same chain."""
-    theirs, ours = (api.inspect(rig)["chains"] for rig in (source, target))
+    source_chains, target_chains = (api.inspect(rig)["chains"] for rig in (source, target))
     return {
-        bone: theirs[name][min(index, len(theirs[name]) - 1)]
-        for name in theirs.keys() & ours.keys()
-        for index, bone in enumerate(ours[name])
+        bone: source_chains[name][min(index, len(source_chains[name]) - 1)]
+        for name in source_chains.keys() & target_chains.keys()
+        for index, bone in enumerate(target_chains[name])
     }
 
 
@@ -86,9 +86,9 @@ def time_bake(source: Object, target: Object, pairs: dict[str, str], last: int) 
         (bone if hasattr(bone, "select") else bone.bone).select = bone.name in pairs
 
     def bake() -> None:
-        for ours, theirs in pairs.items():
-            constraint = target.pose.bones[ours].constraints.new("COPY_ROTATION")
-            constraint.target, constraint.subtarget = source, theirs
+        for target_bone, source_bone in pairs.items():
+            constraint = target.pose.bones[target_bone].constraints.new("COPY_ROTATION")
+            constraint.target, constraint.subtarget = source, source_bone
         bpy.ops.nla.bake(
             frame_start=1,
             frame_end=last,
@@ -113,15 +113,15 @@ def retarget(clip_file: Path, rig_file: Path) -> None:
 
     first = seconds(lambda: api.retarget(source, target))
     api.remove_stack(target)
-    ours, _ = time_retarget(source, target)
-    rows = [("api.retarget, first call", first), (f"api.retarget, median of {RUNS}", ours)]
+    median, _ = time_retarget(source, target)
+    rows = [("api.retarget, first call", first), (f"api.retarget, median of {RUNS}", median)]
     for label, hidden in (("Copy Rotation + nla.bake", False), ("the same, meshes disabled", True)):
         for mesh in skinning.meshes_of(target):
             mesh.hide_viewport = hidden
         bakes = [time_bake(source, target, pairs, len(clip)) for _ in range(3)]
         rows.append((label, statistics.median(bakes)))
     for label, taken in rows:
-        print(f"{label:32}{taken:8.3f} s{len(clip) / taken:9.0f} frames/s{taken / ours:7.1f} x")
+        print(f"{label:32}{taken:8.3f} s{len(clip) / taken:9.0f} frames/s{taken / median:7.1f} x")
 
     print(f"\n{'frames':>8}{'s':>9}{'us/frame':>10}{'peak MB':>9}{'kB/frame':>10}")
     for times in (1, 2, 5, 10):

@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 from bpy.types import Depsgraph, FCurve, Object
 
-from ...core.follow.crowd import Posed
+from ...core.follow.crowd import CrowdChannels
 from ...core.math import affine, quat, rotation_modes
 from ...core.math.vec import Array
 from ..rig import constrained_bones, skinning
@@ -18,7 +18,7 @@ from . import actions, data_paths, sampling
 
 
 def has_motion(obj: Object) -> bool:
-    """Constraints within the rig count as motion for a bake, but move nothing by themselves."""
+    """Tell whether the rig moves by itself, which constraints within it do not make it do."""
     constraints = (each for bone in obj.pose.bones for each in bone.constraints)
     led = any(getattr(each, "target", None) not in (None, obj) for each in constraints)
     if not (led or sampling.follows_others(obj) or sampling.nla_strips(obj) or _keys_bones(obj)):
@@ -32,8 +32,8 @@ def _keys_bones(obj: Object) -> bool:
     return bool(actions.bones_keyed(curves, obj)) or any(map(sampling.moves_object, curves))
 
 
-def rest_print(obj: Object) -> str:
-    """The same for copies of one armature."""
+def rest_fingerprint(obj: Object) -> str:
+    """Fingerprint the rest pose, alike for copies of one armature."""
     bones = obj.data.bones
     found = Fingerprint(bones.keys(), [bone.parent and bone.parent.name for bone in bones])
     for name, shape in (("matrix_local", (4, 4)), ("tail_local", (3,))):
@@ -45,9 +45,9 @@ def rest_print(obj: Object) -> str:
     return str(found)
 
 
-def character_print(obj: Object) -> str:
-    """The same for copies of one character, with its meshes and the state of its controls."""
-    found = Fingerprint(rest_print(obj))
+def character_fingerprint(obj: Object) -> str:
+    """Fingerprint a character with its meshes and controls, alike for copies of it."""
+    found = Fingerprint(rest_fingerprint(obj))
     for bone in obj.pose.bones:
         found.add(bone.name, bone.rotation_mode)
         for each in bone.constraints:
@@ -57,9 +57,9 @@ def character_print(obj: Object) -> str:
     return str(Fingerprint(str(found), sorted(str(Fingerprint(each)) for each in shapes)))
 
 
-def motion_print(obj: Object) -> str:
-    """Of all that `sampling.read_clip` reads, but for the pose of bones that have no keys."""
-    found = Fingerprint(obj.session_uid, rest_print(obj), sampling.frame_range(obj))
+def motion_fingerprint(obj: Object) -> str:
+    """Fingerprint all that `sampling.read_clip` reads, but for the pose of unkeyed bones."""
+    found = Fingerprint(obj.session_uid, rest_fingerprint(obj), sampling.frame_range(obj))
     strips, slot = sampling.nla_strips(obj), actions.assigned(obj)[1]
     found.add(slot, sampling.scene_fps(), [(s.frame_start, s.scale, s.repeat) for s in strips])
     curves = _played_curves(obj)
@@ -71,8 +71,8 @@ def motion_print(obj: Object) -> str:
     return str(found)
 
 
-def playback_print(obj: Object, stands_still: bool) -> str:
-    """Fingerprint all that `motion_print` depends on, other than the curves in the actions."""
+def playback_fingerprint(obj: Object, stands_still: bool) -> str:
+    """Fingerprint all that `motion_fingerprint` depends on, but for the actions' curves."""
     scene, (action, slot) = bpy.context.scene, actions.assigned(obj)
     strips = [
         (each.action, each.frame_start, each.frame_end, each.scale, each.repeat)
@@ -82,15 +82,16 @@ def playback_print(obj: Object, stands_still: bool) -> str:
     led = sampling.follows_others(obj), bool(constrained_bones.overruled_bones(obj))
     timing = scene.frame_start, scene.frame_end, sampling.scene_fps()
     world = np.array(obj.matrix_world) if stands_still else None
-    return str(Fingerprint(rest_print(obj), (played, led, timing), world))
+    return str(Fingerprint(rest_fingerprint(obj), (played, led, timing), world))
 
 
 def evaluated_objects(graph: Depsgraph) -> set[int]:
-    """The session_uids of those that show. Blender may leave any other as it was."""
+    """Return the session_uids of the armatures that show. Blender may not evaluate any other."""
     return {each.original.session_uid for each in graph.objects if each.type == "ARMATURE"}
 
 
 def is_evaluated(obj: Object, graph: Depsgraph, shown: set[int]) -> bool:
+    """Tell whether Blender poses the object in this graph. `shown` is from `evaluated_objects`."""
     if obj.session_uid in shown:
         return True
     layer = graph.view_layer
@@ -102,9 +103,10 @@ def is_evaluated(obj: Object, graph: Depsgraph, shown: set[int]) -> bool:
 def read_poses(
     evaluated: Sequence[Object], worlds: Sequence[Array | None], bones: Array, rest: Array
 ) -> tuple[Array, Array]:
-    """Turns from the orientations `rest`, and positions, of these pose bones of each object.
+    """Read these pose bones of N objects in world space.
 
-    An object counts as being at its world matrix, if it is given one.
+    Returns rotations from the orientations `rest`, (N, bones, 4), and positions, (N, bones, 3). An
+    object counts as being at its matrix in `worlds`, unless that is None.
     """
     count = len(evaluated[0].pose.bones)
     poses = np.empty((len(evaluated), count * 16), np.float32)
@@ -116,7 +118,7 @@ def read_poses(
     return quat.mul(affine.rotation_of(matrices), quat.inverse(rest)), matrices[..., :3, 3]
 
 
-class Writer:
+class PoseWriter:
     """Poses some bones of armatures that are alike, each bone in its own rotation mode."""
 
     def __init__(self, obj: Object, names: Sequence[str]) -> None:
@@ -126,8 +128,8 @@ class Writer:
         modes = np.array([bones[name].rotation_mode for name in names])
         self._columns = {mode: np.flatnonzero(modes == mode) for mode in set(modes.tolist())}
 
-    def write(self, objects: Sequence[Object], posed: Posed) -> list[bool]:
-        """Returns whether each has changed."""
+    def write(self, objects: Sequence[Object], posed: CrowdChannels) -> list[bool]:
+        """Set the channels of each object, and return whether each has changed."""
         channels: dict[str, list[tuple[Array, Array]]] = {
             "location": [(self._rows, posed.locations)],
             "scale": [(self._rows, posed.scales * np.ones(3))],
@@ -161,10 +163,11 @@ def _encoded(rotations: Array, mode: str) -> Array:
 
 
 def keep_keyed(followers: Sequence[Object], everyone: Container[int], graph: Depsgraph) -> None:
-    """Call before posing. Blender then copies each follower afresh, and any object that shares its
-    armature, without their keys. The originals hold the viewport's keyed values, not a render's.
+    """Keep a render's keyed values on followers that are about to be posed.
 
-    `everyone` has the session_uids of all followers.
+    Posing makes Blender copy each follower afresh, and any object that shares its armature, without
+    their keys. The originals hold the viewport's keyed values, not a render's. `everyone` has the
+    session_uids of all followers.
     """
     if graph.mode == "VIEWPORT":
         return
@@ -177,9 +180,9 @@ def keep_keyed(followers: Sequence[Object], everyone: Container[int], graph: Dep
                 values[path] = value if isinstance(value, int | float | str) else tuple(value)
         for path, value in values.items():
             _assign(obj, path, value)
-    shared = {obj.data for obj in followers}
+    armatures = {obj.data for obj in followers}
     for obj in bpy.data.objects:
-        if obj.data in shared and obj.animation_data and obj.session_uid not in everyone:
+        if obj.data in armatures and obj.animation_data and obj.session_uid not in everyone:
             obj.update_tag(refresh={"TIME"})
 
 

@@ -16,6 +16,8 @@ from .actions import Track
 
 @dataclass(frozen=True, eq=False)
 class OwnAction:
+    """An armature's own motion, with the curves that it came from."""
+
     obj: Object
     clip: Clip
     world: Array  # on the first frame
@@ -24,34 +26,38 @@ class OwnAction:
 
     @property
     def cyclic(self) -> bool:
-        """It is set to repeat."""
+        """Tell whether the action is set to repeat."""
         curves = (curve for each in self.keyed.values() for curve in each)
         return any(m.type == "CYCLES" and not m.mute for curve in curves for m in curve.modifiers)
 
     def keys(self, motion: Motion) -> keying.Keys:
+        """Make the keys of a result, for the bones that the steps or the action move."""
         skeleton, frames = self.clip.skeleton, self.clip.start + motion.source_frames
         keyer = keying.Keyer(self.obj, self.world, skeleton, motion.clip, motion.object_motion)
         moved = set(skeleton.with_ancestors([motion.body.mover]))
         moved |= set(map(skeleton.index, adopted_bones(skeleton, motion)))
         moved |= motion.helper_bones.keys()
         channels = filter(None, map(data_paths.bone_channel, self.keyed))
-        turning = {bone for bone, channel in channels if channel.startswith("rotation_")}
+        rotating = {bone for bone, channel in channels if channel.startswith("rotation_")}
         found, posed = list(keyer.object_tracks), []
         for bone, name in enumerate(skeleton.names):
-            animated = name in turning or bone in moved or not self.keyed
+            animated = name in rotating or bone in moved or not self.keyed
             if bone in motion.driven or (animated and bone not in skeleton.constrained):
                 located = bone in moved or not self.keyed
                 scale = self._inherited_scale(bone, frames) if bone in moved else 1.0
-                found += keyer.bone_tracks(name, scale)[not located :]
+                location, rotation = keyer.bone_tracks(name, scale)
+                found += [location, rotation] if located else [rotation]
                 posed.append(name)
         return keying.Keys(self.completed(found, motion), posed)
 
     def completed(self, tracks: list[Track], motion: Motion) -> list[Track]:
-        """With whatever the steps leave alone, from the source's curves in step with the result."""
+        """Add whatever the steps leave alone, from the source's curves in step with the result."""
         found, frames = list(tracks), self.clip.start + motion.source_frames
         written = {track.data_path for track in found}
         for path in self.keyed.keys() - written:
-            for curve in self.keyed[path] * (not path.startswith(actions.SETTINGS_PATH)):
+            if path.startswith(actions.SETTINGS_PATH):
+                continue
+            for curve in self.keyed[path]:
                 group = curve.group.name if curve.group else "Other"
                 values = actions.sample(curve, frames)[:, None]
                 found.append(Track(group, path, values, curve.array_index))
@@ -66,6 +72,7 @@ class OwnAction:
 
 
 def read_own(obj: Object, action: Action | None, progress: sampling.Progress) -> OwnAction:
+    """Read the armature's `action`, or with None what its NLA plays."""
     clip, worlds = sampling.read_motion(obj, action, progress, own=True)
     object_motion = None
     if sampling.is_moving(worlds):

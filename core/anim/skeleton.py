@@ -146,14 +146,14 @@ def forward_kinematics(
     rotations: Mapping[int, Array],
     translations: Mapping[int, Array] | None = None,
     bones: Iterable[int] | None = None,
-    bends: Mapping[int, Array] | None = None,
+    local_rotations: Mapping[int, Array] | None = None,
 ) -> tuple[Array, Array]:
     """Pose a skeleton from the world rotations of some of its bones, each (frames, 4) from rest.
 
-    A bone with no rotation follows its parent, and then rotates by its entry in `bends` if it has
-    one. A translation, (frames, 3) in world space, moves a bone from where its parent carries it.
-    Returns rotations, (frames, B, 4), and positions, (frames, B, 3). If `bones` are given, only
-    those and their ancestors are posed, and the others are zero.
+    A bone with no rotation follows its parent, and then rotates by its entry in `local_rotations`
+    if it has one. A translation, (frames, 3) in world space, moves a bone from where its parent
+    carries it. Returns rotations, (frames, B, 4), and positions, (frames, B, 3). If `bones` are
+    given, only those and their ancestors are posed, and the others are zero.
     """
     order = skeleton.order if bones is None else skeleton.with_ancestors(bones)
     all_rotations = vec.empty(frames, len(skeleton), 4)
@@ -164,8 +164,8 @@ def forward_kinematics(
     for bone in order:
         if (rotation := rotations.get(bone)) is None:
             rotation = by_bone[parents[bone]] if parents[bone] >= 0 else quat.IDENTITY
-            if bends and bone in bends:
-                rotation = quat.mul(rotation, bends[bone])
+            if local_rotations and bone in local_rotations:
+                rotation = quat.mul(rotation, local_rotations[bone])
         by_bone[bone] = rotation
 
     # Every offset from a parent is rotated in one call, which leaves only sums for the loop.

@@ -16,13 +16,19 @@ from ..retarget.solve import aim
 from ..retarget.source import SourceMetrics
 from ..stack.recipe import Recipe
 from ..steps.scene import HandPin
-from .pairing import Holds, Pairing
+from .pairing import Pairing, PalmTargets
 from .source import FollowSource
+
+STEEP = 0.9  # the sine of an axis's slope; a steeper one does not show which way an object faces
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
-    """An object's world matrix is `matrix @ rest`, where `matrix` turns, scales and moves it."""
+class Placement:
+    """An object's world matrix, split as `matrix @ rest`.
+
+    `matrix` is a yaw, a uniform scale and a translation, in which the members of a crowd may
+    differ. `rest` is what they must have in common.
+    """
 
     yaw: float
     size: float
@@ -30,11 +36,11 @@ class Place:
     rest: Array
 
 
-def place_of(world: Array, recipe: Recipe) -> Place:
-    """What a setting names in world terms stays in the rest."""
+def placement_of(world: Array, recipe: Recipe) -> Placement:
+    """Split a (4, 4) world matrix. What a setting gives in world terms stays in the `rest`."""
     settings, chains = recipe.retarget, recipe.bone_map.chains or ()
-    level = world[:3, int(abs(vec.unit(world[:3, 0])[2]) > 0.9)]
-    yaw = float(np.arctan2(level[1], level[0])) * (settings.target_facing == "AUTO")
+    axis = world[:3, 1] if abs(vec.unit(world[:3, 0])[2]) > STEEP else world[:3, 0]
+    yaw = float(np.arctan2(axis[1], axis[0])) if settings.target_facing == "AUTO" else 0.0
     size = abs(affine.scale_of(world))
     if (
         settings.scale
@@ -45,96 +51,116 @@ def place_of(world: Array, recipe: Recipe) -> Place:
     matrix, rest = np.eye(4), np.eye(4)
     matrix[:3, :3], matrix[:3, 3] = quat.to_matrix(quat.yaw(yaw)) * size, world[:3, 3]
     rest[:3, :3] = np.linalg.solve(matrix[:3, :3], world[:3, :3])
-    return Place(yaw, size, matrix, rest)
+    return Placement(yaw, size, matrix, rest)
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
-    lead: FollowSource
-    spin: Array  # of the source's poses
+class CrowdMember:
+    """What one follower adds to its crowd's Pairing, in the space where it stands at the origin."""
+
+    source: FollowSource
+    alignment: Array  # (4,) the rotation of the source's poses into the member's own space
     metrics: SourceMetrics
     floor: float
     hand_pins: Sequence[HandPin]
-    place: Place
+    placement: Placement
 
     def signature(self) -> object:
         """Return a key that is equal for members whose channels are the same on every frame."""
         if self.hand_pins:
             return self
-        arrays = self.spin, *vars(self.metrics).values()
-        return self.lead, self.floor, *(each.tobytes() for each in arrays)
+        arrays = self.alignment, *vars(self.metrics).values()
+        return self.source, self.floor, *(each.tobytes() for each in arrays)
 
 
-def member_of(
-    pairing: Pairing, lead: FollowSource, place: Place, hand_pins: Sequence[HandPin]
-) -> Member:
-    source, character = lead.source, pairing.character
-    settings, lift = character.settings, place.matrix[2, 3] / place.size
-    angle, origin = aim(source, character.body, settings)
-    turn = quat.yaw(angle - place.yaw * (not settings.start_at_character))
-    reference = quat.mul(source.metrics.reference, _rebase(lead, pairing))
-    metrics = replace(source.metrics, reference=reference, origin=quat.rotate(turn, origin)[None])
-    floor = settings.floor / place.size if settings.use_floor else character.floor(np.array(lift))
-    back = np.linalg.inv(place.matrix)
+def crowd_member(
+    pairing: Pairing, source: FollowSource, placement: Placement, hand_pins: Sequence[HandPin]
+) -> CrowdMember:
+    """Take a follower's source, floor and pins from the world to the follower's own space."""
+    analysed, character = source.analysed, pairing.character
+    settings, lift = character.settings, placement.matrix[2, 3] / placement.size
+    angle, origin = aim(analysed, character.body, settings)
+    rotation = quat.yaw(angle if settings.start_at_character else angle - placement.yaw)
+    reference = quat.mul(analysed.metrics.reference, _rest_correction(source, pairing))
+    metrics = replace(
+        analysed.metrics, reference=reference, origin=quat.rotate(rotation, origin)[None]
+    )
+    floor = (
+        settings.floor / placement.size if settings.use_floor else character.floor(np.array(lift))
+    )
+    back = np.linalg.inv(placement.matrix)
     hand_pins = [
         replace(hand_pin, points=affine.transform(back, hand_pin.points)) for hand_pin in hand_pins
     ]
-    spin = quat.mul(turn, source.turn)
-    return Member(lead, spin, metrics, float(floor - lift), hand_pins, place)
+    alignment = quat.mul(rotation, analysed.turn)
+    return CrowdMember(source, alignment, metrics, float(floor - lift), hand_pins, placement)
 
 
-def _rebase(lead: FollowSource, pairing: Pairing) -> Array:
-    """Turns are from rest, and two copies of a skeleton may rest facing different ways."""
-    ours, shared = (body.skeleton.orientations[0] for body in (lead.source.body, pairing.source))
-    return quat.mul(ours, quat.inverse(shared))
+def _rest_correction(source: FollowSource, pairing: Pairing) -> Array:
+    """Return the rotation, (4,), from the rest pose of the pairing's source to this source's.
+
+    Rotations count from rest, and two copies of a skeleton may rest facing different ways.
+    """
+    own, paired = (body.skeleton.orientations[0] for body in (source.analysed.body, pairing.source))
+    return quat.mul(own, quat.inverse(paired))
 
 
 @dataclass(frozen=True, eq=False)
-class Posed:
+class CrowdChannels:
+    """The values for the channels of `Pairing.bones`, for each of N members."""
+
     locations: Array  # (N, bones, 3)
     rotations: Array  # (N, bones, 4)
     scales: Array  # (N, bones, 1)
-    seconds: Array  # each member's share of the solve
+    seconds: Array  # (N,) each member's share of the time taken
 
 
 class CrowdSolver:
-    def __init__(self, pairing: Pairing, members: Sequence[Member]) -> None:
+    """Solves N members in one array. `sources` are those that they follow, each listed once."""
+
+    def __init__(self, pairing: Pairing, members: Sequence[CrowdMember]) -> None:
         self.pairing, self.members = pairing, members
-        self.leads = list(dict.fromkeys(each.lead for each in members))
-        rows = {lead: row for row, lead in enumerate(self.leads)}
-        self._rows = np.array([rows[each.lead] for each in members])
+        self.sources = list(dict.fromkeys(each.source for each in members))
+        rows = {source: row for row, source in enumerate(self.sources)}
+        self._source_rows = np.array([rows[each.source] for each in members])
         self._everyone = np.arange(len(members))
         self._pinned = [row for row, each in enumerate(members) if each.hand_pins]
-        self._rebases = [_rebase(lead, pairing) for lead in self.leads]
-        self._spins = np.array([each.spin for each in members])[:, None]
+        self._rest_corrections = [_rest_correction(source, pairing) for source in self.sources]
+        self._alignments = np.array([each.alignment for each in members])[:, None]
         self._floors = np.array([each.floor for each in members])
-        self._to_armature = np.linalg.inv(np.array([each.place.rest for each in members]))
+        self._to_armature = np.linalg.inv(np.array([each.placement.rest for each in members]))
         columns = zip(*(vars(each.metrics).values() for each in members), strict=True)
         self._metrics = SourceMetrics(*(np.asfortranarray(np.concatenate(c)) for c in columns))
 
-    def sources(self, live: Clip, known: Mapping[int, tuple[Array, Array]], frame: float) -> Clip:
-        """For each member, from the `live` pose of each lead, or else one that is `known`."""
-        for row, lead in enumerate(self.leads):
-            shown = known.get(row)
-            first = lead.stand_in(frame, shown[1] if shown else live.positions[row])
-            if first is not None:
-                shown = lead.at(first)
-            if shown:
-                live.rotations[row] = quat.mul(shown[0], self._rebases[row])
-                live.positions[row] = shown[1]
-        hover = np.array([lead.hover(frame) for lead in self.leads])[self._rows]
-        return _aligned(live.take(self._rows), self._spins, hover)
+    def source_poses(
+        self, live: Clip, known: Mapping[int, tuple[Array, Array]], frame: float
+    ) -> Clip:
+        """Return each member's source pose, in the member's own space.
 
-    def recorded_sources(self, rows: Array, frames: Array) -> Clip:
-        """Return what `sources` would for these members on these whole frames, both (N,)."""
+        `live` has a world pose for each of `sources`, and is overwritten. `known` holds rotations
+        and positions to use in place of some of its rows.
+        """
+        for row, source in enumerate(self.sources):
+            shown = known.get(row)
+            first = source.stand_in(frame, shown[1] if shown else live.positions[row])
+            if first is not None:
+                shown = source.at(first)
+            if shown:
+                live.rotations[row] = quat.mul(shown[0], self._rest_corrections[row])
+                live.positions[row] = shown[1]
+        hover = np.array([source.hover(frame) for source in self.sources])[self._source_rows]
+        return _aligned(live.take(self._source_rows), self._alignments, hover)
+
+    def recorded_poses(self, rows: Array, frames: Array) -> Clip:
+        """Return what `source_poses` would for these members on these whole frames, both (N,)."""
         skeleton, hover = self.pairing.source.skeleton, np.zeros(len(rows))
         rotations, positions = (vec.empty(len(rows), len(skeleton), width) for width in (4, 3))
-        for number, lead in enumerate(self.leads):
-            own = np.flatnonzero(self._rows[rows] == number)
-            shown = lead.shown_on(frames[own])
-            rotations[own] = quat.mul(shown.rotations, self._rebases[number])
-            positions[own], hover[own] = shown.positions, lead.hover(frames[own])
-        return _aligned(Clip(skeleton, rotations, positions, 1.0), self._spins[rows], hover)
+        for number, source in enumerate(self.sources):
+            own = np.flatnonzero(self._source_rows[rows] == number)
+            shown = source.shown_on(frames[own])
+            rotations[own] = quat.mul(shown.rotations, self._rest_corrections[number])
+            positions[own], hover[own] = shown.positions, source.hover(frames[own])
+        return _aligned(Clip(skeleton, rotations, positions, 1.0), self._alignments[rows], hover)
 
     def paths(self, clip: Clip, rows: Array | None = None) -> Array:
         """Return the point between each member's hips, (N, 3), whatever its level."""
@@ -146,7 +172,9 @@ class CrowdSolver:
         found: Array = np.einsum("nij,nj->ni", matrices[:, :3, :3], paths) + matrices[:, :3, 3]
         return found
 
-    def solve(self, clip: Clip, levels: Array, frame: float) -> Posed:
+    def solve(self, clip: Clip, levels: Array, frame: float) -> CrowdChannels:
+        """Solve every member for its pose in `clip`, at its level of detail in `levels`, (N,)."""
+
         def at_level(level: int, rows: Array) -> tuple[Array, ...]:
             own = clip if rows is self._everyone else clip.take(rows)
             return self.solve_level(level, own, rows, np.full(len(rows), frame))
@@ -155,23 +183,25 @@ class CrowdSolver:
 
     def solve_level(self, level: int, clip: Clip, rows: Array, frames: Array) -> tuple[Array, ...]:
         """Return `Pairing.solve` for poses of the members in `rows` on `frames`, both (N,)."""
-        return self.pairing.solve(level, clip, *self._measures(rows), self._holds(rows, frames))
+        return self.pairing.solve(
+            level, clip, *self._measures(rows), self._palm_targets(rows, frames)
+        )
 
     def blend_levels(
         self, levels: Array, at_level: Callable[[int, Array], tuple[Array, ...]]
-    ) -> Posed:
+    ) -> CrowdChannels:
         """Give each member its level, asking `at_level` for the rows that need each whole one."""
-        alike, count = self.pairing.alike, len(levels)
-        low, high = alike[np.floor(levels).astype(int)], alike[np.ceil(levels).astype(int)]
+        solved_as, count = self.pairing.solved_as, len(levels)
+        low, high = solved_as[np.floor(levels).astype(int)], solved_as[np.ceil(levels).astype(int)]
         if len(needed := {*low.tolist(), *high.tolist()}) == 1:
             began = perf_counter()
             locations, rotations, scales = at_level(needed.pop(), self._everyone)
             seconds = np.full(count, (perf_counter() - began) / count)
-            return Posed(locations, rotations, scales, seconds)
+            return CrowdChannels(locations, rotations, scales, seconds)
 
         shape, share = (count, len(self.pairing.bones)), np.where(low == high, 0.0, levels % 1)
         locations, rotations, scales = (np.zeros((*shape, width)) for width in (3, 4, 1))
-        total = Posed(locations, rotations, scales, np.zeros(count))
+        total = CrowdChannels(locations, rotations, scales, np.zeros(count))
         for level in sorted(needed):
             began, rows = perf_counter(), np.flatnonzero((low == level) | (high == level))
             locations, rotations, scales = at_level(level, rows)
@@ -184,14 +214,16 @@ class CrowdSolver:
         return replace(total, rotations=quat.normalize(total.rotations))
 
     def in_world(self, clip: Clip, rows: Array, frame: float) -> list[Clip]:
-        """A pose for each of these members, in full detail, for others to follow."""
-        holds = self._holds(rows, np.full(len(rows), frame))
-        posed, found = self.pairing.whole(clip.take(rows), *self._measures(rows), holds), []
+        """Solve these members in full detail, as world poses for others to follow."""
+        targets = self._palm_targets(rows, np.full(len(rows), frame))
+        posed, found = self.pairing.full_poses(clip.take(rows), *self._measures(rows), targets), []
         for at, row in enumerate(rows.tolist()):
-            place = self.members[row].place
-            turn = quat.yaw(place.yaw)
-            rotations = quat.mul(quat.mul(turn, posed.rotations[at, None]), quat.inverse(turn))
-            positions = affine.transform(place.matrix, posed.positions[at, None])
+            placement = self.members[row].placement
+            rotation = quat.yaw(placement.yaw)
+            rotations = quat.mul(
+                quat.mul(rotation, posed.rotations[at, None]), quat.inverse(rotation)
+            )
+            positions = affine.transform(placement.matrix, posed.positions[at, None])
             found.append(replace(posed, rotations=rotations, positions=positions))
         return found
 
@@ -203,8 +235,8 @@ class CrowdSolver:
             return self.members[rows[0]].metrics, self._floors[rows[:1]]
         return self._metrics.take(rows), self._floors[rows]
 
-    def _holds(self, rows: Array, frames: Array) -> Holds:
-        """Each member's first grip on a side makes one hold, its second the next, and so on."""
+    def _palm_targets(self, rows: Array, frames: Array) -> PalmTargets:
+        """Gather the members' pins, so that one target holds everyone's first pin of a side."""
         found: dict[tuple[int, str], tuple[Array, Array]] = {}
         for row in self._pinned:
             if not len(own := np.flatnonzero(rows == row)):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..anim.clip import Clip
 from ..math.vec import Array
-from .crowd import CrowdSolver, Posed
+from .crowd import CrowdChannels, CrowdSolver
 
 # A run is solved within one frame of playback. These keep that frame to about two live solves.
 MOST_FRAMES = 64
@@ -54,7 +54,7 @@ class LookAhead:
         (paths,) = self._on(frame, None, solve)
         return paths.take(self._group_of, axis=0)
 
-    def solve(self, levels: Array, frame: int) -> Posed:
+    def solve(self, levels: Array, frame: int) -> CrowdChannels:
         """Return what `CrowdSolver.solve` would on this frame."""
 
         def at_level(level: int, rows: Array) -> tuple[Array, ...]:
@@ -78,7 +78,7 @@ class LookAhead:
             frames = np.repeat(number * self._length + np.arange(self._length), count)
             run = [
                 np.ascontiguousarray(each).reshape(self._length, count, *each.shape[1:])
-                for each in solve(self._solver.recorded_sources(rows, frames), rows, frames)
+                for each in solve(self._solver.recorded_poses(rows, frames), rows, frames)
             ]
             room = MOST_BYTES - sum(each.nbytes for each in run)
             while self._runs and self.bytes_held > room:

@@ -1,4 +1,4 @@
-"""From poses of one skeleton to the channels of another, at any level of detail."""
+"""Take poses of one skeleton to the channels of another, at any level of detail."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,11 +24,11 @@ from ..settings import LAST_LOD, FootSettings
 from ..stack.recipe import Recipe
 from ..steps.pins import PalmTarget, with_palm_goals
 
-Holds: TypeAlias = Sequence[PalmTarget]
+PalmTargets: TypeAlias = Sequence[PalmTarget]
 
 
 @dataclass(frozen=True, eq=False)
-class Rig:
+class ChannelLayout:
     """How an armature takes its channels."""
 
     skeleton: Skeleton
@@ -38,7 +38,10 @@ class Rig:
 
 
 class Pairing:
-    """`bones` are those that it gives values for, at every level."""
+    """A source skeleton, a character and their settings, prepared for solving single poses.
+
+    `bones` names those that it gives channels for, which are the same at every level.
+    """
 
     def __init__(
         self,
@@ -46,54 +49,74 @@ class Pairing:
         character: Character,
         chains: Sequence[Chain],
         recipe: Recipe,
-        rig: Rig,
+        layout: ChannelLayout,
     ) -> None:
-        self.source, self.character, self.chains, self._rig = source.body, character, chains, rig
+        self.source, self.character, self.chains, self._layout = (
+            source.body,
+            character,
+            chains,
+            layout,
+        )
         self._recipe = recipe
         self.full = self._retargeter(0, lean=False)
         pose, floor = source.clip.take(np.zeros(1, int)), np.zeros(1)
-        trial = _posed(self.full, pose, source.metrics, floor, self.full.idle_bends(pose), ())
+        trial = _posed(self.full, pose, source.metrics, floor, self.full.idle_rotations(pose), ())
         idle = [character.rig.names[bone] for bone in self._retargeter(LAST_LOD, lean=True).idle]
         self.bones = list(dict.fromkeys([*keyed_bones(character.rig, trial), *idle]))
         self.switches: Sequence[Switch] = ()
-        if rig.controls:
-            self._selection = rig.controls.select(self.bones)
-            self.bones = [rig.skeleton.names[bone] for bone in self._selection.controls]
+        if layout.controls:
+            self._selection = layout.controls.select(self.bones)
+            self.bones = [layout.skeleton.names[bone] for bone in self._selection.controls]
             self.switches = self._selection.switches
         # Levels at which the same chains run are solved together.
         changes = {0, NO_SOLVING, *(chain.settings.lod + 1 for chain in chains)}
-        self.alike = np.maximum.accumulate([n * (n in changes) for n in range(LAST_LOD + 1)])
-        self._levels: dict[int, tuple[Retargeter, _Channels | None]] = {}
+        self.solved_as = np.maximum.accumulate(
+            [level if level in changes else 0 for level in range(LAST_LOD + 1)]
+        )
+        self._levels: dict[int, tuple[Retargeter, _ChannelConverter | None]] = {}
 
     def solve(
-        self, level: int, clip: Clip, metrics: SourceMetrics, floor: Array, holds: Holds = ()
+        self,
+        level: int,
+        clip: Clip,
+        metrics: SourceMetrics,
+        floor: Array,
+        palm_targets: PalmTargets = (),
     ) -> tuple[Array, Array, Array]:
-        """Locations (N, bones, 3), rotations (N, bones, 4) and scales (N, bones, 1)."""
+        """Retarget N source poses, and convert them to channels.
+
+        Returns locations, (N, bones, 3), rotations, (N, bones, 4), and uniform scales, (N, bones,
+        1), in each bone's own space. `metrics` and `floor` have one item, or one for each pose.
+        """
         if level not in self._levels:
             self._levels[level] = self._prepare(level)
         retargeter, channels = self._levels[level]
-        bends = retargeter.idle_bends(clip)
-        posed = _posed(retargeter, clip, metrics, floor, bends, holds).clip
+        idle_rotations = retargeter.idle_rotations(clip)
+        posed = _posed(retargeter, clip, metrics, floor, idle_rotations, palm_targets).clip
         scales = np.ones((len(clip), len(self.bones), 1))
         if channels:
-            return *channels.of(posed, bends), scales
-        assert self._rig.controls
-        values = self._rig.controls.values(posed, self._selection)
+            return *channels.convert(posed, idle_rotations), scales
+        assert self._layout.controls
+        values = self._layout.controls.values(posed, self._selection)
         for name, scale in values.scales.items():
             scales[:, self.bones.index(name), 0] = scale
         return values.locations, values.rotations, scales
 
-    def whole(self, clip: Clip, metrics: SourceMetrics, floor: Array, holds: Holds) -> Clip:
-        """The poses themselves, in full detail."""
-        return _posed(self.full, clip, metrics, floor, self.full.idle_bends(clip), holds).clip
+    def full_poses(
+        self, clip: Clip, metrics: SourceMetrics, floor: Array, palm_targets: PalmTargets
+    ) -> Clip:
+        """Retarget N source poses in full detail, and return the character's poses."""
+        return _posed(
+            self.full, clip, metrics, floor, self.full.idle_rotations(clip), palm_targets
+        ).clip
 
     def _retargeter(self, level: int, lean: bool) -> Retargeter:
         options = replace(self._recipe.retarget_options, lod=level)
         return Retargeter(self.source, self.character, self.chains, options, lean)
 
-    def _prepare(self, level: int) -> tuple[Retargeter, "_Channels | None"]:
-        rig, own = self._rig, self.character.body.skeleton
-        if rig.controls:
+    def _prepare(self, level: int) -> tuple[Retargeter, "_ChannelConverter | None"]:
+        layout, own = self._layout, self.character.body.skeleton
+        if layout.controls:
             return self._retargeter(level, lean=False), None
         retargeter = self._retargeter(level, lean=True)
         left_out = (
@@ -101,9 +124,11 @@ class Pairing:
             for bone in retargeter.idle
             if own.names[bone] not in retargeter.body.skeleton.names
         )
-        if rig.hinged or any(own.parents[bone] != rig.skeleton.parents[bone] for bone in left_out):
+        if layout.hinged or any(
+            own.parents[bone] != layout.skeleton.parents[bone] for bone in left_out
+        ):
             retargeter = self._retargeter(level, lean=False)
-        return retargeter, _Channels(retargeter, rig, self.bones)
+        return retargeter, _ChannelConverter(retargeter, layout, self.bones)
 
 
 def _posed(
@@ -111,34 +136,33 @@ def _posed(
     clip: Clip,
     metrics: SourceMetrics,
     floor: Array,
-    bends: Array,
-    holds: Holds,
+    idle_rotations: Array,
+    palm_targets: PalmTargets,
 ) -> Motion:
-    motion = with_palm_goals(retargeter.pose(clip, metrics, floor, bends), holds)
+    """Run the part of the motion stack that needs no other frame."""
+    motion = with_palm_goals(retargeter.pose(clip, metrics, floor, idle_rotations), palm_targets)
     return place_helper_bones(share_twist(solve(motion, FootSettings.soft_reach)))
 
 
-class _Channels:
-    """As `channels.to_local`, for all bones at once. Idle bones need no pose, only their bends."""
+class _ChannelConverter:
+    """Does as `channels.to_local`, for all bones at once. Idle bones need no world pose."""
 
-    def __init__(self, retargeter: Retargeter, rig: Rig, names: Sequence[str]) -> None:
-        whole, own = rig.skeleton, retargeter.body.skeleton
-        kept = np.array([whole.index(name) for name in own.names])
-        real, column = (
-            whole.subset(kept.tolist()),
-            {whole.index(name): n for n, name in enumerate(names)},
-        )
-        parents = np.array(real.parents)
-        adopted = {b for b in range(len(own)) if own.parents[b] != real.parents[b]}
-        hinged = {bone for bone in range(len(own)) if kept[bone] in rig.hinged}
+    def __init__(self, retargeter: Retargeter, layout: ChannelLayout, names: Sequence[str]) -> None:
+        armature, own = layout.skeleton, retargeter.body.skeleton
+        kept = np.array([armature.index(name) for name in own.names])
+        kept_armature = armature.subset(kept.tolist())
+        column = {armature.index(name): number for number, name in enumerate(names)}
+        parents = np.array(kept_armature.parents)
+        adopted = {b for b in range(len(own)) if own.parents[b] != kept_armature.parents[b]}
+        hinged = {bone for bone in range(len(own)) if kept[bone] in layout.hinged}
         idle = [b for b in retargeter.idle if b not in kept[list(adopted | hinged)]]
         posed = range(len(own)) if retargeter.posed is None else retargeter.posed
         self._count = len(names)
 
-        self._turned = turned = [b for b in posed if kept[b] in column and kept[b] not in idle]
-        self._turned_from = np.where(np.isin(turned, list(hinged)), -1, parents[turned])
-        self._turned_axes = real.axes[turned].swapaxes(1, 2)
-        self._turned_columns = [column[bone] for bone in kept[turned]]
+        self._rotated = rotated = [b for b in posed if kept[b] in column and kept[b] not in idle]
+        self._rotated_from = np.where(np.isin(rotated, list(hinged)), -1, parents[rotated])
+        self._rotated_axes = kept_armature.axes[rotated].swapaxes(1, 2)
+        self._rotated_columns = [column[bone] for bone in kept[rotated]]
 
         sliding = (link.target for link in retargeter.links if link.settings.translation != "NONE")
         free = {
@@ -147,23 +171,27 @@ class _Channels:
             *retargeter.pins,
             *(b for each in sliding for b in each),
         }
-        self._moved = moved = [bone for bone in turned if bone in free]
+        self._moved = moved = [bone for bone in rotated if bone in free]
         self._moved_from = parents[moved]
-        self._rest = real.heads[moved] - np.vstack([real.heads, real.origin])[parents[moved]]
-        self._origin, self._moved_axes = real.origin, rig.location_axes[kept[moved]]
+        self._rest = (
+            kept_armature.heads[moved]
+            - np.vstack([kept_armature.heads, kept_armature.origin])[parents[moved]]
+        )
+        self._origin, self._moved_axes = kept_armature.origin, layout.location_axes[kept[moved]]
         self._moved_columns = [column[bone] for bone in kept[moved]]
 
         self._idle_rows = [retargeter.idle.index(bone) for bone in idle]
-        self._idle_axes = whole.axes[idle].swapaxes(1, 2)
+        self._idle_axes = armature.axes[idle].swapaxes(1, 2)
         self._idle_columns = [column[bone] for bone in idle]
 
-    def of(self, clip: Clip, bends: Array) -> tuple[Array, Array]:
+    def convert(self, clip: Clip, idle_rotations: Array) -> tuple[Array, Array]:
+        """Return locations, (N, bones, 3), and rotations, (N, bones, 4), in each bone's space."""
         rotations = quat.identity(len(clip), self._count)
-        above = _of_parents(clip.rotations, self._turned_from, quat.IDENTITY)
-        own = quat.mul(quat.inverse(above), clip.rotations[:, self._turned])
-        rotations[:, self._turned_columns] = quat.with_axes(own, self._turned_axes)
+        above = _of_parents(clip.rotations, self._rotated_from, quat.IDENTITY)
+        own = quat.mul(quat.inverse(above), clip.rotations[:, self._rotated])
+        rotations[:, self._rotated_columns] = quat.with_axes(own, self._rotated_axes)
         if self._idle_rows:
-            idle = quat.with_axes(bends[:, self._idle_rows], self._idle_axes)
+            idle = quat.with_axes(idle_rotations[:, self._idle_rows], self._idle_axes)
             rotations[:, self._idle_columns] = idle
 
         above = _of_parents(clip.rotations, self._moved_from, quat.IDENTITY)
@@ -175,6 +203,7 @@ class _Channels:
 
 
 def _of_parents(values: Array, parents: Array, of_object: Array) -> Array:
+    """Pick each parent's column of (N, B, K) values, or `of_object` for a parent of -1."""
     found = values[:, parents]
     found[:, parents < 0] = of_object
     return found

@@ -15,40 +15,45 @@ SAME_ROTATION = 5e-5  # radians
 SAME_POSITION = 2e-5  # leg lengths
 SINGLE_PRECISION = 1e-6  # of a coordinate, after a chain of bones
 
+UNTOUCHED = 1e-3  # leg lengths; a calibration pose that is further off has been posed by hand
+
 
 @dataclass(frozen=True, eq=False)
 class FollowSource:
+    """A source's motion as it was read, and what the retargeter learnt from it."""
+
     recorded: Clip  # its rest pose, if it has no motion
-    source: Source
+    analysed: Source
 
     def at(self, frame: float) -> tuple[Array, Array]:
-        """Turns and positions as recorded, staying at either end."""
+        """Return the recorded world rotations, (B, 4), and positions, (B, 3), holding each end."""
         clip = self.recorded
         at = min(max(frame - clip.start, 0), len(clip) - 1)
         a, b, part = int(at), int(np.ceil(at)), at % 1
         positions = clip.positions[a] + part * (clip.positions[b] - clip.positions[a])
-        return quat.slerp(clip.rotations[a], clip.rotations[b], part) if part else clip.rotations[
-            a
-        ], positions
+        rotations = clip.rotations[a]
+        if part:
+            rotations = quat.slerp(rotations, clip.rotations[b], part)
+        return rotations, positions
 
     def stand_in(self, frame: float, positions: Array) -> float | None:
-        """The frame to show in place of a calibration pose, unless that has been posed by hand."""
-        first = self.recorded.start + self.source.held
-        if not self.source.held or frame >= first:
+        """Return the frame to show in place of a calibration pose that was not posed by hand."""
+        first = self.recorded.start + self.analysed.held
+        if not self.analysed.held or frame >= first:
             return None
-        size = 1e-3 * self.source.body.leg_length()
+        size = UNTOUCHED * self.analysed.body.leg_length()
         untouched = vec.norm(positions - self.at(frame)[1]).max() < size
         return first if untouched or frame % 1 else None
 
     def shown_on(self, frames: Array) -> Clip:
         """Return the poses to follow on these whole frames, if the source plays as recorded."""
         clip = self.recorded
-        return clip.take(np.clip(frames - clip.start, self.source.held, len(clip) - 1))
+        return clip.take(np.clip(frames - clip.start, self.analysed.held, len(clip) - 1))
 
     def is_as_recorded(self, frame: int, rotations: Array, positions: Array) -> bool:
         """Tell whether a pose, (B, 4) and (B, 3) in world space, is the one recorded there."""
         recorded_rotations, recorded_positions = self.at(frame)
-        allowed = SAME_POSITION * self.source.body.leg_length()
+        allowed = SAME_POSITION * self.analysed.body.leg_length()
         allowed += SINGLE_PRECISION * np.abs(recorded_positions).max()
         return bool(
             np.abs(positions - recorded_positions).max() < allowed
@@ -57,13 +62,13 @@ class FollowSource:
 
     def hover(self, frames: Array | float) -> Array:
         """Return how far the source is lowered to the floor on these frames."""
-        if (gap := self.source.hover) is None:
+        if (gap := self.analysed.hover) is None:
             return np.zeros_like(frames, float)
         return np.asarray(np.interp(frames - self.recorded.start, np.arange(len(gap)), gap))
 
 
 def whole_clip(clip: Clip, skeleton: Skeleton) -> Clip:
-    """With all the bones of `skeleton`. Those that `clip` lacks follow their parents."""
+    """Extend a clip to all the bones of `skeleton`. Those that it lacks follow their parents."""
     count = len(clip)
     rotations, positions = vec.empty(count, len(skeleton), 4), vec.empty(count, len(skeleton), 3)
     whole = replace(clip, skeleton=skeleton, rotations=rotations, positions=positions)

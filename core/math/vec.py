@@ -165,6 +165,7 @@ def eased_below(x: Array, limit: Array, zone: Array) -> Array:
 
 
 def soft_limit(x: Array, limit: Array | float) -> Array:
-    """`x` up to half of `limit`, then easing towards `limit`. For x >= 0."""
+    """Keep x >= 0 up to half of `limit`, and from there ease it towards `limit`."""
     half = np.maximum(limit / 2, TINY)
-    return np.minimum(x, half) + half * np.tanh(np.maximum(x - half, 0.0) / half)
+    eased: Array = np.minimum(x, half) + half * np.tanh(np.maximum(x - half, 0.0) / half)
+    return eased

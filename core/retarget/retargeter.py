@@ -22,7 +22,7 @@ from ..rig.sole import find_soles, standing_height
 from .chains import Chain, Link, link_chains
 from .character import Character
 from .hands import HandGoals
-from .idle import Copier, relaxed_bends, same_bones
+from .idle import RotationCopier, relaxed_rotations, same_bones
 from .options import RetargetOptions
 from .paws import PawGoals
 from .source import SourceMetrics
@@ -112,10 +112,10 @@ class Retargeter:
                     copied |= zip(bones, found or (), strict=False)
         self.idle = list(dict.fromkeys(self.idle))
         self._copied = [self.idle.index(bone) for bone in copied]
-        self._copier = Copier(self.source, list(copied.values()), whole, list(copied))
+        self._copier = RotationCopier(self.source, list(copied.values()), whole, list(copied))
         self._relaxed = quat.identity(0)
         if self.idle:
-            self._relaxed = relaxed_bends(self.character, options.hands.arm_spacing)[self.idle]
+            self._relaxed = relaxed_rotations(self.character, options.hands.arm_spacing)[self.idle]
         for row, bone in enumerate(self.idle):
             if bone in offsets:
                 offset = _offset(whole.skeleton.orientations[bone], offsets[bone])
@@ -131,15 +131,15 @@ class Retargeter:
         bones |= {toe for leg in body.legs for toe in toes_of(body, leg)}
         return sorted(rig.with_ancestors(body.skeleton.with_ancestors(bones)))
 
-    def idle_bends(self, clip: Clip) -> Array:
+    def idle_rotations(self, clip: Clip) -> Array:
         """Return each idle bone's rotation from where its parent carries it: (1 or N, idle, 4)."""
         if not self._copied:
             return self._relaxed[None]
-        bends = np.array(
+        rotations = np.array(
             np.broadcast_to(self._relaxed, (len(clip), *self._relaxed.shape)), order="F"
         )
-        bends[:, self._copied] = self._copier.bends(clip)
-        return bends
+        rotations[:, self._copied] = self._copier.rotations(clip)
+        return rotations
 
     def scale(self, metrics: SourceMetrics) -> Array:
         """Return the character's units for each of the source's: (1,) or (N,)."""
@@ -162,10 +162,10 @@ class Retargeter:
         path: Array = (self.body.skeleton.origin + along) * FLAT + height[:, None] * UP
         return path
 
-    def pose(self, clip: Clip, metrics: SourceMetrics, floor: Array, bends: Array) -> Motion:
+    def pose(self, clip: Clip, metrics: SourceMetrics, floor: Array, idle: Array) -> Motion:
         """Pose the character as each of the N poses of `clip`, and set goals on its hands or paws.
 
-        `floor`, (1,) or (N,), is the height of the character's, and `bends` are from `idle_bends`.
+        `floor`, (1,) or (N,), is the character's floor height, and `idle` is from `idle_rotations`.
         The motion has no foot contacts, since those need a whole clip.
         """
         body, skeleton = self.body, self.body.skeleton
@@ -174,12 +174,12 @@ class Retargeter:
         translations = {
             bone: shift for bone, shift in translations.items() if bone not in skeleton.connected
         }
-        idle = {bone: bends[:, row] for bone, row in self._idle_rows.items()}
+        resting = {bone: idle[:, row] for bone, row in self._idle_rows.items()}
         if (travel := self.travel(metrics)).any():
             legs = [leg.upper for leg in body.legs]
             unplaced = Clip(
                 skeleton,
-                *forward_kinematics(skeleton, len(clip), rotations, translations, legs, idle),
+                *forward_kinematics(skeleton, len(clip), rotations, translations, legs, resting),
                 1,
             )
             weight = next(link.settings.weight for link in self.links if link.name == "hips")
@@ -187,7 +187,9 @@ class Retargeter:
                 self.path(clip, metrics, floor) - body.centre(unplaced)
             ) * weight
 
-        arrays = forward_kinematics(skeleton, len(clip), rotations, translations, self.posed, idle)
+        arrays = forward_kinematics(
+            skeleton, len(clip), rotations, translations, self.posed, resting
+        )
         posed = Clip(skeleton, *arrays, clip.fps, clip.start)
         for bone in (bone for bone in skeleton.order if bone in self._offsets):
             offset = _offset(skeleton.orientations[bone], self._offsets[bone])
@@ -206,7 +208,7 @@ class Retargeter:
             driven=frozenset({*rotations, *translations, *self._offsets}),
             root_motion_bone=body.mover,
             source_frames=np.arange(len(posed), dtype=float),
-            resting=frozenset(idle),
+            resting=frozenset(resting),
             helper_bones=self.pins,
             twist_posed=not body.arms,
         )

@@ -97,10 +97,10 @@ def retarget(clip: Clip, rig: Skeleton, options: RetargetOptions) -> Retargeted:
     )
     retargeter = Retargeter(source.body, character, chains, options, lean=False)
     metrics = source.metrics
-    floor, bends = character.floor(np.zeros(1)), retargeter.idle_bends(source.clip)
+    floor, idle = character.floor(np.zeros(1)), retargeter.idle_rotations(source.clip)
     foot_contacts = {each.leg: each for each in source.foot_contacts}
     motion = replace(
-        retargeter.pose(source.clip, metrics, floor, bends),
+        retargeter.pose(source.clip, metrics, floor, idle),
         time_filter=source.time_filter,
         foot_contacts=[foot_contacts[leg.name] for leg in character.body.legs],
         ground_velocity=source.ground_velocity * retargeter.travel(metrics),

@@ -21,9 +21,11 @@ from .prepare import Follower, Recording
 
 
 @dataclass(frozen=True)
-class Played:
+class FrameStatus:
+    """How one follower was last played."""
+
     level: float
-    seconds: float  # its share of the batch's reading, solving and writing
+    seconds: float  # its share of the group's reading, solving and writing
 
 
 class FrameContext:
@@ -55,89 +57,96 @@ class FrameContext:
         rotations, positions = live.read_poses(
             [rig.evaluated_get(self.graph)],
             [recording.world],
-            follower.shared.source_bones,
+            follower.setup.source_bones,
             recording.whole.orientations[recording.shown],
         )
-        return follower.member.lead.is_as_recorded(int(self.frame), rotations[0], positions[0])
+        return follower.member.source.is_as_recorded(int(self.frame), rotations[0], positions[0])
 
 
 class FollowerGroup:
-    """One batch, with the session_uids of its objects."""
+    """Followers that are solved together, by the session_uids of their objects."""
 
-    def __init__(self, followers: Mapping[int, Follower], sources: Container[int]) -> None:
+    def __init__(self, followers: Mapping[int, Follower], followed: Container[int]) -> None:
         first = next(iter(followers.values()))
-        self.uids, self._shared = list(followers), first.shared
-        self._followed = np.flatnonzero([uid in sources for uid in followers])
-        self.batch = CrowdSolver(first.shared.pairing, [each.member for each in followers.values()])
-        self.look_ahead = LookAhead(self.batch)
-        by_lead = {each.member.lead: each for each in followers.values()}
-        self._leading = [by_lead[lead] for lead in self.batch.leads]
+        self.uids, self._setup = list(followers), first.setup
+        self._followed = np.flatnonzero([uid in followed for uid in followers])
+        self.solver = CrowdSolver(first.setup.pairing, [each.member for each in followers.values()])
+        self.look_ahead = LookAhead(self.solver)
+        by_source = {each.member.source: each for each in followers.values()}
+        self._one_per_source = [by_source[source] for source in self.solver.sources]
 
     def fits(self, objects: Mapping[int, Object]) -> bool:
-        """Nothing has been deleted or given other bones since it was prepared."""
-        counts = dict.fromkeys(self.uids, self._shared.writer.count)
-        counts |= {each.source: self._shared.source_count for each in self._leading}
+        """Tell whether every object is still there, with the bones that it was prepared with."""
+        counts = dict.fromkeys(self.uids, self._setup.writer.count)
+        counts |= {each.source: self._setup.source_count for each in self._one_per_source}
         return all(
             uid in objects and len(objects[uid].pose.bones) == n for uid, n in counts.items()
         )
 
-    def sources(self, stage: FrameContext) -> Clip:
-        shared, rigs, known = self._shared, [], {}
-        for row, each in enumerate(self._leading):
-            rig = stage.objects[each.source]
-            seen = live.is_evaluated(rig, stage.graph, stage.shown)
-            rigs.append(rig.evaluated_get(stage.graph) if seen else rig)
-            if solved := stage.solved.get(each.source):
+    def _source_poses(self, context: FrameContext) -> Clip:
+        """Read each follower's source as it is on this frame."""
+        setup, rigs, known = self._setup, [], {}
+        for row, each in enumerate(self._one_per_source):
+            rig = context.objects[each.source]
+            seen = live.is_evaluated(rig, context.graph, context.shown)
+            rigs.append(rig.evaluated_get(context.graph) if seen else rig)
+            if solved := context.solved.get(each.source):
                 pose = whole_clip(solved, each.recording.clip.skeleton)
                 known[row] = pose.rotations[0], pose.positions[0]
             elif each.recording.moves and not seen:
-                known[row] = each.member.lead.at(stage.frame)
-        worlds = [each.recording.world for each in self._leading]
-        poses = live.read_poses(rigs, worlds, shared.source_bones, shared.source_rest)
-        clip = Clip(shared.pairing.source.skeleton, *poses, 1.0)
-        return self.batch.sources(clip, known, stage.frame)
+                known[row] = each.member.source.at(context.frame)
+        worlds = [each.recording.world for each in self._one_per_source]
+        poses = live.read_poses(rigs, worlds, setup.source_bones, setup.source_rest)
+        clip = Clip(setup.pairing.source.skeleton, *poses, 1.0)
+        return self.solver.source_poses(clip, known, context.frame)
 
-    def play(self, stage: FrameContext, new_frame: bool) -> dict[int, Played]:
-        began, graph, frame = perf_counter(), stage.graph, stage.frame
-        rigs = [stage.objects[uid] for uid in self.uids]
+    def play(self, context: FrameContext, new_frame: bool) -> dict[int, FrameStatus]:
+        """Pose the followers, after a change of frame or else after an edit."""
+        began, graph, frame = perf_counter(), context.graph, context.frame
+        rigs = [context.objects[uid] for uid in self.uids]
         evaluated = [rig.evaluated_get(graph) for rig in rigs]
         clip = None
         if len(self._followed):
-            clip = self.sources(stage)
-            poses = self.batch.in_world(clip, self._followed, frame)
-            stage.solved.update(zip((self.uids[row] for row in self._followed), poses, strict=True))
+            clip = self._source_poses(context)
+            poses = self.solver.in_world(clip, self._followed, frame)
+            context.solved.update(
+                zip((self.uids[row] for row in self._followed), poses, strict=True)
+            )
         # An edit may be one of many in a drag, each of which would throw a run of frames away.
-        if new_frame and self._can_look_ahead(stage):
+        if new_frame and self._can_look_ahead(context):
             levels = self._levels(evaluated, partial(self.look_ahead.paths, int(frame)), graph)
             posed = self.look_ahead.solve(levels, int(frame))
         else:
-            clip = clip or self.sources(stage)
-            levels = self._levels(evaluated, partial(self.batch.paths, clip), graph)
-            posed = self.batch.solve(clip, levels, frame)
-        live.keep_keyed(rigs, stage.followers, graph)
-        changed = self._shared.writer.write(rigs, posed)
+            clip = clip or self._source_poses(context)
+            levels = self._levels(evaluated, partial(self.solver.paths, clip), graph)
+            posed = self.solver.solve(clip, levels, frame)
+        live.keep_keyed(rigs, context.followers, graph)
+        changed = self._setup.writer.write(rigs, posed)
         for rig, differs in zip(rigs, changed, strict=True):
             # On a new frame its own keys have had their say, which the original may not show.
             if differs or (new_frame and rig.animation_data):
                 rig.update_tag(refresh={"OBJECT"})
         seconds = posed.seconds + (perf_counter() - began - posed.seconds.sum()) / len(rigs)
-        return dict(zip(self.uids, map(Played, levels.tolist(), seconds.tolist()), strict=True))
+        return dict(
+            zip(self.uids, map(FrameStatus, levels.tolist(), seconds.tolist()), strict=True)
+        )
 
-    def _can_look_ahead(self, stage: FrameContext) -> bool:
-        if not (stage.frame.is_integer() and self.look_ahead.is_worthwhile):
+    def _can_look_ahead(self, context: FrameContext) -> bool:
+        if not (context.frame.is_integer() and self.look_ahead.is_worthwhile):
             return False
-        return all(map(stage.plays_as_recorded, self._leading))
+        return all(map(context.plays_as_recorded, self._one_per_source))
 
     def _levels(
         self, evaluated: Sequence[Object], paths: Callable[[], Array], graph: Depsgraph
     ) -> Array:
+        """Choose each follower's level of detail, (N,). `paths` is called only if needed."""
         stored = (each.posewright_follow for each in evaluated)  # type: ignore[attr-defined]
         rows = [(each.by_distance, each.level, each.lod_distance, each.lod_band) for each in stored]
         by_distance, levels, first, band = np.array(rows).T
         found = np.zeros(len(rows))
         if by_distance.any() and (camera := graph.scene_eval.camera):
             worlds = np.array([each.matrix_world for each in evaluated])
-            centres = self.batch.centres(paths(), worlds)
+            centres = self.solver.centres(paths(), worlds)
             eye = np.array(camera.matrix_world.translation)
             found = levels_at(vec.norm(centres - eye), np.maximum(first, vec.TINY), band)
         # A level that is not a number counts as 0.
@@ -145,19 +154,20 @@ class FollowerGroup:
 
 
 def groups_of(followers: Mapping[int, Follower]) -> list[FollowerGroup]:
-    """Leaders before those that follow them."""
+    """Sort followers into groups, with each source before those that follow it."""
     groups: dict[object, dict[int, Follower]] = {}
     for uid, each in sorted(followers.items(), key=lambda item: item[1].depth):
-        groups.setdefault((each.depth, each.shared), {})[uid] = each
-    sources = {each.source for each in followers.values()}
-    return [FollowerGroup(group, sources) for group in groups.values()]
+        groups.setdefault((each.depth, each.setup), {})[uid] = each
+    followed = {each.source for each in followers.values()}
+    return [FollowerGroup(group, followed) for group in groups.values()]
 
 
 def play(
-    groups: Sequence[FollowerGroup], stage: FrameContext, new_frame: bool
-) -> dict[int, Played]:
-    found: dict[int, Played] = {}
+    groups: Sequence[FollowerGroup], context: FrameContext, new_frame: bool
+) -> dict[int, FrameStatus]:
+    """Pose every group that still fits its objects."""
+    found: dict[int, FrameStatus] = {}
     for group in groups:
-        if group.fits(stage.objects):
-            found |= group.play(stage, new_frame)
+        if group.fits(context.objects):
+            found |= group.play(context, new_frame)
     return found

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 import bpy
@@ -15,20 +16,19 @@ from ...properties.follow import is_following
 from ...properties.stack import stack_of
 from ...properties.stack_json import read_previous_pose
 from ..stack import result_action
-from .evaluate import FollowerGroup, FrameContext, Played, groups_of, play
-from .prepare import Follower, Preparer, stamp_of
+from .evaluate import FollowerGroup, FrameContext, FrameStatus, groups_of, play
+from .prepare import Follower, Preparer, source_stamp
 
 
 @dataclass
 class _State:
-    """By session_uid, which lasts through undo and renaming."""
+    """The open file's followers, by session_uid, which lasts through undo and renaming."""
 
     followers: dict[int, Follower] = field(default_factory=dict)
     errors: dict[int, str] = field(default_factory=dict)
-    played: dict[int, Played] = field(default_factory=dict)
-    groups: dict[frozenset[int], list[FollowerGroup]] = field(
-        default_factory=dict
-    )  # for each scene's
+    played: dict[int, FrameStatus] = field(default_factory=dict)
+    # By the followers that a scene has.
+    groups: dict[frozenset[int], list[FollowerGroup]] = field(default_factory=dict)
     armatures: set[int] | None = None  # those in the file when it was last looked through
     stamps: dict[int, object] = field(default_factory=dict)  # of the sources then
     # Sources whose keys were read since the last frame change, which can hide an edit of them.
@@ -40,20 +40,21 @@ _state = _State()
 
 
 def error_of(obj: Object) -> str:
+    """Return why the object cannot follow, or an empty string."""
     return _state.errors.get(obj.session_uid, "")
 
 
-def last_played(obj: Object) -> Played | None:
+def last_played(obj: Object) -> FrameStatus | None:
     return _state.played.get(obj.session_uid)
 
 
-def preparer() -> Preparer:
+def new_preparer() -> Preparer:
     return Preparer(list(_state.followers.values()), _state.checked)
 
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """Reading a source may step a scene, which would call the handlers again."""
+    """Hold the handlers off. Reading a source may step a scene, which would call them again."""
     before, _state.busy = _state.busy, True
     try:
         yield
@@ -69,36 +70,42 @@ def refresh(edited: set[int] | None = None) -> None:
     following = {
         uid: rig for uid, rig in rigs.items() if is_following(rig) and rig.users_collection
     }
-    before, making = _state.followers, preparer()
+    before, preparer = _state.followers, new_preparer()
     followers, errors = {}, {}
     with paused():
         if following and edited is None:  # after loading or undo, no object knows where it is
             bpy.context.view_layer.update()
         for uid, rig in following.items():
-            old = before.get(uid)
+            previous = before.get(uid)
             try:
-                kept = (
-                    old and edited is not None and making.holds(old, rigs.get(old.source), edited)
-                )
-                followers[uid] = old if old and kept else _prepared(rig, making, old)
+                if (
+                    previous
+                    and edited is not None
+                    and preparer.is_unaffected(previous, rigs.get(previous.source), edited)
+                ):
+                    followers[uid] = previous
+                else:
+                    followers[uid] = _prepared(rig, preparer, previous)
             except PosewrightError as error:
                 errors[uid] = str(error)
-    _state.checked |= making.sources_read
+    _state.checked |= preparer.sources_read
     if followers != before:
         _state.groups = {}
     _state.followers, _state.errors, _state.armatures = followers, errors, set(rigs)
-    _state.stamps = {uid: stamp_of(rigs[uid]) for uid in {f.source for f in followers.values()}}
+    _state.stamps = {uid: source_stamp(rigs[uid]) for uid in {f.source for f in followers.values()}}
     _listen(bool(following))
 
 
-def _prepared(rig: Object, making: Preparer, old: Follower | None) -> Follower:
+def _prepared(rig: Object, preparer: Preparer, previous: Follower | None) -> Follower:
+    """Prepare a follower, and if that changes anything, have its stack take over its bones."""
     stack = stack_of(rig)
     if not rig.library:
         result_action.follow_renames(rig, stack)
-    new = making.stored(rig)
-    if old and (old.key, old.inputs, old.source_inputs) == (new.key, new.inputs, new.source_inputs):
-        return old
-    pairing = new.shared.pairing
+    new = preparer.stored(rig)
+    identity = attrgetter("key", "inputs", "source_inputs")
+    if previous and identity(previous) == identity(new):
+        return previous
+    pairing = new.setup.pairing
     if not rig.library:
         if read_previous_pose(stack).bones.keys() != set(pairing.bones):
             result_action.take_over(rig, stack, set(pairing.bones), False, pairing.switches)
@@ -117,8 +124,8 @@ def _play(scene: Scene, graph: Depsgraph, new_frame: bool) -> None:
     if not (here := frozenset(there & _state.followers.keys())):
         return
     if here not in _state.groups:
-        ours = {uid: each for uid, each in _state.followers.items() if uid in here}
-        _state.groups[here] = groups_of(ours)
+        in_scene = {uid: each for uid, each in _state.followers.items() if uid in here}
+        _state.groups[here] = groups_of(in_scene)
     with paused():
         _state.played |= play(
             _state.groups[here], FrameContext(graph, _armatures(), here), new_frame
@@ -130,11 +137,11 @@ def _updated(graph: Depsgraph) -> set[int]:
 
 
 def _catch_up(graph: Depsgraph) -> None:
-    """With edits that a script has made since the last frame, which no other handler sees."""
+    """Notice the edits that a script has made since the last frame, which no other handler sees."""
     rigs = _armatures()
     if rigs.keys() != _state.armatures:
         refresh(_updated(graph))
-    elif new := {uid for uid, was in _state.stamps.items() if stamp_of(rigs[uid]) != was}:
+    elif new := {uid for uid, was in _state.stamps.items() if source_stamp(rigs[uid]) != was}:
         refresh(new)
 
 
@@ -152,7 +159,7 @@ def _on_frame(scene: Scene, graph: Depsgraph) -> None:
 def _on_edit(scene: Scene, graph: Depsgraph) -> None:
     if _state.busy:
         return
-    # A window waits until a drag is over: see watching.py.
+    # A window waits until a drag is over: see stack/auto_update.py.
     if graph.mode == "VIEWPORT" and (bpy.app.background or _state.armatures is None):
         refresh(_updated(graph))
     _play(scene, graph, new_frame=False)

@@ -61,7 +61,7 @@ def start_following(
     """
     warnings: list[str] = []
     stacks = [editable_stack(target) for target in targets]
-    preparer = handlers.preparer()
+    preparer = handlers.new_preparer()
     with handlers.paused():
         bpy.context.view_layer.update()
         for target, stack in zip(targets, stacks, strict=True):

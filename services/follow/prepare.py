@@ -1,4 +1,4 @@
-"""All that is worked out for a follower before it plays. Nothing here keeps Blender's data."""
+"""Work out all that a follower needs before it plays. Nothing here keeps Blender's data."""
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,8 +17,8 @@ from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
 from ...core.controls import rigify
 from ...core.errors import PosewrightError
-from ...core.follow.crowd import Member, Place, member_of, place_of
-from ...core.follow.pairing import Pairing, Rig
+from ...core.follow.crowd import CrowdMember, Placement, crowd_member, placement_of
+from ...core.follow.pairing import ChannelLayout, Pairing
 from ...core.follow.source import FollowSource, whole_clip
 from ...core.math import affine, vec
 from ...core.math.vec import Array
@@ -35,30 +35,30 @@ from ...properties.follow import follow_of, is_following
 from ...properties.stack import stack_of
 from ..stack.scene_inputs import SceneRefs
 
-_KEPT = 16  # besides those that followers use
+_KEPT = 16  # of each kind of prepared data, besides those that followers use
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
     """A source's motion, or with none its rest pose."""
 
-    key: str
+    key: str  # these three are fingerprints: see bridge/anim/follow.py
     rest: str
-    playback: str  # see bridge.anim.follow.playback_print
+    playback: str
     whole: Skeleton
     clip: Clip
     shown: list[int]  # for each bone of the clip, one of the whole rig
     world: Array | None  # where the object stands, unless it moves
     moves: bool
-    leads: dict[str, FollowSource] = field(default_factory=dict)
+    analyses: dict[str, FollowSource] = field(default_factory=dict)  # by their settings
 
 
 @dataclass(frozen=True, eq=False)
-class Shared:
-    """What the followers of one batch have in common."""
+class GroupSetup:
+    """What the followers that are solved together have in common."""
 
     pairing: Pairing
-    writer: live.Writer
+    writer: live.PoseWriter
     source_bones: Array  # rows of the source's pose
     source_rest: Array
     source_count: int
@@ -66,29 +66,31 @@ class Shared:
 
 @dataclass(frozen=True, eq=False)
 class Follower:
+    """One prepared follower. `key` fingerprints all that it was prepared from."""
+
     key: str
     source: int  # session_uids
     inputs: frozenset[int]  # its own
     source_inputs: frozenset[int]
     depth: int  # how many followers it is behind
     recording: Recording
-    shared: Shared
-    member: Member
+    setup: GroupSetup
+    member: CrowdMember
 
 
 _recordings: Cache[Recording] = Cache(_KEPT)
-_characters: Cache[tuple[Character, Rig]] = Cache(_KEPT)
-_shared: Cache[Shared] = Cache(_KEPT)
+_characters: Cache[tuple[Character, ChannelLayout]] = Cache(_KEPT)
+_setups: Cache[GroupSetup] = Cache(_KEPT)
 
 
-def leaders(target: Object, source: Object | None) -> Iterator[Object]:
-    """The source, the one that it follows, and so on."""
+def source_chain(target: Object, source: Object | None) -> Iterator[Object]:
+    """Yield the source, the one that it follows, and so on. A loop or a gap is an error."""
     seen = [target]
     while True:
         if source is None or not source.users_collection:
             # Blender keeps a deleted object for the Source field, which goes on showing it.
             why = f": '{source.name}' was deleted" if source else ""
-            stop = ", or stop following" * is_following(seen[-1])
+            stop = ", or stop following" if is_following(seen[-1]) else ""
             raise PosewrightError(
                 f"The source of '{seen[-1].name}' is gone{why}. Pick another{stop}."
             )
@@ -105,7 +107,7 @@ def leaders(target: Object, source: Object | None) -> Iterator[Object]:
 
 
 def live_recipe(recipe: Recipe) -> Recipe:
-    """Without all that needs to see other frames."""
+    """Drop from a recipe all that needs to see other frames."""
     return Recipe(
         recipe.retarget,
         hands=recipe.hands,
@@ -114,21 +116,21 @@ def live_recipe(recipe: Recipe) -> Recipe:
     ).without(*STEPS)
 
 
-def stamp_of(source: Object) -> tuple[float, ...]:
-    """Cheap enough for every frame. Deleting the source lowers its count of users."""
+def source_stamp(source: Object) -> tuple[float, ...]:
+    """Sum up a source cheaply enough for every frame. Deleting it lowers its count of users."""
     action = actions.assigned(source)[0]
     return source.users, *((action.session_uid, *action.frame_range[:]) if action else ())
 
 
 def inputs_of(objects: Sequence[Object]) -> frozenset[int]:
-    """The session_uids of these, their data and the actions that they play."""
+    """Return the session_uids of these objects, their data and the actions that they play."""
     found = [each for obj in objects for each in (obj, obj.data, actions.assigned(obj)[0])]
     found += [strip.action for obj in objects for strip in sampling.nla_strips(obj)]
     return frozenset(each.session_uid for each in found if each)
 
 
 class Preparer:
-    """For one pass over the followers, in which each source is looked at once."""
+    """Prepares followers in one pass, in which each source is read at most once."""
 
     def __init__(self, known: list[Follower], checked: Container[int] = ()) -> None:
         """The keys of the `checked` sources are as recorded, unless an action has been edited."""
@@ -144,58 +146,63 @@ class Preparer:
     def follower(
         self, target: Object, source: Object | None, recipe: Recipe, scene_refs: SceneRefs
     ) -> Follower:
-        line = list(leaders(target, source))
+        """Prepare `target` to follow `source`, sharing what it can with other followers."""
+        chain = list(source_chain(target, source))
         armature.require_armature(target, "character")
-        source, recipe = line[0], live_recipe(recipe)
-        recording, place = self.recording(source), place_of(np.array(target.matrix_world), recipe)
-        size = affine.scale_of(place.rest) or 1.0
-        stance = (place.rest[:3, :3] / size).round(5) + 0.0, f"{size:.6g}"
+        source, recipe = chain[0], live_recipe(recipe)
+        recording = self.recording(source)
+        placement = placement_of(np.array(target.matrix_world), recipe)
+        size = affine.scale_of(placement.rest) or 1.0
+        stance = (placement.rest[:3, :3] / size).round(5) + 0.0, f"{size:.6g}"
         extent = vec.norm(recording.whole.tails - recording.whole.heads).sum()
-        theirs = recording.rest, f"{extent:.5g}"
-        pair = Fingerprint(live.character_print(target), *stance, theirs, repr(recipe))
-        character, rig = _characters.get(pair, lambda: _character(target, place, recording, recipe))
+        source_shape = recording.rest, f"{extent:.5g}"
+        pair = Fingerprint(live.character_fingerprint(target), *stance, source_shape, repr(recipe))
+        character, rig = _characters.get(
+            pair, lambda: _character(target, placement, recording, recipe)
+        )
         parts, animal = recipe.bone_map.parts("source"), not character.body.arms
-        if (analysis := repr((recipe.retarget, parts, animal))) not in recording.leads:
+        if (analysis := repr((recipe.retarget, parts, animal))) not in recording.analyses:
             left = left_of(recipe.retarget.source_facing)
-            beast = find_animal(recording.clip.skeleton, parts, left) if animal else None
-            found = analyse_source(recording.clip, recipe.retarget_options, beast)
-            recording.leads[analysis] = FollowSource(recording.clip, found)
-            for old in list(recording.leads)[:-_KEPT]:
-                del recording.leads[old]
-        lead = recording.leads[analysis]
-        body = lead.source.body
+            animal_body = find_animal(recording.clip.skeleton, parts, left) if animal else None
+            found = analyse_source(recording.clip, recipe.retarget_options, animal_body)
+            recording.analyses[analysis] = FollowSource(recording.clip, found)
+            for old in list(recording.analyses)[:-_KEPT]:
+                del recording.analyses[old]
+        followed = recording.analyses[analysis]
+        body = followed.analysed.body
 
-        def share() -> Shared:
+        def set_up() -> GroupSetup:
             chains = chains_between(body, character.body, recipe.retarget_options)
-            pairing = Pairing(lead.source, character, chains, recipe, rig)
+            pairing = Pairing(followed.analysed, character, chains, recipe, rig)
             rows = [source.pose.bones.find(recording.whole.names[b]) for b in recording.shown]
             rest = recording.whole.orientations[recording.shown]
-            writer = live.Writer(target, pairing.bones)
-            return Shared(pairing, writer, np.array(rows), rest, len(recording.whole))
+            writer = live.PoseWriter(target, pairing.bones)
+            return GroupSetup(pairing, writer, np.array(rows), rest, len(recording.whole))
 
         pair.add(body.parts, body.limbs, body.skeleton.parents)
-        shared, hand_pins = _shared.get(pair, share), scene_refs.read(target, recipe).hand_pins
-        held = scene_refs.objects(target)[0]
+        setup, hand_pins = _setups.get(pair, set_up), scene_refs.read(target, recipe).hand_pins
+        pinned_to = scene_refs.objects(target)[0]
         return Follower(
-            key=str(Fingerprint(str(pair), recording.key, place.matrix, *hand_pins)),
+            key=str(Fingerprint(str(pair), recording.key, placement.matrix, *hand_pins)),
             source=source.session_uid,
-            inputs=frozenset({target.session_uid, target.data.session_uid, *inputs_of(held)}),
-            source_inputs=inputs_of(line),
-            depth=len(line) - 1,
+            inputs=frozenset({target.session_uid, target.data.session_uid, *inputs_of(pinned_to)}),
+            source_inputs=inputs_of(chain),
+            depth=len(chain) - 1,
             recording=recording,
-            shared=shared,
-            member=member_of(shared.pairing, lead, place, hand_pins),
+            setup=setup,
+            member=crowd_member(setup.pairing, followed, placement, hand_pins),
         )
 
     def stored(self, target: Object) -> Follower:
+        """Prepare a follower with the source and settings that it has stored."""
         stack = stack_of(target)
         follow_of(target)
         return self.follower(
             target, stack.source, stored.read_recipe(stack), SceneRefs.stored(stack)
         )
 
-    def holds(self, old: Follower, source: Object | None, edited: set[int]) -> bool:
-        """None of these edits matters to it. Most edits of a source only pose it."""
+    def is_unaffected(self, old: Follower, source: Object | None, edited: set[int]) -> bool:
+        """Tell whether a follower outlasts edits of these session_uids, as when they only pose."""
         if source is None or not source.users_collection or edited & old.inputs:
             return False
         if not edited & old.source_inputs:
@@ -206,15 +213,16 @@ class Preparer:
         only_rig = edited & old.source_inputs <= {source.session_uid, source.data.session_uid}
         if only_rig and old.source in self._checked and not (old.depth or is_following(source)):
             if (recording := old.recording) not in self._only_posed:
-                now = live.playback_print(source, recording.world is not None)
+                now = live.playback_fingerprint(source, recording.world is not None)
                 self._only_posed[recording] = now == recording.playback
             if self._only_posed[recording]:
                 return True
         return self.recording(source) is old.recording
 
     def recording(self, source: Object) -> Recording:
+        """Return the source's motion, which is read again only if its fingerprint has changed."""
         if (uid := source.session_uid) not in self._recordings:
-            key = live.motion_print(source)
+            key = live.motion_fingerprint(source)
             if is_following(source):
                 key = str(Fingerprint(key, self.stored(source).key))
             self._recordings[uid] = self._known.get(key) or _recordings.get(
@@ -232,36 +240,41 @@ class Preparer:
         whole, anatomy = clip.skeleton, rigify.find_anatomy(clip.skeleton)
         clip = anatomy.clip(clip) if anatomy else clip
         if is_following(source):
-            ahead = self.recording(armature.require_armature(stack_of(source).source, "source"))
-            clip, moves = whole_clip(_followed(source, whole, ahead), clip.skeleton), ahead.moves
+            leader = self.recording(armature.require_armature(stack_of(source).source, "source"))
+            clip, moves = (
+                whole_clip(_follower_motion(source, whole, leader), clip.skeleton),
+                leader.moves,
+            )
         shown = list(anatomy.shown_by if anatomy else range(len(whole)))
-        playback = live.playback_print(source, world is not None)
-        return Recording(key, live.rest_print(source), playback, whole, clip, shown, world, moves)
+        playback = live.playback_fingerprint(source, world is not None)
+        return Recording(
+            key, live.rest_fingerprint(source), playback, whole, clip, shown, world, moves
+        )
 
 
 def _character(
-    target: Object, place: Place, recording: Recording, recipe: Recipe
-) -> tuple[Character, Rig]:
-    whole = armature.read_skeleton(target, place.rest)
-    controls = read_rig(target, whole, place.rest, recipe.control, recipe.bone_map.controls)
+    target: Object, placement: Placement, recording: Recording, recipe: Recipe
+) -> tuple[Character, ChannelLayout]:
+    whole = armature.read_skeleton(target, placement.rest)
+    controls = read_rig(target, whole, placement.rest, recipe.control, recipe.bone_map.controls)
     skeleton = controls.skeleton if controls else whole
-    axes = armature.location_axes(target, whole, place.rest)
-    rig = Rig(whole, armature.hinged_bones(target), axes, controls)
+    axes = armature.location_axes(target, whole, placement.rest)
+    rig = ChannelLayout(whole, armature.hinged_bones(target), axes, controls)
     return find_character(recording.clip.skeleton, skeleton, recipe.retarget_options)[0], rig
 
 
-def _followed(target: Object, whole: Skeleton, ahead: Recording) -> Clip:
-    """What a follower does in full detail, over all of its source's motion."""
-    limits.check_result_frames(target.name, len(ahead.clip), len(whole))
+def _follower_motion(target: Object, whole: Skeleton, leader: Recording) -> Clip:
+    """Solve a follower in full detail, over all of its source's motion."""
+    limits.check_result_frames(target.name, len(leader.clip), len(whole))
     stack, world = stack_of(target), np.array(target.matrix_world)
     recipe = live_recipe(stored.read_recipe(stack))
     controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
-    start = from_retarget(ahead.clip, controls.skeleton if controls else whole, recipe)
+    start = from_retarget(leader.clip, controls.skeleton if controls else whole, recipe)
     return run(start, recipe, SceneRefs.stored(stack).read(target, recipe)).motion.clip
 
 
 def followed_clip(follower: Object) -> Clip:
-    """A follower as the source of a bake."""
+    """Return a follower's whole motion, as the source of a bake."""
     recording = Preparer([]).recording(follower)
     if not recording.moves:
         raise PosewrightError(

@@ -91,7 +91,7 @@ def test_one_batch_serves_a_crowd_with_several_sources(source, target):
     baked = [baked_twin(leads[n], rig, lod=n) for n, rig in enumerate(crowd)]
     for lod, rig in enumerate(crowd):
         api.follow(leads[lod], rig, lod)
-    assert len({follow_handlers.preparer().stored(rig).shared for rig in crowd}) == 1
+    assert len({follow_handlers.new_preparer().stored(rig).setup for rig in crowd}) == 1
     for pair in zip(crowd, baked, strict=True):
         assert_alike(*pair, JUMPS[:3])
 
