@@ -62,7 +62,7 @@ class Character:
             return np.full_like(lift, self.settings.floor)
         origin, skinned = self.rig.origin[2] + lift, self.rig.skin is not None
         if self._standing is None:
-            return origin * skinned
+            return np.where(skinned, origin, 0.0)
         standing, near = self._standing + lift, NEAR_FLOOR * self.body.leg_length()
         # Feet below both are those of a skeleton with its hips at the origin.
         floor = np.where(standing > 0, standing, np.minimum(origin, 0.0))

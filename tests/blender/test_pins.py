@@ -240,3 +240,81 @@ def test_bad_bone_pins_change_nothing(source, armed, tmp_path):
             api.load_map(armed, map_with(tmp_path, pins))
         assert read_recipe(armed.posewright).bone_map.pins == {"sword": "hand.R"}
     assert scenes.keys(armed) == keys
+
+
+@pytest.fixture
+def animated(source, target):
+    """The character with a walk of its own, and no stack."""
+    api.retarget(source, target)
+    api.apply_stack(target)
+    target.posewright.source = None
+    target.posewright.chains.clear()
+    bpy.context.view_layer.objects.active = target
+    return target
+
+
+def test_a_pin_holds_on_the_own_action_and_leaves_the_original(animated, rail):
+    own, keys = animated.animation_data.action, scenes.keys(animated)
+    free = palm(animated, BRUTE, "L", [1, 33])
+    assert api.warp(animated, pins=[api.Pin("L", rail, 12, 20, 5)]).warnings == []
+    assert gaps(animated, RAIL, range(12, 21)).max() < NEAR
+    assert_allclose(palm(animated, BRUTE, "L", [1, 33]), free, atol=NEAR)
+    rail.location.z += 0.1
+    auto_update.refresh({rail.session_uid})
+    assert gaps(animated, rail.location, range(12, 21)).max() < NEAR
+    api.remove_stack(animated)
+    assert animated.animation_data.action == own
+    np.testing.assert_equal(scenes.keys(animated), keys)
+
+
+def test_the_sidebar_pins_the_own_action_with_no_step(animated, rail):
+    stack, feet = animated.posewright, scenes.joints(animated, FRAMES, ["foot.L", "foot.R"])
+    assert not ops.pin_own_action.poll()
+    rail.location.x *= -1
+    rail.select_set(True)
+    bpy.context.view_layer.update()
+    ops.pin_add()
+    assert (stack.pins[0].side, stack.result) == ("R", None)
+    ops.pin_own_action()
+    frames = range(stack.pins[0].start, stack.pins[0].end + 1)
+    assert gaps(animated, rail.location, frames, "R").max() < NEAR
+    assert_allclose(scenes.joints(animated, FRAMES, ["foot.L", "foot.R"]), feet, atol=1e-4)
+    ops.step_add(step="STRIDE")
+    ops.step_remove(step="STRIDE")
+    assert gaps(animated, rail.location, frames, "R").max() < NEAR
+
+
+def test_pins_left_by_an_applied_retarget_hold_again_only_when_asked(source, target, rail):
+    api.retarget(source, target, pins=[api.Pin("L", rail, 1, 33)])
+    api.apply_stack(target)
+    rail.location.z += 0.1
+    bpy.context.view_layer.objects.active = target
+    ops.step_add(step="STRIDE")
+    assert gaps(target, RAIL, FRAMES).max() < NEAR
+    ops.pin_own_action()
+    assert gaps(target, rail.location, FRAMES).max() < NEAR
+
+
+def test_a_warp_keeps_a_retargets_pins_unless_given_others(source, target, rail):
+    api.retarget(source, target, pins=[api.Pin("L", rail, 1, 33)])
+    api.warp(target, speed_scale=1.1)
+    assert gaps(target, RAIL, FRAMES[:-1]).max() < NEAR
+    api.warp(target, speed_scale=1.1, pins=[])
+    assert gaps(target, RAIL, FRAMES).min() > 0.1
+
+
+def test_helper_bones_follow_a_warp_of_the_own_action_only_if_they_did_before(source):
+    add = [(f"ik_foot_{s.lower()}", None, BRUTE.at(f"foot.{s}")) for s in "LR"]
+    rig = builders.build_armature(edited(BRUTE.skeleton, add=add))
+    api.retarget(source, rig)
+    api.apply_stack(rig)
+    scenes.drop_curves(rig, lambda path: "ik_foot_r" in path)
+    api.warp(rig, speed_scale=1.2, max_rate=1.0)
+    left, foot, right = scenes.joints(rig, FRAMES, ["ik_foot_l", "foot.L", "ik_foot_r"]).swapaxes(
+        0, 1
+    )
+    assert_allclose(left, foot, atol=1e-4)
+    assert_allclose(np.ptp(right, axis=0), 0, atol=1e-5)
+    pin = rig.posewright.bone_pins.add()
+    pin.bone, pin.leader = "ik_foot_r", "foot.R"
+    assert_allclose(*scenes.joints(rig, FRAMES, ["ik_foot_r", "foot.R"]).swapaxes(0, 1), atol=1e-4)

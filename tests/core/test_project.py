@@ -23,6 +23,25 @@ MAY_IMPORT = {
     "panels": {"operators", "api", "services", "properties", "bridge", "core"},
     "cli": {"api", "services", "bridge", "core"},
 }
+# Each may import these, and all that they may.
+CORE_MAY_IMPORT = {
+    "errors": (),
+    "limits": ("errors",),
+    "settings": ("errors",),
+    "math": (),
+    "anim": ("math", "limits"),
+    "formats": ("anim",),
+    "rig": ("anim",),
+    "analysis": ("rig",),
+    "controls": ("rig", "settings"),
+    "pose_driver": ("rig", "formats", "settings"),
+    "ik": ("analysis",),
+    "steps": ("ik", "settings"),
+    "retarget": ("ik", "formats", "settings"),
+    "stack": ("steps", "retarget", "controls"),
+    "follow": ("stack",),
+    "poses": ("stack",),
+}
 BLENDER = {"bpy", "mathutils", "blf", "gpu", "gpu_extras", "zstandard"}
 
 
@@ -43,6 +62,24 @@ def test_imports_run_one_way(layer):
     allowed |= {"charset_normalizer"} if layer == "bridge" else set()
     for path in (ROOT / layer).rglob("*.py"):
         assert set(imports(path)) <= allowed, path
+
+
+def core_imports(path):
+    """The folders and root modules of core that a module of core imports."""
+    package = path.relative_to(ROOT / "core").parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level == len(package) + 1:
+            yield from [node.module.split(".")[0]] if node.module else (a.name for a in node.names)
+
+
+def test_imports_run_one_way_within_the_core():
+    parts = {p.relative_to(ROOT / "core").parts[0] for p in (ROOT / "core").rglob("*.py")}
+    assert {part.removesuffix(".py") for part in parts} == {"__init__", *CORE_MAY_IMPORT}
+    below = {}
+    for part, direct in CORE_MAY_IMPORT.items():  # a KeyError here means a loop in the table
+        below[part] = {*direct, *(each for name in direct for each in below[name])}
+        for path in (*ROOT.glob(f"core/{part}/**/*.py"), *ROOT.glob(f"core/{part}.py")):
+            assert set(core_imports(path)) <= below[part], path
 
 
 def test_version_checks_stay_in_the_bridge():

@@ -52,6 +52,8 @@ def own_trajectory(
     if frames is None and gait.period is not None and steady:
         pace, period = looping_pace(pace, gait.period, settings)
         frames = period + (gait.period == last)
+    elif frames == last + 1 and steady and (pace.play_rate == 1).all():
+        period = gait.period  # once round a cycle is that cycle
     times = summed(pace.play_rate)
     count = frames or int(np.searchsorted(times, last + 1e-6))
     pace, times, yaw = pace[:count], times[:count], yaw_for(count)
