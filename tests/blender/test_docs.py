@@ -5,9 +5,12 @@ manual uses. The lines of a shell block run in order, in one folder.
 """
 
 import json
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -182,7 +185,7 @@ def test_toml(example, in_folder):
 def test_no_example_escapes(page):
     """`text` is for output."""
     kinds = {kind for kind, _ in FENCE.findall(text_of(page))}
-    assert kinds <= {"sh", "python", "json", "toml", "text"}
+    assert kinds <= {"sh", "python", "py", "json", "toml", "text"}
     assert not re.findall(r"\n\n {4,}(?:posewright|api\.).*", prose(page)), "fence it"
 
 
@@ -224,3 +227,46 @@ def test_every_page_is_listed_and_every_picture_shown():
 def test_the_python_page_names_everything_public():
     named = set(re.findall(r"`(?:api\.)?(\w+)", prose(ROOT / "docs" / "python.md")))
     assert set(api.__all__) <= named
+
+
+WITH_NEW_STEP = """
+import os, sys, bpy, posewright
+posewright.register()
+from posewright import api
+from posewright.cli.main import parse
+import scenes
+bpy.context.scene.render.fps = 30
+rig = bpy.context.view_layer.objects.active = scenes.actor()
+nose = lambda: scenes.evaluated(rig, [5], ["Head"])[0, 0, 2, 2]
+before = nose()
+bpy.ops.posewright.step_add(step="NOD")
+assert rig.posewright.steps == {"nod"} and abs(nose() - before) < 1e-5
+rig.posewright.nod.nod_angle = 0.3
+assert 0.25 < abs(nose() - before) < 0.31
+api.warp(rig, nod_angle={1: 0.0, 5: 0.0, 20: 0.5})
+assert "nod" in rig.posewright.steps and abs(nose() - before) < 1e-3
+assert bpy.types.POSEWRIGHT_PT_nod.bl_label == "Nod"
+assert parse(["warp", "a.glb", "-o", "b.glb", "--nod-angle", "17"]).nod_angle > 0.29
+os._exit(0)
+"""
+
+
+def test_the_example_step_needs_only_its_module_and_its_row(tmp_path):
+    if bpy.app.binary_path:
+        pytest.skip("starts the bpy module")
+    copy = tmp_path / "posewright"
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "docs", "tests", "dist"))
+    module, entry = blocks(ROOT / "docs" / "architecture.md", "py")
+    (copy / "core/steps/nod.py").write_text(module)
+    table, (imported, _, row) = copy / "core/stack/table.py", entry.splitlines()
+    table.write_text(table.read_text().replace("TABLE = (", f"{imported}\nTABLE = ({row},"))
+    paths = {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT / "tests")])}
+    done = subprocess.run(
+        [sys.executable, "-c", WITH_NEW_STEP],
+        cwd=tmp_path,
+        env=os.environ | paths,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
