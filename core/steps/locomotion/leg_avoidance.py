@@ -83,4 +83,8 @@ def _shortfall(
     shares = np.maximum(_SHARES[:, None], _SHARES)
     short = ((needed - side[:, None, None] * across) * (needed > 0) / shares).max(axis=(1, 2))
     short = vec.soft_limit(np.maximum(short, 0.0), 2 * APART * motion.body.leg_length())
+    # Legs that cross with room to spare, as the clip may have them, are on the right sides.
+    spare = vec.norm(gaps).min(axis=(1, 2)) / np.maximum(room, vec.TINY)
+    spare = -motion.time_filter.running_max(-spare, STANCE_SPAN)
+    short *= 1 - vec.smoothstep(spare, 1.0, 1 / OF_OWN_ROOM)
     return motion.time_filter.smooth(side, SWERVE_EASE / 2), short
