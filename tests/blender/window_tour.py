@@ -42,6 +42,8 @@ def steps():
     yield from photograph("retarget")
     bpy.ops.posewright.chains_find()
     bpy.ops.posewright.stack_apply()
+    stack.pins[0].object = building.link("Rail", None)
+    yield from photograph("own pins")
 
     for cls in (
         c for c in reversed(panels) if c.__module__.endswith(("retarget", "chains", "hands"))
