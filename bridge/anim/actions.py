@@ -1,5 +1,6 @@
 """Read and write F-Curves in bulk, on actions with slots (4.4 on) and without."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -127,7 +128,7 @@ def sample(curve: FCurve, frames: Array) -> Array:
     keys = keys_of(curve)
     if len(keys) and not curve.modifiers:
         level = keys[0, 1] == keys[-1, 1] and not np.ptp(keys[:, 1])
-        first = int(np.searchsorted(keys[:, 0], frames[0] - _SAME_FRAME))
+        first = bisect_left(keys[:, 0], frames[0] - _SAME_FRAME)
         span = keys[first : first + len(frames)]
         if len(span) == len(frames) and np.abs(span[:, 0] - frames).max() < _SAME_FRAME:
             return keys[0, 1:] if level else span[:, 1]
@@ -160,6 +161,7 @@ def write(
             keys = np.empty((len(column), 2), np.float32)
             keys[:, 0], keys[:, 1] = np.arange(start, start + len(keys)), column
             _add_keys(curve, keys)
+            curve.keyframe_points.handles_recalc()  # as `update` does, with nothing to sort
             if cyclic and len(keys) > 1:
                 repeat = curve.modifiers.new("CYCLES")
                 repeat.mode_before = repeat.mode_after = "REPEAT_OFFSET"
@@ -171,7 +173,9 @@ def write_settings(action: Action, obj: Object, keys: Mapping[str, Array]) -> No
     remove_curves(action, obj, lambda path: path.startswith(SETTINGS_PATH))
     holder = _holder(action, obj)
     for path, points in keys.items():
-        _add_keys(_new_curve(holder, "Posewright", path, 0), points.astype(np.float32))
+        curve = _new_curve(holder, "Posewright", path, 0)
+        _add_keys(curve, points.astype(np.float32))
+        curve.update()
 
 
 def insert(obj: Any, tracks: Iterable[Track], times: Array) -> None:
@@ -217,10 +221,6 @@ def _add_keys(curve: Any, keys: Array) -> None:
     points.foreach_set("co", keys.reshape(-1))
     # Blender copies only bytes in bulk. It converts any other type of integer one by one.
     points.foreach_set("interpolation", np.full(len(keys), _LINEAR, np.uint8))
-    if (keys[1:, 0] - keys[:-1, 0] >= 1).all():
-        points.handles_recalc()  # there is nothing to sort or merge
-    else:
-        curve.update()
 
 
 @contextmanager

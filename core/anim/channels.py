@@ -66,11 +66,11 @@ def to_local(
         skeleton, clip.rotations, clip.positions, object_motion, bone
     )
     axes = skeleton.axes[bone]
-    offset = (quat.unrotate(rotation, clip.positions[:, bone] - position).T / scale).T
-    local = quat.mul(
-        quat.inverse(rotation if inherits_rotation else object_motion.rotation),
-        clip.rotations[:, bone],
-    )
+    inverse = quat.inverse(rotation)
+    offset = (quat.rotate(inverse, clip.positions[:, bone] - position).T / scale).T
+    if not inherits_rotation:
+        inverse = quat.inverse(object_motion.rotation)
+    local = quat.mul(inverse, clip.rotations[:, bone])
     location = vec.linear(axes.T, offset - (skeleton.heads[bone] - head))
     return Channels(location, quat.with_axes(local, axes.T))
 

@@ -168,11 +168,16 @@ def forward_kinematics(
                 rotation = quat.mul(rotation, local_rotations[bone])
         by_bone[bone] = rotation
 
-    # Every offset from a parent is rotated in one call, which leaves only sums for the loop.
-    rows = np.array(order, int)
-    offsets = quat.rotate(all_rotations[:, skeleton.parent_array[rows]], skeleton.offsets[rows])
+    # For few frames, every offset from a parent is rotated in one call.
+    offsets: Iterable[Array]
+    if 4 * frames <= vec.FEW:
+        rows = np.array(order, int)
+        above = all_rotations[:, skeleton.parent_array[rows]]
+        offsets = quat.rotate(above, skeleton.offsets[rows]).swapaxes(0, 1)
+    else:
+        offsets = (quat.rotate(by_bone[parents[bone]], skeleton.offsets[bone]) for bone in order)
     heads = positions.swapaxes(0, 1)
-    for bone, offset in zip(order, offsets.swapaxes(0, 1), strict=True):
+    for bone, offset in zip(order, offsets, strict=True):
         if parents[bone] < 0:
             heads[bone] = skeleton.heads[bone]
         else:

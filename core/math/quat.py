@@ -30,23 +30,35 @@ def inverse(q: Array) -> Array:
 def _mul(a: Array, b: Array, out: Array) -> None:
     """Write the Hamilton product into `out`, with as few temporary arrays as can be."""
     np.multiply(a[..., :1], b, out=out)
-    scalar = out[..., 0]
+    left, right, parts = vec.unpack(a), vec.unpack(b), vec.unpack(out)
     for i, j, k in ((1, 2, 3), (2, 3, 1), (3, 1, 2)):
-        scalar -= a[..., i] * b[..., i]
-        part = out[..., i]
-        part += a[..., i] * b[..., 0]
-        part += a[..., j] * b[..., k]
-        part -= a[..., k] * b[..., j]
+        parts[0] -= left[i] * right[i]
+        parts[i] += left[i] * right[0]
+        parts[i] += left[j] * right[k]
+        parts[i] -= left[k] * right[j]
 
 
 def _rotate(q: Array, v: Array, out: Array) -> None:
     """Write v + 2w(u x v) + 2u x (u x v) into `out`, where q is (w, u)."""
-    axis = q[..., 1:]
-    twice = vec.cross(axis, v)
-    twice *= 2.0
-    np.multiply(q[..., :1], twice, out=out)
+    (w, *u), given, cycles = vec.unpack(q), vec.unpack(v), ((1, 2), (2, 0), (0, 1))
+    across = [u[j] * given[k] - u[k] * given[j] for j, k in cycles]
+    for part, own, (j, k) in zip(vec.unpack(out), across, cycles, strict=True):
+        np.multiply(w, own, out=part)
+        part += u[j] * across[k]
+        part -= u[k] * across[j]
+    out += out
     out += v
-    out += vec.cross(axis, twice)
+
+
+def _rotate_fixed(q: Array, v: Array) -> Array:
+    """Rotate one vector by (F, 4) rotations, as a matrix times the products of their parts."""
+    parts, products = q.T, np.empty((9, len(q)))
+    np.multiply(parts[1], parts[:2], out=products[:2])
+    np.multiply(parts[2], parts[:3], out=products[2:5])
+    np.multiply(parts[3], parts, out=products[5:])
+    out: Array = (_BY_PRODUCT @ v) @ products
+    out += v[:, None]
+    return out.T
 
 
 def _tables() -> tuple[Array, Array]:
@@ -63,6 +75,15 @@ _PRODUCT, _MATRIX = _tables()
 # The matrix as a symmetric quadratic form of q. Transposed, it takes a matrix to 4 q q^T - I.
 _ROWS = (_MATRIX + _MATRIX.swapaxes(0, 1)) / 2 + np.eye(4)[..., None] * _EYE.ravel()
 _ROWS = _ROWS.reshape(16, 9).T.copy()
+# The matrix less the identity, (3, 9, 3), from the products xw, xx, yw, yx, yy, zw, zx, zy and zz.
+_BY_PRODUCT = np.stack(
+    [
+        (_MATRIX[i, j] if i == j else _MATRIX[i, j] + _MATRIX[j, i]).reshape(3, 3)
+        for i in range(1, 4)
+        for j in range(i + 1)
+    ],
+    axis=1,
+)
 
 
 def mul(a: Array, b: Array) -> Array:
@@ -80,6 +101,8 @@ def rotate(q: Array, v: Array) -> Array:
         return vec.linear(to_matrix(q), v)
     if q.size + v.size <= vec.FEW:
         return (to_matrix(q) @ v[..., None])[..., 0]
+    if q.ndim == 2 and v.ndim == 1:
+        return _rotate_fixed(q, v)
     return vec.in_blocks(_rotate, q, v)
 
 

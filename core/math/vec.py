@@ -45,6 +45,11 @@ def pack(*parts: Array) -> Array:
     return out
 
 
+def unpack(v: Array) -> list[Array]:
+    """Split off the last axis, as views of each component."""
+    return [v[..., index] for index in range(v.shape[-1])]
+
+
 def linear(matrix: Array, v: Array) -> Array:
     """Multiply (..., J) vectors by one (K, J) matrix, or (F, B, J) by a matrix for each bone.
 

@@ -95,6 +95,11 @@ class HandGoals:
         if all(goal.max_turn is None for goal in motion.goals):
             return []
         frames = np.linspace(0, len(clip) - 1, min(len(clip), ADVICE_FRAMES)).round().astype(int)
+        source = self._source_palms(clip.take(frames), metrics)
+        near = vec.norm(source[:, 0] - source[:, 1]) < NEARLY_TOUCHING * metrics.arm
+        down = source[..., 2] - metrics.floor < ON_FLOOR[0] * metrics.arm
+        if max(near.mean(), down.mean()) <= MISSED_SHARE:
+            return []
         one_each = frames[:, None], np.ones((len(frames), 1))
         goals = tuple(goal.mixed(*one_each) for goal in motion.goals)
         limited = replace(motion, clip=motion.clip.take(frames), goals=goals)
@@ -103,13 +108,10 @@ class HandGoals:
             by_limb([solved.palm(arm) for arm in motion.body.arms])
             for solved in (solve(limited, 0.0), solve(free, 0.0))
         )
-        short, source = wanted - reached, self._source_palms(clip.take(frames), metrics)
-        misses = {}
+        short, misses = wanted - reached, {}
         if self._settings.hands_together == 1:
-            near = vec.norm(source[:, 0] - source[:, 1]) < NEARLY_TOUCHING * metrics.arm
             misses["each other"] = vec.norm(short[:, 0] - short[:, 1]) * near
         if self._settings.hands_on_floor == 1:
-            down = source[..., 2] - metrics.floor < ON_FLOOR[0] * metrics.arm
             misses["the floor"] = np.abs(short[..., 2]) * down
         far = MISSED * self._arm_length
         if not (
