@@ -22,7 +22,6 @@ LEVEL = 1e-6  # leg lengths by which level ground may vary
 # to the slope, where the legs would bend as on the level.
 SQUARENESS = 0.38
 LEAN_UPHILL, LEAN_DOWNHILL = 0.55, 0.275  # of the slope's angle, to keep a biped's balance
-CREST = 0.1  # the gradient either side of level over which the one gives way to the other
 HEADING_EASE = 0.3  # seconds of blur, so that the lean does not swing with the hips
 LEAST_SPREAD = 0.12  # leg lengths: feet that are closer together tell little of the slope
 
@@ -90,8 +89,7 @@ def _tilted(motion: Motion, gradient: Array) -> Motion:
     heading = motion.time_filter.smooth(body.heading(clip), HEADING_EASE)
     ahead = quat.rotate(quat.yaw(heading), FORWARD)
     climb, axis = vec.dot(gradient, ahead), vec.cross(UP, ahead)
-    uphill = vec.smoothstep(climb, -CREST, CREST)
-    lean = np.arctan(climb) * (LEAN_DOWNHILL + (LEAN_UPHILL - LEAN_DOWNHILL) * uphill)
+    lean = np.arctan(climb) * np.where(climb > 0, LEAN_UPHILL, LEAN_DOWNHILL)
     spine, rotations = body.parts.get("spine", ())[:2], clip.rotations
     return motion.reposed(
         {
