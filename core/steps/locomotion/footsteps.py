@@ -17,7 +17,7 @@ from ...rig.sole import Sole
 
 MOST_TWIST = np.radians(50)  # between a planted foot and its leg; past it the foot pivots
 CREEP = 0.2  # leg lengths a second, the least speed to reckon with: a step on the spot still ends
-LIFT_OFF = 0.05  # seconds over which a foot counts as getting under way
+LIFT_OFF = 0.05  # seconds over which a foot gets under way, so that it does not snap round
 
 
 def swing_progress(time_filter: TimeFilter, moves: Array, planted: Array, size: float) -> Array:

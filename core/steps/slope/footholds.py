@@ -17,7 +17,7 @@ SUPPORT_COSTS = (0.5, 1.5)  # of a gap under the heel and the toes: people let t
 HOLE_COST = 0.2  # leg lengths of gap that a hole in the ground counts as
 MOVE_COST = 0.1  # of each unit that a footprint moves, so that on even ground it stays
 LEAST_LENGTH, LEAST_WIDTH = 0.1, 0.06  # leg lengths, so that a peg leg feels a slope too
-TRACK = 0.7  # of a foot's width, between its two lines of samples
+TRACK = 0.7  # of a foot's width between its lines of samples, so a lip at its side cannot roll it
 
 
 @dataclass(frozen=True, eq=False)
