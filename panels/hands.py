@@ -46,6 +46,9 @@ class POSEWRIGHT_PT_pins(StackPanel):
     bl_parent_id = ""  # they hold on any source, so they are under neither Retarget nor Warp
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
+        held = stack.retargets or is_following(stack.id_data) or (stack.result and stack.own_pins)
+        if (stack.pins or stack.bone_pins) and not held:
+            layout.operator("posewright.pin_own_action", icon="PINNED")
         if pin := _pin_list(layout, stack, "pin", "Hands to Objects"):
             layout.row().prop(pin, "side", expand=True)
             layout.prop(pin, "object")
@@ -57,9 +60,6 @@ class POSEWRIGHT_PT_pins(StackPanel):
             for name in ("bone", "leader"):
                 layout.prop_search(pin, name, stack.id_data.data, "bones")
         switch(layout, stack.hands, "pin_helpers")
-        held = stack.retargets or is_following(stack.id_data) or (stack.result and stack.own_pins)
-        if (stack.pins or stack.bone_pins) and not held:
-            layout.operator("posewright.pin_own_action", icon="PINNED")
 
 
 def _pin_list(layout: UILayout, stack: Stack, kind: str, title: str) -> Any:
