@@ -69,7 +69,8 @@ def warp(
     """Warp the rig's action, or the retarget on its stack, and assign the result.
 
     Giving a setting or an object adds the step that uses it. Each call replaces the warps of the
-    last call, and rewrites the same action. The original action does not change.
+    last call, and rewrites the same action. The original action does not change. Foot IK is on
+    for the rig's own action, unless `foot_ik=False` is given.
 
     Args:
         rig: The character's armature.
@@ -80,8 +81,8 @@ def warp(
         spine: The names of the bones that Orientation twists. Without any, the spine is found.
         foot_bones: The name of each leg's foot bone. Without any, the legs are found.
         contacts: Foot contacts, in the source's frames, to use in place of the detected ones.
-        pins: Hands to hold to objects, on the result's frames. Without any, a retarget keeps the
-            pins that it has.
+        pins: Hands to hold to objects, on the result's frames. Without any, the pins that hold
+            already are kept.
         **settings: Warp settings by name, as listed in docs/settings.md. A keyable setting may be
             a dict of frames and values, such as `{1: 0.0, 30: 1.0}`.
 

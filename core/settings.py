@@ -41,7 +41,8 @@ class Spec:
             fits = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
             # Blender stores single precision, which can land just outside a limit.
             fits = fits and self.low - 1e-6 <= value <= self.high + 1e-6
-            wanted = f"a {'whole number' if whole else 'number'} from {self.low:g} to {self.high:g}"
+            kind, digits = ("a whole number", ".0f") if whole else ("a number", "g")
+            wanted = f"{kind} from {self.low:{digits}} to {self.high:{digits}}"
             if self.unit == "ANGLE":
                 wanted += ", in radians"
         if not fits:

@@ -8,7 +8,7 @@ import numpy as np
 from ..anim.clip import Clip
 from ..anim.foot_pose import FootPose
 from ..math import quat, vec
-from ..math.time_filter import TimeFilter, run_ids
+from ..math.time_filter import TimeFilter, run_ids, run_means
 from ..math.vec import FLAT, UP, Array
 from ..rig.body.model import Body, Limb
 from ..rig.reference import bearing
@@ -19,7 +19,7 @@ from .terrain import Ground
 TOUCHING = 0.015  # leg lengths: a sole that is this near the ground is seen to be on it
 BEARING = 0.1  # leg lengths above its lowest point, within which a point may be a foot's pivot
 STANDING = 0.6  # the downward part of a leg that holds the body up, and is not dragged by it
-LANDING = 0.07  # seconds either side of a contact, in which a foot may still be coming or going
+LANDING = 0.07  # seconds between the air and a contact, in which a foot is still coming or going
 MOST_SAMPLES = 40  # planted frames of each foot on uneven ground, where each takes many rays
 
 # What a viewer notices, in % of the leg.
@@ -100,10 +100,13 @@ def _pivots(sole: Sole, foot: FootPose) -> tuple[Array, Array]:
 def _slide(slips: Array, marked: Array, standing: Array, fps: float) -> Figure:
     """Sum up how far each foot `slips` from one frame to the next: (legs, F - 1), as is `marked`.
 
-    Where no foot has a contact, the stillest of those `standing`, (legs, F), carries the body.
+    Where no foot has a contact, the stillest of those `standing`, (legs, F), carries the body,
+    unless it is only just landing or lifting.
     """
-    supported = TimeFilter(fps).running_max(np.append(marked.any(axis=0), False), LANDING)[:-1]
-    candidates = np.where(standing[:, :-1] & standing[:, 1:] & ~supported, slips, np.inf)
+    stands, supported = standing[:, :-1] & standing[:, 1:], marked.any(axis=0)
+    landing = TimeFilter(fps).running_max(np.append(supported, False), LANDING)[:-1]
+    skidding = np.array([_never_lifted(*foot) for foot in zip(marked, stands, strict=True)])
+    candidates = np.where(stands & ~supported & (skidding | ~landing), slips, np.inf)
     counted = marked | (np.isfinite(candidates) & (candidates == candidates.min(axis=0)))
     value, bad = _mean(slips[counted] * fps), np.zeros(standing.shape[1], bool)
     for slip, on_ground in zip(np.where(counted, slips, 0.0), counted, strict=True):
@@ -111,6 +114,13 @@ def _slide(slips: Array, marked: Array, standing: Array, fps: float) -> Figure:
         skids = np.bincount(footprints, slip)[footprints] > BAD_SKID
         bad[:-1] |= (slip * fps > BAD_SLIDE) & (skids | ((value or 0.0) > BAD_SLIDE))
     return Figure(value, bad)
+
+
+def _never_lifted(marked: Array, stands: Array) -> Array:
+    """Return the gaps between two of a foot's contacts in which it `stands` throughout."""
+    between = np.logical_or.accumulate(marked) & np.logical_or.accumulate(marked[::-1])[::-1]
+    gaps: Array = between & ~marked & (run_means(~marked, stands) == 1)
+    return gaps
 
 
 def _mean(values: Array) -> float | None:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..analysis import quality
 from ..analysis.terrain import Ground
 from ..anim.clip import Clip
@@ -37,13 +39,11 @@ def measure(
     limbs = quality.limb_error(*model, body, clip, moving)
 
     warnings = []
-    mend = "Check the contacts there, or raise Let Go At and Pelvis Drop under Foot Limits."
-    if not foot_ik:
-        mend = "Switch on Foot IK."
     if slide.bad_frames.any():
+        mend = _mend(motion, slide.bad_frames, foot_ik)
         warnings.append(f"A foot slides on {_ranges(slide.bad_frames, clip)}. {mend}")
     if gap.bad_frames.any():
-        where = _ranges(gap.bad_frames, clip)
+        where, mend = _ranges(gap.bad_frames, clip), _mend(motion, gap.bad_frames, foot_ik)
         warnings.append(f"A foot is in the ground, or planted above it, on {where}. {mend}")
     if limbs.bad_frames.any():
         warnings.append(
@@ -51,6 +51,16 @@ def measure(
             f"{_ranges(limbs.bad_frames, clip)}. Check the chains, the reference pose and the pins."
         )
     return Figures(slide.value, gap.value, limbs.value or 0.0, warnings)
+
+
+def _mend(motion: Motion, bad_frames: Array, foot_ik: bool) -> str:
+    """Say what to try for feet that are wrong on these frames, an (F,) mask."""
+    if not foot_ik:
+        return "Switch on Foot IK."
+    planted = np.any([contacts.planted for contacts in motion.foot_contacts], axis=0)
+    if planted[bad_frames].mean() < 0.5:
+        return "Add a contact there, or raise Max Speed under Contacts."
+    return "Shorten a wrong contact, or raise Foot IK's Influence, Let Go At or Pelvis Drop."
 
 
 def _ranges(mask: Array, clip: Clip) -> str:

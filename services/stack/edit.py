@@ -211,4 +211,7 @@ def remove_item(target: Object, kind: str) -> None:
     setattr(stack, f"active_{kind}", max(min(index, len(items) - 1), 0))
     if kind in ("chain", "contact"):
         setattr(stack, f"{kind}s_edited", True)
-    on_setting_changed(target)
+    if stack.result and not (stack.retargets or stack.steps or stack.pins or stack.bone_pins):
+        remove_stack(target)  # its last pin was all that it had
+    else:
+        on_setting_changed(target)

@@ -30,10 +30,9 @@ def stored_job(target: Object, stack: Stack, retargets: bool) -> Job:
     result_action.follow_renames(target, stack)
     recipe = replace(stored.read_recipe(stack), keys=stored_keys(target, stack))
     if not retargets:
-        action, scene_refs = own_source(target, stack), SceneRefs.stored(stack)
-        if not stack.own_pins:
-            scene_refs = replace(scene_refs, pins=())
-            recipe = replace(recipe, bone_map=replace(recipe.bone_map, pins={}))
+        action, (hand_pins, bone_pins) = own_source(target, stack), _own_pins(stack)
+        scene_refs = replace(SceneRefs.stored(stack), pins=hand_pins)
+        recipe = replace(recipe, bone_map=replace(recipe.bone_map, pins=bone_pins))
         return Job(warp_name(target, action), recipe, None, action, scene_refs)
     if stack.source is None:
         raise PosewrightError(f"'{target.name}' has no source. Pick the armature with the motion.")
@@ -55,8 +54,8 @@ def warp_job(
 ) -> Job:
     """Make the job that replaces the stack's warps, on the retarget that plays or on an action.
 
-    A setting is a value, or a mapping from frames to values. With no `pins`, a retarget keeps
-    those that it has.
+    A setting is a value, or a mapping from frames to values. With no `pins`, those that hold
+    already are kept.
     """
     stack = editable_stack(rig)
     keys = {name: setting_keys(name, v) for name, v in settings.items() if isinstance(v, Mapping)}
@@ -70,8 +69,10 @@ def warp_job(
         result_action.follow_renames(rig, stack)
         action = action or own_source(rig, stack)
         _refuse_own_result(action, stack)
-        recipe = Recipe(bone_map=BoneMap(controls=read_controls(stack)))
-        job = Job(warp_name(rig, action), recipe, None, action, fresh=stack.retargets)
+        hand_pins, bone_pins = _own_pins(stack)
+        recipe = Recipe(bone_map=BoneMap(controls=read_controls(stack), pins=bone_pins))
+        held = SceneRefs(pins=hand_pins)
+        job = Job(warp_name(rig, action), recipe, None, action, held, fresh=stack.retargets)
 
     scene_refs = replace(scene_refs, pins=job.scene_refs.pins if pins is None else tuple(pins))
     inputs = {name: getattr(scene_refs, name) for name in ("path", "look_at", "ground")}
@@ -85,6 +86,13 @@ def warp_job(
     if recipe.reads("ground") and scene_refs.ground is None:
         raise PosewrightError("Slope has no ground. Give an object or a collection as 'ground'.")
     return replace(job, recipe=recipe, scene_refs=scene_refs, given=True, keys=keys)
+
+
+def _own_pins(stack: Stack) -> tuple[tuple[Pin, ...], dict[str, str]]:
+    """Return the stack's hand and bone pins, unless they are only left from a retarget."""
+    if stack.retargets or not stack.own_pins:
+        return (), {}
+    return SceneRefs.stored(stack).pins, dict(stored.read_recipe(stack).bone_map.pins)
 
 
 def _interpolate(points: Array, frames: Array) -> Array:

@@ -282,6 +282,9 @@ def test_the_sidebar_pins_the_own_action_with_no_step(animated, rail):
     ops.step_add(step="STRIDE")
     ops.step_remove(step="STRIDE")
     assert gaps(animated, rail.location, frames, "R").max() < NEAR
+    own = stack.own_action
+    ops.pin_remove()
+    assert (stack.result, animated.animation_data.action) == (None, own)
 
 
 def test_pins_left_by_an_applied_retarget_hold_again_only_when_asked(source, target, rail):
@@ -295,8 +298,12 @@ def test_pins_left_by_an_applied_retarget_hold_again_only_when_asked(source, tar
     assert gaps(target, rail.location, FRAMES).max() < NEAR
 
 
-def test_a_warp_keeps_a_retargets_pins_unless_given_others(source, target, rail):
-    api.retarget(source, target, pins=[api.Pin("L", rail, 1, 33)])
+@pytest.mark.parametrize("own", [False, True])
+def test_a_warp_keeps_the_pins_unless_given_others(source, target, rail, own):
+    api.retarget(source, target)
+    if own:
+        api.apply_stack(target)
+    api.warp(target, pins=[api.Pin("L", rail, 1, 33)])
     api.warp(target, speed_scale=1.1)
     assert gaps(target, RAIL, FRAMES[:-1]).max() < NEAR
     api.warp(target, speed_scale=1.1, pins=[])

@@ -36,6 +36,14 @@ def test_a_slide_is_measured_where_no_contact_was_found():
     (warning,) = result.warnings
     assert warning.startswith("A foot slides on frames")
     assert frames_in(warning) == pytest.approx([31, 60], abs=3)
+    assert warning.endswith("raise Max Speed under Contacts.")
+
+
+@pytest.mark.parametrize("foot_ik", [True, False])
+def test_a_quick_skid_that_splits_a_contact_is_not_taken_for_a_step(foot_ik):
+    skid = np.outer(np.clip(np.arange(90) - 40, 0, 3) / 3, 0.2 * LEG * vec.LEFT)
+    (warning,) = warp(moved(STANDING, skid), foot_ik=foot_ik).warnings
+    assert frames_in(warning) == pytest.approx([41, 43], abs=2)
 
 
 def test_the_slide_is_the_speed_of_the_feet():
@@ -49,7 +57,7 @@ def test_the_slide_is_the_speed_of_the_feet():
 def test_removing_the_contacts_does_not_hide_a_slide():
     kept, removed = (solve(OPEN_WALK, BRUTE, scale=0.75, contacts=c) for c in (None, []))
     assert kept.slide < 1
-    assert removed.slide > 10
+    assert removed.slide > 6
     assert "slides on frames" in removed.warnings[0]
 
 
