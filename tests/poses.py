@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from reaching import held
+from held_poses import held
 
 from posewright.core.math import quat, vec
 from posewright.core.math.time_filter import TimeFilter

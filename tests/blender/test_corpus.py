@@ -57,13 +57,24 @@ def test_roles_with_names_and_without(corpus, truth):
 )
 def test_planted_soles_are_on_the_floor(corpus, truth, tmp_path, clip, rig):
     report = api.retarget_file(corpus / "clips" / clip, corpus / "rigs" / rig, tmp_path / "o.blend")
-    assert report.slide < 3
+    if "dance" in clip:  # these skid between their contacts, which the report must own up to
+        assert any(each.startswith("A foot slides on frames") for each in report.warnings)
+    else:
+        assert report.slide < 3
     assert report.limb_error < 7
     assert {contact.leg for contact in report.contacts} == {"leg.L", "leg.R"}
     target, roles = only_armature(), truth[f"rigs/{rig}"]
     leg = scenes.joints(target, [1], [roles[r] for r in ("thigh.L", "shin.L", "foot.L")])[0]
     lowest = [scenes.skin(target, (c.start + c.end) // 2)[:, 2].min() for c in report.contacts[:5]]
-    assert np.median(np.abs(lowest)) < 0.02 * vec.norm(np.diff(leg, axis=0)).sum()
+    size = vec.norm(np.diff(leg, axis=0)).sum()
+    assert np.median(np.abs(lowest)) < 0.02 * size
+    speeds = []
+    for contact in report.contacts[:10]:
+        side, middle = contact.leg[-1], (contact.start + contact.end) // 2
+        bone = roles.get(f"toe.{side}") or roles[f"foot.{side}"]
+        before, after = scenes.joints(target, [middle, middle + 1], [bone])[:, 0, :2]
+        speeds.append(vec.norm(after - before) * report.fps)
+    assert np.median(speeds) < 0.03 * size
 
 
 def test_no_clip_wrings_a_limb_or_the_trunk(corpus, truth):

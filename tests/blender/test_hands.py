@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 import reaching
 import scenes
+from held_poses import CLAP, CROSSED, CROUCH
 from numpy.testing import assert_allclose
-from reaching import CLAP, CROSSED, CROUCH, arm_angles, palm, span
+from reaching import arm_angles, palm, span
 
 from posewright import api
 from posewright.bridge.io import file_import

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from beasts import BADGER, DEER
+from held_poses import CROUCH
 from numpy.testing import assert_allclose
-from reaching import CROUCH
 from terrains import Formula, flat, ramp
 
 from posewright.core.errors import PosewrightError

@@ -7,8 +7,8 @@ from math import radians
 
 import numpy as np
 import pytest
+from held_poses import arms
 from poses import FRAMES, TIME, acted, bend, build, jerk, jump, posed, retargeted
-from reaching import arms
 
 from posewright.core.ik.goal import Goal
 from posewright.core.ik.solver import solve

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from held_poses import CROUCH
 from poses import LEG, acted, bend, jerk, joint, jump, leg_pose, pointing
-from reaching import CROUCH
 from terrains import Formula, down, flat, ramp, stairs
 
 from posewright.core.anim.skeleton import Skin
