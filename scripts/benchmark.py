@@ -7,6 +7,7 @@ With no files it takes them from $POSEWRIGHT_CORPUS.
 """
 
 import argparse
+import gc
 import os
 import platform
 import statistics
@@ -105,6 +106,15 @@ def time_bake(source: Object, target: Object, pairs: dict[str, str], last: int) 
     return taken
 
 
+def settle(target: Object, hidden: bool) -> None:
+    """Show or disable the meshes, and clear up, so that no run pays for the one before it."""
+    for mesh in skinning.meshes_of(target):
+        mesh.hide_viewport = hidden
+    bpy.data.batch_remove([action for action in bpy.data.actions if not action.users])
+    bpy.context.view_layer.update()
+    gc.collect()
+
+
 def retarget(clip_file: Path, rig_file: Path) -> None:
     """Both ways start from the imported files, and end with keys on the same bones."""
     source, target = load(clip_file, rig_file)
@@ -113,15 +123,19 @@ def retarget(clip_file: Path, rig_file: Path) -> None:
 
     first = seconds(lambda: api.retarget(source, target))
     api.remove_stack(target)
-    median, _ = time_retarget(source, target)
-    rows = [("api.retarget, first call", first), (f"api.retarget, median of {RUNS}", median)]
-    for label, hidden in (("Copy Rotation + nla.bake", False), ("the same, meshes disabled", True)):
-        for mesh in skinning.meshes_of(target):
-            mesh.hide_viewport = hidden
-        bakes = [time_bake(source, target, pairs, len(clip)) for _ in range(3)]
-        rows.append((label, statistics.median(bakes)))
-    for label, taken in rows:
-        print(f"{label:32}{taken:8.3f} s{len(clip) / taken:9.0f} frames/s{taken / median:7.1f} x")
+    runs: dict[str, list[float]] = {"api.retarget": []}
+    for _ in range(RUNS):  # in turn, so that a machine whose speed drifts favours neither way
+        for label, hidden in (("Copy Rotation + nla.bake", False), ("meshes disabled", True)):
+            settle(target, hidden=False)
+            for _ in range(3):
+                runs["api.retarget"].append(seconds(lambda: api.retarget(source, target)))
+                api.remove_stack(target)
+            settle(target, hidden)
+            runs.setdefault(label, []).append(time_bake(source, target, pairs, len(clip)))
+    rows = {"api.retarget, first call": first} | {k: statistics.median(v) for k, v in runs.items()}
+    for label, taken in rows.items():
+        ratio = taken / rows["api.retarget"]
+        print(f"{label:32}{taken:8.3f} s{len(clip) / taken:9.0f} frames/s{ratio:7.1f} x")
 
     print(f"\n{'frames':>8}{'s':>9}{'us/frame':>10}{'peak MB':>9}{'kB/frame':>10}")
     for times in (1, 2, 5, 10):
