@@ -3,9 +3,9 @@
 from dataclasses import replace
 from math import radians
 
+import held_poses
 import numpy as np
 import pytest
-import reaching
 import scenes
 from held_poses import CLAP, CROSSED, CROUCH
 from numpy.testing import assert_allclose
@@ -66,7 +66,7 @@ def test_a_miss_that_max_turn_causes_is_warned_of():
 
 
 def test_hands_beyond_the_range_are_left_alone():
-    source, rig, _ = retargeted(reaching.held(reaching.arms(80, 100)), BRUTE)
+    source, rig, _ = retargeted(held_poses.held(held_poses.arms(80, 100)), BRUTE)
     assert arm_angles(source, rig, BRUTE).mean() > 3
     rig.posewright.hands.hand_range = 0.2
     assert arm_angles(source, rig, BRUTE).max() < 0.1
@@ -97,7 +97,7 @@ def test_arm_spacing_moves_lowered_arms_out_and_no_others(source, target):
     spaced = span(target, BRUTE)[0]
     target.posewright.hands.arm_spacing = 0
     assert spaced > span(target, BRUTE)[0] + 0.3
-    level, rig, _ = retargeted(reaching.held({}), BRUTE, arm_spacing=radians(12))
+    level, rig, _ = retargeted(held_poses.held({}), BRUTE, arm_spacing=radians(12))
     assert arm_angles(level, rig, BRUTE).max() < 0.5
 
 

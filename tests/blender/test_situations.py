@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import bpy
 import gauges
+import held_poses
 import numpy as np
 import pytest
-import reaching
 import scenes
 from gauges import Walk
 from numpy.testing import assert_allclose
@@ -258,7 +258,7 @@ def test_a_prop_bone_under_the_hand_keeps_its_translation(tmp_path):
 def test_baking_another_clip_does_not_shift_the_alignment(source, target):
     api.retarget(source, target)
     expected = scenes.evaluated(target, FRAMES)
-    api.retarget(scenes.actor(reaching.CROUCH), target, root_motion="OBJECT", turn=1.0)
+    api.retarget(scenes.actor(held_poses.CROUCH), target, root_motion="OBJECT", turn=1.0)
     scenes.go_to(2)
     api.retarget(source, target)
     assert_allclose(scenes.evaluated(target, FRAMES), expected, atol=1e-4)
@@ -414,7 +414,7 @@ def test_straight_legs_reach_the_floor():
         segments = np.diff([ACTOR_FIGURE.at(key) for key in keys], axis=0)
         rotations |= dict(zip(keys, (*quat.between(segments, -vec.UP), quat.IDENTITY), strict=True))
     rig = build_character(LANKY)
-    api.retarget(scenes.actor(reaching.held(rotations, frames=12)), rig)
+    api.retarget(scenes.actor(held_poses.held(rotations, frames=12)), rig)
     hip, knee, ankle = at(rig, LANKY, LIMBS[0], [6])[0]
     assert np.degrees(vec.angle(knee - hip, ankle - knee)) < 1
     assert abs(scenes.skin(rig, 6)[:, 2].min()) < 1e-3 * LANKY.build.leg
