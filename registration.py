@@ -7,19 +7,35 @@ import bpy
 
 from .cli.main import run
 from .operators import batch as batch_operators
+from .operators import chains as chain_operators
+from .operators import clips, lists, reduce, retime
 from .operators import follow as follow_operators
-from .operators import lists
+from .operators import layers as layer_operators
 from .operators import retarget as retarget_operators
+from .operators import sequence as sequence_operators
 from .operators import stack as stack_operators
 from .operators.pose_driver import buttons as driver_operators
 from .operators.pose_driver.rows import on_edited
 from .operators.poses import apply, create, gallery, manage, navigation, slider
 from .panels import batch as batch_panels
-from .panels import chains, controls, feet, hands, overlays, result, retarget, warp
+from .panels import (
+    chain_overlay,
+    chains,
+    controls,
+    feet,
+    hands,
+    overlays,
+    result,
+    retarget,
+    timeline,
+    warp,
+)
 from .panels import follow as follow_panels
+from .panels import layers as layer_panels
+from .panels import sequence as sequence_panels
 from .panels.pose_driver import sidebar as driver_panels
 from .panels.poses import editors, menus, sidebar
-from .properties import batch, follow, overrides, pose_driver, poses, stack
+from .properties import batch, follow, overrides, pose_driver, poses, stack, updates
 from .services.follow import handlers
 from .services.stack import auto_update
 from .services.stack.lifecycle import on_setting_changed
@@ -28,7 +44,7 @@ CLASSES = (
     *stack.CLASSES,
     *retarget_operators.CLASSES,
     *stack_operators.CLASSES,
-    *lists.CLASSES,
+    *(each for part in (lists, clips, chain_operators, retime, reduce) for each in part.CLASSES),
     chains.POSEWRIGHT_UL_chains,
     chains.POSEWRIGHT_UL_offsets,
     feet.POSEWRIGHT_UL_contacts,
@@ -44,10 +60,12 @@ CLASSES = (
     controls.POSEWRIGHT_PT_controls,
     *(each for part in (batch, batch_operators, batch_panels) for each in part.CLASSES),
     *(each for part in (follow, follow_operators, follow_panels) for each in part.CLASSES),
+    *(each for part in (sequence_operators, sequence_panels) for each in part.CLASSES),
     warp.POSEWRIGHT_PT_warp,
     *warp.STEP_PANELS,
     warp.POSEWRIGHT_PT_legs,
     hands.POSEWRIGHT_PT_pins,
+    *(each for part in (layer_operators, layer_panels) for each in part.CLASSES),
     result.POSEWRIGHT_PT_result,
     result.POSEWRIGHT_PT_root_motion,
     result.POSEWRIGHT_PT_detail,
@@ -56,7 +74,7 @@ CLASSES = (
     *(each for part in (pose_driver, driver_operators, driver_panels) for each in part.CLASSES),
 )
 ATTACHED: tuple[Any, ...] = (
-    *(stack, overrides, overlays, auto_update),
+    *(stack, overrides, overlays, chain_overlay, timeline, auto_update),
     *(follow, handlers),
     *(batch, batch_operators),
     *(poses, gallery, slider, navigation, editors),
@@ -76,9 +94,9 @@ def register() -> None:
         for part in ATTACHED:
             part.attach()
             undo.callback(part.detach)
-        stack.listeners.append(on_setting_changed)
+        updates.listeners.append(on_setting_changed)
         pose_driver.listeners.append(on_edited)
-        for listeners in (stack.listeners, pose_driver.listeners):
+        for listeners in (updates.listeners, pose_driver.listeners):
             undo.callback(listeners.clear)
         command = bpy.utils.register_cli_command("posewright", run)
         undo.callback(bpy.utils.unregister_cli_command, command)

@@ -15,6 +15,7 @@ from ..services.poses.storage import PoseAsset
 from ..services.stack.report import Report
 from ..services.stack.scene_inputs import Pin
 from .batches import batch
+from .clips import load_clip
 from .demos import demo
 from .driver_targets import (
     add_corrective_shape_key,
@@ -41,6 +42,7 @@ from .drivers import (
 )
 from .files import inspect_file, retarget_file, warp_file
 from .followers import bake_follow, follow, follow_status, stop_following
+from .keys import ReduceReport, reduce_file, reduce_keys
 from .maps import inspect, load_map, save_map
 from .motion import apply_stack, remove_stack, retarget, update_stack, warp
 from .pose_assets import (
@@ -57,6 +59,7 @@ from .pose_assets import (
     update_pose,
 )
 from .poses import apply_pose, flip_pose, insert_snippet, select_pose_bones
+from .sequences import SequenceClip, sequence, sequence_file
 
 __all__ = [
     "BatchClip",
@@ -68,7 +71,9 @@ __all__ = [
     "PoseDriver",
     "PoseReport",
     "PosewrightError",
+    "ReduceReport",
     "Report",
+    "SequenceClip",
     "add_corrective_shape_key",
     "add_pose_driver",
     "add_pose_target",
@@ -100,10 +105,13 @@ __all__ = [
     "inspect",
     "inspect_file",
     "list_poses",
+    "load_clip",
     "load_map",
     "mirror_pose_driver",
     "pose_driver_weights",
     "pose_drivers",
+    "reduce_file",
+    "reduce_keys",
     "refresh_preview",
     "remove_pose_driver",
     "remove_pose_target",
@@ -113,6 +121,8 @@ __all__ = [
     "retarget_file",
     "save_map",
     "select_pose_bones",
+    "sequence",
+    "sequence_file",
     "solo_pose_target",
     "stop_following",
     "update_pose",

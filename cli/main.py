@@ -10,9 +10,16 @@ from functools import partial
 from .. import __version__
 from ..core.errors import PosewrightError
 from ..core.stack.recipe import RETARGET_GROUPS, WARP_GROUPS
-from . import batch, drivers, poses, text
+from . import batch, drivers, poses, reduce, sequence, text
 from .arguments import add_command, add_json, add_map_and_rate, add_scenery
 from .settings import add_settings
+
+_OWN_RUNS = {
+    "poses": poses.run,
+    "drivers": drivers.run,
+    "sequence": sequence.run,
+    "reduce": reduce.run,
+}
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -26,6 +33,8 @@ def make_parser() -> argparse.ArgumentParser:
     _add_inspect(command("inspect", "show which bones make the body in a file"))
     _add_retarget(command("retarget", "put a clip's motion on a character"))
     _add_warp(command("warp", "change a walk's speed, direction or ground, or clean its feet"))
+    sequence.add_arguments(command("sequence", "join clips into one motion, on a character"))
+    reduce.add_arguments(command("reduce", "turn a key on every frame into a few Bezier keys"))
     batch.add_arguments(
         command("batch", "retarget and warp many clips, on to one or more characters")
     )
@@ -98,8 +107,8 @@ def run(arguments: Sequence[str]) -> int:
             return 0
         if command == "batch":
             return batch.run(options, as_json)
-        if command in ("poses", "drivers"):
-            data, words = (poses if command == "poses" else drivers).run(options)
+        if command in _OWN_RUNS:
+            data, words = _OWN_RUNS[command](options)
         elif command == "inspect":
             words = text.inspection(data := api.inspect_file(**options))
         else:

@@ -1,56 +1,25 @@
-"""Draw the active character's contacts in the Timeline, and its steps and cones in the viewport."""
+"""Draw the active character's steps and cones in the viewport."""
 
 from collections.abc import Iterator
 from typing import Any
 
-import blf
 import bpy
 import gpu
 import numpy as np
 from gpu_extras.batch import batch_for_shader
 
+from ..core.math.time_filter import runs
 from ..operators.pose_driver import drivers_tab
 from ..properties.stack_json import Trace, read_trace
 from ..services.stack.edit import moved_since
 from .base import shown_stack
-from .feet import short_name
 from .pose_driver.readouts import cones
 
-_SIDES = {"L": (0.25, 0.65, 0.95), "R": (0.95, 0.55, 0.2)}
+SIDE_COLOURS = {"L": (0.25, 0.65, 0.95), "R": (0.95, 0.55, 0.2)}
 _TRAVEL = (0.45, 0.95, 0.4)
 _AROUND = np.linspace(0, 2 * np.pi, 17)
 _RING = np.stack([np.cos(_AROUND), np.sin(_AROUND), 0 * _AROUND], axis=-1)
 _handles: list[tuple[Any, Any]] = []
-
-
-def _spans(planted: Any) -> Any:
-    """Return the first frame and the frame after the last of each contact, (contacts, 2)."""
-    return np.flatnonzero(np.diff(planted.astype(int), prepend=0, append=0)).reshape(-1, 2)
-
-
-def _draw_bars() -> None:
-    context = bpy.context
-    stack = shown_stack(context)
-    if stack is None or not stack.show_contacts or (trace := read_trace(stack)) is None:
-        return
-    scale = context.preferences.system.ui_scale
-    view: Any = context.region.view2d
-    shader = gpu.shader.from_builtin("UNIFORM_COLOR")
-    blf.size(0, 8 * scale)
-    blf.color(0, 1.0, 1.0, 1.0, 0.9)
-    for row, leg in enumerate(trace.legs):
-        low = (13 + 8 * row) * scale
-        high, corners = low + 7 * scale, []
-        for span in trace.start + _spans(trace.planted[:, row]):
-            a, b = (view.view_to_region(frame, 0, clip=False)[0] for frame in span)
-            corners += [(a, low), (b, low), (b, high), (a, low), (b, high), (a, high)]
-        if corners:
-            gpu.state.blend_set("ALPHA")
-            shader.uniform_float("color", (*_SIDES[leg[-1]], 0.75))
-            batch_for_shader(shader, "TRIS", {"pos": corners}).draw(shader)
-            gpu.state.blend_set("NONE")
-        blf.position(0, 4 * scale, low, 0)
-        blf.draw(0, short_name(leg))
 
 
 def _lines(trace: Trace, frame: int) -> Iterator[tuple[Any, tuple[float, ...], float]]:
@@ -58,8 +27,12 @@ def _lines(trace: Trace, frame: int) -> Iterator[tuple[Any, tuple[float, ...], f
     now, size = trace.index(frame), trace.size
     yield trace.path[None], (*_TRAVEL, 0.45), 1.5
     for column, leg in enumerate(trace.legs):
-        colour, feet, planted = _SIDES[leg[-1]], trace.feet[:, column], trace.planted[:, column]
-        prints = feet[(_spans(planted).sum(axis=1) - 1) // 2]
+        colour, feet, planted = (
+            SIDE_COLOURS[leg[-1]],
+            trace.feet[:, column],
+            trace.planted[:, column],
+        )
+        prints = feet[(runs(planted).sum(axis=1) - 1) // 2]
         yield prints[:, None] + 0.07 * size * _RING, (*colour, 0.6), 1.5
         cross = np.stack([np.eye(3), -np.eye(3)], axis=1)
         yield feet[now] + 0.09 * size * cross, (*colour, 1.0), 2.0
@@ -100,7 +73,7 @@ def _cone_lines(cones: list[Any], sides: int) -> Iterator[tuple[Any, tuple[float
             + np.sin(cone.angle) * (np.cos(around) * first + np.sin(around) * second)
         )
         share = min(cone.weight, 1.0)
-        colour = (1 - share) * np.array(_SIDES["L"]) + share * np.array([1.0, 0.25, 0.1])
+        colour = (1 - share) * np.array(SIDE_COLOURS["L"]) + share * np.array([1.0, 0.25, 0.1])
         yield (
             np.stack([np.broadcast_to(cone.apex, rim.shape), rim], axis=1),
             (*colour, 0.15 + 0.25 * share),
@@ -136,7 +109,6 @@ def attach() -> None:
         return
     space: Any
     for space, draw, stage in (
-        (bpy.types.SpaceDopeSheetEditor, _draw_bars, "POST_PIXEL"),
         (bpy.types.SpaceView3D, _draw_steps, "POST_VIEW"),
         (bpy.types.SpaceView3D, _draw_cones, "POST_VIEW"),
     ):

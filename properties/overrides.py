@@ -7,9 +7,9 @@ from bpy.app.handlers import persistent
 
 from ..core.stack.recipe import GROUPS
 from .follow import is_following
-from .stack import FORMAT_VERSION, suppress_updates
 from .stack_json import ItemValue, OwnLists, read_own_lists, write_own_lists
 from .stack_types import Stack, Stored
+from .updates import FORMAT_VERSION, suppress_updates
 
 
 def adopt(obj: Any) -> None:

@@ -14,7 +14,7 @@ from ..core.pose_driver.model import Driver, Output, Target, Transform, triple, 
 from ..core.pose_driver.settings import DriverSettings, TargetSettings
 from . import declared
 from .declared import group
-from .stack import suppress_updates, updates_suppressed
+from .updates import suppress_updates, updates_suppressed
 
 FORMAT_VERSION = 1
 # For what only changes the view, which a shot may do to a linked rig too.

@@ -8,9 +8,9 @@ from ..core.settings import ChainSettings, specs
 from ..core.stack.recipe import GROUPS, Recipe, group_of
 from ..core.stack.table import STEPS
 from . import declared
-from .stack import FORMAT_VERSION, suppress_updates
 from .stack_json import read_controls, write_controls
 from .stack_types import Stack
+from .updates import FORMAT_VERSION, suppress_updates
 
 
 def read_chains(stack: Stack) -> list[Chain]:

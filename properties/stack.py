@@ -1,42 +1,21 @@
 """An armature's motion stack, stored as `Object.posewright`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import bpy
 from bpy import props
-from bpy.types import Action, Collection, Context, Object
+from bpy.types import Action, Collection, Object
 
 from ..core.errors import PosewrightError
 from ..core.settings import LAST_FRAME, ChainSettings
 from ..core.stack.recipe import GROUPS
 from ..core.stack.table import STEPS
 from ..core.steps.pins import PIN_EASE
+from . import sequence
 from .declared import overridable_group as group
 from .declared import properties_of
 from .stack_types import Stack
-
-FORMAT_VERSION = 1
-
-# Called with the object, and a declared setting's name, when a user makes a change.
-# The layer above fills it.
-listeners: list[Callable[[Object, str], None]] = []
-_suppressed: list[None] = []
-
-
-@contextmanager
-def suppress_updates() -> Iterator[None]:
-    """Change settings without it counting as the user's edit."""
-    _suppressed.append(None)
-    try:
-        yield
-    finally:
-        _suppressed.pop()
-
-
-def updates_suppressed() -> bool:
-    return bool(_suppressed)
+from .updates import FORMAT_VERSION, on_change
 
 
 def stack_of(obj: Object) -> Stack:
@@ -51,28 +30,12 @@ def stack_of(obj: Object) -> Stack:
     return stack
 
 
-def _on_change(setting: str = "", **values: Any) -> Callable[[Any, Context], None]:
-    """Make an update callback that gives the stack these values, and tells the listeners."""
-
-    def update(self: Any, _context: Context) -> None:
-        obj = self.id_data
-        if _suppressed or obj.posewright.version > FORMAT_VERSION:
-            return
-        with suppress_updates():
-            for name, value in {"version": FORMAT_VERSION, **values}.items():
-                setattr(obj.posewright, name, value)
-        for listener in listeners:
-            listener(obj, setting)
-
-    return update
-
-
-_changed = _on_change()
-_chain_edited = _on_change(chains_edited=True)
-_contact_edited = _on_change(contacts_edited=True)
-_pin_edited = _on_change(own_pins=True)
-_clip_changed = _on_change(contacts_edited=False)  # corrections belong to one clip
-_source_changed = _on_change(contacts_edited=False, source_action=None)
+_changed = on_change()
+_chain_edited = on_change(chains_edited=True)
+_contact_edited = on_change(contacts_edited=True)
+_pin_edited = on_change(own_pins=True)
+_clip_changed = on_change(contacts_edited=False)  # corrections belong to one clip
+_source_changed = on_change(contacts_edited=False, source_action=None)
 
 
 def _bone(label: str, description: str) -> Any:
@@ -102,7 +65,7 @@ def _object(label: str, description: str, update: Any = _changed) -> Any:
     )
 
 
-_SETTINGS = {name: group(name, **properties_of(kind, _on_change)) for name, kind in GROUPS.items()}
+_SETTINGS = {name: group(name, **properties_of(kind, on_change)) for name, kind in GROUPS.items()}
 _Bone = group("bone", bone=props.StringProperty(name="Bone", update=_changed))
 _Chain = group(
     "chain",
@@ -197,6 +160,7 @@ _Stack = group(
         options={"ENUM_FLAG", "HIDDEN"},
     ),
     **{name: props.PointerProperty(type=kind) for name, kind in _SETTINGS.items()},
+    sequence=props.PointerProperty(type=sequence.Sequence),
     path=_object("Path", "A curve to walk along, or an animated object to follow"),
     look_at=_object("Look At", "The object that the chest turns to"),
     ground_type=props.EnumProperty(
@@ -243,21 +207,42 @@ _Stack = group(
     active_bone_pin=_active("Pinned Bone"),
     # The pins hold on the own action. Those that an earlier retarget has left behind do not.
     own_pins=props.BoolProperty(options={"HIDDEN"}),
+    hold_contacts=props.BoolProperty(
+        name="Hold Contacts",
+        description="Keep the feet where they are when a layer moves the hips, by bending the legs",
+        default=True,
+        options=set(),
+        update=_changed,
+    ),
+    hold_action=props.PointerProperty(type=Action),  # what holds them, under the layers
+    kept_action=props.PointerProperty(type=Action),  # the last result that became the user's
+    kept_reason=props.StringProperty(),
     result=props.PointerProperty(type=Action),
     previous_action=props.PointerProperty(type=Action),
     previous_slot=props.StringProperty(),
     fingerprint=props.StringProperty(),  # of the keys and objects that the result was made from
     error=props.StringProperty(),  # why the last change of a setting had no result
-    # These six hold JSON: see stack_json.py.
+    # These seven hold JSON: see stack_json.py.
     control_map=props.StringProperty(),
     own_lists=props.StringProperty(),
     previous_pose=props.StringProperty(),
     bone_names=props.StringProperty(),
     report=props.StringProperty(),
     trace=props.StringProperty(),
+    written=props.StringProperty(),
 )
 
-CLASSES = (*_SETTINGS.values(), _Bone, _Chain, _Offset, _Contact, _Pin, _BonePin, _Stack)
+CLASSES = (
+    *sequence.CLASSES,
+    *_SETTINGS.values(),
+    _Bone,
+    _Chain,
+    _Offset,
+    _Contact,
+    _Pin,
+    _BonePin,
+    _Stack,
+)
 
 
 def attach() -> None:

@@ -4,7 +4,7 @@ Blender makes the real classes at run time, from properties/stack.py and propert
 """
 
 from collections.abc import Iterator
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from bpy.types import Action, Collection, Object
 
@@ -22,6 +22,9 @@ from ..core.steps.locomotion.settings import (
     TravelSettings,
 )
 from ..core.steps.slope.settings import SlopeSettings
+
+if TYPE_CHECKING:
+    from .sequence_types import StoredSequence
 
 Item_co = TypeVar("Item_co", covariant=True)
 
@@ -113,6 +116,8 @@ class Stack(Stored, Protocol):
     control: ControlSettings
     detail: DetailSettings
 
+    sequence: "StoredSequence"
+
     path: Object | None
     look_at: Object | None
     ground_type: str
@@ -139,6 +144,10 @@ class Stack(Stored, Protocol):
     show_contacts: bool
     show_overlay: bool
 
+    hold_contacts: bool
+    hold_action: Action | None
+    kept_action: Action | None
+    kept_reason: str
     result: Action | None
     previous_action: Action | None
     previous_slot: str
@@ -152,6 +161,7 @@ class Stack(Stored, Protocol):
     bone_names: str
     report: str
     trace: str
+    written: str
 
 
 class Follow(Stored, Protocol):

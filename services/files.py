@@ -16,9 +16,10 @@ from ..core.stack.recipe import Recipe
 from ..properties.stack import stack_of
 from . import selection
 from .inspection import describe_armature
-from .stack.bake import Job, bake
+from .stack.bake import bake
 from .stack.lifecycle import apply_stack
 from .stack.report import Report
+from .stack.solve import Job
 
 # Frames a second. Hand animation goes down to about 6 and motion capture up to about 480, so a
 # rate outside this range is most likely a slip, such as a rate typed as a BVH's Frame Time.

@@ -7,7 +7,7 @@ from bpy.types import Object
 
 from ...bridge.rig import skinning
 from ...core.errors import PosewrightError
-from ...properties.stack import suppress_updates
+from ...properties.updates import suppress_updates
 from ...services.pose_driver import store, targets
 from .drivers_tab import handle, movable, selected
 from .held_pose import hold_pose

@@ -24,10 +24,11 @@ from ...core.stack.recipe import Recipe
 from ...properties import recipe as stored
 from ...properties.stack import stack_of
 from .. import files, selection
-from ..stack.bake import Job, bake, editable_stack
+from ..stack.bake import bake, editable_stack
 from ..stack.lifecycle import apply_stack, remove_stack
 from ..stack.result_action import keep
 from ..stack.scene_inputs import SceneRefs, setting_curves
+from ..stack.solve import Job
 from . import picture
 from .names import Names, file_name, printable
 from .options import Options

@@ -14,14 +14,15 @@ from ...core.stack.recipe import Recipe
 from ...properties import declared, overrides, stack_json
 from ...properties import recipe as stored
 from ...properties.follow import FORMAT_VERSION, follow_of, is_following
-from ...properties.stack import stack_of, suppress_updates
+from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
+from ...properties.updates import suppress_updates
 from ..pose_driver.unbake import drop_stale_bake
 from ..stack import result_action
-from ..stack.bake import Job, bake, editable_stack, read_source
-from ..stack.jobs import retarget_name
+from ..stack.bake import bake, editable_stack
 from ..stack.report import Report
 from ..stack.scene_inputs import SceneRefs
+from ..stack.source_clip import retarget_job
 from . import handlers
 from .prepare import live_recipe
 
@@ -127,8 +128,10 @@ def bake_follow(target: Object) -> Report:
     keyed = action and settings.path_from_id("level") in actions.playing(action, target)
     level = 0 if settings.by_distance or keyed else round(settings.level)
     recipe = replace(live_recipe(stored.read_recipe(stack)), detail=DetailSettings(level))
-    clip, name = read_source(stack.source, target, None), retarget_name(stack.source, None, target)
-    return bake(target, Job(name, recipe, clip, None, SceneRefs.stored(stack), given=True))
+    refs = SceneRefs.stored(stack)
+    return bake(
+        target, retarget_job(target, stack.source, None, recipe, scene_refs=refs, given=True)
+    )
 
 
 def follow_status(target: Object) -> FollowStatus | None:

@@ -20,14 +20,15 @@ from ...core.rig.body.model import PARTS, SIDES
 from ...core.stack.table import STEPS
 from ...properties import recipe as stored
 from ...properties.follow import is_following
-from ...properties.stack import suppress_updates
 from ...properties.stack_json import read_report, read_trace
 from ...properties.stack_types import Stack
+from ...properties.updates import suppress_updates
 from . import result_action
-from .bake import bake, editable_stack, read_source
+from .bake import bake, editable_stack
 from .jobs import stored_job
 from .lifecycle import on_setting_changed, remove_stack, update_stack
 from .report import Report
+from .source_clip import read_source
 
 
 def add_step(target: Object, step: str) -> None:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from bpy.types import Action, Object
 
-from ...bridge.anim import actions
 from ...core.analysis.contacts import Contact
 from ...core.errors import PosewrightError
 from ...core.math.vec import Array
@@ -18,11 +17,13 @@ from ...core.stack.table import STEPS, implied_switches
 from ...properties import recipe as stored
 from ...properties.stack_json import read_controls
 from ...properties.stack_types import Stack
-from ..pose_driver.unbake import is_bake_of
 from . import result_action
 from .arguments import setting_keys
-from .bake import Job, editable_stack, read_source
+from .bake import editable_stack
+from .own_source import own_source, refuse_own_result
 from .scene_inputs import Pin, SceneRefs, stored_keys
+from .solve import Job
+from .source_clip import retarget_job
 
 
 def stored_job(target: Object, stack: Stack, retargets: bool) -> Job:
@@ -36,9 +37,8 @@ def stored_job(target: Object, stack: Stack, retargets: bool) -> Job:
         return Job(warp_name(target, action), recipe, None, action, scene_refs)
     if stack.source is None:
         raise PosewrightError(f"'{target.name}' has no source. Pick the armature with the motion.")
-    clip = read_source(stack.source, target, stack.source_action)
-    name = retarget_name(stack.source, stack.source_action, target)
-    return Job(name, recipe, clip, None, SceneRefs.stored(stack))
+    refs = SceneRefs.stored(stack)
+    return retarget_job(target, stack.source, stack.source_action, recipe, scene_refs=refs)
 
 
 def warp_job(
@@ -68,7 +68,7 @@ def warp_job(
     else:
         result_action.follow_renames(rig, stack)
         action = action or own_source(rig, stack)
-        _refuse_own_result(action, stack)
+        refuse_own_result(action, stack)
         hand_pins, bone_pins = _own_pins(stack)
         recipe = Recipe(bone_map=BoneMap(controls=read_controls(stack), pins=bone_pins))
         held = SceneRefs(pins=hand_pins)
@@ -97,25 +97,6 @@ def _own_pins(stack: Stack) -> tuple[tuple[Pin, ...], dict[str, str]]:
 
 def _interpolate(points: Array, frames: Array) -> Array:
     return np.interp(frames, points[:, 0], points[:, 1])
-
-
-def own_source(target: Object, stack: Stack) -> Action | None:
-    """Return the action that the rig has, or had before the result took its place."""
-    current = actions.assigned(target)[0]
-    warped = not stack.retargets and is_bake_of(current, stack.result)
-    if current is None or warped or result_action.is_playing(target, stack):
-        current = stack.own_action or stack.previous_action
-    _refuse_own_result(current, stack)
-    return current
-
-
-def _refuse_own_result(action: Action | None, stack: Stack) -> None:
-    if action is not None and action == stack.result:
-        raise PosewrightError(f"'{action.name}' is the stack's own result. Apply it first.")
-
-
-def retarget_name(source: Object, action: Action | None, target: Object) -> str:
-    return f"{(action or actions.assigned(source)[0] or source).name} on {target.name}"
 
 
 def warp_name(target: Object, action: Action | None) -> str:

@@ -13,15 +13,17 @@ from ...core.stack.recipe import Recipe
 from ...properties import overrides
 from ...properties import recipe as stored
 from ...properties.follow import is_following
-from ...properties.stack import stack_of, suppress_updates
+from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
+from ...properties.updates import suppress_updates
 from ..follow import handlers
-from . import result_action
-from .bake import Job, bake, editable_stack, read_source
-from .jobs import retarget_name, stored_job
+from . import result_action, shape_keys
+from .bake import bake, editable_stack
+from .jobs import stored_job
 from .map_files import read_map
 from .report import Report
 from .scene_inputs import Pin, SceneRefs, setting_curves
+from .source_clip import retarget_job
 
 
 def retarget(
@@ -33,9 +35,9 @@ def retarget(
 ) -> Report:
     """Bake the source's motion on the target as a new action, and store the recipe on its stack."""
     stack = editable_stack(target)
-    clip, name = read_source(source, target, action), retarget_name(source, action, target)
-    scene_refs = SceneRefs(pins=tuple(pins))
-    report = bake(target, Job(name, recipe, clip, scene_refs=scene_refs, given=True, fresh=True))
+    refs = SceneRefs(pins=tuple(pins))
+    job = retarget_job(target, source, action, recipe, scene_refs=refs, given=True, fresh=True)
+    report = bake(target, job)
     with suppress_updates():
         stack.source, stack.source_action = source, action
     return report
@@ -47,12 +49,14 @@ def start_retarget(target: Object) -> Report:
     A new stack gets Foot IK.
     """
     stack = editable_stack(target)
-    before = stack.steps
-    stack.steps = before if stack.result else {"feet"}
+    before, sequenced = stack.steps, stack.sequence.on
+    with suppress_updates():
+        stack.steps, stack.sequence.on = before if stack.result else {"feet"}, False
     try:
         return bake(target, stored_job(target, stack, retargets=True))
     except PosewrightError:
-        stack.steps = before
+        with suppress_updates():
+            stack.steps, stack.sequence.on = before, sequenced
         raise
 
 
@@ -107,6 +111,7 @@ def apply_stack(target: Object) -> Action:
     result_action.release(target, action)
     for earlier in (stack.previous_action, stack.own_action):
         result_action.keep(earlier)
+    shape_keys.release(target)
     result_action.forget(stack)
     return action
 
@@ -116,6 +121,7 @@ def remove_stack(target: Object) -> None:
     stack = _stack_with_result(target)
     result = stack.result
     assert result is not None
+    shape_keys.put_back(target)
     result_action.put_back(target, stack)
     # Duplicating can leave the count of users too high.
     if not (result.use_fake_user or bpy.data.user_map(subset=[result])[result]):

@@ -17,9 +17,9 @@ from ...core.math.vec import Array
 from ...core.stack.table import STEPS
 from ...properties import overrides, stack_json
 from ...properties import recipe as stored
-from ...properties.stack import suppress_updates
 from ...properties.stack_json import PreviousPose, SwitchValue
 from ...properties.stack_types import Stack
+from ...properties.updates import suppress_updates
 
 MARK = "posewright_result"  # a custom property that tells one result and its copies from others
 

@@ -16,8 +16,8 @@ from ...core.steps.context import SettingKeys
 from ...core.steps.locomotion.settings import TravelSettings
 from ...core.steps.pins import PIN_EASE
 from ...core.steps.scene import HandPin, SceneInputs
-from ...properties.stack import suppress_updates
 from ...properties.stack_types import Stack
+from ...properties.updates import suppress_updates
 from . import result_action
 
 

@@ -166,7 +166,7 @@ def test_it_survives_renaming_saving_and_reopening(stack, source, target, tmp_pa
     rig = bpy.data.objects["B"]
     rig.posewright.root.root_motion = "IN_PLACE"
     assert travel(rig) == pytest.approx(0, abs=1e-3)
-    assert (rig.posewright.version, rig.posewright.chains["head"].weight) == (1, 0.25)
+    assert (rig.posewright.version, rig.posewright.chains["head"].weight) == (2, 0.25)
 
 
 def test_undo_and_redo(source, target):

@@ -38,7 +38,9 @@ CORE_MAY_IMPORT = {
     "ik": ("analysis",),
     "steps": ("ik", "settings"),
     "retarget": ("ik", "formats", "settings"),
-    "stack": ("steps", "retarget", "controls"),
+    "sequence": ("steps", "retarget"),
+    "reduce": ("analysis", "settings"),
+    "stack": ("sequence", "controls"),
     "follow": ("stack",),
     "poses": ("stack",),
 }

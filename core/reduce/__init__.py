@@ -1,0 +1,1 @@
+"""Fit sparse Bezier keys to a key on every frame."""

@@ -1,0 +1,1 @@
+"""Join motions end to end."""

@@ -1,0 +1,3 @@
+"""Edit chains and offsets from the viewport."""
+
+CLASSES: tuple[type, ...] = ()

@@ -1,0 +1,3 @@
+"""The Load Clip button."""
+
+CLASSES: tuple[type, ...] = ()

@@ -1,0 +1,3 @@
+"""Add and manage layers."""
+
+CLASSES: tuple[type, ...] = ()

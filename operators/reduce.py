@@ -1,0 +1,3 @@
+"""The Reduce Keys button."""
+
+CLASSES: tuple[type, ...] = ()

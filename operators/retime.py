@@ -1,0 +1,3 @@
+"""Buttons of the Time step."""
+
+CLASSES: tuple[type, ...] = ()

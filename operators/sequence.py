@@ -1,0 +1,3 @@
+"""Build and edit a sequence of clips."""
+
+CLASSES: tuple[type, ...] = ()

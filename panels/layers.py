@@ -1,0 +1,3 @@
+"""The Layers panel."""
+
+CLASSES: tuple[type, ...] = ()

@@ -1,0 +1,3 @@
+"""The Sequence panel."""
+
+CLASSES: tuple[type, ...] = ()

@@ -1,0 +1,1 @@
+"""The animator's layers over a result."""

@@ -1,0 +1,150 @@
+"""Solve a stack, with no change to the file."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import bpy
+from bpy.types import Action, Object
+
+from ...bridge.anim import keying, own_action
+from ...bridge.controls.control_keys import read_own_controls, retarget_keys
+from ...bridge.controls.rig_reader import read_rig
+from ...bridge.rig import armature
+from ...bridge.system.cache import Cache
+from ...bridge.system.fingerprint import Fingerprint
+from ...bridge.system.progress import progress_bar
+from ...core import limits
+from ...core.anim.clip import Clip
+from ...core.anim.skeleton import Skeleton
+from ...core.controls.rig import ControlRig
+from ...core.controls.rigify import body_clip
+from ...core.ik.motion import keyed_bones
+from ...core.math.vec import Array
+from ...core.stack.recipe import Recipe
+from ...core.stack.run import Result, run
+from ...core.stack.sources import StackSource, from_own_clip, from_retarget, source_settings
+from ...core.steps.scene import SceneInputs
+from ...properties import recipe as stored
+from ...properties.stack_types import Stack
+from ...properties.updates import suppress_updates
+from . import result_action
+from .scene_inputs import SceneRefs
+
+_sources: Cache[StackSource] = Cache(1)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run of a stack.
+
+    The source is another armature's `clip`. With no clip, it is the rig's own `action`, or with
+    neither, the rig's NLA.
+    """
+
+    name: str  # of the result action
+    recipe: Recipe
+    clip: Clip | None = None
+    action: Action | None = None
+    scene_refs: SceneRefs = field(default_factory=SceneRefs)
+    given: bool = False  # it comes from a caller, and replaces what the stack has stored
+    keys: Mapping[str, Array] = field(default_factory=dict)  # keyed settings to store, (keys, 2)
+    fresh: bool = False  # the last result stays as an ordinary action
+    warnings: Sequence[str] = ()  # that reading the source gave
+
+    @property
+    def retargets(self) -> bool:
+        """Tell whether the motion comes from other armatures."""
+        return self.clip is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    result: Result
+    keys: keying.Keys
+    skeleton: Skeleton
+    controls: ControlRig | None
+    world: Array  # the object's matrix, apart from the result's keys on it
+    start: int  # the source's first frame
+    cyclic: bool = False
+
+
+def solve(target: Object, stack: Stack, job: Job) -> Solution:
+    """Run a job's stack, and make the keys of its result."""
+    bpy.context.view_layer.update()
+    scene_inputs = job.scene_refs.read(target, job.recipe)
+    if job.clip is None:
+        return _solve_own_action(target, stack, job, scene_inputs)
+    return _solve_retarget(target, stack, job, job.clip, scene_inputs)
+
+
+def store(stack: Stack, job: Job, solution: Solution) -> None:
+    """Store on the stack what a caller has given, and what the run has found."""
+    recipe, result = job.recipe, solution.result
+    if job.given:
+        stored.write_recipe(stack, recipe)
+        job.scene_refs.store(stack)
+    if result.retargeted and recipe.bone_map.chains is None:
+        stored.write_chains(stack, result.retargeted.chains)
+    if recipe.contacts is None:
+        stored.write_contacts(stack, result.source_contacts)
+    with suppress_updates():
+        stack.own_action = job.action
+    stack.retargets = job.retargets
+    stack.own_pins = not job.retargets and bool(job.scene_refs.pins or recipe.bone_map.pins)
+
+
+def _solve_retarget(
+    target: Object, stack: Stack, job: Job, clip: Clip, scene_inputs: SceneInputs
+) -> Solution:
+    world, recipe = result_action.resting_world(target, stack), job.recipe
+    _check_size(target, clip, recipe.fps)
+    whole = armature.read_skeleton(target, world)
+    controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
+    rig = controls.skeleton if controls else whole
+    result = run(_cached_source(job, from_retarget, body_clip(clip), rig), recipe, scene_inputs)
+    motion = result.motion
+    _check_size(target, motion.clip)  # keying needs all of the bones, and the steps only some
+    if controls:
+        keys = retarget_keys(target, world, controls, motion)
+    else:
+        bones = keyed_bones(rig, motion)
+        keyer = keying.Keyer(target, world, rig, motion.clip, motion.object_motion)
+        resting = {motion.body.skeleton.names[bone] for bone in motion.resting}
+        keys = keying.Keys(keyer.tracks(bones, resting), bones)
+    return Solution(result, keys, rig, controls, world, clip.start)
+
+
+def _solve_own_action(
+    target: Object, stack: Stack, job: Job, scene_inputs: SceneInputs
+) -> Solution:
+    recipe = job.recipe
+    with result_action.set_aside(target, stack, job.action is None), progress_bar() as progress:
+        own = own_action.read_own(target, job.action, progress)
+        on_controls = read_own_controls(own, recipe.control, recipe.bone_map.controls)
+    source = on_controls or own
+    clip, controls = source.clip, on_controls.rig if on_controls else None
+    result = run(_cached_source(job, from_own_clip, clip, own.object_motion), recipe, scene_inputs)
+    motion = result.motion
+    _check_size(target, motion.clip)  # keying needs all of the bones, and the steps only some
+    cyclic = motion.time_filter.period == len(motion.clip) - 1 and own.cyclic
+    keys = source.keys(motion)
+    return Solution(result, keys, clip.skeleton, controls, own.world, clip.start, cyclic)
+
+
+def _check_size(target: Object, clip: Clip, fps: float | None = None) -> None:
+    """Refuse a clip that is too long for the character's bones, at its own rate or at `fps`."""
+    bones = len(target.data.bones)
+    if fps:
+        what = f"'{clip.skeleton.name}' on '{target.name}'"
+        limits.resampled_frames(what, len(clip), bones, clip.fps, fps)
+    else:
+        limits.check_result_frames(target.name, len(clip), bones)
+
+
+def _cached_source(job: Job, prepare: Callable[..., StackSource], *source: object) -> StackSource:
+    """Prepare the source, or reuse the last one if only later steps' settings have changed."""
+    make = partial(prepare, *source, job.recipe)
+    if job.fresh:
+        return make()
+    return _sources.get(Fingerprint(*source, *source_settings(job.recipe)), make)
