@@ -1,6 +1,7 @@
 """What the sidebar's panels share."""
 
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 import blf
 from bpy.types import Context, Panel, UILayout, UIList
@@ -10,6 +11,7 @@ from ..core.settings import specs
 from ..core.stack.table import STEPS
 from ..properties.stack import stack_of
 from ..properties.stack_types import Stack
+from ..properties.updates import error_cause
 from ..services.selection import character
 
 
@@ -36,6 +38,53 @@ def polled_stack(context: Context) -> Stack:
     return stack
 
 
+class _MarkingLayout:
+    """Stands in for a layout, and draws an error under the property that caused it."""
+
+    _ACROSS = ("row", "split", "grid_flow", "column_flow")
+
+    def __init__(self, context: Context, layout: UILayout, stack: Stack, below: Any = None) -> None:
+        """`below` is where the error goes if `layout` is within a row, which has no room for it."""
+        vars(self).update(_context=context, _layout=layout, _stack=stack, _below=below)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._layout, name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("prop", "prop_search"):
+            return partial(self._draw_property, name)
+        if name in ("column", "box", *self._ACROSS):
+            return partial(self._nested, name)
+        return getattr(self._layout, name)
+
+    def _nested(self, kind: str, **options: Any) -> "_MarkingLayout":
+        below = self._below or (self._layout if kind in self._ACROSS else None)
+        inner = getattr(self._layout, kind)(**options)
+        return _MarkingLayout(self._context, inner, self._stack, below)
+
+    def _draw_property(self, how: str, owner: Any, name: str, *more: Any, **options: Any) -> None:
+        layout, stack, alert = self._layout, self._stack, self._layout.alert
+        caused = owner.id_data == stack.id_data and owner.path_from_id(name) == error_cause(stack)
+        layout.alert = alert or caused
+        getattr(layout, how)(owner, name, *more, **options)
+        layout.alert = alert
+        if caused:
+            error_box(self._context, self._below or layout, stack.error)
+
+
+def marking_errors(context: Context, layout: UILayout, stack: Stack) -> UILayout:
+    """Return a layout that shows the stack's error under its cause, if that is drawn in it."""
+    if not error_cause(stack):
+        return layout
+    return cast(UILayout, _MarkingLayout(context, layout, stack))
+
+
+def error_box(context: Context, layout: UILayout, text: str) -> None:
+    box = layout.box()
+    box.alert = True
+    paragraph(context, box, text, "ERROR")
+
+
 class StackPanel(SidebarPanel):
     """A closed sub-panel. Subclasses define `draw_stack`."""
 
@@ -49,7 +98,8 @@ class StackPanel(SidebarPanel):
     def draw(self, context: Context) -> None:
         self.layout.use_property_split = True
         self.layout.use_property_decorate = False
-        self.draw_stack(context, self.layout, polled_stack(context))
+        stack = polled_stack(context)
+        self.draw_stack(context, marking_errors(context, self.layout, stack), stack)
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         raise NotImplementedError
@@ -67,9 +117,10 @@ class StepPanel(StackPanel):
         return (stack := shown_stack(context)) is not None and cls.step in stack.steps
 
     def draw_header(self, context: Context) -> None:
-        self.layout.prop(
-            getattr(polled_stack(context), self.step), STEPS[self.step].switch, text=""
-        )
+        stack = polled_stack(context)
+        stored = getattr(stack, self.step)
+        self.layout.alert = error_cause(stack).startswith(f"{stored.path_from_id()}.")
+        self.layout.prop(stored, STEPS[self.step].switch, text="")
 
     def draw_header_preset(self, context: Context) -> None:
         remove = self.layout.operator("posewright.step_remove", text="", icon="X", emboss=False)
@@ -77,8 +128,11 @@ class StepPanel(StackPanel):
 
     def draw(self, context: Context) -> None:
         stack, self.layout.use_property_split = polled_stack(context), True
-        self.layout.active = getattr(getattr(stack, self.step), STEPS[self.step].switch)
-        self.draw_stack(context, self.layout, stack)
+        stored, name = getattr(stack, self.step), STEPS[self.step].switch
+        if error_cause(stack) == stored.path_from_id(name):  # the header has no room for it
+            error_box(context, self.layout, stack.error)
+        self.layout.active = getattr(stored, name)
+        self.draw_stack(context, marking_errors(context, self.layout, stack), stack)
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         """Draw each setting but those that the header and Level of Detail show."""
@@ -111,6 +165,9 @@ class ItemList(UIList):
         index: Any,
         flt_flag: Any,
     ) -> None:
+        if (stack := shown_stack(context)) and item.id_data == stack.id_data:
+            cause = error_cause(stack)
+            layout.alert = bool(cause) and cause.startswith(f"{item.path_from_id()}.")
         self.draw_row(context, layout, item)
 
     def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:

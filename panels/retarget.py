@@ -11,7 +11,7 @@ from ..properties.stack import stack_of
 from ..properties.stack_json import read_report
 from ..properties.stack_types import Stack
 from ..services.selection import character
-from .base import SidebarPanel, StackPanel, paragraph, switch
+from .base import SidebarPanel, StackPanel, error_box, marking_errors, paragraph, switch
 
 
 class POSEWRIGHT_PT_retarget(SidebarPanel):
@@ -27,6 +27,9 @@ class POSEWRIGHT_PT_retarget(SidebarPanel):
         except PosewrightError as error:
             paragraph(context, layout, str(error), "ERROR")
             return
+        if stack.error:
+            error_box(context, layout, f"Not updated. {stack.error}")
+        layout = marking_errors(context, layout, stack)
         layout.label(text=target.name, icon="OUTLINER_OB_ARMATURE", translate=False)
         layout.prop(stack, "source")
         if not is_following(target):

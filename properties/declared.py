@@ -7,6 +7,7 @@ from bpy import props
 from bpy.types import PropertyGroup
 
 from ..core.settings import Spec, specs
+from .updates import noting_errors
 
 Settings = TypeVar("Settings")
 
@@ -17,15 +18,20 @@ def group(name: str, /, **properties: Any) -> type[PropertyGroup]:
 
 
 def overridable_group(name: str, /, **properties: Any) -> type[PropertyGroup]:
-    """Make a PropertyGroup class that a library override can change and save."""
+    """Make a PropertyGroup class that a library override can change and save.
 
-    def overridable(declared: Any) -> Any:
-        flags = {"LIBRARY_OVERRIDABLE"}
+    An edit that leaves an error on the object's stack is noted as the error's cause.
+    """
+
+    def overridable(key: str, declared: Any) -> Any:
+        flags, keywords = {"LIBRARY_OVERRIDABLE"}, dict(declared.keywords)
+        if update := keywords.get("update"):
+            keywords["update"] = noting_errors(key, update)
         if declared.function is props.CollectionProperty:
             flags |= {"USE_INSERTION", "NO_PROPERTY_NAME"}
-        return declared.function(**declared.keywords | {"override": flags})
+        return declared.function(**keywords | {"override": flags})
 
-    return group(name, **{key: overridable(each) for key, each in properties.items()})
+    return group(name, **{key: overridable(key, each) for key, each in properties.items()})
 
 
 def properties_of(group: type, update: Callable[[str], Callable[..., None]]) -> dict[str, Any]:

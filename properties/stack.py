@@ -222,6 +222,7 @@ _Stack = group(
     previous_slot=props.StringProperty(),
     fingerprint=props.StringProperty(),  # of the keys and objects that the result was made from
     error=props.StringProperty(),  # why the last change of a setting had no result
+    error_causes=props.StringProperty(),  # JSON: see updates.error_cause
     # These seven hold JSON: see stack_json.py.
     control_map=props.StringProperty(),
     own_lists=props.StringProperty(),

@@ -48,7 +48,7 @@ class Stored(Protocol):
     id_data: Object
     bl_rna: Any
 
-    def path_from_id(self, name: str) -> str: ...
+    def path_from_id(self, name: str = "") -> str: ...
     def property_unset(self, name: str) -> None: ...
 
 
@@ -153,6 +153,7 @@ class Stack(Stored, Protocol):
     previous_slot: str
     fingerprint: str
     error: str
+    error_causes: str
 
     # JSON, which only stack_json.py reads and writes.
     control_map: str

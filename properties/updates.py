@@ -1,5 +1,6 @@
 """Tell the layer above when a user changes one of the stack's properties."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -42,3 +43,36 @@ def on_change(setting: str = "", **values: Any) -> Callable[[Any, Context], None
             listener(obj, setting)
 
     return update
+
+
+def noting_errors(name: str, update: Callable[[Any, Context], None]) -> Callable[..., None]:
+    """Wrap the update callback of property `name`, to note any new error as caused by it."""
+
+    def noted(self: Any, context: Context) -> None:
+        stack = self.id_data.posewright
+        if _suppressed or stack.version > FORMAT_VERSION:
+            update(self, context)
+            return
+        if stack.error and stack.result is None:  # no run will tell whether it still stands
+            stack.error = ""
+        path, before = self.path_from_id(name), stack.error  # the update may remove a list's row
+        causes = _causes(stack) if before else {}
+        update(self, context)
+        if stack.error not in ("", before):
+            # An error that shows again once a later one is mended keeps its first cause.
+            others = {error: cause for error, cause in causes.items() if cause != path}
+            stack.error_causes = json.dumps({stack.error: path} | others)
+
+    return noted
+
+
+def error_cause(stack: Any) -> str:
+    """Return the data path, from the object, of the property whose edit left the stack's error.
+
+    It is empty if there is no error, or if something else caused it.
+    """
+    return _causes(stack).get(stack.error, "") if stack.error else ""
+
+
+def _causes(stack: Any) -> dict[str, str]:
+    return dict(json.loads(stack.error_causes or "{}"))

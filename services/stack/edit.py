@@ -209,6 +209,7 @@ def remove_item(target: Object, kind: str) -> None:
     stack = editable_stack(target)
     items, index = getattr(stack, f"{kind}s"), getattr(stack, f"active_{kind}")
     items.remove(index)
+    stack.error_causes = ""  # they name rows by their place
     setattr(stack, f"active_{kind}", max(min(index, len(items) - 1), 0))
     if kind in ("chain", "contact"):
         setattr(stack, f"{kind}s_edited", True)
