@@ -8,7 +8,8 @@ MOST_BONES = 10_000
 MOST_DEPTH = 256  # bones in a line; Blender's importers and exporters recurse along it
 MOST_FRAMES = 500_000  # of a clip that is read or resampled
 MOST_BONE_FRAMES = 20_000_000  # bones times frames, which is what takes memory
-MOST_MADE_FRAMES = 100_000  # of a path, a repeated cycle or a bake of pose drivers
+MOST_MADE_FRAMES = 100_000  # of a path, a repeated cycle, a sequence or a bake of pose drivers
+MOST_SEQUENCE_CLIPS = 200
 MOST_SNIPPET_FRAMES = 10_000
 MOST_SOURCES = 16  # of a pose driver
 MOST_TARGETS = 256
@@ -64,6 +65,24 @@ def check_result_frames(character: str, frames: int, bones: int) -> None:
     """Refuse a result that would be too long for the number of bones in the character."""
     mend = "Use a shorter clip or path, or a rig with fewer bones."
     check_frames(f"The result on '{character}'", frames, bones, mend)
+
+
+def check_sequence_clips(count: int) -> None:
+    if count > MOST_SEQUENCE_CLIPS:
+        raise PosewrightError(
+            f"The sequence has more than {MOST_SEQUENCE_CLIPS} clips, which is the limit. "
+            "Split it into shorter ones."
+        )
+
+
+def check_sequence_frames(character: str, frames: int, bones: int) -> None:
+    """Refuse a sequence that is too long, or too long for the character's bones."""
+    what, mend = f"The sequence on '{character}'", "Use fewer clips or repeats, or higher speeds."
+    if frames > MOST_MADE_FRAMES:
+        raise PosewrightError(
+            f"{what} has more than {MOST_MADE_FRAMES:,} frames, which is the limit. {mend}"
+        )
+    check_frames(what, frames, bones, mend)
 
 
 def resampled_frames(what: str, frames: int, bones: int, old_fps: float, new_fps: float) -> int:

@@ -1,12 +1,15 @@
 """The kinds of source that a stack can start from. Each gives the same thing: a Motion."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton
 from ..ik.motion import Motion
 from ..retarget.solve import Retargeted, retarget
+from ..sequence.assemble import Joined, join_clips
+from ..sequence.search import Part
 from .own_motion import own_motion
 from .recipe import Recipe
 
@@ -16,7 +19,8 @@ class StackSource:
     """A source, ready for the steps. It stays the same while their settings are dragged."""
 
     motion: Motion
-    retargeted: Retargeted | None = None  # for the report alone
+    retargeted: Retargeted | None = None  # for the report alone; of a sequence, its first clip's
+    joined: Joined | None = None  # if it is a sequence
 
 
 def source_settings(recipe: Recipe) -> tuple[object, ...]:
@@ -33,3 +37,11 @@ def from_retarget(clip: Clip, rig: Skeleton, recipe: Recipe) -> StackSource:
 def from_own_clip(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe) -> StackSource:
     """Start from the armature's own `clip`, of which `object_motion` is keyed on the object."""
     return StackSource(own_motion(clip, object_motion, recipe))
+
+
+def from_sequence(parts: Sequence[Part], start: int) -> StackSource:
+    """Start from several clips that play one after another, from the frame `start`."""
+    joined, first = join_clips(parts, start), parts[0].take.retargeted
+    # The sequence's warnings name their clips, and have the first clip's among them.
+    source = replace(first.source, body=replace(first.source.body, doubts=()))
+    return StackSource(joined.motion, replace(first, source=source, advice=joined.warnings), joined)

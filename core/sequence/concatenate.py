@@ -1,0 +1,139 @@
+"""Lay motions of one character end to end, though they drive other bones and have other goals."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..anim.clip import Clip
+from ..anim.skeleton import Skeleton, carried_head
+from ..ik.goal import Goal
+from ..ik.motion import Motion
+from ..math import quat, vec
+from ..math.time_filter import TimeFilter
+from ..math.vec import Array
+from ..rig.body.model import Body
+
+
+def concatenated(motions: Sequence[Motion], whole: Body) -> Motion:
+    """Return one motion with all the frames of these, on all the bones that any of them has.
+
+    `whole` is the character's body, of which each has a part. A goal that a motion lacks has no
+    weight on its frames.
+    """
+    names = {name for motion in motions for name in motion.body.skeleton.names}
+    body = whole.subset(whole.skeleton.with_ancestors(map(whole.skeleton.index, names)))
+    widened = {motion: _widened(motion, body) for motion in dict.fromkeys(motions)}
+    motions = [widened[motion] for motion in motions]
+    first, count = motions[0], sum(len(motion.clip) for motion in motions)
+    rotations, positions = (vec.empty(count, len(body.skeleton), n) for n in (4, 3))
+    np.concatenate([motion.clip.rotations for motion in motions], out=rotations)
+    np.concatenate([motion.clip.positions for motion in motions], out=positions)
+    foot_contacts = [
+        replace(
+            foot[0],
+            heel=np.concatenate([each.heel for each in foot]),
+            ball=np.concatenate([each.ball for each in foot]),
+            raised=np.concatenate([each.raised for each in foot]),
+            heights=np.hstack([each.heights for each in foot]),
+            length=float(np.median([each.length for each in foot])),
+            jointed=all(each.jointed for each in foot),
+        )
+        for foot in zip(*(motion.foot_contacts for motion in motions), strict=True)
+    ]
+    driven = frozenset().union(*(motion.driven for motion in motions))
+    return replace(
+        first,
+        clip=replace(first.clip, rotations=rotations, positions=positions),
+        time_filter=TimeFilter(first.clip.fps),
+        foot_contacts=foot_contacts,
+        ground_velocity=np.zeros(3),
+        driven=driven,
+        resting=frozenset().union(*(motion.resting for motion in motions)) - driven,
+        helper_bones={
+            bone: leader
+            for motion in motions
+            for bone, leader in motion.helper_bones.items()
+            if bone not in driven or bone in first.helper_bones
+        },
+        source_frames=np.arange(count, dtype=float),
+        goals=_all_goals(motions),
+    )
+
+
+def _widened(motion: Motion, body: Body) -> Motion:
+    """Put a motion on a body with more bones, which follow their parents."""
+    old, skeleton = motion.body.skeleton, body.skeleton
+    index = [skeleton.index(name) for name in old.names]
+    reference = quat.identity(len(skeleton))
+    reference[index] = motion.reference
+    for bone in (bone for bone in skeleton.order if skeleton.names[bone] not in old.names):
+        if (parent := skeleton.parents[bone]) >= 0:
+            reference[bone] = reference[parent]
+    goals = (
+        replace(
+            goal,
+            bone=index[goal.bone],
+            relative_to=None if goal.relative_to is None else index[goal.relative_to],
+        )
+        for goal in motion.goals
+    )
+    return replace(
+        motion,
+        body=body,
+        clip=_on_skeleton(motion.clip, skeleton, index),
+        reference=reference,
+        soles=[replace(sole, leg=body.limbs[sole.leg.name]) for sole in motion.soles],
+        driven=frozenset(index[bone] for bone in motion.driven),
+        resting=frozenset(index[bone] for bone in motion.resting),
+        root_motion_bone=index[motion.root_motion_bone],
+        helper_bones={index[a]: index[b] for a, b in motion.helper_bones.items()},
+        goals=tuple(goals),
+    )
+
+
+def _on_skeleton(clip: Clip, skeleton: Skeleton, index: Sequence[int]) -> Clip:
+    rotations, positions = (vec.empty(len(clip), len(skeleton), n) for n in (4, 3))
+    rotations[:, index], positions[:, index], known = clip.rotations, clip.positions, set(index)
+    for bone in (bone for bone in skeleton.order if bone not in known):
+        parent = skeleton.parents[bone]
+        rotations[:, bone] = rotations[:, parent] if parent >= 0 else quat.IDENTITY
+        positions[:, bone] = carried_head(skeleton, rotations, positions, bone)
+    return replace(clip, skeleton=skeleton, rotations=rotations, positions=positions)
+
+
+def _all_goals(motions: Sequence[Motion]) -> tuple[Goal, ...]:
+    """Return one goal over all the frames for each kind of goal that a retarget has set."""
+    by_kind = [_by_kind(motion.goals) for motion in motions]
+    models = {kind: goal for goals in by_kind for kind, goal in goals.items()}
+    found = []
+    for kind, model in models.items():
+        own = [
+            goals.get(kind) or _idle(model, motion)
+            for goals, motion in zip(by_kind, motions, strict=True)
+        ]
+        weight = np.concatenate([goal.weight for goal in own])
+        position = np.concatenate([goal.position for goal in own if goal.position is not None])
+        found.append(replace(model, weight=weight, position=position))
+    # A retarget's order: the chain's IK, then hands together, then the floor.
+    return tuple(sorted(found, key=lambda g: (g.max_turn is not None, g.match.value)))
+
+
+def _by_kind(goals: Sequence[Goal]) -> dict[Hashable, Goal]:
+    found: dict[Hashable, Goal] = {}
+    seen: Counter[Hashable] = Counter()
+    for goal in goals:
+        kind = goal.bone, goal.relative_to, goal.match, goal.max_turn
+        found[kind, seen[kind]] = goal
+        seen[kind] += 1
+    return found
+
+
+def _idle(model: Goal, motion: Motion) -> Goal:
+    """Return a goal like `model` that has no weight, and is where the motion has its point."""
+    clip = motion.clip
+    limb = next(limb for limb in motion.body.limbs.values() if limb.bones[-1] == model.bone)
+    point: Array = limb.joints(clip)[2] + quat.rotate(clip.rotations[:, model.bone], model.offset)
+    goal = replace(model, weight=np.zeros(len(clip)), position=point, relative_to=None)
+    return goal if model.relative_to is None else goal.attached_to(model.relative_to, clip)
