@@ -14,11 +14,11 @@ from ..ik.foot_goals import feet_of, with_feet
 from ..ik.goal import Goal
 from ..ik.motion import Motion
 from ..math import quat, vec
+from ..math.inertialise import Seam
 from ..math.time_filter import TimeFilter, at
 from ..math.vec import FLAT, UP, Array
 from .concatenate import concatenated
 from .footwork import Footwork
-from .inertialise import Seam
 from .search import Join, Part, find_join, find_repeat
 from .take import WALKING, Take
 
@@ -80,7 +80,9 @@ def join_clips(parts: Sequence[Part], start: int) -> Joined:
 
     times = [piece.times for piece in pieces]
     takes = [piece.part.take for piece in pieces]
-    laid = concatenated([poses(take, tuple(t)) for take, t in zip(takes, times, strict=True)], whole)
+    laid = concatenated(
+        [poses(take, tuple(t)) for take, t in zip(takes, times, strict=True)], whole
+    )
     swinging = np.concatenate([k.swinging[k.rows(t)] for k, t in zip(takes, times, strict=True)])
     firsts, frames = np.cumsum([1, *map(len, times)]), np.cumsum([0, *steps])
     kept = np.concatenate([first + np.arange(n) for first, n in zip(firsts, steps, strict=False)])

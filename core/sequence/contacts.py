@@ -36,7 +36,9 @@ def moved_corrections(
         for key in before.keys() & after.keys():
             shift = after[key].zero - before[key].zero
             frames = np.arange(before[key].start, before[key].end)
-            frames = frames[(frames + shift >= after[key].start) & (frames + shift < after[key].end)]
+            frames = frames[
+                (frames + shift >= after[key].start) & (frames + shift < after[key].end)
+            ]
             wanted = _planted(corrected, leg, frames)
             edited = wanted != _planted(detected, leg, frames)
             planted[frames[edited] + shift - first] = wanted[edited]

@@ -12,10 +12,10 @@ import numpy as np
 from ..analysis.contacts import FootContacts
 from ..anim.foot_pose import FootPose
 from ..math import quat, vec
+from ..math.inertialise import Seam
 from ..math.time_filter import runs
 from ..math.vec import FLAT, UP, Array
 from ..rig.sole import Sole
-from .inertialise import Seam
 
 # In seconds.
 SWING_REACH = 0.5  # the furthest from a join that a foot in the air is moved

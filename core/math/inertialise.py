@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..math import quat
-from ..math.vec import Array
+from . import quat
+from .vec import Array
 
 
 @dataclass(frozen=True)
