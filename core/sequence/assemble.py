@@ -51,7 +51,7 @@ class Joined:
 
 @dataclass(frozen=True, eq=False)
 class _Piece:
-    """An unbroken stretch of a take. It plays for `steps` frames, and the next starts on its end."""
+    """A stretch of a take. It plays for `steps` frames, and the next starts on its end."""
 
     clip: int
     part: Part

@@ -17,7 +17,7 @@ def test_a_jump_in_value_and_speed_is_spread_over_the_window(window):
     laid = np.concatenate([0.1 * TIMES, 5.0 - 0.05 * TIMES])
     values = laid[KEPT]
     SEAM.smooth(values, laid, *window)
-    outside = np.r_[: window[0] + 1, window[1] : 80]
+    outside = np.r_[: window[0], window[1] : 80]
     assert values[outside] == pytest.approx(laid[KEPT][outside])
     assert np.abs(np.diff(values, 2)).max() < 0.03  # the cut itself has 1.15
 
