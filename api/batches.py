@@ -52,6 +52,9 @@ def batch(
     The open file is not touched. A clip that an earlier run finished is skipped, unless its inputs
     or options have changed. A clip that fails is in the report, and raises nothing.
 
+    A file that is in the way of a result is kept under a name such as walk.backup-1.glb, with a
+    warning, unless it is as an earlier run wrote it for the same character and clip.
+
     Args:
         clips: Files, folders and patterns such as "mocap/**/*.bvh".
         rigs: The characters' files.

@@ -96,6 +96,8 @@ def run(options: dict[str, Any], as_json: bool) -> int:
         raise
     finally:
         bar.clear()
+    for warning in report.warnings:
+        print(f"posewright: warning: {warning}", file=sys.stderr)
     if warned := sum(bool(clip.warnings) for clip in report.clips):
         print(
             f"posewright: warning: the report has warnings for {warned} of the clips.",

@@ -40,6 +40,9 @@ def _draw_outcome(context: Context, layout: UILayout, outcome: BatchOutcome) -> 
         paragraph(context, layout, "Pick the new actions in the Action Editor.")
     for error in outcome.errors[:_MOST_ERRORS]:
         paragraph(context, layout, error, "ERROR")
+    if count := outcome.backups:
+        files = "1 file was" if count == 1 else f"{count} files were"
+        paragraph(context, layout, f"{files} in the way, and kept under a backup name.", "ERROR")
     if len(outcome.errors) > _MOST_ERRORS or outcome.warnings:
         paragraph(context, layout, f"The {'report' if outcome.page else 'Info editor'} has more.")
     if outcome.page:

@@ -1,8 +1,11 @@
 """Careful file handling that has nothing to do with a format."""
 
 import ctypes
+import hashlib
 import io
+import itertools
 import os
+import re
 import sys
 import time
 import uuid
@@ -12,6 +15,10 @@ from pathlib import Path
 
 from ...core.errors import PosewrightError
 from .text import decode_lines
+
+_HIDDEN = ".posewright-"
+_PARTIAL = re.compile(r"\.posewright-[0-9a-f]+\.part(\.\w+)*@?")  # Blender adds the @ as it saves
+_BACKUP = re.compile(r"\.backup-\d+$")
 
 
 def as_path(value: object, name: str) -> Path:
@@ -48,7 +55,8 @@ def read_text(path: Path, most: int) -> str:
 def replacing(path: Path, suffix: str | None = None) -> Iterator[Path]:
     """Give a temporary name beside `path`, which takes its place only if the block succeeds."""
     suffix = path.suffix.lower() if suffix is None else suffix
-    temporary = path.absolute().with_name(f".posewright-{uuid.uuid4().hex[:8]}{suffix}")
+    stem = path.name.partition(".part")[0] if _PARTIAL.fullmatch(path.name) else _HIDDEN
+    temporary = path.absolute().with_name(f"{stem}{uuid.uuid4().hex[:8]}{suffix}")  # keeps a tag
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         temporary.touch()  # fails with the real reason, which exporters hide
@@ -70,11 +78,59 @@ def replacing(path: Path, suffix: str | None = None) -> Iterator[Path]:
             temporary.unlink()
 
 
-def remove_partial_files(folder: Path) -> None:
-    """Delete the .part files that `replacing` began in a process that was killed."""
-    for file in folder.glob(".posewright-*.part*"):  # Blender adds an @ while it saves
-        with suppress(OSError):
-            file.unlink()
+def draft_beside(path: Path, tag: str) -> Path:
+    """Return a hidden name with the same folder and suffix. `tag`, in hex, says whose it is."""
+    return path.with_name(f"{_HIDDEN}{tag}{uuid.uuid4().hex[:8]}.part{path.suffix}")
+
+
+def remove_partial_files(folder: Path, tag: str = "") -> None:
+    """Delete the drafts and .part files that a killed process left, or only those with a `tag`."""
+    for file in folder.glob(f"{_HIDDEN}{tag}*"):
+        if _PARTIAL.fullmatch(file.name):
+            with suppress(OSError):
+                file.unlink()
+
+
+def rename(draft: Path, path: Path) -> None:
+    try:
+        draft.replace(path)
+    except OSError as error:
+        raise PosewrightError(
+            f"Cannot write '{path}': {error.strerror or error}. Choose another place."
+        ) from None
+
+
+def move_to_backup(path: Path) -> Path:
+    """Rename a file to the first free name such as walk.backup-1.glb, and return that."""
+    names = (path.with_stem(f"{path.stem}.backup-{number}") for number in itertools.count(1))
+    backup = next(name for name in names if not os.path.lexists(name))
+    try:
+        backup.touch(exist_ok=False)  # takes the name, as renaming would overwrite a newcomer
+        try:
+            path.replace(backup)
+        except OSError:
+            backup.unlink()
+            raise
+    except OSError as error:
+        raise PosewrightError(
+            f"Cannot keep '{path}' as '{backup.name}': {error.strerror or error}. "
+            "Move it, or write elsewhere."
+        ) from None
+    return backup
+
+
+def is_backup(path: Path) -> bool:
+    """Tell whether a file has a name that `move_to_backup` gives."""
+    return bool(_BACKUP.search(path.stem))
+
+
+def digest(path: Path) -> str | None:
+    """Return a hash of a file's bytes, or None if it cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from ...bridge.io.file_import import READABLE
+from ...bridge.system.disk import is_backup
 from ...core.errors import PosewrightError
 from .names import file_name
 
@@ -34,7 +35,7 @@ def find_clips(
 ) -> list[Source]:
     """Expand files, folders and patterns into clips, each of them once.
 
-    Folders and patterns pass over `others`, hidden files and an `output` folder within them.
+    Folders and patterns pass over `others`, hidden files, backups and an `output` folder in them.
     """
     found: dict[Path, Source] = {}
     for each in given:
@@ -46,6 +47,7 @@ def find_clips(
                 for file in files
                 if file.suffix.lower() in READABLE
                 and file not in others
+                and not is_backup(file)
                 and not (inside and output in file.parents)
             ]
             if not files:

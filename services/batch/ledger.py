@@ -1,6 +1,7 @@
 """The record of finished work, by which a rerun skips it.
 
-It is JSON lines: a header, then an entry as each task ends. So a kill loses at most one line.
+It is JSON lines: a header, then a line as each file is written and as each task ends. So a kill
+loses at most one line.
 """
 
 import json
@@ -8,13 +9,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ...bridge.system.disk import replacing
 from ...core.errors import PosewrightError
 from ...core.formats.json_input import load_document
 
 FORMAT, VERSION = "posewright-batch-ledger", 1
+Aliases: TypeAlias = list[str]  # the names of one input, any of which tells that it is the same
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,17 @@ class Entry:
     results: list[dict[str, Any]]
 
 
+@dataclass(frozen=True)
+class Written:
+    """A file as the batch wrote it, and what it was made from."""
+
+    file: str  # from the folder that holds the ledger's
+    state: list[int] | None
+    digest: str
+    rigs: list[Aliases]
+    clips: list[Aliases]
+
+
 def state_of(path: Path) -> list[int] | None:
     """Return a file's size and time, which tell of a change without reading it, or None."""
     try:
@@ -42,7 +55,10 @@ def state_of(path: Path) -> list[int] | None:
 class Ledger:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.entries = {entry.key: entry for entry in self._read()}
+        self.entries: dict[str, Entry] = {}
+        self.written: dict[str, Written] = {}
+        for row in self._read():
+            self._hold(row)
 
     def finished(self, key: str, stamp: str) -> Entry | None:
         """Return a task's entry, if neither its inputs nor its outputs have changed since."""
@@ -54,21 +70,28 @@ class Ledger:
 
     def begin(self) -> None:
         """Write the file anew, without entries that were replaced or cut off."""
-        rows = [{"format": FORMAT, "version": VERSION}, *map(vars, self.entries.values())]
+        kept = (*self.entries.values(), *self.written.values())
+        rows = [{"format": FORMAT, "version": VERSION}, *map(vars, kept)]
         with replacing(self._path, ".part") as temporary:
             temporary.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
 
-    def add(self, entry: Entry) -> None:
-        self.entries[entry.key] = entry
+    def add(self, row: Entry | Written) -> None:
+        self._hold(row)
         try:
             with self._path.open("a", encoding="utf-8") as file:
-                file.write(f"{json.dumps(asdict(entry))}\n")
+                file.write(f"{json.dumps(asdict(row))}\n")
         except OSError as error:
             raise PosewrightError(
                 f"Cannot write '{self._path}': {error.strerror}. Mend that, and run it again."
             ) from None
 
-    def _read(self) -> Iterable[Entry]:
+    def _hold(self, row: Entry | Written) -> None:
+        if isinstance(row, Entry):
+            self.entries[row.key] = row
+        else:
+            self.written[row.file] = row
+
+    def _read(self) -> Iterable[Entry | Written]:
         if not self._path.is_file():
             return
         head, *lines = self._path.read_bytes().split(b"\n")
@@ -78,4 +101,5 @@ class Ledger:
             raise PosewrightError(f"'{self._path}': {error} Or delete it to start anew.") from None
         for line in lines:
             with suppress(ValueError, TypeError):  # that task is done again
-                yield Entry(**json.loads(line))
+                row = json.loads(line)
+                yield Written(**row) if "file" in row else Entry(**row)

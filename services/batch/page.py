@@ -36,6 +36,7 @@ def page(report: BatchReport) -> str:
         _row(c, report.html.parent, several)
         for c in sorted(report.clips, key=_badness, reverse=True)
     )
+    in_rows = {warning for clip in report.clips for warning in clip.warnings}
     heads = ("Clip", "Poses", "Frames", *(heading for heading, _ in _FIGURES.values()))
     return "\n".join(
         [
@@ -43,6 +44,7 @@ def page(report: BatchReport) -> str:
             '<meta name="viewport" content="width=device-width">',
             f"<title>Posewright batch</title><style>{_STYLE}</style>",
             f"<h1>Posewright batch</h1><p>{report.summary()}. The worst come first.</p>",
+            *(f"<p>{escape(each)}</p>" for each in report.warnings if each not in in_rows),
             f"<table><thead><tr>{''.join(f'<th>{head}' for head in heads)}<tbody>",
             *rows,
             "</table></html>\n",

@@ -10,6 +10,7 @@ class Setup(TypedDict):
     version: str
     options: dict[str, Any]  # the fields of `Options`
     rig: str
+    tag: str  # for the names of its drafts
 
 
 class ConvertTask(TypedDict):
@@ -29,5 +30,6 @@ class GatherTask(TypedDict):
 
 
 WorkerTask: TypeAlias = ConvertTask | GatherTask
-# Fields of a `BatchClip`, and "named" if it is one of several actions in its file.
+# Fields of a `BatchClip`, and "named" if it is one of several actions in its file. A worker
+# leaves the file under the name "draft", with its "digest", for the batch to rename to "output".
 ClipResult: TypeAlias = dict[str, Any]

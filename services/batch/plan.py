@@ -52,6 +52,11 @@ class Layout:
             return self.output.with_name(f".{self.output.name}.batch")
         return self.output / ".batch"
 
+    @property
+    def tag(self) -> str:
+        """What marks this batch's unfinished files, in a folder that another batch may share."""
+        return str(Fingerprint(self.work.name))[:8]
+
     def report(self, suffix: str) -> Path:
         if self.one_file:
             return self.output.with_name(f"{self.output.name}.report{suffix}")

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...bridge.system.disk import replacing
 from ...core.errors import PosewrightError
 
 FORMAT, VERSION = "posewright-batch-report", 1
@@ -40,13 +39,17 @@ class BatchClip:
 
 @dataclass(frozen=True)
 class BatchReport:
-    """The outcome of a batch, with the paths of its `json` and `html` reports."""
+    """The outcome of a batch, with the paths of its `json` and `html` reports.
+
+    `warnings` names each file that was in the way, and the backup that it was kept as.
+    """
 
     clips: list[BatchClip]
     unfinished: int  # clips that a batch which was stopped did not get to
     seconds: float
     json: Path
     html: Path
+    warnings: list[str] = field(default_factory=list)
 
     def count(self, status: str) -> int:
         """Count the clips that are "done", "skipped" or "failed"."""
@@ -70,6 +73,7 @@ class BatchReport:
             **{status: self.count(status) for status in STATUSES},
             "unfinished": self.unfinished,
             "seconds": round(self.seconds, 2),
+            "warnings": self.warnings,
             "clips": [{k: v for k, v in vars(c).items() if k != "picture"} for c in self.clips],
         }
 
@@ -91,8 +95,3 @@ def check_replaceable(path: Path) -> None:
             f"'{path}' is version {old['version']} and this release writes {VERSION}. "
             "Update Posewright, or write elsewhere."
         )
-
-
-def write_text(path: Path, text: str) -> None:
-    with replacing(path, ".part") as temporary:
-        temporary.write_text(text, encoding="utf-8", errors="replace")

@@ -4,7 +4,7 @@ import json
 import queue
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -18,14 +18,15 @@ from ...bridge.system.fingerprint import Fingerprint
 from ...bridge.system.messages import Done, Fatal, Lost
 from ...core.errors import PosewrightError
 from .discovery import Source
-from .ledger import Entry, Ledger, state_of
+from .keeper import Keeper
+from .ledger import Aliases, Entry, Ledger, state_of
 from .names import ACTION_BYTES, Names, printable
 from .options import Options
 from .page import page
 from .payloads import ClipResult, ConvertTask, GatherTask, Setup, WorkerTask
 from .plan import Layout, Task, plan, rig_names
 from .pools import DaskPool, LocalPool
-from .report import BatchClip, BatchReport, check_replaceable, write_text
+from .report import BatchClip, BatchReport, check_replaceable
 
 TIMEOUT = 600.0  # seconds for a clip
 _CLIPS_GATHERED_IN_TIMEOUT = 4
@@ -39,7 +40,10 @@ class Run:
     Polling need not block and does not touch Blender's session, so the sidebar can do it too.
 
     `find` is given the files that earlier runs wrote, which are not clips. `originals` are files
-    that inputs were copied from, and which must not be overwritten either.
+    that inputs were copied from, and which must not be overwritten either. `stand_ins` gives each
+    such copy the names by which a later run knows it again.
+
+    Workers leave their files as drafts. Only this process, which has the ledger, renames them.
     """
 
     def __init__(
@@ -52,6 +56,7 @@ class Run:
         timeout: float = TIMEOUT,
         force: bool = False,
         originals: Sequence[Path] = (),
+        stand_ins: Mapping[Path, Aliases] | None = None,
     ) -> None:
         self.layout, self._rigs = layout, rig_names(rigs)
         self._timeout, self._force = timeout, force
@@ -71,6 +76,7 @@ class Run:
             if existed := layout.work.is_dir():  # or else bad input would leave a folder behind
                 undo.enter_context(disk.locked(layout.work, patience=0.5))
             self._ledger = Ledger(layout.work / "ledger.jsonl")
+            self._keeper = Keeper(layout, self._ledger, options.armature, stand_ins or {})
             written = {Path(f) for entry in self._ledger.entries.values() for f in entry.files}
             self.tasks = plan(find(written), rigs, layout, options, self._ledger, originals)
             self._undo = undo
@@ -128,12 +134,15 @@ class Run:
                 self._pool.close()
             self._sweep()
             clips = [clip for rig in self._rigs for clip in self._final_rows(rig)]
-            paths = map(self.layout.report, (".json", ".html"))
-            seconds = time.monotonic() - self._began
-            report = BatchReport(clips, len(self.tasks) - self.finished, seconds, *paths)
+            data, html = map(self.layout.report, (".json", ".html"))
+            keeper, rigs = self._keeper, list(map(self._keeper.rig, self._rigs))
+            for path in (data, html) if clips else ():
+                keeper.clear(path, rigs, [])  # first, so that the reports can tell of it
+            left, seconds = len(self.tasks) - self.finished, time.monotonic() - self._began
+            report = BatchReport(clips, left, seconds, data, html, keeper.warnings)
             if clips:
-                write_text(report.json, json.dumps(report.as_dict(), indent=2) + "\n")
-                write_text(report.html, page(report))
+                keeper.write_text(data, json.dumps(report.as_dict(), indent=2) + "\n", rigs)
+                keeper.write_text(html, page(report), rigs)
         return report
 
     def _connect(self) -> LocalPool | DaskPool:
@@ -145,11 +154,9 @@ class Run:
     def _submit(self, orders: Sequence[_Due]) -> None:
         if not orders:
             return
-        options = self._options.as_dict()
-        sent = [
-            (Setup(run=self._id, version=__version__, options=options, rig=str(rig)), task, limit)
-            for rig, task, limit, _ in orders
-        ]
+        options, tag = self._options.as_dict(), self.layout.tag
+        setup = partial(Setup, run=self._id, version=__version__, options=options, tag=tag)
+        sent = [(setup(rig=str(rig)), task, limit) for rig, task, limit, _ in orders]
         self._waiting += len(orders)
         for future, (*_, then) in zip(self._connect().submit(sent), orders, strict=True):
             # Called in another thread, so the work is left to `poll`.
@@ -170,7 +177,7 @@ class Run:
         entry = Entry(
             str(task.output), str(source.clip), source.action, task.name, task.stamp, {}, []
         )
-        self._note(task, self._record(entry, reply, source.clip), "done")
+        self._note(task, self._record(entry, reply, source.clip, [task]), "done")
 
     def _reply_of(self, future: Any) -> Done | Lost:
         """Return an ended task's reply, or raise if the batch cannot go on."""
@@ -184,23 +191,47 @@ class Run:
             raise PosewrightError(reply.message)
         return reply
 
-    def _record(self, entry: Entry, reply: Done | Lost, file: Path) -> list[ClipResult]:
-        """Return the results of the task for `file`, and add what was written to the ledger."""
+    def _record(
+        self, entry: Entry, reply: Done | Lost, file: Path, tasks: Sequence[Task]
+    ) -> list[ClipResult]:
+        """Put in place what was made from these tasks' clips, and add it to the ledger.
+
+        Returns the results of the order for `file`.
+        """
         if isinstance(reply, Lost):
             mend = "Check the file, or raise the timeout" if reply.timed_out else "Check the file"
             return [{"error": f"{file}: its worker {reply.how}. {mend}.", "worker": reply.worker}]
         origin: ClipResult = {"seconds": reply.seconds, "worker": reply.worker}
         results = [result | origin for result in reply.results]
-        files = {r["output"]: state_of(Path(r["output"])) for r in results if "output" in r}
-        for output in (name for name, state in files.items() if state is None):
-            raise PosewrightError(
-                f"A worker wrote '{output}', which is not here. Use a shared folder."
-            )
+        drafts = {r["output"]: (r.pop("draft"), r.pop("digest")) for r in results if "output" in r}
+        backups = {}
+        for output, (draft, digest) in drafts.items():
+            if not Path(draft).exists():
+                raise PosewrightError(
+                    f"A worker wrote '{output}', which is not here. Use a shared folder."
+                )
+            try:
+                backups[output] = self._place(Path(draft), digest, Path(output), tasks)
+            except PosewrightError as error:
+                failure = {"error": str(error), "output": None}
+                results = [r | failure if r.get("output") == output else r for r in results]
+        files = {output: state_of(Path(output)) for output in backups}
         if files:
             whole = not any("error" in result for result in results)
             stamp = entry.stamp if whole else ""
             self._ledger.add(replace(entry, stamp=stamp, files=files, results=results))
-        return results
+        # The ledger is not told of backups, or each rerun would warn of them again.
+        return [
+            r | {"warnings": r.get("warnings", []) + backups.pop(r.get("output", ""), [])}
+            for r in results
+        ]
+
+    def _place(self, draft: Path, digest: str, output: Path, tasks: Sequence[Task]) -> list[str]:
+        if self.layout.work in output.parents:  # a take, which is no user's file
+            disk.rename(draft, output)
+            return []
+        clips = [self._keeper.clip(task.source.clip, task.source.action) for task in tasks]
+        return self._keeper.place(draft, digest, output, [self._keeper.rig(tasks[0].rig)], clips)
 
     def _note(self, task: Task, results: list[ClipResult], status: str) -> None:
         """Add a row to the report for each of a task's results."""
@@ -252,10 +283,11 @@ class Run:
         if entry := self._ledger.finished(str(output), stamp):
             self._note_gathered(rig, output, entry.results)
             return
+        held = [t for t in self.tasks if t.rig == rig and any(r.output for r in self._rows[t])]
         blank = Entry(str(output), "", None, "", stamp, {}, [])
 
         def then(reply: Done | Lost) -> None:
-            self._note_gathered(rig, output, self._record(blank, reply, output))
+            self._note_gathered(rig, output, self._record(blank, reply, output, held))
 
         limit = self._timeout * (1 + len(parts) / _CLIPS_GATHERED_IN_TIMEOUT)
         self._submit([(rig, order, limit, then)])
@@ -276,7 +308,9 @@ class Run:
 
     def _sweep(self) -> None:
         """Remove what a killed worker was writing."""
-        folders = {self.layout.work, self.layout.report(".json").parent}
+        layout = self.layout  # beside one file, other batches may be writing theirs
+        disk.remove_partial_files(layout.work.parent, layout.tag if layout.one_file else "")
+        folders = {layout.work}
         folders |= {task.output.parent for task in self.tasks}
         if self._options.all_actions:
             folders |= {task.output.with_suffix("") for task in self.tasks}

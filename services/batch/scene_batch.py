@@ -5,6 +5,7 @@ Workers get a copy of the file. So the window stays alive, and no importer touch
 
 import re
 import tempfile
+import uuid
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -30,6 +31,8 @@ from .plan import Layout
 from .pools import LocalPool
 from .run import Run
 
+_SESSION = uuid.uuid4().hex  # with its session_uid, this tells a character in an unsaved file
+
 
 @dataclass(frozen=True)
 class BatchOutcome:
@@ -41,6 +44,7 @@ class BatchOutcome:
     warnings: list[str]
     added: int  # actions in the open file
     page: Path | None
+    backups: int = 0  # files that were in the way
 
 
 def lacks(stack: Stack, chosen: Any) -> str | None:
@@ -90,7 +94,10 @@ class SceneBatch:
                 source_armature=source.name if source else None, armature=target.name, stored=True
             )
             pool = partial(LocalPool, chosen.jobs)
-            self.run = Run(find, [self._copy], layout, options, pool, originals=own)
+            known = {self._copy: [*map(str, own), f"{_SESSION}:{target.session_uid}"]}
+            self.run = Run(
+                find, [self._copy], layout, options, pool, originals=own, stand_ins=known
+            )
             self._undo = undo.pop_all()
         self._errors: list[str] = []
 
@@ -110,10 +117,16 @@ class SceneBatch:
             added = self._add_actions() if keep and self._here else 0
         errors = self._errors + [str(clip.error) for clip in report.failed]
         errors = [each.replace(str(self._copy), self._copy.name) for each in errors]
-        warnings = [f"{clip.name}: {each}" for clip in report.clips for each in clip.warnings]
+        backups = set(report.warnings)
+        warnings = report.warnings + [
+            f"{clip.name}: {each}"
+            for clip in report.clips
+            for each in clip.warnings
+            if each not in backups
+        ]
         page = report.html if report.clips and not self._here else None
         share = self.run.finished / max(len(self.run.tasks), 1)
-        return BatchOutcome(report.summary(), share, errors, warnings, added, page)
+        return BatchOutcome(report.summary(), share, errors, warnings, added, page, len(backups))
 
     def _add_actions(self) -> int:
         uid, name = self._target

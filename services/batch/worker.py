@@ -16,7 +16,7 @@ from ... import __version__
 from ...bridge.anim import actions, pose_state, sampling, takes
 from ...bridge.io import file_export, file_import
 from ...bridge.scene.temp_scene import overridden
-from ...bridge.system import workers
+from ...bridge.system import disk, workers
 from ...bridge.system.messages import Done, Fatal, Reply, Request
 from ...core.anim.clip import Clip
 from ...core.errors import PosewrightError
@@ -40,8 +40,8 @@ _FIGURES = ("frame_start", "frame_end", "fps", "slide", "ground_error", "limb_er
 class RigSession:
     """A worker's Blender session with the rig loaded. Every clip leaves it as it was."""
 
-    def __init__(self, file: Path, options: Options) -> None:
-        self.file, self.options = file, options
+    def __init__(self, file: Path, options: Options, tag: str) -> None:
+        self.file, self.options, self.tag = file, options, tag
         self.spent = False  # it must be loaded anew
         self.warnings = file_import.open_file(file, options.fps)
         with selection.blaming(file):
@@ -126,9 +126,12 @@ class RigSession:
         keep(actions.assigned(self.rig)[0])
         actions.assign(self.rig, made[0])
         files.set_timing(fps, loaded[0].start, loaded[0].start + loaded[0].frames - 1)
-        warnings = file_export.export_several(output, self.rig, made)
+        draft = disk.draft_beside(output, self.tag)
+        with _named(draft, output):
+            warnings = file_export.export_several(draft, self.rig, made)
+        written = _written(draft, output)
         return [
-            {"action": action.name, "output": str(output), "fps": fps, "warnings": warnings}
+            {"action": action.name, "fps": fps, "warnings": warnings, **written}
             | {"frame_start": take.start, "frame_end": take.start + take.frames - 1}
             for action, take in zip(made, loaded, strict=True)
         ]
@@ -150,8 +153,8 @@ class RigSession:
             yield added
 
     def _write(self, clip: Clip, name: str, output: Path) -> ClipResult:
-        rig = self.rig
-        with self._restored() as undo:
+        rig, draft = self.rig, disk.draft_beside(output, self.tag)
+        with self._restored() as undo, _named(draft, output):
             if output.suffix != ".blend" and (own := bpy.data.actions.get((name, None))):
                 undo.enter_context(overridden(own, "name", "~"))  # it is not written
             file_import.set_fps(self.recipe.fps or clip.fps)
@@ -161,11 +164,11 @@ class RigSession:
             drawing = self.stick_figure.strip(report.frame_start, report.frame_end)
             if output.suffix == takes.SUFFIX:
                 frames = report.frame_end - report.frame_start + 1
-                takes.save(output, action, rig, report.frame_start, frames, report.fps)
+                takes.save(draft, action, rig, report.frame_start, frames, report.fps)
             else:
-                figures["warnings"] += file_export.export(output, rig)
+                figures["warnings"] += file_export.export(draft, rig)
         return {key: figures[key] for key in (*_FIGURES, "action", "warnings")} | {
-            "output": str(output),
+            **_written(draft, output),
             "picture": drawing,
         }
 
@@ -185,6 +188,19 @@ class RigSession:
                 if stack_of(rig).result is not None:
                     apply_stack(rig)
                 bpy.data.batch_remove(list(set(bpy.data.actions) - had))
+
+
+def _written(draft: Path, output: Path) -> ClipResult:
+    return {"output": str(output), "draft": str(draft), "digest": disk.digest(draft)}
+
+
+@contextmanager
+def _named(draft: Path, output: Path) -> Iterator[None]:
+    """Make an error about a draft name the file that the user asked for."""
+    try:
+        yield
+    except PosewrightError as error:
+        raise PosewrightError(str(error).replace(draft.name, output.name)) from None
 
 
 def _caught(file: Path, work: Callable[..., Any], *arguments: object) -> Any:
@@ -207,7 +223,7 @@ def serve() -> None:
             if setup["version"] != __version__:
                 return Fatal(f"A worker has Posewright {__version__}. Install {setup['version']}.")
             try:
-                session = RigSession(Path(setup["rig"]), Options(**setup["options"]))
+                session = RigSession(Path(setup["rig"]), Options(**setup["options"]), setup["tag"])
             except Exception as error:
                 return Fatal(_explain(error, setup["rig"]))
             return Done()
@@ -215,7 +231,7 @@ def serve() -> None:
         task, start = request.task, time.perf_counter()
         try:
             if session.spent:
-                session = RigSession(session.file, session.options)
+                session = RigSession(session.file, session.options, session.tag)
             if "takes" in task:
                 results = session.gather(cast(GatherTask, task))
             else:

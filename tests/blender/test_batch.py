@@ -188,10 +188,10 @@ def test_stopping_leaves_whole_files_and_no_worker(files, tmp_path, blow):
         [*COMMAND, *words], stderr=subprocess.PIPE, text=True, env=environment
     )
     ledger = out / ".batch" / "ledger.jsonl"
-    wait_until(lambda: ledger.exists() and ledger.read_text().count("\n") > 1)
+    wait_until(lambda: ledger.exists() and ledger.read_text().count("\n") > 2)
     process.send_signal(getattr(signal, blow))
     errors = process.communicate()[1]
-    worker = json.loads(ledger.read_text().splitlines()[1])["results"][0]["worker"]
+    worker = json.loads(ledger.read_text().splitlines()[2])["results"][0]["worker"]
 
     def gone():
         try:
