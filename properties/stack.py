@@ -17,6 +17,8 @@ from .declared import properties_of
 from .stack_types import Stack
 from .updates import FORMAT_VERSION, on_change
 
+CLIP_FILE = "posewright_clip"  # a custom property that a loaded armature shares with its actions
+
 
 def stack_of(obj: Object) -> Stack:
     """Return an object's stack, or raise if this release cannot read it."""
@@ -53,6 +55,12 @@ def _active(label: str) -> Any:
 
 def _may_be_source(self: Any, obj: Object) -> bool:
     return bool(obj.type == "ARMATURE" and obj != self.id_data)
+
+
+def _may_be_played(self: Any, action: Action) -> bool:
+    """Leave out the stack's own result, and the actions that were loaded for another armature."""
+    ours = self.source.get(CLIP_FILE) if self.source else None
+    return bool(action != self.result and (not ours or action.get(CLIP_FILE, ours) == ours))
 
 
 def _is_other(self: Any, obj: Object) -> bool:
@@ -145,8 +153,17 @@ _Stack = group(
     source_action=props.PointerProperty(
         type=Action,
         name="Action",
-        description="The source's action to use; if empty, whatever the source plays",
+        description="The source's action to use. Leave it empty to use whatever the source plays",
+        poll=_may_be_played,
         update=_clip_changed,
+    ),
+    resample=props.BoolProperty(
+        name="Play at True Speed",
+        description="Resample the clip from its own frame rate to the scene's. "
+        "If off, each frame of the clip takes one frame of the scene",
+        default=True,
+        options=set(),
+        update=_changed,
     ),
     retargets=props.BoolProperty(options={"HIDDEN"}),  # or else its own action is the source
     own_action=props.PointerProperty(
@@ -184,7 +201,15 @@ _Stack = group(
     chains=props.CollectionProperty(type=_Chain),
     chains_edited=props.BoolProperty(options={"HIDDEN"}),
     active_chain=_active("Chain"),
+    show_chain=props.BoolProperty(
+        name="Highlight in Viewport",
+        description="Draw the selected chain on the source and the character, while Chains is open",
+        default=True,
+        options=set(),
+    ),
     contacts=props.CollectionProperty(type=_Contact),
+    # How many of the contacts' frames there are to each of the source's, which was resampled.
+    contact_stretch=props.FloatProperty(default=1.0, min=1e-6, options={"HIDDEN"}),
     contacts_edited=props.BoolProperty(options={"HIDDEN"}),
     active_contact=_active("Contact"),
     show_contacts=props.BoolProperty(

@@ -99,6 +99,7 @@ class Stack(Stored, Protocol):
     version: int
     source: Object | None
     source_action: Action | None
+    resample: bool
     retargets: bool
     own_action: Action | None
     steps: set[str]
@@ -131,7 +132,9 @@ class Stack(Stored, Protocol):
     chains: Items[ChainItem]
     chains_edited: bool
     active_chain: int
+    show_chain: bool
     contacts: Items[ContactItem]
+    contact_stretch: float
     contacts_edited: bool
     active_contact: int
     offsets: Items[OffsetItem]
