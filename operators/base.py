@@ -7,7 +7,7 @@ from bpy.types import Context, Event, Object, Operator
 
 from ..core.errors import PosewrightError
 from ..properties.stack_types import Stack
-from ..services.selection import character, require_undo
+from ..services.selection import require_undo, stack_character
 from ..services.stack.bake import editable_stack
 from ..services.stack.report import Report
 
@@ -34,7 +34,7 @@ class StackOperator(Operator):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        target = character(context)
+        target = stack_character(context)
         try:
             require_undo(context)
             reason = (
@@ -49,7 +49,7 @@ class StackOperator(Operator):
         return reason is None
 
     def execute(self, context: Context) -> set[Any]:
-        target = character(context)
+        target = stack_character(context)
         assert target is not None  # poll has passed
         try:
             self.run(context, target)

@@ -2,6 +2,8 @@
 
 from bpy.types import Context, Object
 
+from ..core.errors import PosewrightError
+from ..properties.stack import stack_of
 from ..services.stack.lifecycle import start_retarget
 from .base import NeedsSource
 
@@ -12,7 +14,11 @@ class POSEWRIGHT_OT_retarget(NeedsSource):
     bl_description = "Put the source's motion on this character, with its feet planted"
 
     def run(self, context: Context, target: Object) -> None:
-        report = start_retarget(target)
+        try:
+            report = start_retarget(target)
+        except PosewrightError as error:
+            stack_of(target).error = str(error)  # so that the panel goes on showing it
+            raise
         self.report({"INFO"}, f"Retargeted frames {report.frame_start} to {report.frame_end}")
         self.warn(report)
 

@@ -12,7 +12,7 @@ from ..core.stack.table import STEPS
 from ..properties.stack import stack_of
 from ..properties.stack_types import Stack
 from ..properties.updates import error_cause
-from ..services.selection import character
+from ..services.selection import stack_character
 
 
 class SidebarPanel(Panel):
@@ -26,7 +26,7 @@ class SidebarPanel(Panel):
 def shown_stack(context: Context) -> Stack | None:
     """Return the active character's stack, if there is one that this release can read."""
     try:
-        return stack_of(target) if (target := character(context)) else None
+        return stack_of(target) if (target := stack_character(context)) else None
     except PosewrightError:
         return None
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import bpy
 from bpy.types import Action, Object
@@ -27,6 +27,19 @@ def character(context: Any) -> Object | None:
     """Return the active armature, or the one that deforms the active mesh."""
     obj: Object | None = context.view_layer.objects.active
     return obj if obj is None or obj.type == "ARMATURE" else obj.find_armature()
+
+
+def stack_character(context: Any) -> Object | None:
+    """Return the character whose stack the sidebar shows.
+
+    That is the active one, unless a bone of its source was clicked with both in Pose Mode.
+    """
+    active: Any = character(context)
+    if active and active.mode == "POSE" and not active.posewright.source:
+        for obj in context.view_layer.objects.selected:
+            if obj.mode == "POSE" and obj.posewright.source == active:
+                return cast(Object, obj)
+    return cast(Object | None, active)
 
 
 def require_undo(context: Any) -> None:

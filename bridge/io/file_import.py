@@ -18,6 +18,7 @@ from ..system.disk import require_file, silenced
 from . import blend_import, bvh_import, gltf_import
 
 READABLE = (".bvh", ".fbx", ".glb", ".gltf", ".vrm", ".blend")
+_GLTF = (".glb", ".gltf", ".vrm")
 SCENERY = (".fbx", ".glb", ".gltf", ".blend", ".obj", ".stl", ".ply")
 
 
@@ -28,6 +29,7 @@ class Added:
     objects: list[Object]
     actions: list[Action]
     fps: float  # the file's own: its keys are timed in its frames, not the scene's
+    key_fps: float  # the same exactly, as importers time keys 0.1% off at rates such as 29.97
     warnings: list[str]
     data: set[ID]  # all of it, with meshes, materials and the like
 
@@ -82,7 +84,18 @@ def add_file(path: Path) -> Added:
     new = session.data_blocks() - before
     objects = [obj for obj in bpy.context.scene.objects if obj in new]
     actions = [action for action in bpy.data.actions if action in new]
-    return Added(objects, actions, fps, _with_file_name(path, warnings), new)
+    return Added(objects, actions, fps, _key_fps(path, fps), _with_file_name(path, warnings), new)
+
+
+def _key_fps(path: Path, fps: float) -> float:
+    """Return how many frames of the imported keys make a second, for a file of this rate.
+
+    The FBX importer ignores the scene's `fps_base`, and the glTF importer multiplies by it.
+    """
+    whole, suffix = max(round(fps), 1), path.suffix.lower()
+    if suffix == ".fbx":
+        return float(whole)
+    return whole**2 / fps if suffix in _GLTF else fps
 
 
 def add_scenery(path: Path) -> Collection:
@@ -119,7 +132,7 @@ def _import(path: Path, fps: float | None = None) -> list[str]:
         set_fps(take.fps)
         bvh_import.build(take)
         return take.warnings
-    if suffix in (".glb", ".gltf", ".vrm"):
+    if suffix in _GLTF:
         file = gltf_import.read(path)
         set_fps(fps or file.fps)
         gltf_import.build(file)
