@@ -1,3 +1,71 @@
 """Edit chains and offsets from the viewport."""
 
-CLASSES: tuple[type, ...] = ()
+from bpy import props
+from bpy.types import Context, Object
+
+from ..core.errors import listing
+from ..properties.stack_types import Stack
+from ..services.stack import chain_edit
+from ..services.stack.edit import active_item
+from .base import StackOperator
+
+
+class _OnChain(StackOperator):
+    @classmethod
+    def unavailable_reason(cls, stack: Stack) -> str | None:
+        return None if active_item(stack, "chain") else "Select a chain in the list first"
+
+
+class POSEWRIGHT_OT_chain_from_selection(_OnChain):
+    bl_idname = "posewright.chain_from_selection"
+    bl_label = "Use Selected Bones"
+    bl_description = (
+        "Run the chain from the highest to the lowest of this armature's bones "
+        "that are selected in Pose Mode"
+    )
+
+    side: props.EnumProperty(
+        name="Armature",
+        items=[
+            ("TARGET", "Character", "Fill in the character's bones"),
+            ("SOURCE", "Source", "Fill in the source's bones"),
+        ],
+    )
+
+    def run(self, context: Context, target: Object) -> None:
+        chain_edit.fill_from_selection(target, self.side.lower())
+
+
+class POSEWRIGHT_OT_chain_mirror(_OnChain):
+    bl_idname = "posewright.chain_mirror"
+    bl_label = "Mirror Chain"
+    bl_description = "Copy the selected chain's bones and settings to the other side of the body"
+
+    def run(self, context: Context, target: Object) -> None:
+        self.report({"INFO"}, f"Mirrored to '{chain_edit.mirror_chain(target)}'")
+
+
+class POSEWRIGHT_OT_offset_from_pose(StackOperator):
+    bl_idname = "posewright.offset_from_pose"
+    bl_label = "Offset from Pose"
+    bl_description = (
+        "Rotate bones in Pose Mode, without keying them, and then press this "
+        "to add the same rotation on every frame"
+    )
+
+    @classmethod
+    def unavailable_reason(cls, stack: Stack) -> str | None:
+        return None if stack.result and stack.retargets else "Retarget first"
+
+    def run(self, context: Context, target: Object) -> None:
+        bones, warnings = chain_edit.offsets_from_pose(target)
+        self.report({"INFO"}, f"Offset {listing(bones, 3)}")
+        for warning in warnings:
+            self.report({"WARNING"}, warning)
+
+
+CLASSES = (
+    POSEWRIGHT_OT_chain_from_selection,
+    POSEWRIGHT_OT_chain_mirror,
+    POSEWRIGHT_OT_offset_from_pose,
+)

@@ -53,7 +53,7 @@ def _draw_steps() -> None:
         return
     if (trace := read_trace(stack)) is None:
         return
-    _draw_lines(_lines(trace, context.scene.frame_current), moved_since(stack.id_data, stack))
+    draw_lines(_lines(trace, context.scene.frame_current), moved_since(stack.id_data, stack))
 
 
 def _cone_lines(cones: list[Any], sides: int) -> Iterator[tuple[Any, tuple[float, ...], float]]:
@@ -87,10 +87,11 @@ def _draw_cones() -> None:
     context: Any = bpy.context
     group, driver, _ = drivers_tab.active(context)
     if driver and group.show_overlay and context.space_data.overlay.show_overlays:
-        _draw_lines(_cone_lines(cones(driver), group.cone_sides), np.eye(4))
+        draw_lines(_cone_lines(cones(driver), group.cone_sides), np.eye(4))
 
 
-def _draw_lines(polylines: Iterator[tuple[Any, tuple[float, ...], float]], matrix: Any) -> None:
+def draw_lines(polylines: Iterator[tuple[Any, tuple[float, ...], float]], matrix: Any) -> None:
+    """Draw (N, points, 3) polylines, each with a colour and a width, moved by a (4, 4) matrix."""
     shader = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
     shader.uniform_float("viewportSize", gpu.state.viewport_get()[2:])
     gpu.state.blend_set("ALPHA")
