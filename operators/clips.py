@@ -37,7 +37,7 @@ class POSEWRIGHT_OT_load_clip(StackOperator):
     )
 
     def invoke(self, context: Context, event: Event) -> set[Any]:
-        if self.properties.is_property_set("filepath", ghost=False):
+        if self.properties.is_property_set("filepath"):
             return self.execute(context)
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
