@@ -1,5 +1,6 @@
 """Make the stack of a library override editable, and keep it through saving and reopening."""
 
+from operator import attrgetter
 from typing import Any
 
 import bpy
@@ -32,7 +33,7 @@ def _make_groups(obj: Any) -> None:
     Blender 5 saves changes only within groups that both objects have.
     """
     for each in (obj, obj.override_library.reference):
-        for name in GROUPS:
+        for name in (*GROUPS, "sequence"):
             getattr(each.posewright, name)
         is_following(each)
 
@@ -40,10 +41,11 @@ def _make_groups(obj: Any) -> None:
 def _shared_lists(obj: Any) -> OwnLists:
     """Return the items of each of the stack's lists that has items in the library too."""
     stack, linked = obj.posewright, obj.override_library.reference.posewright
+    paths = [each.identifier for each in stack.bl_rna.properties if each.type == "COLLECTION"]
     return {
-        each.identifier: list(map(_values, getattr(stack, each.identifier)))
-        for each in stack.bl_rna.properties
-        if each.type == "COLLECTION" and len(getattr(linked, each.identifier))
+        path: list(map(_values, attrgetter(path)(stack)))
+        for path in (*paths, "sequence.clips")
+        if len(attrgetter(path)(linked))
     }
 
 
@@ -54,22 +56,31 @@ def _values(item: Stored) -> dict[str, ItemValue]:
 
 def _plain(value: Any) -> ItemValue:
     if isinstance(value, bpy.types.ID):
-        return value.name
+        return [value.name, value.library.name] if value.library else value.name
     return value if isinstance(value, str | int | float | None) else list(value)
 
 
 def _write_lists(stack: Stack, lists: OwnLists) -> None:
     write_own_lists(stack, lists)
     with suppress_updates():
-        for name, rows in lists.items():
-            stack.property_unset(name)
+        for path, rows in lists.items():
+            group, _, name = path.rpartition(".")
+            owner = getattr(stack, group) if group else stack
+            owner.property_unset(name)
             for row in rows:
-                item = getattr(stack, name).add()
+                item = getattr(owner, name).add()
                 for key, value in row.items():
-                    if item.bl_rna.properties[key].type == "POINTER":
-                        setattr(item, key, bpy.data.objects.get(str(value or "")))
-                    else:
-                        setattr(item, key, value)
+                    declared = item.bl_rna.properties[key]
+                    is_pointer = declared.type == "POINTER"
+                    setattr(item, key, _data_named(declared, value) if is_pointer else value)
+
+
+def _data_named(pointer: Any, value: Any) -> Any:
+    """Find what `_plain` has named. A linked one has its library's name too."""
+    kind: Any = bpy.data.actions if pointer.fixed_type.identifier == "Action" else bpy.data.objects
+    name, library = value if isinstance(value, list) else (value or "", "")
+    same = (e for e in kind if e.name == name and (e.library.name if e.library else "") == library)
+    return next(same, None) or kind.get(name)
 
 
 def _adopted_rigs() -> list[Any]:

@@ -46,6 +46,7 @@ class Joined:
 
     motion: Motion
     spans: list[Span]
+    zeros: list[int]  # for each span, the frame on which its clip's first frame would play
     warnings: list[str]
 
 
@@ -67,8 +68,11 @@ class _Piece:
         return times if take.gait.period else times.clip(0, len(take) - 1)
 
 
-def join_clips(parts: Sequence[Part], start: int) -> Joined:
-    """Play the parts one after another, from the frame `start`."""
+def join_clips(parts: Sequence[Part], start: int, at_character: bool) -> Joined:
+    """Play the parts one after another, from the frame `start`.
+
+    If the takes start `at_character`, so does the first part, wherever it is trimmed.
+    """
     _require_one_body(parts)
     pieces = _cut(parts)
     whole, steps = parts[0].take.retargeted.body, [piece.steps for piece in pieces]
@@ -91,7 +95,7 @@ def join_clips(parts: Sequence[Part], start: int) -> Joined:
         Seam(int(frames[n + 1]), int(firsts[n + 1]) - 3, int(firsts[n + 1]), _spacing(a, b))
         for n, (a, b) in enumerate(pairwise(pieces))
     ]
-    laid = _placed(laid, pieces, seams, swinging)
+    laid = _placed(laid, pieces, seams, swinging, at_character)
 
     fps, windows = laid.clip.fps, []
     for seam, (before, after) in zip(seams, pairwise(pieces), strict=True):
@@ -104,7 +108,11 @@ def join_clips(parts: Sequence[Part], start: int) -> Joined:
         if abs(cycles - round(cycles)) < 1e-6:
             motion = replace(motion, time_filter=TimeFilter(fps, pieces[0].steps))
     spans = [_span(piece, start + int(first)) for piece, first in zip(pieces, frames, strict=False)]
-    return Joined(motion, spans, _warnings(parts, pieces, spans))
+    zeros = [
+        span.start - round(piece.enter / piece.part.settings.speed)
+        for span, piece in zip(spans, pieces, strict=True)
+    ]
+    return Joined(motion, spans, zeros, _warnings(parts, pieces, spans))
 
 
 def _require_one_body(parts: Sequence[Part]) -> None:
@@ -154,7 +162,7 @@ def _spacing(before: _Piece, after: _Piece) -> tuple[float, float]:
     return max(float(leaving), vec.TINY), max(float(entering), vec.TINY)
 
 
-def _placed(laid: Motion, pieces: Sequence[_Piece], seams: Sequence[Seam], swings: Array) -> Motion:
+def _placed(laid: Motion, pieces: Sequence[_Piece], seams: Sequence[Seam], swings: Array, at_character: bool) -> Motion:
     """Move each piece from over the origin to where the last one ends, facing on from it."""
     paths = [at(piece.part.take.gait.path, piece.times) for piece in pieces]
     path, body = np.concatenate(paths), laid.body
@@ -163,6 +171,11 @@ def _placed(laid: Motion, pieces: Sequence[_Piece], seams: Sequence[Seam], swing
     centre = body.centre(laid.clip) + path
     raised = np.stack([contacts.raised for contacts in laid.foot_contacts], axis=1)
     yaws, places = [0.0], [np.zeros(3)]
+    if at_character and (first := pieces[0]).enter:
+        take = first.part.take
+        yaws[0] = float(take.heading[0] - take.heading[first.enter])
+        home = take.gait.poses.body.centre(take.gait.poses.clip)[0] + take.gait.path[0]
+        places[0] = (home - quat.rotate(quat.yaw(yaws[0]), centre[1])) * FLAT
     for seam, (before, after) in zip(seams, pairwise(pieces), strict=True):
         rows = [seam.leave, seam.enter]
         down = ~swings[rows].any(axis=0)

@@ -14,6 +14,7 @@ from ..ik.motion import Motion
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter, at, run_ids
 from ..math.vec import FLAT, Array
+from ..retarget.chains import BoneMap
 from ..retarget.options import RetargetOptions
 from ..retarget.solve import Retargeted, retarget
 from ..steps.locomotion.gait import Gait, find_gait, resampled
@@ -161,13 +162,16 @@ def _steps(free: Array, moves: Array, lifted: Array) -> Array:
     return steps
 
 
-def make_take(clip: Clip, rig: Skeleton, options: RetargetOptions) -> Take:
+def make_take(clip: Clip, rig: Skeleton, options: RetargetOptions, own: bool = False) -> Take:
     """Retarget a whole clip to `rig`, at the rate of the `options`.
 
-    Edited chains name the bones of one skeleton, so those of another are found.
+    Edited chains name the bones of one skeleton, so those of another are found. The rig's `own`
+    clip needs none of the corrections that a source does.
     """
     warnings, bone_map = [], options.bone_map
-    if {b for chain in bone_map.chains or () for b in chain.source} - {*clip.skeleton.names}:
+    if own:
+        options = replace(options, bone_map=_onto_itself(bone_map))
+    elif {b for chain in bone_map.chains or () for b in chain.source} - {*clip.skeleton.names}:
         options = replace(options, bone_map=replace(bone_map, chains=None))
         warnings.append("Its skeleton lacks bones of the edited chains, so its own were found.")
     if options.fps and abs(clip.fps / options.fps - 1) < SAME_RATE:
@@ -184,6 +188,12 @@ def make_take(clip: Clip, rig: Skeleton, options: RetargetOptions) -> Take:
         )
     last = clip.start + len(clip) - 1
     return Take(retargeted, find_gait(_held(motion)), clip.start, last, tuple(warnings))
+
+
+def _onto_itself(bone_map: BoneMap) -> BoneMap:
+    """Pair the character's side of each edited chain with itself, and drop the offsets."""
+    chains = bone_map.chains and [replace(c, source=c.target) for c in bone_map.chains]
+    return replace(bone_map, chains=chains, offsets={})
 
 
 def _held(motion: Motion) -> Motion:

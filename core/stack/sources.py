@@ -39,9 +39,9 @@ def from_own_clip(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe
     return StackSource(own_motion(clip, object_motion, recipe))
 
 
-def from_sequence(parts: Sequence[Part], start: int) -> StackSource:
-    """Start from several clips that play one after another, from the frame `start`."""
-    joined, first = join_clips(parts, start), parts[0].take.retargeted
+def from_sequence(parts: Sequence[Part], start: int, at_character: bool) -> StackSource:
+    """Start from several clips that play one after another, as `join_clips` has them."""
+    joined, first = join_clips(parts, start, at_character), parts[0].take.retargeted
     # The sequence's warnings name their clips, and have the first clip's among them.
     source = replace(first.source, body=replace(first.source.body, doubts=()))
     return StackSource(joined.motion, replace(first, source=source, advice=joined.warnings), joined)

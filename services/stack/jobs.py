@@ -15,8 +15,10 @@ from ...core.retarget.chains import BoneMap
 from ...core.stack.recipe import RETARGET_GROUPS, WARP_GROUPS, Recipe, with_settings
 from ...core.stack.table import STEPS, implied_switches
 from ...properties import recipe as stored
+from ...properties.sequence_store import Entry, read_entries
 from ...properties.stack_json import read_controls
 from ...properties.stack_types import Stack
+from ..sequence.reading import read_sequence
 from . import result_action
 from .arguments import setting_keys
 from .bake import editable_stack
@@ -27,9 +29,10 @@ from .source_clip import retarget_job
 
 
 def stored_job(target: Object, stack: Stack, retargets: bool) -> Job:
-    """Make the job that the stack has stored, on its source armature or on its own action."""
-    result_action.follow_renames(target, stack)
-    recipe = replace(stored.read_recipe(stack), keys=stored_keys(target, stack))
+    """Make the job that the stack has stored, on its retargeted source or on its own action."""
+    if retargets and stack.sequence.on:
+        return stored_sequence_job(target, stack)
+    recipe = _stored_recipe(target, stack, sequence=False)
     if not retargets:
         action, (hand_pins, bone_pins) = own_source(target, stack), _own_pins(stack)
         scene_refs = replace(SceneRefs.stored(stack), pins=hand_pins)
@@ -39,6 +42,28 @@ def stored_job(target: Object, stack: Stack, retargets: bool) -> Job:
         raise PosewrightError(f"'{target.name}' has no source. Pick the armature with the motion.")
     refs = SceneRefs.stored(stack)
     return retarget_job(target, stack.source, stack.source_action, recipe, scene_refs=refs)
+
+
+def stored_sequence_job(target: Object, stack: Stack) -> Job:
+    """Make the job that the stack has stored, on its sequence."""
+    recipe, refs = _stored_recipe(target, stack, sequence=True), SceneRefs.stored(stack)
+    return sequence_job(target, read_entries(stack), stack.sequence.start, recipe, scene_refs=refs)
+
+
+def sequence_job(
+    target: Object, entries: Sequence[Entry], start: int, recipe: Recipe, **fields: Any
+) -> Job:
+    """Make the job that joins clips from the frame `start`. `fields` are the Job's other ones."""
+    given = read_sequence(target, editable_stack(target), entries, start, recipe)
+    return Job(f"Sequence on {target.name}", recipe, sequence=given, **fields)
+
+
+def _stored_recipe(target: Object, stack: Stack, sequence: bool) -> Recipe:
+    """Read the recipe. Contacts that were corrected on a sequence fit no other source."""
+    result_action.follow_renames(target, stack)
+    recipe = replace(stored.read_recipe(stack), keys=stored_keys(target, stack))
+    was_sequence = stack.retargets and bool(stack.sequence.layout)
+    return recipe if sequence == was_sequence else replace(recipe, contacts=None)
 
 
 def warp_job(

@@ -1,7 +1,7 @@
 """Solve a stack, with no change to the file."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import bpy
@@ -15,6 +15,7 @@ from ...bridge.system.cache import Cache
 from ...bridge.system.fingerprint import Fingerprint
 from ...bridge.system.progress import progress_bar
 from ...core import limits
+from ...core.analysis.contacts import Contact
 from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
 from ...core.controls.rig import ControlRig
@@ -26,8 +27,10 @@ from ...core.stack.run import Result, run
 from ...core.stack.sources import StackSource, from_own_clip, from_retarget, source_settings
 from ...core.steps.scene import SceneInputs
 from ...properties import recipe as stored
+from ...properties import sequence_store
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
+from ..sequence.source import SequenceInput, moved_contacts, sequence_source
 from . import result_action
 from .scene_inputs import SceneRefs
 
@@ -38,8 +41,8 @@ _sources: Cache[StackSource] = Cache(1)
 class Job:
     """One run of a stack.
 
-    The source is another armature's `clip`. With no clip, it is the rig's own `action`, or with
-    neither, the rig's NLA.
+    The source is another armature's `clip`, or a `sequence`. With neither, it is the rig's own
+    `action`, or with none, the rig's NLA.
     """
 
     name: str  # of the result action
@@ -51,11 +54,12 @@ class Job:
     keys: Mapping[str, Array] = field(default_factory=dict)  # keyed settings to store, (keys, 2)
     fresh: bool = False  # the last result stays as an ordinary action
     warnings: Sequence[str] = ()  # that reading the source gave
+    sequence: SequenceInput | None = None
 
     @property
     def retargets(self) -> bool:
-        """Tell whether the motion comes from other armatures."""
-        return self.clip is not None
+        """Tell whether the motion is retargeted, as all of a sequence's clips are."""
+        return self.clip is not None or self.sequence is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,12 +71,16 @@ class Solution:
     world: Array  # the object's matrix, apart from the result's keys on it
     start: int  # the source's first frame
     cyclic: bool = False
+    layout: sequence_store.Layout | None = None  # of a sequence
+    contacts: Sequence[Contact] | None = None  # corrected ones, if they have moved with its clips
 
 
 def solve(target: Object, stack: Stack, job: Job) -> Solution:
     """Run a job's stack, and make the keys of its result."""
     bpy.context.view_layer.update()
     scene_inputs = job.scene_refs.read(target, job.recipe)
+    if job.sequence is not None:
+        return _solve_sequence(target, stack, job, job.sequence, scene_inputs)
     if job.clip is None:
         return _solve_own_action(target, stack, job, scene_inputs)
     return _solve_retarget(target, stack, job, job.clip, scene_inputs)
@@ -87,9 +95,17 @@ def store(stack: Stack, job: Job, solution: Solution) -> None:
     if result.retargeted and recipe.bone_map.chains is None:
         stored.write_chains(stack, result.retargeted.chains)
     if recipe.contacts is None:
+        stack.contacts_edited = False
         stored.write_contacts(stack, result.source_contacts)
+    elif solution.contacts is not None:
+        stored.write_contacts(stack, solution.contacts)
+    if job.given and job.sequence:
+        sequence_store.write_entries(stack, job.sequence.entries)
+    sequence_store.write_layout(stack, solution.layout)
     with suppress_updates():
-        stack.own_action = job.action
+        stack.own_action, stack.sequence.on = job.action, job.sequence is not None
+        if job.sequence:
+            stack.sequence.start = job.sequence.start
     stack.retargets = job.retargets
     stack.own_pins = not job.retargets and bool(job.scene_refs.pins or recipe.bone_map.pins)
 
@@ -97,22 +113,55 @@ def store(stack: Stack, job: Job, solution: Solution) -> None:
 def _solve_retarget(
     target: Object, stack: Stack, job: Job, clip: Clip, scene_inputs: SceneInputs
 ) -> Solution:
-    world, recipe = result_action.resting_world(target, stack), job.recipe
-    _check_size(target, clip, recipe.fps)
-    whole = armature.read_skeleton(target, world)
-    controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
-    rig = controls.skeleton if controls else whole
-    result = run(_cached_source(job, from_retarget, body_clip(clip), rig), recipe, scene_inputs)
-    motion = result.motion
-    _check_size(target, motion.clip)  # keying needs all of the bones, and the steps only some
-    if controls:
-        keys = retarget_keys(target, world, controls, motion)
-    else:
-        bones = keyed_bones(rig, motion)
-        keyer = keying.Keyer(target, world, rig, motion.clip, motion.object_motion)
-        resting = {motion.body.skeleton.names[bone] for bone in motion.resting}
-        keys = keying.Keys(keyer.tracks(bones, resting), bones)
-    return Solution(result, keys, rig, controls, world, clip.start)
+    _check_size(target, clip, job.recipe.fps)
+    character = _Character.read(target, stack, job.recipe)
+    source = _cached_source(job, from_retarget, body_clip(clip), character.rig)
+    return character.keyed(run(source, job.recipe, scene_inputs), clip.start)
+
+
+def _solve_sequence(
+    target: Object, stack: Stack, job: Job, given: SequenceInput, scene_inputs: SceneInputs
+) -> Solution:
+    recipe, moved = job.recipe, None
+    for reading in given.readings:
+        _check_size(target, reading.clip, given.fps)
+    character = _Character.read(target, stack, recipe)
+    source, layout = sequence_source(target, given, character.rig, recipe.retarget_options)
+    if recipe.contacts is not None and not job.given:
+        moved = moved_contacts(recipe.contacts, sequence_store.read_layout(stack), layout)
+        recipe = replace(recipe, contacts=recipe.contacts if moved is None else moved)
+    solution = character.keyed(run(source, recipe, scene_inputs), given.start)
+    return replace(solution, layout=layout, contacts=moved)
+
+
+@dataclass(frozen=True, eq=False)
+class _Character:
+    """The armature that a retarget poses."""
+
+    obj: Object
+    world: Array
+    rig: Skeleton  # of a control rig, its body
+    controls: ControlRig | None
+
+    @classmethod
+    def read(cls, target: Object, stack: Stack, recipe: Recipe) -> "_Character":
+        world = result_action.resting_world(target, stack)
+        whole = armature.read_skeleton(target, world)
+        controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
+        return cls(target, world, controls.skeleton if controls else whole, controls)
+
+    def keyed(self, result: Result, start: int) -> Solution:
+        """Make the keys of a result, whose source starts on the frame `start`."""
+        target, world, rig, motion = self.obj, self.world, self.rig, result.motion
+        _check_size(target, motion.clip)  # keying needs all of the bones, and the steps only some
+        if self.controls:
+            keys = retarget_keys(target, world, self.controls, motion)
+        else:
+            bones = keyed_bones(rig, motion)
+            keyer = keying.Keyer(target, world, rig, motion.clip, motion.object_motion)
+            resting = {motion.body.skeleton.names[bone] for bone in motion.resting}
+            keys = keying.Keys(keyer.tracks(bones, resting), bones)
+        return Solution(result, keys, rig, self.controls, world, start)
 
 
 def _solve_own_action(

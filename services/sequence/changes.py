@@ -1,0 +1,61 @@
+"""Fingerprint the clips of a sequence, to notice edits to their keys and armatures."""
+
+from collections.abc import Iterable
+from numbers import Real
+
+import numpy as np
+from bpy.types import Action, Object
+
+from ...bridge.anim import actions, sampling
+from ...bridge.system import bulk
+from ...bridge.system.fingerprint import Fingerprint
+from ...properties.sequence_store import Entry, plays_sequence, read_entries
+from ...properties.stack_types import Stack
+
+Pair = tuple[Object, Action]
+
+
+def pairs_of(entries: Iterable[Entry]) -> list[Pair]:
+    """List each armature and action that plays, once."""
+    return list(dict.fromkeys((e.armature, e.action) for e in entries if e.armature and e.action))
+
+
+def digest_of(armature: Object, action: Action) -> str:
+    """Hash an action's keys, range and rate, and the rest pose of the armature that plays it."""
+    bones = armature.data.bones
+    numbers = [value for value in action.values() if isinstance(value, Real)]  # its rate is one
+    span = action.use_frame_range and action.frame_range[:]
+    digest = Fingerprint(bones.keys(), bulk.read_floats(bones, "matrix_local", 16), numbers, span)
+    settings = []
+    for curve in actions.curves(action, armature):
+        points, group = curve.keyframe_points, curve.group
+        muted = curve.mute or bool(group and group.mute)
+        settings.append((curve.data_path, curve.array_index, muted, len(curve.modifiers)))
+        count = len(points)
+        keys = np.empty(2 * count, np.float32)
+        points.foreach_get("co", keys)
+        digest.add(keys)
+        if count > 1 and keys[-2] - keys[0] > count - 0.5:  # the frames between keys show
+            for name in ("handle_left", "handle_right"):
+                points.foreach_get(name, keys)
+                digest.add(keys)
+            kinds = np.empty(count, np.uint8)
+            for name in ("interpolation", "easing"):
+                points.foreach_get(name, kinds)
+                digest.add(kinds)
+    digest.add(settings)
+    return str(digest)
+
+
+def add_clips(digest: Fingerprint, stack: Stack) -> None:
+    """Add the motion of the clips to a fingerprint, if the sequence is the stack's source."""
+    if plays_sequence(stack):
+        entries = read_entries(stack)
+        digest.add([bool(each.armature and each.action) for each in entries], sampling.scene_fps())
+        digest.add([digest_of(*pair) for pair in pairs_of(entries)])
+
+
+def clip_inputs(stack: Stack) -> list[object]:
+    """List the data whose edits can change the motion of the clips."""
+    pairs = pairs_of(read_entries(stack)) if plays_sequence(stack) else []
+    return [each for armature, action in pairs for each in (armature.data, action)]

@@ -1,0 +1,191 @@
+"""Start a sequence and edit its list of clips. An edit that fails changes nothing."""
+
+import uuid
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import bpy
+import numpy as np
+from bpy.types import Action, Object
+
+from ...bridge.anim import actions
+from ...core import limits
+from ...core.errors import PosewrightError
+from ...core.math.vec import Array
+from ...properties import overrides
+from ...properties.sequence_store import Entry, plays_sequence, read_entries, read_layout, write_entries
+from ...properties.stack import CLIP_FILE
+from ...properties.stack_json import read_trace
+from ...properties.stack_types import Stack
+from ...properties.updates import FORMAT_VERSION, suppress_updates
+from .. import clips, selection
+from ..files import clip_name, rate_warnings
+from ..stack.bake import bake, editable_stack
+from ..stack.jobs import stored_sequence_job
+from ..stack.lifecycle import on_setting_changed, remove_stack
+from ..stack.report import Report
+
+
+def start_sequence(target: Object) -> Report:
+    """Make the stored sequence the stack's source, and bake it.
+
+    A new sequence gets Foot IK, and starts where the character stands.
+    """
+    stack = editable_stack(target)
+    with ExitStack() as undo:
+        if not plays_sequence(stack):
+            _set(undo, stack, "steps", stack.steps | {"feet"} if stack.result else {"feet"})
+            _set(undo, stack.retarget, "start_at_character", True)
+        report = bake(target, stored_sequence_job(target, stack))
+        undo.pop_all()
+    return report
+
+
+def _set(undo: ExitStack, owner: object, name: str, value: object) -> None:
+    def put(value: object) -> None:
+        with suppress_updates():
+            setattr(owner, name, value)
+
+    undo.callback(put, getattr(owner, name))
+    put(value)
+
+
+def add_clips(target: Object, added: Sequence[Entry]) -> Report | None:
+    """Add clips after the active one, and play the sequence.
+
+    Returns None if an error that stood before still keeps the result from updating.
+    """
+    stack = editable_stack(target)
+    sequence, before = stack.sequence, read_entries(stack)
+    limits.check_sequence_clips(len(before) + len(added))
+    place = min(sequence.active_clip + 1, len(before))
+    with ExitStack() as undo:
+        _set(undo, sequence, "active_clip", place + len(added) - 1)
+        if not before:
+            _set(undo, sequence, "start", bpy.context.scene.frame_start)
+        _write(stack, [*before[:place], *added, *before[place:]])
+        undo.callback(write_entries, stack, before)
+        report = None if stack.error and plays_sequence(stack) else start_sequence(target)
+        undo.pop_all()
+    if report is None:
+        on_setting_changed(target)
+    return report
+
+
+def add_files(target: Object, paths: Sequence[Path]) -> list[str]:
+    """Import files and add a clip of each, and return warnings."""
+    limits.check_sequence_clips(len(editable_stack(target).sequence.clips) + len(paths))
+    with ExitStack() as undo:
+        importer = Importer(target, undo)
+        report = add_clips(target, [Entry(*importer.clip(path)) for path in paths])
+        undo.pop_all()
+    return importer.warnings + (report.warnings if report else [])
+
+
+class Importer:
+    """Imports each file once. `undo` takes all of them out again."""
+
+    def __init__(self, target: Object, undo: ExitStack) -> None:
+        self._target, self._undo = target, undo
+        self._loaded: dict[tuple[Path, str | None], clips.LoadedClip] = {}
+        self.warnings: list[str] = []
+
+    def clip(
+        self, path: Path, action: str | None = None, armature: str | None = None
+    ) -> tuple[Object, Action]:
+        """Return the file's armature, and its action of this name or else its first."""
+        if (loaded := self._loaded.get(key := (path.resolve(), armature))) is None:
+            loaded = self._loaded[key] = clips.import_clip(path, self._target, armature)
+            self._undo.callback(loaded.added.remove)
+            self.warnings += loaded.added.warnings + rate_warnings(path, loaded.added.fps)
+        with selection.blaming(path):
+            chosen = named_action(loaded.armature, action, loaded.actions)
+        clip_name(path, loaded.armature, chosen, action, self.warnings, loaded.actions)
+        return loaded.armature, chosen
+
+
+def named_action(rig: Object, name: str | None, among: Sequence[Action]) -> Action:
+    """Return the action that a file has under this name, or with none the one that it plays."""
+    if name is not None and all(each.name != name for each in among):
+        # An import numbers a name that is taken.
+        stems = {each.name.rpartition(".")[0]: each.name for each in among if each.name[-3:].isdigit()}
+        name = stems.get(name, name)
+    chosen = selection.pick_action(rig, name, among) or actions.assigned(rig)[0]
+    if (chosen := chosen or next(iter(among), None)) is None:
+        raise PosewrightError(f"'{rig.name}' has no action. Use a file with an animation.")
+    return chosen
+
+
+def duplicate_clip(target: Object) -> Report | None:
+    """Add a copy of the active clip after it."""
+    stack = editable_stack(target)
+    entry = read_entries(stack)[stack.sequence.active_clip]
+    return add_clips(target, [replace(entry, uid=uuid.uuid4().hex)])
+
+
+def move_clip(target: Object, step: int) -> None:
+    """Move the active clip this many places on in the list."""
+    stack = editable_stack(target)
+    entries, index = read_entries(stack), stack.sequence.active_clip
+    place = min(max(index + step, 0), len(entries) - 1)
+    entries.insert(place, entries.pop(index))
+    _write(stack, entries)
+    stack.sequence.active_clip = place
+    _update(target, stack)
+
+
+def remove_clip(target: Object) -> None:
+    """Remove the active clip. The last one takes the sequence's result with it."""
+    stack = editable_stack(target)
+    entries = read_entries(stack)
+    del entries[stack.sequence.active_clip]
+    _write(stack, entries)
+    if not entries and plays_sequence(stack) and stack.result:
+        remove_stack(target)
+    else:
+        _update(target, stack)
+
+
+def _write(stack: Stack, entries: Sequence[Entry]) -> None:
+    overrides.adopt(stack.id_data)
+    write_entries(stack, entries)
+    stack.version, stack.error_causes = FORMAT_VERSION, ""  # causes name rows by their place
+
+
+def _update(target: Object, stack: Stack) -> None:
+    if plays_sequence(stack):
+        on_setting_changed(target)
+
+
+def playable(target: Object) -> dict[Object, list[Action]]:
+    """List the actions that each armature of the scene can give a sequence, the character's first.
+
+    Those that came in a file are listed under that file's armature alone.
+    """
+    stack, found = editable_stack(target), {}
+    for armature in sorted(selection.armatures(), key=lambda each: each != target):
+        mark = armature.get(CLIP_FILE)
+        fitting = [a for a in clips.source_actions(armature) if a.get(CLIP_FILE) == mark]
+        if fitting := [a for a in fitting if a not in (stack.result, stack.hold_action)]:
+            found[armature] = fitting
+    return found
+
+
+def playing_clips(stack: Stack) -> tuple[int, Array] | None:
+    """Return the result's first frame, and the index of the span that plays on each, (F,)."""
+    trace, spans = read_trace(stack), read_layout(stack).spans
+    if not (trace and spans and plays_sequence(stack)):
+        return None
+    starts = [span.start - 0.01 for span in spans[1:]]  # the trace is in single precision
+    return trace.start, np.searchsorted(starts, trace.source_frames)
+
+
+def join_frame(stack: Stack) -> int:
+    """Return the first frame of the result on which the active clip plays."""
+    layout, item = read_layout(stack), stack.sequence.clips[stack.sequence.active_clip]
+    own = [layout.spans.index(span) for span in layout.spans_of(item.uid)]
+    if (playing := playing_clips(stack)) is None or not (shown := np.isin(playing[1], own)).any():
+        raise PosewrightError("The selected clip does not play in the result.")
+    return playing[0] + int(shown.argmax())

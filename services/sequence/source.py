@@ -1,0 +1,92 @@
+"""Make a stack's source of clips that have been read. Each is retargeted only once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bpy.types import Object
+
+from ...bridge.system.cache import Cache
+from ...bridge.system.fingerprint import Fingerprint
+from ...bridge.system.progress import progress_bar
+from ...core.analysis.contacts import Contact, to_contacts
+from ...core.anim.clip import Clip
+from ...core.anim.skeleton import Skeleton
+from ...core.errors import PosewrightError
+from ...core.retarget.options import RetargetOptions
+from ...core.sequence.contacts import moved_corrections
+from ...core.sequence.search import Part
+from ...core.sequence.take import Take, make_take
+from ...core.stack.sources import StackSource, from_sequence
+from ...properties.sequence_store import Entry, LaidClip, Layout
+
+KEPT_CHARACTERS = 4
+_takes: Cache[dict[str, Take]] = Cache(KEPT_CHARACTERS)  # those of each one's last run
+_sources: Cache[StackSource] = Cache(1)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """An action as its armature plays it, at its own rate."""
+
+    clip: Clip
+    digest: str  # of the clip
+    own: bool  # it is the character's
+    warnings: Sequence[str]
+
+
+@dataclass(frozen=True)
+class SequenceInput:
+    """The clips of a sequence, with the motion of each."""
+
+    entries: Sequence[Entry]
+    readings: Sequence[Reading]
+    start: int
+    fps: float
+
+
+def clip_label(index: int, entry: Entry) -> str:
+    return f"Clip {index + 1} ({entry.action.name})" if entry.action else f"Clip {index + 1}"
+
+
+def sequence_source(
+    target: Object, given: SequenceInput, rig: Skeleton, options: RetargetOptions
+) -> tuple[StackSource, Layout]:
+    """Retarget the clips that have changed since the last run, and join them all."""
+    options = replace(options, fps=given.fps)
+    kept, shared = _takes.get(target.session_uid, dict), Fingerprint(rig, options)
+    keys, parts = [f"{shared} {each.digest} {each.own}" for each in given.readings], []
+    for stale in kept.keys() - set(keys):
+        del kept[stale]
+    with progress_bar() as progress:
+        for index, (entry, reading) in enumerate(zip(given.entries, given.readings, strict=True)):
+            label = clip_label(index, entry)
+            if keys[index] not in kept:
+                progress(index / len(keys))
+                kept[keys[index]] = _take(label, reading, rig, options)
+            take = kept[keys[index]]
+            parts.append(Part(label, take.mirrored if entry.settings.mirror else take, entry.settings))
+
+    in_place = options.retarget.start_at_character
+    key = Fingerprint(keys, [(part.label, part.settings) for part in parts], given.start)
+    source = _sources.get(key, lambda: from_sequence(parts, given.start, in_place))
+    assert source.joined is not None
+    clips = [
+        LaidClip(entry.uid, part.take.first, part.take.last, part.settings.speed, part.settings.mirror)
+        for entry, part in zip(given.entries, parts, strict=True)
+    ]
+    detected = to_contacts(source.motion.foot_contacts, given.start)
+    return source, Layout(clips, source.joined.spans, source.joined.zeros, detected)
+
+
+def _take(label: str, reading: Reading, rig: Skeleton, options: RetargetOptions) -> Take:
+    try:
+        take = make_take(reading.clip, rig, options, reading.own)
+    except PosewrightError as error:
+        raise PosewrightError(f"{label}: {error}") from None
+    return replace(take, warnings=(*reading.warnings, *take.warnings))
+
+
+def moved_contacts(corrected: Sequence[Contact], old: Layout, new: Layout) -> list[Contact] | None:
+    """Move contacts that were corrected on the `old` layout, or return None if it is the same."""
+    before, after = ((each.stretches(), each.detected) for each in (old, new))
+    return None if before == after else moved_corrections(corrected, before, after)
