@@ -142,7 +142,11 @@ def sequence_file(
         PosewrightError: If an argument is wrong, a file cannot be read or written, the output
             would overwrite an input, or a clip cannot be retargeted.
     """
-    rig, output, wanted = as_path(rig, "rig"), as_path(output, "output"), _requests(clips, frame_start)
+    rig, output, wanted = (
+        as_path(rig, "rig"),
+        as_path(output, "output"),
+        _requests(clips, frame_start),
+    )
     warps = {
         name: settings.pop(name)
         for name in list(settings)
@@ -166,7 +170,9 @@ def sequence_file(
             warps |= {n: v for n, v in settings.items() if group_of(n) in WARP_GROUPS}
             report = warp(character.rig, path=curve, look_at=target, ground=surface, **warps)
         requests.drop_clips(character.rig)
-    return files.write_result(character, replace(report, warnings=warnings + report.warnings), output)
+    return files.write_result(
+        character, replace(report, warnings=warnings + report.warnings), output
+    )
 
 
 def _requests(clips: object, frame_start: object) -> list[requests.Request]:
@@ -189,7 +195,9 @@ def _request(clip: SequenceClip) -> requests.Request:
     known = specs(ClipSettings)
     given = {name: value for name in known if (value := getattr(clip, name, None)) is not None}
     switches = {f"use_{name}": True for name in given if f"use_{name}" in known}
-    source = clip.source if isinstance(clip.source, Object | None) else as_path(clip.source, "source")
+    source = (
+        clip.source if isinstance(clip.source, Object | None) else as_path(clip.source, "source")
+    )
     if not isinstance(clip.action, str):
         arguments.check_action(clip.action)
     if isinstance(clip.action, Action) and not isinstance(source, Object | None):

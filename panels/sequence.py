@@ -35,7 +35,11 @@ class POSEWRIGHT_UL_sequence_clips(ItemList):
         spans = read_layout(polled_stack(context)).spans_of(item.uid)
         icon: Any = "ERROR" if any(span.poor for span in spans) else "ACTION"
         name = item.action.name if item.action else "No action"
-        layout.label(text=name, icon="MOD_MIRROR" if item.mirror and icon == "ACTION" else icon, translate=False)
+        layout.label(
+            text=name,
+            icon="MOD_MIRROR" if item.mirror and icon == "ACTION" else icon,
+            translate=False,
+        )
         if item.repeats > 1:
             count = layout.row()
             count.alignment = "RIGHT"
@@ -141,7 +145,9 @@ class POSEWRIGHT_PT_sequence_clip(_ClipPanel):
     def draw_clip(self, layout: UILayout, stack: Stack, item: ClipItem) -> None:
         column = layout.column()
         column.use_property_split = False
-        column.prop(item, "armature", text="", placeholder="The character" if item.own else "Deleted")
+        column.prop(
+            item, "armature", text="", placeholder="The character" if item.own else "Deleted"
+        )
         column.prop(item, "action", text="")
         for name in ("start", "end"):
             _overrule(column, stack, item, name)
@@ -155,7 +161,9 @@ class POSEWRIGHT_PT_sequence_joins(_ClipPanel):
 
     def draw_clip(self, layout: UILayout, stack: Stack, item: ClipItem) -> None:
         index, column = stack.sequence.active_clip, layout.column()
-        names = ["enter", "blend"] * (index > 0) + ["leave"] * (index < len(stack.sequence.clips) - 1)
+        names = ["enter", "blend"] * (index > 0) + ["leave"] * (
+            index < len(stack.sequence.clips) - 1
+        )
         for name in names:
             _overrule(column, stack, item, name)
         if index > 0:

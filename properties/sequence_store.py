@@ -75,6 +75,7 @@ class Layout:
     spans: Sequence[Span] = ()
     zeros: Sequence[int] = ()  # for each span, as in a Stretch
     detected: Sequence[Contact] = ()
+    fps: float = 0.0
 
     def spans_of(self, uid: str) -> list[Span]:
         return [span for span in self.spans if self.clips[span.clip].uid == uid]
@@ -111,6 +112,7 @@ def write_layout(stack: Stack, layout: Layout | None) -> None:
             "spans": list(map(asdict, layout.spans)),
             "zeros": list(layout.zeros),
             "detected": list(map(astuple, layout.detected)),
+            "fps": layout.fps,
         }
     )
 
@@ -123,4 +125,5 @@ def _parse_layout(text: str) -> Layout:
         [Span(**each) for each in data["spans"]],
         data["zeros"],
         [Contact(*each) for each in data["detected"]],
+        data["fps"],
     )

@@ -162,7 +162,9 @@ def _spacing(before: _Piece, after: _Piece) -> tuple[float, float]:
     return max(float(leaving), vec.TINY), max(float(entering), vec.TINY)
 
 
-def _placed(laid: Motion, pieces: Sequence[_Piece], seams: Sequence[Seam], swings: Array, at_character: bool) -> Motion:
+def _placed(
+    laid: Motion, pieces: Sequence[_Piece], seams: Sequence[Seam], swings: Array, at_character: bool
+) -> Motion:
     """Move each piece from over the origin to where the last one ends, facing on from it."""
     paths = [at(piece.part.take.gait.path, piece.times) for piece in pieces]
     path, body = np.concatenate(paths), laid.body

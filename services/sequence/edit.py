@@ -15,7 +15,13 @@ from ...core import limits
 from ...core.errors import PosewrightError
 from ...core.math.vec import Array
 from ...properties import overrides
-from ...properties.sequence_store import Entry, plays_sequence, read_entries, read_layout, write_entries
+from ...properties.sequence_store import (
+    Entry,
+    plays_sequence,
+    read_entries,
+    read_layout,
+    write_entries,
+)
 from ...properties.stack import CLIP_FILE
 from ...properties.stack_json import read_trace
 from ...properties.stack_types import Stack
@@ -110,7 +116,9 @@ def named_action(rig: Object, name: str | None, among: Sequence[Action]) -> Acti
     """Return the action that a file has under this name, or with none the one that it plays."""
     if name is not None and all(each.name != name for each in among):
         # An import numbers a name that is taken.
-        stems = {each.name.rpartition(".")[0]: each.name for each in among if each.name[-3:].isdigit()}
+        stems = {
+            each.name.rpartition(".")[0]: each.name for each in among if each.name[-3:].isdigit()
+        }
         name = stems.get(name, name)
     chosen = selection.pick_action(rig, name, among) or actions.assigned(rig)[0]
     if (chosen := chosen or next(iter(among), None)) is None:
@@ -173,19 +181,20 @@ def playable(target: Object) -> dict[Object, list[Action]]:
     return found
 
 
-def playing_clips(stack: Stack) -> tuple[int, Array] | None:
-    """Return the result's first frame, and the index of the span that plays on each, (F,)."""
+def playing_spans(stack: Stack) -> Array | None:
+    """Return the index of the span that plays on each frame of the result, (F,)."""
     trace, spans = read_trace(stack), read_layout(stack).spans
     if not (trace and spans and plays_sequence(stack)):
         return None
     starts = [span.start - 0.01 for span in spans[1:]]  # the trace is in single precision
-    return trace.start, np.searchsorted(starts, trace.source_frames)
+    return np.searchsorted(starts, trace.source_frames)
 
 
 def join_frame(stack: Stack) -> int:
     """Return the first frame of the result on which the active clip plays."""
     layout, item = read_layout(stack), stack.sequence.clips[stack.sequence.active_clip]
     own = [layout.spans.index(span) for span in layout.spans_of(item.uid)]
-    if (playing := playing_clips(stack)) is None or not (shown := np.isin(playing[1], own)).any():
+    playing, trace = playing_spans(stack), read_trace(stack)
+    if playing is None or trace is None or not (shown := np.isin(playing, own)).any():
         raise PosewrightError("The selected clip does not play in the result.")
-    return playing[0] + int(shown.argmax())
+    return trace.start + int(shown.argmax())

@@ -70,14 +70,20 @@ def _key(target: Object, stack: Stack, pair: Pair, recipe: Recipe) -> str:
     armature, action = pair
     key = Fingerprint(armature.session_uid, armature.name, digest_of(*pair), recorded_fps(*pair))
     if armature == target:
-        key.add(result_action.resting_world(target, stack), recipe.control, recipe.bone_map.controls)
+        key.add(
+            result_action.resting_world(target, stack), recipe.control, recipe.bone_map.controls
+        )
     key.add(action.session_uid)
     return str(key)
 
 
-def _read(target: Object, stack: Stack, armature: Object, action: Action, recipe: Recipe) -> Reading:
+def _read(
+    target: Object, stack: Stack, armature: Object, action: Action, recipe: Recipe
+) -> Reading:
     own = armature == target
-    clip = _read_own(target, stack, action, recipe) if own else read_source(armature, target, action)
+    clip = (
+        _read_own(target, stack, action, recipe) if own else read_source(armature, target, action)
+    )
     clip = replace(clip, fps=recorded_fps(armature, action))
     return Reading(clip, str(Fingerprint(clip)), own, _missing_bones(armature, action))
 

@@ -68,7 +68,9 @@ def _motion_of(target: Object, request: Request, importer: Importer) -> tuple[Ob
         action = selection.pick_action(armature, action)
     elif action is None:
         own = armature == target
-        action = own_source(target, editable_stack(target)) if own else actions.assigned(armature)[0]
+        action = (
+            own_source(target, editable_stack(target)) if own else actions.assigned(armature)[0]
+        )
     if action is None:
         raise PosewrightError(f"'{armature.name}' plays no action. Give the clip one.")
     return armature, action

@@ -64,18 +64,22 @@ def sequence_source(
                 progress(index / len(keys))
                 kept[keys[index]] = _take(label, reading, rig, options)
             take = kept[keys[index]]
-            parts.append(Part(label, take.mirrored if entry.settings.mirror else take, entry.settings))
+            parts.append(
+                Part(label, take.mirrored if entry.settings.mirror else take, entry.settings)
+            )
 
     in_place = options.retarget.start_at_character
     key = Fingerprint(keys, [(part.label, part.settings) for part in parts], given.start)
     source = _sources.get(key, lambda: from_sequence(parts, given.start, in_place))
     assert source.joined is not None
     clips = [
-        LaidClip(entry.uid, part.take.first, part.take.last, part.settings.speed, part.settings.mirror)
+        LaidClip(
+            entry.uid, part.take.first, part.take.last, part.settings.speed, part.settings.mirror
+        )
         for entry, part in zip(given.entries, parts, strict=True)
     ]
     detected = to_contacts(source.motion.foot_contacts, given.start)
-    return source, Layout(clips, source.joined.spans, source.joined.zeros, detected)
+    return source, Layout(clips, source.joined.spans, source.joined.zeros, detected, given.fps)
 
 
 def _take(label: str, reading: Reading, rig: Skeleton, options: RetargetOptions) -> Take:
