@@ -7,6 +7,7 @@ from typing import Any
 from bpy.types import Action, Collection, Object
 
 from ..core.analysis.contacts import Contact
+from ..services.sequence.reading import forget_readings
 from ..services.stack import arguments, lifecycle
 from ..services.stack.bake import bake, editable_stack
 from ..services.stack.jobs import warp_job
@@ -128,6 +129,7 @@ def update_stack(target: Object) -> Report:
     Raises:
         PosewrightError: If the stack has no source or cannot be solved. The last result stays.
     """
+    forget_readings()
     return lifecycle.update_stack(target)
 
 

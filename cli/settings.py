@@ -10,9 +10,12 @@ from ..core.settings import Spec, specs
 from ..core.stack.recipe import GROUPS
 
 
-def add_settings(parser: argparse.ArgumentParser, groups: Iterable[str]) -> None:
+def add_settings(parser: argparse.ArgumentParser, groups: Iterable[str], **defaults: bool) -> None:
+    """Add a flag for each setting. `defaults` are the switches that the command has otherwise."""
     for group in map(GROUPS.__getitem__, groups):
-        _add_group(parser.add_argument_group(str(group.__doc__).split(".")[0].lower()), group)
+        _add_group(
+            parser.add_argument_group(str(group.__doc__).split(".")[0].lower()), group, defaults
+        )
 
 
 def number(name: str, example: float, low: float, high: float) -> Callable[[str], Any]:
@@ -20,12 +23,12 @@ def number(name: str, example: float, low: float, high: float) -> Callable[[str]
     return _converter(name, Spec(example, "", "", low, high))
 
 
-def _add_group(section: Any, group: type) -> None:
+def _add_group(section: Any, group: type, defaults: dict[str, bool]) -> None:
     for name, spec in specs(group).items():
         if name.startswith("use_"):
             continue  # giving the value switches it on
         options: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
-        shown = "on" if spec.default else "off"
+        shown = "on" if defaults.get(name, spec.default) else "off"
         if spec.choices:
             words = "|".join(map(_word, spec.choices))
             options, shown = {"type": _converter(name, spec), "metavar": words}, _word(spec.default)

@@ -12,6 +12,7 @@ from ..ik.motion import Motion
 from ..ik.solver import solve
 from ..ik.twist import share_twist
 from ..retarget.solve import Retargeted
+from ..sequence.assemble import Span
 from ..steps.context import Speeds, StepContext
 from ..steps.scene import SceneInputs
 from .figures import measure
@@ -36,6 +37,7 @@ class Result:
     ground_error: float | None
     limb_error: float
     warnings: list[str]
+    spans: Sequence[Span] = ()  # of a sequence, on the source's frames
 
 
 def run(source: StackSource, recipe: Recipe, scene: SceneInputs = _EMPTY_SCENE) -> Result:
@@ -58,7 +60,8 @@ def run(source: StackSource, recipe: Recipe, scene: SceneInputs = _EMPTY_SCENE) 
     _require_finite(finished, "The solver")
 
     # Once a step has edited the poses, those are what the limbs should keep to.
-    model = retargeted.source if retargeted and posed.clip is started.clip else posed
+    unedited = posed.clip is started.clip and source.joined is None
+    model = retargeted.source if retargeted and unedited else posed
     figures = measure(solved, findings.ground, (model.body, model.clip), recipe.feet.foot_ik)
     advice = retargeted.advice if retargeted else []
     return Result(
@@ -71,6 +74,7 @@ def run(source: StackSource, recipe: Recipe, scene: SceneInputs = _EMPTY_SCENE) 
         ground_error=figures.ground_error,
         limb_error=figures.limb_error,
         warnings=[*findings.warnings, *advice, *figures.warnings],
+        spans=source.joined.spans if source.joined else (),
     )
 
 

@@ -11,6 +11,7 @@ from ...bridge.system import cache
 from ...core.errors import PosewrightError
 from ...properties.stack_types import Stack
 from ..follow import handlers
+from ..sequence.changes import clip_inputs
 from . import result_action
 from .bake import editable_stack
 from .lifecycle import on_setting_changed
@@ -45,7 +46,8 @@ def _inputs(rig: Object, stack: Stack) -> set[int]:
     moving, shaped = scene_refs.objects(rig)
     owners = [rig, *moving, *(obj.data for obj in moving if obj.type == "CURVE")]
     keys = [each.animation_data.action for each in owners if each.animation_data]
-    scene = bpy.context.scene if moving or shaped else None  # all that a deletion touches
+    keys += (clips := clip_inputs(stack))
+    scene = bpy.context.scene if moving or shaped or clips else None  # all that a deletion touches
     return {
         each.session_uid for each in (*owners, *shaped, *keys, scene_refs.ground, scene) if each
     }

@@ -17,6 +17,7 @@ from ...core.math.vec import Array
 from ...core.retarget.solve import Retargeted
 from ...core.rig.body.extras import other_bones
 from ...core.rig.body.model import Body
+from ...core.sequence.assemble import Span
 from ...core.stack.recipe import Recipe
 from ...core.stack.run import Result
 from ...properties.stack_json import StoredReport
@@ -52,16 +53,21 @@ class Report:
     authored_speed: float | None = None
     play_rate: float | None = None
     step_length: float | None = None
+    # Of a sequence: where each clip plays, before any step retimes it.
+    spans: list[Span] = field(default_factory=list)
 
     def as_dict(self) -> dict[str, Any]:
         """Return the report as plain data, ready for JSON."""
         data = {each.name: getattr(self, each.name) for each in fields(self)}
-        return data | {"action": self.action.name, "contacts": list(map(asdict, self.contacts))}
+        lists = {name: list(map(asdict, data[name])) for name in ("contacts", "spans")}
+        return data | lists | {"action": self.action.name}
 
 
 def storable(report: Report, world: Array) -> StoredReport:
     """Return the report as the stack stores it, with the object's (4, 4) world matrix."""
-    return cast(StoredReport, report.as_dict() | {"contacts": [], "world": world.tolist()})
+    data = replace(report, contacts=[]).as_dict()
+    del data["spans"]  # the sequence stores its own
+    return cast(StoredReport, data | {"world": world.tolist()})
 
 
 def report_on(
@@ -80,6 +86,7 @@ def report_on(
         contacts=list(result.contacts),
         floor=motion.floor,
         warnings=_warnings(target, recipe, result, extra_warnings),
+        spans=list(result.spans),
     )
     if retargeted := result.retargeted:
         source, driven = retargeted.source, {motion.body.skeleton.names[b] for b in motion.driven}

@@ -170,7 +170,8 @@ def follow_renames(target: Object, stack: Stack) -> None:
     names = armature.renamed_bones(target, stack_json.read_bone_names(stack))
     if not names:
         return
-    for action in {stack.previous_action, stack.own_action}:
+    own_clips = (clip.action for clip in stack.sequence.clips if clip.own)
+    for action in {stack.previous_action, stack.own_action, *own_clips}:
         if action and not action.library:
             actions.rename_bones(action, target, names)
 

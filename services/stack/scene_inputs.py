@@ -18,6 +18,7 @@ from ...core.steps.pins import PIN_EASE
 from ...core.steps.scene import HandPin, SceneInputs
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
+from ..sequence.changes import add_clips
 from . import result_action
 
 
@@ -148,6 +149,7 @@ def fingerprint(target: Object, stack: Stack) -> str:
     """Hash the keyed settings and the objects, whose edits no property's callback reports."""
     digest = Fingerprint()
     changes.add_curves(digest, setting_curves(target, stack).values())
+    add_clips(digest, stack)
     scene_refs = SceneRefs.stored(stack)
     moving, shaped = scene_refs.objects(target)
     for obj in moving:
