@@ -62,7 +62,7 @@ def influence(description: str) -> Any:
 
 def last_lod(default: int) -> Any:
     """Declare the last level of detail at which a step or a chain runs."""
-    description = "The highest level of detail at which this runs"
+    description = "The last level of detail that includes this. Level 0 has the most detail"
     return setting(default, "Last LOD", description, 0, LAST_LOD)
 
 
@@ -94,7 +94,10 @@ def find_group(groups: Iterable[Checked], kind: type[Settings]) -> Settings:
 
 
 def _axes(*names: str) -> dict[str, tuple[str, str]]:
-    return {"AUTO": ("Automatic", "Work it out"), **{name: (name, "") for name in names}}
+    return {
+        "AUTO": ("Automatic", "Work it out from the body and its motion"),
+        **{name: (name, "") for name in names},
+    }
 
 
 _FACINGS = _axes("X", "Y", "-X", "-Y")
@@ -122,10 +125,15 @@ class RetargetSettings(Checked):
         1, "Frame", "The source frame that matches the character's rest pose", *_FRAMES
     )
     skip_t_pose: bool = setting(
-        True, "Skip Leading T-Pose", "Replace a calibration pose at the start by the frame after it"
+        True, "Skip Leading T-Pose", "Leave out the T-pose with which many captures start"
     )
     scale: float = setting(
-        0.0, "Scale", "Character units per source unit of travel; 0 compares the legs", 0.0, 1e6
+        0.0,
+        "Travel Scale",
+        "How far the character travels for each unit that the source does. "
+        "At 0, this is worked out from the lengths of their legs",
+        0.0,
+        1e6,
     )
     source_up: str = setting(
         "AUTO",
@@ -141,18 +149,22 @@ class RetargetSettings(Checked):
     )
     target_facing: str = setting(
         "AUTO",
-        "Rig Faces",
+        "Character Faces",
         "The way the character faces at rest; this decides left and right",
         choices=_FACINGS,
     )
     use_source_floor: bool = setting(
-        False, "Set Source Floor", "Give the source's floor height, not take it from planted feet"
+        False,
+        "Set Source Floor",
+        "Type the height of the source's floor. If off, it is found from the planted feet",
     )
     source_floor: float = setting(
         0.0, "Source Floor", "Height of the floor under the source", -1e6, 1e6, "DISTANCE"
     )
     use_floor: bool = setting(
-        False, "Set Floor", "Give the character's floor height, not take it from where it stands"
+        False,
+        "Set Floor",
+        "Type the height of the character's floor. If off, it is where the character stands",
     )
     floor: float = setting(
         0.0, "Floor", "Height of the floor under the character", -1e6, 1e6, "DISTANCE"
@@ -160,7 +172,8 @@ class RetargetSettings(Checked):
     start_at_character: bool = setting(
         False,
         "Start at Character",
-        "Begin where the character stands and facing its way, not as the source does in the world",
+        "Begin where the character stands, facing as it does. "
+        "If off, it moves in the same world directions as the source",
     )
     turn: float = setting(
         0.0, "Turn", "Turn the whole motion to the left", -math.tau, math.tau, "ANGLE"
@@ -181,13 +194,25 @@ class FootSettings(Checked):
         0.1, "Max Height", "A slow foot lower than this is planted, in leg lengths", 0.005, 1
     )
     release: float = setting(
-        0.3, "Let Go At", "The furthest a lock may pull a foot, in leg lengths", 0.01, 1
+        0.3,
+        "Let Go At",
+        "A planted foot is let go if holding it would pull it further than this, in leg lengths",
+        0.01,
+        1,
     )
     soft_reach: float = setting(
-        0.01, "Soft Reach", "The last part of a leg's length, in which the knee eases", 0, 0.1
+        0.01,
+        "Soft Reach",
+        "Slow the knee over this last part of the leg's reach, so that it does not snap straight",
+        0,
+        0.1,
     )
     pelvis_drop: float = setting(
-        0.1, "Pelvis Drop", "The furthest the pelvis sinks so feet reach, in leg lengths", 0, 0.5
+        0.1,
+        "Pelvis Drop",
+        "How far the hips may sink so that the feet reach the ground, in leg lengths",
+        0,
+        0.5,
     )
     ankle_limit: float = setting(
         math.radians(35),
@@ -211,7 +236,12 @@ class HandSettings(Checked):
     """Hands."""
 
     hands_together: float = setting(
-        1.0, "Together", "Keep hands that are near each other as near, for the size", 0, 1, "FACTOR"
+        1.0,
+        "Together",
+        "Where the source's hands come together, as in a clap, bring the character's together too",
+        0,
+        1,
+        "FACTOR",
     )
     hand_range: float = setting(
         0.85, "Range", "Hands count as near within this many arm lengths", 0.05, 4
@@ -222,7 +252,7 @@ class HandSettings(Checked):
     hand_turn: float = setting(
         math.radians(5),
         "Max Turn",
-        "The furthest that Together and On Floor turn the upper arms and forearms, as a mean",
+        "How far Together and On Floor may turn the upper arms and forearms, on average",
         0,
         math.radians(90),
         "ANGLE",
@@ -272,7 +302,7 @@ class RootSettings(Checked):
         False, "Include Turning", "Move or remove the body's turning along with its travel"
     )
     root_smoothing: float = setting(
-        0.3, "Smoothing", "Sway quicker than this stays on the hips, in seconds", 0, 5
+        0.3, "Smoothing", "Sway that takes less than this many seconds stays on the hips", 0, 5
     )
 
 

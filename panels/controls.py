@@ -26,6 +26,10 @@ class POSEWRIGHT_PT_controls(StackPanel):
             layout.prop(stack.control, "controls")
             layout.prop(stack.control, "twist_lag")
         column = layout.column(align=True)
+        if read_controls(stack):
+            row = column.row()
+            row.label(text="Body Bone")
+            row.label(text="Its Control")
         for bone, control in read_controls(stack).items():
             row = column.row()
             row.label(text=bone, icon="BONE_DATA", translate=False)

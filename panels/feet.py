@@ -49,6 +49,7 @@ class POSEWRIGHT_PT_foot_limits(StackPanel):
     bl_parent_id = "POSEWRIGHT_PT_feet"
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
+        layout.label(text="Distances are in leg lengths.")
         for name in ("release", "soft_reach", "pelvis_drop"):
             layout.prop(stack.feet, name)
         column = layout.column()
@@ -64,6 +65,7 @@ class POSEWRIGHT_PT_contacts(StackPanel):
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         column = layout.column()
         column.active = not stack.contacts_edited
+        column.label(text="A low, slow foot counts as planted.")
         column.prop(stack.feet, "contact_speed")
         column.prop(stack.feet, "contact_height")
         buttons = item_list(layout, stack, "contact", rows=4)
@@ -72,5 +74,6 @@ class POSEWRIGHT_PT_contacts(StackPanel):
         buttons.separator()
         buttons.operator("posewright.contacts_detect", text="", icon="FILE_REFRESH")
         if stack.contacts_edited:
-            paragraph(context, layout, "Edited, so no longer detected.", "INFO")
+            text = "Your edits are kept until you detect the contacts again."
+            paragraph(context, layout, text, "INFO")
         switch(layout, stack, "show_contacts")

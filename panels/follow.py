@@ -43,9 +43,9 @@ class POSEWRIGHT_PT_follow(SidebarPanel):
         if sum(map(is_following, selected_characters(context))) > 1:
             paragraph(context, layout, "Alt+click a setting to change all selected.", "INFO")
         if not context.scene.render.use_lock_interface:
-            paragraph(context, layout, "Rendering from the window needs this:", "ERROR")
+            paragraph(context, layout, "Tick this before you render:", "ERROR")
             switch(layout, context.scene.render, "use_lock_interface")
-        paragraph(context, layout, "A render farm without Posewright needs a bake.", "INFO")
+        paragraph(context, layout, "Bake before you render without Posewright.", "INFO")
         row = layout.row(align=True)
         row.operator("posewright.follow_bake", icon="ACTION")
         row.operator("posewright.follow_stop", icon="X")

@@ -15,8 +15,9 @@ class POSEWRIGHT_UL_pins(ItemList):
     def draw_row(self, context: Context, layout: UILayout, item: PinItem) -> None:
         held = item.start <= context.scene.frame_current <= item.end
         icon: Any = "ERROR" if item.object is None else "PINNED" if held else "UNPINNED"
-        name = item.object.name if item.object else "No object"
-        layout.label(text=f"{item.side}: {name}", icon=icon, translate=False)
+        name = item.object.name if item.object else "pick an object"
+        side = "Left" if item.side == "L" else "Right"
+        layout.label(text=f"{side}: {name}", icon=icon, translate=False)
 
 
 class POSEWRIGHT_UL_bone_pins(ItemList):
@@ -30,6 +31,7 @@ class POSEWRIGHT_PT_hands(StackPanel):
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         hands = stack.hands
+        layout.label(text="Match the source's hand contacts")
         layout.prop(hands, "hands_together")
         row = layout.row()
         row.active = hands.hands_together > 0
@@ -38,6 +40,7 @@ class POSEWRIGHT_PT_hands(StackPanel):
         row = layout.row()
         row.active = hands.hands_together > 0 or hands.hands_on_floor > 0
         row.prop(hands, "hand_turn")
+        layout.separator()
         layout.prop(hands, "arm_spacing")
 
 
