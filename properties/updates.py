@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from bpy.types import Context, Object
@@ -23,6 +23,18 @@ def suppress_updates() -> Iterator[None]:
         yield
     finally:
         _suppressed.pop()
+
+
+def set_undoably(undo: ExitStack, owner: object, **values: object) -> None:
+    """Set a stack's properties with no update, and have `undo` put them back."""
+
+    def put(name: str, value: object) -> None:
+        with suppress_updates():
+            setattr(owner, name, value)
+
+    for name, value in values.items():
+        undo.callback(put, name, getattr(owner, name))
+        put(name, value)
 
 
 def updates_suppressed() -> bool:

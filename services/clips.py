@@ -24,7 +24,7 @@ from ..properties import overrides
 from ..properties import recipe as stored
 from ..properties.stack import CLIP_FILE
 from ..properties.stack_types import Stack
-from ..properties.updates import suppress_updates
+from ..properties.updates import set_undoably, suppress_updates
 from . import selection
 from .files import rate_warnings
 from .stack import result_action, source_clip
@@ -59,7 +59,7 @@ def import_clip(path: Path, character: Object, armature: str | None = None) -> L
         for action in (each for each in fitting if not each.library):
             action[RECORDED_FPS] = action.get(RECORDED_FPS, added.key_fps)
             action[CLIP_FILE], action.use_fake_user = rig[CLIP_FILE], True
-        if actions.assigned(rig)[0] is None and sampling.nla_strips(rig):
+        if actions.assigned(rig)[0] is None:
             rig[RECORDED_FPS] = added.key_fps
         rig.hide_viewport = False
         _collect(
@@ -111,13 +111,13 @@ def load_clip(
             chosen = _pick_action(loaded, action)
             overrides.adopt(target)
             undo.callback(stored.write_contacts, stack, stored.read_contacts(stack))
-            _set(undo, stack, source=loaded.armature, source_action=chosen)
-            _set(undo, stack, contacts_edited=False, contact_stretch=1.0)
-            _set(undo, stack.retarget, start_at_character=True)
+            set_undoably(undo, stack, source=loaded.armature, source_action=chosen)
+            set_undoably(undo, stack, contacts_edited=False, contact_stretch=1.0)
+            set_undoably(undo, stack.retarget, start_at_character=True)
             warnings = _stand_beside(target, stack, loaded, undo)
             report = start_retarget(target)
         undo.pop_all()
-    if earlier and stand.stand_of(earlier) and not _is_a_source(earlier):
+    if earlier and stand.stand_of(earlier) and not characters_of(earlier):
         stand.set_shown(earlier, False)  # or the two would be in one place
     stand.set_shown(loaded.armature, show)
     warnings += loaded.added.warnings + rate_warnings(path, loaded.added.fps)
@@ -130,21 +130,9 @@ def _pick_action(loaded: LoadedClip, name: str | None) -> Action | None:
     chosen = selection.pick_action(rig, _name_among(loaded.actions, name), loaded.actions)
     if chosen is None and not sampling.nla_strips(rig):
         chosen = actions.assigned(rig)[0]
-    if chosen is None and sampling.frame_range(rig) is None:
-        raise PosewrightError(f"'{rig.name}' has no motion. Load a file with an animation.")
+    if chosen is None and not (loaded.added.actions and sampling.frame_range(rig)):
+        raise PosewrightError("It has no motion. Load a file with an animation.")
     return chosen
-
-
-def _set(undo: ExitStack, owner: object, **values: object) -> None:
-    """Set a stack's properties with no update, and have `undo` put them back."""
-
-    def put(name: str, value: object) -> None:
-        with suppress_updates():
-            setattr(owner, name, value)
-
-    for name, value in values.items():
-        undo.callback(put, name, getattr(owner, name))
-        put(name, value)
 
 
 def _stand_beside(target: Object, stack: Stack, loaded: LoadedClip, undo: ExitStack) -> list[str]:
@@ -185,7 +173,7 @@ def _refit_chains(stack: Stack, clip: Clip, rig: Skeleton, undo: ExitStack) -> l
     found = {chain.name: chain.source for chain in match_bodies(clip, rig, options)[2]}
     for chain in stale:
         first, last = found.get(chain.name, ("", ""))
-        _set(undo, chain, source_first=first, source_last=last)
+        set_undoably(undo, chain, source_first=first, source_last=last)
     warning = (
         f"The edited chains named bones that '{clip.skeleton.name}' lacks, so their source bones "
         "were found again."
@@ -195,9 +183,9 @@ def _refit_chains(stack: Stack, clip: Clip, rig: Skeleton, undo: ExitStack) -> l
     return [warning]
 
 
-def _is_a_source(rig: Object) -> bool:
-    scene = bpy.context.scene
-    return any(o.posewright.source == rig for o in scene.objects if o.type == "ARMATURE")  # type: ignore[attr-defined]
+def characters_of(source: Object) -> list[Object]:
+    """List the armatures of the scene whose source this is."""
+    return [each for each in selection.armatures() if each.posewright.source == source]  # type: ignore[attr-defined]
 
 
 def source_actions(source: Object) -> list[Action]:

@@ -155,6 +155,7 @@ def test_choosing_among_a_files_actions(tmp_path, suffix):
         ("cut.bvh", {}, "Cannot read '.*cut.bvh'"),
         ("notes.txt", {}, "notes.txt.* use .bvh"),
         ("stick.bvh", {}, "stick.bvh: "),
+        ("still.blend", {}, "still.blend: It has no motion"),
         ("walk.glb", {"action": "Run"}, "walk.glb: .* has no action 'Run'"),
         ("walk.glb", {"armature": "Nobody"}, "walk.glb: There is no armature 'Nobody'"),
         ("walk.glb", {"show": "yes"}, "'show'"),
@@ -162,6 +163,8 @@ def test_choosing_among_a_files_actions(tmp_path, suffix):
 )
 def test_a_failure_changes_nothing(files, tmp_path, source, target, name, options, message):
     shutil.copy(files / "walk.glb", tmp_path)
+    target.pose.bones["head"].constraints.new("LIMIT_ROTATION")  # which might have moved it
+    bpy.data.libraries.write(str(tmp_path / "still.blend"), {target})
     (tmp_path / "cut.bvh").write_text(bvh.dumps(WALK)[:300])
     (tmp_path / "notes.txt").write_text("walk")
     (tmp_path / "stick.bvh").write_text(
