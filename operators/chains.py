@@ -4,6 +4,7 @@ from bpy import props
 from bpy.types import Context, Object
 
 from ..core.errors import listing
+from ..properties.stack import stack_of
 from ..properties.stack_types import Stack
 from ..services.stack import chain_edit
 from ..services.stack.edit import active_item
@@ -14,6 +15,18 @@ class _OnChain(StackOperator):
     @classmethod
     def unavailable_reason(cls, stack: Stack) -> str | None:
         return None if active_item(stack, "chain") else "Select a chain in the list first"
+
+
+class POSEWRIGHT_OT_chain_select(StackOperator):
+    bl_idname = "posewright.chain_select"
+    bl_label = "Select Chain"
+    bl_description = "Select this chain. The source's bones are shown above the character's"
+    bl_options = {"UNDO", "INTERNAL"}
+
+    index: props.IntProperty(name="Chain", description="Its place in the list", min=0)
+
+    def run(self, context: Context, target: Object) -> None:
+        stack_of(target).active_chain = self.index
 
 
 class POSEWRIGHT_OT_chain_from_selection(_OnChain):
@@ -65,6 +78,7 @@ class POSEWRIGHT_OT_offset_from_pose(StackOperator):
 
 
 CLASSES = (
+    POSEWRIGHT_OT_chain_select,
     POSEWRIGHT_OT_chain_from_selection,
     POSEWRIGHT_OT_chain_mirror,
     POSEWRIGHT_OT_offset_from_pose,

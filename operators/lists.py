@@ -5,6 +5,7 @@ from bpy import props
 from bpy.types import Context, Object
 
 from .. import api
+from ..properties.sequence_store import plays_sequence
 from ..properties.stack_types import Stack
 from ..services.stack import edit
 from .base import JsonFile, NeedsResult, NeedsSource, StackOperator
@@ -21,7 +22,13 @@ class _Remove(StackOperator):
         edit.remove_item(target, self.kind)
 
 
-class POSEWRIGHT_OT_chains_find(NeedsSource):
+class _NeedsClips(StackOperator):
+    @classmethod
+    def unavailable_reason(cls, stack: Stack) -> str | None:
+        return None if plays_sequence(stack) else NeedsSource.unavailable_reason(stack)
+
+
+class POSEWRIGHT_OT_chains_find(_NeedsClips):
     bl_idname = "posewright.chains_find"
     bl_label = "Find Chains"
     bl_description = "Match the two bodies automatically, dropping any edits to the chains"
@@ -30,7 +37,7 @@ class POSEWRIGHT_OT_chains_find(NeedsSource):
         edit.find_chains(target)
 
 
-class POSEWRIGHT_OT_chain_add(NeedsSource):
+class POSEWRIGHT_OT_chain_add(_NeedsClips):
     bl_idname = "posewright.chain_add"
     bl_label = "Add Chain"
     bl_description = "Add a run of source bones that drives a run of the character's"

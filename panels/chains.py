@@ -2,6 +2,7 @@
 
 from bpy.types import Context, UILayout
 
+from ..properties.sequence_store import plays_sequence
 from ..properties.stack_json import read_report
 from ..properties.stack_types import ChainItem, OffsetItem, Stack
 from ..properties.updates import error_cause
@@ -32,22 +33,28 @@ _REST_POSES = {
 
 
 def bones_text(chain: ChainItem, side: str) -> str:
-    """Name one side's first and last bone, without a namespace such as "mixamorig:"."""
-    first, last = (name.rpartition(":")[2] for name in ends_of(chain, side))
+    """Name one side's first and last bone, without a prefix such as "mixamorig:" or "DEF-"."""
+    first, last = (name.rpartition(":")[2].removeprefix("DEF-") for name in ends_of(chain, side))
     return (first if first == last else f"{first} … {last}") if first else "No bone"
 
 
 class POSEWRIGHT_UL_chains(ItemList):
     def draw_row(self, context: Context, layout: UILayout, item: ChainItem) -> None:
-        faults = chain_faults(polled_stack(context), item)
+        stack = polled_stack(context)
+        faults, index = chain_faults(stack, item), list(stack.chains).index(item)
         column = layout.column(align=True)
-        column.active, column.alert = item.weight > 0, bool(faults)
-        column.prop(item, "name", text="", emboss=False, icon="ERROR" if faults else "BONE_DATA")
-        for side, icon in zip(SIDES, ("ACTION", "OUTLINER_OB_ARMATURE"), strict=True):
+        column.active, column.alert = item.weight > 0, False
+        column.prop(item, "name", text="", emboss=False, icon="ERROR" if faults else "NONE")
+        icons: Any = ("ACTION", "OUTLINER_OB_ARMATURE")
+        for side, icon in zip(SIDES, icons, strict=True):
             row = column.row()
-            row.scale_y, row.alert = 0.75, any(field.startswith(side) for field in faults)
-            row.active = row.alert
-            row.label(text=bones_text(item, side), icon=icon, translate=False)  # type: ignore[arg-type]
+            row.scale_y, row.alignment = 0.75, "LEFT"
+            row.alert = any(field.startswith(side) for field in faults)
+            # A list selects a row only when its first line is clicked, so these are buttons.
+            text = bones_text(item, side)
+            row.operator(
+                "posewright.chain_select", text=text, icon=icon, emboss=False, translate=False
+            ).index = index
 
 
 class POSEWRIGHT_UL_offsets(ItemList):
@@ -77,18 +84,19 @@ class POSEWRIGHT_PT_chains(StackPanel):
                 "chains",
                 stack,
                 "active_chain",
-                rows=3,
-                maxrows=3,
+                rows=4,
+                maxrows=4,
             )
         else:
-            paragraph(context, layout, "Chains pair the two rigs' bones. A retarget finds them.")
+            text = "Chains pair the source's bones with the character's. Retargeting finds them."
+            paragraph(context, layout, text)
         buttons = layout.row(align=True)
         buttons.operator("posewright.chain_add", text="", icon="ADD")
         buttons.operator("posewright.chain_remove", text="", icon="REMOVE")
         buttons.separator()
-        buttons.operator("posewright.chain_mirror", text="", icon="MOD_MIRROR")
-        buttons.operator("posewright.chains_find", text="", icon="FILE_REFRESH")
+        buttons.operator("posewright.chain_mirror", text="Mirror")
         buttons.separator()
+        buttons.operator("posewright.chains_find", text="", icon="FILE_REFRESH")
         buttons.operator("posewright.map_load", text="", icon="FILEBROWSER")
         buttons.operator("posewright.map_save", text="", icon="FILE_TICK")
         if (chain := active_item(stack, "chain")) is None:
@@ -114,9 +122,9 @@ def _bone_fields(
     rig, column = rig_of(stack, side), layout.column(align=True)
     column.use_property_split = False
     heading = column.row()
-    heading.label(text="Source Bones" if side == "source" else "Character Bones")
+    heading.label(text="Source" if side == "source" else "Character")
     if rig:
-        fill = heading.operator("posewright.chain_from_selection", text="", icon="EYEDROPPER")
+        fill = heading.operator("posewright.chain_from_selection", text="Use Selected")
         fill.side = side.upper()
     caused = {f: stack.error for f in fields if error_cause(stack) == chain.path_from_id(f)}
     wrong = caused | {field: faults[field] for field in fields if field in faults}
@@ -155,11 +163,12 @@ class POSEWRIGHT_PT_reference(StackPanel):
     bl_label = "Reference Pose"
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
-        layout.prop(stack.retarget, "reference", text="Match")
+        layout.prop(stack.retarget, "reference")
         if stack.retarget.reference == "FRAME":
             row = layout.row(align=True)
             row.prop(stack.retarget, "reference_frame")
-            row.operator("posewright.reference_frame_pick", text="", icon="TIME")
+            if not plays_sequence(stack):
+                row.operator("posewright.reference_frame_pick", text="", icon="TIME")
         switch(layout, stack.retarget, "skip_t_pose")
         if stack.retargets and (report := read_report(stack)) and report["source_rest_pose"]:
             source = rest_pose_text("source", report["source_rest_pose"])
@@ -168,7 +177,7 @@ class POSEWRIGHT_PT_reference(StackPanel):
                 source = f"{source[:-1]}, so its motion is used to line it up."
             paragraph(context, layout, source)
             paragraph(context, layout, rest_pose_text("character", report["target_rest_pose"]))
-        layout.label(text="Offsets")
+        layout.label(text="Bone Offsets")
         buttons = item_list(layout, stack, "offset", rows=2)
         buttons.operator("posewright.offset_add", text="", icon="ADD")
         buttons.operator("posewright.offset_remove", text="", icon="REMOVE")

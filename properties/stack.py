@@ -37,7 +37,12 @@ _chain_edited = on_change(chains_edited=True)
 _contact_edited = on_change(contacts_edited=True)
 _pin_edited = on_change(own_pins=True)
 _clip_changed = on_change(contacts_edited=False)  # corrections belong to one clip
-_source_changed = on_change(contacts_edited=False, source_action=None)
+
+
+def _source_edited(**values: Any) -> Any:
+    """Make the callback of the source or its action, which leaves a sequence's contacts alone."""
+    playing, idle = on_change(contacts_edited=False, **values), on_change(**values)
+    return lambda self, context: (idle if self.sequence.on else playing)(self, context)
 
 
 def _bone(label: str, description: str) -> Any:
@@ -82,11 +87,14 @@ _Chain = group(
         description="A body part's name, such as arm.L, makes the chain that part",
         update=_chain_edited,
     ),
-    source_first=_bone("Source", "The first bone of the chain on the source"),
-    source_last=_bone("To", "The last bone of the chain on the source; empty for just the first"),
-    target_first=_bone("Character", "The first bone of the chain on the character"),
+    source_first=_bone("First Source Bone", "The first bone of the chain on the source"),
+    source_last=_bone(
+        "Last Source Bone", "The last bone of the chain on the source; empty for just the first"
+    ),
+    target_first=_bone("First Character Bone", "The first bone of the chain on the character"),
     target_last=_bone(
-        "To", "The last bone of the chain on the character; empty for just the first"
+        "Last Character Bone",
+        "The last bone of the chain on the character; empty for just the first",
     ),
     **properties_of(ChainSettings, lambda _: _chain_edited),
 )
@@ -148,14 +156,14 @@ _Stack = group(
         name="Source",
         description="The armature whose motion is copied",
         poll=_may_be_source,
-        update=_source_changed,
+        update=_source_edited(source_action=None),
     ),
     source_action=props.PointerProperty(
         type=Action,
         name="Action",
         description="The source's action to use. Leave it empty to use whatever the source plays",
         poll=_may_be_played,
-        update=_clip_changed,
+        update=_source_edited(),
     ),
     resample=props.BoolProperty(
         name="Play at True Speed",

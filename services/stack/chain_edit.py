@@ -21,6 +21,7 @@ from ...core.rig.body.hierarchy import with_strays_attached
 from ...core.rig.mirror import find_mirror
 from ...core.settings import ChainSettings
 from ...properties import declared
+from ...properties.sequence_store import plays_sequence
 from ...properties.stack_json import read_controls
 from ...properties.stack_types import ChainItem, Stack
 from ...properties.updates import suppress_updates
@@ -35,10 +36,19 @@ MAX_MISSED = np.radians(5)  # a bone further than this from where it was posed i
 
 
 def rig_of(stack: Stack, side: str) -> Object | None:
-    """Return the armature whose bones the "source" or the "target" side of a chain names."""
+    """Return the armature whose bones the "source" or the "target" side of a chain names.
+
+    In a sequence, the source is the selected clip's armature if the chains fit that, or else the
+    first one that they fit.
+    """
     if side == "target":
         return stack.id_data
-    return None if stack.sequence.on else stack.source
+    if not plays_sequence(stack):
+        return stack.source
+    clips, active = list(stack.sequence.clips), stack.sequence.active_clip
+    rigs = dict.fromkeys(c.armature for c in (*clips[active : active + 1], *clips) if c.armature)
+    named = [chain.source_first for chain in stack.chains]
+    return max(rigs, key=lambda rig: sum(map(rig.data.bones.__contains__, named)), default=None)
 
 
 def ends_of(chain: ChainItem, side: str) -> tuple[str, str]:

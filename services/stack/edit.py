@@ -20,6 +20,7 @@ from ...core.rig.body.model import PARTS, SIDES
 from ...core.stack.table import STEPS
 from ...properties import recipe as stored
 from ...properties.follow import is_following
+from ...properties.sequence_store import plays_sequence
 from ...properties.stack_json import read_report, read_trace
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
@@ -94,6 +95,10 @@ def source_frame(stack: Stack, frame: int) -> int:
 def find_chains(target: Object) -> None:
     """Drop any edits and list the chains that are found."""
     stack = editable_stack(target)
+    if plays_sequence(stack):  # whose run finds them for each skeleton
+        stack.chains_edited = False
+        on_setting_changed(target)
+        return
     recipe = stored.read_recipe(stack)
     clip = read_source(stack.source, target, stack.source_action)
     rig = read_body(target)

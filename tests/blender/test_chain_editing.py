@@ -116,3 +116,20 @@ def test_the_highlight_runs_through_the_posed_chain_on_both_rigs(stack, source, 
     legs = [scenes.joints(rig, [20], names)[0] for rig, names in bones.items()]
     lines = [points[0, :3] for points, *_ in chain_overlay.chain_lines(stack) if len(points) == 1]
     assert np.array([lines[0], lines[-1]]) == pytest.approx(np.array(legs), abs=1e-5)
+
+
+def test_the_chains_of_a_sequence_are_edited_without_a_source_armature(source, target):
+    api.sequence(target, [api.SequenceClip(source, source.animation_data.action)] * 2)
+    bpy.context.view_layer.objects.active, stack = target, target.posewright
+    expected = scenes.joints(target)
+    activate(stack, "arm.R")
+    bpy.ops.posewright.chain_remove()
+    activate(stack, "arm.L")
+    bpy.ops.posewright.chain_mirror()
+    assert scenes.joints(target) == pytest.approx(expected, abs=1e-4)
+    bpy.ops.posewright.chain_remove()
+    bpy.ops.posewright.chains_find()
+    assert "arm.R" in stack.chains
+    stack.contacts[0].end += 1
+    stack.source = source  # it is not playing, so the corrections are not of its clip
+    assert stack.contacts_edited
