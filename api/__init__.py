@@ -44,7 +44,7 @@ from .files import inspect_file, retarget_file, warp_file
 from .followers import bake_follow, follow, follow_status, stop_following
 from .keys import ReduceReport, reduce_file, reduce_keys
 from .maps import inspect, load_map, save_map
-from .motion import apply_stack, remove_stack, retarget, update_stack, warp
+from .motion import add_layer, apply_stack, remove_stack, retarget, update_stack, warp
 from .pose_assets import (
     assign_pose,
     convert_pose_markers,
@@ -75,6 +75,7 @@ __all__ = [
     "Report",
     "SequenceClip",
     "add_corrective_shape_key",
+    "add_layer",
     "add_pose_driver",
     "add_pose_target",
     "add_pose_targets",

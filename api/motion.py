@@ -7,6 +7,8 @@ from typing import Any
 from bpy.types import Action, Collection, Object
 
 from ..core.analysis.contacts import Contact
+from ..core.errors import PosewrightError
+from ..services.layers import edit as layers
 from ..services.sequence.reading import forget_readings
 from ..services.stack import arguments, lifecycle
 from ..services.stack.bake import bake, editable_stack
@@ -133,8 +135,35 @@ def update_stack(target: Object) -> Report:
     return lifecycle.update_stack(target)
 
 
-def apply_stack(target: Object) -> Action:
+def add_layer(target: Object, name: str = "") -> Action:
+    """Put a new layer on top of the result of an armature's stack, and make it get new keys.
+
+    The result goes into an NLA strip, and the layer is the armature's action, with Combine
+    blending. An armature with no stack gets one on its own action. After a script has keyed the
+    layer, `update_stack` holds the contacts under it.
+
+    Args:
+        target: The character's armature.
+        name: The layer's name. Without one, layers are numbered.
+
+    Returns:
+        The layer's action, which has no keys yet.
+
+    Raises:
+        PosewrightError: If the armature has no motion, is following, or cannot be edited.
+    """
+    if not isinstance(name, str):
+        raise PosewrightError(f"'name' must be text, not {name!r}.")
+    return layers.add_layer(target, name)
+
+
+def apply_stack(target: Object, *, merge_layers: bool = False) -> Action:
     """Keep the result of an armature's stack as an ordinary action, and drop the stack's steps.
+
+    Args:
+        target: The character's armature.
+        merge_layers: Key the layers that play into the action, and assign it. Otherwise the action
+            and its layers stay as NLA strips. Either way the layers' own actions stay in the file.
 
     Returns:
         The action. Settings no longer change it, and it has a fake user.
@@ -142,13 +171,14 @@ def apply_stack(target: Object) -> Action:
     Raises:
         PosewrightError: If the stack has no result.
     """
-    return lifecycle.apply_stack(target)
+    return lifecycle.apply_stack(target, merge_layers)
 
 
 def remove_stack(target: Object) -> None:
     """Delete the result of an armature's stack, and put back the earlier action and pose.
 
-    The action is not deleted if it has a fake user, or if something else uses it.
+    The action is not deleted if something else uses it, if it has keys of the user's, or if it has
+    been renamed, given a fake user or marked as an asset. Layers stay as muted NLA tracks.
 
     Raises:
         PosewrightError: If the stack has no result.

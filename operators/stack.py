@@ -8,10 +8,11 @@ from bpy.types import Context, Object
 from .. import api
 from ..core.stack.table import STEPS
 from ..properties.follow import is_following
-from ..properties.stack_json import read_report
+from ..properties.stack_json import read_report, write_report
 from ..properties.stack_types import Stack
 from ..services.stack import edit
 from ..services.stack.bake import editable_stack
+from ..services.stack.lifecycle import remove_stack
 from .base import NeedsResult, StackOperator
 
 STEP_ITEMS: Any = [
@@ -88,8 +89,20 @@ class POSEWRIGHT_OT_stack_apply(NeedsResult):
     bl_label = "Apply"
     bl_description = "Keep the result as an ordinary action, which settings no longer change"
 
+    merge_layers: props.BoolProperty(
+        name="Merge Layers",
+        description="Key the layers into the action, in place of keeping them as NLA strips",
+        options={"SKIP_SAVE"},
+    )
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        merged = ", with its layers keyed into it" if properties.merge_layers else ""
+        return cls.bl_description + merged
+
     def run(self, context: Context, target: Object) -> None:
-        self.report({"INFO"}, f"Kept action '{api.apply_stack(target).name}'")
+        action = api.apply_stack(target, merge_layers=self.merge_layers)
+        self.report({"INFO"}, f"Kept action '{action.name}'")
 
 
 class POSEWRIGHT_OT_stack_remove(NeedsResult):
@@ -98,7 +111,26 @@ class POSEWRIGHT_OT_stack_remove(NeedsResult):
     bl_description = "Delete the result, and put back the action and pose that were there before"
 
     def run(self, context: Context, target: Object) -> None:
-        api.remove_stack(target)
+        for notice in remove_stack(target):
+            self.report({"INFO"}, notice)
+
+
+class POSEWRIGHT_OT_notice_dismiss(StackOperator):
+    bl_idname = "posewright.notice_dismiss"
+    bl_label = "OK"
+    bl_description = "Hide this message. What it names stays in the file"
+    bl_options = {"INTERNAL", "UNDO"}
+
+    @classmethod
+    def unavailable_reason(cls, stack: Stack) -> str | None:
+        return None if stack.notice else "There is no message to hide"
+
+    def run(self, context: Context, target: Object) -> None:
+        stack = editable_stack(target)
+        if report := read_report(stack):
+            report["warnings"] = [each for each in report["warnings"] if each != stack.notice]
+            write_report(stack, report)
+        stack.notice = ""
 
 
 CLASSES = (
@@ -109,4 +141,5 @@ CLASSES = (
     POSEWRIGHT_OT_stack_frame_range,
     POSEWRIGHT_OT_stack_apply,
     POSEWRIGHT_OT_stack_remove,
+    POSEWRIGHT_OT_notice_dismiss,
 )

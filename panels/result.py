@@ -5,6 +5,7 @@ from bpy.types import Context, UILayout
 from ..core.stack.table import STEPS
 from ..properties.stack_json import StoredReport, read_report
 from ..properties.stack_types import Stack
+from ..services.layers.layout import layout_of
 from .base import SidebarPanel, StackPanel, paragraph, polled_stack, shown_stack, switch
 
 
@@ -13,24 +14,31 @@ class POSEWRIGHT_PT_result(SidebarPanel):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        return (stack := shown_stack(context)) is not None and stack.result is not None
+        return (stack := shown_stack(context)) is not None and bool(stack.result or stack.notice)
 
     def draw(self, context: Context) -> None:
         layout, stack, scene = self.layout, polled_stack(context), context.scene
-        if stack.error:
+        if stack.notice:
             box = layout.box()
-            box.alert = True
-            paragraph(context, box, f"Not updated. {stack.error}", "ERROR")
+            paragraph(context, box, stack.notice, "FAKE_USER_ON")
+            box.operator("posewright.notice_dismiss")
         if (report := read_report(stack)) is None:
             return
         _figures(layout.box(), report)
         for warning in report["warnings"]:
-            paragraph(context, layout, warning, "ERROR")
+            if warning != stack.notice:
+                paragraph(context, layout, warning, "ERROR")
         if (scene.frame_start, scene.frame_end) != (report["frame_start"], report["frame_end"]):
             layout.operator("posewright.stack_frame_range", icon="PREVIEW_RANGE")
         switch(layout, stack, "show_overlay")
-        row = layout.row(align=True)
-        row.operator("posewright.stack_apply", icon="CHECKMARK")
+        column = layout.column(align=True)
+        if layered := layout_of(stack.id_data, stack.result):
+            for text, merge in (("Apply, Keep Layers", False), ("Apply, Merge Layers", True)):
+                apply = column.operator("posewright.stack_apply", text=text, icon="CHECKMARK")
+                apply.merge_layers = merge
+        row = column.row(align=True)
+        if not layered:
+            row.operator("posewright.stack_apply", icon="CHECKMARK")
         row.operator("posewright.stack_remove", icon="X")
         row.operator("posewright.stack_update", icon="FILE_REFRESH", text="")
 
@@ -59,9 +67,16 @@ def _figure(value: float | None, unit: str) -> str:
     return "No contacts" if value is None else f"{value:.1f}{unit}"
 
 
-class POSEWRIGHT_PT_root_motion(StackPanel):
-    bl_label = "Root Motion"
+class ResultPanel(StackPanel):
     bl_parent_id = "POSEWRIGHT_PT_result"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return (stack := shown_stack(context)) is not None and stack.result is not None
+
+
+class POSEWRIGHT_PT_root_motion(ResultPanel):
+    bl_label = "Root Motion"
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         layout.prop(stack.root, "root_motion")
@@ -71,9 +86,8 @@ class POSEWRIGHT_PT_root_motion(StackPanel):
         switch(column, stack.root, "root_turns")
 
 
-class POSEWRIGHT_PT_detail(StackPanel):
+class POSEWRIGHT_PT_detail(ResultPanel):
     bl_label = "Level of Detail"
-    bl_parent_id = "POSEWRIGHT_PT_result"
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         layout.prop(stack.detail, "lod")

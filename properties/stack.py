@@ -242,14 +242,14 @@ _Stack = group(
     own_pins=props.BoolProperty(options={"HIDDEN"}),
     hold_contacts=props.BoolProperty(
         name="Hold Contacts",
-        description="Keep the feet where they are when a layer moves the hips, by bending the legs",
+        description="Keep planted feet and pinned hands in place when a layer moves the body",
         default=True,
         options=set(),
-        update=_changed,
+        update=on_change("hold_contacts"),
     ),
-    hold_action=props.PointerProperty(type=Action),  # what holds them, under the layers
-    kept_action=props.PointerProperty(type=Action),  # the last result that became the user's
-    kept_reason=props.StringProperty(),
+    layer_fingerprint=props.StringProperty(),  # of the layers that they were last held under
+    layer_warning=props.StringProperty(),  # why they do not hold
+    notice=props.StringProperty(),  # which action has been kept for the user, until dismissed
     result=props.PointerProperty(type=Action),
     previous_action=props.PointerProperty(type=Action),
     previous_slot=props.StringProperty(),
@@ -263,7 +263,7 @@ _Stack = group(
     bone_names=props.StringProperty(),
     report=props.StringProperty(),
     trace=props.StringProperty(),
-    written=props.StringProperty(),
+    limbs=props.StringProperty(),
 )
 
 CLASSES = (

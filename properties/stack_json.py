@@ -5,7 +5,7 @@ Each property has one reader and one writer. An empty string means that nothing 
 
 import base64
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias, TypedDict
@@ -79,6 +79,29 @@ def read_own_lists(stack: Stack) -> OwnLists:
 
 def write_own_lists(stack: Stack, lists: OwnLists) -> None:
     stack.own_lists = json.dumps(lists)
+
+
+class StoredLimb(NamedTuple):
+    name: str  # of its chain, such as "leg.L"
+    bones: list[str]  # from the hip or shoulder down: two, or three with a foot or hand
+    hinge: list[float]  # the axis that it bends about, in its first bone's axes
+    controls: list[str]  # the bones that are keyed to pose it
+    trunk: list[str]  # and those that move it with the body, apart from the root
+
+    def renamed(self, rename: Callable[[str], str]) -> "StoredLimb":
+        bones, controls, trunk = (
+            [*map(rename, x)] for x in (self.bones, self.controls, self.trunk)
+        )
+        return StoredLimb(self.name, bones, self.hinge, controls, trunk)
+
+
+def read_limbs(stack: Stack) -> list[StoredLimb]:
+    """Return the limbs of the result's body, by which contacts are held under layers."""
+    return [StoredLimb(*each) for each in json.loads(stack.limbs or "[]")]
+
+
+def write_limbs(stack: Stack, limbs: Sequence[StoredLimb] | None) -> None:
+    stack.limbs = json.dumps(limbs) if limbs else ""
 
 
 class StoredReport(TypedDict):

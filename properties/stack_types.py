@@ -148,9 +148,9 @@ class Stack(Stored, Protocol):
     show_overlay: bool
 
     hold_contacts: bool
-    hold_action: Action | None
-    kept_action: Action | None
-    kept_reason: str
+    layer_fingerprint: str
+    layer_warning: str
+    notice: str
     result: Action | None
     previous_action: Action | None
     previous_slot: str
@@ -165,7 +165,7 @@ class Stack(Stored, Protocol):
     bone_names: str
     report: str
     trace: str
-    written: str
+    limbs: str
 
 
 class Follow(Stored, Protocol):

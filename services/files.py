@@ -88,7 +88,7 @@ def open_for_warp(file: Path, armature: str | None, action: str | None) -> Opene
     with selection.blaming(file):
         rig = selection.pick_armature(armature, animated=True)
         if stack_of(rig).result is not None:
-            apply_stack(rig)
+            apply_stack(rig, merge_layers=True)
         chosen = selection.pick_action(rig, action)
         if chosen and file.suffix.lower() != ".blend":
             prepare(rig, imported=True)

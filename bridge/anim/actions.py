@@ -1,7 +1,8 @@
 """Read and write F-Curves in bulk, on actions with slots (4.4 on) and without."""
 
+import zlib
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -45,7 +46,7 @@ def assign(obj: Object, action: Action | None, slot: str = "") -> None:
     data = obj.animation_data or obj.animation_data_create()
     data.action = action
     if _SLOTTED and action:
-        data.action_slot = action.slots.get(slot) or _slot_for(action, obj)
+        data.action_slot = action.slots.get(slot) or slot_for(action, obj)
 
 
 def is_blended(obj: Object) -> bool:
@@ -57,7 +58,7 @@ def is_blended(obj: Object) -> bool:
 def curves(action: Action, obj: Object | None) -> list[FCurve]:
     """List the action's curves that are meant for this object, or with no object for any."""
     if _SLOTTED:
-        return _slot_curves(action, _slot_for(action, obj))
+        return _slot_curves(action, slot_for(action, obj))
     return list(action.fcurves)  # type: ignore[attr-defined]
 
 
@@ -90,7 +91,7 @@ def _slot_curves(action: Action, slot: Any) -> list[FCurve]:
     ]
 
 
-def _slot_for(action: Action, obj: Object | None) -> Any:
+def slot_for(action: Action, obj: Object | None) -> Any:
     """Pick the slot that the object plays, or else the one that keys most of its bones."""
     if obj is None:
         return next(iter(action.slots), None)
@@ -146,26 +147,66 @@ def _has_level_handles(curve: FCurve, value: float) -> bool:
 
 
 def write(
-    action: Action, obj: Object | None, tracks: Iterable[Track], start: int, cyclic: bool = False
-) -> None:
-    """Replace the action's curves, except for keyed settings."""
-    holder = _holder(action, obj)
-    remove_curves(action, obj, lambda path: not path.startswith(SETTINGS_PATH))
+    action: Action,
+    obj: Object | None,
+    tracks: Iterable[Track],
+    start: int,
+    cyclic: bool = False,
+    spared: Container[tuple[str, int]] = (),
+) -> dict[tuple[str, int], int]:
+    """Replace the action's curves, except for keyed settings and those that are `spared`.
+
+    Returns the `checksum` of each new curve. Curves are named by their data path and index.
+    """
+    holder, checksums = _holder(action, obj), {}
+    doomed = [c for c in holder.fcurves if (c.data_path, c.array_index) not in spared]
+    _remove(holder, [curve for curve in doomed if not curve.data_path.startswith(SETTINGS_PATH)])
     made = [
-        (_new_curve(holder, track.group, track.data_path, index), column)
+        (_new_curve(holder, track.group, track.data_path, index), (track.data_path, index), column)
         for track in tracks
         for index, column in enumerate(track.values.T, track.first_index)
     ]
     with _plain_handles(holder):
-        for curve, column in made:
+        for curve, channel, column in made:
             keys = np.empty((len(column), 2), np.float32)
             keys[:, 0], keys[:, 1] = np.arange(start, start + len(keys)), column
             _add_keys(curve, keys)
             curve.keyframe_points.handles_recalc()  # as `update` does, with nothing to sort
-            if cyclic and len(keys) > 1:
+            if looped := cyclic and len(keys) > 1:
                 repeat = curve.modifiers.new("CYCLES")
                 repeat.mode_before = repeat.mode_after = "REPEAT_OFFSET"
+            checksums[channel] = zlib.crc32(keys.tobytes(), looped)
     action.update_tag()
+    return checksums
+
+
+def checksum(curve: FCurve) -> int | None:
+    """Sum up a curve as `write` does, or return None if `write` makes no curve like it."""
+    points, modifiers = curve.keyframe_points, curve.modifiers
+    keys, kinds = np.empty(2 * len(points), np.float32), np.empty(len(points), np.uint8)
+    points.foreach_get("co", keys)
+    points.foreach_get("interpolation", kinds)
+    plain = not curve.mute and curve.extrapolation == "CONSTANT" and (kinds == _LINEAR).all()
+    if not plain or any(modifier.type != "CYCLES" for modifier in modifiers):
+        return None
+    return zlib.crc32(keys.tobytes(), len(modifiers))
+
+
+def repeats(curve: FCurve) -> bool:
+    return any(each.type == "CYCLES" and not each.mute for each in curve.modifiers)
+
+
+def keys_every_frame(curve: FCurve) -> bool:
+    """Tell whether a curve has just one key, or one on each frame from its first to its last."""
+    return bool(np.allclose(np.diff(keys_of(curve)[:, 0]), 1.0, atol=_SAME_FRAME))
+
+
+def new(name: str, obj: Any) -> Action:
+    """Make an empty action that the object can play."""
+    action = bpy.data.actions.new(name)
+    if _SLOTTED:
+        action.slots.new(obj.id_type, obj.name)
+    return action
 
 
 def write_settings(action: Action, obj: Object, keys: Mapping[str, Array]) -> None:
@@ -181,10 +222,7 @@ def write_settings(action: Action, obj: Object, keys: Mapping[str, Array]) -> No
 def insert(obj: Any, tracks: Iterable[Track], times: Array) -> None:
     """Key the assigned action on these times, in place of any keys from the first to the last."""
     if assigned(obj)[0] is None:
-        action = bpy.data.actions.new(f"{obj.name}Action")
-        if _SLOTTED:
-            action.slots.new(obj.id_type, obj.name)
-        assign(obj, action)
+        assign(obj, new(f"{obj.name}Action", obj))
     action = obj.animation_data.action
     holder = _holder(action, obj)
     assign(obj, action, assigned(obj)[1])
@@ -238,7 +276,10 @@ def _plain_handles(holder: Any) -> Iterator[None]:
 def remove_curves(action: Action, obj: Object | None, unwanted: Callable[[str], bool]) -> None:
     """Remove the curves whose data path is `unwanted`, and any group that this empties."""
     holder = _holder(action, obj)
-    doomed = [curve for curve in holder.fcurves if unwanted(curve.data_path)]
+    _remove(holder, [curve for curve in holder.fcurves if unwanted(curve.data_path)])
+
+
+def _remove(holder: Any, doomed: list[FCurve]) -> None:
     if len(doomed) == len(holder.fcurves):
         holder.fcurves.clear()
     else:
@@ -263,7 +304,7 @@ def _holder(action: Action, obj: Object | None) -> Any:
     """Return what holds the curves and groups, making it if need be."""
     if not _SLOTTED:
         return action
-    slot = _slot_for(action, obj) or action.slots.new("OBJECT", obj.name if obj else "Armature")
+    slot = slot_for(action, obj) or action.slots.new("OBJECT", obj.name if obj else "Armature")
     layer = action.layers[0] if action.layers else action.layers.new("Layer")
     strip: Any = layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")
     return strip.channelbag(slot, ensure=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from bpy.types import Object
+from bpy.types import Action, Object
 
 from ...core.anim.channels import ObjectMotion, to_local
 from ...core.anim.clip import Clip
@@ -107,14 +107,16 @@ def object_tracks(obj: Object, world: Array, object_motion: ObjectMotion | None)
     return [Track(group, "location", location), rotation_track(obj, group, rotation)]
 
 
-def obstacles(obj: Object) -> list[str]:
-    """Warn of whatever about the object keeps its action from showing as solved."""
+def obstacles(obj: Object, action: Action) -> list[str]:
+    """Warn of whatever about the object keeps an action that it plays from showing as solved."""
     data, found = obj.animation_data, []
     if not affine.is_uniform(np.array(obj.matrix_world)):
         found.append(f"'{obj.name}' is scaled unevenly, so its feet will slide. Apply its scale.")
     if obj.data.pose_position == "REST":
         found.append(f"'{obj.name}' shows its Rest Position. Switch to Pose Position.")
-    if actions.is_blended(obj):
+    if data and data.action != action and not data.use_nla:
+        found.append(f"The NLA of '{obj.name}' is off, so only its top layer plays. Turn it on.")
+    elif data and data.action == action and actions.is_blended(obj):
         found.append(f"The NLA blends the action of '{obj.name}'. Set it to Replace, influence 1.")
     elif data and any(track.is_solo for track in data.nla_tracks):
         found.append(f"A solo NLA track on '{obj.name}' hides its action. Turn Solo off.")

@@ -1,7 +1,10 @@
 """Remember transform channels, so that they can be put back when keys stop driving them."""
 
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
+import bpy
 import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
@@ -10,7 +13,7 @@ from ...core.math.vec import Array
 
 State: TypeAlias = dict[str, list[float]]
 
-_REST: State = {
+REST: State = {
     "location": [0, 0, 0],
     "rotation_quaternion": [1, 0, 0, 0],
     "rotation_euler": [0, 0, 0],
@@ -21,17 +24,29 @@ _REST: State = {
 
 def capture(owner: Any) -> State:
     """Copy the transform channels of an object or a pose bone."""
-    return {name: list(getattr(owner, name)) for name in _REST}
+    return {name: list(getattr(owner, name)) for name in REST}
 
 
 def restore(owner: Any, state: State) -> None:
-    for name in _REST:
+    for name in REST:
         setattr(owner, name, state[name])
+
+
+@contextmanager
+def keeping_pose(obj: Object, but_for: Container[str]) -> Iterator[None]:
+    """Keep what has been posed and not keyed, although the animation is evaluated again."""
+    owners = [obj, *(bone for bone in obj.pose.bones if bone.name not in but_for)]
+    states = list(map(capture, owners))
+    yield
+    bpy.context.view_layer.update()
+    for owner, state in zip(owners, states, strict=True):
+        if capture(owner) != state:
+            restore(owner, state)
 
 
 def clear_pose(obj: Object) -> None:
     for bone in obj.pose.bones:
-        restore(bone, _REST)
+        restore(bone, REST)
 
 
 def basis_of(obj: Object) -> list[list[float]]:

@@ -14,6 +14,10 @@ from ..system.fingerprint import Fingerprint
 from .terrain import mesh_of
 
 _DISPLAY_ONLY = ("name", "active", "show_expanded")  # a constraint's properties that move nothing
+_STRIP_SETTINGS = (
+    *("frame_start", "frame_end", "action_frame_start", "action_frame_end", "scale", "repeat"),
+    *("blend_type", "blend_in", "blend_out", "extrapolation", "use_reverse", "mute"),
+)
 
 
 def add_curves(digest: Fingerprint, curves: Iterable[FCurve]) -> None:
@@ -24,6 +28,14 @@ def add_curves(digest: Fingerprint, curves: Iterable[FCurve]) -> None:
         digest.add((curve.data_path, curve.mute, len(curve.modifiers), kinds))
         for name in ("co", "handle_left", "handle_right"):
             digest.add(read_floats(points, name, 2))
+
+
+def add_strip(digest: Fingerprint, strip: Any) -> None:
+    """Add when an NLA strip plays and how it blends, leaving out its action."""
+    digest.add([getattr(strip, name) for name in _STRIP_SETTINGS])
+    add_curves(digest, strip.fcurves)
+    if strip.use_animated_influence and not any(len(c.keyframe_points) for c in strip.fcurves):
+        digest.add(strip.influence)  # otherwise it changes with the current frame
 
 
 def add_motion(digest: Fingerprint, obj: Object) -> None:
@@ -38,7 +50,8 @@ def add_motion(digest: Fingerprint, obj: Object) -> None:
     changing = {*keyed, *(curve.data_path for curve in drivers)}
     digest.add([_constraint_settings(each, changing) for each in obj.constraints])
     strips = nla_strips(obj)
-    digest.add([(each.frame_start, each.frame_end, each.scale, each.repeat) for each in strips])
+    for strip in strips:
+        add_strip(digest, strip)
     for played in filter(None, (strip.action for strip in strips)):
         add_curves(digest, actions.curves(played, obj))
     if obj.type == "CURVE":

@@ -26,7 +26,7 @@ from ...properties.stack import stack_of
 from .. import files, selection
 from ..stack.bake import bake, editable_stack
 from ..stack.lifecycle import apply_stack, remove_stack
-from ..stack.result_action import keep
+from ..stack.ownership import keep
 from ..stack.scene_inputs import SceneRefs, setting_curves
 from ..stack.solve import Job
 from . import picture

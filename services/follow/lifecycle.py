@@ -20,6 +20,7 @@ from ...properties.updates import suppress_updates
 from ..pose_driver.unbake import drop_stale_bake
 from ..stack import result_action
 from ..stack.bake import bake, editable_stack
+from ..stack.lifecycle import switch_off_layers
 from ..stack.report import Report
 from ..stack.scene_inputs import SceneRefs
 from ..stack.source_clip import retarget_job
@@ -96,14 +97,16 @@ def _set_result_aside(target: Object, stack: Stack) -> list[str]:
     if result_action.own_result(target, stack) is None:
         return []
     result_action.follow_renames(target, stack)
+    muted = switch_off_layers(target, stack)
     result, warped = result_action.unshared_result(target, stack), bool(stack.steps - {"feet"})
     result_action.release(target, result)
     result_action.put_back(target, stack)
     if not warped:
-        return []
+        return muted
     return [
+        *muted,
         f"Follow cannot warp, so the steps of '{target.name}' were removed. Their motion is kept "
-        f"as '{result.name}'. Undo to get them back."
+        f"as '{result.name}'. Undo to get them back.",
     ]
 
 

@@ -18,7 +18,7 @@ from ...core.limits import MOST_MADE_FRAMES
 from ...core.math import rotation_modes
 from ...core.pose_driver.model import Driver
 from ...properties.pose_driver import bones_to_json
-from ..stack import result_action
+from ..stack import ownership
 from . import store
 from .changes import changed_driver
 from .store import PoseDriver, definition
@@ -70,10 +70,10 @@ def bake_drivers(
     for root, own in tracks.items():
         action, slot = actions.assigned(root)
         if action is not None:
-            result_action.keep(action)
+            ownership.keep(action)
             copy = action.copy()
             copy.name, copy.use_fake_user = f"{action.name} Baked", False
-            copy.pop(result_action.MARK, None)
+            ownership.unmark(copy)
             actions.assign(root, copy, slot)
         actions.insert(root, own, action_times(root, frames))
         if action is None and (made := actions.assigned(root)[0]):

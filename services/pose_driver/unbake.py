@@ -8,7 +8,7 @@ from ...bridge.anim import actions
 from ...bridge.pose_driver import baked, rig_state
 from ...core.errors import PosewrightError
 from ...properties.pose_driver import bones_from_json
-from ..stack import result_action
+from ..stack import ownership
 from . import store
 from .store import commit, definition
 
@@ -27,7 +27,7 @@ def remove_bake(rig: Object) -> None:
     for each, now in live.items():
         store.plan_for(rig, each.uid, now)
     for root, note in notes.items():
-        result_action.keep(actions.assigned(root)[0])  # it may have been worked on since
+        ownership.keep(actions.assigned(root)[0])  # it may have been worked on since
         actions.assign(root, note.get("before"), note["slot"])
         rig_state.set_channels(rig, bones_from_json(note["pose"]))
     for each, now in live.items():

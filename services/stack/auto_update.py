@@ -11,10 +11,11 @@ from ...bridge.system import cache
 from ...core.errors import PosewrightError
 from ...properties.stack_types import Stack
 from ..follow import handlers
+from ..layers import hold
 from ..sequence.changes import clip_inputs
 from . import result_action
 from .bake import editable_stack
-from .lifecycle import on_setting_changed
+from .lifecycle import on_setting_changed, update_hold
 from .scene_inputs import SceneRefs, fingerprint
 
 DELAY = 0.15  # seconds from an edit to the update, so that a burst of edits updates once
@@ -38,6 +39,8 @@ def refresh(edited: set[int] | None = None) -> None:
         if (now := fingerprint(rig, stack)) != stack.fingerprint:
             stack.fingerprint = now  # so that a failure is not tried again
             on_setting_changed(rig)
+        elif hold.is_stale(rig, stack):
+            update_hold(rig)
 
 
 def _inputs(rig: Object, stack: Stack) -> set[int]:
@@ -48,6 +51,8 @@ def _inputs(rig: Object, stack: Stack) -> set[int]:
     keys = [each.animation_data.action for each in owners if each.animation_data]
     keys += (clips := clip_inputs(stack))
     scene = bpy.context.scene if moving or shaped or clips else None  # all that a deletion touches
+    if layers := result_action.layers_of(rig, stack):
+        keys += [stack.result, *layers.actions()]
     return {
         each.session_uid for each in (*owners, *shaped, *keys, scene_refs.ground, scene) if each
     }

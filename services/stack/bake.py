@@ -1,5 +1,7 @@
 """Solve a stack, and only then write its result."""
 
+from dataclasses import replace
+
 from bpy.types import Object
 
 from ...bridge.anim import actions
@@ -14,10 +16,12 @@ from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
 from ...properties.updates import FORMAT_VERSION
 from ..follow import handlers
+from ..layers import hold
+from ..layers.limbs import stored_limbs
 from ..pose_driver.unbake import drop_stale_bake
-from . import overlay_data, result_action, shape_keys
+from . import overlay_data, ownership, result_action, shape_keys
 from .report import Report, limb_switch_warnings, overruled_bone_warnings, report_on, storable
-from .scene_inputs import fingerprint, setting_path
+from .scene_inputs import drop_layered_settings, fingerprint, setting_path
 from .solve import Job, solve, store
 
 
@@ -67,27 +71,44 @@ def _bake(target: Object, job: Job) -> Report:
     result_action.take_over(
         target, stack, set(keys.bones), motion.object_motion is not None, keys.switches
     )
-    action = result_action.action_to_write(target, stack, job.name, job.fresh)
-    actions.write(action, target, keys.tracks, motion.clip.start, solution.cyclic)
+    action, kept = result_action.action_to_write(target, stack, job.name, keys.tracks, job.fresh)
+    ownership.write(action, target, keys.tracks, motion.clip.start, solution.cyclic)
     if job.given:
+        drop_layered_settings(target, stack)
         actions.write_settings(action, target, {setting_path(n): k for n, k in job.keys.items()})
     store(stack, job, solution)
-    actions.assign(target, action)
+    result_action.play(target, stack, *motion.frames[[0, -1]].tolist())
     target.update_tag(refresh={"OBJECT", "DATA", "TIME"})
 
     stale += shape_keys.retime(target, stack, job, solution)
     if solution.controls:
-        constraint_warnings = verification.check_action(
-            target, solution.world, solution.controls, motion
-        )
+        with result_action.playing_alone(target, stack):
+            constraint_warnings = verification.check_action(
+                target, solution.world, solution.controls, motion
+            )
         constraint_warnings += limb_switch_warnings(solution.controls, recipe)
     else:
         constraint_warnings = overruled_bone_warnings(target, solution.skeleton, motion)
+    stale += moved_object_warnings(target, stack, job)
     report = report_on(
-        target, recipe, result, action, [*job.warnings, *constraint_warnings, *stale]
+        target, recipe, result, action, [*kept, *job.warnings, *constraint_warnings, *stale]
     )
     stack.version, stack.error = FORMAT_VERSION, ""
     stack_json.write_report(stack, storable(report, solution.world))
     stack_json.write_trace(stack, overlay_data.trace_motion(motion, solution.start))
+    stack_json.write_limbs(stack, list(stored_limbs(motion, solution.controls)))
     stack.fingerprint = fingerprint(target, stack)
-    return report
+    return replace(report, warnings=report.warnings + hold.update(target, stack))
+
+
+def moved_object_warnings(target: Object, stack: Stack, job: Job) -> list[str]:
+    """Warn if the user's keys on the object carry the result away from what it was fitted to."""
+    fitted = job.scene_refs.pins or any(map(job.recipe.reads, ("ground", "path", "look_at")))
+    if not (fitted and any(job.scene_refs.objects(target))):
+        return []
+    if not result_action.users_object_keys(target, stack):
+        return []
+    return [
+        f"Your keys on the object '{target.name}' carry the result along, and the steps and pins "
+        "do not see that. Delete those keys if it leaves its ground, its path or its pins."
+    ]

@@ -27,8 +27,9 @@ from ...properties.updates import suppress_updates
 from . import result_action
 from .bake import bake, editable_stack
 from .jobs import stored_job
-from .lifecycle import on_setting_changed, remove_stack, update_stack
+from .lifecycle import on_setting_changed, remove_if_idle, update_stack
 from .report import Report
+from .scene_inputs import drop_layered_settings
 from .source_clip import read_source
 
 
@@ -56,11 +57,11 @@ def add_step(target: Object, step: str) -> None:
 def remove_step(target: Object, step: str) -> None:
     """Remove a step with its settings and their keys. A stack left empty is removed too."""
     stack = editable_stack(target)
-    if stack.result is not None and not (stack.retargets or stack.own_pins or stack.steps - {step}):
-        remove_stack(target)
-        return
     stored.drop_step(stack, step)
+    if remove_if_idle(target, stack):
+        return
     if stack.result is not None:
+        drop_layered_settings(target, stack, step)
         prefix = f"{actions.SETTINGS_PATH}{step}."
         result = result_action.unshared_result(target, stack)
         actions.remove_curves(result, target, lambda path: path.startswith(prefix))
@@ -218,7 +219,5 @@ def remove_item(target: Object, kind: str) -> None:
     setattr(stack, f"active_{kind}", max(min(index, len(items) - 1), 0))
     if kind in ("chain", "contact"):
         setattr(stack, f"{kind}s_edited", True)
-    if stack.result and not (stack.retargets or stack.steps or stack.pins or stack.bone_pins):
-        remove_stack(target)  # its last pin was all that it had
-    else:
+    if not remove_if_idle(target, stack):
         on_setting_changed(target)

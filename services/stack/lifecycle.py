@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import bpy
 from bpy.types import Action, Object
 
+from ...bridge.anim import pose_state
 from ...bridge.controls.rig_reader import read_body
 from ...bridge.rig import armature
-from ...core.errors import PosewrightError
+from ...core.errors import PosewrightError, listing
 from ...core.stack.recipe import Recipe
 from ...properties import overrides
 from ...properties import recipe as stored
@@ -17,12 +18,14 @@ from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
 from ..follow import handlers
-from . import result_action, shape_keys
+from ..layers import finish, hold
+from ..layers.limbs import limbs_in_contact
+from . import ownership, result_action, shape_keys
 from .bake import bake, editable_stack
 from .jobs import stored_job
 from .map_files import read_map
 from .report import Report
-from .scene_inputs import Pin, SceneRefs, setting_curves
+from .scene_inputs import Pin, SceneRefs, drop_layered_settings, setting_curves
 from .source_clip import retarget_job
 
 
@@ -75,6 +78,9 @@ def on_setting_changed(target: Object, setting: str = "") -> None:
     A property's callback cannot raise, so an error is stored for the panel to show.
     """
     stack = stack_of(target)
+    if setting == "hold_contacts":
+        update_hold(target)
+        return
     if is_following(target):
         handlers.refresh({target.session_uid})
     # A new value of a keyed setting counts once it is keyed. Running now would snap it back.
@@ -83,6 +89,18 @@ def on_setting_changed(target: Object, setting: str = "") -> None:
             update_stack(target)
         except PosewrightError as error:
             stack.error = str(error)
+
+
+def update_hold(target: Object) -> None:
+    """Hold the contacts under layers that have changed. What is posed but not keyed stays so."""
+    try:
+        stack = editable_stack(target)
+        result_action.follow_renames(target, stack)
+        limbs = {name for limb in limbs_in_contact(stack) for name in limb.controls}
+        with pose_state.keeping_pose(target, limbs):
+            hold.update(target, stack)
+    except PosewrightError as error:
+        stack_of(target).layer_warning = f"The contacts are not held. {error}"
 
 
 def load_map(target: Object, path: str | os.PathLike[str]) -> None:
@@ -104,28 +122,69 @@ def load_map(target: Object, path: str | os.PathLike[str]) -> None:
         raise PosewrightError(f"Bone map '{path}': {error}") from None
 
 
-def apply_stack(target: Object) -> Action:
-    """Keep the result as an ordinary action, which settings no longer change."""
+def apply_stack(target: Object, merge_layers: bool = False) -> Action:
+    """Keep the result as an ordinary action, which settings no longer change.
+
+    Its layers stay above it in the NLA, unless they are merged into it.
+    """
     stack = _stack_with_result(target)
+    if result_action.layers_of(target, stack):
+        if hold.is_stale(target, stack):
+            hold.update(target, stack)
+        if merge_layers:
+            result_action.hand_over(target, stack)
     action = result_action.unshared_result(target, stack)
+    drop_layered_settings(target, stack)
+    if layers := result_action.layers_of(target, stack):
+        (finish.merge_layers if merge_layers else finish.keep_layers)(layers)
     result_action.release(target, action)
     for earlier in (stack.previous_action, stack.own_action):
-        result_action.keep(earlier)
+        ownership.keep(earlier)
     shape_keys.release(target)
     result_action.forget(stack)
     return action
 
 
-def remove_stack(target: Object) -> None:
-    """Delete the result, and put back the action and pose that were there before."""
+def remove_stack(target: Object) -> list[str]:
+    """Delete the result, and put back the action and pose that were there before.
+
+    Returns what has been kept because it has the user's work in it.
+    """
     stack = _stack_with_result(target)
     result = stack.result
     assert result is not None
+    notices = switch_off_layers(target, stack)
+    claim = ownership.claim_on(result, target)
+    if not claim and (edited := ownership.named(ownership.users_curves(result, target))):
+        claim = f"keyed {edited} in it"
     shape_keys.put_back(target)
     result_action.put_back(target, stack)
-    # Duplicating can leave the count of users too high.
-    if not (result.use_fake_user or bpy.data.user_map(subset=[result])[result]):
+    if claim and not result.library:
+        if not ownership.stacks_with(result):
+            result_action.release(target, result)
+        notices.append(f"The action '{result.name}' is kept, since you {claim}.")
+    elif not bpy.data.user_map(subset=[result])[result]:  # duplicating can leave `users` too high
         bpy.data.actions.remove(result)
+    stack.notice = " ".join(notices)
+    return notices
+
+
+def remove_if_idle(target: Object, stack: Stack) -> bool:
+    """Remove a stack on the rig's own action that has no step, pin or layer left, and say if so."""
+    pinned = stack.own_pins and (stack.pins or stack.bone_pins)
+    busy = stack.retargets or stack.steps or pinned or result_action.layers_of(target, stack)
+    if idle := stack.result is not None and not busy:
+        remove_stack(target)
+    return idle
+
+
+def switch_off_layers(target: Object, stack: Stack) -> list[str]:
+    """Mute any layers, so that the result is the rig's action again, and say so."""
+    if (layers := result_action.layers_of(target, stack)) is None:
+        return []
+    drop_layered_settings(target, stack)
+    names = [action.name for action in finish.switch_off_layers(layers)]
+    return [f"The layers are kept as muted NLA tracks: {listing(names, 3)}."] if names else []
 
 
 def _stack_with_result(target: Object) -> Stack:

@@ -13,7 +13,9 @@ def own_source(target: Object, stack: Stack) -> Action | None:
     """Return the action that the rig has, or had before the result took its place."""
     current = actions.assigned(target)[0]
     warped = not stack.retargets and is_bake_of(current, stack.result)
-    if current is None or warped or result_action.is_playing(target, stack):
+    playing = result_action.is_playing(target, stack)
+    # A copy of the result has the steps in it already.
+    if current is None or warped or playing or result_action.is_copy_of_result(current, stack):
         current = stack.own_action or stack.previous_action
     refuse_own_result(current, stack)
     return current

@@ -74,7 +74,7 @@ def report_on(
     target: Object, recipe: Recipe, result: Result, action: Action, extra_warnings: list[str]
 ) -> Report:
     """Make the report of a run. `extra_warnings` are those that writing the result gave."""
-    motion = result.motion
+    motion, obstacles = result.motion, keying.obstacles(target, action)
     report = Report(
         action=action,
         frame_start=motion.clip.start,
@@ -85,8 +85,8 @@ def report_on(
         limb_error=result.limb_error,
         contacts=list(result.contacts),
         floor=motion.floor,
-        warnings=_warnings(target, recipe, result, extra_warnings),
         spans=list(result.spans),
+        warnings=_warnings(target, recipe, result, extra_warnings) + obstacles,
     )
     if retargeted := result.retargeted:
         source, driven = retargeted.source, {motion.body.skeleton.names[b] for b in motion.driven}
@@ -174,7 +174,7 @@ def _warnings(
             else f"The hips of '{target.name}' are connected to '{parent}', so the object "
             "travels. Turn off Connected on the hips."
         )
-    return warnings + result.warnings + keying.obstacles(target)
+    return warnings + result.warnings
 
 
 def _retarget_warnings(retargeted: Retargeted, recipe: Recipe) -> list[str]:

@@ -3,13 +3,15 @@
 from dataclasses import dataclass, fields
 from functools import partial
 
-from bpy.types import Collection, FCurve, Object
+import numpy as np
+from bpy.types import Action, Collection, FCurve, Object
 
-from ...bridge.anim import actions
+from ...bridge.anim import actions, nla
 from ...bridge.scene import changes, paths, terrain
 from ...bridge.scene.dependencies import movers
 from ...bridge.system.fingerprint import Fingerprint
 from ...core.errors import PosewrightError
+from ...core.math.vec import Array
 from ...core.settings import specs
 from ...core.stack.recipe import GROUPS, Recipe, group_of
 from ...core.steps.context import SettingKeys
@@ -18,6 +20,7 @@ from ...core.steps.pins import PIN_EASE
 from ...core.steps.scene import HandPin, SceneInputs
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
+from ..layers.layout import Layout
 from ..sequence.changes import add_clips
 from . import result_action
 
@@ -130,19 +133,54 @@ _KEYABLE = {
 
 
 def setting_curves(target: Object, stack: Stack) -> dict[str, FCurve]:
-    """Return the F-curve of each keyed setting. They are kept in the result's action."""
-    result = result_action.own_result(target, stack)
-    curves = actions.curves(result, target) if result else ()
+    """Return an F-curve of each keyed setting: the result's, or else that of a layer."""
+    layers = result_action.layers_of(target, stack)
+    found: dict[str, FCurve] = {}
+    for action in filter(None, (*(layers.actions() if layers else ()), stack.result)):
+        found |= _settings_in(action, target)
+    return found
+
+
+def _settings_in(action: Action, target: Object) -> dict[str, FCurve]:
     return {
         _KEYABLE[curve.data_path]: curve
-        for curve in curves
+        for curve in actions.curves(action, target)
         if curve.data_path in _KEYABLE and not (curve.is_empty or curve.mute)
     }
 
 
 def stored_keys(target: Object, stack: Stack) -> SettingKeys:
     """Return for each keyed setting a function that samples it at an array of frames."""
-    return {name: partial(actions.sample, c) for name, c in setting_curves(target, stack).items()}
+    curves = setting_curves(target, stack)
+    if layers := result_action.layers_of(target, stack):
+        return {name: partial(_through_layers, layers, name) for name in curves}
+    return {name: partial(actions.sample, curve) for name, curve in curves.items()}
+
+
+def _through_layers(layers: Layout, name: str, frames: Array) -> Array:
+    """Sample a setting on the result's frames. Blender puts new keys in the top layer."""
+    rig, base, data = layers.rig, layers.strip, layers.rig.animation_data
+    default = float(specs(GROUPS[group_of(name)])[name].default)
+    own = _settings_in(base.action, rig).get(name)
+    values = actions.sample(own, frames) if own else np.array([default])
+    times = base.frame_start + (frames - base.action_frame_start) * base.scale
+    for strip in layers.strips:
+        if curve := _settings_in(strip.action, rig).get(name):
+            upper = actions.sample(curve, nla.action_frames(strip, times))
+            values = nla.blend(values, upper, strip.blend_type, nla.weights(strip, times), default)
+    if layers.keyed and (curve := _settings_in(layers.keyed, rig).get(name)):
+        upper = actions.sample(curve, times)
+        values = nla.blend(values, upper, data.action_blend_type, data.action_influence, default)
+    return values
+
+
+def drop_layered_settings(target: Object, stack: Stack, step: str = "") -> None:
+    """Remove from the layers the keys of one step's settings, or of all settings."""
+    layers = result_action.layers_of(target, stack)
+    prefix = actions.SETTINGS_PATH + (step and f"{step}.")
+    for action in layers.actions(muted=True) if layers else ():
+        if not action.library:
+            actions.remove_curves(action, target, lambda path: path.startswith(prefix))
 
 
 def fingerprint(target: Object, stack: Stack) -> str:
@@ -150,6 +188,8 @@ def fingerprint(target: Object, stack: Stack) -> str:
     digest = Fingerprint()
     changes.add_curves(digest, setting_curves(target, stack).values())
     add_clips(digest, stack)
+    if layers := result_action.layers_of(target, stack):
+        _add_layered_settings(digest, layers)
     scene_refs = SceneRefs.stored(stack)
     moving, shaped = scene_refs.objects(target)
     for obj in moving:
@@ -161,3 +201,14 @@ def fingerprint(target: Object, stack: Stack) -> str:
         digest.add(list(map(_is_deleted, picked)))
         digest.add(result_action.resting_world(target, stack).round(3) + 0.0)
     return str(digest)
+
+
+def _add_layered_settings(digest: Fingerprint, layers: Layout) -> None:
+    rig, data = layers.rig, layers.rig.animation_data
+    for strip in layers.strips:
+        if curves := _settings_in(strip.action, rig):
+            changes.add_curves(digest, curves.values())
+            changes.add_strip(digest, strip)
+    if layers.keyed and (curves := _settings_in(layers.keyed, rig)):
+        changes.add_curves(digest, curves.values())
+        digest.add(data.action_influence, data.action_blend_type)

@@ -1,0 +1,125 @@
+"""Find a result and its layers in a rig's NLA, which is the only place where they are stored.
+
+From the bottom up there are the result's strip, the strip that holds its contacts, the layers that
+are strips, and the layer that gets new keys, which is the rig's action.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from bpy.types import Action, FCurve, NlaStrip, NlaTrack, Object
+
+from ...bridge.anim import actions, nla
+from ...bridge.anim.data_paths import bone_channel
+from ...bridge.anim.pose_state import REST
+from ...bridge.scene.temp_scene import overridden
+
+BASE_TRACK = "Posewright Result"
+HOLD_TRACK = "Posewright Contacts"
+HOLD_MARK = "posewright_hold"  # a custom property: a fingerprint of what the action was made for
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The NLA of a rig whose result plays under layers. It lasts until a track is removed."""
+
+    rig: Object
+    base: NlaTrack
+    hold: NlaTrack | None
+    tracks: list[NlaTrack]  # the layers that are strips, from the bottom up
+    keyed: Action | None  # the layer on top
+
+    @property
+    def strip(self) -> NlaStrip:
+        """The result's strip."""
+        return self.base.strips[0]
+
+    @property
+    def strips(self) -> list[NlaStrip]:
+        """The layers' strips that play, from the bottom up."""
+        playing = (track for track in self.tracks if not track.mute)
+        return [each for track in playing for each in track.strips if each.action and not each.mute]
+
+    def actions(self, muted: bool = False) -> list[Action]:
+        """List the actions of the layers that play, or with `muted` of all the layers."""
+        strips = [each for track in self.tracks for each in track.strips] if muted else self.strips
+        return list(dict.fromkeys(filter(None, (*(each.action for each in strips), self.keyed))))
+
+    def curves(self, muted: bool = False) -> list[FCurve]:
+        """List the curves that have an effect in the actions that `actions` lists."""
+        keyed = (actions.playing(action, self.rig) for action in self.actions(muted))
+        return [curve for by_path in keyed for curves in by_path.values() for curve in curves]
+
+
+def pushed_down(rig: Object, is_result: Callable[[Action], bool]) -> NlaTrack | None:
+    """Return the top track whose one strip plays a result, unless the rig's action is that too."""
+    data = rig.animation_data
+    if data is None or (data.action and is_result(data.action)):
+        return None
+    tracks = (each for each in reversed(data.nla_tracks) if not nla.is_stash(each))
+    alone = (each for each in tracks if len(each.strips) == 1 and each.strips[0].action)
+    return next((each for each in alone if is_result(each.strips[0].action)), None)
+
+
+def layout_of(rig: Object, result: Action | None) -> Layout | None:
+    """Return the result's place among layers, or None if it is under none.
+
+    A result that was pushed down with nothing to go on top of it is a finished clip of the user's.
+    """
+    if result is None or (base := pushed_down(rig, result.__eq__)) is None:
+        return None
+    data = rig.animation_data
+    tracks = list(data.nla_tracks)
+    above = tracks[tracks.index(base) + 1 :]
+    hold = next(filter(_holds_contacts, above), None)
+    layers = [each for each in above if each != hold and each.strips and not nla.is_stash(each)]
+    if not (layers or data.action or actions.is_blended(rig) or base.name.startswith(BASE_TRACK)):
+        return None
+    return Layout(rig, base, hold, layers, data.action)
+
+
+def _holds_contacts(track: NlaTrack) -> bool:
+    action = track.strips[0].action if len(track.strips) == 1 else None
+    return action is not None and HOLD_MARK in action
+
+
+@contextmanager
+def switched_off(layout: Layout) -> Iterator[None]:
+    """Play the rig without the result and its layers meanwhile, and with what they key at rest."""
+    rig, data = layout.rig, layout.rig.animation_data
+    tracks = [*layout.tracks, *filter(None, [layout.hold]), layout.base]
+    with ExitStack() as undo:
+        undo.enter_context(at_defaults(rig, layout.curves()))
+        undo.callback(actions.assign, rig, *actions.assigned(rig))
+        actions.assign(rig, None)
+        for name, value in (("action_blend_type", "REPLACE"), ("action_influence", 1.0)):
+            undo.enter_context(overridden(data, name, value))
+        for track in tracks:
+            undo.enter_context(overridden(track, "mute", True))
+        yield
+
+
+@contextmanager
+def at_defaults(rig: Object, curves: Iterable[FCurve]) -> Iterator[None]:
+    """Put the bones' channels that these curves key at rest meanwhile.
+
+    A channel keeps its last value when its curve stops playing.
+    """
+    changed = rest_channels(rig, curves)
+    try:
+        yield
+    finally:
+        for bone, channel, values in changed:
+            setattr(bone, channel, values)
+
+
+def rest_channels(rig: Object, curves: Iterable[FCurve]) -> list[tuple[Any, str, list[float]]]:
+    """Put the bones' transform channels that these curves key at rest, and list what they were."""
+    changed = []
+    for name, channel in filter(None, map(bone_channel, {curve.data_path for curve in curves})):
+        if (bone := rig.pose.bones.get(name)) and channel in REST:
+            changed.append((bone, channel, list(getattr(bone, channel))))
+            setattr(bone, channel, REST[channel])
+    return changed
