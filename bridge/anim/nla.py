@@ -27,7 +27,7 @@ def add_strip(
     tracks = obj.animation_data.nla_tracks
     track = tracks.new(prev=above or (tracks[-1] if tracks else None))
     track.name = name
-    first, last = action.frame_range
+    first, last = action.frame_range[:]
     strip = track.strips.new(action.name, int(first), action)
     set_action(strip, obj, action, slot)
     strip.frame_start_ui = strip.action_frame_start
@@ -63,7 +63,7 @@ def can_lift(track: NlaTrack) -> bool:
     if len(track.strips) != 1 or (strip := track.strips[0]).action is None:
         return False
     fades = strip.blend_in or strip.blend_out or _weight_curve(strip)
-    first, last = strip.action.frame_range
+    first, last = strip.action.frame_range[:]
     whole = strip.action_frame_start <= first + _SAME_FRAME
     whole &= strip.action_frame_end >= last - _SAME_FRAME
     return whole and not (fades or strip.modifiers or is_retimed(strip))

@@ -1,5 +1,7 @@
 """Keep, merge or switch off the layers, when the stack under them ends."""
 
+from typing import Any
+
 import bpy
 import numpy as np
 from bpy.types import Action, FCurve, NlaTrack, Object
@@ -17,9 +19,8 @@ def keep_layers(layout: Layout) -> None:
     """Leave the result and its layers as ordinary NLA strips, with no action above them."""
     rig = layout.rig
     _push_down_keyed(layout)
-    layout.base.name = layout.strip.action.name
-    if layout.hold:
-        action = layout.hold.strips[0].action
+    layout.base.name = layout.result.name
+    if layout.hold and (action := layout.holding):
         hold.release(action)
         layout.hold.name, layout.hold.lock = action.name, False
     rig.update_tag(refresh={"OBJECT", "DATA", "TIME"})
@@ -42,11 +43,11 @@ def merge_layers(layout: Layout) -> None:
 
     The layers' actions stay in the file, and muted layers stay in the NLA.
     """
-    rig, result, strip = layout.rig, layout.strip.action, layout.strip
-    held = actions.curves(layout.hold.strips[0].action, rig) if layout.hold else []
+    rig, result, strip = layout.rig, layout.result, layout.strip
+    held = actions.curves(layout.holding, rig) if layout.holding else []
     curves = [c for c in layout.curves() if not c.data_path.startswith(actions.SETTINGS_PATH)]
     own = actions.curves(result, rig)
-    first, last = result.frame_range
+    first, last = result.frame_range[:]
     trimmed = strip.action_frame_start > first or strip.action_frame_end < last
     whole = trimmed or nla.is_retimed(strip)  # then every curve has new frames
     paths = {curve.data_path for curve in (*curves, *held, *(own if whole else ()))}
@@ -84,7 +85,9 @@ def _leave_cycle(layout: Layout, curves: list[FCurve]) -> bool:
 
 def _frames(layout: Layout, curves: list[FCurve]) -> Array:
     """Return the frames of the scene from the first to the last that the result or a layer keys."""
-    ends = [(strip.frame_start, strip.frame_end) for strip in (layout.strip, *layout.strips)]
+    ends: list[Any] = [
+        (strip.frame_start, strip.frame_end) for strip in (layout.strip, *layout.strips)
+    ]
     if layout.keyed:
         ends += [curve.range()[:] for curve in curves if curve.id_data == layout.keyed]
     return np.arange(round(np.min(ends)), round(np.max(ends)) + 1.0)

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 
 import bpy
 import numpy as np
-from bpy.types import FCurve, Object
+from bpy.types import Action, FCurve, Object
 
 from ...bridge.anim import actions, data_paths, nla, sampling
 from ...bridge.anim.actions import Track
@@ -41,7 +41,7 @@ def is_stale(target: Object, stack: Stack) -> bool:
     layout = result_action.layers_of(target, stack)
     now = _fingerprint(stack, layout) if layout else ""
     # Undo can take back either of the two and leave the other.
-    made_for = layout.hold.strips[0].action[HOLD_MARK] if layout and layout.hold else now
+    made_for = layout.holding[HOLD_MARK] if layout and layout.holding else now
     return not now == made_for == stack.layer_fingerprint
 
 
@@ -59,9 +59,8 @@ def update(target: Object, stack: Stack) -> list[str]:
 
 def drop(layout: Layout) -> None:
     """Remove the strip that holds the contacts, if there is one."""
-    if layout.hold is None:
+    if layout.hold is None or (action := layout.holding) is None:
         return
-    action = layout.hold.strips[0].action
     layout.rig.animation_data.nla_tracks.remove(layout.hold)
     if ownership.claim_on(action, layout.rig) or ownership.users_curves(action, layout.rig):
         release(action)
@@ -69,7 +68,7 @@ def drop(layout: Layout) -> None:
         bpy.data.actions.remove(action)
 
 
-def release(action: bpy.types.Action) -> None:
+def release(action: Action) -> None:
     """Make the action that held contacts an ordinary one."""
     action.pop(HOLD_MARK, None)
     ownership.unmark(action)
@@ -80,7 +79,7 @@ def _fingerprint(stack: Stack, layout: Layout) -> str:
     """Hash all that the hold depends on. Keys on the head or the fingers are none of it."""
     if not (stack.hold_contacts and (moving := _trunk_curves(stack, layout))):
         return ""
-    data, result = layout.rig.animation_data, layout.strip.action
+    data, result = layout.rig.animation_data, layout.result
     digest = Fingerprint(result.get(ownership.RECORD), stack.trace, *limbs.pins_of(stack))
     digest.add(data.action_influence, data.action_blend_type, _frames(layout, moving))
     for strip in (layout.strip, *layout.strips):
@@ -135,7 +134,7 @@ def _hold(stack: Stack, layout: Layout, moving: list[FCurve]) -> str:
         free = played(np.arange(len(frames)), moving)
         progress(0.5)
         moved = played(np.arange(len(frames)))
-    own = OwnAction(rig, moved, world, None, actions.playing(layout.strip.action, rig))
+    own = OwnAction(rig, moved, world, None, actions.playing(layout.result, rig))
     controls = read_own_controls(own, ControlSettings(), read_controls(stack))
     body, free_body = (controls.rig.anatomy.clip(c) if controls else c for c in (moved, free))
     on_body = [limbs.held_limb(each, body.skeleton, *timing[each.name]) for each in stored]

@@ -7,7 +7,7 @@ are strips, and the layer that gets new keys, which is the rig's action.
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from bpy.types import Action, FCurve, NlaStrip, NlaTrack, Object
 
@@ -37,7 +37,16 @@ class Layout:
         return self.base.strips[0]
 
     @property
-    def strips(self) -> list[NlaStrip]:
+    def result(self) -> Action:
+        return cast(Action, self.strip.action)
+
+    @property
+    def holding(self) -> Action | None:
+        """The action that holds the contacts."""
+        return self.hold.strips[0].action if self.hold else None
+
+    @property
+    def strips(self) -> list[Any]:
         """The layers' strips that play, from the bottom up."""
         playing = (track for track in self.tracks if not track.mute)
         return [each for track in playing for each in track.strips if each.action and not each.mute]
@@ -59,8 +68,8 @@ def pushed_down(rig: Object, is_result: Callable[[Action], bool]) -> NlaTrack | 
     if data is None or (data.action and is_result(data.action)):
         return None
     tracks = (each for each in reversed(data.nla_tracks) if not nla.is_stash(each))
-    alone = (each for each in tracks if len(each.strips) == 1 and each.strips[0].action)
-    return next((each for each in alone if is_result(each.strips[0].action)), None)
+    alone = ((each, each.strips[0].action) for each in tracks if len(each.strips) == 1)
+    return next((each for each, action in alone if action and is_result(action)), None)
 
 
 def layout_of(rig: Object, result: Action | None) -> Layout | None:
@@ -82,7 +91,7 @@ def layout_of(rig: Object, result: Action | None) -> Layout | None:
 
 def _holds_contacts(track: NlaTrack) -> bool:
     action = track.strips[0].action if len(track.strips) == 1 else None
-    return action is not None and HOLD_MARK in action
+    return action is not None and action.get(HOLD_MARK) is not None
 
 
 @contextmanager

@@ -71,7 +71,7 @@ def bake_drivers(
         action, slot = actions.assigned(root)
         if action is not None:
             ownership.keep(action)
-            copy = action.copy()
+            copy: Any = action.copy()
             copy.name, copy.use_fake_user = f"{action.name} Baked", False
             ownership.unmark(copy)
             actions.assign(root, copy, slot)

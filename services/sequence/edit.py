@@ -28,6 +28,7 @@ from ...properties.stack_types import Stack
 from ...properties.updates import FORMAT_VERSION, suppress_updates
 from .. import clips, selection
 from ..files import clip_name, rate_warnings
+from ..layers.layout import HOLD_MARK
 from ..stack.bake import bake, editable_stack
 from ..stack.jobs import stored_sequence_job
 from ..stack.lifecycle import on_setting_changed, remove_stack
@@ -176,7 +177,7 @@ def playable(target: Object) -> dict[Object, list[Action]]:
     for armature in sorted(selection.armatures(), key=lambda each: each != target):
         mark = armature.get(CLIP_FILE)
         fitting = [a for a in clips.source_actions(armature) if a.get(CLIP_FILE) == mark]
-        if fitting := [a for a in fitting if a not in (stack.result, stack.hold_action)]:
+        if fitting := [a for a in fitting if a != stack.result and not a.get(HOLD_MARK)]:
             found[armature] = fitting
     return found
 

@@ -32,7 +32,7 @@ class Record:
 
 
 def record_of(action: Action) -> Record | None:
-    return Record(**json.loads(action[RECORD])) if RECORD in action else None
+    return Record(**json.loads(text)) if (text := action.get(RECORD)) else None
 
 
 def write(
@@ -123,7 +123,7 @@ def keep(action: Action | None) -> None:
 
     A stack's result needs none, and with one it would count as the user's.
     """
-    if action and not action.library and not (MARK in action and stacks_with(action)):
+    if action and not action.library and not (action.get(MARK) and stacks_with(action)):
         action.use_fake_user = True
 
 

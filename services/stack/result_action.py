@@ -173,7 +173,7 @@ def play(target: Object, stack: Stack, first: int, last: int) -> None:
         actions.assign(target, stack.result)
         return
     strip, before = layers.strip, stack_json.read_report(stack)
-    nla.set_action(strip, target, strip.action, nla.slot_of(strip))
+    nla.set_action(strip, target, layers.result, nla.slot_of(strip))
     # An end that the user has trimmed stays so.
     if before and strip.action_frame_start > before["frame_start"]:
         first = min(max(first, round(strip.action_frame_start)), last)
@@ -186,7 +186,7 @@ def play(target: Object, stack: Stack, first: int, last: int) -> None:
 def repeat_to_scene_end(layers: Layout) -> None:
     """Lengthen the strip of a result that repeats, since a strip stops its action at its end."""
     strip, end = layers.strip, bpy.context.scene.frame_end
-    if strip.repeat == 1 and any(map(actions.repeats, actions.curves(strip.action, layers.rig))):
+    if strip.repeat == 1 and any(map(actions.repeats, actions.curves(layers.result, layers.rig))):
         nla.set_range(strip, strip.action_frame_start, max(strip.action_frame_end, end))
 
 
@@ -306,7 +306,7 @@ def follow_renames(target: Object, stack: Stack) -> None:
         if action and not action.library:
             actions.rename_bones(action, target, names)
     layers = layers_of(target, stack)
-    for action in (stack.result, layers and layers.hold and layers.hold.strips[0].action):
+    for action in (stack.result, layers.holding if layers else None):
         if action and not action.library:
             ownership.rename_bones(action, names)
 

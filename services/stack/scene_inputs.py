@@ -161,7 +161,7 @@ def _through_layers(layers: Layout, name: str, frames: Array) -> Array:
     """Sample a setting on the result's frames. Blender puts new keys in the top layer."""
     rig, base, data = layers.rig, layers.strip, layers.rig.animation_data
     default = float(specs(GROUPS[group_of(name)])[name].default)
-    own = _settings_in(base.action, rig).get(name)
+    own = _settings_in(layers.result, rig).get(name)
     values = actions.sample(own, frames) if own else np.array([default])
     times = base.frame_start + (frames - base.action_frame_start) * base.scale
     for strip in layers.strips:

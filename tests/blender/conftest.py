@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import bpy
 import pytest
 import scenes
@@ -37,3 +41,16 @@ def files(tmp_path_factory):
         for suffix in file_export.WRITABLE:
             file_export.export(folder / f"{stem}{suffix}", rig)
     return folder
+
+
+@pytest.fixture(scope="session")
+def rigify_file(tmp_path_factory):
+    script = Path(__file__).parents[1] / "rigify_human.py"
+    path = tmp_path_factory.mktemp("rigify") / "rigify.blend"
+    program = [bpy.app.binary_path, "--background", "--factory-startup", "--python"]
+    words = [*(program if program[0] else [sys.executable]), script, "--", "--plain-face", path]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=300, check=False)
+    if done.returncode == 3:
+        pytest.skip("this Blender comes without Rigify")
+    assert path.exists(), done.stdout + done.stderr
+    return path

@@ -1,9 +1,6 @@
 """Control rigs, measured on the deform bones as Blender evaluates them."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import bpy
 import control_rigs
@@ -12,6 +9,7 @@ import numpy as np
 import pytest
 import scenes
 import terrains
+from linking import load, override, reopen
 from numpy.testing import assert_allclose
 from posing import select
 
@@ -33,36 +31,6 @@ DEFORM = {role: f"DEF-{role}" for role in ROLES}
 ACTOR = {role: ACTOR_FIGURE.skeleton.names[ACTOR_FIGURE.bones[role]] for role in ROLES}
 PLAIN = {role: role for role in ROLES}
 SWITCHES = [f"{part}_parent.{side}" for part in ("thigh", "upper_arm") for side in "LR"]
-
-
-@pytest.fixture(scope="session")
-def rigify_file(tmp_path_factory):
-    script = Path(__file__).parents[1] / "rigify_human.py"
-    path = tmp_path_factory.mktemp("rigify") / "rigify.blend"
-    program = [bpy.app.binary_path, "--background", "--factory-startup", "--python"]
-    words = [*(program if program[0] else [sys.executable]), script, "--", "--plain-face", path]
-    done = subprocess.run(words, capture_output=True, text=True, timeout=300, check=False)
-    if done.returncode == 3:
-        pytest.skip("this Blender comes without Rigify")
-    assert path.exists(), done.stdout + done.stderr
-    return path
-
-
-def load(file, link=False):
-    with bpy.data.libraries.load(str(file), link=link) as (_, taken):
-        taken.collections = ["Character"]
-    bpy.context.scene.collection.children.link(taken.collections[0])
-    return taken.collections[0]
-
-
-def override(linked):
-    where = bpy.context.scene, bpy.context.view_layer
-    return linked.override_hierarchy_create(*where, do_fully_editable=True)
-
-
-def reopen(folder):
-    bpy.ops.wm.save_as_mainfile(filepath=str(folder / "shot.blend"))
-    bpy.ops.wm.open_mainfile(filepath=str(folder / "shot.blend"))
 
 
 @pytest.fixture
