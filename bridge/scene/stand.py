@@ -58,12 +58,16 @@ def off_stand(obj: Object) -> Iterator[None]:
 
 
 def set_shown(obj: Object, shown: bool) -> None:
-    """Show or hide the object in the view layer, along with all that is on its stand."""
+    """Show or hide a rig in the view layer, with its stand and the meshes on it that the rig moves.
+
+    The rest of what is on the stand, such as the file's cameras and scenery, is only ever hidden.
+    """
     top, layer = stand_of(obj) or obj, bpy.context.view_layer
     layer.update()
-    for each in (top, *top.children_recursive):
+    moved = {top, obj, *(each for each in obj.children_recursive if each.type == "MESH")}
+    for each in (top, *top.children_recursive) if top != obj else moved:
         if layer.objects.get(each.name) == each:
-            each.hide_set(not shown)
+            each.hide_set(not (shown and (each in moved or each.find_armature() == obj)))
 
 
 def timed_strip(rig: Object) -> Any:

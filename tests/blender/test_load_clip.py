@@ -196,6 +196,18 @@ def test_edited_chains_are_fitted_to_a_clip_with_other_bone_names(tmp_path, sour
     )
 
 
+def test_a_files_cameras_and_scenery_stay_out_of_sight(tmp_path):
+    builders.key_clip(build_character(ACTOR_FIGURE), WALK, "Walk")
+    builders.link("Lens", bpy.data.cameras.new("Lens"))
+    bpy.ops.mesh.primitive_plane_add()
+    bpy.ops.export_scene.fbx(filepath=str(path := tmp_path / "set.fbx"), bake_anim_step=8)
+    file_import.clear_session()
+    api.load_clip(build_character(BRUTE), path)
+    loaded = bpy.data.collections["set"].objects
+    assert {obj.name for obj in loaded if not obj.visible_get()} == {"Lens", "Plane"}
+    assert bpy.context.scene.camera is None
+
+
 def test_a_loaded_clip_survives_saving_in_pose_mode(capture, target, tmp_path):
     bpy.context.view_layer.objects.active = target
     bpy.ops.object.mode_set(mode="POSE")
