@@ -26,6 +26,14 @@ def test_the_stack_in_a_real_window(tmp_path):
     assert tour("window_tour.py", 2400, tmp_path) == {"undrawn": [], "followed": [True, True]}
 
 
+def test_loading_a_clip_and_highlighting_chains_in_a_real_window(tmp_path):
+    assert tour("window_chains.py", 1000, tmp_path) == {
+        "armatures": [1, 2],  # after undo and redo
+        "highlighted": [2, 1, 0],  # both rigs, the source hidden, another tab
+        "asks again": True,
+    }
+
+
 def test_the_pose_library_in_a_real_window(tmp_path):
     """The three poses put the root at x = 1, 2 and 3."""
     assert tour("window_poses.py", 1000, tmp_path) == {
