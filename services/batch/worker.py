@@ -141,7 +141,7 @@ class RigSession:
         """Add a clip's file to the session for the length of the block."""
         if file == self.file and file.suffix.lower() == ".blend":
             objects, fps = list(bpy.context.scene.objects), sampling.scene_fps()
-            yield file_import.Added(objects, list(bpy.data.actions), fps, [], set())
+            yield file_import.Added(objects, list(bpy.data.actions), fps, fps, [], set())
             return
         with ExitStack() as undo:
             # Or Blender would number those of the clip that have the same names.
