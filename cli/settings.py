@@ -13,7 +13,7 @@ from ..core.stack.recipe import GROUPS
 def add_settings(parser: argparse.ArgumentParser, groups: Iterable[str], **defaults: bool) -> None:
     """Add a flag for each setting. `defaults` are the switches that the command has otherwise."""
     for group in map(GROUPS.__getitem__, groups):
-        _add_group(
+        add_group(
             parser.add_argument_group(str(group.__doc__).split(".")[0].lower()), group, defaults
         )
 
@@ -23,7 +23,7 @@ def number(name: str, example: float, low: float, high: float) -> Callable[[str]
     return _converter(name, Spec(example, "", "", low, high))
 
 
-def _add_group(section: Any, group: type, defaults: dict[str, bool]) -> None:
+def add_group(section: Any, group: type, defaults: dict[str, bool]) -> None:
     for name, spec in specs(group).items():
         if name.startswith("use_"):
             continue  # giving the value switches it on

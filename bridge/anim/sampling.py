@@ -78,6 +78,19 @@ def read_motion(
     return Clip(skeleton, rotations, positions, scene_fps(), span[0]), worlds
 
 
+def read_poses(obj: Object, frames: Array) -> Clip:
+    """Read what the armature plays on these frames, which need be neither whole nor adjacent.
+
+    Its rest is where the object is on the first of them.
+    """
+    found = _from_keys(obj, None, frames, own=True)
+    if found is None:
+        worlds, poses = _stepped(obj, None, frames, None)
+        skeleton = _skeleton(obj, worlds, own=True)
+        return Clip(skeleton, *_in_world(obj, skeleton, worlds, poses), scene_fps())
+    return Clip(*found[:3], scene_fps())
+
+
 def nla_strips(obj: Object) -> list[Any]:
     """List the NLA strips that play."""
     data = obj.animation_data
@@ -207,7 +220,7 @@ def _stepped(
     poses: Array = np.empty((len(frames), len(obj.pose.bones), 4, 4))
     with _stage(obj, action) as scene:
         for index, frame in enumerate(frames):
-            scene.frame_set(int(frame))
+            scene.frame_set(int(frame // 1), subframe=float(frame % 1))
             evaluated = obj.evaluated_get(scene.view_layers[0].depsgraph)
             worlds[index] = np.array(evaluated.matrix_world)
             poses[index] = bulk.read_matrices(evaluated.pose.bones, "matrix")
