@@ -13,7 +13,7 @@ from ..core.reduce.settings import ReduceSettings
 from ..services import files, selection
 from ..services.reduce.action import reduce_action
 from ..services.reduce.report import ReduceReport
-from ..services.stack import result_action
+from ..services.stack import ownership
 
 
 def reduce_keys(
@@ -86,7 +86,7 @@ def reduce_file(
         files.clip_name(file, rig, chosen, action, warnings)
         if chosen and chosen != actions.assigned(rig)[0]:
             files.prepare(rig, imported=file.suffix.lower() != ".blend")
-            result_action.keep(actions.assigned(rig)[0])
+            ownership.keep(actions.assigned(rig)[0])
             actions.assign(rig, chosen)
         report = reduce_action(rig, settings)
     file_export.save_session(output)

@@ -23,7 +23,7 @@ from ...core.stack.own_motion import own_motion
 from ...core.stack.recipe import Recipe
 from ...properties.follow import is_following
 from ..follow import handlers
-from ..stack import result_action
+from ..stack import ownership, result_action
 from ..stack.bake import editable_stack
 from ..stack.lifecycle import apply_stack
 from .channels import BakedChannels, read_channels
@@ -48,16 +48,11 @@ def reduce_action(rig: Object, settings: ReduceSettings) -> ReduceReport:
     stack = editable_stack(rig)
     if reason := unavailable_reason(rig):
         raise PosewrightError(f"{reason}.")
-    if stack.result is not None:
-        apply_stack(rig)
-    original, slot = actions.assigned(rig)
-    if original is None or not (found := baked_curves.find(original, rig)):
-        raise PosewrightError(
-            f"'{(original or rig).name}' has no baked curves to reduce. Keys that are already "
-            "sparse, stepped, locked or under a modifier are left as they are."
-        )
-    first, last = baked_curves.span(curve for curves in found for curve in curves)
-    limits.check_frames(f"'{original.name}'", last - first + 1, len(rig.data.bones))
+    if result_action.is_playing(rig, stack):
+        _require_baked(rig, stack.result)
+        apply_stack(rig, merge_layers=True)
+    playing, slot = actions.assigned(rig)
+    original = _require_baked(rig, playing)
     bpy.context.view_layer.update()
     with ExitStack() as undo, progress_bar() as progress, handlers.paused():
         copy = cast(Action, original.copy())
@@ -66,11 +61,24 @@ def reduce_action(rig: Object, settings: ReduceSettings) -> ReduceReport:
         actions.assign(rig, copy, slot)
         report = _reduce(rig, original, copy, settings, progress)
         undo.pop_all()
-    copy.name, copy.use_fake_user = original.name.removesuffix(SUFFIX) + SUFFIX, True
-    copy.pop(result_action.MARK, None)
-    result_action.keep(original)
+    ownership.unmark(copy)
+    ownership.rename(copy, f"{original.name}{SUFFIX}")
+    copy.asset_clear()
+    for action in (original, copy):
+        ownership.keep(action)
     rig.update_tag(refresh={"OBJECT", "DATA", "TIME"})
     return report
+
+
+def _require_baked(rig: Object, action: Action | None) -> Action:
+    if action is None or not (found := baked_curves.find(action, rig)):
+        raise PosewrightError(
+            f"'{(action or rig).name}' has no baked curves to reduce. Keys that are already "
+            "sparse, stepped, locked or under a modifier are left as they are."
+        )
+    first, last = baked_curves.span(curve for curves in found for curve in curves)
+    limits.check_frames(f"'{action.name}'", last - first + 1, len(rig.data.bones))
+    return action
 
 
 def _reduce(

@@ -4,6 +4,7 @@ import json
 
 import bpy
 import control_rigs
+import layering
 import numpy as np
 import pytest
 import scenes
@@ -84,6 +85,26 @@ def test_a_control_rig_on_a_scaled_object(source, target):
     report, moved = strays(target, BRUTE)
     assert 0.1 < 100 * moved.max() <= 0.5
     assert report.removed > 0.3
+
+
+@pytest.mark.long
+def test_rigify(rigify_file):
+    file_import.open_file(rigify_file)
+    rig, frames = bpy.data.objects["rig"], range(1, 34)
+    api.retarget(scenes.actor(WALK.take(np.arange(33))), rig)
+    ends, leg = [f"DEF-{name}" for name in ENDS], api.inspect(rig)["leg_length"]
+    before = scenes.joints(rig, frames, ends)
+    assert api.reduce_keys(rig).removed > 0.3
+    assert np.linalg.norm(scenes.joints(rig, frames, ends) - before, axis=-1).max() <= 0.005 * leg
+
+
+def test_layers_are_merged_and_kept(source, target):
+    api.retarget(source, target)
+    layer = api.add_layer(target)
+    layering.lower(target, names_of(BRUTE, ["hips"])[0], 0.1)
+    api.update_stack(target)
+    assert strays(target, BRUTE)[1].max() <= 0.5
+    assert (len(target.animation_data.nla_tracks), layer.use_fake_user) == (0, True)
 
 
 def test_a_loop_still_loops():
