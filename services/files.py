@@ -1,6 +1,7 @@
 """Open a character or a clip as the whole session, solve it, and write it to another file."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from bpy.types import Action, Collection, Object
 
 from ..bridge.anim import actions, pose_state, sampling
 from ..bridge.io import file_export, file_import
+from ..bridge.scene import stand
 from ..core.anim.clip import Clip
 from ..core.errors import PosewrightError, suggestion
 from ..core.stack.recipe import Recipe
@@ -20,6 +22,7 @@ from .stack.bake import bake
 from .stack.lifecycle import apply_stack
 from .stack.report import Report
 from .stack.solve import Job
+from .stack.source_clip import known_fps
 
 # Frames a second. Hand animation goes down to about 6 and motion capture up to about 480, so a
 # rate outside this range is most likely a slip, such as a rate typed as a BVH's Frame Time.
@@ -106,7 +109,10 @@ def write_result(character: OpenedCharacter, report: Report, output: Path) -> Re
 
 
 def read_clip(source: Object, action: Action | None, fps: float) -> Clip:
-    clip = sampling.read_clip(source, action)
+    """Read a clip whose file has this rate. One that was loaded into that file keeps its own."""
+    with stand.off_stand(source) if action else nullcontext():
+        clip = sampling.read_clip(source, action)
+    fps = known_fps(source, action) or fps
     return replace(clip, fps=fps, start=max(clip.start, 0))  # a scene cannot start before 0
 
 

@@ -196,6 +196,15 @@ def test_edited_chains_are_fitted_to_a_clip_with_other_bone_names(tmp_path, sour
     )
 
 
+def test_a_saved_files_loaded_clip_keeps_its_rate(capture, files, target, tmp_path):
+    """The sidebar's batch reads its clips from such a file too."""
+    api.load_clip(target, capture)
+    bpy.ops.wm.save_as_mainfile(filepath=str(shot := tmp_path / "shot.blend"))
+    options = {"source_armature": "capture", "action": "capture"}
+    report = api.retarget_file(shot, files / "brute.blend", tmp_path / "out.bvh", **options)
+    assert (report.fps, report.frame_end) == (pytest.approx(120), 385)
+
+
 def test_a_files_cameras_and_scenery_stay_out_of_sight(tmp_path):
     builders.key_clip(build_character(ACTOR_FIGURE), WALK, "Walk")
     builders.link("Lens", bpy.data.cameras.new("Lens"))
