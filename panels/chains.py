@@ -1,5 +1,7 @@
 """Sub-panels for the bone map: chains, the reference pose and offsets."""
 
+from typing import Any
+
 from bpy.types import Context, UILayout
 
 from ..properties.sequence_store import plays_sequence

@@ -95,7 +95,7 @@ def _source(context: Context, layout: UILayout, stack: Stack) -> None:
     if plays_sequence(stack):
         return
     # Finding the actions that fit any other armature is too slow for drawing.
-    if CLIP_FILE in source and len(loaded := clips.source_actions(source)) > 1:
+    if source.get(CLIP_FILE) and len(loaded := clips.source_actions(source)) > 1:
         chosen = stack.source_action
         place = f"{loaded.index(chosen) + 1} of " if chosen and chosen in loaded else ""
         row = layout.row(align=True)

@@ -30,6 +30,7 @@ from .files import rate_warnings
 from .stack import result_action, source_clip
 from .stack.bake import editable_stack
 from .stack.lifecycle import on_setting_changed, start_retarget
+from .stack.ownership import MARK
 from .stack.report import Report
 from .stack.source_clip import RECORDED_FPS
 
@@ -192,7 +193,7 @@ def source_actions(source: Object) -> list[Action]:
     """List the actions that came in the source's file, or else all that fit it but results."""
     if mark := source.get(CLIP_FILE):
         return [action for action in bpy.data.actions if action.get(CLIP_FILE) == mark]
-    return [each for each in selection.actions_for(source) if result_action.MARK not in each]
+    return [each for each in selection.actions_for(source) if not each.get(MARK)]
 
 
 def step_action(target: Object, step: int) -> Action:

@@ -1,5 +1,8 @@
 """Fill and mirror chains from the viewport, find what is wrong with one, and pose offsets."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
 import bpy
 import numpy as np
 from bpy.types import Object
@@ -7,6 +10,7 @@ from bpy.types import Object
 from ...bridge.anim import actions, pose_state, sampling
 from ...bridge.controls.rig_reader import read_rig
 from ...bridge.rig import armature, bone_selection
+from ...bridge.scene.temp_scene import overridden
 from ...bridge.system import bulk
 from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
@@ -21,13 +25,14 @@ from ...core.rig.body.hierarchy import with_strays_attached
 from ...core.rig.mirror import find_mirror
 from ...core.settings import ChainSettings
 from ...properties import declared
-from ...properties.sequence_store import plays_sequence
+from ...properties.sequence_store import plays_sequence, read_layout
 from ...properties.stack_json import read_controls
 from ...properties.stack_types import ChainItem, Stack
 from ...properties.updates import suppress_updates
 from ..follow import handlers
+from ..layers.layout import layout_of
 from .bake import editable_stack
-from .edit import active_item
+from .edit import active_item, source_frame
 from .lifecycle import on_setting_changed, update_stack
 
 SIDES = ("source", "target")
@@ -190,6 +195,11 @@ def offsets_from_pose(target: Object) -> tuple[list[str], list[str]]:
     that changed, and warnings.
     """
     stack = editable_stack(target)
+    if _is_mirrored(stack, bpy.context.scene.frame_current):
+        raise PosewrightError(
+            "This frame is mirrored, and offsets are added before that, so the turn would show on "
+            "the other side. Switch Mirror off while you pose the bone, or key it on a layer."
+        )
     _, body, controls = _body(stack, "target")
     whole = armature.read_skeleton(target, skin=False)
     shown = list(controls.anatomy.shown_by if controls else range(len(whole)))
@@ -198,14 +208,18 @@ def offsets_from_pose(target: Object) -> tuple[list[str], list[str]]:
     rows = [(each.bone, each.rotation[:]) for each in stack.offsets]
     try:
         _rest_selected_unkeyed(target, stack)
-        changes = _changes(body, _keyed_pose(target, whole).rotations[0, shown], posed)
+        keyed = _keyed_pose(target, whole).rotations[0, shown]
+        changes = _changes(body, keyed, posed)
         if not changes:
             raise PosewrightError(
                 f"No bone of '{target.name}' differs from the result. Rotate one in Pose Mode "
                 "without keying it, and stay on that frame."
             )
+        with _layers_muted(target, stack):
+            layered = _changes(body, _keyed_pose(target, whole).rotations[0, shown], keyed)
         for name, change in changes.items():
-            _add_to_offset(stack, name, change)
+            layer = layered.get(name, quat.IDENTITY)  # which turns the bone after its offset does
+            _add_to_offset(stack, name, quat.mul(quat.mul(layer, change), quat.inverse(layer)))
         update_stack(target)
     except PosewrightError:
         for name, state in before.items():
@@ -219,6 +233,24 @@ def offsets_from_pose(target: Object) -> tuple[list[str], list[str]]:
         "part. Lower that setting, or key the change on a layer."
     )
     return list(changes), [warning] if held else []
+
+
+def _is_mirrored(stack: Stack, frame: int) -> bool:
+    """Tell whether this frame of the result shows the retarget with left and right swapped."""
+    layout, at = read_layout(stack), source_frame(stack, frame)
+    spans = layout.spans if plays_sequence(stack) else ()
+    playing = [*spans[:1], *(span for span in spans if span.start <= at)]
+    return bool(playing) and layout.clips[playing[-1].clip].mirror
+
+
+@contextmanager
+def _layers_muted(target: Object, stack: Stack) -> Iterator[None]:
+    with ExitStack() as undo:
+        if layout := layout_of(target, stack.result):
+            undo.enter_context(overridden(target.animation_data, "action_influence", 0.0))
+            for track in filter(None, (*layout.tracks, layout.hold)):
+                undo.enter_context(overridden(track, "mute", True))
+        yield
 
 
 def _pose_now(target: Object, whole: Skeleton) -> Array:

@@ -103,6 +103,38 @@ def test_an_offset_gives_the_pose_that_the_user_made(stack, target, bones):
         assert [each.bone for each in stack.offsets] == bones
 
 
+def test_an_offset_is_made_under_a_layer_and_leaves_the_layer_alone(stack, target):
+    layer, head = api.add_layer(target), target.pose.bones["head"]
+    scenes.go_to(20)
+    head.matrix_basis @= Matrix.Rotation(0.3, 4, "Y")
+    head.keyframe_insert("rotation_quaternion")
+    keys = scenes.keys(target, layer)
+    scenes.go_to(20)
+    head.matrix_basis @= Matrix.Rotation(0.6, 4, "X")
+    bpy.context.view_layer.update()
+    posed = head.matrix.to_quaternion()
+    bpy.ops.posewright.offset_from_pose()
+    scenes.go_to(20)
+    assert np.degrees(posed.rotation_difference(head.matrix.to_quaternion()).angle) < 1
+    assert scenes.keys(target, layer) == keys
+
+
+def test_an_offset_is_refused_on_a_mirrored_frame(source, target):
+    """It would turn the bone on the other side."""
+    walk = source.animation_data.action
+    clips = [api.SequenceClip(source, walk), api.SequenceClip(source, walk, mirror=True)]
+    report = api.sequence(target, clips)
+    bpy.context.view_layer.objects.active = target
+    scenes.go_to(report.frame_end - 5)
+    target.pose.bones["hand.L"].matrix_basis @= Matrix.Rotation(0.4, 4, "X")
+    with pytest.raises(RuntimeError, match="is mirrored"):
+        bpy.ops.posewright.offset_from_pose()
+    scenes.go_to(10)
+    target.pose.bones["hand.L"].matrix_basis @= Matrix.Rotation(0.4, 4, "X")
+    bpy.ops.posewright.offset_from_pose()
+    assert [each.bone for each in target.posewright.offsets] == ["hand.L"]
+
+
 def test_an_offset_needs_a_posed_bone(stack):
     scenes.go_to(20)
     with pytest.raises(RuntimeError, match="differs from the result"):
