@@ -14,19 +14,15 @@ class POSEWRIGHT_PT_result(SidebarPanel):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        return (stack := shown_stack(context)) is not None and bool(stack.result or stack.notice)
+        return (stack := shown_stack(context)) is not None and stack.result is not None
 
     def draw(self, context: Context) -> None:
         layout, stack, scene = self.layout, polled_stack(context), context.scene
-        if stack.notice:
-            box = layout.box()
-            paragraph(context, box, stack.notice, "FAKE_USER_ON")
-            box.operator("posewright.notice_dismiss")
         if (report := read_report(stack)) is None:
             return
         _figures(layout.box(), report)
         for warning in report["warnings"]:
-            if warning != stack.notice:
+            if warning != stack.notice:  # which the top panel shows
                 paragraph(context, layout, warning, "ERROR")
         if (scene.frame_start, scene.frame_end) != (report["frame_start"], report["frame_end"]):
             layout.operator("posewright.stack_frame_range", icon="PREVIEW_RANGE")
@@ -67,16 +63,9 @@ def _figure(value: float | None, unit: str) -> str:
     return "No contacts" if value is None else f"{value:.1f}{unit}"
 
 
-class ResultPanel(StackPanel):
-    bl_parent_id = "POSEWRIGHT_PT_result"
-
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        return (stack := shown_stack(context)) is not None and stack.result is not None
-
-
-class POSEWRIGHT_PT_root_motion(ResultPanel):
+class POSEWRIGHT_PT_root_motion(StackPanel):
     bl_label = "Root Motion"
+    bl_parent_id = "POSEWRIGHT_PT_result"
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         layout.prop(stack.root, "root_motion")
@@ -86,8 +75,9 @@ class POSEWRIGHT_PT_root_motion(ResultPanel):
         switch(column, stack.root, "root_turns")
 
 
-class POSEWRIGHT_PT_detail(ResultPanel):
+class POSEWRIGHT_PT_detail(StackPanel):
     bl_label = "Level of Detail"
+    bl_parent_id = "POSEWRIGHT_PT_result"
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         layout.prop(stack.detail, "lod")

@@ -49,6 +49,10 @@ class POSEWRIGHT_PT_retarget(SidebarPanel):
         if stack.error:
             outcome = "The old motion is still playing." if stack.result else "Nothing has changed."
             error_box(context, layout, f"{stack.error} {outcome}")
+        if stack.notice:
+            box = layout.box()
+            paragraph(context, box, stack.notice, "FAKE_USER_ON")
+            box.operator("posewright.notice_dismiss")
         layout = marking_errors(context, layout, stack)
         layout.label(text=target.name, icon="OUTLINER_OB_ARMATURE", translate=False)
         if advice := _advice(target, stack):

@@ -18,7 +18,7 @@ from typing import Any
 
 import bpy
 import numpy as np
-from mathutils import Euler, Quaternion, Vector
+from mathutils import Euler, Matrix, Quaternion, Vector
 
 PICTURE = Path(sys.argv[sys.argv.index("--") + 1])
 context: Any = bpy.context
@@ -111,6 +111,26 @@ def warp() -> Iterator[None]:
     viewport().spaces.active.overlay.show_floor = False
     look(hips(rig), 4.6, -20, 60)
     yield from sidebar("Posewright", closed=("Retarget", "Result"))
+
+
+def layers() -> Iterator[None]:
+    source, rig = walker(ACTOR, cycles=3), character(LANKY)
+    select(rig)
+    context.scene.frame_end = api.retarget(source, rig).frame_end
+    for obj in (source, *source.children):
+        obj.hide_set(True)
+    context.scene.frame_set(33)
+    pelvis, head = rig.pose.bones["hips"], rig.pose.bones["head"]
+    api.add_layer(rig, "Crouch")
+    pelvis.matrix = Matrix.Translation((0, 0, -0.2)) @ pelvis.matrix
+    pelvis.keyframe_insert("location")
+    api.add_layer(rig, "Look Left")
+    head.rotation_quaternion @= Quaternion((0, 1, 0), 0.9)
+    head.keyframe_insert("rotation_quaternion")
+    api.update_stack(rig)
+    rig.posewright.show_overlay = False
+    look(hips(rig), 4.2, 55)
+    yield from sidebar("Posewright", closed=("Retarget", "Sequence", "Warp"))
 
 
 def poses() -> Iterator[None]:
@@ -211,7 +231,8 @@ def photograph() -> Iterator[None]:
     overlay = space.overlay
     overlay.show_cursor = overlay.show_text = overlay.show_relationship_lines = False
     overlay.show_axis_x = overlay.show_axis_y = overlay.show_bones = False
-    scenes = {each.__name__: each for each in (retarget, warp, poses, drivers, follow, batch)}
+    tools = (retarget, warp, layers, poses, drivers, follow, batch)
+    scenes = {each.__name__: each for each in tools}
     yield from scenes[PICTURE.stem.removesuffix("-panel")]()
     for step in range(5):  # panels slide into place over several redraws
         viewport().tag_redraw()

@@ -87,6 +87,8 @@ def mute_layer(target: Object, index: int, mute: bool) -> None:
         track.mute = False
         for strip in track.strips:
             strip.mute = mute
+    if not mute:
+        _key_top_layer(target, stack)
     _changed(target, stack)
 
 
@@ -111,9 +113,18 @@ def remove_layer(target: Object, index: int) -> list[Action]:
         hold.drop(left)
         if not nla.is_retimed(left.strip):
             unlayer(target, left.base)
+    _key_top_layer(target, stack)
     if not remove_if_idle(target, stack):
         _changed(target, stack)
     return kept
+
+
+def _key_top_layer(target: Object, stack: Stack) -> None:
+    """Let the top layer get the keys, if none does and it plays."""
+    layout = result_action.layers_of(target, stack)
+    top = layout.tracks[-1] if layout and layout.tracks and not layout.keyed else None
+    if layout and top and top.strips[0] in layout.strips and nla.can_lift(top):
+        nla.lift(target, top)
 
 
 def _layered(target: Object) -> tuple[Stack, Layout]:

@@ -157,6 +157,8 @@ def remove_stack(target: Object) -> list[str]:
     claim = ownership.claim_on(result, target)
     if not claim and (edited := ownership.named(ownership.users_curves(result, target))):
         claim = f"keyed {edited} in it"
+    if not claim and result.pose_markers:
+        claim = "put markers in it"
     shape_keys.put_back(target)
     result_action.put_back(target, stack)
     if claim and not result.library:

@@ -168,6 +168,11 @@ CLAIMS = {
     "gave it a fake user": lambda action: setattr(action, "use_fake_user", True),
     "marked it as an asset": lambda action: action.asset_mark(),
 }
+WORK = {
+    "blink": blink,
+    "head": turn_head,
+    "markers": lambda rig: rig.animation_data.action.pose_markers.new("Step"),
+}
 
 
 @pytest.mark.parametrize("claim", CLAIMS)
@@ -183,10 +188,10 @@ def test_a_result_that_the_user_has_claimed_is_not_rewritten(rig, claim):
     assert len(bpy.data.actions) == 3
 
 
-@pytest.mark.parametrize("work", [*CLAIMS, "blink", "head"])
+@pytest.mark.parametrize("work", [*CLAIMS, *WORK])
 def test_remove_keeps_a_result_with_the_users_work(rig, work, tmp_path):
     mine = rig.animation_data.action
-    CLAIMS[work](mine) if work in CLAIMS else {"blink": blink, "head": turn_head}[work](rig)
+    CLAIMS[work](mine) if work in CLAIMS else WORK[work](rig)
     name, keys = mine.name, scenes.keys(rig)
     ops.stack_remove()
     assert work in rig.posewright.notice

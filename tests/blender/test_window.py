@@ -34,6 +34,18 @@ def test_loading_a_clip_and_highlighting_chains_in_a_real_window(tmp_path):
     }
 
 
+def test_layers_in_a_real_window(tmp_path):
+    """Each pair is how far the hips and the left foot have been lowered."""
+    lowered, level = (pytest.approx([drop, 0], abs=2e-3) for drop in (0.15, 0))
+    assert tour("window_layers.py", 1000, tmp_path) == {
+        "keyed": lowered,
+        "undone": level,
+        "redone": lowered,
+        "new action": True,
+        "notice": "",
+    }
+
+
 def test_the_pose_library_in_a_real_window(tmp_path):
     """The three poses put the root at x = 1, 2 and 3."""
     assert tour("window_poses.py", 1000, tmp_path) == {
