@@ -54,7 +54,7 @@ def import_clip(path: Path, character: Object, armature: str | None = None) -> L
     try:
         with selection.blaming(path):
             rigs = [obj for obj in added.objects if obj.type == "ARMATURE" and obj.data.bones]
-            rig = selection.pick_armature(_name_among(rigs, armature), animated=True, among=rigs)
+            rig = selection.pick_armature(name_among(rigs, armature), animated=True, among=rigs)
         fitting = selection.actions_for(rig, added.actions)
         rig[CLIP_FILE] = uuid.uuid4().hex
         for action in (each for each in fitting if not each.library):
@@ -72,7 +72,7 @@ def import_clip(path: Path, character: Object, armature: str | None = None) -> L
     return LoadedClip(rig, fitting, added)
 
 
-def _name_among(named: Sequence[Object | Action], name: str | None) -> str | None:
+def name_among(named: Sequence[Object | Action], name: str | None) -> str | None:
     """Return the name that an import gave, which has a number if the file's own was taken."""
     names = [each.name for each in named]
     numbered = (n for n in names if n.rpartition(".")[0] == name and n[-3:].isdigit())
@@ -128,7 +128,7 @@ def load_clip(
 def _pick_action(loaded: LoadedClip, name: str | None) -> Action | None:
     """Return the action to retarget, or None if only the NLA or constraints tell the motion."""
     rig = loaded.armature
-    chosen = selection.pick_action(rig, _name_among(loaded.actions, name), loaded.actions)
+    chosen = selection.pick_action(rig, name_among(loaded.actions, name), loaded.actions)
     if chosen is None and not sampling.nla_strips(rig):
         chosen = actions.assigned(rig)[0]
     if chosen is None and not (loaded.added.actions and sampling.frame_range(rig)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from bpy.types import Action, Object
@@ -9,10 +10,12 @@ from bpy.types import Action, Object
 from ...bridge.anim import actions, sampling
 from ...bridge.system import bulk
 from ...bridge.system.fingerprint import Fingerprint
+from ...core.math.vec import Array
 from ...properties.sequence_store import Entry, plays_sequence, read_entries
 from ...properties.stack_types import Stack
 
 Pair = tuple[Object, Action]
+_HANDLES = ("handle_left", "handle_right")
 
 
 def pairs_of(entries: Iterable[Entry]) -> list[Pair]:
@@ -26,25 +29,25 @@ def digest_of(armature: Object, action: Action) -> str:
     numbers = [value for value in action.values() if isinstance(value, Real)]  # its rate is one
     span = action.use_frame_range and action.frame_range[:]
     digest = Fingerprint(bones.keys(), bulk.read_floats(bones, "matrix_local", 16), numbers, span)
-    settings = []
+    settings, keys = [], [np.empty(0, np.uint8)]
     for curve in actions.curves(action, armature):
         points, group = curve.keyframe_points, curve.group
-        muted = curve.mute or bool(group and group.mute)
-        settings.append((curve.data_path, curve.array_index, muted, len(curve.modifiers)))
-        count = len(points)
-        keys = np.empty(2 * count, np.float32)
-        points.foreach_get("co", keys)
-        digest.add(keys)
-        if count > 1 and keys[-2] - keys[0] > count - 0.5:  # the frames between keys show
-            for name in ("handle_left", "handle_right"):
-                points.foreach_get(name, keys)
-                digest.add(keys)
-            kinds = np.empty(count, np.uint8)
-            for name in ("interpolation", "easing"):
-                points.foreach_get(name, kinds)
-                digest.add(kinds)
-    digest.add(settings)
+        count, muted = len(points), curve.mute or bool(group and group.mute)
+        settings.append((curve.data_path, curve.array_index, count, muted, len(curve.modifiers)))
+        keys.append(_raw(points, "co", 2 * count, np.float32))
+        frames = keys[-1].view(np.float32)[::2]
+        if count > 1 and frames[-1] - frames[0] > count - 0.5:  # the frames between keys show
+            keys += [_raw(points, name, 2 * count, np.float32) for name in _HANDLES]
+            keys += [_raw(points, name, count, np.uint8) for name in ("interpolation", "easing")]
+    digest.add(settings, np.concatenate(keys))
     return str(digest)
+
+
+def _raw(points: Any, name: str, count: int, kind: type) -> Array:
+    """Read a property of all the keys as bytes, in the type that Blender copies fastest."""
+    values: Array = np.empty(count, kind)
+    points.foreach_get(name, values)
+    return values.view(np.uint8)
 
 
 def add_clips(digest: Fingerprint, stack: Stack) -> None:

@@ -10,7 +10,6 @@ import bpy
 import numpy as np
 from bpy.types import Action, Object
 
-from ...bridge.anim import actions
 from ...core import limits
 from ...core.errors import PosewrightError
 from ...core.math.vec import Array
@@ -27,12 +26,12 @@ from ...properties.stack_json import read_trace
 from ...properties.stack_types import Stack
 from ...properties.updates import FORMAT_VERSION, suppress_updates
 from .. import clips, selection
-from ..files import clip_name, rate_warnings
 from ..layers.layout import HOLD_MARK
 from ..stack.bake import bake, editable_stack
 from ..stack.jobs import stored_sequence_job
 from ..stack.lifecycle import on_setting_changed, remove_stack
 from ..stack.report import Report
+from .importing import Importer
 
 
 def start_sequence(target: Object) -> Report:
@@ -89,42 +88,6 @@ def add_files(target: Object, paths: Sequence[Path]) -> list[str]:
         report = add_clips(target, [Entry(*importer.clip(path)) for path in paths])
         undo.pop_all()
     return importer.warnings + (report.warnings if report else [])
-
-
-class Importer:
-    """Imports each file once. `undo` takes all of them out again."""
-
-    def __init__(self, target: Object, undo: ExitStack) -> None:
-        self._target, self._undo = target, undo
-        self._loaded: dict[tuple[Path, str | None], clips.LoadedClip] = {}
-        self.warnings: list[str] = []
-
-    def clip(
-        self, path: Path, action: str | None = None, armature: str | None = None
-    ) -> tuple[Object, Action]:
-        """Return the file's armature, and its action of this name or else its first."""
-        if (loaded := self._loaded.get(key := (path.resolve(), armature))) is None:
-            loaded = self._loaded[key] = clips.import_clip(path, self._target, armature)
-            self._undo.callback(loaded.added.remove)
-            self.warnings += loaded.added.warnings + rate_warnings(path, loaded.added.fps)
-        with selection.blaming(path):
-            chosen = named_action(loaded.armature, action, loaded.actions)
-        clip_name(path, loaded.armature, chosen, action, self.warnings, loaded.actions)
-        return loaded.armature, chosen
-
-
-def named_action(rig: Object, name: str | None, among: Sequence[Action]) -> Action:
-    """Return the action that a file has under this name, or with none the one that it plays."""
-    if name is not None and all(each.name != name for each in among):
-        # An import numbers a name that is taken.
-        stems = {
-            each.name.rpartition(".")[0]: each.name for each in among if each.name[-3:].isdigit()
-        }
-        name = stems.get(name, name)
-    chosen = selection.pick_action(rig, name, among) or actions.assigned(rig)[0]
-    if (chosen := chosen or next(iter(among), None)) is None:
-        raise PosewrightError(f"'{rig.name}' has no action. Use a file with an animation.")
-    return chosen
 
 
 def duplicate_clip(target: Object) -> Report | None:

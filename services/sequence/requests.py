@@ -22,7 +22,7 @@ from ..stack.own_source import own_source
 from ..stack.report import Report
 from ..stack.scene_inputs import Pin, SceneRefs
 from ..stack.source_clip import RECORDED_FPS
-from .edit import Importer
+from .importing import Importer
 
 
 @dataclass(frozen=True)
