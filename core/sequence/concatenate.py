@@ -24,8 +24,8 @@ def concatenated(motions: Sequence[Motion], whole: Body) -> Motion:
     """
     names = {name for motion in motions for name in motion.body.skeleton.names}
     body = whole.subset(whole.skeleton.with_ancestors(map(whole.skeleton.index, names)))
-    widened = {motion: _widened(motion, body) for motion in dict.fromkeys(motions)}
-    motions = [widened[motion] for motion in motions]
+    wide = {motion: widened(motion, body) for motion in dict.fromkeys(motions)}
+    motions = [wide[motion] for motion in motions]
     first, count = motions[0], sum(len(motion.clip) for motion in motions)
     rotations, positions = (vec.empty(count, len(body.skeleton), n) for n in (4, 3))
     np.concatenate([motion.clip.rotations for motion in motions], out=rotations)
@@ -62,7 +62,7 @@ def concatenated(motions: Sequence[Motion], whole: Body) -> Motion:
     )
 
 
-def _widened(motion: Motion, body: Body) -> Motion:
+def widened(motion: Motion, body: Body) -> Motion:
     """Put a motion on a body with more bones, which follow their parents."""
     old, skeleton = motion.body.skeleton, body.skeleton
     index = [skeleton.index(name) for name in old.names]

@@ -27,7 +27,9 @@ AT_REST = 0.2  # leg lengths a second: a clip that starts or ends slower must st
 
 # The blend is as long as it takes to add only a share of the clips' own sharpest acceleration.
 BLEND_TIMES = np.arange(0.3, 1.01, 0.05)  # seconds
-LONGEST_MOVING_BLEND = 0.5  # seconds; a longer one would drag the body away from its steps
+MOVING_BLENDS = (0.5, 0.8)  # seconds: the limit under way, for great and for small changes of speed
+MOST_DRAG = 0.1  # leg lengths that a blend may take the body away from its steps
+DRAG_BY_SPEED = 0.094  # a quintic's greatest offset, for a unit change of speed over a time of 1
 ADDED_SHARE = 0.4
 PEAK_BY_GAP, PEAK_BY_SPEED = 5.8, 1.5  # a quintic's peak acceleration, over a time of 1
 
@@ -178,14 +180,17 @@ def _mismatch(a: Part, b: Part, leave: int, enter: int) -> tuple[Array, Array]:
 
 
 def _blend_time(a: Part, b: Part, leave: int, enter: int) -> float:
-    gap, speed = map(vec.norm, _mismatch(a, b, leave, enter))
+    offset, velocity = _mismatch(a, b, leave, enter)
+    gap, speed = vec.norm(offset), vec.norm(velocity)
     sharpest = np.maximum(*(each.take.sharpest * each.settings.speed**2 for each in (a, b)))
     times = BLEND_TIMES[:, None]
     added = PEAK_BY_GAP * gap / times**2 + PEAK_BY_SPEED * speed / times
     gentle = (added <= ADDED_SHARE * sharpest).all(axis=1)
     time = float(BLEND_TIMES[gentle.argmax() if gentle.any() else -1])
-    moving = max(vec.norm(a.take.travel[leave]), vec.norm(b.take.travel[enter])) > 2 * AT_REST
-    return round(min(time, LONGEST_MOVING_BLEND) if moving else time, 2)
+    if max(vec.norm(a.take.travel[leave]), vec.norm(b.take.travel[enter])) > 2 * AT_REST:
+        change = max(float(vec.norm(velocity.mean(axis=0))), vec.TINY)
+        time = min(time, float(np.clip(MOST_DRAG / (DRAG_BY_SPEED * change), *MOVING_BLENDS)))
+    return round(time, 2)
 
 
 def _fault(a: Part, b: Part, leave: int, enter: int) -> str:

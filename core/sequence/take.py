@@ -18,7 +18,9 @@ from ..retarget.chains import BoneMap
 from ..retarget.options import RetargetOptions
 from ..retarget.solve import Retargeted, retarget
 from ..steps.locomotion.gait import Gait, find_gait, resampled
+from .concatenate import widened
 
+AT_REST = 1e-3  # radians or leg lengths: a bone that does less is not animated
 SAME_RATE = 1e-3  # rates that differ by a smaller share are not worth resampling
 POSE_HOLD = 1.0  # seconds for which a clip of one frame is held
 PACE_BLUR = 0.12  # seconds, which takes the surge of each step out of the body's speed
@@ -177,6 +179,8 @@ def make_take(clip: Clip, rig: Skeleton, options: RetargetOptions, own: bool = F
     if options.fps and abs(clip.fps / options.fps - 1) < SAME_RATE:
         clip, options = replace(clip, fps=options.fps), replace(options, fps=None)
     retargeted = retarget(clip, rig, options)
+    if own and not options.lod:
+        retargeted = replace(retargeted, motion=_with_other_bones(retargeted))
     motion, source = retargeted.motion, retargeted.source
     warnings += [*source.body.doubts, *retargeted.advice]
     moving = [limb for limb in motion.body.limbs.values() if limb.upper not in motion.resting]
@@ -194,6 +198,30 @@ def _onto_itself(bone_map: BoneMap) -> BoneMap:
     """Pair the character's side of each edited chain with itself, and drop the offsets."""
     chains = bone_map.chains and [replace(c, source=c.target) for c in bone_map.chains]
     return replace(bone_map, chains=chains, offsets={})
+
+
+def _with_other_bones(retargeted: Retargeted) -> Motion:
+    """Add the bones in no chain that move in a rig's own clip, such as a jaw or a cape."""
+    motion, whole, clip = retargeted.motion, retargeted.body, retargeted.source.clip
+    skeleton, posed = whole.skeleton, motion.body.skeleton.names
+    local = {}
+    for bone in skeleton.below(whole.mover):
+        if (name := skeleton.names[bone]) not in posed and name in clip.skeleton.names:
+            own = clip.skeleton.index(name)
+            above = clip.parent_rotation(own)
+            turn = quat.mul(quat.inverse(above), clip.rotations[:, own])
+            move = quat.unrotate(above, clip.translation(own))
+            if max(quat.angle(turn).max(), vec.norm(move).max() / whole.leg_length()) > AT_REST:
+                local[name] = turn, move
+    if not local:
+        return motion
+    kept = skeleton.with_ancestors(map(skeleton.index, (*posed, *local)))
+    motion = widened(motion, whole.subset(kept))
+    clip, skeleton = motion.clip, motion.body.skeleton
+    for bone in (bone for bone in skeleton.order if skeleton.names[bone] in local):
+        (turn, move), above = local[skeleton.names[bone]], clip.parent_rotation(bone)
+        clip = clip.reposed({bone: quat.mul(above, turn)}, {bone: quat.rotate(above, move)})
+    return replace(motion, clip=clip, driven=motion.driven | {*map(skeleton.index, local)})
 
 
 def _held(motion: Motion) -> Motion:

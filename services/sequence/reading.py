@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import bpy
+import numpy as np
 from bpy.types import Action, Object
 
 from ...bridge.anim import actions, data_paths, own_action, sampling
@@ -16,6 +17,7 @@ from ...core import limits
 from ...core.anim.clip import Clip
 from ...core.controls.rigify import body_clip
 from ...core.errors import PosewrightError, listing
+from ...core.sequence.take import AT_REST
 from ...core.stack.recipe import Recipe
 from ...properties.sequence_store import Entry
 from ...properties.stack_types import Stack
@@ -85,7 +87,8 @@ def _read(
         _read_own(target, stack, action, recipe) if own else read_source(armature, target, action)
     )
     clip = replace(clip, fps=recorded_fps(armature, action))
-    return Reading(clip, str(Fingerprint(clip)), own, _missing_bones(armature, action))
+    animated = _animated_bones(target, action) if own else frozenset()
+    return Reading(clip, str(Fingerprint(clip)), own, _missing_bones(armature, action), animated)
 
 
 def _read_own(target: Object, stack: Stack, action: Action, recipe: Recipe) -> Clip:
@@ -105,3 +108,12 @@ def _missing_bones(armature: Object, action: Action) -> list[str]:
         f"It keys {listing(missing, 3)}, which '{armature.name}' lacks. Check that the action was "
         "made for that armature."
     ]
+
+
+def _animated_bones(armature: Object, action: Action) -> frozenset[str]:
+    changing = (
+        data_paths.bone_channel(path)
+        for path, curves in actions.playing(action, armature).items()
+        if any(np.ptp(actions.keys_of(curve)[:, 1]) > AT_REST for curve in curves)
+    )
+    return frozenset(each[0] for each in changing if each and each[0] in armature.data.bones)

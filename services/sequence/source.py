@@ -1,6 +1,6 @@
 """Make a stack's source of clips that have been read. Each is retargeted only once."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from bpy.types import Object
@@ -11,7 +11,7 @@ from ...bridge.system.progress import progress_bar
 from ...core.analysis.contacts import Contact, to_contacts
 from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
-from ...core.errors import PosewrightError
+from ...core.errors import PosewrightError, listing
 from ...core.retarget.options import RetargetOptions
 from ...core.sequence.contacts import moved_corrections
 from ...core.sequence.search import Part
@@ -32,6 +32,7 @@ class Reading:
     digest: str  # of the clip
     own: bool  # it is the character's
     warnings: Sequence[str]
+    animated: frozenset[str]  # the bones whose keys change, if it is the character's
 
 
 @dataclass(frozen=True)
@@ -94,3 +95,16 @@ def moved_contacts(corrected: Sequence[Contact], old: Layout, new: Layout) -> li
     """Move contacts that were corrected on the `old` layout, or return None if it is the same."""
     before, after = ((each.stretches(), each.detected) for each in (old, new))
     return None if before == after else moved_corrections(corrected, before, after)
+
+
+def lost_keys_warnings(given: SequenceInput, keyed: Collection[str]) -> list[str]:
+    """Warn of bones that the character's own actions move, and the result leaves out."""
+    found: dict[Reading, str] = {}
+    for index, (entry, reading) in enumerate(zip(given.entries, given.readings, strict=True)):
+        if lost := sorted(reading.animated.difference(keyed)):
+            found.setdefault(
+                reading,
+                f"{clip_label(index, entry)}: The sequence leaves out its keys on "
+                f"{listing(lost, 3)}. Key those bones on a layer.",
+            )
+    return list(found.values())

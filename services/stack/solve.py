@@ -30,7 +30,7 @@ from ...properties import recipe as stored
 from ...properties import sequence_store
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
-from ..sequence.source import SequenceInput, moved_contacts, sequence_source
+from ..sequence.source import SequenceInput, lost_keys_warnings, moved_contacts, sequence_source
 from . import result_action
 from .scene_inputs import SceneRefs
 
@@ -131,7 +131,9 @@ def _solve_sequence(
         moved = moved_contacts(recipe.contacts, sequence_store.read_layout(stack), layout)
         recipe = replace(recipe, contacts=recipe.contacts if moved is None else moved)
     solution = character.keyed(run(source, recipe, scene_inputs), given.start)
-    return replace(solution, layout=layout, contacts=moved)
+    warnings = solution.result.warnings + lost_keys_warnings(given, solution.keys.bones)
+    result = replace(solution.result, warnings=warnings)
+    return replace(solution, result=result, layout=layout, contacts=moved)
 
 
 @dataclass(frozen=True, eq=False)
