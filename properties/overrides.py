@@ -18,7 +18,7 @@ def adopt(obj: Any) -> None:
 
     Blender refuses to remove items that came from the library.
     """
-    if _is_override(obj) and obj.posewright.result is None:
+    if _is_override(obj) and (obj.posewright.result is None or not obj.posewright.own_lists):
         _make_groups(obj)
         _write_lists(obj.posewright, _shared_lists(obj))
 

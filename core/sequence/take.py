@@ -14,7 +14,6 @@ from ..ik.motion import Motion
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter, at, run_ids
 from ..math.vec import FLAT, Array
-from ..retarget.chains import BoneMap
 from ..retarget.options import RetargetOptions
 from ..retarget.solve import Retargeted, retarget
 from ..steps.locomotion.gait import Gait, find_gait, resampled
@@ -172,7 +171,7 @@ def make_take(clip: Clip, rig: Skeleton, options: RetargetOptions, own: bool = F
     """
     warnings, bone_map = [], options.bone_map
     if own:
-        options = replace(options, bone_map=_onto_itself(bone_map))
+        options = _onto_itself(options)
     elif {b for chain in bone_map.chains or () for b in chain.source} - {*clip.skeleton.names}:
         options = replace(options, bone_map=replace(bone_map, chains=None))
         warnings.append("Its skeleton lacks bones of the edited chains, so its own were found.")
@@ -194,10 +193,20 @@ def make_take(clip: Clip, rig: Skeleton, options: RetargetOptions, own: bool = F
     return Take(retargeted, find_gait(_held(motion)), clip.start, last, tuple(warnings))
 
 
-def _onto_itself(bone_map: BoneMap) -> BoneMap:
-    """Pair the character's side of each edited chain with itself, and drop the offsets."""
+def _onto_itself(options: RetargetOptions) -> RetargetOptions:
+    """Match a rig with itself as it is, by the character's side of any edited chains."""
+    bone_map, settings = options.bone_map, options.retarget
     chains = bone_map.chains and [replace(c, source=c.target) for c in bone_map.chains]
-    return replace(bone_map, chains=chains, offsets={})
+    settings = replace(
+        settings,
+        reference="REST",
+        skip_t_pose=False,
+        source_up="Z",
+        source_facing=settings.target_facing,
+        use_source_floor=False,
+    )
+    bone_map = replace(bone_map, chains=chains, offsets={})
+    return replace(options, retarget=settings, bone_map=bone_map)
 
 
 def _with_other_bones(retargeted: Retargeted) -> Motion:
