@@ -18,6 +18,11 @@ from ..services.sequence import edit
 from .base import StackOperator
 
 
+def _fully_named(among: Any, name: str) -> Any:
+    """Find data by its full name, which tells a linked one from a local one of the same name."""
+    return next((each for each in among if each.name_full == name), None)
+
+
 class POSEWRIGHT_OT_sequence_add(StackOperator):
     bl_idname = "posewright.sequence_add"
     bl_label = "Add Action"
@@ -30,8 +35,11 @@ class POSEWRIGHT_OT_sequence_add(StackOperator):
     action: props.StringProperty(name="Action")
 
     def run(self, context: Context, target: Object) -> None:
-        armature = selection.pick_object(self.armature) if self.armature else target
-        action = selection.pick_action(require_armature(armature, "source"), self.action)
+        name = self.armature or target.name_full
+        armature = _fully_named(bpy.data.objects, name) or selection.pick_object(name)
+        require_armature(armature, "source")
+        action = _fully_named(bpy.data.actions, self.action)
+        action = action or selection.pick_action(armature, self.action)
         if report := edit.add_clips(target, [Entry(armature, action)]):
             self.warn(report)
 

@@ -70,7 +70,7 @@ class POSEWRIGHT_MT_sequence_add(Menu):
                 add = column.operator(
                     "posewright.sequence_add", text=action.name, icon="ACTION", translate=False
                 )
-                add.armature, add.action, rows = armature.name, action.name, rows + 1
+                add.armature, add.action, rows = armature.name_full, action.name_full, rows + 1
 
 
 class POSEWRIGHT_PT_sequence(SidebarPanel):

@@ -1,6 +1,6 @@
 """Draw the active character's clips and foot contacts in the Timeline, under its frame numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -35,7 +35,7 @@ POOR_COLOUR = (0.95, 0.25, 0.2, 0.6)
 _handles: list[Any] = []
 
 
-def row_edges(heights: list[float], region_height: float, scale: float) -> Array:
+def row_edges(heights: Sequence[float], region_height: float, scale: float) -> Array:
     """Return the edges of rows of these heights, from the bottom up, in pixels.
 
     In a low region they move down over the scrollbar, and then get thinner.
@@ -53,7 +53,7 @@ def _draw_bars() -> None:
         return
     playing = playing_spans(stack) if stack.sequence.show_clips else None
     legs = trace.legs if stack.show_contacts else []
-    heights: list[float] = [CONTACT_HEIGHT] * len(legs) + [CLIP_HEIGHT] * (playing is not None)
+    heights = [CONTACT_HEIGHT] * len(legs) + [CLIP_HEIGHT] * (playing is not None)
     edges = row_edges(heights, context.region.height, context.preferences.system.ui_scale)
     if edges[-1] - edges[0] < 2 * len(heights):
         return

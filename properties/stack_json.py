@@ -17,7 +17,7 @@ from .stack_types import Stack
 
 Channels: TypeAlias = dict[str, list[float]]  # such as "location", of an object or a pose bone
 Matrix: TypeAlias = list[list[float]]  # 4 rows of 4
-ItemValue: TypeAlias = str | float | list[float] | None  # an object is stored as its name
+ItemValue: TypeAlias = str | float | list[float] | list[str] | None  # see overrides.py
 OwnLists: TypeAlias = dict[str, list[dict[str, ItemValue]]]  # the items of each list, by its name
 
 

@@ -67,7 +67,7 @@ class Footwork:
             else:
                 speed = np.zeros(3)
                 far = vec.norm(gap * FLAT) > MOST_HELD * self.size or abs(gap[2]) > MOST_HELD_TURN
-                if nearest := self._nearest_swing(seam, swinging, room, far):
+                if nearest := self._nearest_swing(seam, swinging, room, bool(far)):
                     step = nearest
                 elif far and (added := self._added_step(seam, leg, room)):
                     step, freed[slice(*added)] = added, True

@@ -238,10 +238,11 @@ def test_an_override_keeps_its_own_list(target, three, tmp_path):
     bpy.context.scene.collection.children.link(taken.collections[0])
     where = bpy.context.scene, bpy.context.view_layer
     made = taken.collections[0].override_hierarchy_create(*where, do_fully_editable=True)
+    local = clip(OPEN_WALK, "Cycle").source
     bpy.context.view_layer.objects.active = rig = made.objects[name]
     rig.posewright.sequence.active_clip = 0
     bpy.ops.posewright.sequence_remove()
-    bpy.ops.posewright.sequence_add(armature=clip(OPEN_WALK, "Cycle").source.name, action="Cycle")
+    bpy.ops.posewright.sequence_add(armature=local.name, action="Cycle")
     rig.posewright.sequence.clips[0].repeats = 3
     before = api.update_stack(rig).spans
     for _ in range(2):
