@@ -24,7 +24,7 @@ from ...properties.sequence_store import (
 from ...properties.stack import CLIP_FILE
 from ...properties.stack_json import read_trace
 from ...properties.stack_types import Stack
-from ...properties.updates import FORMAT_VERSION, suppress_updates
+from ...properties.updates import FORMAT_VERSION, set_undoably
 from .. import clips, selection
 from ..layers.layout import HOLD_MARK
 from ..stack.bake import bake, editable_stack
@@ -42,20 +42,11 @@ def start_sequence(target: Object) -> Report:
     stack = editable_stack(target)
     with ExitStack() as undo:
         if not plays_sequence(stack):
-            _set(undo, stack, "steps", stack.steps | {"feet"} if stack.result else {"feet"})
-            _set(undo, stack.retarget, "start_at_character", True)
+            set_undoably(undo, stack, steps=stack.steps | {"feet"} if stack.result else {"feet"})
+            set_undoably(undo, stack.retarget, start_at_character=True)
         report = bake(target, stored_sequence_job(target, stack))
         undo.pop_all()
     return report
-
-
-def _set(undo: ExitStack, owner: object, name: str, value: object) -> None:
-    def put(value: object) -> None:
-        with suppress_updates():
-            setattr(owner, name, value)
-
-    undo.callback(put, getattr(owner, name))
-    put(value)
 
 
 def add_clips(target: Object, added: Sequence[Entry]) -> Report | None:
@@ -68,9 +59,9 @@ def add_clips(target: Object, added: Sequence[Entry]) -> Report | None:
     limits.check_sequence_clips(len(before) + len(added))
     place = min(sequence.active_clip + 1, len(before))
     with ExitStack() as undo:
-        _set(undo, sequence, "active_clip", place + len(added) - 1)
+        set_undoably(undo, sequence, active_clip=place + len(added) - 1)
         if not before:
-            _set(undo, sequence, "start", bpy.context.scene.frame_start)
+            set_undoably(undo, sequence, start=bpy.context.scene.frame_start)
         _write(stack, [*before[:place], *added, *before[place:]])
         undo.callback(write_entries, stack, before)
         report = None if stack.error and plays_sequence(stack) else start_sequence(target)
