@@ -62,7 +62,7 @@ class StackOperator(Operator):
 class NeedsSource(StackOperator):
     @classmethod
     def unavailable_reason(cls, stack: Stack) -> str | None:
-        return None if stack.source else "Load a clip or pick a source armature first"
+        return None if stack.source else "Pick a source armature first, or load a clip"
 
 
 class NeedsResult(StackOperator):
