@@ -43,9 +43,16 @@ def foot_weights(planted: Array, fps: float) -> Array:
     A foot goes with the body in a jump, and while it stays off the ground, as in a long kick.
     """
     time_filter = TimeFilter(fps)
-    standing = time_filter.running_max(planted.any(axis=1), HALF_FLIGHT)
-    stepping = time_filter.running_max(planted, HALF_SWING) & standing[:, None]
+    standing = _bridged(time_filter, planted.any(axis=1), HALF_FLIGHT)
+    stepping = _bridged(time_filter, planted, HALF_SWING) & standing[:, None]
     return np.maximum(time_filter.smooth(stepping, LET_GO), time_filter.eased(planted, LET_GO))
+
+
+def _bridged(time_filter: TimeFilter, mask: Array, half_gap: float) -> Array:
+    """Widen a mask by `half_gap` seconds. A gap that an end cuts off closes too, so loops loop."""
+    mask = mask.copy()
+    mask[[0, -1]] = time_filter.running_max(mask, 2 * half_gap)[[0, -1]]
+    return time_filter.running_max(mask, half_gap)
 
 
 def hold_limbs(free: Clip, moved: Clip, limbs: Sequence[HeldLimb]) -> Clip:
