@@ -14,9 +14,9 @@ from .two_bone import TwoBoneIK
 
 SOFT_REACH = 0.005  # the last part of a limb's length, eased so that the joint does not snap
 # Seconds. A foot is held through an ordinary swing too, or each step would jerk in and out of it.
-HALF_SWING = 0.4
+HALF_SWING = 0.6
 HALF_FLIGHT = 0.15  # a body that is in the air for longer than twice this takes its feet along
-LET_GO = 0.06  # over which a foot starts to go with the body
+LET_GO = 0.25  # of either time: the blur with which a foot starts to go with the body
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +44,15 @@ def foot_weights(planted: Array, fps: float) -> Array:
     """
     time_filter = TimeFilter(fps)
     standing = _bridged(time_filter, planted.any(axis=1), HALF_FLIGHT)
-    stepping = _bridged(time_filter, planted, HALF_SWING) & standing[:, None]
-    return np.maximum(time_filter.smooth(stepping, LET_GO), time_filter.eased(planted, LET_GO))
+    weights: Array = _bridged(time_filter, planted, HALF_SWING) * standing[:, None]
+    return weights
 
 
 def _bridged(time_filter: TimeFilter, mask: Array, half_gap: float) -> Array:
-    """Widen a mask by `half_gap` seconds. A gap that an end cuts off closes too, so loops loop."""
+    """Widen and blur a mask, by seconds. A gap that an end cuts off closes too, so loops loop."""
     mask = mask.copy()
     mask[[0, -1]] = time_filter.running_max(mask, 2 * half_gap)[[0, -1]]
-    return time_filter.running_max(mask, half_gap)
+    return time_filter.smooth(time_filter.running_max(mask, half_gap), LET_GO * half_gap)
 
 
 def hold_limbs(free: Clip, moved: Clip, limbs: Sequence[HeldLimb]) -> Clip:

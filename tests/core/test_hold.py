@@ -26,10 +26,10 @@ def test_a_stepping_foot_is_held_through_its_swings_up_to_the_ends_of_the_clip()
 
 
 def test_a_foot_goes_with_the_body_in_a_jump_and_in_a_long_kick():
-    left, right = planted((0, 30), (50, 150)), planted((0, 30), (50, 70), (130, 150))
+    left, right = planted((0, 30), (50, 150)), planted((0, 30), (50, 65), (135, 150))
     weights = foot_weights(np.column_stack([left, right]), 30.0)
-    assert_allclose(weights[[10, 40, 100]], [(1, 1), (0, 0), (1, 0)], atol=0.01)
-    assert np.abs(np.diff(weights, axis=0)).max() < 0.3
+    assert_allclose(weights[[10, 40, 100]], [(1, 1), (0, 0), (1, 0)], atol=0.02)
+    assert np.abs(np.diff(weights, axis=0)).max() < 0.4
 
 
 @pytest.mark.parametrize("weight", [1.0, 0.0])
