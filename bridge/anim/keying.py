@@ -13,7 +13,7 @@ from ...core.anim.skeleton import Skeleton
 from ...core.controls.mechanism import Switch
 from ...core.math import affine, quat, rotation_modes
 from ...core.math.vec import Array
-from . import actions
+from . import actions, sampling
 from .actions import Track
 
 _UNIT_SCALE = np.ones((1, 3))
@@ -114,9 +114,10 @@ def obstacles(obj: Object, action: Action) -> list[str]:
         found.append(f"'{obj.name}' is scaled unevenly, so its feet will slide. Apply its scale.")
     if obj.data.pose_position == "REST":
         found.append(f"'{obj.name}' shows its Rest Position. Switch to Pose Position.")
-    if data and data.action != action and not data.use_nla:
-        found.append(f"The NLA of '{obj.name}' is off, so only its top layer plays. Turn it on.")
-    elif data and data.action == action and actions.is_blended(obj):
+    if data and data.action != action:
+        if all(strip.action != action for strip in sampling.nla_strips(obj)):
+            found.append(f"The NLA of '{obj.name}' does not play the result. Unmute its strip.")
+    elif actions.is_blended(obj):
         found.append(f"The NLA blends the action of '{obj.name}'. Set it to Replace, influence 1.")
     elif data and any(track.is_solo for track in data.nla_tracks):
         found.append(f"A solo NLA track on '{obj.name}' hides its action. Turn Solo off.")

@@ -61,6 +61,7 @@ def bake(target: Object, job: Job) -> Report:
 
 def _bake(target: Object, job: Job) -> Report:
     stack, recipe = editable_stack(target), job.recipe
+    result_action.require_place(target, stack)
     if job.fresh:
         clear_caches()
     solution = solve(target, stack, job)

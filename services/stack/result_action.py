@@ -16,6 +16,7 @@ from ...bridge.anim.actions import Track
 from ...bridge.controls import switches
 from ...bridge.rig import armature
 from ...core.controls.mechanism import Switch
+from ...core.errors import PosewrightError
 from ...core.math.vec import Array
 from ...core.stack.table import STEPS
 from ...properties import overrides, stack_json
@@ -103,6 +104,19 @@ def _replace_result(target: Object, stack: Stack, action: Action) -> None:
     elif is_playing(target, stack):
         actions.assign(target, action)
     stack.result = action
+
+
+def require_place(target: Object, stack: Stack) -> None:
+    """Refuse to play a result in place of an action that is a layer over an edit of that result."""
+    if stack.result is None or is_playing(target, stack) or not actions.is_blended(target):
+        return
+    for outer in sampling.nla_strips(target):
+        played = [strip.action for strip in (outer, *outer.strips)]
+        if any(each == stack.result or is_copy_of_result(each, stack) for each in played):
+            raise PosewrightError(
+                f"The NLA strip '{outer.name}' is a copy of the result, or shares its track, so it "
+                "cannot be updated under your layers. Give the result a track to itself, or Apply."
+            )
 
 
 def action_to_write(
@@ -209,12 +223,14 @@ def release(target: Object, result: Action) -> None:
 
 def users_object_keys(target: Object, stack: Stack) -> list[FCurve]:
     """List the curves by which the user moves the whole object, in the result or in a layer."""
-    if (result := stack.result) is None or not is_playing(target, stack):
+    result = stack.result  # as it is, since overlays call this and may not write
+    layers = layout.layout_of(target, result)
+    if result is None or not (layers or actions.assigned(target)[0] == result):
         return []
-    record, layers = ownership.record_of(result), layers_of(target, stack)
-    written = record.curves if record else ()
-    own = [curve for curve in actions.curves(result, target) if curve.data_path not in written]
-    return list(filter(sampling.moves_object, own + (layers.curves() if layers else [])))
+    own = list(filter(sampling.moves_object, actions.curves(result, target)))
+    if own and (record := ownership.record_of(result)):
+        own = [curve for curve in own if curve.data_path not in record.curves]
+    return own + list(filter(sampling.moves_object, layers.curves() if layers else ()))
 
 
 def resting_world(target: Object, stack: Stack) -> Array:

@@ -324,3 +324,20 @@ def test_strips_are_timed_and_blended_as_blender_does(blend, reverse):
     assert_allclose(
         nla.blend(under, upper, blend, nla.weights(strip, frames), 0), played, atol=5e-3
     )
+
+
+def test_a_result_that_shares_its_track_is_not_doubled(rig):
+    result = rig.animation_data.action
+    blenders_way(rig)
+    rig.animation_data.nla_tracks[0].strips.new("Again", 100, result)
+    turn(rig, "head", 0.5)
+    seen = scenes.evaluated(rig, FRAMES)
+    rig.posewright.root.root_motion = "IN_PLACE"
+    assert "track to itself" in rig.posewright.error
+    assert_allclose(scenes.evaluated(rig, FRAMES), seen)
+
+
+def test_a_muted_result_is_a_warning(rig):
+    api.add_layer(rig)
+    rig.animation_data.nla_tracks[0].mute = True
+    assert "does not play the result" in api.update_stack(rig).warnings[0]
