@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..core.errors import PosewrightError
-from ..core.settings import Spec, specs
+from ..core.settings import LAST_FRAME, Spec, specs
 from ..core.stack.recipe import GROUPS
+from ..core.steps.time.settings import CURVE
 
 
 def add_settings(parser: argparse.ArgumentParser, groups: Iterable[str], **defaults: bool) -> None:
@@ -29,7 +30,9 @@ def add_group(section: Any, group: type, defaults: dict[str, bool]) -> None:
             continue  # giving the value switches it on
         options: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
         shown = "on" if defaults.get(name, spec.default) else "off"
-        if spec.choices:
+        if name == CURVE:
+            options, shown = {"type": _keys, "metavar": "FRAME:SOURCE,..."}, "none"
+        elif spec.choices:
             words = "|".join(map(_word, spec.choices))
             options, shown = {"type": _converter(name, spec), "metavar": words}, _word(spec.default)
         elif not isinstance(spec.default, bool):
@@ -40,6 +43,20 @@ def add_group(section: Any, group: type, defaults: dict[str, bool]) -> None:
         explanation = f"{spec.description[0].lower()}{spec.description[1:]} ({shown})"
         flag = "--" + name.replace("_", "-")
         section.add_argument(flag, default=argparse.SUPPRESS, help=explanation, **options)
+
+
+def _keys(text: str) -> dict[float, float]:
+    """Read keys such as "1:1,30:20" as frames and their values."""
+    try:
+        pairs = [(float(f), float(v)) for f, v in (key.split(":") for key in text.split(","))]
+    except ValueError:
+        pairs = []
+    keys = dict(pairs)
+    if len(keys) < max(len(pairs), 1) or not all(abs(x) <= LAST_FRAME for p in pairs for x in p):
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not keys such as 1:1,30:20,45:20, with no frame twice"
+        )
+    return keys
 
 
 def _word(choice: str) -> str:

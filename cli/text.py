@@ -8,6 +8,7 @@ _PACE = (
     "{speed:.3g} units a second, from {authored_speed:.3g}: "
     "play rate {play_rate:.2f}, step length {step_length:.2f}"
 )
+_LOOP = "frames {loop_start} to {loop_end} of the source"
 
 
 def _table(rows: Iterable[tuple[str, str]]) -> list[str]:
@@ -49,6 +50,7 @@ def report(data: dict[str, Any]) -> str:
     rows = {
         "action": data["action"],
         "frames": f"{data['frame_start']} to {data['frame_end']} at {data['fps']:.5g} fps",
+        "loop": "" if data["loop_start"] is None else _LOOP.format(**data),
         "foot slide": share("slide", " a second"),
         "ground error": share("ground_error", ""),
         "limb error": f"{data['limb_error']:.1f} degrees",

@@ -85,6 +85,15 @@ def check_sequence_frames(character: str, frames: int, bones: int) -> None:
     check_frames(what, frames, bones, mend)
 
 
+def check_made_frames(character: str, frames: int, mend: str) -> None:
+    """Refuse to draw a motion out to more frames than any shot has."""
+    if frames > MOST_MADE_FRAMES:
+        raise PosewrightError(
+            f"The result on '{character}' would have more than {MOST_MADE_FRAMES:,} frames, which "
+            f"is the limit. {mend}"
+        )
+
+
 def resampled_frames(what: str, frames: int, bones: int, old_fps: float, new_fps: float) -> int:
     """Return how many frames a motion has at another rate, and refuse it if that is too many.
 

@@ -7,7 +7,9 @@ from bpy.types import Context, Menu, UILayout
 from ..core.stack.table import STEPS
 from ..operators.stack import STEP_ITEMS
 from ..properties.follow import is_following
+from ..properties.stack_json import read_report
 from ..properties.stack_types import BoneItem, Stack
+from ..services.stack.time_curve import curve_of
 from . import feet
 from .base import (
     ItemList,
@@ -53,6 +55,60 @@ class POSEWRIGHT_PT_warp(SidebarPanel):
         if stack.result and not stack.retargets:
             self.layout.prop(stack, "own_action")
         self.layout.menu("POSEWRIGHT_MT_steps", icon="ADD")
+
+
+class POSEWRIGHT_PT_time(StepPanel):
+    bl_label = "Time"
+    step = "time"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
+        layout.use_property_decorate = False
+        column = layout.column(align=True)
+        for end in ("start", "end"):
+            row = column.row(align=True, heading=end.title())
+            row.prop(stack.time, f"use_trim_{end}", text="")
+            frame = row.row(align=True)
+            frame.active = getattr(stack.time, f"use_trim_{end}")
+            frame.prop(stack.time, f"trim_{end}", text="")
+        column = layout.column()
+        column.active = curve_of(stack) is None
+        column.prop(stack.time, "rate")
+        column.prop(stack.time, "reverse")
+        column = layout.column()
+        column.prop(stack.time, "mirror")
+        column.prop(stack.time, "loop")
+        if stack.time.loop:
+            column.prop(stack.time, "shortest_loop")
+            report = read_report(stack)
+            if report and report.get("loop_start") is not None:
+                text = "Source frames {loop_start} to {loop_end}".format(**report)
+                column.label(text=text, icon="FILE_REFRESH")
+
+
+class POSEWRIGHT_PT_time_curve(StackPanel):
+    bl_label = "Time Curve"
+    bl_parent_id = "POSEWRIGHT_PT_time"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
+        if curve_of(stack) is None:
+            layout.operator("posewright.time_curve_start", icon="GRAPH")
+            layout.operator("posewright.time_hold_add", icon="PAUSE")
+            return
+        layout.use_property_decorate = True
+        layout.prop(stack.time, "time_curve")
+        layout.use_property_decorate = False
+        row = layout.row(align=True)
+        row.operator("posewright.time_hold_add", icon="PAUSE")
+        row.operator("posewright.time_curve_remove", icon="X", text="")
+
+
+class POSEWRIGHT_PT_time_options(StackPanel):
+    bl_label = "Options"
+    bl_parent_id = "POSEWRIGHT_PT_time"
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
+        for name in ("keep_start", "retime_shape_keys"):
+            switch(layout, stack.time, name)
 
 
 class POSEWRIGHT_PT_travel(StepPanel):
@@ -169,6 +225,7 @@ class POSEWRIGHT_PT_legs(StackPanel):
 
 # The steps that lay out their own panels, each with its sub-panels.
 _OWN_PANELS: dict[str, tuple[type, ...]] = {
+    "time": (POSEWRIGHT_PT_time, POSEWRIGHT_PT_time_curve, POSEWRIGHT_PT_time_options),
     "travel": (POSEWRIGHT_PT_travel,),
     "stride": (POSEWRIGHT_PT_stride, POSEWRIGHT_PT_stride_limits),
     "orientation": (POSEWRIGHT_PT_orientation, POSEWRIGHT_PT_spine),

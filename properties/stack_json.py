@@ -117,6 +117,8 @@ class StoredReport(TypedDict):
     contacts: list[object]  # always empty, since the stack has its own list
     floor: float
     warnings: list[str]
+    loop_start: int | None  # a report of the first release lacks these two
+    loop_end: int | None
     unmapped_source: list[str]
     unmapped_target: list[str]
     scale: float | None

@@ -22,6 +22,7 @@ from ..core.steps.locomotion.settings import (
     TravelSettings,
 )
 from ..core.steps.slope.settings import SlopeSettings
+from ..core.steps.time.settings import TimeSettings
 
 if TYPE_CHECKING:
     from .sequence_types import StoredSequence
@@ -108,6 +109,7 @@ class Stack(Stored, Protocol):
     # code names are listed; the rest are reached with getattr.
     retarget: RetargetSettings
     hands: HandSettings
+    time: TimeSettings
     travel: TravelSettings
     stride: StrideSettings
     orientation: OrientationSettings

@@ -18,7 +18,7 @@ from .data_paths import bone_channel, bone_path
 
 _SLOTTED = bpy.app.version >= (4, 4)
 SETTINGS_PATH = "posewright."  # keyed settings share the result's action with its bones
-_LINEAR = 1  # Keyframe.interpolation as foreach_set takes it
+_CONSTANT, _LINEAR = 0, 1  # Keyframe.interpolation as foreach_set takes it
 _SAME_FRAME = 1e-3  # frames; keys are stored in single precision
 _HELD = 1e-3  # in a channel's own unit; a smaller change is an exporter's rounding
 
@@ -138,6 +138,13 @@ def sample(curve: FCurve, frames: Array) -> Array:
     return np.fromiter(map(curve.evaluate, frames.tolist()), float, len(frames))
 
 
+def is_stepped(curve: FCurve) -> bool:
+    """Tell whether the curve jumps from key to key, as that of a switch does."""
+    kinds = np.empty(len(curve.keyframe_points), np.int32)
+    curve.keyframe_points.foreach_get("interpolation", kinds)
+    return bool((kinds == _CONSTANT).all())
+
+
 def _has_level_handles(curve: FCurve, value: float) -> bool:
     sides = ("handle_left", "handle_right")
     return all(
@@ -209,14 +216,32 @@ def new(name: str, obj: Any) -> Action:
     return action
 
 
-def write_settings(action: Action, obj: Object, keys: Mapping[str, Array]) -> None:
-    """Replace the keyed settings by these (N, 2) frames and values, by data path."""
-    remove_curves(action, obj, lambda path: path.startswith(SETTINGS_PATH))
+def write_settings(action: Action, obj: Object, keys: Mapping[str, Array | None]) -> None:
+    """Replace the keyed settings by these (N, 2) frames and values, by data path.
+
+    A setting that has None keeps its curve.
+    """
+    kept = {path for path, points in keys.items() if points is None}
+    remove_curves(action, obj, lambda path: path.startswith(SETTINGS_PATH) and path not in kept)
     holder = _holder(action, obj)
     for path, points in keys.items():
-        curve = _new_curve(holder, "Posewright", path, 0)
-        _add_keys(curve, points.astype(np.float32))
-        curve.update()
+        if points is not None:
+            curve = _new_curve(holder, "Posewright", path, 0)
+            _add_keys(curve, points.astype(np.float32))
+            curve.update()
+
+
+def insert_hold(curve: FCurve, frame: int, length: int) -> None:
+    """Keep the curve's value on this frame for `length` frames, and move all that follows later."""
+    points, value = curve.keyframe_points, curve.evaluate(frame)
+    earlier = [key.interpolation for key in points if key.co.x < frame + _SAME_FRAME]
+    onward = earlier[-1] if earlier else "LINEAR"
+    for key in (key for key in points if key.co.x > frame + _SAME_FRAME):
+        for point in (key.co, key.handle_left, key.handle_right):
+            point.x += length
+    for time, kind in ((frame, "LINEAR"), (frame + length, onward)):
+        points.insert(time, value).interpolation = kind
+    curve.update()
 
 
 def insert(obj: Any, tracks: Iterable[Track], times: Array) -> None:

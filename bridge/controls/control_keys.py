@@ -7,15 +7,20 @@ import numpy as np
 from bpy.types import Object
 
 from ...core.anim.clip import Clip
+from ...core.anim.cycle import LAP
 from ...core.controls import rigify
 from ...core.controls.evaluation import OriginalMotion
 from ...core.controls.mechanism import Switch
 from ...core.controls.rig import ControlRig, ControlValues
 from ...core.controls.settings import ControlSettings
 from ...core.ik.motion import Motion, keyed_bones
+from ...core.math import affine, quat
 from ...core.math.vec import Array
-from ..anim import actions, keying
+from ...core.poses.flip import Flipper
+from ...core.rig.mirror import Mirror
+from ..anim import keying
 from ..anim.actions import Track
+from ..anim.channel_values import Sampler
 from ..anim.keying import Keys
 from ..anim.own_action import OwnAction
 from .rig_reader import RigReader
@@ -53,7 +58,9 @@ class OwnControls:
         """Return the action's tracks, with new ones for the controls that `motion` changes."""
         own, rig, obj = self.own, self.rig, self.own.obj
         selection = rig.select(rig.switched(self.overrides), alone=True, tweaks=False)
-        before = OriginalMotion(own.clip, own.object_motion, rig.anatomy, motion.source_frames)
+        clip = own.clip if own.flip is None else _flipped_clip(own, own.flip.flipper)
+        times, travel = (motion.source_frames, motion.source_cycle), LAP * motion.body.leg_length()
+        before = OriginalMotion(clip, own.object_motion, rig.anatomy, *times, travel)
         # With no curves to copy, whatever the NLA played has to be keyed.
         values, *new = rig.changes(
             motion.clip, selection, motion.object_motion, before, not own.keyed
@@ -73,7 +80,24 @@ class OwnControls:
             if written:
                 tracks += written
                 bones.append(name)
-        return Keys(own.completed(tracks, motion), bones, switches)
+        return own.completed(Keys(tracks, bones, switches), motion)
+
+
+def _flipped_clip(own: OwnAction, flipper: Flipper) -> Clip:
+    """Return the poses that the whole rig has when its channels are flipped."""
+    skeleton, mirror = own.clip.skeleton, flipper.mirror
+    normal = quat.rotate(affine.rotation_of(own.world), mirror.normal)
+    offset = float(affine.transform(own.world, mirror.normal * mirror.offset) @ normal)
+    return Mirror(skeleton, normal, offset, mirror.partners).flipped(own.clip, own.object_motion)
+
+
+def _played_switches(own: OwnAction, switches: Iterable[Switch]) -> dict[Switch, Array]:
+    """Return the values, (F,) or (1,), of the switches that the result will have keys for."""
+    paths = {switch: path_of(switch) for switch in switches}
+    sampler = Sampler(own.clip.start, np.arange(len(own.clip), dtype=float))
+    channels = sampler.channels(own.obj, own.keyed, own.keyed.keys() & paths.values())
+    channels = own.flip.flipped(channels) if own.flip else channels
+    return {switch: channels[path][:, 0] for switch, path in paths.items() if path in channels}
 
 
 def read_own_controls(
@@ -83,12 +107,7 @@ def read_own_controls(
     if not (own.clip.skeleton.constrained or given):
         return None
     reader = RigReader(own.obj, own.clip.skeleton, own.world, settings)
-    frames = own.clip.start + np.arange(len(own.clip), dtype=float)
-    played = {
-        switch: actions.sample(curves[0], frames)
-        for switch in reader.switches
-        if (curves := own.keyed.get(path_of(switch)))
-    }
+    played = _played_switches(own, reader.switches)
     overrides = {} if settings.controls == "AUTO" else reader.limb_switches(keep=True)
     usual = {switch: float(np.sort(values)[len(values) // 2]) for switch, values in played.items()}
     low = {switch: float(values.min()) for switch, values in played.items()}

@@ -43,12 +43,14 @@ def measure_feet(
     feet: Sequence[tuple[Sole, FootPose, FootContacts]],
     ground_move: Array,
     ground: Ground | float,
+    holds: Sequence[int] = (),
 ) -> tuple[Figure, Figure]:
     """Return the mean slide a second and the mean gap to the ground, in % of the leg.
 
     A foot counts while it has a contact, and also while the body is seen to stand on it, so a
     contact that was missed cannot hide a slide. `ground_move`, (3,) or (F, 3), is how far the
-    ground moves in each frame, and `ground` is uneven or else the height of the floor.
+    ground moves in each frame, and `ground` is uneven or else the height of the floor. Frames
+    in `holds` are left out of the mean slide, which they would water down.
     """
     percent, frames = 100 / body.leg_length(), np.arange(len(clip))
     moves = np.broadcast_to(ground_move, (len(clip), 3))[:-1, None]
@@ -75,7 +77,7 @@ def measure_feet(
         lows.append(low)
 
     marked = np.array([contacts.planted[:-1] for *_, contacts in feet])
-    slide = _slide(np.array(slips) * percent, marked, np.array(standing), clip.fps)
+    slide = _slide(np.array(slips) * percent, marked, np.array(standing), clip.fps, holds)
     bad = np.min(lows, axis=0) * percent < -BAD_GAP
     for down, gap in gaps:
         bad[down] |= gap * percent > BAD_GAP
@@ -97,7 +99,9 @@ def _pivots(sole: Sole, foot: FootPose) -> tuple[Array, Array]:
     return points, heights
 
 
-def _slide(slips: Array, marked: Array, standing: Array, fps: float) -> Figure:
+def _slide(
+    slips: Array, marked: Array, standing: Array, fps: float, holds: Sequence[int]
+) -> Figure:
     """Sum up how far each foot `slips` from one frame to the next: (legs, F - 1), as is `marked`.
 
     Where no foot has a contact, the stillest of those `standing`, (legs, F), carries the body,
@@ -108,7 +112,8 @@ def _slide(slips: Array, marked: Array, standing: Array, fps: float) -> Figure:
     skidding = np.array([_never_lifted(*foot) for foot in zip(marked, stands, strict=True)])
     candidates = np.where(stands & ~supported & (skidding | ~landing), slips, np.inf)
     counted = marked | (np.isfinite(candidates) & (candidates == candidates.min(axis=0)))
-    value, bad = _mean(slips[counted] * fps), np.zeros(standing.shape[1], bool)
+    playing = ~np.isin(np.arange(marked.shape[1]), holds)
+    value, bad = _mean(slips[counted & playing] * fps), np.zeros(standing.shape[1], bool)
     for slip, on_ground in zip(np.where(counted, slips, 0.0), counted, strict=True):
         footprints = run_ids(on_ground)
         skids = np.bincount(footprints, slip)[footprints] > BAD_SKID
@@ -141,6 +146,21 @@ def limb_error(
     by_frame = np.mean(angles, axis=0) if angles else np.zeros(len(clip))
     value = float(by_frame.mean())
     return Figure(value, (by_frame > BAD_LIMB_ANGLE) & (value > BAD_LIMB_ANGLE))
+
+
+def limbs_as_model(model: Body, model_clip: Clip, body: Body, clip: Clip) -> dict[int, Array]:
+    """Return the rotations, (F, 4) by bone, with which `clip` would have no limb error."""
+    return {
+        bone: quat.mul(quat.between(posed, wanted), clip.rotations[:, bone])
+        for limb in body.limbs.values()
+        if limb.name in model.limbs
+        for bone, wanted, posed in zip(
+            limb.bones,
+            _model_segments(model, model_clip, body, limb),
+            limb.segments(clip),
+            strict=False,
+        )
+    }
 
 
 def _model_segments(model: Body, clip: Clip, body: Body, limb: Limb) -> Sequence[Array]:

@@ -122,6 +122,23 @@ class Clip:
                 new[bone] += moves[bone]
         return replace(self, rotations=new_rotations, positions=new_positions)
 
+    def local(self) -> tuple[Array, Array]:
+        """Return each bone's rotation, (F, B, 4), and position, (F, B, 3), from its parent."""
+        parents = self.skeleton.parent_array
+        above, origins = self.rotations[:, parents], self.positions[:, parents]
+        above[:, parents < 0], origins[:, parents < 0] = quat.IDENTITY, 0.0
+        undo = quat.inverse(above)
+        return quat.mul(undo, self.rotations), quat.rotate(undo, self.positions - origins)
+
+    def from_local(self, rotations: Array, positions: Array) -> "Clip":
+        """Undo `local` in these arrays, and return a clip like this one that has them."""
+        for bone in self.skeleton.order:
+            if (parent := self.skeleton.parents[bone]) >= 0:
+                above = rotations[:, parent]
+                positions[:, bone] = positions[:, parent] + quat.rotate(above, positions[:, bone])
+                rotations[:, bone] = quat.mul(above, rotations[:, bone])
+        return replace(self, rotations=rotations, positions=positions)
+
     def mixed(self, frames: Array, weights: Array) -> "Clip":
         """Make each new frame a weighted mix of poses, in which bones keep their length.
 

@@ -1,10 +1,12 @@
 """Work out where a rig's bones are when its controls follow their bindings."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+
+import numpy as np
 
 from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip, mix, mix_rotations
+from ..anim.cycle import Cycle
 from ..math import quat
 from ..math.vec import Array
 from .anatomy import Anatomy
@@ -71,11 +73,18 @@ class OriginalMotion:
     """The whole rig as Blender evaluated it before the body was changed.
 
     What the animator did is kept as each bone's difference from where it would otherwise be.
-    `at` has, for each new frame, the fractional frame of `clip` that it was made from.
+    `at` has, for each new frame, the fractional frame of `clip` that it was made from. If those
+    are a `cycle` that was made to loop, so does all that is kept.
     """
 
     def __init__(
-        self, clip: Clip, object_motion: ObjectMotion | None, body: Anatomy, at: Array
+        self,
+        clip: Clip,
+        object_motion: ObjectMotion | None,
+        body: Anatomy,
+        at: Array,
+        cycle: Cycle | None = None,
+        travel: float = np.inf,
     ) -> None:
         transforms = bone_transforms(clip)
         self.leaders = Leaders([transforms[bone] for bone in body.shown_by])
@@ -83,20 +92,31 @@ class OriginalMotion:
             *transforms,
             object_transform(object_motion, clip.skeleton.origin),
         ].__getitem__
-        self._at, self._count = at, len(clip)
+        self._at, self._count, self._cycle, self._travel = at, len(clip), cycle, travel
+        self._mixture = self._mixture_at(at)
 
-    @cached_property
-    def _mixture(self) -> tuple[Array, Array]:
-        frames = (self._at.astype(int)[:, None] + (0, 1)).clip(0, self._count - 1)
-        return frames, (self._at % 1)[:, None] * (-1.0, 1.0) + (1.0, 0.0)
+    def _mixture_at(self, at: Array) -> tuple[Array, Array]:
+        frames = (at.astype(int)[:, None] + (0, 1)).clip(0, self._count - 1)
+        return frames, (at % 1)[:, None] * (-1.0, 1.0) + (1.0, 0.0)
 
     def rotations(self, rotations: Array) -> Array:
         """Resample rotations from the original frames to the new ones."""
-        return mix_rotations(rotations, *self._mixture)
+        found = mix_rotations(rotations, *self._mixture)
+        if self._cycle is None:
+            return found
+        turns = self._cycle.closing_turns(
+            lambda at: mix_rotations(rotations, *self._mixture_at(at)), self._at
+        )
+        return quat.mul(turns, found)
 
     def points(self, points: Array) -> Array:
         """Resample points from the original frames to the new ones."""
-        return mix(points, *self._mixture)
+        found = mix(points, *self._mixture)
+        if self._cycle is not None:
+            found += self._cycle.closing(
+                lambda at: mix(points, *self._mixture_at(at)), self._at, self._travel
+            )
+        return found
 
     def relative(self, bone: int, space: RigidTransform, head: Array) -> RigidTransform:
         """Return the bone's original transform within `space`, on the new frames."""

@@ -61,13 +61,17 @@ def rest_plane(body: Body) -> Plane:
     return Plane(body.centre(body.rest)[0], vec.unit(left) if vec.norm(left) > 0.1 else LEFT)
 
 
+def start_heading(motion: Motion) -> float:
+    """Return the way that the body faces as it starts, in radians from -Y."""
+    # A cycle starts mid-stride with its hips swung, so its mean heading is the true one.
+    frames = motion.time_filter.period or max(round(START_HEADING * motion.clip.fps), 1)
+    return float(motion.body.heading(motion.clip)[:frames].mean())
+
+
 def start_plane(motion: Motion) -> Plane:
     """Return the upright plane through where the body starts, along the way that it faces."""
     body, clip, rest = motion.body, motion.clip, rest_plane(motion.body)
-    # A cycle starts mid-stride with its hips swung, so its mean heading is the true one.
-    frames = motion.time_filter.period or max(round(START_HEADING * clip.fps), 1)
-    heading = body.heading(clip)[:frames].mean()
-    normal, point = quat.rotate(quat.yaw(heading), LEFT), body.centre(clip)[0]
+    normal, point = quat.rotate(quat.yaw(start_heading(motion)), LEFT), body.centre(clip)[0]
     if vec.angle(normal, rest.normal) > SQUARE_ANGLE:
         return Plane(point, normal)
     near = abs((point - rest.point) @ rest.normal) < SQUARE_GAP * body.leg_length()

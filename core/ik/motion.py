@@ -8,6 +8,7 @@ import numpy as np
 from ..analysis.contacts import FootContacts
 from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip, mix, mix_rotations
+from ..anim.cycle import Cycle
 from ..anim.skeleton import Skeleton
 from ..math import quat
 from ..math.time_filter import TimeFilter
@@ -43,6 +44,7 @@ class Motion:
     helper_bones: Mapping[int, int] = field(default_factory=dict)  # and the bone that each follows
     twist_posed: bool = True  # the poses include the twist bones' share of each limb's roll
     goals: tuple[Goal, ...] = ()
+    source_cycle: Cycle | None = None  # if one was cut: the source's other channels must loop too
 
     @property
     def frames(self) -> Array:
@@ -126,6 +128,7 @@ class Motion:
         return replace(
             self,
             clip=self.clip.mixed(frames, weights),
+            time_filter=replace(self.time_filter, holds=()),
             object_motion=object_motion,
             foot_contacts=foot_contacts,
             ground_velocity=velocity if velocity.ndim == 1 else mix(velocity, frames, weights),

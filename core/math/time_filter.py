@@ -20,6 +20,7 @@ class TimeFilter:
 
     fps: float  # frames in a second of real time; above the playback rate for slow motion
     period: int | None = None  # frames in a cycle, see clip.loop_period
+    holds: tuple[int, ...] = ()  # frames from which no time passes until the next
 
     def diff(self, x: Array) -> Array:
         """Return the change from each frame to the next, with an estimate for the last frame."""
@@ -46,6 +47,8 @@ class TimeFilter:
 
     def smooth(self, x: Array, sigma: float) -> Array:
         """Blur with a Gaussian whose standard deviation is `sigma`."""
+        if self.holds:
+            return self._through_holds(TimeFilter.smooth, [x], sigma)
         kernel = _gaussian(max(sigma * self.fps, 1e-3))
         padded = self._padded(x.astype(float), len(kernel) // 2)
         if padded.ndim == 1:
@@ -54,6 +57,8 @@ class TimeFilter:
 
     def trend(self, path: Array, sigma: float) -> Array:
         """Smooth an (F, N) path. A cycle's trend is a straight line, so what is left loops."""
+        if self.holds:
+            return self._through_holds(TimeFilter.trend, [path], sigma)
         if self.period is not None:
             line = np.arange(len(path))[:, None] * self.diff(path)[: self.period].mean(axis=0)
             return line + (path - line)[: self.period].mean(axis=0)
@@ -67,6 +72,8 @@ class TimeFilter:
 
     def running_max(self, x: Array, seconds: float) -> Array:
         """Return the largest value within this time of each frame."""
+        if self.holds:
+            return self._through_holds(TimeFilter.running_max, [x], seconds)
         reach = round(seconds * self.fps)
         widest, span = self._padded(x, reach), 1
         while span <= 2 * reach:  # each pass doubles the span that a value is the largest of
@@ -100,6 +107,8 @@ class TimeFilter:
         Each frame's error in speed is weighted by `stiffness`, (F,) in seconds squared, and its
         distance from the goal by `pull`, (F,).
         """
+        if self.holds:
+            return self._through_holds(TimeFilter.least_squares, [steps, stiffness, goal, pull])
         margin = (
             0
             if self.period is None
@@ -126,6 +135,15 @@ class TimeFilter:
         margin = self.period or 0
         result = function(*(self._padded(x, margin) for x in signals))
         return result[margin : len(result) - margin]
+
+    def _through_holds(
+        self, method: Callable[..., Array], signals: list[Array], *more: float
+    ) -> Array:
+        """Filter the signals as if each hold were one frame, so that nothing drifts during it."""
+        frames = np.arange(len(signals[0]))
+        kept = np.delete(frames, self.holds)
+        filtered = method(TimeFilter(self.fps), *(x[kept] for x in signals), *more)
+        return filtered[np.searchsorted(kept, frames)]
 
     def _padded(self, x: Array, margin: int) -> Array:
         """Add `margin` frames at each end: the end frame repeated, or the rest of the cycle."""
@@ -165,6 +183,11 @@ def solve_tridiagonal(lower: Array, diagonal: Array, upper: Array, right: Array)
     neighbours = lower[::2, None] * x[:-2:2] + upper[::2, None] * x[2::2]
     x[1::2] = (right[::2] - neighbours) / diagonal[::2, None]
     return x[1 : count + 1]
+
+
+def holds_in(times: Array) -> tuple[int, ...]:
+    """List the frames whose time, (F,), is that of the next frame."""
+    return tuple(np.flatnonzero(np.abs(np.diff(times)) < 1e-9).tolist())
 
 
 def summed(steps: Array) -> Array:

@@ -1,12 +1,14 @@
 """Find a skeleton's plane of symmetry, and each bone's partner across it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 
 import numpy as np
 
+from ..anim.channels import ObjectMotion
+from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton
-from ..math import vec
+from ..math import quat, vec
 from ..math.vec import Array
 from . import names
 
@@ -43,6 +45,25 @@ class Mirror:
     def reflect(self, points: Array) -> Array:
         """Return the mirror images of (..., 3) world points."""
         return _reflect(points, self.normal, self.offset)
+
+    def flipped(self, clip: Clip, object_motion: ObjectMotion | None) -> Clip:
+        """Mirror a clip of the skeleton in the plane, which its object carries along.
+
+        A bone with no partner keeps its pose on its parent.
+        """
+        skeleton, partners = self.skeleton, np.array(self.partners)
+        carrier = object_motion or ObjectMotion(quat.IDENTITY, skeleton.origin)
+        turn, place = (np.atleast_2d(x)[:, None] for x in (carrier.rotation, carrier.position))
+        arms = self.reflect(skeleton.heads) - skeleton.heads[partners]
+        points = clip.positions[:, partners] + quat.rotate(clip.rotations[:, partners], arms)
+        points = self.reflect(skeleton.origin + quat.unrotate(turn, points - place))
+        positions = place + quat.rotate(turn, points - skeleton.origin)
+        own = quat.mul(quat.inverse(turn), clip.rotations[:, partners])
+        rotations = quat.mul(turn, quat.with_axes(own, -self.matrix))
+        turns, offsets = replace(clip, rotations=rotations, positions=positions).local()
+        kept = (partners < 0) | np.append(partners < 0, False)[skeleton.parent_array]
+        turns[:, kept], offsets[:, kept] = (each[:, kept] for each in clip.local())
+        return clip.from_local(turns, offsets)
 
     def axes_change(self, bone: int, partner: int) -> Array:
         """Return the (3, 3) reflection from one bone's rest axes to its partner's.

@@ -8,7 +8,6 @@ from itertools import pairwise
 import numpy as np
 
 from .. import limits
-from ..anim.clip import Clip
 from ..errors import PosewrightError
 from ..ik.foot_goals import feet_of, with_feet
 from ..ik.goal import Goal
@@ -227,7 +226,7 @@ def _blended(laid: Motion, footwork: Footwork) -> Motion:
         position = None if goal.position is None else smoothed(goal.position)
         return replace(goal, weight=smoothed(goal.weight).clip(0.0, 1.0), position=position)
 
-    laid_turns, laid_offsets = _to_local(laid.clip)
+    laid_turns, laid_offsets = laid.clip.local()
     turns = np.asfortranarray(laid_turns[kept])
     for seam, window in cuts:
         seam.smooth_rotations(turns, laid_turns, *window)
@@ -235,31 +234,12 @@ def _blended(laid: Motion, footwork: Footwork) -> Motion:
     feet, foot_contacts = zip(*(footwork.carry(index, *leg) for index, leg in legs), strict=True)
     motion = replace(
         laid,
-        clip=_to_world(laid.clip, turns, smoothed(laid_offsets)),
+        clip=laid.clip.from_local(turns, smoothed(laid_offsets)),
         goals=tuple(map(smoothed_goal, laid.goals)),
         foot_contacts=list(foot_contacts),
         source_frames=np.arange(len(kept), dtype=float),
     )
     return with_feet(motion, feet)
-
-
-def _to_local(clip: Clip) -> tuple[Array, Array]:
-    """Return each bone's rotation, (F, B, 4), and position, (F, B, 3), from its parent."""
-    parents = clip.skeleton.parent_array
-    above, origins = clip.rotations[:, parents], clip.positions[:, parents]
-    above[:, parents < 0], origins[:, parents < 0] = quat.IDENTITY, 0.0
-    undo = quat.inverse(above)
-    return quat.mul(undo, clip.rotations), quat.rotate(undo, clip.positions - origins)
-
-
-def _to_world(model: Clip, rotations: Array, positions: Array) -> Clip:
-    """Undo `_to_local` in place, and return the poses as a clip like `model`."""
-    for bone in model.skeleton.order:
-        if (parent := model.skeleton.parents[bone]) >= 0:
-            above = rotations[:, parent]
-            positions[:, bone] = positions[:, parent] + quat.rotate(above, positions[:, bone])
-            rotations[:, bone] = quat.mul(above, rotations[:, bone])
-    return replace(model, rotations=rotations, positions=positions)
 
 
 def _span(piece: _Piece, start: int) -> Span:

@@ -34,7 +34,8 @@ def measure(
     body, clip = motion.body, motion.clip
     feet = list(zip(motion.soles, feet_of(motion), motion.foot_contacts, strict=True))
     ground_move = motion.ground_velocity / motion.time_filter.fps
-    slide, gap = quality.measure_feet(body, clip, feet, ground_move, ground or motion.floor)
+    under, holds = ground or motion.floor, motion.time_filter.holds
+    slide, gap = quality.measure_feet(body, clip, feet, ground_move, under, holds)
     moving = [limb for limb in body.limbs.values() if limb.upper not in motion.resting]
     limbs = quality.limb_error(*model, body, clip, moving)
 

@@ -21,6 +21,7 @@ from ..settings import (
     specs,
 )
 from ..steps.context import SettingKeys
+from ..steps.time.settings import TimeSettings
 from .table import STEPS
 
 # Every group of settings, by the name that it is saved under.
@@ -32,7 +33,7 @@ GROUPS: dict[str, type[Checked]] = {
     "control": ControlSettings,
     "detail": DetailSettings,
 }
-RETARGET_GROUPS = ("retarget", "hands", "feet", "root", "control", "detail")
+RETARGET_GROUPS = ("retarget", "hands", "time", "feet", "root", "control", "detail")
 WARP_GROUPS = (*STEPS, "root", "control", "detail")
 
 
@@ -59,6 +60,11 @@ class Recipe:
     def feet(self) -> FootSettings:
         """Foot IK's settings, which contact detection and the solver use even when it is off."""
         return self.settings(FootSettings)
+
+    @property
+    def mirrors(self) -> bool:
+        """Tell whether the run swaps the source's left and right."""
+        return self.at_lod().runs("time") and self.settings(TimeSettings).mirror
 
     @property
     def retarget_options(self) -> RetargetOptions:

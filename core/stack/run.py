@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..analysis.contacts import Contact, corrected, to_contacts
+from ..analysis.quality import limbs_as_model
+from ..anim.clip import Clip
 from ..errors import PosewrightError
 from ..ik.helper_bones import place_helper_bones
 from ..ik.motion import Motion
 from ..ik.solver import solve
 from ..ik.twist import share_twist
 from ..retarget.solve import Retargeted
+from ..rig.body.model import Body
 from ..sequence.assemble import Span
-from ..steps.context import Speeds, StepContext
+from ..steps.context import Speeds, StepContext, Timing
 from ..steps.scene import SceneInputs
 from .figures import measure
 from .recipe import Recipe
@@ -38,17 +41,25 @@ class Result:
     limb_error: float
     warnings: list[str]
     spans: Sequence[Span] = ()  # of a sequence, on the source's frames
+    timing: Timing | None = None
+
+    @property
+    def made_loop(self) -> bool:
+        """Tell whether Make Loop has closed the motion, and no later step has opened it."""
+        closed = self.motion.time_filter.period == len(self.motion.clip) - 1
+        return bool(closed and self.timing and self.timing.loop)
 
 
 def run(source: StackSource, recipe: Recipe, scene: SceneInputs = _EMPTY_SCENE) -> Result:
     """Put the source through the steps that are switched on, solve their goals, and measure it."""
     recipe = recipe.at_lod()
     context = _context(source.motion, recipe, scene)
-    posed = started = _with_given_contacts(source.motion, recipe.contacts, context)
+    posed = timed = started = _with_given_contacts(source.motion, recipe.contacts, context)
     _require_finite(posed, "The source")
     steps = [step for step in TABLE if step.name not in STEPS or recipe.runs(step.name)]
     for edit in dict.fromkeys(step.run for step in steps):
         posed = edit(posed, context)
+        timed = posed if edit is STEPS["time"].run else timed
         _require_finite(posed, " with ".join(step.label for step in steps if step.run is edit))
 
     solved = share_twist(solve(posed, recipe.feet.soft_reach))
@@ -60,9 +71,10 @@ def run(source: StackSource, recipe: Recipe, scene: SceneInputs = _EMPTY_SCENE) 
     _require_finite(finished, "The solver")
 
     # Once a step has edited the poses, those are what the limbs should keep to.
-    unedited = posed.clip is started.clip and source.joined is None
-    model = retargeted.source if retargeted and unedited else posed
-    figures = measure(solved, findings.ground, (model.body, model.clip), recipe.feet.foot_ik)
+    model = posed.body, posed.clip
+    if retargeted and posed.clip is timed.clip and source.joined is None:
+        model = _source_limbs(retargeted, started, findings.timing)
+    figures = measure(solved, findings.ground, model, recipe.feet.foot_ik)
     advice = retargeted.advice if retargeted else []
     return Result(
         motion=finished,
@@ -75,7 +87,19 @@ def run(source: StackSource, recipe: Recipe, scene: SceneInputs = _EMPTY_SCENE) 
         limb_error=figures.limb_error,
         warnings=[*findings.warnings, *advice, *figures.warnings],
         spans=source.joined.spans if source.joined else (),
+        timing=findings.timing,
     )
+
+
+def _source_limbs(
+    retargeted: Retargeted, motion: Motion, timing: Timing | None
+) -> tuple[Body, Clip]:
+    """Return a body whose limbs point as the source's do, on the result's frames."""
+    source = retargeted.source
+    if timing is None:
+        return source.body, source.clip
+    aimed = motion.reposed(limbs_as_model(source.body, source.clip, motion.body, motion.clip))
+    return motion.body, timing.edit(aimed).clip
 
 
 def _context(motion: Motion, recipe: Recipe, scene: SceneInputs) -> StepContext:

@@ -12,6 +12,8 @@ from ..steps.locomotion.warp import warp_locomotion
 from ..steps.pins import check_pins, pin_hands
 from ..steps.slope.follow_ground import follow_ground
 from ..steps.slope.settings import SlopeSettings
+from ..steps.time.retime import retime
+from ..steps.time.settings import TimeSettings
 
 ALWAYS = -1  # the number of a step that has no settings, and is on every stack
 
@@ -54,6 +56,7 @@ class Step:
 
 # In the order in which they run and are shown.
 TABLE = (
+    Step("time", 5, retime, TimeSettings, "TIME"),
     Step(
         "travel", 0, warp_locomotion, TravelSettings, "CON_FOLLOWPATH", ("path",), brings=("feet",)
     ),

@@ -7,11 +7,33 @@ from typing import TypeAlias
 import numpy as np
 
 from ..analysis.terrain import Ground
+from ..ik.motion import Motion
 from ..math.vec import Array
 from ..settings import Checked, Settings, find_group, specs
 from .scene import SceneInputs
 
-SettingKeys: TypeAlias = Mapping[str, Callable[[Array], Array]]  # by name: values on any frames
+
+@dataclass(frozen=True, eq=False)
+class SettingCurve:
+    """The keys of a setting. Calling it gives the values on any frames."""
+
+    points: Array  # (keys, 2) frames and values, in order
+    stored: Callable[[Array], Array] | None = None  # samples its F-curve; without one it is linear
+
+    def __call__(self, frames: Array) -> Array:
+        return self.stored(frames) if self.stored else np.interp(frames, *self.points.T)
+
+
+SettingKeys: TypeAlias = Mapping[str, SettingCurve]  # by name
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    """How Time has changed the source."""
+
+    frames: Array  # (F,) of the source that it shows, counting on as they go round a cycle
+    loop: tuple[int, int] | None  # the source's frames that Make Loop has cut
+    edit: Callable[[Motion], Motion]  # does the same to another motion with the source's frames
 
 
 @dataclass(frozen=True)
@@ -29,6 +51,7 @@ class Findings:
     """What steps tell later steps and the report. Arrays have the result's frames."""
 
     warnings: list[str] = field(default_factory=list)
+    timing: Timing | None = None  # None if Time has changed nothing
     speeds: Speeds | None = None
     path_heights: Array | None = None  # (F,) of the path that is followed
     ground: Ground | None = None  # None for the level floor

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ...core.errors import PosewrightError
-from ...core.stack.recipe import Recipe, with_settings
+from ...core.stack.recipe import Recipe
 from ...core.stack.table import implied_switches
-from ..stack.arguments import check_fps, make_recipe
+from ..stack.arguments import check_fps, make_recipe, with_arguments
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class Options:
         implied = implied_switches(
             path=self.path, look_at=self.look_at, ground=self.ground, spine=self.spine
         )
-        recipe = with_settings(make_recipe(self.bone_map, {}), implied | self.settings)
+        settings = {name: _with_frames(value) for name, value in self.settings.items()}
+        recipe = with_arguments(make_recipe(self.bone_map, {}), implied | settings)
         if recipe.reads("ground") and self.ground is None:
             raise PosewrightError("Slope has no ground. Give an object or a file as 'ground'.")
         return replace(
@@ -55,3 +57,11 @@ class Options:
             bones = getattr(self, name)
             if not (isinstance(bones, list | tuple) and all(isinstance(b, str) for b in bones)):
                 raise PosewrightError(f"'{name}' is {bones!r}; give a list of bone names.")
+
+
+def _with_frames(value: Any) -> Any:
+    """Give a keyed setting back its frames as numbers, which JSON has made text."""
+    if isinstance(value, dict):
+        with suppress(ValueError, TypeError):  # the recipe refuses it
+            return {float(frame): each for frame, each in value.items()}
+    return value

@@ -28,6 +28,7 @@ from ..stack.bake import bake, editable_stack
 from ..stack.lifecycle import apply_stack, remove_stack
 from ..stack.ownership import keep
 from ..stack.scene_inputs import SceneRefs, setting_curves
+from ..stack.shape_keys import shape_keys_of
 from ..stack.solve import Job
 from . import picture
 from .names import Names, file_name, printable
@@ -181,7 +182,9 @@ class RigSession:
                 undo.callback(pose_state.restore, owner, pose_state.capture(owner))
             undo.callback(scene.frame_set, scene.frame_current)
             undo.callback(file_import.set_fps, sampling.scene_fps())
-            undo.callback(actions.assign, rig, *actions.assigned(rig))
+            for animated in (rig, *shape_keys_of(rig).values()):
+                if animated == rig or animated.animation_data:
+                    undo.callback(actions.assign, animated, *actions.assigned(animated))
             try:
                 yield undo
             finally:

@@ -1,8 +1,8 @@
 """Check what a script or the command line gives for a stack, and make a Recipe of it."""
 
-import math
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -20,11 +20,12 @@ from ...core.settings import LAST_FRAME, Spec, specs
 from ...core.stack.recipe import (
     GROUPS,
     RETARGET_GROUPS,
-    WARP_GROUPS,
     Recipe,
     group_of,
     with_settings,
 )
+from ...core.steps.context import SettingCurve
+from ...core.steps.time.settings import CURVE
 from .map_files import read_map
 from .scene_inputs import Pin, SceneRefs
 
@@ -39,15 +40,38 @@ def make_recipe(
     """Make a retarget's recipe from the path of a bone map, settings by name, and contacts."""
     check_contacts(contacts)
     chains = BoneMap() if bone_map is None else read_map(as_path(bone_map, "bone_map"))
-    return with_settings(Recipe(bone_map=chains, contacts=contacts), settings, RETARGET_GROUPS)
+    return with_arguments(Recipe(bone_map=chains, contacts=contacts), settings, RETARGET_GROUPS)
 
 
-def setting_keys(name: str, values_by_frame: Mapping[Any, Any]) -> Array:
-    """Check the keys of a warp setting, and return them as (keys, 2) frames and values in order."""
-    spec = specs(GROUPS[group_of(name, WARP_GROUPS)])[name]
+def with_arguments(
+    recipe: Recipe, settings: Mapping[str, Any], groups: Sequence[str] = tuple(GROUPS)
+) -> Recipe:
+    """Change a recipe's settings by name. Each is a value, or a mapping from frames to values."""
+    keyed = (name for name, value in settings.items() if isinstance(value, Mapping))
+    keys = {name: SettingCurve(_setting_keys(name, settings[name], groups)) for name in keyed}
+    if CURVE in settings:
+        _check_time_curve(settings)
+    values = {**settings, **{name: float(curve.points[0, 1]) for name, curve in keys.items()}}
+    return replace(with_settings(recipe, values, groups), keys={**recipe.keys, **keys})
+
+
+def _check_time_curve(settings: Mapping[str, Any]) -> None:
+    if not isinstance(settings[CURVE], Mapping):
+        raise PosewrightError(
+            f"'{CURVE}' is {settings[CURVE]!r}; give frames of the result, each with the source's "
+            "frame to show: {1: 1, 60: 30}."
+        )
+    for name, neutral in (("rate", 1), ("reverse", False)):
+        if settings.get(name, neutral) != neutral:
+            raise PosewrightError(f"Give '{CURVE}' or '{name}', not both.")
+
+
+def _setting_keys(name: str, values_by_frame: Mapping[Any, Any], groups: Sequence[str]) -> Array:
+    """Check the keys of a setting, and return them as (keys, 2) frames and values in order."""
+    spec = specs(GROUPS[group_of(name, groups)])[name]
     if not spec.keyable:
         raise PosewrightError(f"'{name}' cannot be keyed. Give it one value.")
-    finite = all(isinstance(frame, Real) and math.isfinite(frame) for frame in values_by_frame)
+    finite = all(isinstance(f, Real) and abs(float(f)) <= LAST_FRAME for f in values_by_frame)
     if not (values_by_frame and finite):
         raise PosewrightError(f"The keys of '{name}' must be frames and values: {{1: 0, 30: 1}}.")
     for value in values_by_frame.values():

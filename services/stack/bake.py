@@ -76,7 +76,8 @@ def _bake(target: Object, job: Job) -> Report:
     ownership.write(action, target, keys.tracks, motion.clip.start, solution.cyclic)
     if job.given:
         drop_layered_settings(target, stack)
-        actions.write_settings(action, target, {setting_path(n): k for n, k in job.keys.items()})
+        given = {setting_path(n): None if c.stored else c.points for n, c in recipe.keys.items()}
+        actions.write_settings(action, target, given)
     store(stack, job, solution)
     result_action.play(target, stack, *motion.frames[[0, -1]].tolist())
     target.update_tag(refresh={"OBJECT", "DATA", "TIME"})

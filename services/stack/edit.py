@@ -12,6 +12,7 @@ from ...bridge.controls.rig_reader import read_body
 from ...bridge.scene.dependencies import movers
 from ...core.analysis.contacts import Contact
 from ...core.errors import PosewrightError, listing
+from ...core.ik.mirror import other_side
 from ...core.math.vec import Array
 from ...core.retarget.chains import BoneMap, Chain, default_settings
 from ...core.retarget.solve import match_bodies
@@ -192,6 +193,10 @@ def add_contact(target: Object, leg: str, frame: int, length: int) -> None:
     if (trace := read_trace(stack)) and leg not in trace.legs:
         raise PosewrightError(f"There is no leg '{leg}'; use one of {listing(trace.legs)}.")
     start = source_frame(stack, frame)
+    if trace and (steps := np.diff(trace.source_frames[trace.index(frame) :][: length + 1])).size:
+        start -= length * bool(np.median(steps) < 0)  # where the source plays backwards
+    if stored.read_recipe(stack).mirrors and trace and other_side(leg) in trace.legs:
+        leg = other_side(leg)  # the list has the source's legs
     added = Contact(leg, start, start + length)
     stored.write_contacts(stack, [*stored.read_contacts(stack), added])
     stack.contacts_edited, stack.active_contact = True, stored.read_contacts(stack).index(added)

@@ -2,25 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-import numpy as np
 from bpy.types import Action, Object
 
 from ...core.analysis.contacts import Contact
 from ...core.errors import PosewrightError
-from ...core.math.vec import Array
 from ...core.retarget.chains import BoneMap
-from ...core.stack.recipe import RETARGET_GROUPS, WARP_GROUPS, Recipe, with_settings
+from ...core.stack.recipe import RETARGET_GROUPS, WARP_GROUPS, Recipe
 from ...core.stack.table import STEPS, implied_switches
+from ...core.steps.time.settings import CURVE
 from ...properties import recipe as stored
 from ...properties.sequence_store import Entry, read_entries
 from ...properties.stack_json import read_controls
 from ...properties.stack_types import Stack
 from ..sequence.reading import read_sequence
 from . import result_action
-from .arguments import setting_keys
+from .arguments import with_arguments
 from .bake import editable_stack
 from .own_source import own_source, refuse_own_result
 from .scene_inputs import Pin, SceneRefs, stored_keys
@@ -83,13 +81,13 @@ def warp_job(
     already are kept.
     """
     stack = editable_stack(rig)
-    keys = {name: setting_keys(name, v) for name, v in settings.items() if isinstance(v, Mapping)}
-    values = {**settings, **{name: float(points[0, 1]) for name, points in keys.items()}}
-
     if action is None and stack.retargets and result_action.is_playing(rig, stack):
         job = stored_job(rig, stack, retargets=True)
         warps = {n: step.settings() for n, step in STEPS.items() if n not in RETARGET_GROUPS}
-        recipe = job.recipe.with_groups(**warps)
+        # The retarget's Time stays, and so does its curve unless another timing is given.
+        retimed = settings.keys() & {"rate", "reverse"}
+        kept = {n: curve for n, curve in job.recipe.keys.items() if n == CURVE and not retimed}
+        recipe = replace(job.recipe.with_groups(**warps), keys=kept)
     else:
         result_action.follow_renames(rig, stack)
         action = action or own_source(rig, stack)
@@ -102,15 +100,16 @@ def warp_job(
     scene_refs = replace(scene_refs, pins=job.scene_refs.pins if pins is None else tuple(pins))
     inputs = {name: getattr(scene_refs, name) for name in ("path", "look_at", "ground")}
     recipe = replace(
-        with_settings(recipe, implied_switches(**inputs, spine=spine) | values, WARP_GROUPS),
+        with_arguments(
+            recipe, {**implied_switches(**inputs, spine=spine), **settings}, WARP_GROUPS
+        ),
         contacts=recipe.contacts if contacts is None else contacts,
         spine=spine,
         foot_bones=foot_bones,
-        keys={name: partial(_interpolate, points) for name, points in keys.items()},
     )
     if recipe.reads("ground") and scene_refs.ground is None:
         raise PosewrightError("Slope has no ground. Give an object or a collection as 'ground'.")
-    return replace(job, recipe=recipe, scene_refs=scene_refs, given=True, keys=keys)
+    return replace(job, recipe=recipe, scene_refs=scene_refs, given=True)
 
 
 def _own_pins(stack: Stack) -> tuple[tuple[Pin, ...], dict[str, str]]:
@@ -118,10 +117,6 @@ def _own_pins(stack: Stack) -> tuple[tuple[Pin, ...], dict[str, str]]:
     if stack.retargets or not stack.own_pins:
         return (), {}
     return SceneRefs.stored(stack).pins, dict(stored.read_recipe(stack).bone_map.pins)
-
-
-def _interpolate(points: Array, frames: Array) -> Array:
-    return np.interp(frames, points[:, 0], points[:, 1])
 
 
 def warp_name(target: Object, action: Action | None) -> str:

@@ -159,7 +159,7 @@ def remove_stack(target: Object) -> list[str]:
         claim = f"keyed {edited} in it"
     if not claim and result.pose_markers:
         claim = "put markers in it"
-    shape_keys.put_back(target)
+    notices += shape_keys.put_back(target)
     result_action.put_back(target, stack)
     if claim and not result.library:
         if not ownership.stacks_with(result):

@@ -55,6 +55,9 @@ class Report:
     step_length: float | None = None
     # Of a sequence: where each clip plays, before any step retimes it.
     spans: list[Span] = field(default_factory=list)
+    # Of Make Loop: the first and the last frame of the source that it has cut.
+    loop_start: int | None = None
+    loop_end: int | None = None
 
     def as_dict(self) -> dict[str, Any]:
         """Return the report as plain data, ready for JSON."""
@@ -88,6 +91,8 @@ def report_on(
         spans=list(result.spans),
         warnings=_warnings(target, recipe, result, extra_warnings) + obstacles,
     )
+    if result.timing and (loop := result.timing.loop):
+        report = replace(report, loop_start=loop[0], loop_end=loop[1])
     if retargeted := result.retargeted:
         source, driven = retargeted.source, {motion.body.skeleton.names[b] for b in motion.driven}
         used = {

@@ -14,7 +14,7 @@ from ...core.errors import PosewrightError
 from ...core.math.vec import Array
 from ...core.settings import specs
 from ...core.stack.recipe import GROUPS, Recipe, group_of
-from ...core.steps.context import SettingKeys
+from ...core.steps.context import SettingCurve, SettingKeys
 from ...core.steps.locomotion.settings import TravelSettings
 from ...core.steps.pins import PIN_EASE
 from ...core.steps.scene import HandPin, SceneInputs
@@ -151,10 +151,14 @@ def _settings_in(action: Action, target: Object) -> dict[str, FCurve]:
 
 def stored_keys(target: Object, stack: Stack) -> SettingKeys:
     """Return for each keyed setting a function that samples it at an array of frames."""
-    curves = setting_curves(target, stack)
-    if layers := result_action.layers_of(target, stack):
-        return {name: partial(_through_layers, layers, name) for name in curves}
-    return {name: partial(actions.sample, curve) for name, curve in curves.items()}
+    layers = result_action.layers_of(target, stack)
+    return {
+        name: SettingCurve(
+            actions.keys_of(curve),
+            partial(_through_layers, layers, name) if layers else partial(actions.sample, curve),
+        )
+        for name, curve in setting_curves(target, stack).items()
+    }
 
 
 def _through_layers(layers: Layout, name: str, frames: Array) -> Array:

@@ -1,6 +1,6 @@
 """Solve a stack, with no change to the file."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -30,6 +30,7 @@ from ...properties import recipe as stored
 from ...properties import sequence_store
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
+from ..poses.rigs import flipper_of
 from ..sequence.source import SequenceInput, lost_keys_warnings, moved_contacts, sequence_source
 from . import result_action
 from .scene_inputs import SceneRefs
@@ -51,7 +52,6 @@ class Job:
     action: Action | None = None
     scene_refs: SceneRefs = field(default_factory=SceneRefs)
     given: bool = False  # it comes from a caller, and replaces what the stack has stored
-    keys: Mapping[str, Array] = field(default_factory=dict)  # keyed settings to store, (keys, 2)
     fresh: bool = False  # the last result stays as an ordinary action
     warnings: Sequence[str] = ()  # that reading the source gave
     sequence: SequenceInput | None = None
@@ -163,22 +163,23 @@ class _Character:
             keyer = keying.Keyer(target, world, rig, motion.clip, motion.object_motion)
             resting = {motion.body.skeleton.names[bone] for bone in motion.resting}
             keys = keying.Keys(keyer.tracks(bones, resting), bones)
-        return Solution(result, keys, rig, self.controls, world, start)
+        return Solution(result, keys, rig, self.controls, world, start, result.made_loop)
 
 
 def _solve_own_action(
     target: Object, stack: Stack, job: Job, scene_inputs: SceneInputs
 ) -> Solution:
     recipe = job.recipe
+    flipper = flipper_of(target) if recipe.mirrors else None
     with result_action.set_aside(target, stack, job.action is None), progress_bar() as progress:
-        own = own_action.read_own(target, job.action, progress)
+        own = own_action.read_own(target, job.action, progress, flipper)
         on_controls = read_own_controls(own, recipe.control, recipe.bone_map.controls)
     source = on_controls or own
     clip, controls = source.clip, on_controls.rig if on_controls else None
     result = run(_cached_source(job, from_own_clip, clip, own.object_motion), recipe, scene_inputs)
     motion = result.motion
     _check_size(target, motion.clip)  # keying needs all of the bones, and the steps only some
-    cyclic = motion.time_filter.period == len(motion.clip) - 1 and own.cyclic
+    cyclic = result.made_loop or (motion.time_filter.period == len(motion.clip) - 1 and own.cyclic)
     keys = source.keys(motion)
     return Solution(result, keys, clip.skeleton, controls, own.world, clip.start, cyclic)
 

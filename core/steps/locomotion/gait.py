@@ -95,7 +95,10 @@ def resampled(poses: Motion, times: Array) -> Motion:
         replace(new, heel=old.heel[middles], ball=old.ball[middles], raised=old.raised[middles])
         for old, new in zip(poses.foot_contacts, result.foot_contacts, strict=True)
     ]
-    return replace(result, foot_contacts=foot_contacts, source_frames=result.source_frames + t)
+    # Past a cycle's last frame, which repeats its first, the source's time starts again.
+    rows = frames(before) if period is None else np.where(t > 1e-9, before % period, frames(before))
+    source_frames = at(poses.source_frames, rows + t)
+    return replace(result, foot_contacts=foot_contacts, source_frames=source_frames)
 
 
 def reversed_gait(gait: Gait) -> Gait:

@@ -11,7 +11,7 @@ from ...errors import PosewrightError
 from ...ik.foot_goals import feet_of, with_feet
 from ...ik.motion import Motion
 from ...math import quat, vec
-from ...math.time_filter import TimeFilter, at, summed
+from ...math.time_filter import TimeFilter, at, holds_in, summed
 from ...math.vec import Array
 from ...settings import specs
 from ..context import Speeds, StepContext
@@ -151,8 +151,9 @@ def _on_trajectory(
 ) -> Motion:
     """Play the gait's poses along the trajectory, with each footprint carried on to it."""
     body, size, origin = gait.poses.body, gait.poses.body.leg_length(), np.zeros(3)
-    time_filter = TimeFilter(gait.poses.time_filter.fps, trajectory.period)
     motion = resampled(gait.poses, plan.times)
+    holds = holds_in(motion.source_frames) if gait.poses.time_filter.holds else ()
+    time_filter = TimeFilter(gait.poses.time_filter.fps, trajectory.period, holds)
     motion = replace(
         motion, time_filter=time_filter, clip=replace(motion.clip, start=context.start)
     )

@@ -1,0 +1,49 @@
+"""Move a whole motion, with the bones that travel beside the body."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...ik.mirror import start_heading
+from ...ik.motion import Motion
+from ...math import quat, vec
+from ...math.vec import FLAT, Array
+
+
+def bones_beside(motion: Motion) -> list[int]:
+    """List the bones, such as props and IK targets, that go along with the body by their own keys.
+
+    They do not hang from the bone that carries the travel.
+    """
+    clip, carrier = motion.clip, motion.root_motion_bone
+    if carrier < 0:
+        return []
+    line, centre = {-1, carrier, *clip.skeleton.above(carrier)}, motion.body.centre(clip)
+
+    def extent(path: Array) -> float:
+        return float(vec.norm(np.ptp(path * FLAT, axis=0)))
+
+    return [
+        bone
+        for bone, parent in enumerate(clip.skeleton.parents)
+        if bone not in line and parent in line - {carrier} and bone not in clip.skeleton.connected
+        if extent(clip.positions[:, bone] - centre) < extent(clip.positions[:, bone])
+    ]
+
+
+def moved(
+    motion: Motion, rotation: Array, pivot: Array, to: Array, beside: Sequence[int]
+) -> Motion:
+    """Do as `Motion.carried` does, and take the bones `beside` the body along."""
+    for bone in (None, *beside):
+        motion = motion.carried(rotation, pivot, to, bone)
+    return motion
+
+
+def started_as(motion: Motion, model: Motion) -> Motion:
+    """Turn and move a motion over the floor so that it starts where `model` does, as that faces."""
+    places = [each.body.centre(each.clip)[0] * FLAT for each in (motion, model)]
+    yaw = quat.yaw(start_heading(model) - start_heading(motion))
+    placed = moved(motion, yaw, places[0], places[1], bones_beside(model))
+    return replace(placed, ground_velocity=quat.rotate(yaw, motion.ground_velocity))
