@@ -240,7 +240,8 @@ def _is_mirrored(stack: Stack, frame: int) -> bool:
     layout, at = read_layout(stack), source_frame(stack, frame)
     spans = layout.spans if plays_sequence(stack) else ()
     playing = [*spans[:1], *(span for span in spans if span.start <= at)]
-    return bool(playing) and layout.clips[playing[-1].clip].mirror
+    by_step = "time" in stack.steps and stack.time.time and stack.time.mirror
+    return bool(by_step) != bool(playing and layout.clips[playing[-1].clip].mirror)
 
 
 @contextmanager

@@ -133,6 +133,9 @@ def test_an_offset_is_refused_on_a_mirrored_frame(source, target):
     target.pose.bones["hand.L"].matrix_basis @= Matrix.Rotation(0.4, 4, "X")
     bpy.ops.posewright.offset_from_pose()
     assert [each.bone for each in target.posewright.offsets] == ["hand.L"]
+    api.warp(target, mirror=True)
+    with pytest.raises(RuntimeError, match="is mirrored"):
+        bpy.ops.posewright.offset_from_pose()
 
 
 def test_an_offset_needs_a_posed_bone(stack):
