@@ -199,6 +199,10 @@ def checksum(curve: FCurve) -> int | None:
     return zlib.crc32(keys.tobytes(), len(modifiers))
 
 
+def is_locked(curve: FCurve) -> bool:
+    return bool(curve.lock or (curve.group and curve.group.lock))
+
+
 def repeats(curve: FCurve) -> bool:
     return any(each.type == "CYCLES" and not each.mute for each in curve.modifiers)
 
@@ -255,16 +259,18 @@ def insert(obj: Any, tracks: Iterable[Track], times: Array) -> None:
         for index, column in enumerate(track.values.T, track.first_index):
             if (curve := holder.fcurves.find(track.data_path, index=index)) is None:
                 curve = _new_curve(holder, track.group, track.data_path, index)
-            points = curve.keyframe_points
-            had = keys_of(curve)[:, 0]
-            for old in np.flatnonzero(
-                (had > times[0] - _SAME_FRAME) & (had < times[-1] + _SAME_FRAME)
-            )[::-1]:
-                points.remove(points[int(old)], fast=True)
+            remove_keys(curve, times[0], times[-1])
             for time, value in zip(times.tolist(), column.tolist(), strict=True):
-                points.insert(time, value, options={"FAST"})
+                curve.keyframe_points.insert(time, value, options={"FAST"})
             curve.update()
     action.update_tag()
+
+
+def remove_keys(curve: FCurve, first: float, last: float) -> None:
+    """Remove a curve's keys from one frame to another, both included."""
+    points, had = curve.keyframe_points, keys_of(curve)[:, 0]
+    for old in np.flatnonzero((had > first - _SAME_FRAME) & (had < last + _SAME_FRAME))[::-1]:
+        points.remove(points[int(old)], fast=True)
 
 
 def _new_curve(holder: Any, group: str, path: str, index: int) -> Any:

@@ -63,9 +63,8 @@ def sample_times(curves: Iterable[FCurve]) -> Array:
 
 
 def _can_change(curve: FCurve) -> bool:
-    locked = curve.lock or (curve.group and curve.group.lock)
     plain = all(modifier.type == "CYCLES" for modifier in curve.modifiers)
-    return plain and not locked and len(curve.keyframe_points) > 0
+    return plain and not actions.is_locked(curve) and len(curve.keyframe_points) > 0
 
 
 def _is_baked(curve: FCurve) -> bool:

@@ -17,7 +17,8 @@ from ..anim.actions import Track
 from ..rig import skinning
 from ..system import bulk
 from .assets import resized
-from .values import Property, action_times, keyed_curves, shape_key
+from .played import Playback
+from .values import Property, shape_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class PoseApplier:
     """Blends a rig from the pose that it has now toward another, and keeps to its locks.
 
     With a `reference`, even an empty one, the pose's difference from it is added. With `frames`,
-    the blend starts from the rig's keys on those scene frames, and is for `tracks`.
+    the blend starts from what the rig plays on those scene frames, and is for `tracks`.
     """
 
     def __init__(
@@ -49,7 +50,7 @@ class PoseApplier:
         self._obey = obey_locks
         self.rig, self._pose, self._reference, self._frames = rig, pose, reference, frames
         self._rows = {name: row for row, name in enumerate(rig.pose.bones.keys())}
-        self._curves: dict[Any, tuple[dict[str, Any], Array | None]] = {}
+        self._playbacks: dict[Any, Playback] = {}
         self.bones = [name for name in pose.bones if name in self._rows]
         self.missing_bones = [name for name in pose.bones if name not in self._rows]
         self.missing_properties: list[str] = []
@@ -97,10 +98,9 @@ class PoseApplier:
         """Return a property's values before the blend, (frames, size)."""
         if self._frames is None:
             return single.get()[None]
-        if single.root not in self._curves:
-            times = action_times(single.root, self._frames)
-            self._curves[single.root] = keyed_curves(single.root), times
-        return single.over(*self._curves[single.root])
+        if single.root not in self._playbacks:
+            self._playbacks[single.root] = Playback(single.root, self._frames)
+        return self._playbacks[single.root].of(single)
 
     def _start(self, path: str, names: list[str]) -> Array:
         """Return one channel of the named bones before the blend, (frames, bones, size)."""

@@ -13,20 +13,22 @@ from ...core.poses.model import BENDY, REST, Pose, Values
 from ...core.rig import names
 from ..anim import actions, data_paths, sampling
 from ..rig import armature, skinning
+from .played import Playback
 from .values import Property, action_times, custom_paths, keyed_curves, shape_key
 
 
 def capture(
     rig: Object, bones: Sequence[str], shape_keys: bool = False, frames: Array | None = None
 ) -> Pose:
-    """Read the current pose of `bones`, or with `frames` what the assigned actions give on each."""
+    """Read the current pose of `bones`, or with `frames` what the rig plays on each."""
     now = bpy.context.scene.frame_current
     span = np.array([now], float) if frames is None else frames
     keyed, times = keyed_curves(rig), action_times(rig, span)
+    playback = None if frames is None else Playback(rig, frames)
 
     def read(paths: Sequence[str], prefix: str = "") -> Values:
         found = {path: Property.find(rig, prefix + path) for path in paths}
-        return {p: v.over(keyed, None if frames is None else times) for p, v in found.items() if v}
+        return {p: playback.of(v) if playback else v.get()[None] for p, v in found.items() if v}
 
     extra: dict[str | None, list[str]] = {}
     for path, curves in keyed.items():

@@ -1,5 +1,6 @@
 """Key a pose that has been put on a rig."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import bpy
@@ -9,18 +10,39 @@ from ...core.math.vec import Array
 from ..anim import actions
 from ..anim.actions import Track
 from ..system.disk import silenced
+from . import played
 from .applier import PoseApplier
-from .values import Property, action_times, keyed_curves
+from .values import Property, keyed_curves, played_paths
 
 
 def check_keyable(applier: PoseApplier) -> None:
-    """Raise if a key would go into a linked action, which is not saved with this file."""
+    """Raise if a key would go into a linked action, which is not saved, or would not show."""
     for root in {root for root, _ in applier.tracks(0.0)}:
+        played.check_keyable(root)
         if (action := actions.assigned(root)[0]) and action.library:
             raise PosewrightError(
                 f"'{root.name}' plays '{action.name}', which is linked and cannot take keys. "
                 "Make that action local, or assign a new one."
             )
+
+
+def locked_groups(applier: PoseApplier) -> list[str]:
+    """Name the bones, or other groups, of which a locked curve keeps a part of the pose unkeyed."""
+    return sorted({track.group for _, track, locked in _with_locks(applier, 0.0) if locked})
+
+
+def _with_locks(applier: PoseApplier, factor: float) -> Iterator[tuple[Any, Track, bool]]:
+    """Yield the applier's tracks, and for each whether its property has a locked curve."""
+    locked: dict[Any, set[str]] = {}
+    for root, track in applier.tracks(factor):
+        if root not in locked:
+            curves = actions.curves(own, root) if (own := actions.assigned(root)[0]) else []
+            locked[root] = {curve.data_path for curve in curves if actions.is_locked(curve)}
+        yield root, track, track.data_path in locked[root]
+
+
+def _unlocked(applier: PoseApplier, factor: float) -> list[tuple[Any, Track]]:
+    return [(root, track) for root, track, locked in _with_locks(applier, factor) if not locked]
 
 
 def is_auto_keying() -> bool:
@@ -30,14 +52,17 @@ def is_auto_keying() -> bool:
 def key_now(applier: PoseApplier, options: set[str], key_type: str = "KEYFRAME") -> None:
     """Key the pose on the current frame with Blender's own keying, which allows for tweak mode."""
     indices: dict[tuple[Any, str, str], list[int]] = {}
-    for root, track in applier.tracks(1.0):
+    for root, track in _unlocked(applier, 1.0):
         indices.setdefault((root, track.data_path, track.group), []).append(track.first_index)
     existing = {root: keyed_curves(root) for root, _, _ in indices}
+    under = {root: played_paths(root) if played.is_mixed(root) else set() for root in existing}
     for (root, path, group), own in indices.items():
         # With nothing keyed yet, "only available" and "replace" would lose the pose.
         limited = (
             options & {"INSERTKEY_AVAILABLE", "INSERTKEY_REPLACE"} if existing[root] else set()
         )
+        if path in under[root]:  # what plays under a layer is available, though not in the layer
+            limited -= {"INSERTKEY_AVAILABLE"}
         if limited and path not in existing[root]:
             continue
         flags = options - {"INSERTKEY_AVAILABLE", "INSERTKEY_REPLACE"} | limited
@@ -64,8 +89,8 @@ def auto_key(applier: PoseApplier) -> None:
 def key_frames(applier: PoseApplier, factor: float, frames: Array) -> None:
     """Key each frame of a snippet, blended by `factor`, on these scene frames."""
     by_root: dict[Any, list[Track]] = {}
-    for root, track in applier.tracks(factor):
+    for root, track in _unlocked(applier, factor):
         by_root.setdefault(root, []).append(track)
     for root, tracks in by_root.items():
-        actions.insert(root, tracks, action_times(root, frames))
+        played.insert(root, tracks, frames, guarded=len(frames) > 1)
         root.update_tag()

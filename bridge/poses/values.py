@@ -111,6 +111,12 @@ def keyed_curves(root: Any) -> dict[str, Any]:
     return actions.playing(action, root) if action else {}
 
 
+def played_paths(root: Any) -> set[str]:
+    """Return the data paths that a datablock's assigned action and its NLA strips key."""
+    used = {actions.assigned(root)[0], *(strip.action for strip in sampling.nla_strips(root))}
+    return {path for action in used if action for path in actions.playing(action, root)}
+
+
 def action_times(root: Any, frames: Array) -> Array:
     """Convert scene frames to the assigned action's, which differ in NLA tweak mode."""
     data = root.animation_data
@@ -125,11 +131,7 @@ def keeping_unkeyed() -> Iterator[None]:
     before = []
     for root in (*bpy.data.objects, *bpy.data.shape_keys):
         if root.animation_data and not root.library:
-            used = {
-                actions.assigned(root)[0],
-                *(strip.action for strip in sampling.nla_strips(root)),
-            }
-            paths = {path for action in used if action for path in actions.playing(action, root)}
+            paths = played_paths(root)
             before += [(each, each.get()) for path in paths if (each := Property.find(root, path))]
     try:
         yield

@@ -12,13 +12,15 @@ from ...bridge.anim import actions, data_paths
 from ...bridge.anim.actions import Track
 from ...bridge.pose_driver import baked, rig_state
 from ...bridge.pose_driver.plan import Place, solver_for
-from ...bridge.poses.values import Property, action_times, visiting
+from ...bridge.poses import played
+from ...bridge.poses.values import Property, visiting
 from ...core.errors import PosewrightError
 from ...core.limits import MOST_MADE_FRAMES
 from ...core.math import rotation_modes
 from ...core.pose_driver.model import Driver
 from ...properties.pose_driver import bones_to_json
-from ..stack import ownership
+from ...properties.stack import stack_of
+from ..stack import ownership, result_action
 from . import store
 from .changes import changed_driver
 from .store import PoseDriver, definition
@@ -62,24 +64,37 @@ def bake_drivers(
         place for each, now in live.items() for place in store.plan_for(rig, each.uid, now).rests
     ]
     bones = {bone for now in live.values() for bone in now.bone_changes()}
+    for root in {place.root for place in places} | ({rig} if bones else set()):
+        _check_keyable(root)
     pose = bones_to_json({bone: rig_state.channels_of(rig.pose.bones[bone]) for bone in bones})
     tracks = _sampled(rig, list(live.values()), places, frames)
     for each in live:
         store.commit_muted(each, changed_driver(definition(each), mute=True))
-    played = (actions.assigned(rig)[0] or rig).name
+    name = (actions.assigned(rig)[0] or rig).name
     for root, own in tracks.items():
         action, slot = actions.assigned(root)
         if action is not None:
             ownership.keep(action)
             copy: Any = action.copy()
             copy.name, copy.use_fake_user = f"{action.name} Baked", False
+            copy.asset_clear()
             ownership.unmark(copy)
             actions.assign(root, copy, slot)
-        actions.insert(root, own, action_times(root, frames))
+        played.insert(root, own, frames)
         if action is None and (made := actions.assigned(root)[0]):
-            made.name = f"{played} Correctives"  # an exporter names an animation after it
+            made.name = f"{name} Correctives"  # an exporter names an animation after it
         baked.mark(root, [each.uid for each in live], action, slot, pose if root == rig else "")
         root.update_tag()
+
+
+def _check_keyable(root: Any) -> None:
+    played.check_keyable(root)
+    # The bake would be one more layer, and the stack could not tell when it had gone stale.
+    if isinstance(root, Object) and result_action.layers_of(root, stack_of(root)):
+        raise PosewrightError(
+            f"'{root.name}' has layers, so its pose drivers cannot be baked yet. "
+            "Press Apply under Result, and merge the layers."
+        )
 
 
 def _sampled(

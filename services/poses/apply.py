@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from bpy.types import Object
@@ -14,6 +13,8 @@ from ...bridge.poses.applier import PoseApplier
 from ...bridge.rig import bone_selection, constrained_bones
 from ...core.errors import PosewrightError, listing
 from ...core.poses.model import Pose
+from ...properties.stack import stack_of
+from ..layers.limbs import limbs_in_contact
 from ..stack import result_action
 from .fitting import ApplyOptions, fit_to_rig
 from .rigs import chosen_bones, flipper_of, require_posable
@@ -127,15 +128,24 @@ def flip_current_pose(rig: Object, bones: Sequence[str] | None) -> PoseReport:
 
 
 def _check_keying(applier: PoseApplier) -> list[str]:
-    """Raise if the pose cannot be keyed, and return a warning if its keys would not last."""
+    """Raise if the pose cannot be keyed, and warn of whatever will keep its keys from showing."""
     pose_keys.check_keyable(applier)
-    rig: Any = applier.rig
-    if not result_action.is_playing(rig, rig.posewright):
-        return []
-    return [
-        f"The next change to the stack of '{rig.name}' will overwrite these keys. "
-        "Press Apply under Result to keep them."
-    ]
+    rig, stack, found = applier.rig, stack_of(applier.rig), []
+    if locked := pose_keys.locked_groups(applier):
+        found.append(f"Locked curves of {listing(locked, 4)} got no keys. Unlock them to key them.")
+    if result_action.layers_of(rig, stack):
+        posed, limbs = set(applier.bones), limbs_in_contact(stack) if stack.hold_contacts else []
+        if any(posed & {*limb.trunk} and posed & {*limb.controls} for limb in limbs):
+            found.append(
+                "Hold Contacts bends the limbs away from this pose, to keep their contacts. "
+                "Turn it off under Layers to see the pose as it was stored."
+            )
+    elif result_action.is_playing(rig, stack):
+        found.append(
+            f"The next change to the stack of '{rig.name}' will move keys on the bones that it "
+            "drives to a spare action. Use Add Layer first to key on top of the result."
+        )
+    return found
 
 
 def select_bones_of(rig: Object, pose: AnyPose, select: bool, flip: bool) -> list[str]:
