@@ -14,7 +14,8 @@ def demo(folder: str | os.PathLike[str] = "demo-output") -> list[Path]:
     It needs no input files. It replaces whatever Blender has open.
 
     Args:
-        folder: Where to write. It is made if it does not exist.
+        folder: Where to write. It is made if it does not exist. A file in it that has been
+            changed since an earlier demo is kept under a name such as demo.backup-1.blend.
 
     Returns:
         The paths of demo.blend, demo.png, hills.png and crowd.png.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bpy import props
+from bpy import path, props
 from bpy.types import Context, Event, Object, Operator
 
 from ..core.errors import PosewrightError
@@ -77,6 +77,13 @@ class JsonFile:
     default_name = ""
     filepath: props.StringProperty(name="File", subtype="FILE_PATH")
     filter_glob: props.StringProperty(default="*.json", options={"HIDDEN"})
+
+    def check(self: Any, context: Context) -> bool:
+        """Complete a name that is to be written, so that the browser can warn if it is taken."""
+        typed = self.filepath
+        if hasattr(self, "check_existing") and path.basename(typed):
+            self.filepath = path.ensure_ext(typed, ".json")
+        return bool(self.filepath != typed)
 
     def invoke(self: Any, context: Context, event: Event) -> set[Any]:
         self.filepath = self.filepath or self.default_name

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from bpy.types import Action, Object
+from bpy.types import Action, FCurve, Object
 
 from ...core.errors import PosewrightError
 from ...core.math.vec import Array
@@ -110,11 +110,21 @@ def description_of(action: Action) -> Callable[[Action], None]:
     return describe
 
 
+def _is_plain(curve: FCurve) -> bool:
+    """Tell whether a curve is no more than its value on each frame."""
+    return actions.keys_every_frame(curve) and not (curve.modifiers or curve.mute)
+
+
 def clone(action: Action, other: Action) -> None:
     """Fill the empty action `other` with this asset's keys, properties, catalog and preview."""
     if len(getattr(action, "slots", ())) > 1:
         raise PosewrightError(
             f"Pose '{action.name}' is of several rigs. Open its file to rename it."
+        )
+    if action.pose_markers or not all(map(_is_plain, actions.curves(action, None))):
+        raise PosewrightError(
+            f"'{action.name}' has curves or markers that would not survive being written anew. "
+            "Open its file to rename it."
         )
     for key in action.keys():  # noqa: SIM118
         other[key] = action[key]

@@ -4,12 +4,13 @@ import ctypes
 import hashlib
 import io
 import itertools
+import logging
 import os
 import re
 import sys
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
@@ -117,6 +118,22 @@ def move_to_backup(path: Path) -> Path:
             "Move it, or write elsewhere."
         ) from None
     return backup
+
+
+@contextmanager
+def sparing_changed(paths: Sequence[Path], record: Path) -> Iterator[None]:
+    """Let the block write files, and first move to backups those that it did not write last time.
+
+    The file `record` holds their hashes. Each backup is logged as a warning.
+    """
+    known = record.read_text("ascii", "replace").split() if record.is_file() else []
+    for path in paths:
+        if path.is_file() and digest(path) not in known:
+            text = "'%s' was changed or written by someone else, so it is kept as '%s'."
+            logging.getLogger("posewright").warning(text, path, move_to_backup(path).name)
+    yield
+    with replacing(record) as temporary:
+        temporary.write_text("\n".join(filter(None, map(digest, paths))), encoding="ascii")
 
 
 def is_backup(path: Path) -> bool:

@@ -8,7 +8,7 @@ from bpy.types import Context, Event, Object
 
 from ... import api
 from ...core.pose_driver.model import unused
-from ...services.pose_driver import store, targets, unbake
+from ...services.pose_driver import files, store, targets, unbake
 from ...services.selection import character
 from ...services.stack.edit import active_item
 from ..base import JsonFile
@@ -268,7 +268,10 @@ class POSEWRIGHT_OT_drivers_import(JsonFile, _Editing):
     needs, default_name = "rig", "pose_drivers.json"
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
-        api.import_pose_drivers(rig, bpy.path.abspath(self.filepath))
+        had = [each.name for each in api.pose_drivers(rig)]
+        imported = api.import_pose_drivers(rig, bpy.path.abspath(self.filepath))
+        for warning in files.replacement_warnings(had, imported):
+            self.report({"WARNING"}, warning)
 
 
 class POSEWRIGHT_OT_drivers_export(JsonFile, _Editing):

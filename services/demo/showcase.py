@@ -15,7 +15,7 @@ from ...bridge.io import file_export, file_import
 from ...bridge.poses import library
 from ...bridge.render.contact_sheet import render_contact_sheet, render_trail
 from ...bridge.scene import builders
-from ...bridge.system import bulk
+from ...bridge.system import bulk, disk
 from ...core.math.vec import FORWARD
 from ...core.pose_driver.model import Driver, Target, Transform
 from ..pose_driver import store, targets
@@ -78,11 +78,12 @@ def write_files(
         key = library.ensure_catalog(folder, catalog)
         for action in actions:
             action.asset_data.catalog_id = key
-    file_export.save_session(files[0])
-    second_cycle = range(start + CYCLE, start + 2 * CYCLE, CYCLE // 8)
-    render_contact_sheet([cast.actor, *cast.characters], second_cycle, files[1])
-    render_trail([hike.hiker], range(4, hike_end, 22), [hike.ground, hike.beacon], files[2])
-    render_trail(crowd, [start + CYCLE // 2], [], files[3], (1.25, 0.0))
+    with disk.sparing_changed(files, folder / ".demo-files"):
+        file_export.save_session(files[0])
+        second_cycle = range(start + CYCLE, start + 2 * CYCLE, CYCLE // 8)
+        render_contact_sheet([cast.actor, *cast.characters], second_cycle, files[1])
+        render_trail([hike.hiker], range(4, hike_end, 22), [hike.ground, hike.beacon], files[2])
+        render_trail(crowd, [start + CYCLE // 2], [], files[3], (1.25, 0.0))
     return files
 
 

@@ -11,9 +11,10 @@ from ...core.errors import PosewrightError
 from ...properties.pose_driver import drivers_of
 from .. import selection
 from ..files import check_distinct, check_files
+from ..stack import ownership
 from . import store
 from .bake import bake_drivers
-from .files import export_drivers, import_drivers
+from .files import export_drivers, import_drivers, replacement_warnings
 
 
 def run(
@@ -37,16 +38,19 @@ def run(
     if frames and frames.step != 1:
         raise PosewrightError("A bake keys every frame. Give --frames with no step.")
     file_import.open_file(Path(file))
+    replaced = []
     with selection.blaming(Path(file)):
         driven = [each.name for each in selection.armatures() if drivers_of(each).drivers]
         rig = selection.pick_armature(armature or next(iter(driven), None), animated=False)
         if verb == "export":
             export_drivers(rig, Path(str(output)))
         elif verb == "import":
-            import_drivers(rig, Path(drivers))
+            had = [each.name for each in store.list_drivers(rig)]
+            replaced = replacement_warnings(had, import_drivers(rig, Path(drivers)))
         elif verb == "bake":
             scene = bpy.context.scene
             if action is not None:
+                ownership.keep(actions.assigned(rig)[0])  # or it would not be saved
                 actions.assign(rig, selection.pick_action(rig, action))
             span = (
                 (frames.start, frames.stop - 1) if frames else action and sampling.frame_range(rig)
@@ -55,7 +59,7 @@ def run(
             bake_drivers(rig)
         rows = [store.definition(each) for each in store.list_drivers(rig)]
         warnings = [text for each in store.list_drivers(rig) for text in each.warnings]
-        warnings += store.check_drivers(rig)
+        warnings += store.check_drivers(rig) + replaced
     if verb in ("import", "bake"):
         warnings += file_export.export(Path(str(output)), rig)
     listed = [

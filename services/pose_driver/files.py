@@ -10,7 +10,7 @@ from bpy.types import Object
 from ...bridge.pose_driver.plan import Place
 from ...bridge.rig import skinning
 from ...bridge.system import disk
-from ...core.errors import PosewrightError
+from ...core.errors import PosewrightError, listing
 from ...core.limits import MOST_JSON_BYTES
 from ...core.pose_driver import file_format
 from ...core.pose_driver.model import Output
@@ -62,6 +62,12 @@ def import_drivers(rig: Object, file: Path) -> list[PoseDriver]:
         else:
             existing[driver.name] = store.add(rig, driver)
     return [existing[driver.name] for driver in drivers]
+
+
+def replacement_warnings(had: Sequence[str], imported: Sequence[PoseDriver]) -> list[str]:
+    """Say which of the drivers that a rig `had`, by name, an import has replaced."""
+    names = [each.name for each in imported if each.name in had]
+    return [f"The file's pose drivers have replaced {listing(names)}."] if names else []
 
 
 def _find(rig: Object, row: dict[str, Any]) -> Any:

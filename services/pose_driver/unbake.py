@@ -6,7 +6,7 @@ from bpy.types import Action, Object
 
 from ...bridge.anim import actions
 from ...bridge.pose_driver import baked, rig_state
-from ...core.errors import PosewrightError
+from ...core.errors import PosewrightError, listing
 from ...properties.pose_driver import bones_from_json
 from ..stack import ownership
 from . import store
@@ -39,12 +39,19 @@ def drop_stale_bake(rig: Object) -> list[str]:
     if not rig.posewright_drivers.drivers:  # type: ignore[attr-defined]
         return []
     try:
-        if not store.bakes(rig):
+        if not (
+            kept := [
+                action.name for root in store.bakes(rig) if (action := actions.assigned(root)[0])
+            ]
+        ):
             return []
         remove_bake(rig)
     except PosewrightError as error:
         return [f"The pose drivers' bake may not fit this motion. {error}"]
-    return ["The pose drivers were baked for the earlier motion, so they are live again."]
+    return [
+        "The pose drivers were baked for the earlier motion, so they are live again. "
+        f"The bake, with any keys that you added to it, is kept as {listing(kept)}."
+    ]
 
 
 def is_bake_of(action: Action | None, original: Action | None) -> bool:

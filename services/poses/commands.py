@@ -8,14 +8,15 @@ from typing import Any
 import bpy
 from bpy.types import Object
 
-from ...bridge.anim import actions, pose_state
+from ...bridge.anim import actions
 from ...bridge.io import file_export, file_import
 from ...bridge.poses import library as libraries
 from ...bridge.rig import bone_selection
 from ...core.errors import PosewrightError, listing, suggestion
 from ...core.poses import catalogs
 from .. import selection
-from ..files import check_files
+from ..files import check_distinct, check_files, prepare
+from ..stack import ownership
 from . import create
 from .apply import PoseBlend, PoseReport
 from .fitting import ApplyOptions
@@ -72,6 +73,7 @@ def create_from_file(
     chosen = create.CreateOptions(catalog=None if output else catalog, **options)
     with selection.blaming(Path(file)):
         if action is not None:
+            ownership.keep(actions.assigned(rig)[0])  # or it would not be saved
             actions.assign(rig, selection.pick_action(rig, action))
         if action is not None or frame is not None:
             scene = bpy.context.scene
@@ -141,11 +143,12 @@ def apply_to_file(
     """
     rig, scene = _open(file, armature, output), bpy.context.scene
     asset = find_pose(pose, library)
+    if asset.file:
+        check_distinct(Path(output), [asset.file])
     frame = scene.frame_current if frame is None else frame
     imported = Path(file).suffix.lower() != ".blend"
     if imported:
-        actions.assign(rig, None)
-        pose_state.clear_pose(rig)
+        prepare(rig, imported)
     scene.frame_set(frame)
     with selection.blaming(Path(file)):
         report = PoseBlend(

@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 from bpy.types import Action, Object
 
-from ...bridge.anim import actions
+from ...bridge.anim import actions, data_paths
 from ...bridge.poses import assets
 from ...bridge.poses import library as files
 from ...bridge.poses.capture import capture
@@ -28,7 +28,12 @@ def update_pose(rig: Object, pose: AnyPose, mode: str, bones: Sequence[str] | No
         old = assets.read_pose(action, rig)
         if len(old) > 1 and mode != "REMOVE":
             raise PosewrightError(f"'{action.name}' is a snippet. Make a new one in its place.")
-        assets.write_pose(action, rig, _updated(rig, old, mode, wanted))
+        new = _updated(rig, old, mode, wanted)
+        if len(old) > 1 and new.bones:  # the other bones keep their own keys and handles
+            paths = tuple(map(data_paths.bone_path, wanted))
+            actions.remove_curves(action, rig, lambda path: path.startswith(paths))
+        else:
+            assets.write_pose(action, rig, new)
 
     storage.change(pose, edit)
 
@@ -94,6 +99,11 @@ def assign_pose(rig: Object, pose: AnyPose) -> Action:
     way_back = require_posable(rig).posewright_way_back  # type: ignore[attr-defined]
     if rig.animation_data and rig.animation_data.use_tweak_mode:
         raise PosewrightError(f"'{rig.name}' is in NLA tweak mode. Leave it first.")
+    if actions.is_blended(rig):
+        raise PosewrightError(
+            f"'{rig.name}' has layers, or its NLA blends its action, so the pose would be added "
+            "to that motion. Merge the layers first, or assign the pose to another rig."
+        )
     action: Action = storage.local_action(pose) or copy_pose(pose, Destination(catalog=""))
     current, slot = actions.assigned(rig)
     if current is None or current not in (way_back.pose, action):
