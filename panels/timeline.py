@@ -21,8 +21,8 @@ from .feet import short_name
 from .overlays import SIDE_COLOURS
 
 # In pixels, before the interface's scale.
-NUMBERS_HEIGHT = 24  # of Blender's strip of frame numbers, along the top
-SCROLLBAR_HEIGHT = 13  # along the bottom, which the bars keep clear of while there is room
+NUMBERS_HEIGHT = 23  # of Blender's strip of frame numbers, along the top
+SCROLLBAR_HEIGHT = 12  # along the bottom, where Blender draws over the bars
 CONTACT_HEIGHT = 8
 CLIP_HEIGHT = 15
 LEAST_TEXT = 6  # smaller text cannot be read
@@ -38,12 +38,12 @@ _handles: list[Any] = []
 def row_edges(heights: Sequence[float], region_height: float, scale: float) -> Array:
     """Return the edges of rows of these heights, from the bottom up, in pixels.
 
-    In a low region they move down over the scrollbar, and then get thinner.
+    They fit between the scrollbar and the frame numbers, so in a low region they are thinner.
     """
     edges = np.cumsum([0.0, *heights]) * scale
-    room = max(region_height - NUMBERS_HEIGHT * scale, 0.0)
-    lift = np.clip(room - edges[-1], 0.0, SCROLLBAR_HEIGHT * scale)
-    fitted: Array = lift + edges * min(room / max(edges[-1], 1.0), 1.0)
+    top = max(region_height - NUMBERS_HEIGHT * scale, 0.0)
+    bottom = min(SCROLLBAR_HEIGHT * scale, top)
+    fitted: Array = np.floor(bottom + edges * min((top - bottom) / max(edges[-1], 1.0), 1.0))
     return fitted
 
 
@@ -53,20 +53,24 @@ def _draw_bars() -> None:
         return
     playing = playing_spans(stack) if stack.sequence.show_clips else None
     legs = trace.legs if stack.show_contacts else []
+    scale = context.preferences.system.ui_scale
     heights = [CONTACT_HEIGHT] * len(legs) + [CLIP_HEIGHT] * (playing is not None)
-    edges = row_edges(heights, context.region.height, context.preferences.system.ui_scale)
+    edges = row_edges(heights, context.region.height, scale)
     if edges[-1] - edges[0] < 2 * len(heights):
         return
     for row, leg in enumerate(legs):
-        low, high = edges[row], edges[row + 1] - 1
+        low, high = edges[row], edges[row + 1] - (edges[1] - edges[0] > 3)
         colour = (*SIDE_COLOURS[leg[-1]], 0.75)
         _bars(trace.start + runs(trace.planted[:, row]), low, high, colour)
         _text(short_name(leg), 0.0, context.region.width, low, high, 8)
     if playing is not None:
-        _draw_clips(stack, trace, playing, edges[-2], edges[-1] - 1)
+        thin = edges[-1] - edges[-2] < (LEAST_TEXT + 3) * scale  # so names overlap the contacts
+        _draw_clips(stack, trace, playing, edges[-2], edges[-1], edges[0 if thin else -2])
 
 
-def _draw_clips(stack: Stack, trace: Trace, playing: Array, low: float, high: float) -> None:
+def _draw_clips(
+    stack: Stack, trace: Trace, playing: Array, low: float, high: float, text_low: float
+) -> None:
     """Draw a bar for each run of frames in `playing`, and a lighter one over each blend."""
     layout, items = read_layout(stack), list(stack.sequence.clips)
     names = {item.uid: item.action.name for item in items if item.action}
@@ -86,7 +90,7 @@ def _draw_clips(stack: Stack, trace: Trace, playing: Array, low: float, high: fl
         _bars(frames, low, high, POOR_COLOUR if span.poor else BLEND_COLOUR)
     for span, first, last in shown:
         name = names.get(layout.clips[span.clip].uid, "")
-        _text(name, max(_x(first), 0.0), _x(last), low, high, 10)
+        _text(name, max(_x(first), 0.0), _x(last), text_low, high, 10)
 
 
 def _x(frame: float) -> float:
