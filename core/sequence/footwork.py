@@ -13,7 +13,7 @@ from ..analysis.contacts import FootContacts
 from ..anim.foot_pose import FootPose
 from ..math import quat, vec
 from ..math.inertialise import Seam
-from ..math.time_filter import runs
+from ..math.time_filter import TimeFilter, runs
 from ..math.vec import FLAT, UP, Array
 from ..rig.sole import Sole
 
@@ -27,6 +27,7 @@ NEAR = 1.5  # a foot that is far from its stance waits no longer than this for a
 MOST_HELD = 0.13  # leg lengths
 MOST_HELD_TURN = np.radians(35)
 STEP_LIFT = 0.06  # leg lengths
+SKID = 0.04  # leg lengths: a foot that is higher between two contacts has hopped
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,13 +85,28 @@ class Footwork:
         turned = quat.mul(quat.yaw(prints[:, 2])[:, None], tilts)
         ankle = np.column_stack([prints[:, :2], heights[:, 0]])
         ankle -= quat.rotate(turned[:, 0], sole.ball)
-        return FootPose(ankle, turned[:, 0], turned[:, 1]), replace(
+        contacts = replace(
             contacts,
             heel=contacts.heel[kept] & ~freed,
             ball=contacts.ball[kept] & ~freed,
             raised=contacts.raised[kept] & ~freed,
             heights=heights[:, 1:].T / self.size,
         )
+        return FootPose(ankle, turned[:, 0], turned[:, 1]), self._without_skids(contacts)
+
+    def _without_skids(self, contacts: FootContacts) -> FootContacts:
+        """Close the brief gaps in a stance near a seam, in which a foot would skid."""
+        time_filter, near = TimeFilter(self.fps), np.zeros(len(self.kept), bool)
+        near[[seam.frame for seam in self.seams]] = True
+        gaps = (
+            contacts.stances(time_filter)
+            & ~contacts.planted
+            & (contacts.heights.min(axis=0) < SKID)
+        )
+        gaps &= time_filter.running_max(near, SWING_REACH) > 0
+        on_heel = contacts.heights[0] < contacts.heights[1]
+        heel, ball = contacts.heel | (gaps & on_heel), contacts.ball | (gaps & ~on_heel)
+        return replace(contacts, heel=heel, ball=ball)
 
     def _frames(self, seconds: float) -> int:
         return max(round(seconds * self.fps), 1)
