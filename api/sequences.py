@@ -1,7 +1,7 @@
 """Join clips into one motion."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
@@ -150,7 +150,9 @@ def sequence_file(
     warps = {
         name: settings.pop(name)
         for name in list(settings)
-        if name in _NO_SETTINGS or group_of(name) not in RETARGET_GROUPS
+        if name in _NO_SETTINGS
+        or isinstance(settings[name], Mapping)
+        or group_of(name) not in RETARGET_GROUPS
     }
     recipe = arguments.make_recipe(bone_map, {"start_at_character": True} | settings)
     arguments.check_fps(fps)

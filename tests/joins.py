@@ -33,16 +33,14 @@ def jolts(walk):
 def slips(walk, floor=0.0):
     """(2, F - 1): the speed of the stillest point of each sole that is on the floor, or NaN.
 
-    The toe joint is one of those points, as a foot may pivot on its ball. A foot counts while it is
-    on the floor a frame before and after too, since it lands and lifts between frames.
+    The toe joint is one of those points, as a foot may pivot on its ball.
     """
     found = []
     for skin, toe in zip(walk.skins, length(walk.toe_steps()) * 100 / walk.leg, strict=True):
         low = skin[..., 2] < floor + TOUCHING * walk.leg
         speeds = length(np.diff(skin[..., :2], axis=0)) * walk.fps * 100 / walk.leg
         stillest = np.where(low[1:] & low[:-1], speeds, np.inf).min(axis=1)
-        down = np.pad(np.isfinite(stillest), 1, mode="edge")
-        found.append(np.where(down[:-2] & down[1:-1] & down[2:], np.minimum(stillest, toe), np.nan))
+        found.append(np.where(np.isfinite(stillest), np.minimum(stillest, toe), np.nan))
     return np.array(found)
 
 

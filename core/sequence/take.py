@@ -8,6 +8,7 @@ import numpy as np
 from ..analysis import quality
 from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton
+from ..errors import listing
 from ..ik.foot_goals import feet_of
 from ..ik.mirror import mirrored
 from ..ik.motion import Motion
@@ -15,7 +16,7 @@ from ..math import quat, vec
 from ..math.time_filter import TimeFilter, at, run_ids
 from ..math.vec import FLAT, Array
 from ..retarget.options import RetargetOptions
-from ..retarget.solve import Retargeted, retarget
+from ..retarget.solve import Retargeted, match_bodies, retarget
 from ..steps.locomotion.gait import Gait, find_gait, resampled
 from .concatenate import widened
 
@@ -166,15 +167,9 @@ def _steps(free: Array, moves: Array, lifted: Array) -> Array:
 def make_take(clip: Clip, rig: Skeleton, options: RetargetOptions, own: bool = False) -> Take:
     """Retarget a whole clip to `rig`, at the rate of the `options`.
 
-    Edited chains name the bones of one skeleton, so those of another are found. The rig's `own`
-    clip needs none of the corrections that a source does.
+    The rig's `own` clip needs none of the corrections that a source does.
     """
-    warnings, bone_map = [], options.bone_map
-    if own:
-        options = _onto_itself(options)
-    elif {b for chain in bone_map.chains or () for b in chain.source} - {*clip.skeleton.names}:
-        options = replace(options, bone_map=replace(bone_map, chains=None))
-        warnings.append("Its skeleton lacks bones of the edited chains, so its own were found.")
+    options, warnings = (_onto_itself(options), []) if own else _fitted(clip, rig, options)
     if options.fps and abs(clip.fps / options.fps - 1) < SAME_RATE:
         clip, options = replace(clip, fps=options.fps), replace(options, fps=None)
     retargeted = retarget(clip, rig, options)
@@ -191,6 +186,29 @@ def make_take(clip: Clip, rig: Skeleton, options: RetargetOptions, own: bool = F
         )
     last = clip.start + len(clip) - 1
     return Take(retargeted, find_gait(_held(motion)), clip.start, last, tuple(warnings))
+
+
+def _fitted(
+    clip: Clip, rig: Skeleton, options: RetargetOptions
+) -> tuple[RetargetOptions, list[str]]:
+    """Find the source's side of the edited chains that name bones which the clip lacks.
+
+    They were made for one skeleton, so that is only worth a warning if this one has most of them.
+    """
+    bone_map, names = options.bone_map, set(clip.skeleton.names)
+    edited = bone_map.chains or ()
+    if not (stale := [chain.name for chain in edited if not names.issuperset(chain.source)]):
+        return options, []
+    unedited = replace(options, bone_map=replace(bone_map, chains=None))
+    found = {chain.name: chain.source for chain in match_bodies(clip, rig, unedited)[2]}
+    chains = [
+        replace(chain, source=found[chain.name]) if chain.name in stale else chain
+        for chain in edited
+        if chain.name in found or chain.name not in stale
+    ]
+    warning = f"It lacks the source bones of {listing(stale, 3)}. Those that were found are used."
+    warnings = [warning] if 2 * len(stale) < len(edited) else []
+    return replace(options, bone_map=replace(bone_map, chains=chains)), warnings
 
 
 def _onto_itself(options: RetargetOptions) -> RetargetOptions:

@@ -82,21 +82,29 @@ def _key(target: Object, stack: Stack, pair: Pair, recipe: Recipe) -> str:
 def _read(
     target: Object, stack: Stack, armature: Object, action: Action, recipe: Recipe
 ) -> Reading:
-    own = armature == target
-    clip = (
-        _read_own(target, stack, action, recipe) if own else read_source(armature, target, action)
-    )
+    own, animated = armature == target, frozenset[str]()
+    if own:
+        clip, controls = _read_own(target, stack, action, recipe)
+        animated = _animated_bones(target, action) - controls
+    else:
+        clip = read_source(armature, target, action)
     clip = replace(clip, fps=recorded_fps(armature, action))
-    animated = _animated_bones(target, action) if own else frozenset()
     return Reading(clip, str(Fingerprint(clip)), own, _missing_bones(armature, action), animated)
 
 
-def _read_own(target: Object, stack: Stack, action: Action, recipe: Recipe) -> Clip:
+def _read_own(
+    target: Object, stack: Stack, action: Action, recipe: Recipe
+) -> tuple[Clip, set[str]]:
+    """Return the motion of the character's body, and on a control rig the bones that pose it."""
     bpy.context.view_layer.update()
     with result_action.set_aside(target, stack, False), progress_bar() as progress:
         own = own_action.read_own(target, action, progress)
         on_controls = read_own_controls(own, recipe.control, recipe.bone_map.controls)
-    return on_controls.clip if on_controls else body_clip(own.clip)
+    if on_controls is None:
+        return body_clip(own.clip), set()
+    rig = on_controls.rig
+    posing = rig.select(rig.skeleton.names).fresh | rig.controls.keys()
+    return on_controls.clip, {own.clip.skeleton.names[bone] for bone in posing}
 
 
 def _missing_bones(armature: Object, action: Action) -> list[str]:

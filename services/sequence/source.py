@@ -32,7 +32,7 @@ class Reading:
     digest: str  # of the clip
     own: bool  # it is the character's
     warnings: Sequence[str]
-    animated: frozenset[str]  # the bones whose keys change, if it is the character's
+    animated: frozenset[str]  # if so, the bones whose keys change, but for a body's controls
 
 
 @dataclass(frozen=True)

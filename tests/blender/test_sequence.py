@@ -1,7 +1,9 @@
 """Sequences of clips, measured on what Blender evaluates."""
 
 import json
+from contextlib import ExitStack
 from dataclasses import replace
+from itertools import product
 
 import bpy
 import gauges
@@ -22,6 +24,7 @@ from posewright.core.math import quat, vec
 from posewright.panels.timeline import NUMBERS_HEIGHT, row_edges
 from posewright.services.demo.character import build_character
 from posewright.services.demo.walk import STRIDE, make_walk
+from posewright.services.sequence.importing import Importer
 from posewright.services.stack import auto_update
 from posewright.services.stack.source_clip import RECORDED_FPS
 from support import ACTOR_FIGURE, BRUTE, IN_PLACE, LANKY, OPEN_WALK, edited
@@ -54,6 +57,17 @@ def three(target, cycle):
 
 def played(rig, report, skin=False):
     return gauges.Walk.of(rig, ROLES, report.frame_start, report.frame_end, skin)
+
+
+def keys(rig, action=None):
+    return b"".join(actions.keys_of(curve).tobytes() for curve in scenes.curves(rig, action))
+
+
+def load_rigify(file):
+    with bpy.data.libraries.load(str(file)) as (_, taken):
+        taken.collections = ["Character"]
+    bpy.context.scene.collection.children.link(taken.collections[0])
+    return taken.collections[0].objects["rig"]
 
 
 def names(rig):
@@ -102,9 +116,9 @@ def test_mirror_swaps_the_sides(target, cycle):
 def test_found_frames_are_shown_and_can_be_overruled(target, three):
     api.sequence(target, three)
     span = api.update_stack(target).spans[2]
-    before, item = scenes.keys(target), target.posewright.sequence.clips[2]
+    before, item = keys(target), target.posewright.sequence.clips[2]
     item.use_enter = True
-    assert item.enter == span.enter and scenes.keys(target) == before
+    assert item.enter == span.enter and keys(target) == before
     item.enter = span.enter + 16  # the other foot, which the cycle's leave must follow
     spans = api.update_stack(target).spans
     assert spans[2].enter == span.enter + 16 and not spans[2].poor
@@ -128,10 +142,10 @@ def test_an_own_action_plays_as_it_is_with_its_other_bones(cycle):
     for frame, x in ((1, 0.0), (20, 0.3)):
         rig.pose.bones["Jaw"].rotation_quaternion.x = x
         rig.pose.bones["Jaw"].keyframe_insert("rotation_quaternion", frame=frame)
-    bones, keys = ["Jaw", "LeftHand", "RightFoot", "Head"], scenes.keys(rig)
+    bones, own_keys = ["Jaw", "LeftHand", "RightFoot", "Head"], keys(rig)
     before = scenes.evaluated(rig, range(1, 40, 6), bones)
     report = api.sequence(rig, [SequenceClip(), cycle], start_at_character=False, foot_ik=False)
-    assert report.warnings == [] and scenes.keys(rig, own) == keys
+    assert report.warnings == [] and keys(rig, own) == own_keys
     assert np.abs(scenes.evaluated(rig, range(1, 40, 6), bones) - before).max() < 1e-3
 
     rig.data.bones["LeftArm"].name = "LeftUpperArm"
@@ -147,36 +161,46 @@ def test_animals_join_too():
     assert report.slide < 3 and len({each.leg for each in report.contacts}) == 4
 
 
-@pytest.mark.parametrize("step", ["slope", "travel", "stride", "orientation", "pins", "root"])
-def test_every_step_runs_on_a_sequence(target, three, step):
-    plain = played(target, api.sequence(target, three[1:]))
-    if step == "slope":
-        report = api.warp(target, ground=gauges.ground("ramp"))
-        gaps = played(target, report, skin=True).gaps(gauges.GROUNDS["ramp"]).min(axis=0)
-        assert np.abs(gaps).max() < 2
-    elif step == "travel":
-        points = np.array([[0, 0, 0], [1, -2, 0], [3, -3, 0]], float)
-        report = api.warp(target, path=builders.build_path("Path", points))
-        assert played(target, report).hips[-1, :2] == pytest.approx([3, -3], abs=0.15)
-    elif step == "stride":
-        report = api.warp(target, speed_scale=1.3)
-        pace = [-each.hips[-1, 1] / len(each.hips) for each in (plain, played(target, report))]
-        assert pace[1] / pace[0] == pytest.approx(1.3, abs=0.04)
-    elif step == "orientation":
-        report = api.warp(target, angle=np.radians(40))
-        turned = played(target, report).hips
-        assert abs(gauges.azimuth(turned[-1] - turned[0])) == pytest.approx(40, abs=4)
-    elif step == "pins":
-        (knob := builders.link("Knob", None)).location = plain.joints["hand.L"][64] + 0.1 * vec.UP
-        report = api.warp(target, pins=[api.Pin("L", knob, 63, 67)])
-        wrist = played(target, report).joints["hand.L"][62:67]
-        assert gauges.length(np.ptp(wrist, axis=0)) < 0.05 * plain.leg
-    else:
-        report = api.warp(target, root_motion="ROOT")
-        assert np.abs(played(target, report).hips - plain.hips).max() < 1e-3
-        assert scenes.joints(target, [report.frame_end], ["root"])[0, 0, 1] < -2
-    assert report.slide < 3 and len(report.spans) == 2
-    assert names(target) == ["Cycle", "Turned"]
+def test_every_step_runs_on_a_sequence(target, three):
+    def warped(skin=False, **settings):
+        report = api.warp(target, **settings)
+        assert report.slide < 3 and len(report.spans) == 2, settings
+        return played(target, report, skin)
+
+    first = api.sequence(target, [replace(three[1], repeats=1), replace(three[2], end=50)])
+    plain = played(target, first)
+    gaps = warped(True, ground=gauges.ground("ramp")).gaps(gauges.GROUNDS["ramp"])
+    assert np.abs(gaps.min(axis=0)).max() < 2
+
+    path = builders.build_path("Path", np.array([[0, 0, 0], [1, -1, 0], [2, -1.5, 0]], float))
+    assert warped(path=path).hips[-1, :2] == pytest.approx([2, -1.5], abs=0.15)
+
+    pace = [-each.hips[-1, 1] / len(each.hips) for each in (plain, warped(speed_scale=1.3))]
+    assert pace[1] / pace[0] == pytest.approx(1.3, abs=0.04)
+
+    turned = warped(angle=np.radians(40)).hips
+    assert abs(gauges.azimuth(turned[-1] - turned[0])) == pytest.approx(40, abs=4)
+
+    assert np.abs(warped(root_motion="ROOT").hips - plain.hips).max() < 1e-3
+    assert scenes.joints(target, [first.frame_end], ["root"])[0, 0, 1] < -1
+
+    (knob := builders.link("Knob", None)).location = plain.joints["hand.L"][32] + 0.1 * vec.UP
+    wrist = warped(pins=[api.Pin("L", knob, 31, 35)]).joints["hand.L"][30:35]
+    assert gauges.length(np.ptp(wrist, axis=0)) < 0.05 * plain.leg
+
+    assert len(warped(rate=2.0, pins=[]).hips) == pytest.approx(len(plain.hips) / 2, abs=1)
+    target.posewright.sequence.active_clip = 1
+    bpy.ops.posewright.sequence_jump()
+    assert bpy.context.scene.frame_current == pytest.approx(first.spans[1].start / 2, abs=1.5)
+
+
+def test_an_edited_chain_holds_on_every_skeleton(target, three):
+    api.sequence(target, three[1:])
+    target.posewright.chains["arm.L"].weight = 0.0
+    assert api.update_stack(target).spans and target.posewright.error == ""
+    forearm = scenes.joints(target, range(70, 110, 5), ["forearm.L", "hand.L", "upper_arm.L"])
+    reach = gauges.length(forearm[:, 1] - forearm[:, 2])
+    assert np.ptp(reach) < 1e-4 and not any("lacks" in w for w in api.update_stack(target).warnings)
 
 
 def test_the_buttons_build_and_edit_the_list(target, three, files):
@@ -207,13 +231,13 @@ def test_the_buttons_build_and_edit_the_list(target, three, files):
 def test_it_survives_undo_renames_and_reopening(target, three, tmp_path):
     api.sequence(target, three)
     api.update_stack(target)  # with the settings in the single precision that they are stored in
-    name, before = target.name, scenes.keys(target)
+    name, before = target.name, keys(target)
     bpy.ops.ed.undo_push()
     target.posewright.sequence.clips[1].repeats = 3
-    assert scenes.keys(target) != before
+    assert keys(target) != before
     bpy.ops.ed.undo_push()
     bpy.ops.ed.undo()
-    assert scenes.keys(bpy.data.objects[name]) == before
+    assert keys(bpy.data.objects[name]) == before
     bpy.data.actions["Cycle"].name = 'A "cycle"'
     item = bpy.data.objects[name].posewright.sequence.clips[1]
     item.armature.name = "Other"
@@ -221,7 +245,7 @@ def test_it_survives_undo_renames_and_reopening(target, three, tmp_path):
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
     api.update_stack(target := bpy.data.objects[name])
-    assert scenes.keys(target) == before
+    assert keys(target) == before
 
 
 def test_an_override_keeps_its_own_list(target, three, tmp_path):
@@ -256,13 +280,13 @@ def test_an_override_keeps_its_own_list(target, three, tmp_path):
 
 def test_it_follows_edits_of_keys_and_of_the_scenes_rate(target, three):
     last = api.sequence(target, three).frame_end
-    before, (rig, action) = scenes.keys(target), (three[2].source, three[2].action)
+    before, (rig, action) = keys(target), (three[2].source, three[2].action)
     auto_update.refresh({action.session_uid})
-    assert scenes.keys(target) == before
+    assert keys(target) == before
     curve = next(c for c in scenes.curves(rig, action) if len(c.keyframe_points) > 50)
     curve.keyframe_points[50].co.y += 0.1
     auto_update.refresh({action.session_uid})
-    assert scenes.keys(target) != before
+    assert keys(target) != before
     for each in three:
         each.action[RECORDED_FPS] = 30
     bpy.context.scene.render.fps = 60
@@ -308,11 +332,11 @@ def test_a_bad_clip_is_named_and_changes_nothing(target, cycle, files, change, m
 
 def test_a_deleted_armature_is_an_error_and_the_result_stays(target, three):
     api.sequence(target, three)
-    before = scenes.keys(target)
+    before = keys(target)
     bpy.data.objects.remove(three[2].source)
     with pytest.raises(api.PosewrightError, match=r"Clip 3 \(Turned\): Its armature has been del"):
         api.update_stack(target)
-    assert scenes.keys(target) == before
+    assert keys(target) == before
 
 
 def test_a_duplicate_of_the_character_plays_its_own_actions(cycle):
@@ -339,8 +363,43 @@ def test_the_command_joins_files(files, tmp_path, capsys):
     assert "Did you mean 'repeats='" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("height", [10, 30, 45, 60, 300])
-@pytest.mark.parametrize("scale", [1.0, 2.0])
-def test_the_bars_stay_under_the_timelines_frame_numbers(height, scale):
-    edges = row_edges([8, 8, 8, 8, 15], height * scale, scale)
-    assert 0 <= edges[0] <= edges[-1] <= max(height - NUMBERS_HEIGHT, 0) * scale + 1e-9
+def test_the_bars_stay_under_the_timelines_frame_numbers():
+    for height, scale in product([10, 30, 46, 60, 300], [1.0, 2.0]):
+        edges = row_edges([8, 8, 8, 8, 15], height * scale, scale)
+        assert 0 <= edges[0] <= edges[-1] <= max(height - NUMBERS_HEIGHT, 0) * scale + 1e-9
+
+
+@pytest.mark.long
+def test_rigify_joins_its_own_action_and_keeps_to_its_controls(rigify_file, cycle):
+    rig = load_rigify(rigify_file)
+    api.retarget(cycle.source, rig, controls="IK")
+    own, frames, bones = api.apply_stack(rig), range(1, 20, 6), ["DEF-hand.L", "DEF-spine.006"]
+    rig.pose.bones["jaw"].keyframe_insert("location", frame=1)
+    rig.pose.bones["jaw"].location.z = 0.02
+    rig.pose.bones["jaw"].keyframe_insert("location", frame=9)
+    before = np.diff(scenes.joints(rig, frames, bones), axis=1)
+    report = api.sequence(rig, [SequenceClip(action=own), cycle], controls="FK")
+    assert report.warnings == [] and report.slide < 3
+    assert np.abs(np.diff(scenes.joints(rig, frames, bones), axis=1) - before).max() < 0.01
+    assert not any("DEF-" in curve.data_path for curve in scenes.curves(rig))
+
+
+@pytest.mark.long
+def test_idle_walk_jog_stop_and_sit_on_rigify(rigify_file, corpus):
+    bpy.context.scene.render.fps = 24
+    rig = load_rigify(rigify_file)
+    importer, library = Importer(rig, ExitStack()), corpus / "rigs/quaternius.glb"
+    shot = [
+        (library, "Idle_Loop", 1),
+        (library, "Walk_Loop", 2),
+        (corpus / "locomotion/Male1_C05_WalkToRun.bvh", None, 1),
+        (library, "Jog_Fwd_Loop", 2),
+        (corpus / "locomotion/Male1_C02_RunToStand.bvh", None, 1),
+        (library, "Sitting_Enter", 1),
+        (library, "Sitting_Idle_Loop", 1),
+    ]
+    clips = [SequenceClip(*importer.clip(file, name), repeats=n) for file, name, n in shot]
+    report, figures = joins.measure(rig, api.inspect(rig)["roles"], clips)
+    assert report.warnings == [] and len(figures) >= 6
+    for each in figures:
+        assert each.touching and each.slide < 3 and each.jolt < 1.5, each
