@@ -44,6 +44,7 @@ class Motion:
     helper_bones: Mapping[int, int] = field(default_factory=dict)  # and the bone that each follows
     twist_posed: bool = True  # the poses include the twist bones' share of each limb's roll
     goals: tuple[Goal, ...] = ()
+    is_shot: bool = False  # all of it is to play, in order, so no step may cut a cycle out of it
     source_cycle: Cycle | None = None  # if one was cut: the source's other channels must loop too
 
     @property

@@ -101,7 +101,7 @@ def join_clips(parts: Sequence[Part], start: int, at_character: bool) -> Joined:
         half = round((after.join.blend if after.join else 0.0) * fps / 2)
         windows.append((seam.frame - min(half, before.steps), seam.frame + min(half, after.steps)))
     motion = _blended(laid, Footwork(seams, windows, kept, swinging, fps, laid.body.leg_length()))
-    motion = replace(motion, clip=replace(motion.clip, start=start))
+    motion = replace(motion, clip=replace(motion.clip, start=start), is_shot=True)
     if len(pieces) == 1 and (period := parts[0].period):
         cycles = pieces[0].steps * parts[0].settings.speed / period
         if abs(cycles - round(cycles)) < 1e-6:

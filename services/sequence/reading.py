@@ -97,9 +97,10 @@ def _read_own(
 ) -> tuple[Clip, set[str]]:
     """Return the motion of the character's body, and on a control rig the bones that pose it."""
     bpy.context.view_layer.update()
+    as_keyed = replace(recipe.control, controls="AUTO")
     with result_action.set_aside(target, stack, False), progress_bar() as progress:
         own = own_action.read_own(target, action, progress)
-        on_controls = read_own_controls(own, recipe.control, recipe.bone_map.controls)
+        on_controls = read_own_controls(own, as_keyed, recipe.bone_map.controls)
     if on_controls is None:
         return body_clip(own.clip), set()
     rig = on_controls.rig

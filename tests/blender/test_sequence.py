@@ -172,9 +172,6 @@ def test_every_step_runs_on_a_sequence(target, three):
     gaps = warped(True, ground=gauges.ground("ramp")).gaps(gauges.GROUNDS["ramp"])
     assert np.abs(gaps.min(axis=0)).max() < 2
 
-    path = builders.build_path("Path", np.array([[0, 0, 0], [1, -1, 0], [2, -1.5, 0]], float))
-    assert warped(path=path).hips[-1, :2] == pytest.approx([2, -1.5], abs=0.15)
-
     pace = [-each.hips[-1, 1] / len(each.hips) for each in (plain, warped(speed_scale=1.3))]
     assert pace[1] / pace[0] == pytest.approx(1.3, abs=0.04)
 
@@ -192,6 +189,23 @@ def test_every_step_runs_on_a_sequence(target, three):
     target.posewright.sequence.active_clip = 1
     bpy.ops.posewright.sequence_jump()
     assert bpy.context.scene.frame_current == pytest.approx(first.spans[1].start / 2, abs=1.5)
+
+
+def test_travel_bends_the_whole_sequence_along_a_path(target, three):
+    first = api.sequence(target, [three[0], three[1], three[0]])
+    plain, angles = played(target, first), np.linspace(0, np.pi / 2, 9)
+    radius = -plain.hips[-1, 1] / angles[-1]
+    arc = radius * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
+    report = api.warp(target, path=builders.build_path("Arc", arc))
+    assert report.warnings == [] and report.frame_end == first.frame_end
+    bent = played(target, report)
+    assert np.abs(gauges.length(bent.hips[:, :2]) - radius).max() < 0.1 * bent.leg
+    assert bent.hips[-1, :2] == pytest.approx([0, radius], abs=0.15 * bent.leg)
+    assert bent.slide(plain.stance()) < 3
+    left = (bent.joints["thigh.L"] - bent.joints["thigh.R"])[[0, -1]]
+    assert np.abs(gauges.apart(gauges.azimuth(left), np.array([-90, 0]))).max() < 15
+    longer = api.warp(target, path=builders.build_path("Longer", 2 * arc))
+    assert "and the path 'Longer' is" in longer.warnings[0]
 
 
 def test_an_edited_chain_holds_on_every_skeleton(target, three):
@@ -379,7 +393,8 @@ def test_rigify_joins_its_own_action_and_keeps_to_its_controls(rigify_file, cycl
     rig.pose.bones["jaw"].keyframe_insert("location", frame=9)
     before = np.diff(scenes.joints(rig, frames, bones), axis=1)
     report = api.sequence(rig, [SequenceClip(action=own), cycle], controls="FK")
-    assert report.warnings == [] and report.slide < 3
+    (warning,) = report.warnings
+    assert "leaves out its keys on 'jaw'." in warning and report.slide < 3
     assert np.abs(np.diff(scenes.joints(rig, frames, bones), axis=1) - before).max() < 0.01
     assert not any("DEF-" in curve.data_path for curve in scenes.curves(rig))
 

@@ -75,14 +75,12 @@ def along_curve(gait: Gait, curve: PathInput, context: StepContext) -> Trajector
     """
     size, fps = gait.poses.body.leg_length(), gait.poses.clip.fps
     frames = context.settings(TravelSettings).frames
-    knots = _distances(curve.points)
-    if knots[-1] < SHORTEST_PATH * size:
-        raise PosewrightError(f"The path '{curve.name}' has no length over the ground. Extend it.")
+    length = curve_length(curve, size)
     count = frames or USUAL_FRAMES
     while True:
         pace = pace_from_settings(gait, context, count)
         distances = summed(pace.play_rate * pace.step_length) * gait.speed / fps
-        if frames or distances[-1] > knots[-1]:
+        if frames or distances[-1] > length:
             break
         if count >= MOST_MADE_FRAMES:
             raise PosewrightError(
@@ -90,8 +88,21 @@ def along_curve(gait: Gait, curve: PathInput, context: StepContext) -> Trajector
                 "Shorten it, or set Frames."
             )
         count = min(4 * count, MOST_MADE_FRAMES)
-    count = frames or max(int(np.searchsorted(distances, knots[-1])), 2)
+    count = frames or max(int(np.searchsorted(distances, length)), 2)
+    path = on_curve(curve, distances[:count], size)
+    return Trajectory(pace[:count], path * FLAT, _yaw_onto(gait, path, context), heights=path[:, 2])
 
+
+def curve_length(curve: PathInput, size: float) -> float:
+    """Return the curve's length over the ground, or refuse one with none for a leg of `size`."""
+    if (length := float(_distances(curve.points)[-1])) < SHORTEST_PATH * size:
+        raise PosewrightError(f"The path '{curve.name}' has no length over the ground. Extend it.")
+    return length
+
+
+def on_curve(curve: PathInput, distances: Array, size: float) -> Array:
+    """Return the points, (F, 3), at these distances along a curve whose corners are rounded."""
+    knots = _distances(curve.points)
     # Evenly spaced points can be smoothed as if they were frames.
     samples = min(int(POINTS_PER_LEG * knots[-1] / size) + 2, 4 * MOST_MADE_FRAMES)
     even = np.linspace(0.0, knots[-1], samples)
@@ -100,10 +111,9 @@ def along_curve(gait: Gait, curve: PathInput, context: StepContext) -> Trajector
     line = TimeFilter(1 / even[1], len(even) - 1 if closed else None)
     points = (line.smooth if closed else line.trend)(points, min(CORNER * size, knots[-1] / 20))
     lengths = _distances(points)  # rounding shortens the way, which must not slow the walk
-    distances = distances[:count] % lengths[-1] if closed else distances[:count]
+    distances = distances % lengths[-1] if closed else distances
     places = np.interp(distances, lengths, np.arange(len(even)))
-    path = at(points, places + np.maximum(distances - lengths[-1], 0.0) / even[1])
-    return Trajectory(pace[:count], path * FLAT, _yaw_onto(gait, path, context), heights=path[:, 2])
+    return at(points, places + (distances - distances.clip(0.0, lengths[-1])) / even[1])
 
 
 def _distances(points: Array) -> Array:

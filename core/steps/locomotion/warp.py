@@ -29,6 +29,7 @@ from .orientation import (
     twist_hips,
 )
 from .settings import OrientationSettings, StrideSettings, TravelSettings
+from .shot import shot_trajectory
 from .stride import pace_warnings
 from .trajectory import USUAL_FRAMES, Trajectory, after_object, along_curve, own_trajectory
 
@@ -48,11 +49,13 @@ def warp_locomotion(motion: Motion, context: StepContext) -> Motion:
                 f"The motion of '{motion.clip.skeleton.name}' goes nowhere, so it cannot travel. "
                 "Use a walk or a run."
             )
-        gait = as_cycle(gait)
+        gait = gait if _plays_once(gait) else as_cycle(gait)
     trajectory = _trajectory(gait, context)
     angle = _angle_from_chest(gait, trajectory, context)
     back = steps_backwards(TimeFilter(motion.time_filter.fps), angle)
-    if gait.period is None and back.all():
+    if _plays_once(gait):
+        back[:] = False  # which would play it from its end
+    elif gait.period is None and back.all():
         gait = reversed_gait(gait)
         trajectory = _trajectory(gait, context, np.pi)
         angle = _angle_from_chest(gait, trajectory, context, np.pi)
@@ -83,6 +86,10 @@ def warp_locomotion(motion: Motion, context: StepContext) -> Motion:
     return warped
 
 
+def _plays_once(gait: Gait) -> bool:
+    return gait.poses.is_shot and gait.period is None
+
+
 def _angle_setting(gait: Gait, context: StepContext, count: int) -> tuple[Array, Array]:
     """Return Orientation's angle and influence on `count` frames, both eased."""
     settings = context.settings(OrientationSettings)
@@ -97,6 +104,8 @@ def _angle_setting(gait: Gait, context: StepContext, count: int) -> tuple[Array,
 def _trajectory(gait: Gait, context: StepContext, clip_yaw: float = 0.0) -> Trajectory:
     """Plan the way. `clip_yaw` is how far the gait's travel is turned already: pi if reversed."""
     if (path := context.scene.path) is not None:
+        if _plays_once(gait):
+            return shot_trajectory(gait, path, context)
         return (along_curve if path.start is None else after_object)(gait, path, context)
 
     def yaw_for(count: int) -> Array:
@@ -106,6 +115,8 @@ def _trajectory(gait: Gait, context: StepContext, clip_yaw: float = 0.0) -> Traj
 
     travel = context.settings(TravelSettings)
     frames = (travel.frames or USUAL_FRAMES) if travel.travel else None
+    if _plays_once(gait):
+        frames = None
     keyed = {*specs(StrideSettings), *specs(OrientationSettings)} & context.keys.keys()
     return own_trajectory(gait, context, yaw_for, frames, not (keyed or context.scene.look_at))
 
