@@ -520,7 +520,7 @@ def test_keys_in_the_result_of_a_stack_get_a_warning(source, rig):
     assert api.apply_pose(rig, pose).warnings == []
     assert "Use Add Layer" in api.insert_snippet(rig, pose).warnings[0]
     bpy.context.scene.tool_settings.use_keyframe_insert_auto = True
-    assert "Press Apply" in api.flip_pose(rig).warnings[0]
+    assert "Use Add Layer" in api.flip_pose(rig).warnings[0]
     api.apply_stack(rig)
     assert api.apply_pose(rig, pose).warnings == []
 
