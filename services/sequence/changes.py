@@ -1,6 +1,6 @@
 """Fingerprint the clips of a sequence, to notice edits to their keys and armatures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -50,12 +50,15 @@ def _raw(points: Any, name: str, count: int, kind: type) -> Array:
     return values.view(np.uint8)
 
 
-def add_clips(digest: Fingerprint, stack: Stack) -> None:
-    """Add the motion of the clips to a fingerprint, if the sequence is the stack's source."""
+def add_clips(digest: Fingerprint, stack: Stack, known: Mapping[Pair, str] | None = None) -> None:
+    """Add the motion of the clips to a fingerprint, if the sequence is the stack's source.
+
+    `known` has the digests that a run has just made.
+    """
     if plays_sequence(stack):
         entries = read_entries(stack)
         digest.add([bool(each.armature and each.action) for each in entries], sampling.scene_fps())
-        digest.add([digest_of(*pair) for pair in pairs_of(entries)])
+        digest.add([known[pair] if known else digest_of(*pair) for pair in pairs_of(entries)])
 
 
 def clip_inputs(stack: Stack) -> list[object]:

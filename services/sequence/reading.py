@@ -43,12 +43,14 @@ def read_sequence(
         raise PosewrightError(f"The sequence on '{target.name}' has no clips. Add one.")
     limits.check_sequence_clips(len(entries))
     kept, readings = _readings.get(target.session_uid, dict), []
+    digests: dict[Pair, str] = {}
     keys: dict[Pair, str] = {}
     for index, entry in enumerate(entries):
         try:
             pair = _checked(entry, stack)
             if pair not in keys:
-                keys[pair] = _key(target, stack, pair, recipe)
+                digests[pair] = digest_of(*pair)
+                keys[pair] = digests[pair] + _setting(target, stack, pair, recipe)
             if keys[pair] not in kept:
                 kept[keys[pair]] = _read(target, stack, *pair, recipe)
         except PosewrightError as error:
@@ -56,7 +58,7 @@ def read_sequence(
         readings.append(kept[keys[pair]])
     for stale in kept.keys() - set(keys.values()):
         del kept[stale]
-    return SequenceInput(entries, readings, start, sampling.scene_fps())
+    return SequenceInput(entries, readings, start, sampling.scene_fps(), digests)
 
 
 def _checked(entry: Entry, stack: Stack) -> Pair:
@@ -68,14 +70,14 @@ def _checked(entry: Entry, stack: Stack) -> Pair:
     return require_armature(entry.armature, "source"), entry.action
 
 
-def _key(target: Object, stack: Stack, pair: Pair, recipe: Recipe) -> str:
+def _setting(target: Object, stack: Stack, pair: Pair, recipe: Recipe) -> str:
+    """Hash what decides how an action is read, apart from its keys."""
     armature, action = pair
-    key = Fingerprint(armature.session_uid, armature.name, digest_of(*pair), recorded_fps(*pair))
+    key = Fingerprint(armature.session_uid, armature.name, action.session_uid, recorded_fps(*pair))
     if armature == target:
         key.add(
             result_action.resting_world(target, stack), recipe.control, recipe.bone_map.controls
         )
-    key.add(action.session_uid)
     return str(key)
 
 

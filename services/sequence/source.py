@@ -1,6 +1,6 @@
 """Make a stack's source of clips that have been read. Each is retargeted only once."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bpy.types import Object
@@ -18,6 +18,7 @@ from ...core.sequence.search import Part
 from ...core.sequence.take import Take, make_take
 from ...core.stack.sources import StackSource, from_sequence
 from ...properties.sequence_store import Entry, LaidClip, Layout
+from .changes import Pair
 
 KEPT_CHARACTERS = 4
 _takes: Cache[dict[str, Take]] = Cache(KEPT_CHARACTERS)  # those of each one's last run
@@ -43,6 +44,7 @@ class SequenceInput:
     readings: Sequence[Reading]
     start: int
     fps: float
+    digests: Mapping[Pair, str]  # of the keys that were read
 
 
 def clip_label(index: int, entry: Entry) -> str:

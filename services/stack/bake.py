@@ -99,7 +99,7 @@ def _bake(target: Object, job: Job) -> Report:
     stack_json.write_report(stack, storable(report, solution.world))
     stack_json.write_trace(stack, overlay_data.trace_motion(motion, solution.start))
     stack_json.write_limbs(stack, list(stored_limbs(motion, solution.controls)))
-    stack.fingerprint = fingerprint(target, stack)
+    stack.fingerprint = fingerprint(target, stack, job.sequence.digests if job.sequence else None)
     return replace(report, warnings=report.warnings + hold.update(target, stack))
 
 

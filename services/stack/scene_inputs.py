@@ -1,5 +1,6 @@
 """Read the scene objects and the keyed settings that a stack uses."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import partial
 
@@ -21,7 +22,7 @@ from ...core.steps.scene import HandPin, SceneInputs
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
 from ..layers.layout import Layout
-from ..sequence.changes import add_clips
+from ..sequence.changes import Pair, add_clips
 from . import result_action
 
 
@@ -187,11 +188,11 @@ def drop_layered_settings(target: Object, stack: Stack, step: str = "") -> None:
             actions.remove_curves(action, target, lambda path: path.startswith(prefix))
 
 
-def fingerprint(target: Object, stack: Stack) -> str:
+def fingerprint(target: Object, stack: Stack, clips: Mapping[Pair, str] | None = None) -> str:
     """Hash the keyed settings and the objects, whose edits no property's callback reports."""
     digest = Fingerprint()
     changes.add_curves(digest, setting_curves(target, stack).values())
-    add_clips(digest, stack)
+    add_clips(digest, stack, clips)
     if layers := result_action.layers_of(target, stack):
         _add_layered_settings(digest, layers)
     scene_refs = SceneRefs.stored(stack)

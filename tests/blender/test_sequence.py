@@ -26,6 +26,7 @@ from posewright.services.demo.character import build_character
 from posewright.services.demo.walk import STRIDE, make_walk
 from posewright.services.sequence.importing import Importer
 from posewright.services.stack import auto_update
+from posewright.services.stack.scene_inputs import fingerprint
 from posewright.services.stack.source_clip import RECORDED_FPS
 from support import ACTOR_FIGURE, BRUTE, IN_PLACE, LANKY, OPEN_WALK, edited
 
@@ -295,8 +296,7 @@ def test_an_override_keeps_its_own_list(target, three, tmp_path):
 def test_it_follows_edits_of_keys_and_of_the_scenes_rate(target, three):
     last = api.sequence(target, three).frame_end
     before, (rig, action) = keys(target), (three[2].source, three[2].action)
-    auto_update.refresh({action.session_uid})
-    assert keys(target) == before
+    assert fingerprint(target, target.posewright) == target.posewright.fingerprint
     curve = next(c for c in scenes.curves(rig, action) if len(c.keyframe_points) > 50)
     curve.keyframe_points[50].co.y += 0.1
     auto_update.refresh({action.session_uid})
@@ -360,6 +360,22 @@ def test_a_duplicate_of_the_character_plays_its_own_actions(cycle):
     twin = builders.duplicate(rig)
     bpy.data.objects.remove(rig)
     assert api.update_stack(twin).spans == spans
+
+
+def test_a_layer_stays_on_a_sequence_that_is_edited(target, three):
+    api.sequence(target, three[1:])
+    bpy.ops.posewright.layer_add()
+    layer, head = actions.assigned(target)[0], target.pose.bones["head"]
+    scenes.go_to(1)
+    plain = scenes.evaluated(target, [1], ["head"])
+    head.rotation_quaternion.y += 0.3
+    head.keyframe_insert("rotation_quaternion", frame=1)
+    turned = scenes.evaluated(target, [1], ["head"])
+    target.posewright.sequence.clips[0].repeats = 3
+    assert target.posewright.error == "" and actions.assigned(target)[0] == layer
+    assert np.abs(turned - plain).max() > 0.3
+    assert scenes.evaluated(target, [1], ["head"]) == pytest.approx(turned, abs=0.01)
+    assert played(target, api.update_stack(target)).hips[-1, 1] < -4
 
 
 def test_the_command_joins_files(files, tmp_path, capsys):

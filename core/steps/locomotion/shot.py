@@ -55,4 +55,5 @@ def _course(velocity: Array, heading: Array) -> Array:
     forwards = moving & (np.abs(drift) < FORWARDS)
     if not forwards.any():
         return np.interp(frames, frames[moving], np.unwrap(direction[moving]))
-    return np.interp(frames, frames[forwards], (heading + drift)[forwards])
+    course: Array = np.interp(frames, frames[forwards], (heading + drift)[forwards])
+    return course
