@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 
@@ -14,11 +15,13 @@ LAP = 0.3  # leg lengths: what ends a cycle further than this from its start tra
 
 @dataclass(frozen=True)
 class Cycle:
-    """Frames `first` to `last` of a take, counted from 0. The take has a frame beyond each."""
+    """Frames `first` to `last` of a take, counted from 0."""
 
     first: int
     last: int
+    count: int  # frames in the take
     blend: int  # frames on each side of the seam over which the gap is closed; at most half of all
+    matches_speed: bool = True  # a take that loops already has only its pose matched
 
     @property
     def period(self) -> int:
@@ -27,13 +30,14 @@ class Cycle:
     def closed(self, signal: Array) -> Array:
         """Cut a signal of the take to (period + 1, ...), and make it end as it starts."""
         seam, values = self._seam, signal[self._around_seam]
-        seam.smooth(values, signal, seam.frame - self.blend, seam.frame + self.blend)
+        seam.smooth(values, signal[self._near_ends], seam.frame - self.blend, seam.frame + self.blend)
         return np.asfortranarray(values[self._from_start])
 
     def closed_rotations(self, rotations: Array) -> Array:
         """Do as `closed` does for (F, ..., 4) rotations."""
         seam, values = self._seam, rotations[self._around_seam]
-        seam.smooth_rotations(values, rotations, seam.frame - self.blend, seam.frame + self.blend)
+        ends = rotations[self._near_ends]
+        seam.smooth_rotations(values, ends, seam.frame - self.blend, seam.frame + self.blend)
         return np.asfortranarray(values[self._from_start])
 
     def closing(self, sample: Callable[[Array], Array], times: Array, travel: float) -> Array:
@@ -42,10 +46,10 @@ class Cycle:
         `sample` gives the signal, (N, ..., D), at any times. A vector of it that ends further than
         `travel` from its start is travelling, so only its speed is matched.
         """
-        near_ends = np.array([self.last, self.first]).repeat(3) + np.tile([-1.0, 0.0, 1.0], 2)
-        gap, speed = Seam(0, 1, 4, (2.0, 2.0)).jump(sample(near_ends))
+        seam = self._seam
+        gap, speed = seam.jump(sample(self._near_ends.astype(float)))
         gap = gap * (vec.norm(gap) < travel)[..., None]
-        _, by_gap, by_speed = Seam(0, 0, 0, (2.0, 2.0)).weights(-self.blend, self.blend)
+        _, by_gap, by_speed = seam.weights(seam.frame - self.blend, seam.frame + self.blend)
         # The seam's own frame stands for both ends, a whole gap apart.
         gaps, speeds = np.zeros((2, self.period + 1))
         gaps[: self.blend], speeds[: self.blend] = by_gap[self.blend :], by_speed[self.blend :]
@@ -70,8 +74,15 @@ class Cycle:
 
     @property
     def _seam(self) -> Seam:
-        """The seam, in the middle of the frames `_around_seam`."""
-        return Seam(self.period // 2, self.last, self.first, (2.0, 2.0))
+        """The seam, in the middle of the frames `_around_seam`, for signals on `_near_ends`."""
+        spacing = np.ptp(self._near_ends.reshape(2, 3), axis=1) if self.matches_speed else [inf] * 2
+        return Seam(self.period // 2, 1, 4, (float(spacing[0]), float(spacing[1])))
+
+    @property
+    def _near_ends(self) -> Array:
+        """The last frame and then the first, each between its neighbours: (6,)."""
+        frames = np.add.outer([self.last, self.first], [-1, 0, 1])
+        return frames.ravel().clip(0, self.count - 1)
 
     @property
     def _around_seam(self) -> Array:

@@ -218,7 +218,16 @@ def test_an_idle_loops_a_whole_sway_on_the_spot():
 
 
 def test_a_clip_that_loops_already_is_left_as_it_is():
-    assert_allclose(joints(timed(CYCLE, loop=True)), joints(timed(CYCLE)), atol=1e-9)
+    assert_allclose(joints(timed(CYCLE, loop=True)), joints(timed(CYCLE)), atol=1e-6)
+
+
+def test_a_clip_that_only_nearly_loops_is_closed():
+    hand = SOURCES["own"].motion.body.roles["hand.L"]
+    turn = quat.from_axis_angle(vec.LEFT, np.linspace(0, 0.3, len(WALK)))
+    clip = WALK.reposed({hand: quat.mul(turn, WALK.rotations[:, hand])})
+    result = timed(from_own_clip(clip, None, Recipe()), loop=True)
+    assert result.timing.loop == (1, 97)
+    assert degrees_between(*result.motion.clip.rotations[[0, -1]]).max() < 1e-3
 
 
 def test_a_take_that_does_not_repeat_gets_a_warning():
@@ -227,7 +236,7 @@ def test_a_take_that_does_not_repeat_gets_a_warning():
 
 
 def test_other_channels_are_closed_as_the_poses_are():
-    cycle, signal = Cycle(4, 25, 8), np.random.default_rng(3).normal(size=(30, 3)).cumsum(axis=0)
+    cycle, signal = Cycle(4, 25, 30, 8), np.random.default_rng(3).normal(size=(30, 3)).cumsum(axis=0)
     times = np.arange(4.0, 26.0)
     closing = cycle.closing(lambda at: signal[at.astype(int)], times, np.inf)
     assert_allclose(signal[4:26] + closing, cycle.closed(signal), atol=1e-12)

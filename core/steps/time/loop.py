@@ -32,6 +32,8 @@ def closed_loop(motion: Motion, loop: Loop, settings: FootSettings) -> Motion:
         line = line[cycle.first : cycle.last + 1]
     feet = [_closed_foot(foot, cycle).moved(line) for foot in feet_of(motion)]
     looped = moved(_closed(motion, cycle), quat.IDENTITY, origin, line, beside)
+    if not cycle.matches_speed:  # it was made as a loop, and its feet are as they were meant
+        return looped
     if not loop.strides:
         looped = replace(looped, ground_velocity=origin)
     planted = [

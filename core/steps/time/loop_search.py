@@ -1,6 +1,6 @@
 """Find the stretch of a take that repeats best."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,7 +43,7 @@ def find_loop(motion: Motion, first: int, last: int, shortest: int) -> Loop | No
     It is `shortest` frames long or more. In a take that goes somewhere, whole strides at a steady
     pace come before any other cycle. Returns None if there are too few frames.
     """
-    fps, first, last = motion.time_filter.fps, max(first, 1), min(last, len(motion.clip) - 2)
+    fps = motion.time_filter.fps
     if last - first < shortest:
         return None
     take, longest = _Take(motion, first, last), max(round(LONGEST * fps), 2 * shortest)
@@ -57,8 +57,18 @@ def find_loop(motion: Motion, first: int, last: int, shortest: int) -> Loop | No
     fault = "its two ends are far from alike" if gap > POOR_GAP else ""
     if stands and take.extent > GOES_SOMEWHERE:
         fault = "it has no whole stride, so it stays on the spot"
-    blend = max(min((end - start) // 2, round(MOST_BLEND * fps)), 1)
-    return Loop(Cycle(start, end, blend), not stands, fault)
+    return Loop(_cycle(motion, start, end), not stands, fault)
+
+
+def whole_loop(motion: Motion) -> Loop:
+    """Return all of a motion whose last frame repeats its first, if only nearly."""
+    cycle = replace(_cycle(motion, 0, len(motion.clip) - 1), matches_speed=False)
+    return Loop(cycle, bool(find_gait(motion).speed), "")
+
+
+def _cycle(motion: Motion, first: int, last: int) -> Cycle:
+    blend = min((last - first) // 2, round(MOST_BLEND * motion.time_filter.fps))
+    return Cycle(first, last, len(motion.clip), max(blend, 1))
 
 
 class _Take:

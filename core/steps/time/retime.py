@@ -15,7 +15,7 @@ from ...settings import FootSettings
 from ..context import SettingCurve, StepContext, Timing
 from ..locomotion.gait import find_gait, resampled
 from .loop import closed_loop
-from .loop_search import Loop, find_loop
+from .loop_search import Loop, find_loop, whole_loop
 from .placement import started_as
 from .settings import CURVE, TimeSettings
 
@@ -33,6 +33,8 @@ def retime(motion: Motion, context: StepContext) -> Motion:
     if settings.loop and period is None:
         loop = _best_loop(motion, first, last, context)
         first, period = loop.cycle.first, loop.cycle.period
+    elif settings.loop and period == last:
+        loop = whole_loop(motion)
     if settings.loop and period is not None:
         last = first + period
 
