@@ -107,7 +107,10 @@ class _Take:
             means: Array = ((sums[ends] - sums[start]).T / frames).T
             return means
 
-        gaps = np.linalg.norm(self.poses[ends] - self.poses[start], axis=1)
+        apart = self.poses[ends] - self.poses[start]
+        if frames[-1] == len(self.poses) - 1:  # the whole take has no two speeds to compare
+            apart[-1, apart.shape[1] // 2 :] = apart[-1, : apart.shape[1] // 2]
+        gaps = np.linalg.norm(apart, axis=1)
         way = vec.norm(self.way[ends] - self.way[start])
         strides = (self.landings[ends] > self.landings[start]).all(axis=1)
         strides &= self.travels & (way > STILL * frames / self.fps)
