@@ -30,7 +30,9 @@ class Cycle:
     def closed(self, signal: Array) -> Array:
         """Cut a signal of the take to (period + 1, ...), and make it end as it starts."""
         seam, values = self._seam, signal[self._around_seam]
-        seam.smooth(values, signal[self._near_ends], seam.frame - self.blend, seam.frame + self.blend)
+        seam.smooth(
+            values, signal[self._near_ends], seam.frame - self.blend, seam.frame + self.blend
+        )
         return np.asfortranarray(values[self._from_start])
 
     def closed_rotations(self, rotations: Array) -> Array:

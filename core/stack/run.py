@@ -13,6 +13,7 @@ from ..ik.helper_bones import place_helper_bones
 from ..ik.motion import Motion
 from ..ik.solver import solve
 from ..ik.twist import share_twist
+from ..math import quat
 from ..retarget.solve import Retargeted
 from ..rig.body.model import Body
 from ..sequence.assemble import Span
@@ -24,6 +25,7 @@ from .root_motion import place_travel
 from .sources import StackSource
 from .table import STEPS, TABLE
 
+CLOSED = 1e-3  # radians between the ends of a loop; a wider gap would add up as it repeats
 _EMPTY_SCENE = SceneInputs()
 
 
@@ -46,8 +48,10 @@ class Result:
     @property
     def made_loop(self) -> bool:
         """Tell whether Make Loop has closed the motion, and no later step has opened it."""
-        closed = self.motion.time_filter.period == len(self.motion.clip) - 1
-        return bool(closed and self.timing and self.timing.loop)
+        clip, period = self.motion.clip, self.motion.time_filter.period
+        if not (self.timing and self.timing.loop) or period != len(clip) - 1:
+            return False
+        return bool(quat.difference(clip.rotations[0], clip.rotations[-1]).max() < CLOSED)
 
 
 def run(source: StackSource, recipe: Recipe, scene: SceneInputs = _EMPTY_SCENE) -> Result:

@@ -53,6 +53,11 @@ def add_step(target: Object, step: str) -> None:
         for each in added:
             stored.drop_step(stack, each)
         raise
+    if "time" in added and (trace := read_trace(stack)):
+        time: Any = stack.time
+        with suppress_updates():  # so that ticking either end trims nothing yet
+            time.trim_start = round(float(trace.source_frames.min()))
+            time.trim_end = round(float(trace.source_frames.max()))
 
 
 def remove_step(target: Object, step: str) -> None:

@@ -314,3 +314,40 @@ def test_the_commands_take_the_time_options(files, tmp_path, capsys):
     assert "1 to 30" in capsys.readouterr().out
     assert command(["warp", str(walk), "-o", str(output), "--time-curve", "1:1,1:2"]) == 2
     assert "is not keys such as" in capsys.readouterr().err
+
+
+def test_the_curve_is_edited_under_a_layer(rig):
+    api.warp(rig, time=True)
+    expected = scenes.joints(rig, [9, 20])
+    api.add_layer(rig)
+    scenes.go_to(9)
+    ops.time_hold_add(frames=10)
+    assert_allclose(scenes.joints(rig, [15, 30, 9]), expected[[0, 1, 0]], atol=1e-3)
+    ops.time_curve_remove()
+    assert_allclose(scenes.joints(rig, [9, 20]), expected, atol=1e-3)
+
+
+def test_a_duplicate_has_retimed_shape_keys_of_its_own(rig, face):
+    api.warp(rig, rate=2)
+    expected = shapes(face, [10, 20])
+    twin, body = (builders.link(each.name, each.data.copy()) for each in (rig, rig.children[0]))
+    body.parent, body.parent_type = twin, "ARMATURE"
+    actions.assign(twin, rig.posewright.own_action)
+    api.warp(twin, rate=4)
+    assert_allclose(shapes(body.data.shape_keys, [5.5, 10.5]), expected, atol=0.01)
+    api.remove_stack(twin)
+    assert_allclose(shapes(face, [10, 20]), expected)
+
+
+@pytest.mark.long
+def test_retimed_shape_keys_are_exported_with_every_clip_of_a_batch(rig, face, files, tmp_path):
+    expected = shapes(face, [11, 21, 31])
+    bpy.context.scene.frame_end = 85
+    file_export.export(tmp_path / "hero.glb", rig)
+    clips, output = [files / "walk.bvh", files / "walk.fbx"], tmp_path / "out"
+    made = api.batch(clips, tmp_path / "hero.glb", output, jobs=1, time_curve={1: 1, 21: 41})
+    assert [clip.status for clip in made.clips] == ["done", "done"]
+    for file in output.glob("*.glb"):
+        file_import.open_file(file, 30)
+        # Both files count their frames from 0, so the face is a frame ahead of the body's clip.
+        assert_allclose(shapes(bpy.data.shape_keys[0], [4.5, 9.5, 14.5]), expected, atol=0.02)

@@ -52,7 +52,7 @@ def steps():
     land = module("services.demo.land")
     side = np.linspace(-6, 6, 49)
     ground = building.build_ground("Hills", *land.grid(land.hills, side, side))
-    for step in ("TRAVEL", "STRIDE", "ORIENTATION", "SLOPE"):
+    for step in ("TIME", "TRAVEL", "STRIDE", "ORIENTATION", "SLOPE"):
         bpy.ops.posewright.step_add(step=step)
     stack.path = building.build_path("Path", np.array([[1, 4, 0], [2, 0, 0], [0, -4, 0]]))
     stack.ground_object, stack.stride.speed_scale = ground, 1.3

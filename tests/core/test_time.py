@@ -236,7 +236,10 @@ def test_a_take_that_does_not_repeat_gets_a_warning():
 
 
 def test_other_channels_are_closed_as_the_poses_are():
-    cycle, signal = Cycle(4, 25, 30, 8), np.random.default_rng(3).normal(size=(30, 3)).cumsum(axis=0)
+    cycle, signal = (
+        Cycle(4, 25, 30, 8),
+        np.random.default_rng(3).normal(size=(30, 3)).cumsum(axis=0),
+    )
     times = np.arange(4.0, 26.0)
     closing = cycle.closing(lambda at: signal[at.astype(int)], times, np.inf)
     assert_allclose(signal[4:26] + closing, cycle.closed(signal), atol=1e-12)

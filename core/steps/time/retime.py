@@ -17,7 +17,7 @@ from ..locomotion.gait import find_gait, resampled
 from .loop import closed_loop
 from .loop_search import Loop, find_loop, whole_loop
 from .placement import started_as
-from .settings import CURVE, TimeSettings
+from .settings import CURVE, RATES, TimeSettings
 
 FEWEST_LOOP_FRAMES = 6  # fewer are a twitch, and are not known as a loop when they are read again
 SAME_TIME = 1e-3  # frames; keys are stored in single precision
@@ -100,7 +100,7 @@ def _best_loop(motion: Motion, first: int, last: int, context: StepContext) -> L
     if (loop := find_loop(motion, first, last, shortest)) is None:
         raise PosewrightError(
             f"Frames {start + first} to {start + last} of '{motion.body.skeleton.name}' are too "
-            f"few for a loop of {shortest} frames. Trim less, or lower At Least under Make Loop."
+            f"few for a loop of {shortest} frames. Trim less, or lower Min Seconds."
         )
     if loop.fault:
         context.warn(
@@ -168,7 +168,7 @@ def _played(motion: Motion, times: Array, period: int | None) -> Motion:
     steps = ends - times
     # Filters keep to the performer's time, so that Foot IK does in slow motion as it did before.
     rate = float(np.median(np.abs(steps[steps != 0]))) if steps.any() else 1.0
-    rate = max(rate, 1 / len(times))
+    rate = min(max(rate, RATES[0]), RATES[1])
     ground = played.ground_velocity
     if ground.any():
         steady = np.ptp(steps) < 1e-9

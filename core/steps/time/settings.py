@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ...settings import LAST_FRAME, LAST_LOD, Checked, last_lod, setting
 
 CURVE = "time_curve"  # it counts only while it is keyed
+RATES = (0.02, 20.0)  # the least and the most
 _FRAMES = (-LAST_FRAME, LAST_FRAME)
 
 
@@ -21,14 +22,14 @@ class TimeSettings(Checked):
     trim_start: int = setting(1, "Start", "The first frame of the source to use", *_FRAMES)
     use_trim_end: bool = setting(False, "Trim End", "Leave out the source's last frames")
     trim_end: int = setting(250, "End", "The last frame of the source to use", *_FRAMES)
-    rate: float = setting(1.0, "Rate", "How fast the motion plays, in times its own rate", 0.02, 20)
+    rate: float = setting(1.0, "Rate", "A multiple of the speed at which the source plays", *RATES)
     reverse: bool = setting(False, "Reverse", "Play the motion from its end to its start")
     mirror: bool = setting(False, "Mirror", "Swap the motion's left and right")
     loop: bool = setting(
         False, "Make Loop", "Cut out the cycle that repeats best, and close it in pose and speed"
     )
     shortest_loop: float = setting(
-        0.3, "At Least", "The shortest cycle that Make Loop may cut, in seconds", 0.1, 60
+        0.3, "Min Seconds", "The shortest cycle that Make Loop may cut, in seconds", 0.1, 60
     )
     time_curve: float = setting(
         1.0,
