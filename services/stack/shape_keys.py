@@ -75,8 +75,12 @@ def _obstacle(keys: Any) -> str:
     """Say why these shape keys cannot be retimed, if they are animated and cannot be."""
     if sampling.nla_strips(keys):
         return "NLA strips play them. Put their keys in one action, and mute the strips"
-    if actions.assigned(keys)[0] and (keys.library or not keys.user.is_editable):
+    if (action := actions.assigned(keys)[0]) is None:
+        return ""
+    if keys.library or not keys.user.is_editable:
         return "the mesh is linked from a library. Make it local"
+    if BEFORE in action and not action.get(ORIGINAL):
+        return f"the action that '{action.name}' was made from has been deleted. Assign another"
     return ""
 
 

@@ -1,5 +1,7 @@
 """The Time step on real rigs and actions, measured as Blender evaluates them."""
 
+import shutil
+
 import bpy
 import control_rigs
 import numpy as np
@@ -304,6 +306,15 @@ def test_shape_keys_in_the_nla_get_a_warning(rig, face):
     assert "are not retimed, as NLA strips" in api.warp(rig, rate=2).warnings[0]
 
 
+def test_a_retimed_copy_is_not_retimed_again_once_its_original_is_deleted(rig, face):
+    original = face.animation_data.action = face.animation_data.action.copy()
+    api.warp(rig, rate=2)
+    bpy.data.actions.remove(original)
+    keys = scenes.keys(face)
+    assert "has been deleted" in api.warp(rig, rate=3).warnings[0]
+    assert scenes.keys(face) == keys
+
+
 def test_the_commands_take_the_time_options(files, tmp_path, capsys):
     walk, brute, output = files / "walk.bvh", files / "brute.blend", tmp_path / "out.blend"
     assert command([*map(str, ("warp", walk, "-o", output, "--loop", "--trim-end", 60))]) == 0
@@ -344,10 +355,11 @@ def test_retimed_shape_keys_are_exported_with_every_clip_of_a_batch(rig, face, f
     expected = shapes(face, [11, 21, 31])
     bpy.context.scene.frame_end = 85
     file_export.export(tmp_path / "hero.glb", rig)
-    clips, output = [files / "walk.bvh", files / "walk.fbx"], tmp_path / "out"
+    clips, output = [tmp_path / "a.bvh", tmp_path / "b.bvh"], tmp_path / "out"
+    for clip in clips:
+        shutil.copy(files / "walk.bvh", clip)
     made = api.batch(clips, tmp_path / "hero.glb", output, jobs=1, time_curve={1: 1, 21: 41})
     assert [clip.status for clip in made.clips] == ["done", "done"]
-    for file in output.glob("*.glb"):
-        file_import.open_file(file, 30)
-        # Both files count their frames from 0, so the face is a frame ahead of the body's clip.
+    for name in ("a.glb", "b.glb"):
+        file_import.open_file(output / name, 30)  # glTF counts frames from 0, here and in the hero
         assert_allclose(shapes(bpy.data.shape_keys[0], [4.5, 9.5, 14.5]), expected, atol=0.02)
