@@ -69,7 +69,8 @@ def insert(root: Any, tracks: Iterable[Track], frames: Array, guarded: bool = Fa
     with progress_bar() as progress:
         for number, (path, own) in enumerate(by_path.items()):
             if single := Property.find(root, path):
-                values, indices = before.of(single), []
+                values = before.of(single)
+                indices: list[int] = []
                 for track in own:
                     columns = range(track.first_index, track.first_index + track.values.shape[1])
                     values[inside, columns.start : columns.stop] = track.values

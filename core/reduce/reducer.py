@@ -30,6 +30,7 @@ FIRST_SHARE = 0.8  # of a point's limit that one group may use at first; the oth
 FAINT = 0.02  # of a point's limit; a group that moves it less at its own tolerance has no say
 BLAME = 0.5  # a group is tightened if it adds this share of what the worst group adds
 TIGHTEN = 0.8  # beyond what would just do, since each round plays the rig again
+PRUNED_ROUNDS = 2  # these add keys in clusters; later pruning would only make new strays
 PATIENT_ROUNDS = 10  # after these, ever more groups are blamed, in case the nudges missed the cause
 MOST_ROUNDS = 30
 HELD = 1e-3  # of a group's tolerance; a smaller change is rounding
@@ -105,7 +106,7 @@ def reduce_groups(
         less = errors * TIGHTEN * patience / excess[strays, points, None]
         np.minimum.at(fit.allowed, strays, np.where(blamed, np.maximum(less, 1e-12), np.inf))
         before = fit.samples.astype(np.float32)
-        fit.update(blamed.any(axis=0), prune=False)
+        fit.update(blamed.any(axis=0), prune=turn < PRUNED_ROUNDS)
         frames = (before != fit.samples.astype(np.float32)).any(axis=1)
         frames[strays] = True
     return fit.splines
