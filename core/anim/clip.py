@@ -165,13 +165,16 @@ class Clip:
         """Resample the motion at another rate. Both ends are kept, so a cycle still loops."""
         name, bones = f"'{self.skeleton.name}'", len(self.skeleton)
         count = limits.resampled_frames(name, len(self), bones, self.fps, fps)
-        at = np.linspace(0, len(self) - 1, count)
-        before = np.floor(at).astype(int)
+        return replace(self.at(np.linspace(0, len(self) - 1, count)), fps=fps)
+
+    def at(self, times: Array) -> "Clip":
+        """Make a clip of the poses at these fractional frames, (N,), counted from 0."""
+        before = np.floor(times).astype(int)
         a, b = self.take(before), self.take(np.minimum(before + 1, len(self) - 1))
-        part = (at - before)[:, None]
+        part = (times - before)[:, None]
         positions = a.positions + part[..., None] * (b.positions - a.positions)
         rotations = quat.slerp(a.rotations, b.rotations, part)
-        return replace(self, rotations=rotations, positions=positions, fps=fps)
+        return replace(self, rotations=rotations, positions=positions)
 
 
 def _take(x: Array, frames: Array) -> Array:

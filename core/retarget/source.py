@@ -76,6 +76,7 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
     settings, parts, fps = options.retarget, options.bone_map.parts("source"), options.fps
     recorded = clip
     clip, held = without_lead_in(clip) if settings.skip_t_pose else (clip, 0)
+    unsampled = clip
     if fps:  # only now, or the jump out of a T-pose would be smeared over several frames
         clip = clip.resampled(fps)
 
@@ -86,6 +87,8 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
         up = "Z" if authored or animal else stance.find_up(body, clip)
     upright = quat.between(vec.AXES[up], UP)
     clip = clip.rotated(upright)
+    if len(clip) != len(unsampled):
+        clip = _still_looping(body, unsampled.rotated(upright), clip)
     if settings.source_facing != "AUTO" and not animal:
         body = find_body(clip.skeleton, clip, left_of(settings.source_facing), parts)
     clip = Clip(body.skeleton, clip.rotations, clip.positions, clip.fps, clip.start)
@@ -114,6 +117,21 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
     origin = quat.rotate(upright, body.skeleton.origin)
     found = reference, time_filter, ground_velocity, soles, foot_contacts, floor
     return Source(body, clip, origin, up, upright, held, gap, *found)
+
+
+def _still_looping(body: Body, recorded: Clip, resampled: Clip) -> Clip:
+    """Resample a clip that loops as a whole cycle. Any other comes back as `resampled`.
+
+    A gap between its ends that is small at its own rate would be a hitch at a higher one.
+    """
+    if (period := stance.loop_of(body, recorded)) is None:
+        return resampled
+    cycle = recorded.take(np.arange(period + 1) % period)
+    centre = TimeFilter(recorded.fps, period).diff(body.centre(recorded))
+    cycle.positions[-1] += centre[:period].sum(axis=0) * vec.FLAT
+    count = len(resampled)
+    steps = count - 1 if period < len(recorded) else count  # with no frame that repeats the first
+    return replace(cycle.at(np.arange(count) * period / steps), fps=resampled.fps)
 
 
 def _frame(clip: Clip, frame: int) -> Clip:

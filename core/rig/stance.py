@@ -45,8 +45,13 @@ def time_filter_of(body: Body, clip: Clip) -> TimeFilter:
     motion.
     """
     leg = body.leg_length(clip.sampled(LENGTH_SAMPLES))
-    period = loop_period(clip.positions[:, list(body.roles.values())], leg)
-    return TimeFilter(clip.fps * _slowdown(body, clip, leg), period)
+    return TimeFilter(clip.fps * _slowdown(body, clip, leg), loop_of(body, clip))
+
+
+def loop_of(body: Body, clip: Clip) -> int | None:
+    """Count the frames in a cycle of the clip, as `loop_period` does, or return None."""
+    leg = body.leg_length(clip.sampled(LENGTH_SAMPLES))
+    return loop_period(clip.positions[:, list(body.roles.values())], leg)
 
 
 def _slowdown(body: Body, clip: Clip, leg: float) -> float:

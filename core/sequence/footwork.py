@@ -26,7 +26,10 @@ NEAR = 1.5  # a foot that is far from its stance waits no longer than this for a
 # How far a standing foot may stay from the clip's own stance. Beyond that it takes a step.
 MOST_HELD = 0.13  # leg lengths
 MOST_HELD_TURN = np.radians(35)
-STEP_LIFT = 0.06  # leg lengths
+STEP_LIFT = 0.06  # leg lengths: the most that a step is raised
+CLEARANCE = 0.03  # leg lengths under a swinging foot
+CLEAR_TIME = 0.04  # seconds: a slow foot needs only as much height as it travels in this time
+ARC_ENDS = 0.2  # of its height: nearer to the floor, a step is lifting off or landing
 SKID = 0.04  # leg lengths: a foot that is higher between two contacts has hopped
 
 
@@ -72,8 +75,6 @@ class Footwork:
                     step = nearest
                 elif far and (added := self._added_step(seam, leg, room)):
                     step, freed[slice(*added)] = added, True
-                    u = np.linspace(0.0, 1.0, added[1] - added[0], endpoint=False)[:, None]
-                    heights[slice(*added)] += STEP_LIFT * self.size * (4 * u * (1 - u)) ** 3
                 else:
                     stop = room[1] + (number == len(self.seams) - 1)
                     step, held = (stop, stop), -gap
@@ -81,6 +82,8 @@ class Footwork:
             prints[rows] += np.outer(by_gap, gap) + np.outer(by_speed, speed)
             seam.smooth(heights, laid_heights, *window)
             seam.smooth_rotations(tilts, laid_tilts, *window)
+            swing = slice(*step)
+            heights[swing] += self._lift(prints[swing], heights[swing, 1:].min(axis=1))[:, None]
 
         turned = quat.mul(quat.yaw(prints[:, 2])[:, None], tilts)
         ankle = np.column_stack([prints[:, :2], heights[:, 0]])
@@ -93,6 +96,18 @@ class Footwork:
             heights=heights[:, 1:].T / self.size,
         )
         return FootPose(ankle, turned[:, 0], turned[:, 1]), self._without_skids(contacts)
+
+    def _lift(self, prints: Array, heights: Array) -> Array:
+        """Return the arc, (F,), that keeps a foot off the floor in a step that a join has changed.
+
+        A low step would scuff once it is longer, or is blended down towards a standing foot.
+        """
+        u = np.linspace(0.0, 1.0, len(heights), endpoint=False)
+        arc: Array = (4 * u * (1 - u)) ** 2
+        speeds = vec.norm(TimeFilter(self.fps).diff(prints * FLAT)) * self.fps
+        lacking = vec.soft_limit(CLEAR_TIME * speeds, CLEARANCE * self.size) - heights
+        top = np.max(lacking / np.maximum(arc, ARC_ENDS), initial=0.0, where=arc > ARC_ENDS)
+        return arc * min(float(top), STEP_LIFT * self.size)
 
     def _without_skids(self, contacts: FootContacts) -> FootContacts:
         """Close the brief gaps in a stance near a seam, in which a foot would skid."""

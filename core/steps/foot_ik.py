@@ -73,10 +73,13 @@ def _locked(
 def slip_of(motion: Motion, sole: Sole, contacts: FootContacts, pose: FootPose) -> Array:
     """Return how far the point that bears the weight moves over the ground in each frame: (F, 3).
 
-    That point is the ball while it is planted, and otherwise the heel.
+    That point is the ball while it is planted or is lower than the heel, and otherwise the heel.
     """
     time_filter = motion.time_filter
-    pivot = np.where(contacts.ball[:, None], sole.ball, sole.heel)
+    # A runner's heel may count as planted while this foot, which has another shape, is on its toes.
+    dip = quat.rotate(pose.foot, (sole.ball - sole.heel) * FLAT)[:, 2]
+    on_ball = contacts.ball | (contacts.heel & (dip + time_filter.following(dip) < 0))
+    pivot = np.where(on_ball[:, None], sole.ball, sole.heel)
     if not contacts.jointed or sole.leg.toe is None:  # only the ankle is known to be still
         pivot = np.where((contacts.ball & contacts.heel)[:, None], 0.0, pivot)
     roll = quat.rotate(time_filter.following(pose.foot), pivot) - quat.rotate(pose.foot, pivot)

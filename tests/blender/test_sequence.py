@@ -434,3 +434,16 @@ def test_idle_walk_jog_stop_and_sit_on_rigify(rigify_file, corpus):
     assert report.warnings == [] and len(figures) >= 6
     for each in figures:
         assert each.touching and each.slide < 3 and each.jolt < 1.5, each
+
+
+@pytest.mark.long
+def test_no_foot_scuffs_on_setting_off_or_slips_on_landing_in_a_run(corpus):
+    file_import.open_file(corpus / "rigs/mannequiny.glb", 30)
+    rig = next(obj for obj in bpy.data.objects if obj.type == "ARMATURE")
+    importer = Importer(rig, ExitStack())
+    takes = ("A1_Stand", "C05_WalkToRun")
+    clips = [importer.clip(corpus / f"locomotion/Male1_{name}.bvh", None) for name in takes]
+    clips.append(importer.clip(corpus / "rigs/quaternius.glb", "Jog_Fwd_Loop"))
+    shot = [SequenceClip(*clip) for clip in clips]
+    for each in joins.measure(rig, api.inspect(rig)["roles"], shot)[1]:
+        assert each.touching and each.slide < 3, each
