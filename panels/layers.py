@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import bpy
 from bpy.types import Context, NlaTrack, UILayout
 
 from ..services.layers.layout import Layout, layout_of
@@ -24,8 +23,7 @@ class POSEWRIGHT_PT_layers(SidebarPanel):
             switch(layout, stack, "hold_contacts")
             if stack.layer_warning:
                 paragraph(context, layout, stack.layer_warning, "ERROR")
-        if hasattr(bpy.types, "POSEWRIGHT_OT_reduce_keys"):
-            layout.operator("posewright.reduce_keys", icon="IPO_BEZIER")
+        layout.operator("posewright.reduce_keys", icon="IPO_BEZIER")
 
 
 def _layers(context: Context, layout: UILayout, layers: Layout) -> None:
@@ -39,6 +37,17 @@ def _layers(context: Context, layout: UILayout, layers: Layout) -> None:
         _track(column.box().column(align=True), track, index)
     if not layers.keyed:
         paragraph(context, layout, "Pick the layer to key, or new keys start another.", "INFO")
+    elif _auto_keying_misses(context):
+        text = (
+            "Auto Keying skips channels that have no key on this layer yet. Press I on them once."
+        )
+        paragraph(context, layout, text, "INFO")
+
+
+def _auto_keying_misses(context: Context) -> bool:
+    """Tell whether Auto Keying is on with Only Insert Available, which is Blender 5's default."""
+    only_available = context.preferences.edit.use_keyframe_insert_available
+    return context.scene.tool_settings.use_keyframe_insert_auto and only_available
 
 
 def _track(layout: UILayout, track: NlaTrack, index: int) -> None:

@@ -25,6 +25,7 @@ WIDTH = 1100
 HEIGHTS = {  # of the window for each scene of pictures_window.py
     "retarget-panel": 720,
     "warp-panel": 870,
+    "sequence-panel": 760,
     "layers-panel": 720,
     "poses-panel": 640,
     "drivers-panel": 830,

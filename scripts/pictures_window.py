@@ -113,6 +113,24 @@ def warp() -> Iterator[None]:
     yield from sidebar("Posewright", closed=("Retarget", "Result"))
 
 
+def sequence() -> Iterator[None]:
+    source, rig = walker(ACTOR, cycles=2), character(SPROUT)
+    for obj in (source, *source.children):
+        obj.hide_set(True)
+    source.animation_data.action.copy().name = "Hurry"
+    select(rig)
+    clips = [
+        api.SequenceClip(source, "Walk"),
+        api.SequenceClip(source, "Hurry", speed=1.3, mirror=True),
+        api.SequenceClip(source, "Walk"),
+    ]
+    report = api.sequence(rig, clips)
+    rig.posewright.sequence.active_clip = 1
+    context.scene.frame_set(report.spans[1].start)
+    look(hips(rig), 3.6, 55)
+    yield from sidebar("Posewright", opened=("Sequence",), closed=("Retarget", "Warp"))
+
+
 def layers() -> Iterator[None]:
     source, rig = walker(ACTOR, cycles=3), character(LANKY)
     select(rig)
@@ -231,7 +249,7 @@ def photograph() -> Iterator[None]:
     overlay = space.overlay
     overlay.show_cursor = overlay.show_text = overlay.show_relationship_lines = False
     overlay.show_axis_x = overlay.show_axis_y = overlay.show_bones = False
-    tools = (retarget, warp, layers, poses, drivers, follow, batch)
+    tools = (retarget, warp, sequence, layers, poses, drivers, follow, batch)
     scenes = {each.__name__: each for each in tools}
     yield from scenes[PICTURE.stem.removesuffix("-panel")]()
     for step in range(5):  # panels slide into place over several redraws

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from posewright.core.follow.levels import FollowSettings
 from posewright.core.pose_driver.settings import DriverSettings, TargetSettings
+from posewright.core.reduce.settings import ReduceSettings
+from posewright.core.sequence.settings import ClipSettings
 from posewright.core.settings import ChainSettings, Spec, specs
 from posewright.core.stack.recipe import GROUPS
 
@@ -38,7 +40,8 @@ def row(name: str, spec: Spec) -> str:
 
 def page() -> str:
     lines = [INTRODUCTION]
-    for group in (*GROUPS.values(), ChainSettings, FollowSettings, DriverSettings, TargetSettings):
+    others = ChainSettings, ClipSettings, ReduceSettings, FollowSettings
+    for group in (*GROUPS.values(), *others, DriverSettings, TargetSettings):
         title, _, note = inspect.cleandoc(str(group.__doc__)).partition("\n\n")
         lines += [f"## {title.rstrip('.')}\n", *([f"{note.strip()}\n"] if note else [])]
         lines += ["| Name | Sidebar | Default | Meaning |", "|---|---|---|---|"]

@@ -27,7 +27,7 @@ from ..properties.stack_types import Stack
 from ..properties.updates import set_undoably, suppress_updates
 from . import selection
 from .files import rate_warnings
-from .stack import result_action, source_clip
+from .stack import previous_state, source_clip
 from .stack.bake import editable_stack
 from .stack.lifecycle import on_setting_changed, start_retarget
 from .stack.ownership import MARK
@@ -141,7 +141,7 @@ def _stand_beside(target: Object, stack: Stack, loaded: LoadedClip, undo: ExitSt
     source, action, recipe = loaded.armature, stack.source_action, stored.read_recipe(stack)
     clip = source_clip.read_source(source, target, action)
     clip = replace(clip, fps=source_clip.recorded_fps(source, action))
-    world = result_action.resting_world(target, stack)
+    world = previous_state.resting_world(target, stack)
     whole = armatures.read_skeleton(target, world)
     controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
     rig = controls.skeleton if controls else whole

@@ -15,7 +15,7 @@ from ...properties import recipe as stored
 from ...properties.follow import is_following
 from ...properties.stack import stack_of
 from ...properties.stack_json import read_previous_pose
-from ..stack import result_action
+from ..stack import previous_state, renames
 from .evaluate import FollowerGroup, FrameContext, FrameStatus, groups_of, play
 from .prepare import Follower, Preparer, source_stamp
 
@@ -100,7 +100,7 @@ def _prepared(rig: Object, preparer: Preparer, previous: Follower | None) -> Fol
     """Prepare a follower, and if that changes anything, have its stack take over its bones."""
     stack = stack_of(rig)
     if not rig.library:
-        result_action.follow_renames(rig, stack)
+        renames.follow_renames(rig, stack)
     new = preparer.stored(rig)
     identity = attrgetter("key", "inputs", "source_inputs")
     if previous and identity(previous) == identity(new):
@@ -108,7 +108,7 @@ def _prepared(rig: Object, preparer: Preparer, previous: Follower | None) -> Fol
     pairing = new.setup.pairing
     if not rig.library:
         if read_previous_pose(stack).bones.keys() != set(pairing.bones):
-            result_action.take_over(rig, stack, set(pairing.bones), False, pairing.switches)
+            previous_state.take_over(rig, stack, set(pairing.bones), False, pairing.switches)
         if not stack.chains_edited and stored.read_chains(stack) != list(pairing.chains):
             stored.write_chains(stack, pairing.chains)
     rig.update_tag(refresh={"DATA"})

@@ -18,7 +18,7 @@ from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
 from ..pose_driver.unbake import drop_stale_bake
-from ..stack import result_action
+from ..stack import previous_state, renames, result_action
 from ..stack.bake import bake, editable_stack
 from ..stack.lifecycle import switch_off_layers
 from ..stack.report import Report
@@ -96,11 +96,11 @@ def _set_result_aside(target: Object, stack: Stack) -> list[str]:
     """Unassign the result, which stays as an ordinary action, and return warnings."""
     if result_action.own_result(target, stack) is None:
         return []
-    result_action.follow_renames(target, stack)
+    renames.follow_renames(target, stack)
     muted = switch_off_layers(target, stack)
     result, warped = result_action.unshared_result(target, stack), bool(stack.steps - {"feet"})
     result_action.release(target, result)
-    result_action.put_back(target, stack)
+    previous_state.put_back(target, stack)
     if not warped:
         return muted
     return [
@@ -114,8 +114,8 @@ def stop_following(target: Object) -> None:
     """Stop following, and put back the pose that the armature had."""
     stack = _following_stack(target)
     follow_of(target).on = False
-    result_action.follow_renames(target, stack)
-    result_action.take_over(target, stack, set(), moves_object=False)
+    renames.follow_renames(target, stack)
+    previous_state.take_over(target, stack, set(), moves_object=False)
     stack_json.write_previous_pose(stack, None)
     stack_json.write_bone_names(stack, None)
     target.update_tag(refresh={"OBJECT", "DATA", "TIME"})

@@ -21,7 +21,7 @@ from ...core.sequence.take import AT_REST
 from ...core.stack.recipe import Recipe
 from ...properties.sequence_store import Entry
 from ...properties.stack_types import Stack
-from ..stack import result_action
+from ..stack import previous_state
 from ..stack.own_source import refuse_own_result
 from ..stack.source_clip import read_source, recorded_fps
 from .changes import Pair, digest_of
@@ -76,7 +76,7 @@ def _setting(target: Object, stack: Stack, pair: Pair, recipe: Recipe) -> str:
     key = Fingerprint(armature.session_uid, armature.name, action.session_uid, recorded_fps(*pair))
     if armature == target:
         key.add(
-            result_action.resting_world(target, stack), recipe.control, recipe.bone_map.controls
+            previous_state.resting_world(target, stack), recipe.control, recipe.bone_map.controls
         )
     return str(key)
 
@@ -100,7 +100,7 @@ def _read_own(
     """Return the motion of the character's body, and on a control rig the bones that pose it."""
     bpy.context.view_layer.update()
     as_keyed = replace(recipe.control, controls="AUTO")
-    with result_action.set_aside(target, stack, False), progress_bar() as progress:
+    with previous_state.set_aside(target, stack, False), progress_bar() as progress:
         own = own_action.read_own(target, action, progress)
         on_controls = read_own_controls(own, as_keyed, recipe.bone_map.controls)
     if on_controls is None:

@@ -13,7 +13,7 @@ from ...properties.stack_types import Stack
 from ..follow import handlers
 from ..layers import hold
 from ..sequence.changes import clip_inputs
-from . import result_action
+from . import renames, result_action
 from .bake import editable_stack
 from .lifecycle import on_setting_changed, update_hold
 from .scene_inputs import SceneRefs, fingerprint
@@ -35,7 +35,7 @@ def refresh(edited: set[int] | None = None) -> None:
             edited and not edited & _inputs(rig, stack)
         ):
             continue
-        result_action.follow_renames(rig, stack)
+        renames.follow_renames(rig, stack)
         if (now := fingerprint(rig, stack)) != stack.fingerprint:
             stack.fingerprint = now  # so that a failure is not tried again
             on_setting_changed(rig)

@@ -19,7 +19,7 @@ from ..follow import handlers
 from ..layers import hold
 from ..layers.limbs import stored_limbs
 from ..pose_driver.unbake import drop_stale_bake
-from . import overlay_data, ownership, result_action, shape_keys
+from . import overlay_data, ownership, previous_state, result_action, shape_keys
 from .report import Report, limb_switch_warnings, overruled_bone_warnings, report_on, storable
 from .scene_inputs import drop_layered_settings, fingerprint, setting_path
 from .solve import Job, solve, store
@@ -69,7 +69,7 @@ def _bake(target: Object, job: Job) -> Report:
 
     # The warp of a baked action takes the baked bones along.
     stale = [] if baked.mark_of(job.action) else drop_stale_bake(target)
-    result_action.take_over(
+    previous_state.take_over(
         target, stack, set(keys.bones), motion.object_motion is not None, keys.switches
     )
     action, kept = result_action.action_to_write(target, stack, job.name, keys.tracks, job.fresh)
@@ -108,7 +108,7 @@ def moved_object_warnings(target: Object, stack: Stack, job: Job) -> list[str]:
     fitted = job.scene_refs.pins or any(map(job.recipe.reads, ("ground", "path", "look_at")))
     if not (fitted and any(job.scene_refs.objects(target))):
         return []
-    if not result_action.users_object_keys(target, stack):
+    if not previous_state.users_object_keys(target, stack):
         return []
     return [
         f"Your keys on the object '{target.name}' carry the result along, and the steps and pins "

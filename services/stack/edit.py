@@ -25,7 +25,7 @@ from ...properties.sequence_store import plays_sequence
 from ...properties.stack_json import read_report, read_trace
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
-from . import result_action
+from . import previous_state, result_action
 from .bake import bake, editable_stack
 from .jobs import stored_job
 from .lifecycle import on_setting_changed, remove_if_idle, update_stack
@@ -90,7 +90,7 @@ def moved_since(target: Object, stack: Stack) -> Array:
     if (report := read_report(stack)) is None:
         return np.eye(4)
     then = np.array(report["world"])
-    return result_action.resting_world(target, stack) @ np.linalg.inv(then)
+    return previous_state.resting_world(target, stack) @ np.linalg.inv(then)
 
 
 def source_frame(stack: Stack, frame: int) -> int:

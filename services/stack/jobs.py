@@ -17,7 +17,7 @@ from ...properties.sequence_store import Entry, read_entries
 from ...properties.stack_json import read_controls
 from ...properties.stack_types import Stack
 from ..sequence.reading import read_sequence
-from . import result_action
+from . import renames, result_action
 from .arguments import with_arguments
 from .bake import editable_stack
 from .own_source import own_source, refuse_own_result
@@ -58,7 +58,7 @@ def sequence_job(
 
 def _stored_recipe(target: Object, stack: Stack, sequence: bool) -> Recipe:
     """Read the recipe. Contacts that were corrected on a sequence fit no other source."""
-    result_action.follow_renames(target, stack)
+    renames.follow_renames(target, stack)
     recipe = replace(stored.read_recipe(stack), keys=stored_keys(target, stack))
     was_sequence = stack.retargets and bool(stack.sequence.layout)
     return recipe if sequence == was_sequence else replace(recipe, contacts=None)
@@ -89,7 +89,7 @@ def warp_job(
         kept = {n: curve for n, curve in job.recipe.keys.items() if n == CURVE and not retimed}
         recipe = replace(job.recipe.with_groups(**warps), keys=kept)
     else:
-        result_action.follow_renames(rig, stack)
+        renames.follow_renames(rig, stack)
         action = action or own_source(rig, stack)
         refuse_own_result(action, stack)
         hand_pins, bone_pins = _own_pins(stack)

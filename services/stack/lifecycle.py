@@ -14,13 +14,14 @@ from ...core.stack.recipe import Recipe
 from ...properties import overrides
 from ...properties import recipe as stored
 from ...properties.follow import is_following
+from ...properties.sequence_store import plays_sequence
 from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
 from ..follow import handlers
 from ..layers import finish, hold
 from ..layers.limbs import limbs_in_contact
-from . import ownership, result_action, shape_keys
+from . import ownership, previous_state, renames, result_action, shape_keys
 from .bake import bake, editable_stack
 from .jobs import stored_job
 from .map_files import read_map
@@ -95,7 +96,7 @@ def update_hold(target: Object) -> None:
     """Hold the contacts under layers that have changed. What is posed but not keyed stays so."""
     try:
         stack = editable_stack(target)
-        result_action.follow_renames(target, stack)
+        renames.follow_renames(target, stack)
         limbs = {name for limb in limbs_in_contact(stack) for name in limb.controls}
         with pose_state.keeping_pose(target, limbs):
             hold.update(target, stack)
@@ -107,9 +108,10 @@ def load_map(target: Object, path: str | os.PathLike[str]) -> None:
     """Replace the stack's bone map with a file's and update the result, or else change nothing."""
     stack, bone_map = editable_stack(target), read_map(path)
     overrides.adopt(target)
+    source = None if plays_sequence(stack) else stack.source  # its clips' skeletons may differ
     before, shown = stored.read_recipe(stack), stored.read_chains(stack)
     try:
-        for side, rig in (("target", target), ("source", stack.source)):
+        for side, rig in (("target", target), ("source", source)):
             if rig is not None:
                 bone_map.check_names(side, armature.read_skeleton(rig))
         read_body(target, bone_map.controls)  # which refuses wrong ones
@@ -160,7 +162,7 @@ def remove_stack(target: Object) -> list[str]:
     if not claim and result.pose_markers:
         claim = "put markers in it"
     notices += shape_keys.put_back(target)
-    result_action.put_back(target, stack)
+    previous_state.put_back(target, stack)
     if claim and not result.library:
         if not ownership.stacks_with(result):
             result_action.release(target, result)
@@ -193,5 +195,5 @@ def _stack_with_result(target: Object) -> Stack:
     stack = editable_stack(target)
     if result_action.own_result(target, stack) is None:
         raise PosewrightError(f"'{target.name}' has no result yet. Retarget or warp it first.")
-    result_action.follow_renames(target, stack)
+    renames.follow_renames(target, stack)
     return stack

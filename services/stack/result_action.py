@@ -1,27 +1,19 @@
-"""Manage a stack's result action, and remember the action and pose from before it."""
+"""Choose the action that a stack writes, and play it, without touching one that is the user's."""
 
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from typing import cast
 
 import bpy
-import numpy as np
-from bpy.types import Action, FCurve, Object
-from mathutils import Matrix
+from bpy.types import Action, Object
 
-from ...bridge.anim import actions, nla, pose_state, sampling
+from ...bridge.anim import actions, nla, sampling
 from ...bridge.anim.actions import Track
-from ...bridge.controls import switches
-from ...bridge.rig import armature
-from ...core.controls.mechanism import Switch
 from ...core.errors import PosewrightError
-from ...core.math.vec import Array
 from ...core.stack.table import STEPS
-from ...properties import overrides, stack_json
 from ...properties import recipe as stored
-from ...properties.stack_json import PreviousPose, SwitchValue
+from ...properties import stack_json
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
 from ..layers import layout
@@ -219,141 +211,6 @@ def release(target: Object, result: Action) -> None:
     ownership.unmark(result)
     actions.write_settings(result, target, {})
     keep(result)
-
-
-def users_object_keys(target: Object, stack: Stack) -> list[FCurve]:
-    """List the curves by which the user moves the whole object, in the result or in a layer."""
-    result = stack.result  # as it is, since overlays call this and may not write
-    layers = layout.layout_of(target, result)
-    if result is None or not (layers or actions.assigned(target)[0] == result):
-        return []
-    own = list(filter(sampling.moves_object, actions.curves(result, target)))
-    if own and (record := ownership.record_of(result)):
-        own = [curve for curve in own if curve.data_path not in record.curves]
-    return own + list(filter(sampling.moves_object, layers.curves() if layers else ()))
-
-
-def resting_world(target: Object, stack: Stack) -> Array:
-    """Return the (4, 4) world matrix that the object would have without the result and its layers.
-
-    The user's keys on the object carry the result along, wherever the playhead is.
-    """
-    basis = stack_json.read_previous_pose(stack).basis
-    keyed = basis is None and users_object_keys(target, stack)
-    if keyed and (report := stack_json.read_report(stack)):
-        return np.array(report["world"])
-    return pose_state.world_with(target, basis)
-
-
-def take_over(
-    target: Object,
-    stack: Stack,
-    bones: set[str],
-    moves_object: bool,
-    set_switches: Sequence[Switch] = (),
-) -> None:
-    """Remember the channels that the result is about to drive, and give back the rest.
-
-    `set_switches` are the rig's switches that the result needs, and are set to their values.
-    """
-    overrides.adopt(target)
-    saved = stack_json.read_previous_pose(stack)
-    for name in saved.bones.keys() - bones:
-        if bone := target.pose.bones.get(name):
-            pose_state.restore(bone, saved.bones[name])
-    if saved.object:
-        pose_state.restore(target, saved.object)
-    for switch in saved.switches:
-        switches.put(target, *switch)
-
-    pose = PreviousPose(
-        bones={n: saved.bones.get(n) or pose_state.capture(target.pose.bones[n]) for n in bones},
-        switches=[
-            SwitchValue(each.bone, each.name, value)
-            for each in set_switches
-            if (value := switches.get(target, each.bone, each.name)) is not None
-        ],
-        object=pose_state.capture(target) if moves_object else None,
-        basis=pose_state.basis_of(target) if moves_object else None,
-    )
-    for each in set_switches:
-        switches.put(target, each.bone, each.name, each.value)
-    stack_json.write_previous_pose(stack, pose)
-    stack_json.write_bone_names(stack, target.data.bones.keys())
-
-
-@contextmanager
-def set_aside(target: Object, stack: Stack, unassign: bool) -> Iterator[None]:
-    """Pose the rig as it was before the result, whose values must not feed back into a solve."""
-    saved = stack_json.read_previous_pose(stack)
-    states = [(target.pose.bones.get(name), state) for name, state in saved.bones.items()]
-    world, layers = resting_world(target, stack), layers_of(target, stack)
-    with ExitStack() as undo:
-        if users_object_keys(target, stack):
-            undo.callback(pose_state.restore, target, pose_state.capture(target))
-            to_parent = target.matrix_basis @ target.matrix_world.inverted_safe()
-            target.matrix_basis = to_parent @ Matrix(world.tolist())
-        if layers:
-            undo.enter_context(layout.switched_off(layers))
-        if unassign and actions.assigned(target)[0]:
-            undo.callback(actions.assign, target, *actions.assigned(target))
-            actions.assign(target, None)
-        for owner, state in [*states, (target, saved.object)]:
-            if owner and state:
-                undo.callback(pose_state.restore, owner, pose_state.capture(owner))
-                pose_state.restore(owner, state)
-        for bone, name, value in saved.switches:
-            if (now := switches.get(target, bone, name)) is not None:
-                undo.callback(switches.put, target, bone, name, now)
-                switches.put(target, bone, name, value)
-        yield
-
-
-def follow_renames(target: Object, stack: Stack) -> None:
-    """Apply any renaming of bones to the stack and to the actions that it keeps.
-
-    Blender renames a bone only in the actions in use, and the result has taken their place.
-    """
-    names = armature.renamed_bones(target, stack_json.read_bone_names(stack))
-    if not names:
-        return
-    own_clips = (clip.action for clip in stack.sequence.clips if clip.own)
-    for action in {stack.previous_action, stack.own_action, *own_clips}:
-        if action and not action.library:
-            actions.rename_bones(action, target, names)
-    layers = layers_of(target, stack)
-    for action in (stack.result, layers.holding if layers else None):
-        if action and not action.library:
-            ownership.rename_bones(action, names)
-
-    def current(name: str) -> str:
-        return names.get(name, name)
-
-    saved = stack_json.read_previous_pose(stack)
-    bones = {current(name): state for name, state in saved.bones.items()}
-    switch_values = [each._replace(bone=current(each.bone)) for each in saved.switches]
-    stack_json.write_previous_pose(stack, replace(saved, bones=bones, switches=switch_values))
-    controls = stack_json.read_controls(stack)
-    stack_json.write_controls(stack, {current(b): current(c) for b, c in controls.items()})
-    stack_json.write_bone_names(stack, target.data.bones.keys())
-    stack_json.write_limbs(stack, [limb.renamed(current) for limb in stack_json.read_limbs(stack)])
-    fields: list[tuple[object, str]] = []
-    fields += [(item, "bone") for item in (*stack.offsets, *stack.spines, *stack.foot_bones)]
-    fields += [(item, end) for item in stack.chains for end in ("target_first", "target_last")]
-    fields += [(item, field) for item in stack.bone_pins for field in ("bone", "leader")]
-    with suppress_updates():
-        for item, field in fields:
-            setattr(item, field, current(getattr(item, field)))
-
-
-def put_back(target: Object, stack: Stack) -> None:
-    """Return to the action and pose from before the result, unless another action plays by now."""
-    if is_playing(target, stack):
-        actions.assign(target, stack.previous_action, stack.previous_slot)
-        take_over(target, stack, set(), moves_object=False)
-    else:
-        keep(stack.previous_action)
-    forget(stack)
 
 
 def forget(stack: Stack) -> None:

@@ -23,7 +23,7 @@ from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
 from ..layers.layout import Layout
 from ..sequence.changes import Pair, add_clips
-from . import result_action
+from . import previous_state, result_action
 
 
 @dataclass(frozen=True)
@@ -204,7 +204,7 @@ def fingerprint(target: Object, stack: Stack, clips: Mapping[Pair, str] | None =
     if moving or shaped:
         picked = stack.path, stack.look_at, stack.ground_object, *scene_refs.pinned_objects
         digest.add(list(map(_is_deleted, picked)))
-        digest.add(result_action.resting_world(target, stack).round(3) + 0.0)
+        digest.add(previous_state.resting_world(target, stack).round(3) + 0.0)
     return str(digest)
 
 

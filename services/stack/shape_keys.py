@@ -79,7 +79,7 @@ def _obstacle(keys: Any) -> str:
         return ""
     if keys.library or not keys.user.is_editable:
         return "the mesh is linked from a library. Make it local"
-    if BEFORE in action and not action.get(ORIGINAL):
+    if action.get(BEFORE) is not None and not action.get(ORIGINAL):
         return f"the action that '{action.name}' was made from has been deleted. Assign another"
     return ""
 

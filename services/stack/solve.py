@@ -32,7 +32,7 @@ from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
 from ..poses.rigs import flipper_of
 from ..sequence.source import SequenceInput, lost_keys_warnings, moved_contacts, sequence_source
-from . import result_action
+from . import previous_state
 from .scene_inputs import SceneRefs
 
 _sources: Cache[StackSource] = Cache(1)
@@ -147,7 +147,7 @@ class _Character:
 
     @classmethod
     def read(cls, target: Object, stack: Stack, recipe: Recipe) -> "_Character":
-        world = result_action.resting_world(target, stack)
+        world = previous_state.resting_world(target, stack)
         whole = armature.read_skeleton(target, world)
         controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
         return cls(target, world, controls.skeleton if controls else whole, controls)
@@ -171,7 +171,7 @@ def _solve_own_action(
 ) -> Solution:
     recipe = job.recipe
     flipper = flipper_of(target) if recipe.mirrors else None
-    with result_action.set_aside(target, stack, job.action is None), progress_bar() as progress:
+    with previous_state.set_aside(target, stack, job.action is None), progress_bar() as progress:
         own = own_action.read_own(target, job.action, progress, flipper)
         on_controls = read_own_controls(own, recipe.control, recipe.bone_map.controls)
     source = on_controls or own

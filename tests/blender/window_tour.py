@@ -41,6 +41,12 @@ def steps():
     stack.chains["neck"].target_first = "missing"
     yield from photograph("retarget")
     bpy.ops.posewright.chains_find()
+    for _ in range(2):
+        bpy.ops.posewright.sequence_add(armature=source.name, action="Walk")
+    bpy.ops.posewright.layer_add()
+    yield from photograph("sequence")
+    bpy.ops.posewright.layer_remove()
+    bpy.ops.posewright.retarget()
     bpy.ops.posewright.stack_apply()
     stack.pins[0].object = building.link("Rail", None)
     yield from photograph("own pins")

@@ -1,0 +1,118 @@
+"""Remember the action and the pose from before a result, to solve on and to put back."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+from bpy.types import FCurve, Object
+from mathutils import Matrix
+
+from ...bridge.anim import actions, pose_state, sampling
+from ...bridge.controls import switches
+from ...core.controls.mechanism import Switch
+from ...core.math.vec import Array
+from ...properties import overrides, stack_json
+from ...properties.stack_json import PreviousPose, SwitchValue
+from ...properties.stack_types import Stack
+from ..layers import layout
+from . import ownership
+from .ownership import keep
+from .result_action import forget, is_playing, layers_of
+
+
+def users_object_keys(target: Object, stack: Stack) -> list[FCurve]:
+    """List the curves by which the user moves the whole object, in the result or in a layer."""
+    result = stack.result  # as it is, since overlays call this and may not write
+    layers = layout.layout_of(target, result)
+    if result is None or not (layers or actions.assigned(target)[0] == result):
+        return []
+    own = list(filter(sampling.moves_object, actions.curves(result, target)))
+    if own and (record := ownership.record_of(result)):
+        own = [curve for curve in own if curve.data_path not in record.curves]
+    return own + list(filter(sampling.moves_object, layers.curves() if layers else ()))
+
+
+def resting_world(target: Object, stack: Stack) -> Array:
+    """Return the (4, 4) world matrix that the object would have without the result and its layers.
+
+    The user's keys on the object carry the result along, wherever the playhead is.
+    """
+    basis = stack_json.read_previous_pose(stack).basis
+    keyed = basis is None and users_object_keys(target, stack)
+    if keyed and (report := stack_json.read_report(stack)):
+        return np.array(report["world"])
+    return pose_state.world_with(target, basis)
+
+
+def take_over(
+    target: Object,
+    stack: Stack,
+    bones: set[str],
+    moves_object: bool,
+    set_switches: Sequence[Switch] = (),
+) -> None:
+    """Remember the channels that the result is about to drive, and give back the rest.
+
+    `set_switches` are the rig's switches that the result needs, and are set to their values.
+    """
+    overrides.adopt(target)
+    saved = stack_json.read_previous_pose(stack)
+    for name in saved.bones.keys() - bones:
+        if bone := target.pose.bones.get(name):
+            pose_state.restore(bone, saved.bones[name])
+    if saved.object:
+        pose_state.restore(target, saved.object)
+    for switch in saved.switches:
+        switches.put(target, *switch)
+
+    pose = PreviousPose(
+        bones={n: saved.bones.get(n) or pose_state.capture(target.pose.bones[n]) for n in bones},
+        switches=[
+            SwitchValue(each.bone, each.name, value)
+            for each in set_switches
+            if (value := switches.get(target, each.bone, each.name)) is not None
+        ],
+        object=pose_state.capture(target) if moves_object else None,
+        basis=pose_state.basis_of(target) if moves_object else None,
+    )
+    for each in set_switches:
+        switches.put(target, each.bone, each.name, each.value)
+    stack_json.write_previous_pose(stack, pose)
+    stack_json.write_bone_names(stack, target.data.bones.keys())
+
+
+@contextmanager
+def set_aside(target: Object, stack: Stack, unassign: bool) -> Iterator[None]:
+    """Pose the rig as it was before the result, whose values must not feed back into a solve."""
+    saved = stack_json.read_previous_pose(stack)
+    states = [(target.pose.bones.get(name), state) for name, state in saved.bones.items()]
+    world, layers = resting_world(target, stack), layers_of(target, stack)
+    with ExitStack() as undo:
+        if users_object_keys(target, stack):
+            undo.callback(pose_state.restore, target, pose_state.capture(target))
+            to_parent = target.matrix_basis @ target.matrix_world.inverted_safe()
+            target.matrix_basis = to_parent @ Matrix(world.tolist())
+        if layers:
+            undo.enter_context(layout.switched_off(layers))
+        if unassign and actions.assigned(target)[0]:
+            undo.callback(actions.assign, target, *actions.assigned(target))
+            actions.assign(target, None)
+        for owner, state in [*states, (target, saved.object)]:
+            if owner and state:
+                undo.callback(pose_state.restore, owner, pose_state.capture(owner))
+                pose_state.restore(owner, state)
+        for bone, name, value in saved.switches:
+            if (now := switches.get(target, bone, name)) is not None:
+                undo.callback(switches.put, target, bone, name, now)
+                switches.put(target, bone, name, value)
+        yield
+
+
+def put_back(target: Object, stack: Stack) -> None:
+    """Return to the action and pose from before the result, unless another action plays by now."""
+    if is_playing(target, stack):
+        actions.assign(target, stack.previous_action, stack.previous_slot)
+        take_over(target, stack, set(), moves_object=False)
+    else:
+        keep(stack.previous_action)
+    forget(stack)
