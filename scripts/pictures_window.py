@@ -94,7 +94,7 @@ def retarget() -> Iterator[None]:
     context.scene.frame_end = api.retarget(source, target).frame_end
     context.scene.frame_set(33)
     look((0.7, hips(target).y, 0.8), 4.6, 25)
-    yield from sidebar("Posewright", closed=("Foot IK",))
+    yield from sidebar("Posewright", closed=("Warp", "Layers"))
 
 
 def warp() -> Iterator[None]:
@@ -138,7 +138,7 @@ def layers() -> Iterator[None]:
     for obj in (source, *source.children):
         obj.hide_set(True)
     context.scene.frame_set(33)
-    pelvis, head = rig.pose.bones["hips"], rig.pose.bones["head"]
+    pelvis, head = (rig.pose.bones[api.inspect(rig)["roles"][role]] for role in ("hips", "head"))
     api.add_layer(rig, "Crouch")
     pelvis.matrix = Matrix.Translation((0, 0, -0.2)) @ pelvis.matrix
     pelvis.keyframe_insert("location")
