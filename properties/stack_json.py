@@ -37,12 +37,14 @@ class PreviousPose:
     switches: list[SwitchValue] = field(default_factory=list)
     object: Channels | None = None  # None unless the result moves the object
     basis: Matrix | None = None  # the object's matrix_basis, stored with its channels
+    properties: Channels = field(default_factory=dict)  # any others, by data path
 
 
 def read_previous_pose(stack: Stack) -> PreviousPose:
     data = json.loads(stack.previous_pose or "{}")
     switches = [SwitchValue(*each) for each in data.get("switches", ())]
-    return PreviousPose(data.get("bones", {}), switches, data.get("object"), data.get("basis"))
+    others = data.get("object"), data.get("basis"), data.get("properties", {})
+    return PreviousPose(data.get("bones", {}), switches, *others)
 
 
 def write_previous_pose(stack: Stack, pose: PreviousPose | None) -> None:
@@ -50,6 +52,7 @@ def write_previous_pose(stack: Stack, pose: PreviousPose | None) -> None:
         stack.previous_pose = ""
         return
     optional = {"switches": pose.switches, "object": pose.object, "basis": pose.basis}
+    optional["properties"] = pose.properties
     present = {key: value for key, value in optional.items() if value}
     stack.previous_pose = json.dumps({"bones": pose.bones, **present})
 

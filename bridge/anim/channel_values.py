@@ -1,6 +1,6 @@
 """Sample an action's channels in step with a retimed motion: looped, and mirrored."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -18,6 +18,7 @@ from .actions import Track
 
 # By data path, (F, N) or (1, N), with NaN for a component that is not keyed.
 ChannelValues: TypeAlias = dict[str, Array]
+Signal: TypeAlias = Callable[[Array], Array]  # from (F,) times to a channel's values
 _SAME_VALUE = 1e-6  # in a channel's own unit; a smaller difference is rounding
 
 
@@ -37,23 +38,27 @@ class Sampler:
         return {path: self._channel(owner, path, keyed[path]) for path in paths}
 
     def _channel(self, owner: Any, path: str, curves: list[FCurve]) -> Array:
-        sample = partial(self._sample, curves)
+        stepped = self.cycle is not None and any(map(actions.is_stepped, curves))
+        return self.signal(owner, path, partial(self._sample, curves), stepped)
+
+    def signal(self, owner: Any, path: str, sample: Signal, stepped: bool) -> Array:
+        """Read one channel, which `sample` gives at any times. A `stepped` one is not closed."""
         values = sample(self.times)
-        if self.cycle is None or len(values) == 1 or any(map(actions.is_stepped, curves)):
+        if self.cycle is None or len(values) == 1 or stepped:
             return values
         bone, name = data_paths.bone_channel(path) or ("", path)
         posed = owner.pose.bones.get(bone) if bone else None
         if posed and name == rotation_modes.channel(posed.rotation_mode):
-            return self._closed_rotation(self.cycle, curves, getattr(posed, name), posed)
+            return self._closed_rotation(self.cycle, sample, getattr(posed, name), posed)
         travel = self.travel if name == "location" else np.inf
         closed: Array = values + self.cycle.closing(
             lambda times: filled(sample(times), 0.0), self.times, travel
         )
         return closed
 
-    def _closed_rotation(self, cycle: Cycle, curves: list[FCurve], still: Any, bone: Any) -> Array:
+    def _closed_rotation(self, cycle: Cycle, sample: Signal, still: Any, bone: Any) -> Array:
         def values(times: Array) -> Array:
-            return _completed(self._sample(curves, times), np.array(still))
+            return _completed(sample(times), np.array(still))
 
         def rotations(times: Array) -> Array:
             return rotation_modes.decode(values(times), bone.rotation_mode)

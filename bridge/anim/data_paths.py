@@ -1,12 +1,14 @@
 """Make and take apart the paths by which F-Curves and drivers name properties."""
 
 import re
+from collections.abc import Mapping
 
 import bpy
 
 _SUBSCRIPT = r'\["((?:[^"\\]|\\.)*)"\]'
 _BONE_PATH = re.compile(rf"pose\.bones{_SUBSCRIPT}(.*)", re.DOTALL)
 _CUSTOM_PATH = re.compile(rf"(.*){_SUBSCRIPT}", re.DOTALL)
+_COMPONENT = re.compile(r"(\.[wxyz]|\[\d+\])$")
 
 
 def subscript(name: str) -> str:
@@ -22,6 +24,17 @@ def split_bone_path(data_path: str) -> tuple[str, str] | None:
     """Split a path into the bone that it names and the rest, if it names a bone."""
     found = _BONE_PATH.match(data_path)
     return (bpy.utils.unescape_identifier(found[1]), found[2]) if found else None
+
+
+def renamed(data_path: str, names: Mapping[str, str]) -> str:
+    """Return a path with its bone's new name, if `names` maps the old one to that."""
+    bone, rest = split_bone_path(data_path) or ("", "")
+    return bone_path(names[bone], rest) if bone in names else data_path
+
+
+def without_component(data_path: str) -> str:
+    """Return the path of an array, given that of one of its values, such as "scale.y"."""
+    return _COMPONENT.sub("", data_path)
 
 
 def split_custom_path(data_path: str) -> tuple[str, str] | None:

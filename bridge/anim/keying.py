@@ -1,6 +1,6 @@
 """Turn a motion into the tracks of an action, in each bone's own rotation mode."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,8 @@ class Keys:
     tracks: list[Track]
     bones: list[str]
     switches: Sequence[Switch] = ()
+    properties: Sequence[str] = ()  # the data paths of any others that Remove must put back
+    scaled: Collection[str] = ()  # joints of a control rig that the user's scale keys move
 
 
 class Keyer:

@@ -16,15 +16,20 @@ from ..rig import constrained_bones
 CHECKED_FRAMES = 7
 
 
-def check_action(obj: Object, world: Array, rig: ControlRig, motion: Motion) -> list[str]:
-    """Play a few frames of the assigned action, and return warnings if they miss the motion."""
+def check_action(
+    obj: Object, world: Array, rig: ControlRig, motion: Motion, but: Collection[str] = ()
+) -> list[str]:
+    """Play a few frames of the assigned action, and return warnings if they miss the motion.
+
+    The joints in `but` are meant to differ.
+    """
     clip = motion.clip
     frames = np.unique(np.linspace(0, len(clip) - 1, CHECKED_FRAMES).round().astype(int))
     still = world if motion.object_motion is None else None  # whatever else may move the object
     shown = sampling.read_frames(obj, rig.mechanism.skeleton, clip.start + frames, still)
     bones = {*keyed_bones(rig.skeleton, motion)}
     bones |= {clip.skeleton.names[bone] for bone in motion.body.roles.values()}
-    return compare(obj, rig, clip.take(frames), shown, bones, motion.body.leg_length())
+    return compare(obj, rig, clip.take(frames), shown, bones - {*but}, motion.body.leg_length())
 
 
 def compare(

@@ -18,6 +18,7 @@ from ..math.time_filter import TimeFilter, at
 from ..math.vec import FLAT, UP, Array
 from .concatenate import concatenated
 from .footwork import Footwork
+from .playback import Playback
 from .search import Join, Part, find_join, find_repeat
 from .take import WALKING, Take
 
@@ -47,6 +48,7 @@ class Joined:
     spans: list[Span]
     zeros: list[int]  # for each span, the frame on which its clip's first frame would play
     warnings: list[str]
+    playback: Playback
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +113,8 @@ def join_clips(parts: Sequence[Part], start: int, at_character: bool) -> Joined:
         span.start - round(piece.enter / piece.part.settings.speed)
         for span, piece in zip(spans, pieces, strict=True)
     ]
-    return Joined(motion, spans, zeros, _warnings(parts, pieces, spans))
+    playback = Playback.of([(each.clip, each.part, each.times[1:-1]) for each in pieces], windows)
+    return Joined(motion, spans, zeros, _warnings(parts, pieces, spans), playback)
 
 
 def _require_one_body(parts: Sequence[Part]) -> None:

@@ -1,5 +1,6 @@
 """A whole clip on the character, analysed once, from which a sequence cuts its pieces."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from ..math.time_filter import TimeFilter, at, run_ids
 from ..math.vec import FLAT, Array
 from ..retarget.options import RetargetOptions
 from ..retarget.solve import Retargeted, match_bodies, retarget
+from ..rig import names as bone_names
 from ..steps.locomotion.gait import Gait, find_gait, resampled
 from .concatenate import widened
 
@@ -63,6 +65,19 @@ class Take:
             index = (index - 1) % period + 1
         index = min(index, len(self) - 1)
         return self.first + round(index * (self.last - self.first) / (len(self) - 1))
+
+    @property
+    def action_rate(self) -> float:
+        """The frames of the action in one of the take."""
+        return (self.last - self.first) / (len(self) - 1)
+
+    def action_frames(self, times: Array) -> Array:
+        """Do as `frame` does for any times, without rounding them."""
+        if period := self.gait.period:
+            laps = np.ceil((times - (len(self) - 1)) / period - 1e-9).clip(0, None)
+            times = times - laps * period
+        frames: Array = self.first + times.clip(0, len(self) - 1) * self.action_rate
+        return frames
 
     def rows(self, times: Array) -> Array:
         """Return the nearest frame to each of these times, going round a loop."""
@@ -164,17 +179,24 @@ def _steps(free: Array, moves: Array, lifted: Array) -> Array:
     return steps
 
 
-def make_take(clip: Clip, rig: Skeleton, options: RetargetOptions, own: bool = False) -> Take:
+def make_take(
+    clip: Clip,
+    rig: Skeleton,
+    options: RetargetOptions,
+    own: bool = False,
+    carried: Container[str] = (),
+) -> Take:
     """Retarget a whole clip to `rig`, at the rate of the `options`.
 
-    The rig's `own` clip needs none of the corrections that a source does.
+    The rig's `own` clip needs none of the corrections that a source does. Its bones in no chain
+    are added to the take, except those whose keys are `carried` into the result as they are.
     """
     options, warnings = (_onto_itself(options), []) if own else _fitted(clip, rig, options)
     if options.fps and abs(clip.fps / options.fps - 1) < SAME_RATE:
         clip, options = replace(clip, fps=options.fps), replace(options, fps=None)
     retargeted = retarget(clip, rig, options)
     if own and not options.lod:
-        retargeted = replace(retargeted, motion=_with_other_bones(retargeted))
+        retargeted = replace(retargeted, motion=_with_other_bones(retargeted, carried))
     motion, source = retargeted.motion, retargeted.source
     warnings += [*source.body.doubts, *retargeted.advice]
     moving = [limb for limb in motion.body.limbs.values() if limb.upper not in motion.resting]
@@ -227,13 +249,14 @@ def _onto_itself(options: RetargetOptions) -> RetargetOptions:
     return replace(options, retarget=settings, bone_map=bone_map)
 
 
-def _with_other_bones(retargeted: Retargeted) -> Motion:
-    """Add the bones in no chain that move in a rig's own clip, such as a jaw or a cape."""
+def _with_other_bones(retargeted: Retargeted, carried: Container[str]) -> Motion:
+    """Add the bones in no chain that move in a rig's own clip, such as a breast or a cape."""
     motion, whole, clip = retargeted.motion, retargeted.body, retargeted.source.clip
     skeleton, posed = whole.skeleton, motion.body.skeleton.names
     local = {}
     for bone in skeleton.below(whole.mover):
-        if (name := skeleton.names[bone]) not in posed and name in clip.skeleton.names:
+        name = skeleton.names[bone]
+        if name not in posed and name not in carried and name in clip.skeleton.names:
             own = clip.skeleton.index(name)
             above = clip.parent_rotation(own)
             turn = quat.mul(quat.inverse(above), clip.rotations[:, own])
@@ -242,7 +265,9 @@ def _with_other_bones(retargeted: Retargeted) -> Motion:
                 local[name] = turn, move
     if not local:
         return motion
-    kept = skeleton.with_ancestors(map(skeleton.index, (*posed, *local)))
+    partners = bone_names.partners(skeleton.names)  # which the mirror image moves instead
+    across = (partners[name] for name in local if name in partners)
+    kept = skeleton.with_ancestors(map(skeleton.index, (*posed, *local, *across)))
     motion = widened(motion, whole.subset(kept))
     clip, skeleton = motion.clip, motion.body.skeleton
     for bone in (bone for bone in skeleton.order if skeleton.names[bone] in local):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import bpy
-import numpy as np
 from bpy.types import Action, Object
 
 from ...bridge.anim import actions, data_paths, own_action, sampling
@@ -17,7 +16,6 @@ from ...core import limits
 from ...core.anim.clip import Clip
 from ...core.controls.rigify import body_clip
 from ...core.errors import PosewrightError, listing
-from ...core.sequence.take import AT_REST
 from ...core.stack.recipe import Recipe
 from ...properties.sequence_store import Entry
 from ...properties.stack_types import Stack
@@ -84,19 +82,21 @@ def _setting(target: Object, stack: Stack, pair: Pair, recipe: Recipe) -> str:
 def _read(
     target: Object, stack: Stack, armature: Object, action: Action, recipe: Recipe
 ) -> Reading:
-    own, animated = armature == target, frozenset[str]()
+    own, posing, carried = armature == target, frozenset[str](), frozenset[str]()
     if own:
-        clip, controls = _read_own(target, stack, action, recipe)
-        animated = _animated_bones(target, action) - controls
+        clip, posing = _read_own(target, stack, action, recipe)
+        if not posing:  # the keys of a hinged bone would not turn with its clip
+            carried = frozenset(b.name for b in target.data.bones if b.use_inherit_rotation)
     else:
         clip = read_source(armature, target, action)
     clip = replace(clip, fps=recorded_fps(armature, action))
-    return Reading(clip, str(Fingerprint(clip)), own, _missing_bones(armature, action), animated)
+    digest, warnings = Fingerprint(clip, sorted(carried)), _missing_bones(armature, action)
+    return Reading(clip, str(digest), own, warnings, posing, carried)
 
 
 def _read_own(
     target: Object, stack: Stack, action: Action, recipe: Recipe
-) -> tuple[Clip, set[str]]:
+) -> tuple[Clip, frozenset[str]]:
     """Return the motion of the character's body, and on a control rig the bones that pose it."""
     bpy.context.view_layer.update()
     as_keyed = replace(recipe.control, controls="AUTO")
@@ -104,10 +104,10 @@ def _read_own(
         own = own_action.read_own(target, action, progress)
         on_controls = read_own_controls(own, as_keyed, recipe.bone_map.controls)
     if on_controls is None:
-        return body_clip(own.clip), set()
+        return body_clip(own.clip), frozenset()
     rig = on_controls.rig
     posing = rig.select(rig.skeleton.names).fresh | rig.controls.keys()
-    return on_controls.clip, {own.clip.skeleton.names[bone] for bone in posing}
+    return on_controls.clip, frozenset(own.clip.skeleton.names[bone] for bone in posing)
 
 
 def _missing_bones(armature: Object, action: Action) -> list[str]:
@@ -119,12 +119,3 @@ def _missing_bones(armature: Object, action: Action) -> list[str]:
         f"It keys {listing(missing, 3)}, which '{armature.name}' lacks. Check that the action was "
         "made for that armature."
     ]
-
-
-def _animated_bones(armature: Object, action: Action) -> frozenset[str]:
-    changing = (
-        data_paths.bone_channel(path)
-        for path, curves in actions.playing(action, armature).items()
-        if any(np.ptp(actions.keys_of(curve)[:, 1]) > AT_REST for curve in curves)
-    )
-    return frozenset(each[0] for each in changing if each and each[0] in armature.data.bones)

@@ -1,6 +1,6 @@
 """Make a stack's source of clips that have been read. Each is retargeted only once."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bpy.types import Object
@@ -11,7 +11,7 @@ from ...bridge.system.progress import progress_bar
 from ...core.analysis.contacts import Contact, to_contacts
 from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
-from ...core.errors import PosewrightError, listing
+from ...core.errors import PosewrightError
 from ...core.retarget.options import RetargetOptions
 from ...core.sequence.contacts import moved_corrections
 from ...core.sequence.search import Part
@@ -33,7 +33,8 @@ class Reading:
     digest: str  # of the clip
     own: bool  # it is the character's
     warnings: Sequence[str]
-    animated: frozenset[str]  # if so, the bones whose keys change, but for a body's controls
+    posing: frozenset[str]  # if so, on a control rig, the bones that pose its body
+    carried: frozenset[str]  # and on any other, those that can play their own keys if in no chain
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def sequence_source(
 
 def _take(label: str, reading: Reading, rig: Skeleton, options: RetargetOptions) -> Take:
     try:
-        take = make_take(reading.clip, rig, options, reading.own)
+        take = make_take(reading.clip, rig, options, reading.own, reading.carried)
     except PosewrightError as error:
         raise PosewrightError(f"{label}: {error}") from None
     return replace(take, warnings=(*reading.warnings, *take.warnings))
@@ -97,16 +98,3 @@ def moved_contacts(corrected: Sequence[Contact], old: Layout, new: Layout) -> li
     """Move contacts that were corrected on the `old` layout, or return None if it is the same."""
     before, after = ((each.stretches(), each.detected) for each in (old, new))
     return None if before == after else moved_corrections(corrected, before, after)
-
-
-def lost_keys_warnings(given: SequenceInput, keyed: Collection[str]) -> list[str]:
-    """Warn of bones that the character's own actions move, and the result leaves out."""
-    found: dict[Reading, str] = {}
-    for index, (entry, reading) in enumerate(zip(given.entries, given.readings, strict=True)):
-        if lost := sorted(reading.animated.difference(keyed)):
-            found.setdefault(
-                reading,
-                f"{clip_label(index, entry)}: The sequence leaves out its keys on "
-                f"{listing(lost, 3)}. Key those bones on a layer.",
-            )
-    return list(found.values())

@@ -69,9 +69,8 @@ def _bake(target: Object, job: Job) -> Report:
 
     # The warp of a baked action takes the baked bones along.
     stale = [] if baked.mark_of(job.action) else drop_stale_bake(target)
-    previous_state.take_over(
-        target, stack, set(keys.bones), motion.object_motion is not None, keys.switches
-    )
+    moves = motion.object_motion is not None
+    previous_state.take_over(target, stack, set(keys.bones), moves, keys.switches, keys.properties)
     action, kept = result_action.action_to_write(target, stack, job.name, keys.tracks, job.fresh)
     ownership.write(action, target, keys.tracks, motion.clip.start, solution.cyclic)
     if job.given:
@@ -86,7 +85,7 @@ def _bake(target: Object, job: Job) -> Report:
     if solution.controls:
         with result_action.playing_alone(target, stack):
             constraint_warnings = verification.check_action(
-                target, solution.world, solution.controls, motion
+                target, solution.world, solution.controls, motion, keys.scaled
             )
         constraint_warnings += limb_switch_warnings(solution.controls, recipe)
     else:

@@ -103,13 +103,8 @@ def rename(action: Action, name: str) -> None:
 
 def rename_bones(action: Action, names: Mapping[str, str]) -> None:
     """Apply the renaming of bones to an action's record."""
-
-    def renamed(path: str) -> str:
-        bone, rest = data_paths.split_bone_path(path) or ("", "")
-        return data_paths.bone_path(names[bone], rest) if bone in names else path
-
     if record := record_of(action):
-        curves = {renamed(path): each for path, each in record.curves.items()}
+        curves = {data_paths.renamed(path, names): each for path, each in record.curves.items()}
         action[RECORD] = json.dumps(asdict(replace(record, curves=curves)))
 
 

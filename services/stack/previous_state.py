@@ -1,14 +1,15 @@
 """Remember the action and the pose from before a result, to solve on and to put back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
 from bpy.types import FCurve, Object
 from mathutils import Matrix
 
-from ...bridge.anim import actions, pose_state, sampling
+from ...bridge.anim import actions, data_paths, pose_state, sampling
 from ...bridge.controls import switches
+from ...bridge.poses.values import Property
 from ...core.controls.mechanism import Switch
 from ...core.math.vec import Array
 from ...properties import overrides, stack_json
@@ -50,13 +51,16 @@ def take_over(
     bones: set[str],
     moves_object: bool,
     set_switches: Sequence[Switch] = (),
+    paths: Sequence[str] = (),
 ) -> None:
     """Remember the channels that the result is about to drive, and give back the rest.
 
     `set_switches` are the rig's switches that the result needs, and are set to their values.
+    `paths` are those of any other properties that it keys.
     """
     overrides.adopt(target)
-    saved = stack_json.read_previous_pose(stack)
+    saved, before = stack_json.read_previous_pose(stack), previous_values(stack) if paths else {}
+    _put_properties(target, saved.properties)
     for name in saved.bones.keys() - bones:
         if bone := target.pose.bones.get(name):
             pose_state.restore(bone, saved.bones[name])
@@ -74,11 +78,34 @@ def take_over(
         ],
         object=pose_state.capture(target) if moves_object else None,
         basis=pose_state.basis_of(target) if moves_object else None,
+        properties=_properties(target, paths) | {p: before[p] for p in paths if p in before},
     )
     for each in set_switches:
         switches.put(target, each.bone, each.name, each.value)
     stack_json.write_previous_pose(stack, pose)
     stack_json.write_bone_names(stack, target.data.bones.keys())
+
+
+def previous_values(stack: Stack) -> dict[str, list[float]]:
+    """Return what the bones' channels and other properties were before the result, by data path."""
+    saved = stack_json.read_previous_pose(stack)
+    values = {switches.path_of(Switch(*each)): [each.value] for each in saved.switches}
+    for bone, state in saved.bones.items():
+        values |= {data_paths.bone_path(bone, f".{name}"): each for name, each in state.items()}
+    return values | saved.properties
+
+
+def _properties(target: Object, paths: Iterable[str]) -> dict[str, list[float]]:
+    found = filter(None, (Property.find(target, path) for path in paths))
+    return {each.path: each.get().tolist() for each in found}
+
+
+def _put_properties(target: Object, values: Mapping[str, list[float]]) -> None:
+    for path, value in values.items():
+        found = Property.find(target, path)
+        if found and len(now := found.get()) == len(value) and now.tolist() != value:
+            found.set(np.array(value))
+            target.update_tag()
 
 
 @contextmanager
@@ -97,6 +124,8 @@ def set_aside(target: Object, stack: Stack, unassign: bool) -> Iterator[None]:
         if unassign and actions.assigned(target)[0]:
             undo.callback(actions.assign, target, *actions.assigned(target))
             actions.assign(target, None)
+        undo.callback(_put_properties, target, _properties(target, saved.properties))
+        _put_properties(target, saved.properties)
         for owner, state in [*states, (target, saved.object)]:
             if owner and state:
                 undo.callback(pose_state.restore, owner, pose_state.capture(owner))

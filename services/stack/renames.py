@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bpy.types import Object
 
-from ...bridge.anim import actions
+from ...bridge.anim import actions, data_paths
 from ...bridge.rig import armature
 from ...properties import stack_json
 from ...properties.stack_types import Stack
@@ -36,7 +36,9 @@ def follow_renames(target: Object, stack: Stack) -> None:
     saved = stack_json.read_previous_pose(stack)
     bones = {current(name): state for name, state in saved.bones.items()}
     switch_values = [each._replace(bone=current(each.bone)) for each in saved.switches]
-    stack_json.write_previous_pose(stack, replace(saved, bones=bones, switches=switch_values))
+    others = {data_paths.renamed(path, names): each for path, each in saved.properties.items()}
+    saved = replace(saved, bones=bones, switches=switch_values, properties=others)
+    stack_json.write_previous_pose(stack, saved)
     controls = stack_json.read_controls(stack)
     stack_json.write_controls(stack, {current(b): current(c) for b, c in controls.items()})
     stack_json.write_bone_names(stack, target.data.bones.keys())

@@ -31,7 +31,10 @@ from ...properties import sequence_store
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
 from ..poses.rigs import flipper_of
-from ..sequence.source import SequenceInput, lost_keys_warnings, moved_contacts, sequence_source
+from ..sequence.channels import own_curves, with_own_channels
+from ..sequence.left_out import left_out_warnings
+from ..sequence.roles import Roles
+from ..sequence.source import SequenceInput, moved_contacts, sequence_source
 from . import previous_state
 from .scene_inputs import SceneRefs
 
@@ -131,9 +134,14 @@ def _solve_sequence(
         moved = moved_contacts(recipe.contacts, sequence_store.read_layout(stack), layout)
         recipe = replace(recipe, contacts=recipe.contacts if moved is None else moved)
     solution = character.keyed(run(source, recipe, scene_inputs), given.start)
-    warnings = solution.result.warnings + lost_keys_warnings(given, solution.keys.bones)
-    result = replace(solution.result, warnings=warnings)
-    return replace(solution, result=result, layout=layout, contacts=moved)
+    result, keys = solution.result, solution.keys
+    if source.joined and (keyed := own_curves(target, given)):
+        timing = source.joined.playback, result.motion, recipe.mirrors
+        roles = Roles(target, result.motion.body, character.rig, character.controls)
+        keys = with_own_channels(roles, stack, keys, given, keyed, *timing)
+        lost = left_out_warnings(roles, stack, given, keyed, keys)
+        result = replace(result, warnings=result.warnings + lost)
+    return replace(solution, result=result, keys=keys, layout=layout, contacts=moved)
 
 
 @dataclass(frozen=True, eq=False)

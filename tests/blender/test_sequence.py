@@ -404,13 +404,9 @@ def test_rigify_joins_its_own_action_and_keeps_to_its_controls(rigify_file, cycl
     rig = load_rigify(rigify_file)
     api.retarget(cycle.source, rig, controls="IK")
     own, frames, bones = api.apply_stack(rig), range(1, 20, 6), ["DEF-hand.L", "DEF-spine.006"]
-    rig.pose.bones["jaw"].keyframe_insert("location", frame=1)
-    rig.pose.bones["jaw"].location.z = 0.02
-    rig.pose.bones["jaw"].keyframe_insert("location", frame=9)
     before = np.diff(scenes.joints(rig, frames, bones), axis=1)
     report = api.sequence(rig, [SequenceClip(action=own), cycle], controls="FK")
-    (warning,) = report.warnings
-    assert "leaves out its keys on 'jaw'." in warning and report.slide < 3
+    assert report.warnings == [] and report.slide < 3
     assert np.abs(np.diff(scenes.joints(rig, frames, bones), axis=1) - before).max() < 0.01
     assert not any("DEF-" in curve.data_path for curve in scenes.curves(rig))
 
