@@ -60,6 +60,17 @@ class Clip:
         rotations, positions = _take(self.rotations, frames), _take(self.positions, frames)
         return replace(self, rotations=rotations, positions=positions)
 
+    def widened(self, skeleton: Skeleton) -> "Clip":
+        """Put the clip on a skeleton with more bones, which follow their parents."""
+        index = [skeleton.index(name) for name in self.skeleton.names]
+        rotations, positions = (vec.empty(len(self), len(skeleton), n) for n in (4, 3))
+        rotations[:, index], positions[:, index], known = self.rotations, self.positions, set(index)
+        for bone in (bone for bone in skeleton.order if bone not in known):
+            parent = skeleton.parents[bone]
+            rotations[:, bone] = rotations[:, parent] if parent >= 0 else quat.IDENTITY
+            positions[:, bone] = carried_head(skeleton, rotations, positions, bone)
+        return replace(self, skeleton=skeleton, rotations=rotations, positions=positions)
+
     def sampled(self, most: int) -> "Clip":
         """Keep at most this many frames, evenly spread, for statistics."""
         if len(self) <= most:

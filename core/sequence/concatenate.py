@@ -6,8 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..anim.clip import Clip
-from ..anim.skeleton import Skeleton, carried_head
 from ..ik.goal import Goal
 from ..ik.motion import Motion
 from ..math import quat, vec
@@ -82,7 +80,7 @@ def widened(motion: Motion, body: Body) -> Motion:
     return replace(
         motion,
         body=body,
-        clip=_on_skeleton(motion.clip, skeleton, index),
+        clip=motion.clip.widened(skeleton),
         reference=reference,
         soles=[replace(sole, leg=body.limbs[sole.leg.name]) for sole in motion.soles],
         driven=frozenset(index[bone] for bone in motion.driven),
@@ -91,16 +89,6 @@ def widened(motion: Motion, body: Body) -> Motion:
         helper_bones={index[a]: index[b] for a, b in motion.helper_bones.items()},
         goals=tuple(goals),
     )
-
-
-def _on_skeleton(clip: Clip, skeleton: Skeleton, index: Sequence[int]) -> Clip:
-    rotations, positions = (vec.empty(len(clip), len(skeleton), n) for n in (4, 3))
-    rotations[:, index], positions[:, index], known = clip.rotations, clip.positions, set(index)
-    for bone in (bone for bone in skeleton.order if bone not in known):
-        parent = skeleton.parents[bone]
-        rotations[:, bone] = rotations[:, parent] if parent >= 0 else quat.IDENTITY
-        positions[:, bone] = carried_head(skeleton, rotations, positions, bone)
-    return replace(clip, skeleton=skeleton, rotations=rotations, positions=positions)
 
 
 def _all_goals(motions: Sequence[Motion]) -> tuple[Goal, ...]:

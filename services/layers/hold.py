@@ -17,6 +17,7 @@ from ...bridge.anim.own_action import OwnAction
 from ...bridge.controls.control_keys import read_own_controls
 from ...bridge.controls.corrections import correction_tracks
 from ...bridge.rig import armature
+from ...bridge.rig.lean_copy import lean_copy, with_inputs
 from ...bridge.scene import changes
 from ...bridge.scene.temp_scene import overridden
 from ...bridge.system.fingerprint import Fingerprint
@@ -118,22 +119,28 @@ def _hold(stack: Stack, layout: Layout, moving: list[FCurve]) -> str:
     held = [limbs.held_limb(each, whole, *timing[each.name]) for each in stored]
     size = trace.size if (trace := read_trace(stack)) else 1.0
 
-    def played(rows: Array, without: Sequence[FCurve] = ()) -> Clip:
-        with _muted(layout, without):
-            return sampling.read_frames(rig, whole, frames[rows], world)
-
     keys = np.concatenate([actions.keys_of(curve)[:, 0] for curve in moving])
     keyed = np.unique(np.searchsorted(frames, keys).clip(max=len(frames) - 1))
     probes = np.union1d(_spread(keyed), _spread(np.arange(len(frames))))
-    free, moved = played(probes, moving), played(probes)
-    if all(limb.gap(free, moved).max() < UNMOVED * size for limb in held):
+    needed = with_inputs(rig, (n for each in stored for n in (*each.bones, *each.controls)))
+    lean = whole.subset(sorted(map(whole.index, needed)))
+    with lean_copy(rig, needed, layout.result) as copy, progress_bar() as progress:
+        if layout.hold:
+            copy.animation_data.nla_tracks[layout.hold.name].mute = True
+
+        def played(on: Array, without: Sequence[FCurve] = ()) -> Clip:
+            with _muted(copy, without):
+                return sampling.read_frames(copy, lean, on, world).widened(whole)
+
+        free, moved = played(frames[probes], moving), played(frames[probes])
+        if not (still := all(limb.gap(free, moved).max() < UNMOVED * size for limb in held)):
+            free = played(frames, moving)
+            progress(0.5)
+            moved = played(frames)
+    if still:
         drop(layout)
         return ""
 
-    with progress_bar() as progress:
-        free = played(np.arange(len(frames)), moving)
-        progress(0.5)
-        moved = played(np.arange(len(frames)))
     own = OwnAction(rig, moved, world, None, actions.playing(layout.result, rig))
     controls = read_own_controls(own, ControlSettings(), read_controls(stack))
     body, free_body = (controls.rig.anatomy.clip(c) if controls else c for c in (moved, free))
@@ -157,12 +164,12 @@ def _spread(rows: Array) -> Array:
 
 
 @contextmanager
-def _muted(layout: Layout, curves: Sequence[FCurve]) -> Iterator[None]:
-    """Play the rig without the hold and these curves meanwhile."""
+def _muted(rig: Object, curves: Sequence[FCurve]) -> Iterator[None]:
+    """Play the rig without these curves meanwhile."""
     with ExitStack() as undo:
-        undo.enter_context(at_defaults(layout.rig, curves))
-        for each in (*curves, *filter(None, [layout.hold])):
-            undo.enter_context(overridden(each, "mute", True))
+        undo.enter_context(at_defaults(rig, curves))
+        for curve in curves:
+            undo.enter_context(overridden(curve, "mute", True))
         yield
 
 
