@@ -62,11 +62,20 @@ def curves(action: Action, obj: Object | None) -> list[FCurve]:
     return list(action.fcurves)  # type: ignore[attr-defined]
 
 
+def unmuted(action: Action, obj: Object | None) -> list[FCurve]:
+    """List the curves that are not muted, by themselves or by their group."""
+    found = [curve for curve in curves(action, obj) if not curve.mute]
+    holders = _bags(action, slot_for(action, obj)) if _SLOTTED else [action]
+    if not any(True in [group.mute for group in each.groups] for each in holders):
+        return found
+    return [curve for curve in found if not (curve.group and curve.group.mute)]
+
+
 def playing(action: Action, obj: Object | None) -> dict[str, list[FCurve]]:
     """Group the curves that have an effect by their data path."""
     found: dict[str, list[FCurve]] = {}
-    for curve in curves(action, obj):
-        if not (curve.is_empty or curve.mute or (curve.group and curve.group.mute)):
+    for curve in unmuted(action, obj):
+        if not curve.is_empty:
             found.setdefault(curve.data_path, []).append(curve)
     return found
 
@@ -85,10 +94,12 @@ def values(keyed: Mapping[str, list[FCurve]], owner: Any, name: str, frames: Arr
 
 
 def _slot_curves(action: Action, slot: Any) -> list[FCurve]:
+    return [curve for bag in _bags(action, slot) for curve in bag.fcurves]
+
+
+def _bags(action: Action, slot: Any) -> list[Any]:
     strips: list[Any] = [strip for layer in action.layers for strip in layer.strips] if slot else []
-    return [
-        curve for bag in filter(None, (s.channelbag(slot) for s in strips)) for curve in bag.fcurves
-    ]
+    return [bag for strip in strips if (bag := strip.channelbag(slot))]
 
 
 def slot_for(action: Action, obj: Object | None) -> Any:
@@ -148,7 +159,7 @@ def is_stepped(curve: FCurve) -> bool:
 def _has_level_handles(curve: FCurve, value: float) -> bool:
     sides = ("handle_left", "handle_right")
     return all(
-        np.allclose(read_floats(curve.keyframe_points, side, 2)[:, 1], value, 0, 1e-7)
+        np.abs(read_floats(curve.keyframe_points, side, 2)[:, 1] - value).max() <= 1e-7
         for side in sides
     )
 

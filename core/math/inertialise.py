@@ -5,6 +5,7 @@ takes up the jump in position and velocity on both sides of it, with a quarter o
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -35,14 +36,8 @@ class Seam:
         The jump is taken up from frame `first` to `last`. If the cut is not between those, the
         whole offset is held until it comes.
         """
-        frames = np.arange(min(first, self.frame), max(last, self.frame))
-        span, since, after = max(last - first, 1), frames - self.frame, frames >= self.frame
-        u = np.clip((frames - first) / span, 0.0, 1.0)
-        rise, run_up = u**3 * (10 - 15 * u + 6 * u * u), u**3 * (-4 + 7 * u - 3 * u * u)
-        by_speed = (last - self.frame) * rise + span * run_up - after * since
-        inside = first <= self.frame <= last
         rows = slice(min(first, self.frame), max(last, self.frame))
-        return rows, rise - after, by_speed * inside
+        return rows, *_weights(first - self.frame, last - self.frame)
 
     def smooth(self, values: Array, laid: Array, first: int, last: int) -> None:
         """Take the cut out of the result's `values`, in place, between these frames."""
@@ -68,3 +63,16 @@ class Seam:
             quat.from_rotvec((spin.T * by_speed).T),
         )
         rotations[rows] = quat.mul(offset, rotations[rows])
+
+
+@lru_cache(maxsize=256)  # every signal of a seam has the same ones
+def _weights(first: int, last: int) -> tuple[Array, Array]:
+    """Return the shares of `Seam.weights`, for a cut on frame 0."""
+    frames = np.arange(min(first, 0), max(last, 0))
+    span, after = max(last - first, 1), frames >= 0
+    u = np.clip((frames - first) / span, 0.0, 1.0)
+    rise, run_up = u**3 * (10 - 15 * u + 6 * u * u), u**3 * (-4 + 7 * u - 3 * u * u)
+    by_gap = rise - after
+    by_speed = (last * rise + span * run_up - after * frames) * (first <= 0 <= last)
+    by_gap.flags.writeable = by_speed.flags.writeable = False
+    return by_gap, by_speed

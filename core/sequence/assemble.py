@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -18,6 +18,7 @@ from ..math.time_filter import TimeFilter, at
 from ..math.vec import FLAT, UP, Array
 from .concatenate import concatenated
 from .footwork import Footwork
+from .memo import Memo
 from .playback import Playback
 from .search import Join, Part, find_join, find_repeat
 from .take import WALKING, Take
@@ -61,33 +62,28 @@ class _Piece:
     steps: int
     join: Join | None  # at its start
 
-    @property
+    @cached_property
     def times(self) -> Array:
         """The take's time on each frame, with one more before its start and after its end."""
-        times = self.enter + self.part.settings.speed * np.arange(-1, self.steps + 2)
+        times = self.enter + self.part.settings.speed * np.arange(-1.0, self.steps + 2)
         take = self.part.take
         return times if take.gait.period else times.clip(0, len(take) - 1)
 
 
-def join_clips(parts: Sequence[Part], start: int, at_character: bool) -> Joined:
+def join_clips(parts: Sequence[Part], start: int, at_character: bool, memo: Memo) -> Joined:
     """Play the parts one after another, from the frame `start`.
 
     If the takes start `at_character`, so does the first part, wherever it is trimmed.
     """
     _require_one_body(parts)
-    pieces = _cut(parts)
+    pieces = _cut(parts, memo)
     whole, steps = parts[0].take.retargeted.body, [piece.steps for piece in pieces]
     limits.check_sequence_frames(whole.skeleton.name, sum(steps) + 1, len(whole.skeleton))
 
-    @cache  # repeats of a clip are the same piece
-    def poses(take: Take, times: tuple[float, ...]) -> Motion:
-        return take.poses_at(np.array(times))
-
     times = [piece.times for piece in pieces]
     takes = [piece.part.take for piece in pieces]
-    laid = concatenated(
-        [poses(take, tuple(t)) for take, t in zip(takes, times, strict=True)], whole
-    )
+    poses = [memo(_poses, take, t.tobytes()) for take, t in zip(takes, times, strict=True)]
+    laid = concatenated(poses, whole, memo)
     swinging = np.concatenate([k.swinging[k.rows(t)] for k, t in zip(takes, times, strict=True)])
     firsts, frames = np.cumsum([1, *map(len, times)]), np.cumsum([0, *steps])
     kept = np.concatenate([first + np.arange(n) for first, n in zip(firsts, steps, strict=False)])
@@ -117,6 +113,10 @@ def join_clips(parts: Sequence[Part], start: int, at_character: bool) -> Joined:
     return Joined(motion, spans, zeros, _warnings(parts, pieces, spans), playback)
 
 
+def _poses(take: Take, times: bytes) -> Motion:
+    return take.poses_at(np.frombuffer(times))
+
+
 def _require_one_body(parts: Sequence[Part]) -> None:
     def joints(part: Part) -> dict[str, str]:
         body = part.take.retargeted.body
@@ -129,9 +129,9 @@ def _require_one_body(parts: Sequence[Part]) -> None:
         )
 
 
-def _cut(parts: Sequence[Part]) -> list[_Piece]:
+def _cut(parts: Sequence[Part], memo: Memo) -> list[_Piece]:
     """Choose the joins, and list what plays between them."""
-    joins, pieces = [None, *(find_join(a, b) for a, b in pairwise(parts)), None], []
+    joins, pieces = [None, *(memo(find_join, a, b) for a, b in pairwise(parts)), None], []
     for index, (part, (into, out)) in enumerate(zip(parts, pairwise(joins), strict=True)):
         repeats, period = part.settings.repeats, part.period
         enter = into.enter if into else part.trim[0]
@@ -142,7 +142,7 @@ def _cut(parts: Sequence[Part]) -> list[_Piece]:
         elif period or repeats == 1:
             stretches = [(enter, leave + (repeats - 1) * (period or 0), into)]
         else:
-            again = find_repeat(part, enter, leave)
+            again = memo(find_repeat, part, enter, leave)
             middle = [(again.enter, again.leave, again)] * (repeats - 2)
             stretches = [(enter, again.leave, into), *middle, (again.enter, leave, again)]
         for first, last, join in stretches:

@@ -12,18 +12,18 @@ from ..math import quat, vec
 from ..math.time_filter import TimeFilter
 from ..math.vec import Array
 from ..rig.body.model import Body
+from .memo import Memo
 
 
-def concatenated(motions: Sequence[Motion], whole: Body) -> Motion:
+def concatenated(motions: Sequence[Motion], whole: Body, memo: Memo) -> Motion:
     """Return one motion with all the frames of these, on all the bones that any of them has.
 
     `whole` is the character's body, of which each has a part. A goal that a motion lacks has no
     weight on its frames.
     """
-    names = {name for motion in motions for name in motion.body.skeleton.names}
-    body = whole.subset(whole.skeleton.with_ancestors(map(whole.skeleton.index, names)))
-    wide = {motion: widened(motion, body) for motion in dict.fromkeys(motions)}
-    motions = [wide[motion] for motion in motions]
+    names = frozenset(name for motion in motions for name in motion.body.skeleton.names)
+    body = memo(_part_of, whole, names)
+    motions = [memo(widened, motion, body) for motion in motions]
     first, count = motions[0], sum(len(motion.clip) for motion in motions)
     rotations, positions = (vec.empty(count, len(body.skeleton), n) for n in (4, 3))
     np.concatenate([motion.clip.rotations for motion in motions], out=rotations)
@@ -58,6 +58,10 @@ def concatenated(motions: Sequence[Motion], whole: Body) -> Motion:
         source_frames=np.arange(count, dtype=float),
         goals=_all_goals(motions),
     )
+
+
+def _part_of(whole: Body, names: frozenset[str]) -> Body:
+    return whole.subset(whole.skeleton.with_ancestors(map(whole.skeleton.index, names)))
 
 
 def widened(motion: Motion, body: Body) -> Motion:

@@ -9,6 +9,7 @@ from ..anim.skeleton import Skeleton
 from ..ik.motion import Motion
 from ..retarget.solve import Retargeted, retarget
 from ..sequence.assemble import Joined, join_clips
+from ..sequence.memo import Memo
 from ..sequence.search import Part
 from .own_motion import own_motion
 from .recipe import Recipe
@@ -39,9 +40,9 @@ def from_own_clip(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe
     return StackSource(own_motion(clip, object_motion, recipe))
 
 
-def from_sequence(parts: Sequence[Part], start: int, at_character: bool) -> StackSource:
+def from_sequence(parts: Sequence[Part], start: int, at_character: bool, memo: Memo) -> StackSource:
     """Start from several clips that play one after another, as `join_clips` has them."""
-    joined, first = join_clips(parts, start, at_character), parts[0].take.retargeted
+    joined, first = join_clips(parts, start, at_character, memo), parts[0].take.retargeted
     # The sequence's warnings name their clips, and have the first clip's among them.
     source = replace(first.source, body=replace(first.source.body, doubts=()))
     return StackSource(joined.motion, replace(first, source=source, advice=joined.warnings), joined)

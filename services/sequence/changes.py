@@ -1,11 +1,12 @@
 """Fingerprint the clips of a sequence, to notice edits to their keys and armatures."""
 
 from collections.abc import Iterable, Mapping
+from itertools import accumulate, compress
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from bpy.types import Action, Object
+from bpy.types import Action, FCurve, Object
 
 from ...bridge.anim import actions, sampling
 from ...bridge.system import bulk
@@ -16,6 +17,7 @@ from ...properties.stack_types import Stack
 
 Pair = tuple[Object, Action]
 _HANDLES = ("handle_left", "handle_right")
+_STRAIGHT = 1  # the last kind of interpolation, after Constant, that has no handles or easing
 
 
 def pairs_of(entries: Iterable[Entry]) -> list[Pair]:
@@ -29,25 +31,35 @@ def digest_of(armature: Object, action: Action) -> str:
     numbers = [value for value in action.values() if isinstance(value, Real)]  # its rate is one
     span = action.use_frame_range and action.frame_range[:]
     digest = Fingerprint(bones.keys(), bulk.read_floats(bones, "matrix_local", 16), numbers, span)
-    settings, keys = [], [np.empty(0, np.uint8)]
-    for curve in actions.curves(action, armature):
-        points, group = curve.keyframe_points, curve.group
-        count, muted = len(points), curve.mute or bool(group and group.mute)
-        settings.append((curve.data_path, curve.array_index, count, muted, len(curve.modifiers)))
-        keys.append(_raw(points, "co", 2 * count, np.float32))
-        frames = keys[-1].view(np.float32)[::2]
-        if count > 1 and frames[-1] - frames[0] > count - 0.5:  # the frames between keys show
-            keys += [_raw(points, name, 2 * count, np.float32) for name in _HANDLES]
-            keys += [_raw(points, name, count, np.uint8) for name in ("interpolation", "easing")]
-    digest.add(settings, np.concatenate(keys))
+    curves = actions.unmuted(action, armature)
+    digest.add("|".join([curve.data_path for curve in curves]), *_keys(curves))
+    digest.add([curve.array_index for curve in curves], [len(curve.modifiers) for curve in curves])
     return str(digest)
 
 
-def _raw(points: Any, name: str, count: int, kind: type) -> Array:
-    """Read a property of all the keys as bytes, in the type that Blender copies fastest."""
-    values: Array = np.empty(count, kind)
-    points.foreach_get(name, values)
-    return values.view(np.uint8)
+def _keys(curves: list[FCurve]) -> list[Array]:
+    """Read the keys of all the curves, with as much of their shape as shows on whole frames."""
+    points = [curve.keyframe_points for curve in curves]
+    sizes = np.array(list(map(len, points)), int)
+    points, counts = list(compress(points, sizes)), sizes[sizes > 0]
+    keys, lasts = _joined(points, "co", 2, np.float32), np.cumsum(counts) - 1
+    sparse = keys[2 * lasts] - keys[2 * (lasts - counts + 1)] > counts - 0.5
+    points, between = list(compress(points, sparse)), counts[sparse]
+    kinds = _joined(points, "interpolation", 1, np.uint8)
+    curved = np.maximum.reduceat(kinds, np.cumsum(between) - between) > _STRAIGHT
+    points = list(compress(points, curved))
+    handles = [_joined(points, name, 2, np.float32) for name in _HANDLES]
+    return [sizes, keys, kinds, *handles, _joined(points, "easing", 1, np.uint8)]
+
+
+def _joined(points: list[Any], name: str, width: int, kind: type) -> Array:
+    """Read a property of the keys of many curves, in the type that Blender copies fastest."""
+    ends = list(accumulate((width * len(each) for each in points), initial=0))
+    values: Array = np.empty(ends[-1], kind)
+    view = values.data  # which is sliced much faster than an array
+    for each, start, end in zip(points, ends, ends[1:], strict=False):
+        each.foreach_get(name, view[start:end])
+    return values
 
 
 def add_clips(digest: Fingerprint, stack: Stack, known: Mapping[Pair, str] | None = None) -> None:

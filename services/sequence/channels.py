@@ -71,7 +71,8 @@ def with_own_channels(
     `mirrors` tells whether Time has mirrored the whole sequence.
     """
     target, is_free = roles.obj, _freedom(roles, keys, given)
-    paths = list(filter(is_free, dict.fromkeys(path for each in keyed.values() for path in each)))
+    groups = {path: curves for each in keyed.values() for path, curves in each.items()}
+    paths = dict.fromkeys(filter(is_free, groups))
     if not paths:
         return keys
     mirrors_own = (e.settings.mirror for e in given.entries if e.action in keyed)
@@ -94,7 +95,6 @@ def with_own_channels(
         for path, channel in channels.items()
         if path in paths or np.abs(values[path] - channel.idle).max() > SAME_VALUE
     }
-    groups = {path: curves for each in keyed.values() for path, curves in each.items()}
     tracks = [track for track in keys.tracks if track.data_path not in values]
     tracks = sorted([*tracks, *as_tracks(values, groups)], key=lambda track: track.data_path)
     scales = (p for p in values if channels[p].rest == ".scale")

@@ -14,7 +14,9 @@ from ...core.anim.skeleton import Skeleton
 from ...core.errors import PosewrightError
 from ...core.retarget.options import RetargetOptions
 from ...core.sequence.contacts import moved_corrections
+from ...core.sequence.memo import Memo
 from ...core.sequence.search import Part
+from ...core.sequence.settings import ClipSettings
 from ...core.sequence.take import Take, make_take
 from ...core.stack.sources import StackSource, from_sequence
 from ...properties.sequence_store import Entry, LaidClip, Layout
@@ -23,6 +25,7 @@ from .changes import Pair
 KEPT_CHARACTERS = 4
 _takes: Cache[dict[str, Take]] = Cache(KEPT_CHARACTERS)  # those of each one's last run
 _sources: Cache[StackSource] = Cache(1)
+_memos: Cache[Memo] = Cache(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,22 +71,29 @@ def sequence_source(
                 progress(index / len(keys))
                 kept[keys[index]] = _take(label, reading, rig, options)
             take = kept[keys[index]]
-            parts.append(
-                Part(label, take.mirrored if entry.settings.mirror else take, entry.settings)
-            )
+            parts.append((label, take.mirrored if entry.settings.mirror else take, entry.settings))
 
     in_place = options.retarget.start_at_character
-    key = Fingerprint(keys, [(part.label, part.settings) for part in parts], given.start)
-    source = _sources.get(key, lambda: from_sequence(parts, given.start, in_place))
+    key = Fingerprint(keys, [(label, settings) for label, _, settings in parts], given.start)
+    source = _sources.get(key, lambda: _joined(target, parts, given.start, in_place))
     assert source.joined is not None
     clips = [
-        LaidClip(
-            entry.uid, part.take.first, part.take.last, part.settings.speed, part.settings.mirror
-        )
-        for entry, part in zip(given.entries, parts, strict=True)
+        LaidClip(entry.uid, take.first, take.last, settings.speed, settings.mirror)
+        for entry, (_, take, settings) in zip(given.entries, parts, strict=True)
     ]
     detected = to_contacts(source.motion.foot_contacts, given.start)
     return source, Layout(clips, source.joined.spans, source.joined.zeros, detected, given.fps)
+
+
+def _joined(
+    target: Object, parts: Sequence[tuple[str, Take, ClipSettings]], start: int, in_place: bool
+) -> StackSource:
+    """Join the parts, with only the work that the last run has not done already."""
+    memo = _memos.get(target.session_uid, Memo)
+    try:
+        return from_sequence([memo(Part, *each) for each in parts], start, in_place, memo)
+    finally:
+        memo.end_run()
 
 
 def _take(label: str, reading: Reading, rig: Skeleton, options: RetargetOptions) -> Take:

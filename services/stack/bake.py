@@ -71,8 +71,10 @@ def _bake(target: Object, job: Job) -> Report:
     stale = [] if baked.mark_of(job.action) else drop_stale_bake(target)
     moves = motion.object_motion is not None
     previous_state.take_over(target, stack, set(keys.bones), moves, keys.switches, keys.properties)
-    action, kept = result_action.action_to_write(target, stack, job.name, keys.tracks, job.fresh)
-    ownership.write(action, target, keys.tracks, motion.clip.start, solution.cyclic)
+    action, kept, untouched = result_action.action_to_write(
+        target, stack, job.name, keys.tracks, job.fresh
+    )
+    ownership.write(action, target, keys.tracks, motion.clip.start, solution.cyclic, untouched)
     if job.given:
         drop_layered_settings(target, stack)
         given = {setting_path(n): None if c.stored else c.points for n, c in recipe.keys.items()}

@@ -36,12 +36,20 @@ def record_of(action: Action) -> Record | None:
 
 
 def write(
-    action: Action, rig: Object, tracks: Iterable[Track], start: int, cyclic: bool = False
+    action: Action,
+    rig: Object,
+    tracks: Iterable[Track],
+    start: int,
+    cyclic: bool = False,
+    untouched: bool = False,
 ) -> None:
-    """Replace the curves that were written before. The user's stay, unless a track is on them."""
+    """Replace the curves that were written before. The user's stay, unless a track is on them.
+
+    An action that is known to be `untouched` is not searched for any.
+    """
     tracks = list(tracks)
     written = _channels(tracks)
-    spared = {_channel(curve) for curve in users_curves(action, rig)} - written
+    spared = set(map(_channel, () if untouched else users_curves(action, rig))) - written
     curves: dict[str, dict[str, int]] = {}
     for (path, index), checksum in actions.write(
         action, rig, tracks, start, cyclic, spared
@@ -65,10 +73,10 @@ def users_curves(action: Action, rig: Object) -> list[FCurve]:
     return [curve for curve in keyed if not is_as_written(curve)]
 
 
-def overwritten(action: Action, rig: Object, tracks: Iterable[Track]) -> str:
-    """Name the bones and properties on which these tracks would replace the user's keys."""
+def overwritten(users: Iterable[FCurve], tracks: Iterable[Track]) -> str:
+    """Name the bones and properties on which these tracks would replace the user's curves."""
     written = _channels(tracks)
-    return named(curve for curve in users_curves(action, rig) if _channel(curve) in written)
+    return named(curve for curve in users if _channel(curve) in written)
 
 
 def named(curves: Iterable[FCurve]) -> str:

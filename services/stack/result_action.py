@@ -113,14 +113,15 @@ def require_place(target: Object, stack: Stack) -> None:
 
 def action_to_write(
     target: Object, stack: Stack, name: str, tracks: Sequence[Track], fresh: bool
-) -> tuple[Action, list[str]]:
+) -> tuple[Action, list[str], bool]:
     """Return the action in which to write these tracks, and warnings of what is kept instead.
 
     It is the last result, unless there is none or that is the user's by now. With `fresh`, the
-    action is always new, and the last result stays as an ordinary action.
+    action is always new, and the last result stays as an ordinary action. The third value tells
+    whether the action is without any curves of the user's.
     """
     result, (current, slot) = own_result(target, stack), actions.assigned(target)
-    notices = []
+    notices, users = [], []
     if is_copy_of_result(current, stack) and not is_playing(target, stack):
         assert current is not None
         keep(current)
@@ -138,11 +139,12 @@ def action_to_write(
         if result is not None and not shared:
             release(target, result)
     else:
-        notices += hand_over(target, stack, ownership.overwritten(result, target, tracks))
+        users = ownership.users_curves(result, target)
+        notices += hand_over(target, stack, ownership.overwritten(users, tracks))
         action = unshared_result(target, stack)
         ownership.rename(action, name)
     stack.notice = notices[-1] if notices else stack.notice
-    return action, notices
+    return action, notices, not users
 
 
 def hand_over(target: Object, stack: Stack, edited: str = "") -> list[str]:

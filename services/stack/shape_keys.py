@@ -106,7 +106,8 @@ def _retime(target: Object, keys: Any, job: Job, solution: Solution) -> list[str
         copy = cast(Action, last.copy())
     else:
         claim = ownership.claim_on(last, target)
-        edited = "changed keys in it" if ownership.overwritten(last, keys, tracks) else ""
+        users = ownership.users_curves(last, keys)
+        edited = "changed keys in it" if ownership.overwritten(users, tracks) else ""
         copy = cast(Action, last.copy()) if claim or edited or job.fresh else last
         if copy != last:
             _release(last)

@@ -18,12 +18,14 @@ from posewright.api import SequenceClip
 from posewright.bridge.anim import actions
 from posewright.bridge.io import file_import
 from posewright.bridge.scene import builders
+from posewright.bridge.system.cache import clear_caches
 from posewright.cli.main import run
 from posewright.core.anim.clip import Clip
 from posewright.core.math import quat, vec
 from posewright.panels.timeline import NUMBERS_HEIGHT, row_edges
 from posewright.services.demo.character import build_character
 from posewright.services.demo.walk import STRIDE, make_walk
+from posewright.services.sequence.changes import digest_of
 from posewright.services.sequence.importing import Importer
 from posewright.services.stack import auto_update
 from posewright.services.stack.scene_inputs import fingerprint
@@ -306,6 +308,35 @@ def test_it_follows_edits_of_keys_and_of_the_scenes_rate(target, three):
     bpy.context.scene.render.fps = 60
     auto_update.refresh({bpy.context.scene.session_uid})
     assert actions.assigned(target)[0].frame_range[1] == pytest.approx(2 * last, rel=0.1)
+
+
+def test_an_edit_gives_what_a_run_from_nothing_does(target, three):
+    api.sequence(target, three)
+    first, cycle, last = target.posewright.sequence.clips
+    last.use_enter = True
+    for item, name, value in ((last, "enter", 20), (cycle, "mirror", True), (first, "speed", 2)):
+        before = keys(target)
+        setattr(item, name, value)
+        edited_keys = keys(target)
+        clear_caches()
+        api.update_stack(target)
+        assert before != edited_keys == keys(target)
+
+
+def test_every_edit_that_shows_changes_a_clips_digest(cycle):
+    rig, action = cycle.source, cycle.action
+    rig["glow"] = 0.0
+    for frame in (1, 9):
+        rig.keyframe_insert('["glow"]', frame=frame, group="Look")
+    curve = actions.playing(action, rig)['["glow"]'][0]
+    point, seen = curve.keyframe_points[0], [digest_of(rig, action)]
+    edits = [(point, "handle_right", (3, 1)), (point, "interpolation", "BACK")]
+    edits += [(point, "easing", "EASE_IN"), (point, "interpolation", "LINEAR")]
+    edits += [(point, "interpolation", "CONSTANT"), (point, "co", (1, 0.5))]
+    for owner, name, value in [*edits, (curve.group, "mute", True)]:
+        setattr(owner, name, value)
+        seen.append(digest_of(rig, action))
+    assert len(set(seen)) == len(seen) and digest_of(rig, action) == seen[-1]
 
 
 def test_a_corrected_contact_stays_with_its_clip(target, three):
