@@ -35,10 +35,11 @@ CAPTURES = (
 )
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def seconds(work: Callable[[], object]) -> tuple[float, float]:
+    """Return the time that passes, and the processor's time, which other programs affect less."""
+    start, used = time.perf_counter(), time.process_time()
     work()
-    return time.perf_counter() - start
+    return time.perf_counter() - start, time.process_time() - used
 
 
 def play(last: int) -> None:
@@ -70,7 +71,8 @@ def main() -> None:
         edits.append(seconds(partial(setattr, clip, "enter", clip.enter + 1)))
         if stack.error or stack.trace == before:
             sys.exit(f"The edit did not update the result. {stack.error}")
-    times[f"edit one join (median of {RUNS})"] = statistics.median(edits)
+    passed, used = map(statistics.median, zip(*edits, strict=True))
+    times[f"edit one join (median of {RUNS})"] = passed, used
 
     api.apply_stack(rig)
     for each in {clip.armature for clip in stack.sequence.clips}:
@@ -81,8 +83,8 @@ def main() -> None:
     times["play its bones alone"] = seconds(partial(play, last))
 
     print(f"{len(clips)} clips, {last} frames, {len(rig.data.bones)} bones of '{file.name}'")
-    for label, taken in times.items():
-        print(f"{label:32}{taken:7.2f} s")
+    for label, (passed, used) in times.items():
+        print(f"{label:32}{passed:7.2f} s{used:7.2f} s of CPU")
     sys.stdout.flush()
     os._exit(0)  # bpy can hang while it shuts down
 
