@@ -1,7 +1,7 @@
 """Read and write F-Curves in bulk, on actions with slots (4.4 on) and without."""
 
 import zlib
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -282,6 +282,15 @@ def remove_keys(curve: FCurve, first: float, last: float) -> None:
     points, had = curve.keyframe_points, keys_of(curve)[:, 0]
     for old in np.flatnonzero((had > first - _SAME_FRAME) & (had < last + _SAME_FRAME))[::-1]:
         points.remove(points[int(old)], fast=True)
+
+
+def insert_keys(curve: Any, keys: Array) -> None:
+    """Add (N, 2) frames and values to a curve. Each is interpolated as the key before it is."""
+    for frame, value in keys.tolist():
+        before = max(bisect_right(keys_of(curve)[:, 0], frame) - 1, 0)
+        how = curve.keyframe_points[before].interpolation
+        curve.keyframe_points.insert(frame, value).interpolation = how
+    curve.id_data.update_tag()
 
 
 def _new_curve(holder: Any, group: str, path: str, index: int) -> Any:

@@ -42,7 +42,6 @@ def push_down(obj: Object) -> NlaTrack:
     track = add_strip(obj, action, action.name, slot=slot)
     strip = track.strips[0]
     strip.blend_type, strip.extrapolation = data.action_blend_type, data.action_extrapolation
-    strip.use_sync_length = True
     set_weight(strip, data.action_influence)
     actions.assign(obj, None)
     data.action_influence = 1.0
@@ -63,10 +62,14 @@ def can_lift(track: NlaTrack) -> bool:
     if len(track.strips) != 1 or (strip := track.strips[0]).action is None:
         return False
     fades = strip.blend_in or strip.blend_out or _weight_curve(strip)
-    first, last = strip.action.frame_range[:]
-    whole = strip.action_frame_start <= first + _SAME_FRAME
-    whole &= strip.action_frame_end >= last - _SAME_FRAME
-    return whole and not (fades or strip.modifiers or is_retimed(strip))
+    return plays_whole(strip) and not (fades or strip.modifiers)
+
+
+def plays_whole(strip: Any) -> bool:
+    """Tell whether a strip plays all the keys of its action, at their own times."""
+    first, last = strip.action.frame_range
+    inside = max(strip.action_frame_start - first, last - strip.action_frame_end)
+    return inside <= _SAME_FRAME and not is_retimed(strip)
 
 
 def slot_of(strip: Any) -> str:

@@ -265,7 +265,7 @@ def _warnings(parts: Sequence[Part], pieces: Sequence[_Piece], spans: Sequence[S
             mend = "Trim it to a cycle" if repeat else "Put a clip between them"
             found.setdefault(
                 (before.clip, after.clip),
-                f"{before.part.label} joins {other} poorly on frame {span.start}, as "
-                f"{after.join.fault}. {mend}, or choose other frames.",
+                f"{before.part.label} joins {other} poorly on frame {span.start} of the sequence, "
+                f"as {after.join.fault}. {mend}, or choose other frames.",
             )
     return list(found.values())

@@ -25,9 +25,10 @@ from ...properties import recipe as stored
 from ...properties.stack import stack_of
 from .. import files, selection
 from ..stack.bake import bake, editable_stack
+from ..stack.keyed_settings import setting_curves
 from ..stack.lifecycle import apply_stack, remove_stack
 from ..stack.ownership import keep
-from ..stack.scene_inputs import SceneRefs, setting_curves
+from ..stack.scene_inputs import SceneRefs
 from ..stack.shape_keys import shape_keys_of
 from ..stack.solve import Job
 from . import picture

@@ -8,17 +8,17 @@ from itertools import count
 import bpy
 from bpy.types import Action, NlaTrack, Object
 
-from ...bridge.anim import actions, nla
+from ...bridge.anim import actions, nla, sampling
 from ...core.errors import PosewrightError
 from ...properties.follow import is_following
 from ...properties.stack_types import Stack
-from ..stack import result_action
+from ..stack import previous_state, result_action
 from ..stack.bake import bake, editable_stack
 from ..stack.jobs import stored_job
 from ..stack.lifecycle import remove_if_idle
 from . import hold
 from .finish import let_go, unlayer
-from .layout import BASE_TRACK, Layout, pushed_down
+from .layout import BASE_TRACK, Layout, lengthen_strips, push_down_layer, pushed_down, rest_channels
 
 
 def add_layer(target: Object, name: str = "") -> Action:
@@ -33,12 +33,14 @@ def add_layer(target: Object, name: str = "") -> Action:
         _put_result_in_strip(target, stack)
     data = target.animation_data
     if data.action:
-        nla.push_down(target)
+        push_down_layer(target)
     names = (f"Layer {number}" for number in count(1))
     layer = actions.new(name or next(n for n in names if n not in bpy.data.actions), target)
     actions.assign(target, layer)
     data.use_nla, data.action_blend_type, data.action_extrapolation = True, "COMBINE", "HOLD"
     data.action_influence = 1.0
+    layer.use_fake_user = True  # or picking another action in the Action editor would lose it
+    lengthen_strips(_layered(target)[1])
     return layer
 
 
@@ -52,7 +54,6 @@ def _put_result_in_strip(target: Object, stack: Stack) -> None:
     assert stack.result is not None
     nla.add_strip(target, stack.result, BASE_TRACK, slot=actions.assigned(target)[1])
     actions.assign(target, None)
-    result_action.repeat_to_scene_end(_layered(target)[1])
 
 
 def _refuse_solo(target: Object) -> None:
@@ -72,7 +73,7 @@ def key_layer(target: Object, index: int) -> None:
             "its strip there and press Tab to edit it."
         )
     if layout.keyed:
-        nla.push_down(target)
+        push_down_layer(target)
     nla.lift(target, track)
     _changed(target, stack)
 
@@ -81,12 +82,18 @@ def mute_layer(target: Object, index: int, mute: bool) -> None:
     """Mute or unmute a layer. A rig's action has no mute, so the top layer becomes a strip."""
     stack, layout = _layered(target)
     if (track := _track(layout, index)) is None and mute:
-        track = nla.push_down(target)
+        track = push_down_layer(target)
     if track:
-        # A muted strip's channels go back to their defaults. A muted track's keep their values.
-        track.mute = False
+        # A muted strip's channels go to their defaults, which would take the object to the origin.
+        # A muted track's keep their values.
+        curves = [c for s in track.strips if s.action for c in actions.curves(s.action, target)]
+        by_track = mute and any(map(sampling.moves_object, curves))
+        if by_track:
+            previous_state.place_at_rest(target, stack)
+            rest_channels(target, curves)
+        track.mute = by_track
         for strip in track.strips:
-            strip.mute = mute
+            strip.mute = mute and not by_track
     if not mute:
         _key_top_layer(target, stack)
     _changed(target, stack)
@@ -105,7 +112,8 @@ def weigh_layer(target: Object, index: int, weight: float) -> None:
 def remove_layer(target: Object, index: int) -> list[Action]:
     """Take a layer off, and return its actions that have keys, which stay in the file."""
     stack, layout = _layered(target)
-    track = _track(layout, index) or nla.push_down(target)
+    track = _track(layout, index) or push_down_layer(target)
+    previous_state.place_at_rest(target, stack)
     played = list(dict.fromkeys(filter(None, (strip.action for strip in track.strips))))
     target.animation_data.nla_tracks.remove(track)
     kept = let_go(target, played)
@@ -145,6 +153,8 @@ def _track(layout: Layout, index: int) -> NlaTrack | None:
 
 
 def _changed(target: Object, stack: Stack) -> None:
+    if layout := result_action.layers_of(target, stack):
+        lengthen_strips(layout)
     if hold.is_stale(target, stack):
         hold.update(target, stack)
     target.update_tag(refresh={"OBJECT", "DATA", "TIME"})

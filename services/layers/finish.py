@@ -1,5 +1,6 @@
 """Keep, merge or switch off the layers, when the stack under them ends."""
 
+from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -12,13 +13,13 @@ from ...core import limits
 from ...core.math.vec import Array
 from ..stack import ownership
 from . import hold
-from .layout import Layout, rest_channels
+from .layout import Layout, lengthen_strips, push_down_layer, rest_channels
 
 
 def keep_layers(layout: Layout) -> None:
     """Leave the result and its layers as ordinary NLA strips, with no action above them."""
     rig = layout.rig
-    _push_down_keyed(layout)
+    lengthen_strips(replace(layout, tracks=[*layout.tracks, *_push_down_keyed(layout)]))
     layout.base.name = layout.result.name
     if layout.hold and (action := layout.holding):
         hold.release(action)
@@ -85,18 +86,17 @@ def _leave_cycle(layout: Layout, curves: list[FCurve]) -> bool:
 
 def _frames(layout: Layout, curves: list[FCurve]) -> Array:
     """Return the frames of the scene from the first to the last that the result or a layer keys."""
-    ends: list[Any] = [
-        (strip.frame_start, strip.frame_end) for strip in (layout.strip, *layout.strips)
-    ]
-    if layout.keyed:
-        ends += [curve.range()[:] for curve in curves if curve.id_data == layout.keyed]
+    moved = [strip for strip in layout.strips if not nla.plays_whole(strip)]
+    ends: list[Any] = [(strip.frame_start, strip.frame_end) for strip in (layout.strip, *moved)]
+    retimed = {strip.action for strip in moved}
+    ends += [curve.range()[:] for curve in curves if curve.id_data not in retimed]
     return np.arange(round(np.min(ends)), round(np.max(ends)) + 1.0)
 
 
 def _push_down_keyed(layout: Layout) -> list[NlaTrack]:
     """Make the top layer a strip, unless it has no keys, and let the next action replace them."""
     rig, keyed = layout.rig, layout.keyed
-    tracks = [nla.push_down(rig)] if keyed and actions.playing(keyed, rig) else []
+    tracks = [push_down_layer(rig)] if keyed and actions.playing(keyed, rig) else []
     if keyed and not tracks:
         actions.assign(rig, None)
         let_go(rig, [keyed])
@@ -113,7 +113,7 @@ def let_go(target: Object, layers: list[Action]) -> list[Action]:
         if curves:
             ownership.keep(action)
             kept.append(action)
-        elif not action.users:
+        elif action.users == action.use_fake_user:
             bpy.data.actions.remove(action)
     return kept
 

@@ -26,10 +26,11 @@ from ...core.anim.clip import Clip
 from ...core.controls.settings import ControlSettings
 from ...core.ik.hold import HeldLimb, hold_limbs
 from ...core.math.vec import Array
-from ...properties.stack_json import StoredLimb, read_controls, read_report, read_trace
+from ...properties.stack_json import StoredLimb, read_controls, read_limbs, read_report, read_trace
 from ...properties.stack_types import Stack
 from ..stack import ownership, result_action
 from . import limbs
+from .doubts import whole_clip_warning
 from .layout import HOLD_MARK, HOLD_TRACK, Layout, at_defaults
 
 UNMOVED = 1e-3  # leg lengths; feet that a layer moves less, as on IK controls, hold by themselves
@@ -54,6 +55,8 @@ def update(target: Object, stack: Stack) -> list[str]:
         warning = _hold(stack, layout, moving)
     elif layout:
         drop(layout)
+    if layout:
+        warning = whole_clip_warning(layout, read_limbs(stack)) or warning
     stack.layer_warning = warning
     return [warning] if warning else []
 
@@ -78,11 +81,13 @@ def release(action: Action) -> None:
 
 def _fingerprint(stack: Stack, layout: Layout) -> str:
     """Hash all that the hold depends on. Keys on the head or the fingers are none of it."""
-    if not (stack.hold_contacts and (moving := _trunk_curves(stack, layout))):
+    if not (moving := _trunk_curves(stack, layout)):
         return ""
     data, result = layout.rig.animation_data, layout.result
     digest = Fingerprint(result.get(ownership.RECORD), stack.trace, *limbs.pins_of(stack))
-    digest.add(data.action_influence, data.action_blend_type, _frames(layout, moving))
+    digest.add(
+        stack.hold_contacts, data.action_influence, data.action_blend_type, _frames(layout, moving)
+    )
     for strip in (layout.strip, *layout.strips):
         changes.add_strip(digest, strip)
     own = {name for limb in limbs.limbs_in_contact(stack) for name in limb.controls}

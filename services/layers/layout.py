@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
+import bpy
+import numpy as np
 from bpy.types import Action, FCurve, NlaStrip, NlaTrack, Object
 
 from ...bridge.anim import actions, nla
@@ -18,6 +20,7 @@ from ...bridge.scene.temp_scene import overridden
 
 BASE_TRACK = "Posewright Result"
 HOLD_TRACK = "Posewright Contacts"
+LAYER_MARK = "posewright_layer"  # a custom property: the action's strip lasts as long as the shot
 HOLD_MARK = "posewright_hold"  # a custom property: a fingerprint of what the action was made for
 
 
@@ -92,6 +95,33 @@ def layout_of(rig: Object, result: Action | None) -> Layout | None:
 def _holds_contacts(track: NlaTrack) -> bool:
     action = track.strips[0].action if len(track.strips) == 1 else None
     return action is not None and action.get(HOLD_MARK) is not None
+
+
+def push_down_layer(rig: Object) -> NlaTrack:
+    """Make the top layer a strip, which `lengthen_strips` keeps playing as it did."""
+    if not (action := rig.animation_data.action).library:
+        action[LAYER_MARK] = True
+    return nla.push_down(rig)
+
+
+def lengthen_strips(layout: Layout) -> None:
+    """Make a repeating result and the layers last to the ends of the shot.
+
+    Beyond its ends a strip holds still, with its Cycles, its Noise and its keyed weight.
+    """
+    base, scene = layout.strip, bpy.context.scene
+    short = base.repeat == 1 and base.frame_end < scene.frame_end
+    repeats = short and any(map(actions.repeats, actions.curves(layout.result, layout.rig)))
+    if repeats and layout.result.frame_range[1] <= base.action_frame_end:
+        more = np.ceil((scene.frame_end - base.frame_end) / base.scale)
+        nla.set_range(base, base.action_frame_start, base.action_frame_end + more)
+    start, end = min(base.frame_start, scene.frame_start), max(base.frame_end, scene.frame_end)
+    for strip in (track.strips[0] for track in layout.tracks if len(track.strips) == 1):
+        ours = strip.action and strip.action.get(LAYER_MARK) and strip.extrapolation == "HOLD"
+        span = min(start, strip.frame_start), max(end, strip.frame_end)
+        short = span != (strip.frame_start, strip.frame_end)
+        if short and ours and nla.plays_whole(strip) and not (strip.blend_in or strip.blend_out):
+            nla.set_range(strip, *span)
 
 
 @contextmanager

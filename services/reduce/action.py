@@ -37,7 +37,9 @@ def unavailable_reason(rig: Object) -> str | None:
     if is_following(rig):
         return f"'{rig.name}' follows its source live, and so has no keys. Bake it first"
     if editable_stack(rig).result is None and actions.assigned(rig)[0] is None:
-        return f"'{rig.name}' has no active action. Assign the one to reduce"
+        strips = ", or bake its NLA strips with Pose > Animation > Bake Action"
+        mend = "Assign the one to reduce" + strips * bool(sampling.nla_strips(rig))
+        return f"'{rig.name}' has no active action. {mend}"
     if rig.animation_data and any(track.is_solo for track in rig.animation_data.nla_tracks):
         return f"A solo NLA track on '{rig.name}' hides its action. Turn Solo off"
     return None

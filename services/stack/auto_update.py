@@ -12,6 +12,7 @@ from ...core.errors import PosewrightError
 from ...properties.stack_types import Stack
 from ..follow import handlers
 from ..layers import hold
+from ..layers.layout import lengthen_strips
 from ..sequence.changes import clip_inputs
 from . import renames, result_action
 from .bake import editable_stack
@@ -36,6 +37,8 @@ def refresh(edited: set[int] | None = None) -> None:
         ):
             continue
         renames.follow_renames(rig, stack)
+        if layers := result_action.layers_of(rig, stack):
+            lengthen_strips(layers)
         if (now := fingerprint(rig, stack)) != stack.fingerprint:
             stack.fingerprint = now  # so that a failure is not tried again
             on_setting_changed(rig)
@@ -52,7 +55,7 @@ def _inputs(rig: Object, stack: Stack) -> set[int]:
     keys += (clips := clip_inputs(stack))
     scene = bpy.context.scene if moving or shaped or clips else None  # all that a deletion touches
     if layers := result_action.layers_of(rig, stack):
-        keys += [stack.result, *layers.actions()]
+        keys += [stack.result, *layers.actions(), bpy.context.scene]
     return {
         each.session_uid for each in (*owners, *shaped, *keys, scene_refs.ground, scene) if each
     }

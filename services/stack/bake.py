@@ -16,12 +16,13 @@ from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
 from ...properties.updates import FORMAT_VERSION
 from ..follow import handlers
-from ..layers import hold
+from ..layers import doubts, hold
 from ..layers.limbs import stored_limbs
 from ..pose_driver.unbake import drop_stale_bake
 from . import overlay_data, ownership, previous_state, result_action, shape_keys
+from .keyed_settings import drop_layered_settings, setting_path
 from .report import Report, limb_switch_warnings, overruled_bone_warnings, report_on, storable
-from .scene_inputs import drop_layered_settings, fingerprint, setting_path
+from .scene_inputs import fingerprint
 from .solve import Job, solve, store
 
 
@@ -69,7 +70,7 @@ def _bake(target: Object, job: Job) -> Report:
 
     # The warp of a baked action takes the baked bones along.
     stale = [] if baked.mark_of(job.action) else drop_stale_bake(target)
-    moves = motion.object_motion is not None
+    moves, pose = motion.object_motion is not None, stack_json.read_previous_pose(stack)
     previous_state.take_over(target, stack, set(keys.bones), moves, keys.switches, keys.properties)
     action, kept, untouched = result_action.action_to_write(
         target, stack, job.name, keys.tracks, job.fresh
@@ -93,13 +94,18 @@ def _bake(target: Object, job: Job) -> Report:
     else:
         constraint_warnings = overruled_bone_warnings(target, solution.skeleton, motion)
     stale += moved_object_warnings(target, stack, job)
+    limbs = list(stored_limbs(motion, solution.controls))
+    if layers := result_action.layers_of(target, stack):
+        changed = doubts.silenced_keys(layers, stack_json.read_limbs(stack), limbs)
+        changed += doubts.shifted_object_keys(layers, pose, stack_json.read_previous_pose(stack))
+        stack.notice, stale = changed[-1] if changed else stack.notice, stale + changed
     report = report_on(
         target, recipe, result, action, [*kept, *job.warnings, *constraint_warnings, *stale]
     )
     stack.version, stack.error = FORMAT_VERSION, ""
     stack_json.write_report(stack, storable(report, solution.world))
     stack_json.write_trace(stack, overlay_data.trace_motion(motion, solution.start))
-    stack_json.write_limbs(stack, list(stored_limbs(motion, solution.controls)))
+    stack_json.write_limbs(stack, limbs)
     stack.fingerprint = fingerprint(target, stack, job.sequence.digests if job.sequence else None)
     return replace(report, warnings=report.warnings + hold.update(target, stack))
 

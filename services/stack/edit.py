@@ -28,9 +28,9 @@ from ...properties.updates import suppress_updates
 from . import previous_state, result_action
 from .bake import bake, editable_stack
 from .jobs import stored_job
+from .keyed_settings import drop_layered_settings
 from .lifecycle import on_setting_changed, remove_if_idle, update_stack
 from .report import Report
-from .scene_inputs import drop_layered_settings
 from .source_clip import read_source
 
 

@@ -20,8 +20,9 @@ from ..sequence.reading import read_sequence
 from . import renames, result_action
 from .arguments import with_arguments
 from .bake import editable_stack
+from .keyed_settings import adopt_layered_keys, stored_keys
 from .own_source import own_source, refuse_own_result
-from .scene_inputs import Pin, SceneRefs, stored_keys
+from .scene_inputs import Pin, SceneRefs
 from .solve import Job
 from .source_clip import retarget_job
 
@@ -59,6 +60,7 @@ def sequence_job(
 def _stored_recipe(target: Object, stack: Stack, sequence: bool) -> Recipe:
     """Read the recipe. Contacts that were corrected on a sequence fit no other source."""
     renames.follow_renames(target, stack)
+    adopt_layered_keys(target, stack)
     recipe = replace(stored.read_recipe(stack), keys=stored_keys(target, stack))
     was_sequence = stack.retargets and bool(stack.sequence.layout)
     return recipe if sequence == was_sequence else replace(recipe, contacts=None)

@@ -24,9 +24,10 @@ from ..layers.limbs import limbs_in_contact
 from . import ownership, previous_state, renames, result_action, shape_keys
 from .bake import bake, editable_stack
 from .jobs import stored_job
+from .keyed_settings import drop_layered_settings, setting_curves
 from .map_files import read_map
 from .report import Report
-from .scene_inputs import Pin, SceneRefs, drop_layered_settings, setting_curves
+from .scene_inputs import Pin, SceneRefs
 from .source_clip import retarget_job
 
 
@@ -90,6 +91,8 @@ def on_setting_changed(target: Object, setting: str = "") -> None:
             update_stack(target)
         except PosewrightError as error:
             stack.error = str(error)
+            if target.animation_data and target.animation_data.use_tweak_mode:
+                stack.fingerprint = ""  # so that it is tried again once that ends
 
 
 def update_hold(target: Object) -> None:
@@ -187,6 +190,7 @@ def switch_off_layers(target: Object, stack: Stack) -> list[str]:
     if (layers := result_action.layers_of(target, stack)) is None:
         return []
     drop_layered_settings(target, stack)
+    previous_state.place_at_rest(target, stack)
     names = [action.name for action in finish.switch_off_layers(layers)]
     return [f"The layers are kept as muted NLA tracks: {listing(names, 3)}."] if names else []
 

@@ -45,6 +45,14 @@ def resting_world(target: Object, stack: Stack) -> Array:
     return pose_state.world_with(target, basis)
 
 
+def place_at_rest(target: Object, stack: Stack) -> None:
+    """Put the object where it is without the user's keys on it, until those are next played."""
+    if users_object_keys(target, stack):
+        to_parent = target.matrix_basis @ target.matrix_world.inverted_safe()
+        target.matrix_basis = to_parent @ Matrix(resting_world(target, stack).tolist())
+        target.matrix_world = to_parent.inverted_safe() @ target.matrix_basis
+
+
 def take_over(
     target: Object,
     stack: Stack,
@@ -60,6 +68,8 @@ def take_over(
     """
     overrides.adopt(target)
     saved, before = stack_json.read_previous_pose(stack), previous_values(stack) if paths else {}
+    if moves_object and not saved.object:
+        place_at_rest(target, stack)
     _put_properties(target, saved.properties)
     for name in saved.bones.keys() - bones:
         if bone := target.pose.bones.get(name):
@@ -113,13 +123,12 @@ def set_aside(target: Object, stack: Stack, unassign: bool) -> Iterator[None]:
     """Pose the rig as it was before the result, whose values must not feed back into a solve."""
     saved = stack_json.read_previous_pose(stack)
     states = [(target.pose.bones.get(name), state) for name, state in saved.bones.items()]
-    world, layers = resting_world(target, stack), layers_of(target, stack)
     with ExitStack() as undo:
         if users_object_keys(target, stack):
             undo.callback(pose_state.restore, target, pose_state.capture(target))
-            to_parent = target.matrix_basis @ target.matrix_world.inverted_safe()
-            target.matrix_basis = to_parent @ Matrix(world.tolist())
-        if layers:
+            undo.callback(setattr, target, "matrix_world", target.matrix_world.copy())
+            place_at_rest(target, stack)
+        if layers := layers_of(target, stack):
             undo.enter_context(layout.switched_off(layers))
         if unassign and actions.assigned(target)[0]:
             undo.callback(actions.assign, target, *actions.assigned(target))

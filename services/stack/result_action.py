@@ -187,15 +187,7 @@ def play(target: Object, stack: Stack, first: int, last: int) -> None:
         first = min(max(first, round(strip.action_frame_start)), last)
     trimmed = before is not None and strip.action_frame_end < before["frame_end"]
     nla.set_range(strip, first, min(last, strip.action_frame_end) if trimmed else last)
-    if not trimmed:
-        repeat_to_scene_end(layers)
-
-
-def repeat_to_scene_end(layers: Layout) -> None:
-    """Lengthen the strip of a result that repeats, since a strip stops its action at its end."""
-    strip, end = layers.strip, bpy.context.scene.frame_end
-    if strip.repeat == 1 and any(map(actions.repeats, actions.curves(layers.result, layers.rig))):
-        nla.set_range(strip, strip.action_frame_start, max(strip.action_frame_end, end))
+    layout.lengthen_strips(layers)
 
 
 @contextmanager

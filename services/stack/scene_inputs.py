@@ -1,29 +1,23 @@
-"""Read the scene objects and the keyed settings that a stack uses."""
+"""Read the scene objects that a stack uses, and notice when they or its keys change."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from functools import partial
 
-import numpy as np
-from bpy.types import Action, Collection, FCurve, Object
+from bpy.types import Collection, Object
 
-from ...bridge.anim import actions, nla
 from ...bridge.scene import changes, paths, terrain
 from ...bridge.scene.dependencies import movers
 from ...bridge.system.fingerprint import Fingerprint
 from ...core.errors import PosewrightError
-from ...core.math.vec import Array
-from ...core.settings import specs
-from ...core.stack.recipe import GROUPS, Recipe, group_of
-from ...core.steps.context import SettingCurve, SettingKeys
+from ...core.stack.recipe import Recipe
 from ...core.steps.locomotion.settings import TravelSettings
 from ...core.steps.pins import PIN_EASE
 from ...core.steps.scene import HandPin, SceneInputs
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
-from ..layers.layout import Layout
 from ..sequence.changes import Pair, add_clips
-from . import previous_state, result_action
+from . import previous_state
+from .keyed_settings import add_keyed_settings
 
 
 @dataclass(frozen=True)
@@ -120,81 +114,11 @@ def _is_deleted(obj: object) -> bool:
     return isinstance(obj, Object) and not obj.users_collection
 
 
-def setting_path(name: str) -> str:
-    """Return a setting's data path from the object."""
-    return f"{actions.SETTINGS_PATH}{group_of(name)}.{name}"
-
-
-_KEYABLE = {
-    setting_path(name): name
-    for group in GROUPS.values()
-    for name, spec in specs(group).items()
-    if spec.keyable
-}
-
-
-def setting_curves(target: Object, stack: Stack) -> dict[str, FCurve]:
-    """Return an F-curve of each keyed setting: the result's, or else that of a layer."""
-    layers = result_action.layers_of(target, stack)
-    found: dict[str, FCurve] = {}
-    for action in filter(None, (*(layers.actions() if layers else ()), stack.result)):
-        found |= _settings_in(action, target)
-    return found
-
-
-def _settings_in(action: Action, target: Object) -> dict[str, FCurve]:
-    return {
-        _KEYABLE[curve.data_path]: curve
-        for curve in actions.curves(action, target)
-        if curve.data_path in _KEYABLE and not (curve.is_empty or curve.mute)
-    }
-
-
-def stored_keys(target: Object, stack: Stack) -> SettingKeys:
-    """Return for each keyed setting a function that samples it at an array of frames."""
-    layers = result_action.layers_of(target, stack)
-    return {
-        name: SettingCurve(
-            actions.keys_of(curve),
-            partial(_through_layers, layers, name) if layers else partial(actions.sample, curve),
-        )
-        for name, curve in setting_curves(target, stack).items()
-    }
-
-
-def _through_layers(layers: Layout, name: str, frames: Array) -> Array:
-    """Sample a setting on the result's frames. Blender puts new keys in the top layer."""
-    rig, base, data = layers.rig, layers.strip, layers.rig.animation_data
-    default = float(specs(GROUPS[group_of(name)])[name].default)
-    own = _settings_in(layers.result, rig).get(name)
-    values = actions.sample(own, frames) if own else np.array([default])
-    times = base.frame_start + (frames - base.action_frame_start) * base.scale
-    for strip in layers.strips:
-        if curve := _settings_in(strip.action, rig).get(name):
-            upper = actions.sample(curve, nla.action_frames(strip, times))
-            values = nla.blend(values, upper, strip.blend_type, nla.weights(strip, times), default)
-    if layers.keyed and (curve := _settings_in(layers.keyed, rig).get(name)):
-        upper = actions.sample(curve, times)
-        values = nla.blend(values, upper, data.action_blend_type, data.action_influence, default)
-    return values
-
-
-def drop_layered_settings(target: Object, stack: Stack, step: str = "") -> None:
-    """Remove from the layers the keys of one step's settings, or of all settings."""
-    layers = result_action.layers_of(target, stack)
-    prefix = actions.SETTINGS_PATH + (step and f"{step}.")
-    for action in layers.actions(muted=True) if layers else ():
-        if not action.library:
-            actions.remove_curves(action, target, lambda path: path.startswith(prefix))
-
-
 def fingerprint(target: Object, stack: Stack, clips: Mapping[Pair, str] | None = None) -> str:
     """Hash the keyed settings and the objects, whose edits no property's callback reports."""
     digest = Fingerprint()
-    changes.add_curves(digest, setting_curves(target, stack).values())
+    add_keyed_settings(digest, target, stack)
     add_clips(digest, stack, clips)
-    if layers := result_action.layers_of(target, stack):
-        _add_layered_settings(digest, layers)
     scene_refs = SceneRefs.stored(stack)
     moving, shaped = scene_refs.objects(target)
     for obj in moving:
@@ -206,14 +130,3 @@ def fingerprint(target: Object, stack: Stack, clips: Mapping[Pair, str] | None =
         digest.add(list(map(_is_deleted, picked)))
         digest.add(previous_state.resting_world(target, stack).round(3) + 0.0)
     return str(digest)
-
-
-def _add_layered_settings(digest: Fingerprint, layers: Layout) -> None:
-    rig, data = layers.rig, layers.rig.animation_data
-    for strip in layers.strips:
-        if curves := _settings_in(strip.action, rig):
-            changes.add_curves(digest, curves.values())
-            changes.add_strip(digest, strip)
-    if layers.keyed and (curves := _settings_in(layers.keyed, rig)):
-        changes.add_curves(digest, curves.values())
-        digest.add(data.action_influence, data.action_blend_type)

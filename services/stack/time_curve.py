@@ -16,9 +16,9 @@ from ...properties.stack_types import Stack
 from . import result_action
 from .bake import editable_stack
 from .jobs import stored_job
+from .keyed_settings import drop_layered_settings, setting_path
 from .lifecycle import update_stack
 from .report import Report
-from .scene_inputs import drop_layered_settings, setting_path
 from .solve import solve
 
 _PATH = setting_path(CURVE)

@@ -341,3 +341,116 @@ def test_a_muted_result_is_a_warning(rig):
     api.add_layer(rig)
     rig.animation_data.nla_tracks[0].mute = True
     assert "does not play the result" in api.update_stack(rig).warnings[0]
+
+
+def test_picking_another_action_keeps_the_layer_and_warns_of_a_whole_clip(source):
+    walk, layer = source.animation_data.action, api.add_layer(source)
+    turn(source, "Head", 0.5)
+    actions.assign(source, walk)
+    auto_update.refresh()
+    assert layer.use_fake_user
+    assert "'Walk', is a whole clip" in source.posewright.layer_warning
+
+
+def test_a_layer_plays_the_same_once_another_is_added(rig):
+    api.add_layer(rig)
+    for frame, angle in ((1, 0), (10, 0.4), (20, 0)):
+        turn(rig, "head", angle, frame)
+    for curve in scenes.curves(rig):
+        curve.modifiers.new("CYCLES")
+    seen = scenes.evaluated(rig, FRAMES)
+    api.add_layer(rig)
+    assert_allclose(scenes.evaluated(rig, FRAMES), seen, atol=1e-5)
+    api.apply_stack(rig)
+    assert_allclose(scenes.evaluated(rig, FRAMES), seen, atol=1e-5)
+
+
+def test_a_keyed_weight_fades_a_layer_of_one_key(rig):
+    hips, feet = heights(rig), heights(rig, "foot.L")
+    api.add_layer(rig)
+    lower(rig, "hips", 0.1)
+    api.add_layer(rig)
+    strip = rig.animation_data.nla_tracks[-1].strips[0]
+    for frame, strip.influence in ((1, 0), (61, 1)):
+        strip.keyframe_insert("influence", frame=frame)
+    auto_update.refresh()
+    assert_allclose((hips - heights(rig))[[0, 15, 20]], (0, 0.1, 0.1), atol=1e-4)
+    assert_allclose(heights(rig, "foot.L"), feet, atol=1e-3)
+
+
+def test_a_loop_under_a_layer_goes_on_when_the_scene_gets_longer(rig):
+    api.warp(rig, loop=True)
+    expected = scenes.joints(rig, [400], ["foot.L"])
+    api.add_layer(rig)
+    lower(rig, "hips", 0.1)
+    bpy.context.scene.frame_end = 450
+    auto_update.refresh()
+    assert_allclose(scenes.joints(rig, [400], ["foot.L"]), expected, atol=2e-3)
+
+
+def test_a_layer_on_the_object_counts_once_and_leaves_it_in_place_when_muted(source, target):
+    target.location = (3, 1, 0)
+    api.retarget(source, target)
+    bpy.context.view_layer.objects.active, hips = target, scenes.joints(target, FRAMES, ["hips"])
+    api.add_layer(target)
+    target.location.x += 2
+    target.keyframe_insert("location")
+    moved = scenes.joints(target, FRAMES, ["hips"])
+    ops.layer_mute()
+    assert_allclose(scenes.joints(target, FRAMES, ["hips"]), hips, atol=1e-4)
+    ops.layer_mute(mute=False)
+    assert_allclose(scenes.joints(target, FRAMES, ["hips"]), moved, atol=1e-4)
+    ops.layer_remove()
+    assert_allclose(scenes.joints(target, FRAMES, ["hips"]), hips, atol=1e-4)
+
+
+@pytest.mark.parametrize("place", [(0, 0, 0), (3, 1, 0)])
+def test_a_layer_on_the_object_stays_the_same_when_the_object_takes_the_travel(
+    source, target, place
+):
+    target.location = place
+    api.retarget(source, target)
+    api.add_layer(target)
+    target.location.x += 2
+    target.keyframe_insert("location")
+    moved = scenes.joints(target, FRAMES, ["hips"])
+    for mode in ("OBJECT", "OBJECT", "KEEP"):
+        target.posewright.root.root_motion = mode
+        if any(place):  # Blender now adds the layer's values to that, and not to zero
+            assert "keys on the object" in target.posewright.notice
+        else:
+            assert_allclose(scenes.joints(target, FRAMES, ["hips"]), moved, atol=1e-4)
+            assert not target.posewright.notice
+
+
+def test_a_new_key_on_the_time_curve_joins_that_curve(rig):
+    api.warp(rig, time_curve={1: 1, 97: 97})
+    api.add_layer(rig)
+    scenes.go_to(60)
+    rig.posewright.time.time_curve = 40
+    rig.keyframe_insert("posewright.time.time_curve")
+    auto_update.refresh()
+    assert scenes.keys(rig) == {}
+    keys = scenes.keys(rig, rig.posewright.result)["posewright.time.time_curve", 0]
+    assert_allclose(keys, [(1, 1), (60, 40), (97, 97)], atol=1e-4)
+
+
+def test_a_setting_changed_in_tweak_mode_counts_once_that_ends(rig):
+    api.add_layer(rig)
+    turn(rig, "head", 0.5)
+    api.add_layer(rig)
+    data = rig.animation_data
+    data.nla_tracks.active = data.nla_tracks[-1]
+    data.use_tweak_mode = True
+    rig.posewright.root.root_motion = "IN_PLACE"
+    assert "tweak mode" in rig.posewright.error
+    data.use_tweak_mode = False
+    auto_update.refresh()
+    assert not rig.posewright.error
+    assert np.ptp(scenes.joints(rig, bones=["hips"])[:, 0, 1]) < 0.1
+
+
+def test_a_time_curve_that_stops_short_is_a_warning(rig):
+    (warning,) = api.warp(rig, time_curve={1: 5, 60: 50}, trim_start=5).warnings
+    assert "only reaches frame 50" in warning
+    assert api.warp(rig, time_curve={1: 5, 60: 50}, trim_end=50).warnings == []

@@ -71,3 +71,13 @@ def test_layers_on_a_library_override_survive_reopening(rigify_file, source, tmp
     assert_allclose(scenes.evaluated(rig, FRAMES, bones), seen, atol=1e-4)
     assert api.update_stack(rig).warnings == []
     assert_allclose(scenes.evaluated(rig, FRAMES, bones), seen, atol=1e-4)
+
+
+def test_switching_a_limb_under_a_layers_keys_is_a_warning(rigify_file, source):
+    rig = load(rigify_file).objects["rig"]
+    api.retarget(source, rig, controls="FK")
+    api.add_layer(rig)
+    turn(rig, "upper_arm_fk.L", 0.5)
+    turn(rig, "head", 0.5)
+    rig.posewright.control.controls = "IK"
+    assert "keys on 'upper_arm_fk.L' no longer" in rig.posewright.notice

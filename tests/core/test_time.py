@@ -116,7 +116,7 @@ def test_nothing_moves_during_a_hold(source, more):
     result = timed(source, {1: 1, 20: 20, 50: 20, 75: 45}, **more)
     assert len(result.motion.clip) == 75
     assert np.ptp(joints(result)[19:50], axis=0).max() < (0.01 if "angle" in more else 1e-6)
-    assert result.warnings == []
+    assert all("only reaches frame 45" in each for each in result.warnings)
 
 
 def test_a_hold_does_not_water_down_the_slide():

@@ -151,6 +151,11 @@ def _held_within(
             f"The time curve leaves the source's frames {start + first} to {start + last}, first "
             f"on frame {start + outside[0]}, so the pose is held. Keep its keys within those."
         )
+    if times.max() < last - PAST_THE_END:
+        context.warn(
+            f"The time curve only reaches frame {start + times.max():.0f} of the source's "
+            f"{start + last}. Key the rest, remove the curve, or set End to leave the rest out."
+        )
     return held
 
 
