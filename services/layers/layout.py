@@ -99,7 +99,8 @@ def _holds_contacts(track: NlaTrack) -> bool:
 
 def push_down_layer(rig: Object) -> NlaTrack:
     """Make the top layer a strip, which `lengthen_strips` keeps playing as it did."""
-    if not (action := rig.animation_data.action).library:
+    action: Any = rig.animation_data.action
+    if not action.library:
         action[LAYER_MARK] = True
     return nla.push_down(rig)
 
