@@ -14,7 +14,7 @@ CLIP_KEYS = 10  # a curve with a key on each of this many frames is baked motion
 
 def whole_clip_warning(layout: Layout, limbs: Sequence[StoredLimb]) -> str:
     """Warn if the top layer is a clip, as when another action is picked in the Action editor."""
-    if layout.keyed is None or layout.rig.animation_data.action_blend_type == "REPLACE":
+    if layout.keyed is None:
         return ""
     dense = (
         c for c in actions.curves(layout.keyed, layout.rig) if len(c.keyframe_points) >= CLIP_KEYS
@@ -23,9 +23,10 @@ def whole_clip_warning(layout: Layout, limbs: Sequence[StoredLimb]) -> str:
     baked = {path[0] for path in paths if path}
     if not (limbs and all(baked.intersection(limb.controls) for limb in limbs)):
         return ""
+    does = "mixes with" if actions.is_blended(layout.rig) else "hides"
     return (
-        f"The top layer, '{layout.keyed.name}', is a whole clip, and its motion is added to the "
-        "result's. To play it alone, Apply or Remove the stack first."
+        f"The top layer, '{layout.keyed.name}', is a whole clip, and {does} the result. To play it "
+        "alone, Apply or Remove the stack first."
     )
 
 

@@ -20,6 +20,7 @@ from ...bridge.scene.temp_scene import overridden
 
 BASE_TRACK = "Posewright Result"
 HOLD_TRACK = "Posewright Contacts"
+CLIP_SHARE = 0.5  # of the result's bones; an action that replaces as many is another clip
 LAYER_MARK = "posewright_layer"  # a custom property: the action's strip lasts as long as the shot
 HOLD_MARK = "posewright_hold"  # a custom property: a fingerprint of what the action was made for
 
@@ -78,7 +79,7 @@ def pushed_down(rig: Object, is_result: Callable[[Action], bool]) -> NlaTrack | 
 def layout_of(rig: Object, result: Action | None) -> Layout | None:
     """Return the result's place among layers, or None if it is under none.
 
-    A result that was pushed down with nothing to go on top of it is a finished clip of the user's.
+    A result that was pushed down with no layer on top of it is a finished clip of the user's.
     """
     if result is None or (base := pushed_down(rig, result.__eq__)) is None:
         return None
@@ -87,9 +88,18 @@ def layout_of(rig: Object, result: Action | None) -> Layout | None:
     above = tracks[tracks.index(base) + 1 :]
     hold = next(filter(_holds_contacts, above), None)
     layers = [each for each in above if each != hold and each.strips and not nla.is_stash(each)]
-    if not (layers or data.action or actions.is_blended(rig) or base.name.startswith(BASE_TRACK)):
-        return None
-    return Layout(rig, base, hold, layers, data.action)
+    layout = Layout(rig, base, hold, layers, data.action)
+    return layout if base.name.startswith(BASE_TRACK) or _is_built_on(layout) else None
+
+
+def _is_built_on(layout: Layout) -> bool:
+    """Tell whether what is above a pushed-down result adds to it, and is not just other clips."""
+    rig, strips = layout.rig, (strip for track in layout.tracks for strip in track.strips)
+    if actions.is_blended(rig) or any(strip.blend_type != "REPLACE" for strip in strips):
+        return True
+    above = [actions.bones_keyed(actions.curves(each, rig), rig) for each in layout.actions()]
+    keyed = actions.bones_keyed(actions.curves(layout.result, rig), rig) if above else 0
+    return bool(above) and max(above) < CLIP_SHARE * keyed
 
 
 def _holds_contacts(track: NlaTrack) -> bool:

@@ -210,3 +210,18 @@ def test_a_pushed_down_result_is_a_clip_of_the_users(rig):
     rig.posewright.root.root_motion = "IN_PLACE"
     assert scenes.keys(rig, strip.action) == keys
     assert np.ptp(scenes.joints(rig, bones=["hips"])[:, 0, 1]) < 0.1
+
+
+def test_a_pushed_down_result_stays_under_another_clip_but_updates_under_a_few_keys(rig, source):
+    other = api.apply_stack(rig)
+    api.retarget(source, rig)
+    keys, strip = scenes.keys(rig), nla.push_down(rig).strips[0]
+    actions.assign(rig, other)
+    report = api.retarget(source, rig, root_motion="IN_PLACE")
+    assert (scenes.keys(rig, strip.action), rig.animation_data.action) == (keys, report.action)
+    nla.push_down(rig)
+    turn_head(rig)
+    head = rig.animation_data.action
+    rig.posewright.root.root_motion = "KEEP"
+    assert rig.animation_data.action == head
+    assert np.ptp(scenes.joints(rig, bones=["hips"])[:, 0, 1]) > 2

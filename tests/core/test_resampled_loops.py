@@ -1,13 +1,11 @@
 """A cycle stays a cycle at any frame rate."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from posewright.core.retarget.options import RetargetOptions
 from posewright.core.retarget.source import analyse_source
+from posewright.core.stack.recipe import Recipe
 from posewright.services.demo.walk import CYCLE
 from support import WALK
 
@@ -21,7 +19,7 @@ ENDINGS = {
 @pytest.mark.parametrize("fps", [24.0, 50.0, 120.0])
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_a_resampled_cycle_loops_and_keeps_its_stride(ending, fps):
-    source = analyse_source(WALK.at(ENDINGS[ending]), replace(RetargetOptions(), fps=fps))
+    source = analyse_source(WALK.at(ENDINGS[ending]), Recipe(fps=fps).retarget_options)
     period, hips = source.time_filter.period, source.body.hips
     assert period == len(source.clip) - (ending != "leads into it")
     stride = source.time_filter.diff(source.clip.positions[:, hips])[:period].sum(axis=0)
