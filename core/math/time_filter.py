@@ -6,7 +6,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from . import vec
 from .vec import Array
 
 COVER_PASSES = 8  # each covers part of what the last left; with fewer, a narrow peak pokes through
@@ -53,7 +52,7 @@ class TimeFilter:
         padded = self._padded(x.astype(float), len(kernel) // 2)
         if padded.ndim == 1:
             return np.convolve(padded, kernel, "valid")
-        return vec.pack(*(np.convolve(column, kernel, "valid") for column in padded.T))
+        return np.array([np.convolve(column, kernel, "valid") for column in padded.T]).T
 
     def trend(self, path: Array, sigma: float) -> Array:
         """Smooth an (F, N) path. A cycle's trend is a straight line, so what is left loops."""

@@ -53,3 +53,9 @@ def test_leading_rest_frames_are_counted(count):
     )
     assert held == count
     assert_allclose(clip.positions[0], WALK.positions[0])
+
+
+def test_more_signals_are_smoothed_than_numpy_broadcasts_at_once():
+    signals, time_filter = np.random.default_rng(0).normal(size=(20, 100)), TimeFilter(30.0)
+    last = time_filter.smooth(signals[:, -1], 0.1)
+    assert np.allclose(time_filter.smooth(signals, 0.1)[:, -1], last)
