@@ -118,10 +118,8 @@ def warp_file(
             would overwrite an input, or the warp fails.
     """
     file, output = as_path(file, "file"), as_path(output, "output")
-    files.check_files([file], output)
     ground_name = None if ground is None else as_path(ground, "ground")
-    if ground_name and ground_name.exists():
-        files.check_distinct(output, [ground_name])
+    files.check_files([file], output, ground_name)
     character = files.open_for_warp(file, armature, action)
     surface = files.find_ground(ground_name, file) if ground_name else None
     with selection.blaming(file):

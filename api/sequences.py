@@ -156,10 +156,8 @@ def sequence_file(
     }
     recipe = arguments.make_recipe(bone_map, {"start_at_character": True} | settings)
     arguments.check_fps(fps)
-    files.check_files([rig, *requests.files_of(wanted)], output)
     ground_name = None if ground is None else as_path(ground, "ground")
-    if ground_name and ground_name.exists():
-        files.check_distinct(output, [ground_name])
+    files.check_files([rig, *requests.files_of(wanted)], output, ground_name)
 
     character = requests.open_character(rig, armature, fps)
     surface = files.find_ground(ground_name, rig) if ground_name else None

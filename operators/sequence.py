@@ -15,6 +15,7 @@ from ..properties.stack import stack_of
 from ..properties.stack_types import Stack
 from ..services import selection
 from ..services.sequence import edit
+from ..services.stack.edit import active_item
 from .base import StackOperator
 
 
@@ -76,8 +77,8 @@ class _NeedsClip(StackOperator):
 
     @classmethod
     def unavailable_reason(cls, stack: Stack) -> str | None:
-        listed = 0 <= stack.sequence.active_clip < len(stack.sequence.clips)
-        return None if listed else "Add a clip to the sequence, and select it"
+        selected = active_item(stack.sequence, "clip")
+        return None if selected else "Add a clip to the sequence, and select it"
 
 
 class POSEWRIGHT_OT_sequence_remove(_NeedsClip):

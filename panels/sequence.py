@@ -9,6 +9,7 @@ from ..properties.sequence_store import plays_sequence, read_layout
 from ..properties.sequence_types import ClipItem
 from ..properties.stack_types import Stack
 from ..services.sequence.edit import playable
+from ..services.stack.edit import active_item
 from .base import (
     ItemList,
     SidebarPanel,
@@ -22,12 +23,6 @@ from .base import (
 )
 
 MENU_ROWS = 25  # in a column of the menu of actions
-
-
-def _active_clip(stack: Stack | None) -> ClipItem | None:
-    if stack is None or not 0 <= stack.sequence.active_clip < len(stack.sequence.clips):
-        return None
-    return stack.sequence.clips[stack.sequence.active_clip]
 
 
 class POSEWRIGHT_UL_sequence_clips(ItemList):
@@ -115,10 +110,11 @@ class _ClipPanel(StackPanel):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        return _active_clip(shown_stack(context)) is not None
+        stack = shown_stack(context)
+        return stack is not None and active_item(stack.sequence, "clip") is not None
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
-        item = _active_clip(stack)
+        item = active_item(stack.sequence, "clip")
         assert item is not None  # poll has found it
         self.draw_clip(layout, stack, item)
 

@@ -18,16 +18,12 @@ class ClipItem(Stored, Protocol):
     mirror: bool
 
 
-class ClipItems(Items[ClipItem], Protocol):
-    def move(self, index: int, to: int) -> None: ...
-
-
 class StoredSequence(Stored, Protocol):
     """`Object.posewright.sequence`."""
 
     on: bool
     start: int
-    clips: ClipItems
+    clips: Items[ClipItem]
     active_clip: int
     show_clips: bool
     layout: str

@@ -177,11 +177,14 @@ def set_timing(fps: float, start: int, end: int) -> None:
     scene.frame_set(start)
 
 
-def check_files(inputs: Sequence[Path], output: Path) -> None:
-    """Refuse inputs that cannot be read, or an output that cannot or must not be written."""
+def check_files(inputs: Sequence[Path], output: Path, ground: Path | None = None) -> None:
+    """Refuse inputs that cannot be read, or an output that cannot or must not be written.
+
+    `ground` is the name of an object or of a file.
+    """
     for file in inputs:
         file_import.check_readable(file)
-    check_distinct(output, inputs)
+    check_distinct(output, [*inputs, ground] if ground and ground.exists() else inputs)
     file_export.check_writable(output)
 
 

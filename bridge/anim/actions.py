@@ -18,8 +18,8 @@ from .data_paths import bone_channel, bone_path
 
 _SLOTTED = bpy.app.version >= (4, 4)
 SETTINGS_PATH = "posewright."  # keyed settings share the result's action with its bones
-_CONSTANT, _LINEAR = 0, 1  # Keyframe.interpolation as foreach_set takes it
-_SAME_FRAME = 1e-3  # frames; keys are stored in single precision
+CONSTANT, LINEAR, BEZIER = 0, 1, 2  # Keyframe.interpolation as foreach_set takes it
+SAME_FRAME = 1e-3  # frames; keys and strips are stored in single precision
 _HELD = 1e-3  # in a channel's own unit; a smaller change is an exporter's rounding
 
 
@@ -129,6 +129,13 @@ def keys_of(curve: FCurve) -> Array:
     return read_floats(curve.keyframe_points, "co", 2)
 
 
+def interpolations(curve: FCurve) -> Array:
+    """Read each key's interpolation, (N,), such as LINEAR."""
+    kinds = np.empty(len(curve.keyframe_points), np.uint8)
+    curve.keyframe_points.foreach_get("interpolation", kinds)
+    return kinds
+
+
 def moves(action: Action, obj: Object) -> bool:
     """Tell whether the action is more than a held pose."""
     keyed = (keys_of(curve)[:, 1] for curve in curves(action, obj))
@@ -140,9 +147,9 @@ def sample(curve: FCurve, frames: Array) -> Array:
     keys = keys_of(curve)
     if len(keys) and not curve.modifiers:
         level = keys[0, 1] == keys[-1, 1] and not np.ptp(keys[:, 1])
-        first = bisect_left(keys[:, 0], frames[0] - _SAME_FRAME)
+        first = bisect_left(keys[:, 0], frames[0] - SAME_FRAME)
         span = keys[first : first + len(frames)]
-        if len(span) == len(frames) and np.abs(span[:, 0] - frames).max() < _SAME_FRAME:
+        if len(span) == len(frames) and np.abs(span[:, 0] - frames).max() < SAME_FRAME:
             return keys[0, 1:] if level else span[:, 1]
         if len(keys) == 1 or (level and _has_level_handles(curve, keys[0, 1])):
             return keys[0, 1:]
@@ -151,9 +158,7 @@ def sample(curve: FCurve, frames: Array) -> Array:
 
 def is_stepped(curve: FCurve) -> bool:
     """Tell whether the curve jumps from key to key, as that of a switch does."""
-    kinds = np.empty(len(curve.keyframe_points), np.int32)
-    curve.keyframe_points.foreach_get("interpolation", kinds)
-    return bool((kinds == _CONSTANT).all())
+    return bool((interpolations(curve) == CONSTANT).all())
 
 
 def _has_level_handles(curve: FCurve, value: float) -> bool:
@@ -201,10 +206,9 @@ def write(
 def checksum(curve: FCurve) -> int | None:
     """Sum up a curve as `write` does, or return None if `write` makes no curve like it."""
     points, modifiers = curve.keyframe_points, curve.modifiers
-    keys, kinds = np.empty(2 * len(points), np.float32), np.empty(len(points), np.uint8)
+    keys, kinds = np.empty(2 * len(points), np.float32), interpolations(curve)
     points.foreach_get("co", keys)
-    points.foreach_get("interpolation", kinds)
-    plain = not curve.mute and curve.extrapolation == "CONSTANT" and (kinds == _LINEAR).all()
+    plain = not curve.mute and curve.extrapolation == "CONSTANT" and (kinds == LINEAR).all()
     if not plain or any(modifier.type != "CYCLES" for modifier in modifiers):
         return None
     return zlib.crc32(keys.tobytes(), len(modifiers))
@@ -220,7 +224,7 @@ def repeats(curve: FCurve) -> bool:
 
 def keys_every_frame(curve: FCurve) -> bool:
     """Tell whether a curve has just one key, or one on each frame from its first to its last."""
-    return bool(np.allclose(np.diff(keys_of(curve)[:, 0]), 1.0, atol=_SAME_FRAME))
+    return bool(np.allclose(np.diff(keys_of(curve)[:, 0]), 1.0, atol=SAME_FRAME))
 
 
 def new(name: str, obj: Any) -> Action:
@@ -249,9 +253,9 @@ def write_settings(action: Action, obj: Object, keys: Mapping[str, Array | None]
 def insert_hold(curve: FCurve, frame: int, length: int) -> None:
     """Keep the curve's value on this frame for `length` frames, and move all that follows later."""
     points, value = curve.keyframe_points, curve.evaluate(frame)
-    earlier = [key.interpolation for key in points if key.co.x < frame + _SAME_FRAME]
+    earlier = [key.interpolation for key in points if key.co.x < frame + SAME_FRAME]
     onward = earlier[-1] if earlier else "LINEAR"
-    for key in (key for key in points if key.co.x > frame + _SAME_FRAME):
+    for key in (key for key in points if key.co.x > frame + SAME_FRAME):
         for point in (key.co, key.handle_left, key.handle_right):
             point.x += length
     for time, kind in ((frame, "LINEAR"), (frame + length, onward)):
@@ -280,7 +284,7 @@ def insert(obj: Any, tracks: Iterable[Track], times: Array) -> None:
 def remove_keys(curve: FCurve, first: float, last: float) -> None:
     """Remove a curve's keys from one frame to another, both included."""
     points, had = curve.keyframe_points, keys_of(curve)[:, 0]
-    for old in np.flatnonzero((had > first - _SAME_FRAME) & (had < last + _SAME_FRAME))[::-1]:
+    for old in np.flatnonzero((had > first - SAME_FRAME) & (had < last + SAME_FRAME))[::-1]:
         points.remove(points[int(old)], fast=True)
 
 
@@ -309,7 +313,7 @@ def _add_keys(curve: Any, keys: Array) -> None:
     points.add(len(keys))
     points.foreach_set("co", keys.reshape(-1))
     # Blender copies only bytes in bulk. It converts any other type of integer one by one.
-    points.foreach_set("interpolation", np.full(len(keys), _LINEAR, np.uint8))
+    points.foreach_set("interpolation", np.full(len(keys), LINEAR, np.uint8))
 
 
 @contextmanager

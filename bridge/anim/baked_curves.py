@@ -8,16 +8,14 @@ from bpy.types import Action, FCurve, Object
 
 from ...core.math.vec import Array
 from ..poses.values import Property
-from ..system.bulk import read_floats
 from . import actions
+from .actions import BEZIER, CONSTANT, LINEAR, SAME_FRAME
 
 # A curve with fewer keys, or with keys further apart on average, was made by hand.
 FEWEST_KEYS = 8
 BAKED_SPACING = 2.0  # frames
 LINEAR_SPACING = 5.0  # frames, for straight lines, as importers make from a lower frame rate
-_CONSTANT, _LINEAR, _BEZIER = 0, 1, 2  # Keyframe.interpolation as foreach_set takes it
-_FREE, _ALIGNED = 0, 3  # and its handle types
-_SAME_FRAME = 1e-3
+_FREE, _ALIGNED = 0, 3  # handle types as foreach_set takes them
 
 
 def find(action: Action, obj: Object) -> list[list[FCurve]]:
@@ -38,7 +36,7 @@ def find(action: Action, obj: Object) -> list[list[FCurve]]:
     first, last = span(curve for own in found for curve in own) if found else (0, 0)
 
     def keeps_period(curve: FCurve) -> bool:
-        whole = np.allclose(curve.range()[:], (first, last), 0, _SAME_FRAME)
+        whole = np.allclose(curve.range()[:], (first, last), 0, SAME_FRAME)
         return whole or not curve.modifiers or len(curve.keyframe_points) == 1
 
     return [own for own in found if all(map(keeps_period, own))]
@@ -58,7 +56,7 @@ def span(curves: Iterable[FCurve]) -> tuple[float, float]:
 def sample_times(curves: Iterable[FCurve]) -> Array:
     """Return the curves' first and last frame, which need not be whole, and all frames between."""
     first, last = span(curves)
-    between = np.arange(np.floor(first + _SAME_FRAME) + 1, np.ceil(last - _SAME_FRAME))
+    between = np.arange(np.floor(first + SAME_FRAME) + 1, np.ceil(last - SAME_FRAME))
     return np.concatenate([[first], between, [last]])
 
 
@@ -69,27 +67,24 @@ def _can_change(curve: FCurve) -> bool:
 
 def _is_baked(curve: FCurve) -> bool:
     """Tell whether a curve is dense, and has no keys that are stepped."""
-    points = curve.keyframe_points
-    if len(points) < FEWEST_KEYS:
+    if len(curve.keyframe_points) < FEWEST_KEYS:
         return False
-    kinds = np.empty(len(points), np.uint8)
-    points.foreach_get("interpolation", kinds)
-    steps = np.diff(read_floats(points, "co", 2)[:, 0])
-    if (kinds[:-1] == _CONSTANT).any():
+    kinds, steps = actions.interpolations(curve), np.diff(actions.keys_of(curve)[:, 0])
+    if (kinds[:-1] == CONSTANT).any():
         return False
-    most = LINEAR_SPACING if (kinds[:-1] == _LINEAR).all() else BAKED_SPACING
+    most = LINEAR_SPACING if (kinds[:-1] == LINEAR).all() else BAKED_SPACING
     # The median passes over holds, whose keys a bake may have left out.
-    return bool(steps.mean() < most + _SAME_FRAME or np.median(steps) < 1 + _SAME_FRAME)
+    return bool(steps.mean() < most + SAME_FRAME or np.median(steps) < 1 + SAME_FRAME)
 
 
 def set_samples(curve: FCurve, times: Array, values: Array) -> None:
     """Replace a curve's keys by linear ones with these (F,) times and values."""
-    _set_keys(curve, np.column_stack([times, values]), _LINEAR, _FREE)
+    _set_keys(curve, np.column_stack([times, values]), LINEAR, _FREE)
 
 
 def set_bezier(curve: FCurve, left: Array, keys: Array, right: Array) -> None:
     """Replace a curve's keys by Bezier keys with aligned handles. Each argument is (K, 2)."""
-    points = _set_keys(curve, keys, _BEZIER, _ALIGNED)
+    points = _set_keys(curve, keys, BEZIER, _ALIGNED)
     points.foreach_set("handle_left", left.astype(np.float32).ravel())
     points.foreach_set("handle_right", right.astype(np.float32).ravel())
     for name in ("select_control_point", "select_left_handle", "select_right_handle"):

@@ -10,9 +10,7 @@ from bpy.types import Action, NlaStrip, NlaTrack, Object
 from ...core.math.vec import Array
 from ..scene.temp_scene import staged
 from . import actions, data_paths
-from .actions import Track
-
-_SAME_FRAME = 1e-3  # frames; a strip's times are stored in single precision
+from .actions import SAME_FRAME, Track
 
 
 def is_stash(track: NlaTrack) -> bool:
@@ -69,7 +67,7 @@ def plays_whole(strip: Any) -> bool:
     """Tell whether a strip plays all the keys of its action, at their own times."""
     first, last = strip.action.frame_range
     inside = max(strip.action_frame_start - first, last - strip.action_frame_end)
-    return inside <= _SAME_FRAME and not is_retimed(strip)
+    return inside <= SAME_FRAME and not is_retimed(strip)
 
 
 def slot_of(strip: Any) -> str:
@@ -110,7 +108,7 @@ def _weight_curve(strip: NlaStrip) -> Any:
 def is_retimed(strip: NlaStrip) -> bool:
     """Tell whether a strip plays its action's frames at other times than their own."""
     changes = strip.frame_start - strip.action_frame_start, strip.scale - 1, strip.repeat - 1
-    return max(map(abs, changes)) > _SAME_FRAME or strip.use_reverse or strip.use_animated_time
+    return max(map(abs, changes)) > SAME_FRAME or strip.use_reverse or strip.use_animated_time
 
 
 def scene_frames(strip: NlaStrip) -> Array:
@@ -124,7 +122,7 @@ def action_frames(strip: NlaStrip, frames: Array) -> Array:
         return np.broadcast_to(actions.sample(curve, frames), frames.shape)
     length = strip.action_frame_end - strip.action_frame_start
     played = (frames.clip(strip.frame_start, strip.frame_end) - strip.frame_start) / strip.scale
-    within = np.where(played > _SAME_FRAME, (played - _SAME_FRAME) % length + _SAME_FRAME, 0.0)
+    within = np.where(played > SAME_FRAME, (played - SAME_FRAME) % length + SAME_FRAME, 0.0)
     found: Array = strip.action_frame_start + (length - within if strip.use_reverse else within)
     return found
 

@@ -32,8 +32,7 @@ class OwnAction:
     @property
     def cyclic(self) -> bool:
         """Tell whether the action is set to repeat."""
-        curves = (curve for each in self.keyed.values() for curve in each)
-        return any(m.type == "CYCLES" and not m.mute for curve in curves for m in curve.modifiers)
+        return any(actions.repeats(curve) for each in self.keyed.values() for curve in each)
 
     def keys(self, motion: Motion) -> keying.Keys:
         """Make the keys of a result, for the bones that the steps or the action move."""

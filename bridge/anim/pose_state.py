@@ -1,6 +1,6 @@
 """Remember transform channels, so that they can be put back when keys stop driving them."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -10,6 +10,7 @@ from bpy.types import Object
 from mathutils import Matrix
 
 from ...core.math.vec import Array
+from .data_paths import bone_channel
 
 State: TypeAlias = dict[str, list[float]]
 
@@ -47,6 +48,16 @@ def keeping_pose(obj: Object, but_for: Container[str]) -> Iterator[None]:
 def clear_pose(obj: Object) -> None:
     for bone in obj.pose.bones:
         restore(bone, REST)
+
+
+def rest_channels(rig: Object, paths: Iterable[str]) -> list[tuple[Any, str, list[float]]]:
+    """Put the bones' transform channels that these paths name at rest, and list what they were."""
+    changed = []
+    for name, channel in filter(None, map(bone_channel, set(paths))):
+        if (bone := rig.pose.bones.get(name)) and channel in REST:
+            changed.append((bone, channel, list(getattr(bone, channel))))
+            setattr(bone, channel, REST[channel])
+    return changed
 
 
 def basis_of(obj: Object) -> list[list[float]]:

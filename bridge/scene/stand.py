@@ -13,7 +13,7 @@ from mathutils import Matrix
 
 from ...core.math import affine
 from ...core.math.vec import Array
-from ..anim import actions, data_paths, pose_state
+from ..anim import actions, pose_state
 from .temp_scene import overridden
 
 _MARK = "posewright_stand"  # a custom property of the empty
@@ -87,8 +87,9 @@ def play_timed(rig: Object, action: Action, span: tuple[int, int], frames: int) 
         wanted = start, end, start, start + frames - 1
         if all(abs(a - b) < _SAME_FRAME for a, b in zip(now, wanted, strict=True)):
             return
-    if strip:
-        _rest_unkeyed_bones(rig, strip.action, action)
+    if strip and strip.action:  # what only that action keys would keep its last pose
+        stale = actions.playing(strip.action, rig).keys() - actions.playing(action, rig).keys()
+        pose_state.rest_channels(rig, stale)
     track: Any = data.nla_tracks.get(_TRACK) or data.nla_tracks.new()
     track.name = _TRACK
     for old in list(track.strips):
@@ -103,11 +104,3 @@ def play_timed(rig: Object, action: Action, span: tuple[int, int], frames: int) 
         strip.use_sync_length = False
         strip.action_frame_start, strip.action_frame_end = start, end
         strip.scale = (frames - 1) / (end - start)
-
-
-def _rest_unkeyed_bones(rig: Object, old: Action | None, new: Action) -> None:
-    """Clear the channels that only the old action keys, or they would keep its last pose."""
-    for path in actions.playing(old, rig).keys() - actions.playing(new, rig).keys() if old else ():
-        name, channel = data_paths.bone_channel(path) or ("", "")
-        if (bone := rig.pose.bones.get(name)) and channel in pose_state.capture(bone):
-            setattr(bone, channel, bone.bl_rna.properties[channel].default_array)

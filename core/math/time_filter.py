@@ -116,11 +116,11 @@ class TimeFilter:
         steps, stiffness, goal, pull = (
             self._padded(x, margin) for x in (steps, stiffness, goal, pull)
         )
-        spring = stiffness * self.fps**2
+        spring, pull = stiffness[:, None] * self.fps**2, pull[:, None]
         spring[-1] = 0.0
-        before = np.roll(spring, 1)
-        force = spring[:, None] * steps
-        right = pull[:, None] * goal - force + np.roll(force, 1, axis=0)
+        before = np.roll(spring, 1, axis=0)
+        force = spring * steps
+        right = pull * goal - force + np.roll(force, 1, axis=0)
         curve = solve_tridiagonal(-before, pull + spring + before, -spring, right)
         if self.period is None:
             return curve
@@ -128,6 +128,13 @@ class TimeFilter:
         curve = curve[margin:-margin]
         closed: Array = curve - np.outer(np.arange(len(curve)) / self.period, seam)
         return closed
+
+    def rows(self, frames: Array, count: int) -> Array:
+        """Return the row of a signal of `count` frames for each of these, going round a loop."""
+        inside: Array = np.clip(frames, 0, count - 1)
+        if self.period is None:
+            return inside
+        return np.where(inside == frames, frames, frames % self.period)
 
     def unbroken(self, function: Callable[..., Array], *signals: Array) -> Array:
         """Apply a function of runs so that a run may cross the seam of a loop."""
@@ -161,26 +168,26 @@ def _gaussian(width: float) -> Array:
 
 
 def solve_tridiagonal(lower: Array, diagonal: Array, upper: Array, right: Array) -> Array:
-    """Solve a diagonally dominant system for (F, N) right-hand sides by cyclic reduction.
+    """Solve diagonally dominant systems for (F, N) right-hand sides by cyclic reduction.
 
-    lower[0] and upper[-1] are zero.
+    The coefficients are (F, N), or (F, 1) for all the columns. lower[0] and upper[-1] are zero.
     """
     count = len(diagonal)
     if count == 1:
-        return right / diagonal[:, None]
+        return right / diagonal
     if count % 2 == 0:
-        lower, diagonal, upper = np.append(lower, 0), np.append(diagonal, 1), np.append(upper, 0)
-        right = np.concatenate([right, np.zeros_like(right[:1])])
+        lower, upper, right = (np.vstack([x, np.zeros_like(x[:1])]) for x in (lower, upper, right))
+        diagonal = np.vstack([diagonal, np.ones_like(diagonal[:1])])
     up, down = -lower[1::2] / diagonal[:-1:2], -upper[1::2] / diagonal[2::2]
     x = np.zeros((len(diagonal) + 2, right.shape[1]))
     x[2:-1:2] = solve_tridiagonal(
         up * lower[:-1:2],
         diagonal[1::2] + up * upper[:-1:2] + down * lower[2::2],
         down * upper[2::2],
-        right[1::2] + up[:, None] * right[:-1:2] + down[:, None] * right[2::2],
+        right[1::2] + up * right[:-1:2] + down * right[2::2],
     )
-    neighbours = lower[::2, None] * x[:-2:2] + upper[::2, None] * x[2::2]
-    x[1::2] = (right[::2] - neighbours) / diagonal[::2, None]
+    neighbours = lower[::2] * x[:-2:2] + upper[::2] * x[2::2]
+    x[1::2] = (right[::2] - neighbours) / diagonal[::2]
     return x[1 : count + 1]
 
 

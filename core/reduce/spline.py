@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..math.time_filter import solve_tridiagonal
 from ..math.vec import Array
 
 # In square frames. It draws a slope toward that of the samples beside its key, so that a segment
@@ -70,26 +71,11 @@ class SplineFitter:
         coupling = by_key(leaving, arriving)
         diagonal = by_key(leaving, leaving) + from_before(by_key(arriving, arriving)) + SLOPE_PULL
         wanted = by_key(leaving, left) + from_before(by_key(arriving, left)) + SLOPE_PULL * usual
-        slopes = _solve_tridiagonal(
-            free * from_before(coupling) / diagonal,
-            free * coupling / diagonal,
-            np.where(free, wanted / diagonal, usual),
+        slopes = solve_tridiagonal(
+            free * from_before(coupling),
+            np.where(free, diagonal, 1.0),
+            free * coupling,
+            np.where(free, wanted, usual),
         )
         samples = level + leaving * slopes[segment] + arriving * slopes[following]
         return Spline(times, values, slopes), samples
-
-
-def _solve_tridiagonal(lower: Array, upper: Array, right: Array) -> Array:
-    """Solve x[k] + lower[k] x[k - 1] + upper[k] x[k + 1] = right[k] by parallel cyclic reduction.
-
-    Each column of the (K, C) arguments is one system.
-    """
-    rows, stride = np.arange(len(right)), 1
-    while stride < len(right):
-        # The rows wrap around only where their coefficient is zero.
-        above, below = rows - stride, rows + stride - len(right)
-        scale = 1 / (1 - lower * upper[above] - upper * lower[below])
-        right = (right - lower * right[above] - upper * right[below]) * scale
-        lower, upper = -lower * lower[above] * scale, -upper * upper[below] * scale
-        stride *= 2
-    return right

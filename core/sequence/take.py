@@ -81,9 +81,7 @@ class Take:
 
     def rows(self, times: Array) -> Array:
         """Return the nearest frame to each of these times, going round a loop."""
-        whole, period = np.round(times).astype(int), self.gait.period
-        inside = np.clip(whole, 0, len(self) - 1)
-        return inside if period is None else np.where(inside == whole, whole, whole % period)
+        return self.gait.poses.time_filter.rows(np.round(times).astype(int), len(self))
 
     def poses_at(self, times: Array) -> Motion:
         """Return the poses, over the origin, at these times."""

@@ -9,6 +9,7 @@ import bpy
 from bpy.types import Action, NlaTrack, Object
 
 from ...bridge.anim import actions, nla, sampling
+from ...bridge.anim.pose_state import rest_channels
 from ...core.errors import PosewrightError
 from ...properties.follow import is_following
 from ...properties.stack_types import Stack
@@ -18,7 +19,7 @@ from ..stack.jobs import stored_job
 from ..stack.lifecycle import remove_if_idle
 from . import hold
 from .finish import let_go, unlayer
-from .layout import BASE_TRACK, Layout, lengthen_strips, push_down_layer, pushed_down, rest_channels
+from .layout import BASE_TRACK, Layout, lengthen_strips, push_down_layer, pushed_down
 
 
 def add_layer(target: Object, name: str = "") -> Action:
@@ -90,7 +91,7 @@ def mute_layer(target: Object, index: int, mute: bool) -> None:
         by_track = mute and any(map(sampling.moves_object, curves))
         if by_track:
             previous_state.place_at_rest(target, stack)
-            rest_channels(target, curves)
+            rest_channels(target, (curve.data_path for curve in curves))
         track.mute = by_track
         for strip in track.strips:
             strip.mute = mute and not by_track

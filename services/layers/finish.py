@@ -8,12 +8,13 @@ import numpy as np
 from bpy.types import Action, FCurve, NlaTrack, Object
 
 from ...bridge.anim import actions, nla
+from ...bridge.anim.pose_state import rest_channels
 from ...bridge.system.progress import progress_bar
 from ...core import limits
 from ...core.math.vec import Array
 from ..stack import ownership
 from . import hold
-from .layout import Layout, lengthen_strips, push_down_layer, rest_channels
+from .layout import Layout, lengthen_strips, push_down_layer
 
 
 def keep_layers(layout: Layout) -> None:
@@ -30,7 +31,7 @@ def keep_layers(layout: Layout) -> None:
 def switch_off_layers(layout: Layout) -> list[Action]:
     """Mute the layers and make the result the rig's action again. Return the layers' actions."""
     rig = layout.rig
-    rest_channels(rig, layout.curves(muted=True))
+    rest_channels(rig, (curve.data_path for curve in layout.curves(muted=True)))
     tracks = [*layout.tracks, *_push_down_keyed(layout)]
     for track in tracks:
         track.mute = True
@@ -109,7 +110,7 @@ def let_go(target: Object, layers: list[Action]) -> list[Action]:
     kept = []
     for action in layers:
         curves = [curve for curve in actions.curves(action, target) if not curve.is_empty]
-        rest_channels(target, curves)
+        rest_channels(target, (curve.data_path for curve in curves))
         if curves:
             ownership.keep(action)
             kept.append(action)

@@ -14,8 +14,7 @@ import numpy as np
 from bpy.types import Action, FCurve, NlaStrip, NlaTrack, Object
 
 from ...bridge.anim import actions, nla
-from ...bridge.anim.data_paths import bone_channel
-from ...bridge.anim.pose_state import REST
+from ...bridge.anim.pose_state import rest_channels
 from ...bridge.scene.temp_scene import overridden
 
 BASE_TRACK = "Posewright Result"
@@ -157,19 +156,9 @@ def at_defaults(rig: Object, curves: Iterable[FCurve]) -> Iterator[None]:
 
     A channel keeps its last value when its curve stops playing.
     """
-    changed = rest_channels(rig, curves)
+    changed = rest_channels(rig, (curve.data_path for curve in curves))
     try:
         yield
     finally:
         for bone, channel, values in changed:
             setattr(bone, channel, values)
-
-
-def rest_channels(rig: Object, curves: Iterable[FCurve]) -> list[tuple[Any, str, list[float]]]:
-    """Put the bones' transform channels that these curves key at rest, and list what they were."""
-    changed = []
-    for name, channel in filter(None, map(bone_channel, {curve.data_path for curve in curves})):
-        if (bone := rig.pose.bones.get(name)) and channel in REST:
-            changed.append((bone, channel, list(getattr(bone, channel))))
-            setattr(bone, channel, REST[channel])
-    return changed

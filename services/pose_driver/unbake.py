@@ -39,11 +39,8 @@ def drop_stale_bake(rig: Object) -> list[str]:
     if not rig.posewright_drivers.drivers:  # type: ignore[attr-defined]
         return []
     try:
-        if not (
-            kept := [
-                action.name for root in store.bakes(rig) if (action := actions.assigned(root)[0])
-            ]
-        ):
+        kept = [action.name for root in store.bakes(rig) if (action := actions.assigned(root)[0])]
+        if not kept:
             return []
         remove_bake(rig)
     except PosewrightError as error:

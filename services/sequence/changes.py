@@ -17,7 +17,6 @@ from ...properties.stack_types import Stack
 
 Pair = tuple[Object, Action]
 _HANDLES = ("handle_left", "handle_right")
-_STRAIGHT = 1  # the last kind of interpolation, after Constant, that has no handles or easing
 
 
 def pairs_of(entries: Iterable[Entry]) -> list[Pair]:
@@ -46,7 +45,7 @@ def _keys(curves: list[FCurve]) -> list[Array]:
     sparse = keys[2 * lasts] - keys[2 * (lasts - counts + 1)] > counts - 0.5
     points, between = list(compress(points, sparse)), counts[sparse]
     kinds = _joined(points, "interpolation", 1, np.uint8)
-    curved = np.maximum.reduceat(kinds, np.cumsum(between) - between) > _STRAIGHT
+    curved = np.maximum.reduceat(kinds, np.cumsum(between) - between) > actions.LINEAR
     points = list(compress(points, curved))
     handles = [_joined(points, name, 2, np.float32) for name in _HANDLES]
     return [sizes, keys, kinds, *handles, _joined(points, "easing", 1, np.uint8)]

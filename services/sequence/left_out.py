@@ -1,7 +1,6 @@
 """Warn of what a sequence cannot play as the character's own actions have it."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 from bpy.types import Action, FCurve, Object
@@ -9,13 +8,13 @@ from bpy.types import Action, FCurve, Object
 from ...bridge.anim import actions, data_paths, sampling
 from ...bridge.anim.keying import Keys
 from ...bridge.poses.values import Property
-from ...bridge.rig import skinning
 from ...core.errors import listing
 from ...core.math import affine
 from ...core.math.vec import Array
 from ...core.sequence.take import AT_REST
 from ...properties.stack_types import Stack
 from ..stack.own_source import own_source
+from ..stack.shape_keys import shape_keys_of
 from .channels import Curves
 from .roles import PLACING, Roles
 from .source import SequenceInput, clip_label
@@ -101,8 +100,7 @@ def _shape_key_actions(target: Object, stack: Stack, action: Action) -> Iterator
     """
     tracks = target.animation_data.nla_tracks if target.animation_data else ()
     names = {action.name, *(t.name for t in tracks if any(s.action == action for s in t.strips))}
-    shaped: set[Any] = {mesh.data.shape_keys for mesh in skinning.meshes_of(target)}
-    for keys in shaped - {None}:
+    for keys in shape_keys_of(target).values():
         data = keys.animation_data
         own = (
             [s.action for t in data.nla_tracks if t.name in names for s in t.strips] if data else []

@@ -25,6 +25,7 @@ from ...core.rig.body.hierarchy import with_strays_attached
 from ...core.rig.mirror import find_mirror
 from ...core.settings import ChainSettings
 from ...properties import declared
+from ...properties.recipe import read_recipe
 from ...properties.sequence_store import plays_sequence, read_layout
 from ...properties.stack_json import read_controls
 from ...properties.stack_types import ChainItem, Stack
@@ -240,8 +241,7 @@ def _is_mirrored(stack: Stack, frame: int) -> bool:
     layout, at = read_layout(stack), source_frame(stack, frame)
     spans = layout.spans if plays_sequence(stack) else ()
     playing = [*spans[:1], *(span for span in spans if span.start <= at)]
-    by_step = "time" in stack.steps and stack.time.time and stack.time.mirror
-    return bool(by_step) != bool(playing and layout.clips[playing[-1].clip].mirror)
+    return read_recipe(stack).mirrors != bool(playing and layout.clips[playing[-1].clip].mirror)
 
 
 @contextmanager
@@ -273,10 +273,9 @@ def _rest_selected_unkeyed(target: Object, stack: Stack) -> None:
     keyed = {path for action in playing if action for path in actions.playing(action, target)}
     for name in bone_selection.selected_bones(target):
         bone = target.pose.bones[name]
-        channels = [each for each in pose_state.capture(bone) if each.startswith("rotation")]
-        if keyed.isdisjoint(map(bone.path_from_id, channels)):
-            for channel in channels:
-                setattr(bone, channel, bone.bl_rna.properties[channel].default_array)
+        paths = [bone.path_from_id(each) for each in pose_state.REST if each.startswith("rotation")]
+        if keyed.isdisjoint(paths):
+            pose_state.rest_channels(target, paths)
 
 
 def _changes(

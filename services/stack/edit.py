@@ -23,7 +23,7 @@ from ...properties import recipe as stored
 from ...properties.follow import is_following
 from ...properties.sequence_store import plays_sequence
 from ...properties.stack_json import read_report, read_trace
-from ...properties.stack_types import Stack
+from ...properties.stack_types import Stack, Stored
 from ...properties.updates import suppress_updates
 from . import previous_state, result_action
 from .bake import bake, editable_stack
@@ -214,9 +214,9 @@ def detect_contacts(target: Object) -> None:
     on_setting_changed(target)
 
 
-def active_item(stack: Stack, kind: str) -> Any:
+def active_item(owner: Stored, kind: str) -> Any:
     """Return the selected row of a list such as "chain", "contact" or "bone_pin", or None."""
-    items, index = getattr(stack, f"{kind}s"), getattr(stack, f"active_{kind}")
+    items, index = getattr(owner, f"{kind}s"), getattr(owner, f"active_{kind}")
     return items[index] if 0 <= index < len(items) else None
 
 

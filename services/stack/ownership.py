@@ -51,9 +51,8 @@ def write(
     written = _channels(tracks)
     spared = set(map(_channel, () if untouched else users_curves(action, rig))) - written
     curves: dict[str, dict[str, int]] = {}
-    for (path, index), checksum in actions.write(
-        action, rig, tracks, start, cyclic, spared
-    ).items():
+    checksums = actions.write(action, rig, tracks, start, cyclic, spared)
+    for (path, index), checksum in checksums.items():
         curves.setdefault(path, {})[str(index)] = checksum
     action[RECORD] = json.dumps(asdict(Record(action.name, rig.name, curves)))
 

@@ -1,7 +1,7 @@
 """A motion taken apart into poses on the spot and the path that carries them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -72,11 +72,7 @@ def resampled(poses: Motion, times: Array) -> Motion:
     It follows a Catmull-Rom spline: straight lines would blur every other frame, and so judder.
     """
     period, count = poses.time_filter.period, len(poses.clip)
-
-    def frames(whole: Array) -> Array:
-        inside = np.clip(whole, 0, count - 1)
-        return inside if period is None else np.where(inside == whole, whole, whole % period)
-
+    frames = partial(poses.time_filter.rows, count=count)
     before = np.floor(times + 1e-9).astype(int)
     t = times - before
     weights = 0.5 * np.stack(
