@@ -32,6 +32,12 @@ def meshes_of(rig: Object) -> list[Object]:
     ]
 
 
+def shape_keys_of(rig: Object) -> dict[str, Any]:
+    """Return each set of shape keys that the character has, by the name of a mesh that uses it."""
+    meshes = {mesh.data.shape_keys: mesh.name for mesh in meshes_of(rig)}
+    return {name: keys for keys, name in meshes.items() if keys}
+
+
 def _deforms(rig: Object, obj: Object) -> bool:
     modifiers: Any = obj.modifiers
     by_modifier = any(each.type == "ARMATURE" and each.object == rig for each in modifiers)

@@ -15,6 +15,7 @@ from bpy.types import Action
 from ... import __version__
 from ...bridge.anim import actions, pose_state, sampling, takes
 from ...bridge.io import file_export, file_import
+from ...bridge.rig.skinning import shape_keys_of
 from ...bridge.scene.temp_scene import overridden
 from ...bridge.system import disk, workers
 from ...bridge.system.messages import Done, Fatal, Reply, Request
@@ -29,7 +30,6 @@ from ..stack.keyed_settings import setting_curves
 from ..stack.lifecycle import apply_stack, remove_stack
 from ..stack.ownership import keep
 from ..stack.scene_inputs import SceneRefs
-from ..stack.shape_keys import shape_keys_of
 from ..stack.solve import Job
 from . import picture
 from .names import Names, file_name, printable

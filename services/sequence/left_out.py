@@ -8,13 +8,13 @@ from bpy.types import Action, FCurve, Object
 from ...bridge.anim import actions, data_paths, sampling
 from ...bridge.anim.keying import Keys
 from ...bridge.poses.values import Property
+from ...bridge.rig.skinning import shape_keys_of
 from ...core.errors import listing
 from ...core.math import affine
 from ...core.math.vec import Array
 from ...core.sequence.take import AT_REST
 from ...properties.stack_types import Stack
 from ..stack.own_source import own_source
-from ..stack.shape_keys import shape_keys_of
 from .channels import Curves
 from .roles import PLACING, Roles
 from .source import SequenceInput, clip_label

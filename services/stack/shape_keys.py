@@ -14,7 +14,7 @@ from bpy.types import Action, Object
 from ...bridge.anim import actions, data_paths, sampling
 from ...bridge.anim.actions import Track
 from ...bridge.anim.channel_values import ChannelValues, Sampler, as_tracks
-from ...bridge.rig import skinning
+from ...bridge.rig.skinning import shape_keys_of
 from ...core.rig import names
 from ...core.steps.time.settings import TimeSettings
 from ...properties.stack_types import Stack
@@ -63,12 +63,6 @@ def put_back(target: Object) -> list[str]:
         elif not shared:
             bpy.data.actions.remove(copy)
     return notices
-
-
-def shape_keys_of(target: Object) -> dict[str, Any]:
-    """Return each set of shape keys that the character has, by the name of a mesh that uses it."""
-    meshes = {mesh.data.shape_keys: mesh.name for mesh in skinning.meshes_of(target)}
-    return {name: keys for keys, name in meshes.items() if keys}
 
 
 def _obstacle(keys: Any) -> str:
