@@ -37,7 +37,7 @@ def flipper_of(rig: Object) -> Flipper:
     """Make what mirrors poses on this rig, from its bones and its flip settings."""
     axis, rules = flipping_of(rig)
     skeleton = armature.read_skeleton(rig, np.eye(4), skin=False)
-    keys = (mesh.data.shape_keys for mesh in skinning.meshes_of(rig))
+    keys = skinning.shape_keys_of(rig).values()
 
     def has(bone: str | None, path: str) -> bool:
         return (
@@ -51,5 +51,5 @@ def flipper_of(rig: Object) -> Flipper:
         rules=rules,
         parent_space={bone.name for bone in rig.data.bones if not bone.use_local_location},
         has=has,
-        shape_keys={block.name for each in keys if each for block in each.key_blocks},
+        shape_keys={block.name for each in keys for block in each.key_blocks},
     )
