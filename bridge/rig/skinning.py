@@ -13,6 +13,7 @@ from ...core.math.vec import Array
 from ..system.bulk import read_floats
 from ..system.cache import Cache
 from ..system.fingerprint import Fingerprint
+from . import surfaces
 
 _MOST_VERTICES = 12_000  # weights come one by one, so a denser mesh is sampled
 _CHECKED_VERTICES = 200  # and they are read again only if some of these have changed
@@ -46,46 +47,52 @@ def _deforms(rig: Object, obj: Object) -> bool:
 
 def read_skin(rig: Object, index: dict[str, int], world: Array) -> Skin | None:
     """Read the vertices at rest, with the object at `world`. `index` numbers the bones by name."""
-    points, owners, used = [], [], np.zeros(len(index), bool)
+    points, owners, pieces, used = [], [], [], np.zeros(len(index), bool)
     for obj in meshes_of(rig):
         stride = len(obj.data.vertices) // _MOST_VERTICES + 1
-        vertices = read_floats(obj.data.vertices, "co", 3)[::stride]
-        if _deforms(rig, obj):
-            owner = _owners(obj, rig, index, stride, used)
+        vertices = read_floats(obj.data.vertices, "co", 3)
+        count, rigid = len(vertices[::stride]), not _deforms(rig, obj)
+        if not rigid:
+            groups, table = obj.vertex_groups.keys(), _weight_table(obj, stride)
             local = rig.matrix_world.inverted_safe() @ obj.matrix_world
         elif obj.parent_type == "BONE" and (bone := rig.data.bones.get(obj.parent_bone)):
-            owner = np.full(len(vertices), index[bone.name])
-            used[index[bone.name]] = True
+            groups = [bone.name]
+            table = np.column_stack([np.arange(count), np.zeros(count), np.ones(count)])
             tail = bone.matrix_local @ Matrix.Translation((0, bone.length, 0))
             socket = Matrix.Identity(4) if bone.use_relative_parent else tail
             local = socket @ obj.matrix_parent_inverse @ obj.matrix_basis
         else:
             continue
-        points.append(transform(world @ np.array(local), vertices[owner >= 0]))
+        follows = [n in index and (rigid or rig.data.bones[n].use_deform) for n in groups]
+        bones = np.array([index[n] if f else -1 for n, f in zip(groups, follows, strict=True)], int)
+        owner = _owners(table, bones, count, used)
+        if rigid or any(each.type == "MIRROR" for each in obj.modifiers):
+            used[bones[bones >= 0]] = True
+        matrix = world @ np.array(local)
+        points.append(transform(matrix, vertices[::stride][owner >= 0]))
         owners.append(owner[owner >= 0])
+        pieces.append(surfaces.Piece(obj, rigid, matrix, vertices, stride, table, groups, bones))
     if used.sum() < _FEWEST_BONES:
         return None
-    return Skin(np.concatenate(points), np.concatenate(owners), used)
+    return Skin(np.concatenate(points), np.concatenate(owners), used, surfaces.joined(pieces))
 
 
-def _owners(obj: Object, rig: Object, index: dict[str, int], stride: int, used: Array) -> Array:
-    """Find the strongest bone of every `stride`th vertex, or -1. Mark the bones met in `used`."""
-    bones = [
-        index[group.name] if group.name in index and rig.data.bones[group.name].use_deform else -1
-        for group in obj.vertex_groups
-    ]
+def _weight_table(obj: Object, stride: int) -> Array:
+    """Return `_weights` of every `stride`th vertex, without the faint ones."""
     sample = _weights(obj.data.vertices, len(obj.data.vertices) // _CHECKED_VERTICES + 1)
     table = _weight_tables.get(
         Fingerprint(obj.data.session_uid, len(obj.data.vertices), sample),
         lambda: _weights(obj.data.vertices, stride),
     )
-    owner = np.full(-(-len(obj.data.vertices) // stride), -1)
-    table = table[(table[:, 2] > _FAINT_WEIGHT) & (table[:, 1] < len(bones))]
-    bone = np.array(bones, int)[table[:, 1].astype(int)]
+    kept: Array = table[(table[:, 2] > _FAINT_WEIGHT) & (table[:, 1] < len(obj.vertex_groups))]
+    return kept
+
+
+def _owners(table: Array, bones: Array, count: int, used: Array) -> Array:
+    """Find the strongest bone of `count` vertices, or -1. Mark the bones met in `used`."""
+    owner, bone = np.full(count, -1), bones[table[:, 1].astype(int)]
     owner[table[bone >= 0, 0].astype(int)] = bone[bone >= 0]
     used[bone[bone >= 0]] = True
-    if any(each.type == "MIRROR" for each in obj.modifiers):
-        used[[each for each in bones if each >= 0]] = True
     return owner
 
 

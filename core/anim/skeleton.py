@@ -13,6 +13,7 @@ import numpy as np
 from ..errors import PosewrightError, suggestion
 from ..math import quat, vec
 from ..math.vec import Array
+from .surface import Surface
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class Skin:
     points: Array  # (N, 3)
     owners: Array  # (N,)
     used: Array  # (B,) bool: the bone moves some vertex
+    surface: Surface | None = None  # all that the body's shape is made from
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,7 +47,10 @@ def body_skeleton(
     owner = np.array([index.get(stand_ins.get(bone, bone), -1) for bone in range(len(whole))])
     owners = owner[whole.skin.owners]
     used = np.isin(np.arange(len(bones)), owner[whole.skin.used])
-    return replace(body, skin=Skin(whole.skin.points[owners >= 0], owners[owners >= 0], used))
+    if surface := whole.skin.surface:
+        surface = replace(surface, group_bones=np.append(owner, -1)[surface.group_bones])
+    skin = Skin(whole.skin.points[owners >= 0], owners[owners >= 0], used, surface)
+    return replace(body, skin=skin)
 
 
 def without_loops(parents: Mapping[int, int], fallback: int = -1) -> dict[int, int]:

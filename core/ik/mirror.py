@@ -14,7 +14,7 @@ from ..anim.clip import Clip
 from ..anim.skeleton import forward_kinematics
 from ..math import quat, vec
 from ..math.vec import LEFT, Array
-from ..rig.body.model import Body, per_body
+from ..rig.body.model import Body, other_side, per_body
 from ..rig.mirror import find_mirror
 from ..rig.reference import rest_bearing
 from .goal import Goal
@@ -29,7 +29,6 @@ SYMMETRIC = 2e-3  # leg lengths between a joint and its partner's image, in a sy
 REFERENCE_WEIGHT = 1e-3  # so that the reference pose decides only what the joints leave open
 MIN_LEVER = 0.01  # leg lengths: a child that is nearer than this shows no direction
 
-_OTHER_SIDE = {".L": ".R", ".R": ".L"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +75,6 @@ def start_plane(motion: Motion) -> Plane:
         return Plane(point, normal)
     near = abs((point - rest.point) @ rest.normal) < SQUARE_GAP * body.leg_length()
     return Plane(rest.point if near else point, rest.normal)
-
-
-def other_side(name: str) -> str:
-    """Return the name of the body part across from this one, as "leg.R" for "leg.L"."""
-    return name[:-2] + _OTHER_SIDE.get(name[-2:], name[-2:])
 
 
 @per_body
@@ -146,6 +140,7 @@ def mirrored(motion: Motion, plane: Plane | None = None) -> Motion:
         resting=frozenset(int(across[bone]) for bone in motion.resting),
         object_motion=moves,
         goals=tuple(map(goal_image, motion.goals)),
+        cues=motion.cues and motion.cues.mirrored(),
     )
 
 

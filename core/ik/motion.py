@@ -16,6 +16,7 @@ from ..math.vec import Array
 from ..rig.body.model import Body, Limb
 from ..rig.palm import palm_offset
 from ..rig.sole import Sole
+from ..skin.cues import SkinCues
 from .goal import Goal
 
 
@@ -46,6 +47,7 @@ class Motion:
     goals: tuple[Goal, ...] = ()
     is_shot: bool = False  # all of it is to play, in order, so no step may cut a cycle out of it
     source_cycle: Cycle | None = None  # if one was cut: the source's other channels must loop too
+    cues: SkinCues | None = None  # what the source's skin does, if a step will need that
 
     @property
     def frames(self) -> Array:
@@ -135,7 +137,39 @@ class Motion:
             ground_velocity=velocity if velocity.ndim == 1 else mix(velocity, frames, weights),
             source_frames=self.source_frames[first],
             goals=tuple(goal.mixed(frames, weights) for goal in self.goals),
+            cues=self.cues and self.cues.mixed(frames, weights),
         )
+
+
+def widened(motion: Motion, body: Body) -> Motion:
+    """Put a motion on a body with more bones, which follow their parents."""
+    old, skeleton = motion.body.skeleton, body.skeleton
+    index = [skeleton.index(name) for name in old.names]
+    reference = quat.identity(len(skeleton))
+    reference[index] = motion.reference
+    for bone in (bone for bone in skeleton.order if skeleton.names[bone] not in old.names):
+        if (parent := skeleton.parents[bone]) >= 0:
+            reference[bone] = reference[parent]
+    goals = (
+        replace(
+            goal,
+            bone=index[goal.bone],
+            relative_to=None if goal.relative_to is None else index[goal.relative_to],
+        )
+        for goal in motion.goals
+    )
+    return replace(
+        motion,
+        body=body,
+        clip=motion.clip.widened(skeleton),
+        reference=reference,
+        soles=[replace(sole, leg=body.limbs[sole.leg.name]) for sole in motion.soles],
+        driven=frozenset(index[bone] for bone in motion.driven),
+        resting=frozenset(index[bone] for bone in motion.resting),
+        root_motion_bone=[*index, -1][motion.root_motion_bone],
+        helper_bones={index[a]: index[b] for a, b in motion.helper_bones.items()},
+        goals=tuple(goals),
+    )
 
 
 def adopted_bones(skeleton: Skeleton, motion: Motion) -> list[str]:

@@ -17,3 +17,4 @@ class RetargetOptions:
     contact_height: float
     fps: float | None  # to resample the source to
     kept_bones: Sequence[str]  # bones that a step will move, though they may be in no chain
+    watch_skin: bool = False  # find what the source's skin rests on and touches

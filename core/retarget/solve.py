@@ -17,6 +17,9 @@ from ..rig.body.find import find_body
 from ..rig.body.model import Body
 from ..rig.reference import bearing
 from ..settings import RetargetSettings
+from ..skin.cues import SkinCues
+from ..skin.find_cues import find_cues, supports_of
+from ..skin.shape import build_shape
 from .chains import Chain, Link, automatic_chains
 from .character import Character
 from .options import RetargetOptions
@@ -33,6 +36,7 @@ class Retargeted:
     motion: Motion
     source: Source  # turned as the character is
     body: Body  # all of the character; the motion has only the bones that matter
+    reference: vec.Array  # (B, 4) the rotations of its bones to the reference pose
     rest_pose: str  # in words
     chains: Sequence[Chain]
     links: Sequence[Link]  # those that run
@@ -87,6 +91,7 @@ def match_bodies(
 def retarget(clip: Clip, rig: Skeleton, options: RetargetOptions) -> Retargeted:
     """Pose `rig` with the rotations of `clip`, and set the goals of its hands or paws."""
     source, character, chains = match_bodies(clip, rig, options)
+    cues = _cues_for(source, character.body) if options.watch_skin else None
     angle, origin = aim(source, character.body, options.retarget)
     yaw = quat.yaw(angle)
     source = replace(
@@ -104,12 +109,19 @@ def retarget(clip: Clip, rig: Skeleton, options: RetargetOptions) -> Retargeted:
         time_filter=source.time_filter,
         foot_contacts=[foot_contacts[leg.name] for leg in character.body.legs],
         ground_velocity=source.ground_velocity * retargeter.travel(metrics),
+        cues=cues,
     )
     rest_pose, scale = character.reference.rest_pose, float(retargeter.scale(metrics)[0])
     advice = retargeter.advice(motion, source.clip, metrics)
-    return Retargeted(
-        motion, source, character.body, rest_pose, chains, retargeter.links, scale, advice
-    )
+    whole = character.body, character.reference.rotations
+    return Retargeted(motion, source, *whole, rest_pose, chains, retargeter.links, scale, advice)
+
+
+def _cues_for(source: Source, body: Body) -> SkinCues:
+    """Watch the source's skin, for a character with this body."""
+    shape = build_shape(source.body, source.reference.rotations)
+    world = source.time_filter, source.floor, source.ground_velocity
+    return find_cues(shape, source.clip, *world, supports_of(body))
 
 
 def aim(source: Source, body: Body, settings: RetargetSettings) -> tuple[float, vec.Array]:

@@ -81,17 +81,28 @@ class BoneName:
 @lru_cache(maxsize=4096)
 def parse(name: str) -> BoneName:
     """Read a bone's name, ignoring any namespace such as "mixamorig:"."""
+    side, words = _read(name)
+    part = next((part for part, known in _PARTS if known & words), None)
+    control = bool(_CONTROL & words)
+    return BoneName(side, part, bool(_TWIST & words) and not control, control, bool(_END & words))
+
+
+def terms(name: str) -> frozenset[str]:
+    """Return a name's words in lower case, with each pair of neighbours joined, and singulars."""
+    return _read(name)[1]
+
+
+@lru_cache(maxsize=4096)
+def _read(name: str) -> tuple[str | None, frozenset[str]]:
+    """Return the side that a name has, and its `terms`."""
     side, words = None, []
     for found in _WORD.findall(re.split(r"[:|]", name)[-1]):
         word_side, word = _split_side(found.lower())
         side = side or word_side
         if word:
             words.append(word)
-    terms = {*words, *(a + b for a, b in zip(words, words[1:], strict=False))}  # noqa: RUF007
-    terms |= {term.removesuffix("s") for term in terms}
-    part = next((part for part, known in _PARTS if known & terms), None)
-    control = bool(_CONTROL & terms)
-    return BoneName(side, part, bool(_TWIST & terms) and not control, control, bool(_END & terms))
+    found_terms = {*words, *(a + b for a, b in zip(words, words[1:], strict=False))}  # noqa: RUF007
+    return side, frozenset(found_terms | {term.removesuffix("s") for term in found_terms})
 
 
 @lru_cache(maxsize=4096)

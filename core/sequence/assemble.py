@@ -241,6 +241,7 @@ def _blended(laid: Motion, footwork: Footwork) -> Motion:
         goals=tuple(map(smoothed_goal, laid.goals)),
         foot_contacts=list(foot_contacts),
         source_frames=np.arange(len(kept), dtype=float),
+        cues=laid.cues and laid.cues.take(kept),
     )
     return with_feet(motion, feet)
 

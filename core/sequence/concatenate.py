@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..ik.goal import Goal
-from ..ik.motion import Motion
+from ..ik.motion import Motion, widened
+from ..skin.cues import joined_cues
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter
 from ..math.vec import Array
@@ -57,42 +58,12 @@ def concatenated(motions: Sequence[Motion], whole: Body, memo: Memo) -> Motion:
         },
         source_frames=np.arange(count, dtype=float),
         goals=_all_goals(motions),
+        cues=first.cues and joined_cues([motion.cues for motion in motions if motion.cues]),
     )
 
 
 def _part_of(whole: Body, names: frozenset[str]) -> Body:
     return whole.subset(whole.skeleton.with_ancestors(map(whole.skeleton.index, names)))
-
-
-def widened(motion: Motion, body: Body) -> Motion:
-    """Put a motion on a body with more bones, which follow their parents."""
-    old, skeleton = motion.body.skeleton, body.skeleton
-    index = [skeleton.index(name) for name in old.names]
-    reference = quat.identity(len(skeleton))
-    reference[index] = motion.reference
-    for bone in (bone for bone in skeleton.order if skeleton.names[bone] not in old.names):
-        if (parent := skeleton.parents[bone]) >= 0:
-            reference[bone] = reference[parent]
-    goals = (
-        replace(
-            goal,
-            bone=index[goal.bone],
-            relative_to=None if goal.relative_to is None else index[goal.relative_to],
-        )
-        for goal in motion.goals
-    )
-    return replace(
-        motion,
-        body=body,
-        clip=motion.clip.widened(skeleton),
-        reference=reference,
-        soles=[replace(sole, leg=body.limbs[sole.leg.name]) for sole in motion.soles],
-        driven=frozenset(index[bone] for bone in motion.driven),
-        resting=frozenset(index[bone] for bone in motion.resting),
-        root_motion_bone=index[motion.root_motion_bone],
-        helper_bones={index[a]: index[b] for a, b in motion.helper_bones.items()},
-        goals=tuple(goals),
-    )
 
 
 def _all_goals(motions: Sequence[Motion]) -> tuple[Goal, ...]:

@@ -20,6 +20,7 @@ from ..settings import (
     find_group,
     specs,
 )
+from ..skin.touches import Touch
 from ..steps.context import SettingKeys
 from ..steps.time.settings import TimeSettings
 from .table import STEPS
@@ -33,7 +34,7 @@ GROUPS: dict[str, type[Checked]] = {
     "control": ControlSettings,
     "detail": DetailSettings,
 }
-RETARGET_GROUPS = ("retarget", "hands", "time", "feet", "root", "control", "detail")
+RETARGET_GROUPS = ("retarget", "hands", "time", "feet", "body", "root", "control", "detail")
 WARP_GROUPS = (*STEPS, "root", "control", "detail")
 
 
@@ -53,6 +54,8 @@ class Recipe:
     contacts: Sequence[Contact] | None = None
     spine: Sequence[str] = ()
     foot_bones: Sequence[str] = ()
+    shape: Mapping[str, bool] = field(default_factory=dict)  # meshes and groups, in or out
+    touches: Sequence[Touch] | None = None
     keys: SettingKeys = field(default_factory=dict)
     fps: float | None = None  # to resample the source to
 
@@ -78,6 +81,7 @@ class Recipe:
             contact_height=self.feet.contact_height,
             fps=self.fps,
             kept_bones=self.spine if self.reads("spine") else (),
+            watch_skin=self.at_lod().runs("body"),
         )
 
     def settings(self, kind: type[Settings]) -> Settings:

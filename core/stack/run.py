@@ -1,6 +1,6 @@
 """Run the motion stack: the source, each step, the one solve, and then where the travel goes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,7 +22,9 @@ from ..steps.scene import SceneInputs
 from .figures import measure
 from .recipe import Recipe
 from .root_motion import place_travel
-from .sources import StackSource
+from .sources import StackSource, shape_for
+from ..math.vec import Array
+from ..skin.shape import BodyShape
 from .table import STEPS, TABLE
 
 CLOSED = 1e-3  # radians between the ends of a loop; a wider gap would add up as it repeats
@@ -54,10 +56,19 @@ class Result:
         return bool(quat.difference(clip.rotations[0], clip.rotations[-1]).max() < CLOSED)
 
 
-def run(source: StackSource, recipe: Recipe, scene: SceneInputs = _EMPTY_SCENE) -> Result:
-    """Put the source through the steps that are switched on, solve their goals, and measure it."""
+def run(
+    source: StackSource,
+    recipe: Recipe,
+    scene: SceneInputs = _EMPTY_SCENE,
+    shapes: Callable[[Body, Array, Recipe], BodyShape] = shape_for,
+) -> Result:
+    """Put the source through the steps that are switched on, solve their goals, and measure it.
+
+    `shapes` does as `shape_for`, and may keep what it has built.
+    """
     recipe = recipe.at_lod()
-    context = _context(source.motion, recipe, scene)
+    shape = shapes(*source.whole, recipe) if recipe.runs("body") else None
+    context = replace(_context(source.motion, recipe, scene), shape=shape)
     posed = timed = started = _with_given_contacts(source.motion, recipe.contacts, context)
     _require_finite(posed, "The source")
     steps = [step for step in TABLE if step.name not in STEPS or recipe.runs(step.name)]

@@ -11,6 +11,10 @@ from ..retarget.solve import Retargeted, retarget
 from ..sequence.assemble import Joined, join_clips
 from ..sequence.memo import Memo
 from ..sequence.search import Part
+from ..math.vec import Array
+from ..rig.body.model import Body
+from ..skin.shape import BodyShape, build_shape
+from ..steps.body_contact.settings import BodyContactSettings
 from .own_motion import own_motion
 from .recipe import Recipe
 
@@ -22,6 +26,19 @@ class StackSource:
     motion: Motion
     retargeted: Retargeted | None = None  # for the report alone; of a sequence, its first clip's
     joined: Joined | None = None  # if it is a sequence
+
+    @property
+    def whole(self) -> tuple[Body, Array]:
+        """All of the character's body, and its bones' rotations to the reference pose."""
+        if self.retargeted is None:
+            return self.motion.body, self.motion.reference
+        return self.retargeted.body, self.retargeted.reference
+
+
+def shape_for(body: Body, reference: Array, recipe: Recipe) -> BodyShape:
+    """Build a character's shape as the recipe has it."""
+    margin = recipe.settings(BodyContactSettings).body_margin * body.leg_length()
+    return build_shape(body, reference, recipe.shape, margin)
 
 
 def source_settings(recipe: Recipe) -> tuple[object, ...]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from ..ik.motion import Motion
 from ..settings import Checked, FootSettings, specs
+from ..steps.body_contact.settings import BodyContactSettings
+from ..steps.body_contact.step import keep_skin_right
 from ..steps.context import StepContext
 from ..steps.foot_ik import lock_feet
 from ..steps.locomotion.settings import OrientationSettings, StrideSettings, TravelSettings
@@ -72,6 +74,7 @@ TABLE = (
     ),
     Step("feet", 4, lock_feet, FootSettings, "CON_KINEMATIC", implied_by=("ground",)),
     Step("slope", 3, follow_ground, SlopeSettings, "RNDCURVE", ("ground",), brings=("feet",)),
+    Step("body", 6, keep_skin_right, BodyContactSettings, "MOD_PHYSICS", ("shape",)),
     Step("pins", ALWAYS, pin_hands, check=check_pins),
 )
 # Those that a user adds and removes, by name.

@@ -10,6 +10,7 @@ from ..analysis.terrain import Ground
 from ..ik.motion import Motion
 from ..math.vec import Array
 from ..settings import Checked, Settings, find_group, specs
+from ..skin.shape import BodyShape
 from .scene import SceneInputs
 
 
@@ -67,6 +68,7 @@ class StepContext:
     start: int  # the result's first frame
     scene: SceneInputs
     spine: Sequence[str]  # the bones that the user has picked as the spine
+    shape: BodyShape | None = None  # the character's, if Body Contact runs
     findings: Findings = field(default_factory=Findings)
 
     def settings(self, kind: type[Settings]) -> Settings:

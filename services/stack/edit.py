@@ -12,7 +12,7 @@ from ...bridge.controls.rig_reader import read_body
 from ...bridge.scene.dependencies import movers
 from ...core.analysis.contacts import Contact
 from ...core.errors import PosewrightError, listing
-from ...core.ik.mirror import other_side
+from ...core.rig.body.model import other_side
 from ...core.math.vec import Array
 from ...core.retarget.chains import BoneMap, Chain, default_settings
 from ...core.retarget.solve import match_bodies

@@ -6,7 +6,8 @@ from beasts import BADGER, DEER
 from held_poses import CROUCH
 from numpy.testing import assert_allclose
 
-from posewright.core.ik.mirror import mirrored, other_side, start_plane
+from posewright.core.ik.mirror import mirrored, start_plane
+from posewright.core.rig.body.model import other_side
 from posewright.core.ik.solver import solve
 from posewright.core.math import vec
 from posewright.core.stack.recipe import Recipe

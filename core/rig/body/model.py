@@ -17,6 +17,7 @@ from .. import names
 T = TypeVar("T")
 
 SIDES = ("L", "R")
+_OTHER_SIDE = {".L": ".R", ".R": ".L"}
 LIMB_ROLES = {"arm": ("upper_arm", "forearm", "hand"), "leg": ("thigh", "shin", "foot")}
 PARTS = (
     "hips",
@@ -26,6 +27,11 @@ PARTS = (
     *(f"{part}.{side}" for part in ("leg", "toe", "clavicle", "arm") for side in SIDES),
     *(f"{finger}.{side}" for side in SIDES for finger in names.FINGERS),
 )
+
+
+def other_side(name: str) -> str:
+    """Return the name of the body part across from this one, as "leg.R" for "leg.L"."""
+    return name[:-2] + _OTHER_SIDE.get(name[-2:], name[-2:])
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,122 @@
+"""Find where the skin of a limb is inside another part of the body."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..math import vec
+from ..math.vec import Array
+from ..rig.body.model import SIDES
+from .posed import BoundShape, PosedShape
+
+# How far flesh gives, in body sizes. Any less would hold limbs stiffly apart.
+HAND_GIVE = 0.002
+ARM_GIVE = 0.008  # between the two arms
+ARMPIT_GIVE = 0.035
+LEG_GIVE = 0.025
+FREE_END = 0.5  # of an upper arm or a thigh: nearer its root it is joined to the trunk
+SLICE_OVERLAP = 0.03  # body sizes, so that no gap opens between the trunk's slices as it bends
+DEEPEST = 3  # points of each patch that are reported
+
+
+@dataclass(frozen=True, eq=False)
+class Overlaps:
+    """R points of skin that are inside a solid, or nearly."""
+
+    poses: Array  # (R,)
+    patches: Array  # (R,) that each is in
+    mounts: Array  # (R,) that it is in
+    points: Array  # (R, 3) in that mount's space, as are the normals
+    normals: Array
+    depths: Array  # (R,) beyond what the flesh gives, in world units; below zero outside
+
+
+class OverlapTest:
+    """The pairs of a patch and a mount that must keep apart, for the "arm" or the "leg" limbs."""
+
+    def __init__(self, bound: BoundShape, kind: str) -> None:
+        self._shape = shape = bound.shape
+        pairs = []
+        for own, others, give in _rules(kind):
+            patches = shape.patches_of(*own)
+            if own[0].startswith(("upper_arm", "thigh")):
+                patches = patches[shape.patches.along[patches] > FREE_END]
+            pairs += [(p, mount, give) for mount in shape.mounts_of(*others) for p in patches]
+        table = np.array(pairs).reshape(-1, 3)
+        self._patches, self._mounts = table[:, 0].astype(int), table[:, 1].astype(int)
+        self._solids, self._reach = shape.mounts.solids[self._mounts], bound.reach[self._patches]
+        self._slices = shape.mounts.slices + np.array([-1, 1]) * SLICE_OVERLAP * shape.size
+        grids = [shape.solids.grid(solid).reshape(-1, 3) for solid in shape.mounts.solids]
+        boxes = np.array([[grid.min(axis=0), grid.max(axis=0)] for grid in grids]).reshape(-1, 2, 3)
+        boxes[..., 2] = boxes[..., 2].clip(self._slices[:, :1], self._slices[:, 1:])
+        self._boxes = boxes
+
+        # What overlaps in the reference pose was modelled so, and may stay.
+        self._gives, modelled = np.zeros(len(table)), np.zeros(len(table))
+        at_rest = BoundShape(shape, shape.body.skeleton).posed(shape.pose)
+        found, pair = self._find(at_rest, 0.0)
+        np.maximum.at(modelled, pair, found.depths)
+        self._gives = table[:, 2] * shape.size + modelled
+
+    def find(self, posed: PosedShape, within: float = 0.0) -> Overlaps:
+        """Find the deepest points of each patch, down to `within` outside a solid."""
+        return self._find(posed, within)[0]
+
+    def _find(self, posed: PosedShape, within: float) -> tuple[Overlaps, Array]:
+        solids = self._shape.solids
+        poses, pairs = self._near(posed, within)
+        patches, mounts = self._patches[pairs], self._mounts[pairs]
+        points = posed.points_on(poses, patches, mounts)
+        gaps = solids.gaps(self._solids[pairs, None], points)
+        low, high = self._slices[mounts].T[..., None]
+        gaps[(points[..., 2] < low) | (points[..., 2] > high)] = np.inf
+
+        limit = within - self._gives[pairs, None]
+        close = np.flatnonzero((gaps < limit).any(axis=1))
+        deepest = np.argpartition(gaps[close], DEEPEST, axis=1)[:, :DEEPEST]
+        rows, ranks = np.nonzero(np.take_along_axis(gaps[close], deepest, 1) < limit[close])
+        rows, columns = close[rows], deepest[rows, ranks]
+        pairs, points = pairs[rows], points[rows, columns].astype(float)
+        gaps, normals = solids.contacts(self._solids[pairs], points)
+        depths = -gaps - self._gives[pairs]
+        return Overlaps(poses[rows], patches[rows], mounts[rows], points, normals, depths), pairs
+
+    def _near(self, posed: PosedShape, within: float) -> tuple[Array, Array]:
+        """Return the poses and the pairs in which a patch's sphere reaches a solid."""
+        found, room = [], self._reach + within - self._gives
+        for mount in np.unique(self._mounts):
+            pairs, (low, high) = np.flatnonzero(self._mounts == mount), self._boxes[mount]
+            offsets = posed.centres[:, self._patches[pairs]] - posed.origins[:, mount, None]
+            local = offsets @ posed.axes[:, mount]
+            outside = np.maximum(np.abs(local - (low + high) / 2) - (high - low) / 2, 0.0)
+            poses, columns = np.nonzero(vec.norm(outside) <= np.maximum(room[pairs], 0.0))
+            found.append((poses, pairs[columns], local[poses, columns]))
+        if not found:
+            return np.zeros(0, int), np.zeros(0, int)
+        poses, pairs, centres = map(np.concatenate, zip(*found, strict=True))
+        # A ray from the core may meet the skin at a slant, and so overstate the gap.
+        gaps = self._shape.solids.gaps(self._solids[pairs], centres.astype(np.float32))
+        near = gaps < room[pairs] + 0.3 * self._reach[pairs]
+        return poses[near], pairs[near]
+
+
+def _rules(kind: str) -> list[tuple[list[str], list[str], float]]:
+    """List parts, the parts that they keep out of, and how far those give."""
+
+    def parts(sides: str | tuple[str, ...], *roles: str) -> list[str]:
+        return [f"{role}.{side}" for role in roles for side in sides]
+
+    rules = []
+    for side, other in (SIDES, SIDES[::-1]):
+        if kind == "leg":
+            across = parts(other, "thigh", "shin", "foot")
+            rules += [(parts(side, "thigh"), across, LEG_GIVE)]
+            rules += [(parts(side, "shin", "foot"), across, LEG_GIVE)]
+            continue
+        lower = parts(side, "forearm", "hand")
+        rules += [
+            (lower, ["trunk", "head", *parts(SIDES, "thigh", "shin", "foot")], HAND_GIVE),
+            (lower, parts(other, "upper_arm", "forearm", "hand"), ARM_GIVE),
+            (parts(side, "upper_arm"), ["trunk", "head", *parts(SIDES, "thigh")], ARMPIT_GIVE),
+        ]
+    return rules

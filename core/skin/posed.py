@@ -1,0 +1,152 @@
+"""A body's shape in N poses, and the questions that are asked of it there."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..anim.clip import Clip
+from ..anim.skeleton import Skeleton
+from ..math import quat, vec
+from ..math.vec import Array
+from .patches import PATCH
+from .shape import BodyShape
+
+RATE = 30  # poses a second that are looked at; the skin does little between them
+BLOCK = 1024  # poses that are held at once, so that memory does not grow with the clip
+
+
+def blocks(clip: Clip, frames: Array) -> Iterator[tuple[Array, Clip]]:
+    """Yield these frames of a clip, a block at a time, each with its poses."""
+    for first in range(0, len(frames), BLOCK):
+        yield frames[first : first + BLOCK], clip.take(frames[first : first + BLOCK])
+
+
+def spaced_frames(count: int, fps: float) -> Array:
+    """Return about RATE frames a second out of `count`, with the first and the last."""
+    steps = -(-(count - 1) // max(round(fps / RATE), 1))
+    return np.linspace(0, count - 1, steps + 1).round().astype(int)
+
+
+class BoundShape:
+    """A shape on a skeleton that has some of its bones. The others follow those above them."""
+
+    def __init__(self, shape: BodyShape, skeleton: Skeleton) -> None:
+        self.shape, whole, patches = shape, shape.body.skeleton, shape.patches
+        known = {name: bone for bone, name in enumerate(skeleton.names)}
+        bones = np.zeros(len(whole), int)
+        for bone in whole.order:
+            bones[bone] = known.get(whole.names[bone], bones[max(whole.parents[bone], 0)])
+        self.patch_bones, self.mount_bones = bones[patches.segments], bones[shape.mounts.bones]
+        moved = whole.heads[shape.mounts.bones] - skeleton.heads[self.mount_bones]
+        self._offsets, self._hips = shape.mounts.offsets + moved, bones[shape.body.hips]
+
+        # Linear blend skinning is one product, of the bones' matrices with this.
+        movers = bones[patches.bones].reshape(-1, patches.bones.shape[-1])
+        self._bones, columns = np.unique(movers, return_inverse=True)
+        weights = np.zeros((len(self._bones), len(movers)))
+        cells = columns.reshape(movers.shape), np.arange(len(movers))[:, None]
+        np.add.at(weights, cells, patches.weights.reshape(movers.shape))
+        levers = np.ones((len(self._bones), 4, len(movers)))
+        levers[:, :3] = patches.points.reshape(-1, 3).T - skeleton.heads[self._bones, :, None]
+        blend = (levers * weights[:, None]).reshape(-1, len(patches.points), PATCH)
+        self._centres = blend.mean(axis=2)
+        self._spread = (blend - self._centres[..., None]).astype(np.float32)
+
+    def posed(self, clip: Clip) -> "PosedShape":
+        """Skin the patches and place the solids, on every frame of `clip`."""
+        count, origin = len(clip), clip.positions[:, self._hips]
+        matrices = np.empty((count, 3, len(self._bones), 4))
+        matrices[..., :3] = quat.to_matrix(clip.rotations[:, self._bones]).swapaxes(1, 2)
+        matrices[..., 3] = (clip.positions[:, self._bones] - origin[:, None]).swapaxes(1, 2)
+        flat = matrices.reshape(3 * count, -1)
+        centres = (flat @ self._centres).reshape(count, 3, -1).swapaxes(1, 2) + origin[:, None]
+        spread = flat.astype(np.float32) @ self._spread.reshape(len(self._spread), -1)
+        spread = spread.reshape(count, 3, -1, PATCH).swapaxes(1, 2)
+        rotations = clip.rotations[:, self.mount_bones]
+        origins = clip.positions[:, self.mount_bones] + quat.rotate(rotations, self._offsets)
+        axes = np.ascontiguousarray(quat.to_matrix(rotations)) @ self.shape.mounts.axes
+        centres, origins = np.ascontiguousarray(centres), np.ascontiguousarray(origins)
+        return PosedShape(self.shape, centres, axes, origins, spread, np.arange(count))
+
+    @cached_property
+    def reach(self) -> Array:
+        """How far each patch's points are from its centre, with room for its skin to stretch."""
+        points = self.shape.patches.points
+        found: Array = 1.2 * vec.norm(points - points.mean(axis=1, keepdims=True)).max(axis=1)
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class PosedShape:
+    """P patches and K mounts in N poses, in the world. Methods take a row for each question."""
+
+    shape: BodyShape
+    centres: Array  # (N, P, 3) of the patches
+    axes: Array  # (N, K, 3, 3) of the mounts
+    origins: Array  # (N, K, 3)
+    _spread: Array  # (any, P, 3, PATCH) each point from its patch's centre, as it was skinned
+    _rows: Array  # (N,) of that
+    _turns: Array | None = None  # (N, G, 3, 3) rotations since
+    _groups: Array | None = None  # (P,) which of those each patch has had
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+    def moved(
+        self, poses: Array, turns: Array, shifts: Array, patch_groups: Array, mount_groups: Array
+    ) -> "PosedShape":
+        """Keep some poses, and move groups of bones rigidly in them.
+
+        `turns`, (N, G, 3, 3), and then `shifts`, (N, G, 3), apply to world points.
+        """
+        centres, own = self.centres[poses], turns[:, mount_groups]
+        for group in np.unique(patch_groups):
+            patches = patch_groups == group
+            rotated = centres[:, patches] @ turns[:, group].swapaxes(1, 2)
+            centres[:, patches] = rotated + shifts[:, group, None]
+        origins = np.einsum("nkij,nkj->nki", own, self.origins[poses]) + shifts[:, mount_groups]
+        placed = replace(self, centres=centres, axes=own @ self.axes[poses], origins=origins)
+        return replace(placed, _rows=self._rows[poses], _turns=turns, _groups=patch_groups)
+
+    def points(self, poses: Array, patches: Array) -> Array:
+        """Return the points of a patch in a pose, (R, PATCH, 3), in the world."""
+        spread = self._spread[self._rows[poses], patches]
+        if self._turns is not None and self._groups is not None:
+            spread = self._turns[poses, self._groups[patches]].astype(np.float32) @ spread
+        found: Array = spread.swapaxes(1, 2) + self.centres[poses, patches, None]
+        return found
+
+    def points_on(self, poses: Array, patches: Array, mounts: Array) -> Array:
+        """Return the points of a patch in a pose, (R, PATCH, 3), in the space of a mount."""
+        turn = self.axes[poses, mounts].swapaxes(1, 2)
+        if self._turns is not None and self._groups is not None:
+            turn = turn @ self._turns[poses, self._groups[patches]]
+        spread = turn.astype(np.float32) @ self._spread[self._rows[poses], patches]
+        spread += self.to_mount(poses, mounts, self.centres[poses, patches])[..., None]
+        found: Array = spread.swapaxes(1, 2)
+        return found
+
+    def to_mount(self, poses: Array, mounts: Array, points: Array) -> Array:
+        """Take world points, (R, 3), to the space of a mount."""
+        offsets = points - self.origins[poses, mounts]
+        found: Array = np.einsum("rji,rj->ri", self.axes[poses, mounts], offsets)
+        return found
+
+    def turned(self, poses: Array, mounts: Array, vectors: Array) -> Array:
+        """Take directions, (R, 3), from the space of a mount to the world."""
+        found: Array = np.einsum("rij,rj->ri", self.axes[poses, mounts], vectors)
+        return found
+
+    def from_mount(self, poses: Array, mounts: Array, points: Array) -> Array:
+        """Take points, (R, 3), from the space of a mount to the world."""
+        found: Array = self.turned(poses, mounts, points) + self.origins[poses, mounts]
+        return found
+
+    def mount_at(self, part: str, places: Array) -> Array:
+        """Return the mount, (R,), that has each of these places on a part."""
+        mounts, shape = self.shape.mounts_of(part), self.shape
+        along = places[:, 2].clip(-1, 1) * shape.solids.halves[shape.mounts.solids[mounts[0]]]
+        found: Array = mounts[np.searchsorted(shape.mounts.slices[mounts[1:], 0], along)]
+        return found

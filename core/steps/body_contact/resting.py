@@ -1,0 +1,84 @@
+"""Springs that keep the skin out of the floor, and rest it there where the source's rests."""
+
+import numpy as np
+
+from ...ik.relax import Springs, linear_springs
+from ...math import vec
+from ...math.vec import UP, Array
+from ...skin.cues import SkinCues
+from ...skin.floor import Floor, LowPatches, low_patches
+from .apart import CUSHION, pressed
+from .poses import Poses, Standing
+
+# Lengths are in body sizes.
+RESTS = (0.04, 0.14)  # the source's height over which a part stops being drawn to the floor
+NEAR_ENOUGH = 0.005  # above the source's height; a smaller gap is not seen
+PULL = 600.0  # the stiffness that draws a part down
+MOST_PULL = {"hand": 0.02, "head": 0.002, "foot": 0.002}  # a wider gap pulls no harder,
+MOST_OTHER_PULL = 0.005  # so a body that cannot lie as the source does is not wrung to do so
+LOWEST = 2  # points of each patch that the floor pushes on
+
+
+class Resting:
+    """The floor under some poses. With no `cues`, it only pushes."""
+
+    def __init__(self, poses: Poses, floor: Floor, cues: SkinCues | None) -> None:
+        self._poses, self._floor = poses, floor
+        supports, size = poses.bound.shape.patches.supports, poses.size
+        names = cues.supports if cues else ()
+        self._members = [np.flatnonzero(supports == name) for name in names]
+        kinds = np.array([name.partition(".")[0].rstrip("0123456789") for name in names], str)
+        self._most = np.array([MOST_PULL.get(kind, MOST_OTHER_PULL) for kind in kinds]) * size
+        heights = cues.heights if cues else np.zeros((len(poses.frames), 0))
+        self._wanted = (np.maximum(heights - RESTS[0] / 2, 0.0) + NEAR_ENOUGH) * size
+        self._weights = 1 - vec.smoothstep(heights, *RESTS)
+        # While the body is up, its feet are Foot IK's to place.
+        down = self._weights[:, np.isin(kinds, ("seat", "chest"))].max(axis=1, initial=0.0)
+        self._weights[:, kinds == "foot"] *= down[:, None]
+
+        # And they may stay as deep as that has left them.
+        self._allowed = np.zeros(poses.skin.centres.shape[:2])
+        low = low_patches(poses.bound, poses.skin, floor, poses.frames, 0.0)
+        self._allowed[low.poses, low.patches] = np.maximum(-low.heights.min(axis=1), 0.0)
+        self._allowed *= np.char.startswith(supports, "foot") * (1 - down[:, None])
+
+    def __call__(self, now: Standing) -> list[Springs]:
+        poses, size = self._poses, self._poses.size
+        within = np.full(now.skin.centres.shape[:2], CUSHION * size)
+        for members, weights in zip(self._members, self._weights[now.rows].T, strict=True):
+            within[np.ix_(weights > 0, members)] = np.inf
+        low = low_patches(poses.bound, now.skin, self._floor, poses.frames[now.rows], within)
+
+        depths = -low.heights - self._allowed[now.rows[low.poses], low.patches, None]
+        near = np.flatnonzero(depths.max(axis=1) > -CUSHION * size)
+        rows, columns = near.repeat(LOWEST), np.argsort(-depths[near])[:, :LOWEST].ravel()
+        push = pressed(depths[rows, columns], size)
+        groups = poses.patch_groups[low.patches[rows]]
+        points = low.points[rows, columns]
+        pushes = linear_springs(low.poses[rows], points, UP, *push, size, groups)
+        return [pushes, *self._pulls(now, low)]
+
+    def _pulls(self, now: Standing, low: LowPatches) -> list[Springs]:
+        """Draw the lowest point of each part that rests down to the source's height."""
+        poses, found = self._poses, []
+        listed = np.zeros(now.skin.centres.shape[:2], int)
+        listed[low.poses, low.patches] = np.arange(len(low.poses))
+        lowest = low.heights.min(axis=1)
+        for support, members in enumerate(self._members):
+            weights = self._weights[now.rows, support]
+            if not len(members) or not len(resting := np.flatnonzero(weights)):
+                continue
+            rows = listed[np.ix_(resting, members)]
+            rows = rows[np.arange(len(rows)), lowest[rows].argmin(axis=1)]
+            gaps = lowest[rows] - self._wanted[now.rows[resting], support]
+            stiffness = weights[resting] * pull(gaps, self._most[support], poses.size)
+            points = low.points[rows, low.heights[rows].argmin(axis=1)]
+            groups, gaps = poses.patch_groups[low.patches[rows]], np.maximum(gaps, 0.0)
+            found.append(linear_springs(resting, points, -UP, gaps, stiffness, poses.size, groups))
+        return found
+
+
+def pull(gaps: Array, most: float, size: float) -> Array:
+    """Return the stiffness that closes these gaps, with no more force beyond a gap of `most`."""
+    found: Array = PULL * vec.smoothstep(gaps, -CUSHION * size, 0.0) / np.maximum(gaps / most, 1.0)
+    return found
