@@ -21,9 +21,11 @@ WORLD = -1  # the group of all that no joint moves
 # What it costs to turn a joint by a radian, or to move the hips by a body size. These decide how a
 # correction is shared out: an arm moves before its clavicle does, and the hips rise before a back
 # bends.
-HIPS_ALONG, HIPS_UP, HIPS_TURN = 20.0, 3.0, 5.0
+HIPS_ALONG, HIPS_UP, HIPS_TURN = 20.0, 2.0, 5.0
 SPINE, NECK, HEAD, TAIL, CLAVICLE = 4.0, 2.5, 2.5, 0.1, 6.0  # each for its whole chain
-LIMBS = {"arm": (1.0, 0.6, 0.6), "leg": (1.5, 0.8, 0.6)}  # from the root down
+# From the root down. A shoulder's are for swinging forwards, out to the side, and across: an arm
+# that is held further out keeps its swing, and one that is held forward looks like another pose.
+LIMBS = {"arm": ((2.0, 0.4, 0.8), 1.5, 0.6), "leg": ((1.5, 1.5, 1.5), 0.8, 0.6)}
 MOST_PIVOTS = {"spine": 3, "rump": 1, "neck": 1, "head": 1, "tail": 4}
 
 
@@ -52,7 +54,7 @@ def joints_of(body: Body, held: frozenset[int]) -> list[Joint]:
         clavicle = body.parts.get(f"clavicle.{limb.side}", ())[-1:] if limb.kind == "arm" else ()
         root, middle, end = LIMBS[limb.kind]
         joints += [Joint(bone, limb.kind, (CLAVICLE,) * 3) for bone in clavicle]
-        joints.append(Joint(limb.upper, limb.kind, (root,) * 3))
+        joints.append(Joint(limb.upper, limb.kind, root))
         joints.append(Joint(limb.lower, limb.kind, (middle,), limb_axes(limb)[1]))
         joints += [Joint(bone, limb.kind, (end,) * 3) for bone in limb.bones[2:]]
     place = {bone: number for number, bone in enumerate(body.skeleton.order)}

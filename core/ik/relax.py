@@ -1,7 +1,6 @@
 """Find the least and smoothest correction of a linkage that gives way to some springs.
 
-It is damped Gauss-Newton over all poses at once. Each pose is tied to the next, so a correction
-is spread in time as a taut string lies over an obstacle, and cannot flip from frame to frame.
+It is damped Gauss-Newton, over all the poses at once.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,16 +9,13 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from ..math import vec
-from ..math.block_tridiagonal import solve_block_tridiagonal
 from ..math.vec import Array
+from .curves import SeparatePoses, Spline
 from .linkage import WORLD, Corrected, Linkage
 
-MOST_STEP = 0.35  # radians in a round; the springs' directions hold no further
 SETTLED = 0.004  # radians; once no step is longer, more rounds would show no change
-FIRST_STRENGTH = 0.04  # of the springs, so that time decides the way out before depth does
-STRENGTHENING = 2.5  # in each round
-DAMPING = 0.5  # of a joint's stiffness
-SETTLING = 1.6  # times more damping in each of the last rounds, so that no pose is left in mid-swing
+DAMPING = 0.3  # of a joint's stiffness
+SETTLING = 2.0  # times more damping in each of the last rounds, so that no pose is left in mid-swing
 STOP = 300.0  # the stiffness of a joint's limit
 
 
@@ -65,44 +61,31 @@ def angular_springs(poses: Array, turns: Array, stiffness: Array, group: int) ->
 
 def relax(
     linkage: Linkage,
-    correction: Array,
+    curve: Spline | SeparatePoses,
     poses: Array,
     numbers: Array,
     springs: Callable[[Array, Corrected], Sequence[Springs]],
     limits: tuple[Array, Array],
-    tie: float,
-    rounds: int,
+    strengths: Sequence[float],
 ) -> None:
-    """Improve some `numbers` of a `correction`, (N, D), in place, in some `poses`, in order.
+    """Improve some `numbers` of a correction, in the `poses` that the curve has freed.
 
-    `springs` is asked in each round, with the poses and how they stand. `limits` are the least and
-    the most of each number, (N, D). `tie` is how much more a change from one pose to the next
-    costs than the correction itself; with 0, each pose is on its own.
+    There is a round for each of the `strengths`, which scale the springs. `springs` is asked in
+    each, with the poses and how they stand. `limits` are the least and the most of each number,
+    (N, D).
     """
-    stiffness, cells = linkage.stiffness[numbers], np.ix_(poses, numbers)
-    before, after = np.maximum(poses - 1, 0), np.minimum(poses + 1, len(correction) - 1)
-    ties = tie * ((before != poses).astype(float) + (after != poses))[:, None]
-    upper = -tie * (np.diff(poses) == 1)[:, None, None] * np.diag(stiffness)
-    along, low, high = np.arange(len(numbers)), limits[0][cells], limits[1][cells]
-    for done in range(rounds):
-        state, now = linkage.corrected(poses, correction[poses]), correction[cells]
-        strength = min(FIRST_STRENGTH * STRENGTHENING**done, 1.0) if tie else 1.0
+    cells, along = np.ix_(poses, numbers), np.arange(len(numbers))
+    low, high = limits[0][cells], limits[1][cells]
+    for done, strength in enumerate(strengths):
+        state, now = linkage.corrected(poses, curve.values[poses]), curve.values[cells]
         matrices, forces = _normal_equations(linkage, state, springs(poses, state), numbers)
         matrices *= strength
         beyond = now - now.clip(low, high)
-        neighbours = correction[np.ix_(before, numbers)] + correction[np.ix_(after, numbers)]
-        forces = strength * forces - stiffness * (now + tie * (2 * now - neighbours)) - STOP * beyond
-        damping = DAMPING * SETTLING ** max(done - rounds // 2, 0) ** 1.5
-        matrices[:, along, along] += stiffness * (1 + damping + ties) + STOP * (beyond != 0)
-        if tie:
-            step = solve_block_tridiagonal(matrices, upper, forces)
-        else:
-            step = np.linalg.solve(matrices, forces[..., None])[..., 0]
-        longest = np.abs(step).max(axis=1, keepdims=True)
-        correction[cells] += step * (MOST_STEP / np.maximum(longest, MOST_STEP))
-        if tie and strength == 1 and longest.max() < SETTLED:
+        matrices[:, along, along] += STOP * (beyond != 0)
+        damping = DAMPING * SETTLING ** max(done + 4 - len(strengths), 0)
+        step = curve.improve(poses, numbers, matrices, strength * forces - STOP * beyond, damping)
+        if strength == strengths[-1] and step < SETTLED and isinstance(curve, Spline):
             break
-    correction[cells] = correction[cells].clip(low, high)
 
 
 def _normal_equations(

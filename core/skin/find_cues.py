@@ -10,6 +10,7 @@ from ..math import quat, vec
 from ..math.time_filter import TimeFilter, at, run_ids, run_means
 from ..math.vec import FLAT, UP, Array
 from ..rig.body.model import SIDES, Body, Limb
+from ..rig.reference import limb_axes
 from .cues import NOTHING, TOUCHED, SkinCues, touched_part
 from .floor import Floor, low_patches
 from .posed import BoundShape, PosedShape, blocks, spaced_frames
@@ -27,6 +28,9 @@ NEAREST_BLEND = 0.01  # points that are within about this of the nearest share i
 
 ON_FLOOR = 0.03  # the height of a hand that is on the floor
 STILL_HAND = 0.35  # a second; a slower hand on the floor is planted
+PACE_ALLOWANCE = 0.4  # of the hips' speed, added to that: a capture's hands creep in a cartwheel
+LEANING = 2.5  # times that speed, under which a hand that is landing or leaving stays flat
+FINGERS_AT = 0.15  # from the wrist, where a hand pivots as it peels off the floor
 SHORTEST_PLANT = 0.12  # seconds
 SPEED_BLUR = 0.03  # seconds
 PROPPED = 0.3  # arm lengths from the wrist up to the shoulder, for the hand to bear weight
@@ -145,19 +149,31 @@ def _on_floor(
     shape: BodyShape, clip: Clip, arm: Limb, time_filter: TimeFilter, ground: Array, low: Array
 ) -> tuple[Array, Array]:
     """Return the masks of when a hand that is `low` is planted, and of when it is flat too."""
-    shoulder, _, wrist = arm.joints(clip)
-    velocity = time_filter.smooth(time_filter.diff(wrist), SPEED_BLUR) * time_filter.fps - ground
-    still = low & (vec.norm(velocity * FLAT) < STILL_HAND * shape.size)
-    planted = time_filter.unbroken(
-        lambda mask: without_short(mask, SHORTEST_PLANT * time_filter.fps), still
+    (shoulder, _, wrist), hand = arm.joints(clip), arm.bones[-1]
+    rotation = quat.mul(clip.rotations[:, hand], quat.inverse(shape.pose.rotations[0, hand]))
+    tips = wrist + quat.rotate(rotation, limb_axes(arm)[0] * FINGERS_AT * shape.size)
+
+    def speed(path: Array) -> Array:
+        steps = time_filter.smooth(time_filter.diff(path), SPEED_BLUR)
+        return vec.norm((steps * time_filter.fps - ground) * FLAT)
+
+    def lasting(mask: Array) -> Array:
+        shortest = SHORTEST_PLANT * time_filter.fps
+        return time_filter.unbroken(lambda padded: without_short(padded, shortest), mask)
+
+    limit = STILL_HAND * shape.size + PACE_ALLOWANCE * speed(shape.body.centre(clip))
+    speeds = np.minimum(speed(wrist), speed(tips)) / limit
+    planted, leaning = lasting(low & (speeds < 1)), lasting(low & (speeds < LEANING))
+    facing, propped, settles = (
+        time_filter.unbroken(run_means, leaning, each)
+        for each in (
+            quat.rotate(rotation, UP)[:, 2],
+            (shoulder - wrist)[:, 2] > PROPPED * arm.length(shape.pose),
+            planted,
+        )
     )
-    hand = arm.bones[-1]
-    palm = quat.rotate(clip.rotations[:, hand], quat.unrotate(shape.pose.rotations[0, hand], -UP))
-    facing = time_filter.unbroken(run_means, planted, -palm[:, 2])
-    propped = (shoulder - wrist)[:, 2] > PROPPED * arm.length(shape.pose)
-    bears = time_filter.unbroken(run_means, planted, propped) > 0
     least = CAPTURED_PALM_DOWN if shape.is_standard else PALM_DOWN
-    return planted, planted & bears & (facing > least)
+    return planted, leaning & (settles > 0) & (propped > 0) & (facing > least)
 
 
 def _touching(

@@ -1,19 +1,20 @@
 """Find where the skin of a limb is inside another part of the body."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..math import vec
 from ..math.vec import Array
-from ..rig.body.model import SIDES
+from ..rig.body.model import LIMB_ROLES, SIDES
 from .posed import BoundShape, PosedShape
 
-# How far flesh gives, in body sizes. Any less would hold limbs stiffly apart.
-HAND_GIVE = 0.002
-ARM_GIVE = 0.008  # between the two arms
-ARMPIT_GIVE = 0.035
-LEG_GIVE = 0.025
+# How far a limb's flesh gives, as a share of its radius. Any less would hold limbs stiffly apart.
+HAND_GIVE, FOREARM_GIVE = 0.08, 0.15
+ARM_GIVE = 0.25  # between the two arms
+ARMPIT_GIVE = 0.9
+LEG_GIVE = 0.4
 FREE_END = 0.5  # of an upper arm or a thigh: nearer its root it is joined to the trunk
 SLICE_OVERLAP = 0.03  # body sizes, so that no gap opens between the trunk's slices as it bends
 DEEPEST = 3  # points of each patch that are reported
@@ -36,10 +37,12 @@ class OverlapTest:
 
     def __init__(self, bound: BoundShape, kind: str) -> None:
         self._shape = shape = bound.shape
+        self.kind = kind
         pairs = []
         for own, others, give in _rules(kind):
-            patches = shape.patches_of(*own)
-            if own[0].startswith(("upper_arm", "thigh")):
+            patches = shape.patches_of(own)
+            give *= shape.solids.girths[shape.mounts.solids[shape.mounts_of(own)]].sum()
+            if own.startswith(("upper_arm", "thigh")):
                 patches = patches[shape.patches.along[patches] > FREE_END]
             pairs += [(p, mount, give) for mount in shape.mounts_of(*others) for p in patches]
         table = np.array(pairs).reshape(-1, 3)
@@ -56,7 +59,7 @@ class OverlapTest:
         at_rest = BoundShape(shape, shape.body.skeleton).posed(shape.pose)
         found, pair = self._find(at_rest, 0.0)
         np.maximum.at(modelled, pair, found.depths)
-        self._gives = table[:, 2] * shape.size + modelled
+        self._gives = table[:, 2] + modelled
 
     def find(self, posed: PosedShape, within: float = 0.0) -> Overlaps:
         """Find the deepest points of each patch, down to `within` outside a solid."""
@@ -100,23 +103,18 @@ class OverlapTest:
         return poses[near], pairs[near]
 
 
-def _rules(kind: str) -> list[tuple[list[str], list[str], float]]:
-    """List parts, the parts that they keep out of, and how far those give."""
+def _rules(kind: str) -> Iterator[tuple[str, list[str], float]]:
+    """Yield a part, the parts that it keeps out of, and how far it gives."""
 
-    def parts(sides: str | tuple[str, ...], *roles: str) -> list[str]:
+    def parts(sides: Sequence[str], *roles: str) -> list[str]:
         return [f"{role}.{side}" for role in roles for side in sides]
 
-    rules = []
     for side, other in (SIDES, SIDES[::-1]):
         if kind == "leg":
-            across = parts(other, "thigh", "shin", "foot")
-            rules += [(parts(side, "thigh"), across, LEG_GIVE)]
-            rules += [(parts(side, "shin", "foot"), across, LEG_GIVE)]
+            for own in parts(side, *LIMB_ROLES["leg"]):
+                yield own, parts(other, *LIMB_ROLES["leg"]), LEG_GIVE
             continue
-        lower = parts(side, "forearm", "hand")
-        rules += [
-            (lower, ["trunk", "head", *parts(SIDES, "thigh", "shin", "foot")], HAND_GIVE),
-            (lower, parts(other, "upper_arm", "forearm", "hand"), ARM_GIVE),
-            (parts(side, "upper_arm"), ["trunk", "head", *parts(SIDES, "thigh")], ARMPIT_GIVE),
-        ]
-    return rules
+        yield f"upper_arm.{side}", ["trunk", "head", *parts(SIDES, "thigh")], ARMPIT_GIVE
+        for own, give in ((f"forearm.{side}", FOREARM_GIVE), (f"hand.{side}", HAND_GIVE)):
+            yield own, ["trunk", "head", *parts(SIDES, *LIMB_ROLES["leg"])], give
+            yield own, parts(other, *LIMB_ROLES["arm"]), ARM_GIVE

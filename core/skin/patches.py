@@ -9,7 +9,7 @@ from ..math.vec import Array
 
 PATCH = 12  # points
 SPACING = 0.05  # body sizes between points, about 4 cm on a person
-FEWEST = {"hand": 4, "forearm": 3, "upper_arm": 3, "thigh": 3, "shin": 3, "foot": 3}  # patches
+FEWEST = {"hand": 4, "forearm": 3, "upper_arm": 3, "thigh": 6, "shin": 4, "foot": 3}  # patches
 MOST = 12  # on one segment, however large
 CANDIDATES = 8  # samples to choose from, for each point
 EXTREMES = 0.6  # of a segment's points may be its outermost, which are those that meet a floor

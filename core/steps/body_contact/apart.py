@@ -5,13 +5,14 @@ import numpy as np
 from ...ik.relax import Springs, linear_springs
 from ...math import vec
 from ...math.vec import Array
-from ...rig.body.model import SIDES
+from ...rig.body.model import LIMB_ROLES, SIDES
 from ...skin.cues import TOUCHED, SkinCues, touched_part
 from ...skin.overlap import OverlapTest
 from ...skin.solids import directions
 from .poses import Poses, Standing
 
 SOLID = 2500.0  # the stiffness of skin, for each point
+BETWEEN_LIMBS = 0.25  # of that: with no room for both, arms overlap each other and not the chest
 CUSHION = 0.008  # body sizes outside, in which it slows a limb that would swing back in
 MOST_PUSH = 0.03  # body sizes; any deeper pushes no harder, or one bad frame would jerk the arm
 # The depth, as a share of the solid's girth, over which the source's side takes over from the
@@ -31,6 +32,8 @@ class Apart:
 
     def __init__(self, poses: Poses, test: OverlapTest, cues: SkinCues | None) -> None:
         self._poses, self._test, self._cues, shape = poses, test, cues, poses.bound.shape
+        roles = np.char.partition(shape.mounts.parts, ".")[:, 0] if len(shape.mounts.parts) else []
+        self._firmness = np.where(np.isin(roles, LIMB_ROLES[test.kind]), BETWEEN_LIMBS, 1.0)
         self._hands = np.full(len(shape.patches.parts), -1)
         self._columns = np.full((2, len(shape.mounts.parts)), -1)
         for hand, side in enumerate(SIDES):
@@ -52,5 +55,6 @@ class Apart:
         points = skin.from_mount(found.poses, found.mounts, found.points)
         normals = skin.turned(found.poses, found.mounts, normals)
         groups = poses.patch_groups[found.patches], poses.mount_groups[found.mounts]
-        push = pressed(found.depths, poses.size)
+        depths, stiffness = pressed(found.depths, poses.size)
+        push = depths, stiffness * self._firmness[found.mounts]
         return [linear_springs(found.poses, points, normals, *push, poses.size, *groups)]

@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ...ik.curves import SeparatePoses, Spline
 from ...ik.linkage import Corrected
 from ...ik.relax import Springs, relax
-from ...math.time_filter import TimeFilter
 from ...math.vec import Array
 from .poses import Poses, Standing
 
@@ -27,27 +27,26 @@ class Stage:
     others: Sequence[Term] = field(default_factory=tuple)
 
 
-def fit(poses: Poses, stages: Sequence[Stage], tie: float, fade: int, rounds: int) -> Array:
-    """Return the correction, (N, D). It is zero further than `fade` poses from any fault.
-
-    `tie` and `rounds` are as in `relax`.
-    """
+def fit(
+    poses: Poses, stages: Sequence[Stage], curve: Spline | SeparatePoses, strengths: Sequence[float]
+) -> Array:
+    """Shape the curve stage by stage, and return the correction, (N, D). See `relax`."""
     linkage, everyone = poses.linkage, np.arange(len(poses.frames))
-    correction = np.zeros((len(everyone), len(linkage.owners)))
+    seen = SEEN if isinstance(curve, Spline) else 0.0  # or a pose would pop as it passed that
     for stage in stages:
         if not (len(numbers := linkage.numbers_of(*stage.kinds)) and stage.causes):
             continue
         now, faulty = Standing(everyone, linkage.unmoved, poses.skin), np.zeros(len(everyone), bool)
-        if correction.any():
-            now = poses.stand(everyone, linkage.corrected(everyone, correction))
+        if curve.values.any():
+            now = poses.stand(everyone, linkage.corrected(everyone, curve.values))
         for each in (each for term in stage.causes for each in term(now)):
             unmet = np.abs(each.errors) * np.minimum(each.stiffness / FELT, 1.0)
-            faulty[each.poses[unmet > (SEEN if tie else 0.0)]] = True
+            faulty[each.poses[unmet > seen]] = True
 
         def springs(rows: Array, state: Corrected, stage: Stage = stage) -> list[Springs]:
             now = poses.stand(rows, state)
             return [each for term in (*stage.causes, *stage.others) for each in term(now)]
 
-        if len(rows := np.flatnonzero(TimeFilter(1).running_max(faulty, fade))):
-            relax(linkage, correction, rows, numbers, springs, poses.limits, tie, rounds)
-    return correction
+        if len(rows := curve.free_near(faulty)):
+            relax(linkage, curve, rows, numbers, springs, poses.limits, strengths)
+    return curve.values

@@ -12,6 +12,7 @@ from .poses import Poses, Standing
 
 FOOT_HOLD, FOOT_TURN = 4000.0, 100.0  # stiffnesses
 HAND_HOLD, HAND_TURN = 600.0, 60.0
+PROP = 6.0  # that keeps an arm that bears weight as it is, so that the body rises and it does not fold
 MOST_HAND_PULL = 0.02  # body sizes; a hand that is further from its spot is pulled no harder
 
 
@@ -79,6 +80,9 @@ class PlantedHands:
             rows = np.flatnonzero(flat)
             turns = turn_towards(now, rows, group, flattening[now.rows[rows]])
             found.append(angular_springs(rows, turns, HAND_TURN * flat[rows] ** 3, group))
+            for segment in poses.linkage.groups[[arm.upper, arm.lower]]:
+                turns = turn_towards(now, rows, segment, quat.IDENTITY)
+                found.append(angular_springs(rows, turns, PROP * flat[rows], segment))
         return found
 
 

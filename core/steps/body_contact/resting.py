@@ -12,10 +12,13 @@ from .poses import Poses, Standing
 
 # Lengths are in body sizes.
 RESTS = (0.04, 0.14)  # the source's height over which a part stops being drawn to the floor
+MEANT_DOWN = (0.02, 0.04)  # and under which it is taken to be on it
 NEAR_ENOUGH = 0.005  # above the source's height; a smaller gap is not seen
 PULL = 600.0  # the stiffness that draws a part down
 MOST_PULL = {"hand": 0.02, "head": 0.002, "foot": 0.002}  # a wider gap pulls no harder,
 MOST_OTHER_PULL = 0.005  # so a body that cannot lie as the source does is not wrung to do so
+MOST_WHOLE_PULL = 0.05
+HEADROOM = 0.04  # under a head that the source holds clear, or it would seem to bear weight
 LOWEST = 2  # points of each patch that the floor pushes on
 
 
@@ -30,21 +33,32 @@ class Resting:
         kinds = np.array([name.partition(".")[0].rstrip("0123456789") for name in names], str)
         self._most = np.array([MOST_PULL.get(kind, MOST_OTHER_PULL) for kind in kinds]) * size
         heights = cues.heights if cues else np.zeros((len(poses.frames), 0))
-        self._wanted = (np.maximum(heights - RESTS[0] / 2, 0.0) + NEAR_ENOUGH) * size
+        self._wanted = (heights * vec.smoothstep(heights, *MEANT_DOWN) + NEAR_ENOUGH) * size
         self._weights = 1 - vec.smoothstep(heights, *RESTS)
         # While the body is up, its feet are Foot IK's to place.
         down = self._weights[:, np.isin(kinds, ("seat", "chest"))].max(axis=1, initial=0.0)
         self._weights[:, kinds == "foot"] *= down[:, None]
 
-        # And they may stay as deep as that has left them.
+        # Whichever part it is that gets there, a body that is down does not hover.
+        self._members.append(np.arange(len(supports)))
+        self._most = np.append(self._most, MOST_WHOLE_PULL * size)
+        lowest = heights.min(axis=1, initial=RESTS[1])
+        lowest = (lowest * vec.smoothstep(lowest, *RESTS) + NEAR_ENOUGH) * size
+        self._wanted = np.column_stack([self._wanted, lowest])
+        self._weights = np.column_stack([self._weights, down])
+
+        # Feet may stay as deep as Foot IK has left them.
         self._allowed = np.zeros(poses.skin.centres.shape[:2])
         low = low_patches(poses.bound, poses.skin, floor, poses.frames, 0.0)
         self._allowed[low.poses, low.patches] = np.maximum(-low.heights.min(axis=1), 0.0)
         self._allowed *= np.char.startswith(supports, "foot") * (1 - down[:, None])
+        if cues:
+            clear = vec.smoothstep(heights[:, names.index("head")], *RESTS)
+            self._allowed -= np.outer(clear, supports == "head") * HEADROOM * size
 
     def __call__(self, now: Standing) -> list[Springs]:
         poses, size = self._poses, self._poses.size
-        within = np.full(now.skin.centres.shape[:2], CUSHION * size)
+        within = CUSHION * size - self._allowed[now.rows]
         for members, weights in zip(self._members, self._weights[now.rows].T, strict=True):
             within[np.ix_(weights > 0, members)] = np.inf
         low = low_patches(poses.bound, now.skin, self._floor, poses.frames[now.rows], within)
@@ -57,6 +71,16 @@ class Resting:
         points = low.points[rows, columns]
         pushes = linear_springs(low.poses[rows], points, UP, *push, size, groups)
         return [pushes, *self._pulls(now, low)]
+
+    def hover(self, now: Standing) -> Array:
+        """Return how far a body that is down could sink as a whole before it rests: (N,)."""
+        weights, gaps = self._weights[now.rows, -1], np.full(len(now.rows), np.inf)
+        within = np.where(weights > 0, np.inf, -np.inf)[:, None]
+        frames = self._poses.frames[now.rows]
+        low = low_patches(self._poses.bound, now.skin, self._floor, frames, within)
+        np.minimum.at(gaps, low.poses, low.heights.min(axis=1))
+        found: Array = weights * np.where(weights > 0, gaps - self._wanted[now.rows, -1], 0.0)
+        return found.clip(0.0, None)
 
     def _pulls(self, now: Standing, low: LowPatches) -> list[Springs]:
         """Draw the lowest point of each part that rests down to the source's height."""

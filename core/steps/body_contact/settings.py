@@ -36,5 +36,5 @@ class BodyContactSettings(Checked):
         0.2,
     )
     body_smoothing: float = setting(
-        0.1, "Smoothing", "The time in which a correction comes and goes, in seconds", 0.02, 1
+        0.15, "Smoothing", "The time in which a correction comes and goes, in seconds", 0.02, 1
     )

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...anim.foot_pose import FootPose
+from ...ik.curves import Spline
 from ...ik.foot_goals import CONTACT_EASE, feet_of, with_foot
 from ...ik.goal import Goal
 from ...ik.linkage import Linkage, joints_of
 from ...ik.motion import Motion
 from ...ik.solver import solve
+from ...math import vec
 from ...math.vec import Array
 from ...rig.body.model import SIDES
 from ...settings import FootSettings
@@ -30,8 +32,11 @@ from .settings import BodyContactSettings
 from .timeline import Timeline
 from .touching import Touching
 
-ROUNDS = 12
+# Of the springs in each round. They start weak, so that time decides the way out before depth does.
+STRENGTHS = (0.002, 0.003, 0.008, 0.02, 0.06, 0.2, 0.5, 1, 1, 1)
 TOUCH_EASE, FLAT_EASE = 0.12, 0.07  # seconds of blur as a hand comes and goes
+MOST_SLIP = 0.03  # body sizes that the solver takes up; more would undo the correction
+HELD = 1e4  # how much more a planted palm's spot counts than a free one's
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +106,7 @@ def _correction(
     bound, joints = BoundShape(shape, motion.body.skeleton), joints_of(motion.body, motion.resting)
     tests = {kind: OverlapTest(bound, kind) for kind in ("arm", "leg") if settings.body_apart}
     drift = ground_drift(motion.ground_velocity, len(motion.clip), motion.time_filter.fps)
-    tie = (settings.body_smoothing * timeline.rate) ** 2
+    ease = settings.body_smoothing * timeline.rate
     found = np.zeros((len(timeline), sum(len(joint.stiffness) for joint in joints)))
     for rows, shares in timeline.blocks():
         frames = timeline.frames[rows]
@@ -119,7 +124,13 @@ def _correction(
             Stage(("leg",), legs, [*resting[:1], feet]),
             Stage(("arm",), arms, resting),
         )
-        found[rows] += shares[:, None] * fit(poses, stages, tie, timeline.fade, ROUNDS)
+        curve = Spline(len(rows), poses.linkage.stiffness, ease, timeline.fade)
+        correction = fit(poses, stages, curve, STRENGTHS)
+        if resting and correction.any():
+            everyone = np.arange(len(rows))
+            now = poses.stand(everyone, poses.linkage.corrected(everyone, correction))
+            correction[:, 2] -= resting[0].hover(now) / shape.size
+        found[rows] += shares[:, None] * correction
     return timeline.spread(found)
 
 
@@ -147,6 +158,9 @@ def _with_hands_held(motion: Motion, shape: BodyShape, weights: _Weights, influe
                 motion = motion.with_goals(goal.attached_to(carrier, clip))
         if planted.any():
             slip = still_spots(palm, planted == 1, drift) - palm
-            spots = palm + time_filter.extend(slip, planted == 1, FLAT_EASE)
-            motion = motion.with_goals(Goal(bone, planted * influence, spots, offset=offset))
+            slip = vec.unit(slip) * vec.soft_limit(vec.norm(slip), MOST_SLIP * shape.size)[:, None]
+            pull, ease = np.where(planted == 1, HELD, 1.0), np.full(len(clip), TOUCH_EASE**2)
+            spots = palm + time_filter.least_squares(0 * slip, ease, slip, pull)
+            weight = time_filter.eased(planted == 1, TOUCH_EASE) * influence
+            motion = motion.with_goals(Goal(bone, weight, spots, offset=offset))
     return motion

@@ -12,7 +12,7 @@ from ...math.time_filter import at
 from ...math.vec import FLAT, Array
 from ...skin.posed import BLOCK, spaced_frames
 
-FADES = 6  # times Smoothing, after which a correction has gone
+FADES = 2.5  # times Smoothing, after which a correction has gone
 BETWEEN_BLUR = 0.4  # of the time between two poses, which rounds the corners at them
 
 
