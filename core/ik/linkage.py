@@ -111,7 +111,9 @@ class Linkage:
     def unmoved(self) -> Corrected:
         """All the poses with no correction, and no twists."""
         shape = len(self._clip), len(self.joints) + 1
-        return Corrected(np.broadcast_to(np.eye(3), (*shape, 3, 3)), np.zeros((*shape, 3)), np.zeros(0))
+        return Corrected(
+            np.broadcast_to(np.eye(3), (*shape, 3, 3)), np.zeros((*shape, 3)), np.zeros(0)
+        )
 
     def numbers_of(self, *kinds: str) -> Array:
         """Return which of the D numbers belong to joints of these kinds."""

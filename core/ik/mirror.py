@@ -30,7 +30,6 @@ REFERENCE_WEIGHT = 1e-3  # so that the reference pose decides only what the join
 MIN_LEVER = 0.01  # leg lengths: a child that is nearer than this shows no direction
 
 
-
 @dataclass(frozen=True, eq=False)
 class Plane:
     """An upright mirror in the world."""

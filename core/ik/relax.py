@@ -15,7 +15,9 @@ from .linkage import WORLD, Corrected, Linkage
 
 SETTLED = 0.004  # radians; once no step is longer, more rounds would show no change
 DAMPING = 0.3  # of a joint's stiffness
-SETTLING = 2.0  # times more damping in each of the last rounds, so that no pose is left in mid-swing
+SETTLING = (
+    2.0  # times more damping in each of the last rounds, so that no pose is left in mid-swing
+)
 STOP = 300.0  # the stiffness of a joint's limit
 
 
@@ -47,7 +49,9 @@ def linear_springs(
     """Ask that (R, 3) world `points` move by `distances` along unit `directions`."""
     directions = np.broadcast_to(directions, points.shape)
     wrenches = np.concatenate([vec.cross(points, directions), directions], axis=1) / size
-    groups, others, stiffness = (np.broadcast_to(x, len(poses)) for x in (groups, others, stiffness))
+    groups, others, stiffness = (
+        np.broadcast_to(x, len(poses)) for x in (groups, others, stiffness)
+    )
     return Springs(poses, wrenches, groups, others, distances / size, stiffness)
 
 
@@ -95,14 +99,19 @@ def _normal_equations(
     count = len(state.twists)
     if not (listed := [each for each in listed if len(each)]):
         return np.zeros((count, len(numbers), len(numbers))), np.zeros((count, len(numbers)))
-    springs = Springs(*(np.concatenate([getattr(s, f.name) for s in listed]) for f in fields(Springs)))
+    springs = Springs(
+        *(np.concatenate([getattr(s, f.name) for s in listed]) for f in fields(Springs))
+    )
     # Each pose's springs are laid in a row of a table, so that one product sums them.
     order = np.argsort(springs.poses, kind="stable")
     poses, roots = springs.poses[order], np.sqrt(springs.stiffness[order])
     cells = poses, np.arange(len(poses)) - np.searchsorted(poses, poses)
     shape = count, int(cells[1].max()) + 1
     wrenches, errors = np.zeros((*shape, 6)), np.zeros((*shape, 1))
-    wrenches[cells], errors[..., 0][cells] = springs.wrenches[order] * roots[:, None], springs.errors[order] * roots
+    wrenches[cells], errors[..., 0][cells] = (
+        springs.wrenches[order] * roots[:, None],
+        springs.errors[order] * roots,
+    )
     jacobians, moves = wrenches @ state.twists[..., numbers], linkage.moves[:, numbers]
     jacobians[cells] *= moves[springs.groups[order]] - moves[springs.others[order]]
     transposed = jacobians.swapaxes(1, 2)

@@ -112,7 +112,8 @@ def retarget(clip: Clip, rig: Skeleton, options: RetargetOptions) -> Retargeted:
         cues=cues,
     )
     rest_pose, scale = character.reference.rest_pose, float(retargeter.scale(metrics)[0])
-    advice = retargeter.advice(motion, source.clip, metrics)
+    # Body Contact keeps the touches that Max Turn cannot, and has warnings of its own.
+    advice = [] if cues else retargeter.advice(motion, source.clip, metrics)
     whole = character.body, character.reference.rotations
     return Retargeted(motion, source, *whole, rest_pose, chains, retargeter.links, scale, advice)
 

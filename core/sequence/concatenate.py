@@ -8,11 +8,11 @@ import numpy as np
 
 from ..ik.goal import Goal
 from ..ik.motion import Motion, widened
-from ..skin.cues import joined_cues
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter
 from ..math.vec import Array
 from ..rig.body.model import Body
+from ..skin.cues import joined_cues
 from .memo import Memo
 
 

@@ -10,7 +10,17 @@ from ..math.vec import Array
 from ..rig.body.model import other_side
 
 # What a hand can touch. An arm or a hand is always the other one.
-TOUCHED = ("trunk", "head", "thigh.L", "thigh.R", "shin.L", "shin.R", "upper_arm", "forearm", "hand")
+TOUCHED = (
+    "trunk",
+    "head",
+    "thigh.L",
+    "thigh.R",
+    "shin.L",
+    "shin.R",
+    "upper_arm",
+    "forearm",
+    "hand",
+)
 NOTHING = -1
 
 

@@ -47,7 +47,12 @@ def supports_of(body: Body) -> tuple[str, ...]:
 
 
 def find_cues(
-    shape: BodyShape, clip: Clip, time_filter: TimeFilter, floor: float, ground_velocity: Array, supports: tuple[str, ...]
+    shape: BodyShape,
+    clip: Clip,
+    time_filter: TimeFilter,
+    floor: float,
+    ground_velocity: Array,
+    supports: tuple[str, ...],
 ) -> SkinCues:
     """Find the cues of a Z-up `clip` of the shape's body, over a `floor` at that height.
 
@@ -63,10 +68,18 @@ def find_cues(
     heights, gaps, places, anchors = (
         at(np.concatenate(each), times.astype(np.float32)) for each in zip(*seen, strict=True)
     )
+    gaps += shape.margin / shape.size
     unseen = UNSEEN_FLESH * shape.is_standard
     planted, flat = np.zeros((2, len(clip), 2))
     cues = SkinCues(
-        supports, heights - unseen, planted, flat, gaps, places, anchors, np.full(flat.shape, NOTHING)
+        supports,
+        heights - unseen,
+        planted,
+        flat,
+        gaps,
+        places,
+        anchors,
+        np.full(flat.shape, NOTHING),
     )
     for arm in (arm for arm in shape.body.arms if f"hand.{arm.side}" in supports):
         hand = SIDES.index(arm.side)
@@ -76,7 +89,9 @@ def find_cues(
             planted[:, hand], flat[:, hand] = found
         hanging = vec.smoothstep(-vec.unit(np.add(*arm.segments(clip)))[:, 2], *HANGING)
         near = gaps[:, hand] - unseen * (1 - 2 * hanging[:, None])
-        cues.touching[:, hand] = _touching(shape, clip, arm, time_filter, near, planted[:, hand] > 0)
+        cues.touching[:, hand] = _touching(
+            shape, clip, arm, time_filter, near, planted[:, hand] > 0
+        )
     return replace(cues, gaps=gaps - unseen)
 
 
@@ -141,7 +156,9 @@ def nearest_point(
     gaps = shape.solids.gaps(shape.mounts.solids[mounts, None], points)
     least = gaps.min(axis=1)
     # Any point that is inside touches as much as the deepest.
-    shares = np.exp((np.maximum(least, 0)[:, None] - np.maximum(gaps, 0)) / (NEAREST_BLEND * shape.size))
+    shares = np.exp(
+        (np.maximum(least, 0)[:, None] - np.maximum(gaps, 0)) / (NEAREST_BLEND * shape.size)
+    )
     return least, (shares[:, None] @ points)[:, 0] / shares.sum(axis=1, keepdims=True)
 
 

@@ -19,7 +19,11 @@ class Floor:
     """Heights under points. `influence`, (F,), is how much of the `ground` counts on each frame."""
 
     def __init__(
-        self, level: float, size: float, ground: Ground | None = None, influence: Array | None = None
+        self,
+        level: float,
+        size: float,
+        ground: Ground | None = None,
+        influence: Array | None = None,
     ) -> None:
         self._level, self._size, self._ground, self._influence = level, size, ground, influence
         self._keys, self._heights = np.array([-1]), np.array([np.nan])

@@ -82,7 +82,9 @@ def build_shape(
     pose = Clip(skeleton, *forward_kinematics(skeleton, 1, dict(enumerate(reference))), 1.0)
     check_names(body, chosen or {})
     samples = sample_surface(body, skin.surface, chosen or {}) if skin and skin.surface else None
-    is_standard = samples is None or np.bincount(samples.segments, minlength=1).max() < FEWEST_SAMPLES
+    is_standard = (
+        samples is None or np.bincount(samples.segments, minlength=1).max() < FEWEST_SAMPLES
+    )
     if samples is None or is_standard:
         left_out = samples.left_out if samples else ()
         samples = replace(standard_samples(body, pose), left_out=left_out)
@@ -221,7 +223,9 @@ def _patches(
         for limbs in ([leg for leg in body.legs if leg.rank == 1], fore)
     )
     upper_half = (middles - (hips + shoulders) / 2) @ (shoulders - hips) > 0
-    supports = np.where(names == "trunk", np.where(upper_half, "chest", "seat"), names).astype(object)
+    supports = np.where(names == "trunk", np.where(upper_half, "chest", "seat"), names).astype(
+        object
+    )
     for limb in body.limbs.values():
         joints = [joint[0] for joint in limb.joints(pose)]
         is_leg, end = limb.kind == "leg", LIMB_ROLES[limb.kind][2] + limb.suffix

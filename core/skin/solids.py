@@ -19,7 +19,9 @@ from ..math.vec import Array
 
 ROWS, COLUMNS = 32, 32  # of the map of distances: from pole to pole, and round the core
 LAYER = 1.0  # cells: skin that is further than this under a cell's outermost is another layer
-LEAST_RADIAL = 0.6  # the part of a normal that points away from the core, so that there is a way out
+LEAST_RADIAL = (
+    0.6  # the part of a normal that points away from the core, so that there is a way out
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +108,10 @@ def _polar(half: Array | float, girth: Array | float, points: Array) -> tuple[Ar
 
 def _between(maps: Array, solid: Array, rows: Array, columns: Array) -> Array:
     """Interpolate maps bilinearly."""
-    row, column = np.minimum(rows.astype(int), ROWS - 2), np.minimum(columns.astype(int), COLUMNS - 1)
+    row, column = (
+        np.minimum(rows.astype(int), ROWS - 2),
+        np.minimum(columns.astype(int), COLUMNS - 1),
+    )
     down, across = (rows - row).astype(maps.dtype), (columns - column).astype(maps.dtype)
     if maps.ndim > 3:
         down, across = down[..., None], across[..., None]

@@ -1,6 +1,6 @@
 """The report's figures for a solved motion, and a warning with frames for each that is bad."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ..ik.motion import Motion
 from ..math.time_filter import TimeFilter, runs
 from ..math.vec import Array
 from ..rig.body.model import Body
+from ..steps.body_contact.measure import SkinFigures
 
 MOST_RANGES = 4  # of frames, in one warning
 SAME_RANGE = 0.15  # seconds either side: bad frames that are this near each other are one range
@@ -28,9 +29,16 @@ class Figures:
 
 
 def measure(
-    motion: Motion, ground: Ground | None, model: tuple[Body, Clip], foot_ik: bool
+    motion: Motion,
+    ground: Ground | None,
+    model: tuple[Body, Clip],
+    foot_ik: bool,
+    cleared: Motion | None = None,
 ) -> Figures:
-    """Measure the feet on the `ground`, or else the floor, and the limbs against the `model`'s."""
+    """Measure the feet on the `ground`, or else the floor, and the limbs against the `model`'s.
+
+    Limbs that are as Body Contact has `cleared` them count in the figure, but give no warning.
+    """
     body, clip = motion.body, motion.clip
     feet = list(zip(motion.soles, feet_of(motion), motion.foot_contacts, strict=True))
     ground_move = motion.ground_velocity / motion.time_filter.fps
@@ -38,6 +46,9 @@ def measure(
     slide, gap = quality.measure_feet(body, clip, feet, ground_move, under, holds)
     moving = [limb for limb in body.limbs.values() if limb.upper not in motion.resting]
     limbs = quality.limb_error(*model, body, clip, moving)
+    if cleared is not None and limbs.bad_frames.any():
+        since = quality.limb_error(cleared.body, cleared.clip, body, clip, moving)
+        limbs = replace(limbs, bad_frames=limbs.bad_frames & since.bad_frames)
 
     warnings = []
     if slide.bad_frames.any():
@@ -52,6 +63,28 @@ def measure(
             f"{_ranges(limbs.bad_frames, clip)}. Check the chains, the reference pose and the pins."
         )
     return Figures(slide.value, gap.value, limbs.value or 0.0, warnings)
+
+
+def skin_warnings(skin: SkinFigures, clip: Clip) -> list[str]:
+    """Name the frames that Body Contact could not mend."""
+    faults = (
+        (
+            skin.body_depth,
+            "A limb is still inside the body on {}. Exclude loose clothes from Body Contact's "
+            "shape, check the pins, or key the limb on a layer.",
+        ),
+        (
+            skin.floor_depth,
+            "The body is still in the floor on {}. Lower Body Contact's Smoothing, check the pins "
+            "and the floor, or key the body on a layer.",
+        ),
+        (
+            skin.missed_touch,
+            "A hand cannot reach what the source's touches on {}. Remove the touch, give it "
+            "another part, or key the arm on a layer.",
+        ),
+    )
+    return [text.format(_ranges(f.bad_frames, clip)) for f, text in faults if f.bad_frames.any()]
 
 
 def _mend(motion: Motion, bad_frames: Array, foot_ik: bool) -> str:

@@ -14,17 +14,20 @@ from ..ik.motion import Motion
 from ..ik.solver import solve
 from ..ik.twist import share_twist
 from ..math import quat
+from ..math.vec import Array
 from ..retarget.solve import Retargeted
 from ..rig.body.model import Body
 from ..sequence.assemble import Span
+from ..skin.find_cues import find_cues, supports_of
+from ..skin.shape import BodyShape
+from ..skin.touches import Touch, to_touches, with_touches
+from ..steps.body_contact.measure import measure_skin
 from ..steps.context import Speeds, StepContext, Timing
 from ..steps.scene import SceneInputs
-from .figures import measure
+from .figures import measure, skin_warnings
 from .recipe import Recipe
 from .root_motion import place_travel
 from .sources import StackSource, shape_for
-from ..math.vec import Array
-from ..skin.shape import BodyShape
 from .table import STEPS, TABLE
 
 CLOSED = 1e-3  # radians between the ends of a loop; a wider gap would add up as it repeats
@@ -46,6 +49,12 @@ class Result:
     warnings: list[str]
     spans: Sequence[Span] = ()  # of a sequence, on the source's frames
     timing: Timing | None = None
+    # These are of Body Contact.
+    shape: BodyShape | None = None
+    source_touches: Sequence[Touch] = ()  # on the source's frames
+    touches: Sequence[Touch] = ()
+    body_depth: float | None = None
+    floor_depth: float | None = None
 
     @property
     def made_loop(self) -> bool:
@@ -69,11 +78,17 @@ def run(
     recipe = recipe.at_lod()
     shape = shapes(*source.whole, recipe) if recipe.runs("body") else None
     context = replace(_context(source.motion, recipe, scene), shape=shape)
-    posed = timed = started = _with_given_contacts(source.motion, recipe.contacts, context)
-    _require_finite(posed, "The source")
+    started = _with_given_contacts(source.motion, recipe.contacts, context)
+    _require_finite(started, "The source")
+    posed = timed = warped = started = _with_cues(started, recipe.touches, context)
+    cleared = None
     steps = [step for step in TABLE if step.name not in STEPS or recipe.runs(step.name)]
     for edit in dict.fromkeys(step.run for step in steps):
-        posed = edit(posed, context)
+        before, posed = posed, edit(posed, context)
+        if edit is STEPS["body"].run:
+            cleared = None if posed is before else posed
+        elif cleared is None:
+            warped = posed
         timed = posed if edit is STEPS["time"].run else timed
         _require_finite(posed, " with ".join(step.label for step in steps if step.run is edit))
 
@@ -86,10 +101,12 @@ def run(
     _require_finite(finished, "The solver")
 
     # Once a step has edited the poses, those are what the limbs should keep to.
-    model = posed.body, posed.clip
-    if retargeted and posed.clip is timed.clip and source.joined is None:
+    model = warped.body, warped.clip
+    if retargeted and warped.clip is timed.clip and source.joined is None:
         model = _source_limbs(retargeted, started, findings.timing)
-    figures = measure(solved, findings.ground, model, recipe.feet.foot_ik)
+    figures = measure(solved, findings.ground, model, recipe.feet.foot_ik, cleared)
+    if skin := measure_skin(solved, context):
+        context.warn(*skin_warnings(skin, solved.clip))
     advice = retargeted.advice if retargeted else []
     return Result(
         motion=finished,
@@ -103,6 +120,11 @@ def run(
         warnings=[*findings.warnings, *advice, *figures.warnings],
         spans=source.joined.spans if source.joined else (),
         timing=findings.timing,
+        shape=shape,
+        source_touches=to_touches(started.cues, started.clip.start) if started.cues else (),
+        touches=to_touches(solved.cues, context.start) if solved.cues else (),
+        body_depth=skin.body_depth.value if skin else None,
+        floor_depth=skin.floor_depth.value if skin else None,
     )
 
 
@@ -139,6 +161,25 @@ def _with_given_contacts(
                 f"{last}."
             )
     return replace(motion, foot_contacts=corrected(motion.foot_contacts, contacts, first))
+
+
+def _with_cues(motion: Motion, touches: Sequence[Touch] | None, context: StepContext) -> Motion:
+    """Give the motion the cues that Body Contact needs, with any touches of the user's.
+
+    A rig's own clip is its own source.
+    """
+    if (shape := context.shape) is None:
+        return motion
+    world = motion.time_filter, motion.floor, motion.ground_velocity
+    cues = motion.cues or find_cues(shape, motion.clip, *world, supports_of(motion.body))
+    if touches is not None:
+        first, last = motion.frames[[0, -1]].tolist()
+        cues = with_touches(cues, touches, first)
+        for each in (each for each in touches if each.start > last or each.end < first):
+            context.warn(f"The touch at frame {each.start} is outside frames {first} to {last}.")
+        if touches and not motion.body.arms:
+            context.warn(f"The touches do nothing, as '{motion.body.skeleton.name}' has no arms.")
+    return replace(motion, cues=cues)
 
 
 def _require_finite(motion: Motion, stage: str) -> None:

@@ -7,12 +7,12 @@ from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton
 from ..ik.motion import Motion
+from ..math.vec import Array
 from ..retarget.solve import Retargeted, retarget
+from ..rig.body.model import Body
 from ..sequence.assemble import Joined, join_clips
 from ..sequence.memo import Memo
 from ..sequence.search import Part
-from ..math.vec import Array
-from ..rig.body.model import Body
 from ..skin.shape import BodyShape, build_shape
 from ..steps.body_contact.settings import BodyContactSettings
 from .own_motion import own_motion

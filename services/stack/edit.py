@@ -12,12 +12,11 @@ from ...bridge.controls.rig_reader import read_body
 from ...bridge.scene.dependencies import movers
 from ...core.analysis.contacts import Contact
 from ...core.errors import PosewrightError, listing
-from ...core.rig.body.model import other_side
 from ...core.math.vec import Array
 from ...core.retarget.chains import BoneMap, Chain, default_settings
 from ...core.retarget.solve import match_bodies
 from ...core.rig.body.find import find_body
-from ...core.rig.body.model import PARTS, SIDES
+from ...core.rig.body.model import PARTS, SIDES, other_side
 from ...core.stack.table import STEPS
 from ...properties import recipe as stored
 from ...properties.follow import is_following

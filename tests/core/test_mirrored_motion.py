@@ -7,9 +7,9 @@ from held_poses import CROUCH
 from numpy.testing import assert_allclose
 
 from posewright.core.ik.mirror import mirrored, start_plane
-from posewright.core.rig.body.model import other_side
 from posewright.core.ik.solver import solve
 from posewright.core.math import vec
+from posewright.core.rig.body.model import other_side
 from posewright.core.stack.recipe import Recipe
 from posewright.core.stack.sources import from_own_clip, from_retarget
 from support import BRUTE, IN_PLACE, LANKY, OPEN_WALK, WALK, about, degrees_between

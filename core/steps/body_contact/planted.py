@@ -12,7 +12,9 @@ from .poses import Poses, Standing
 
 FOOT_HOLD, FOOT_TURN = 4000.0, 100.0  # stiffnesses
 HAND_HOLD, HAND_TURN = 600.0, 60.0
-PROP = 6.0  # that keeps an arm that bears weight as it is, so that the body rises and it does not fold
+PROP = (
+    6.0  # that keeps an arm that bears weight as it is, so that the body rises and it does not fold
+)
 MOST_HAND_PULL = 0.02  # body sizes; a hand that is further from its spot is pulled no harder
 
 
@@ -34,7 +36,9 @@ class PlantedFeet:
             rows, group = np.flatnonzero(loads), poses.linkage.groups[leg.bones[-1]]
             ankles = leg.joints(poses.clip)[2][now.rows[rows]]
             moved = now.state.carry(rows, group, ankles)
-            found.append(_drawn(rows, moved, ankles, FOOT_HOLD * loads[rows] ** 2, poses.size, group))
+            found.append(
+                _drawn(rows, moved, ankles, FOOT_HOLD * loads[rows] ** 2, poses.size, group)
+            )
             if leg.end is not None:
                 turns = turn_towards(now, rows, group, quat.IDENTITY)
                 found.append(angular_springs(rows, turns, FOOT_TURN * loads[rows] ** 2, group))
@@ -64,7 +68,9 @@ class PlantedHands:
 
     def _flattened(self, arm: Limb, normals: Array) -> Array:
         """Return the turns, (N, 4), that put the back of the hand square to the floor."""
-        return quat.between(quat.rotate(self._poses.motion.from_reference(arm.bones[-1]), UP), normals)
+        return quat.between(
+            quat.rotate(self._poses.motion.from_reference(arm.bones[-1]), UP), normals
+        )
 
     def __call__(self, now: Standing) -> list[Springs]:
         poses, found = self._poses, []
@@ -102,6 +108,9 @@ def _drawn(
     rows: Array, points: Array, to: Array, stiffness: Array, size: float, group: int, axes: int = 3
 ) -> Springs:
     """Draw points to others, along the first few of the world's axes."""
-    directions, distances = np.tile(np.eye(3)[:axes], (len(rows), 1)), (to - points)[:, :axes].ravel()
+    directions, distances = (
+        np.tile(np.eye(3)[:axes], (len(rows), 1)),
+        (to - points)[:, :axes].ravel(),
+    )
     rows, points, stiffness = (x.repeat(axes, axis=0) for x in (rows, points, stiffness))
     return linear_springs(rows, points, directions, distances, stiffness, size, group)

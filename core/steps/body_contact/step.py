@@ -110,7 +110,9 @@ def _correction(
     found = np.zeros((len(timeline), sum(len(joint.stiffness) for joint in joints)))
     for rows, shares in timeline.blocks():
         frames = timeline.frames[rows]
-        poses = Poses(replace(motion, clip=timeline.poses(motion.clip, rows)), frames, bound, joints)
+        poses = Poses(
+            replace(motion, clip=timeline.poses(motion.clip, rows)), frames, bound, joints
+        )
         own, feet = cues.take(frames), PlantedFeet(poses, weights.loads[frames])
         arms: list[Term] = [Apart(poses, tests["arm"], own)] if tests else []
         arms.append(Touching(poses, own, weights.touches[frames]))
@@ -134,7 +136,9 @@ def _correction(
     return timeline.spread(found)
 
 
-def _with_feet_held(corrected: Motion, before: Motion, loads: Array, context: StepContext) -> Motion:
+def _with_feet_held(
+    corrected: Motion, before: Motion, loads: Array, context: StepContext
+) -> Motion:
     """Set a goal on each foot: where it was while it is planted, and else where it has gone."""
     drop = context.settings(FootSettings).pelvis_drop * before.body.leg_length()
     pairs: zip[tuple[FootPose, FootPose]] = zip(feet_of(corrected), feet_of(before), strict=True)
@@ -144,7 +148,9 @@ def _with_feet_held(corrected: Motion, before: Motion, loads: Array, context: St
     return corrected
 
 
-def _with_hands_held(motion: Motion, shape: BodyShape, weights: _Weights, influence: Array) -> Motion:
+def _with_hands_held(
+    motion: Motion, shape: BodyShape, weights: _Weights, influence: Array
+) -> Motion:
     """Set goals that keep planted palms still, and touching ones on what they touch."""
     clip, time_filter, names = motion.clip, motion.time_filter, shape.body.skeleton.names
     drift = ground_drift(motion.ground_velocity, len(clip), time_filter.fps)

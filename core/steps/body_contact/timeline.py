@@ -37,7 +37,9 @@ class Timeline:
             numbers = np.arange(-2 * self.fade, len(times) + 2 * self.fade)
             self._laps, rows = np.divmod(numbers, self._cycle)
             self.frames = self.frames[rows]
-            self._lap = time_filter.diff(motion.body.centre(motion.clip))[:period].sum(axis=0) * FLAT
+            self._lap = (
+                time_filter.diff(motion.body.centre(motion.clip))[:period].sum(axis=0) * FLAT
+            )
 
     def __len__(self) -> int:
         return len(self.frames)

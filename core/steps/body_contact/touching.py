@@ -16,7 +16,7 @@ from .resting import NEAR_ENOUGH, pull
 PLACE = 150.0  # the stiffness along the skin, which gives way before the touch itself does
 SAME_PLACE = 0.015  # a hand that is this near is on the place
 MOST_PLACE_PULL, MOST_TOUCH_PULL = 0.015, 0.012  # further off it pulls no harder
-FACING = 4.0  # the stiffness that keeps the palm facing as the source's does
+FACING = 8.0  # the stiffness that keeps the palm facing as the source's does
 
 
 class Touching:
@@ -61,7 +61,9 @@ class Touching:
         stiffness = weights**2 * PLACE / np.maximum(far / (MOST_PLACE_PULL * size), 1.0)
         along = vec.unit(way)
         for direction, distance in ((along, far), (vec.cross(along, normals), 0 * far)):
-            found.append(linear_springs(rows, anchors, direction, distance, stiffness, size, *groups))
+            found.append(
+                linear_springs(rows, anchors, direction, distance, stiffness, size, *groups)
+            )
 
         group = int(groups[0][0])
         carried = quat.from_matrix(now.state.turns[rows, groups[1]])
