@@ -27,6 +27,7 @@ SPINE, NECK, HEAD, TAIL, CLAVICLE = 4.0, 2.5, 2.5, 0.1, 6.0  # each for its whol
 # that is held further out keeps its swing, and one that is held forward looks like another pose.
 LIMBS = {"arm": ((2.0, 0.4, 0.8), 1.5, 0.6), "leg": ((1.5, 1.5, 1.5), 0.8, 0.6)}
 MOST_PIVOTS = {"spine": 3, "rump": 1, "neck": 1, "head": 1, "tail": 4}
+_NONE = np.zeros(0, int)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,8 @@ class Corrected:
 
     turns: Array  # (N, G, 3, 3), which apply to world points
     shifts: Array  # (N, G, 3), which are added afterwards
-    twists: Array  # (N, 6, D) for each number: the angular velocity, and that of the origin
+    moving: Array  # the groups that have moved at all
+    twists: Array  # (N, 6, some of D) for each number: the angular velocity, and the origin's
 
     def carry(self, poses: Array, groups: Array | int, points: Array) -> Array:
         """Move world points, (R, 3), as their groups have moved."""
@@ -107,43 +109,40 @@ class Linkage:
         axes = np.ascontiguousarray(quat.to_matrix(rotation))
         return axes if joint.hinge is None else axes @ joint.hinge[:, None]
 
-    @property
-    def unmoved(self) -> Corrected:
-        """All the poses with no correction, and no twists."""
-        shape = len(self._clip), len(self.joints) + 1
-        return Corrected(
-            np.broadcast_to(np.eye(3), (*shape, 3, 3)), np.zeros((*shape, 3)), np.zeros(0)
-        )
-
     def numbers_of(self, *kinds: str) -> Array:
         """Return which of the D numbers belong to joints of these kinds."""
         return np.flatnonzero(np.isin([joint.kind for joint in self.joints], kinds)[self.owners])
 
-    def corrected(self, poses: Array, correction: Array) -> Corrected:
-        """Apply a `correction`, (N, D), to these poses."""
+    def corrected(self, poses: Array, correction: Array, numbers: Array = _NONE) -> Corrected:
+        """Apply a `correction`, (N, D), to these poses, and find the twists of some `numbers`."""
         count, groups = len(poses), len(self.joints) + 1
         turns, shifts = np.empty((groups, count, 3, 3)), np.zeros((groups, count, 3))
-        twists, turns[WORLD] = np.zeros((count, 6, len(self.owners))), np.eye(3)
-        moving = np.bincount(self.owners, correction.any(axis=0)) > 0
-        first = 0
+        twists, turns[WORLD] = np.zeros((count, 6, len(numbers))), np.eye(3)
+        changed = correction.any(axis=0)
         for number, (joint, parent) in enumerate(zip(self.joints, self._parents, strict=True)):
-            own, axes = np.s_[first : first + len(joint.stiffness)], self._axes[number][poses]
-            first, above = own.stop, turns[parent]
-            turns[number], shifts[number] = above, shifts[parent]
+            own = self.owners == number
+            columns = slice(*np.searchsorted(self.owners[numbers], [number, number + 1]))
+            wanted = columns.stop > columns.start
+            turns[number], shifts[number], above = turns[parent], shifts[parent], turns[parent]
+            if not (wanted or changed[own].any()):
+                continue
+            axes = self._axes[number][poses]
             vector = np.einsum("nij,nj->ni", axes, correction[:, own])
             if joint.slides:
                 shifts[number] += vector
-                twists[:, 3:, own] = axes
+                if wanted:
+                    twists[:, 3:, columns] = axes
                 continue
             head = self._clip.positions[poses, joint.bone]
             pivot = np.einsum("nij,nj->ni", above, head) + shifts[parent]
-            if moving[number]:
-                turns[number] = above @ _rotation_matrices(vector)
-                shifts[number] = pivot - np.einsum("nij,nj->ni", turns[number], head)
-            # Half way through the joint's own turn, which is right to the second order.
-            twists[:, :3, own] = axes = (above + turns[number]) @ axes / 2
-            twists[:, 3:, own] = _cross_matrices(pivot) @ axes
-        return Corrected(turns.swapaxes(0, 1), shifts.swapaxes(0, 1), twists)
+            turns[number] = above @ _rotation_matrices(vector)
+            shifts[number] = pivot - np.einsum("nij,nj->ni", turns[number], head)
+            if wanted:
+                # Half way through the joint's own turn, which is right to the second order.
+                twists[:, :3, columns] = axes = (above + turns[number]) @ axes / 2
+                twists[:, 3:, columns] = _cross_matrices(pivot) @ axes
+        moving = np.flatnonzero(self.moves @ changed)
+        return Corrected(turns.swapaxes(0, 1), shifts.swapaxes(0, 1), moving, twists)
 
     def changes(self, correction: Array) -> tuple[Mapping[int, Array], Mapping[int, Array]]:
         """Return the arguments of `Clip.reposed` that apply a `correction`, (N, D), to all poses.

@@ -13,7 +13,8 @@ from ..math.vec import Array
 from .curves import SeparatePoses, Spline
 from .linkage import WORLD, Corrected, Linkage
 
-SETTLED = 0.004  # radians; once no step is longer, more rounds would show no change
+SETTLED = 0.015  # radians; once no step is longer, more rounds would show no change
+STRAYED = 0.02  # radians
 DAMPING = 0.3  # of a joint's stiffness
 SETTLING = (
     2.0  # times more damping in each of the last rounds, so that no pose is left in mid-swing
@@ -80,20 +81,29 @@ def relax(
     """
     cells, along = np.ix_(poses, numbers), np.arange(len(numbers))
     low, high = limits[0][cells], limits[1][cells]
+    # A pose that had no spring is looked at again only once it has moved.
+    seen, sprung = curve.values[cells], np.ones(len(poses), bool)
     for done, strength in enumerate(strengths):
-        state, now = linkage.corrected(poses, curve.values[poses]), curve.values[cells]
-        matrices, forces = _normal_equations(linkage, state, springs(poses, state), numbers)
-        matrices *= strength
+        now = curve.values[cells]
+        rows = np.flatnonzero(sprung | (np.abs(now - seen).max(axis=1) > STRAYED))
+        matrices, forces = np.zeros((*now.shape, len(numbers))), np.zeros(now.shape)
+        if len(rows):
+            state = linkage.corrected(poses[rows], curve.values[poses[rows]], numbers)
+            listed = springs(poses[rows], state)
+            matrices[rows], forces[rows] = _normal_equations(
+                linkage, state, listed, numbers, strength
+            )
+            seen[rows], sprung[rows] = now[rows], matrices[rows[:, None], along, along].any(axis=1)
         beyond = now - now.clip(low, high)
         matrices[:, along, along] += STOP * (beyond != 0)
         damping = DAMPING * SETTLING ** max(done + 4 - len(strengths), 0)
-        step = curve.improve(poses, numbers, matrices, strength * forces - STOP * beyond, damping)
+        step = curve.improve(poses, numbers, matrices, forces - STOP * beyond, damping)
         if strength == strengths[-1] and step < SETTLED and isinstance(curve, Spline):
             break
 
 
 def _normal_equations(
-    linkage: Linkage, state: Corrected, listed: Sequence[Springs], numbers: Array
+    linkage: Linkage, state: Corrected, listed: Sequence[Springs], numbers: Array, strength: float
 ) -> tuple[Array, Array]:
     """Return the springs' stiffness, (N, D, D), and force, (N, D), on these numbers."""
     count = len(state.twists)
@@ -104,7 +114,7 @@ def _normal_equations(
     )
     # Each pose's springs are laid in a row of a table, so that one product sums them.
     order = np.argsort(springs.poses, kind="stable")
-    poses, roots = springs.poses[order], np.sqrt(springs.stiffness[order])
+    poses, roots = springs.poses[order], np.sqrt(strength * springs.stiffness[order])
     cells = poses, np.arange(len(poses)) - np.searchsorted(poses, poses)
     shape = count, int(cells[1].max()) + 1
     wrenches, errors = np.zeros((*shape, 6)), np.zeros((*shape, 1))
@@ -112,7 +122,7 @@ def _normal_equations(
         springs.wrenches[order] * roots[:, None],
         springs.errors[order] * roots,
     )
-    jacobians, moves = wrenches @ state.twists[..., numbers], linkage.moves[:, numbers]
+    jacobians, moves = wrenches @ state.twists, linkage.moves[:, numbers]
     jacobians[cells] *= moves[springs.groups[order]] - moves[springs.others[order]]
     transposed = jacobians.swapaxes(1, 2)
     return transposed @ jacobians, (transposed @ errors)[..., 0]

@@ -62,8 +62,8 @@ def find_cues(
     seen = []
     for rows, poses in blocks(clip, frames):
         posed = bound.posed(poses)
-        heights = _heights(bound, posed, Floor(floor, shape.size), rows, supports)
-        seen.append((heights, *_nearest(bound, posed)))
+        heights = _heights(posed, Floor(floor, shape.size), rows, supports)
+        seen.append((heights, *_nearest(posed)))
     times = np.interp(np.arange(len(clip)), frames, np.arange(len(frames)))
     heights, gaps, places, anchors = (
         at(np.concatenate(each), times.astype(np.float32)) for each in zip(*seen, strict=True)
@@ -95,21 +95,19 @@ def find_cues(
     return replace(cues, gaps=gaps - unseen)
 
 
-def _heights(
-    bound: BoundShape, posed: PosedShape, floor: Floor, frames: Array, supports: tuple[str, ...]
-) -> Array:
+def _heights(posed: PosedShape, floor: Floor, frames: Array, supports: tuple[str, ...]) -> Array:
     """Return the height of each support's lowest point, (N, S), up to FAR."""
-    shape = bound.shape
-    low = low_patches(bound, posed, floor, frames, FAR * shape.size)
+    shape = posed.shape
+    low = low_patches(posed, floor, frames, FAR * shape.size)
     by_patch = np.full(posed.centres.shape[:2], FAR, np.float32)
     by_patch[low.poses, low.patches] = low.heights.min(axis=1) / shape.size
     own = (by_patch[:, shape.patches.supports == name] for name in supports)
     return np.column_stack([each.min(axis=1, initial=FAR) for each in own])
 
 
-def _nearest(bound: BoundShape, posed: PosedShape) -> tuple[Array, Array, Array]:
+def _nearest(posed: PosedShape) -> tuple[Array, Array, Array]:
     """Return the gaps, places and anchors of SkinCues."""
-    shape, count = bound.shape, len(posed)
+    shape, count = posed.shape, len(posed)
     gaps = np.full((count, 2, len(TOUCHED)), FAR, np.float32)
     places, anchors = np.zeros((2, *gaps.shape, 3), np.float32)
     everyone = np.arange(count)
@@ -118,7 +116,7 @@ def _nearest(bound: BoundShape, posed: PosedShape) -> tuple[Array, Array, Array]
         if not len(own):
             continue
         middle = posed.centres[:, patches].mean(axis=1)
-        reach = vec.norm(posed.centres[:, patches] - middle[:, None]) + bound.reach[patches]
+        reach = vec.norm(posed.centres[:, patches] - middle[:, None]) + shape.patches.reach[patches]
         for column in range(len(TOUCHED)):
             if not len(mounts := shape.mounts_of(part := touched_part(column, side))):
                 continue

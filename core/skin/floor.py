@@ -7,7 +7,7 @@ import numpy as np
 from ..analysis.terrain import STEEPEST, Ground
 from ..math import vec
 from ..math.vec import FLAT, UP, Array
-from .posed import BoundShape, PosedShape
+from .posed import PosedShape
 
 CELL = 0.02  # body sizes: uneven ground is probed once in each square this wide
 NORMAL_SPAN = 0.08  # body sizes to each side, about a hand, over which its slope is measured
@@ -83,20 +83,21 @@ class LowPatches:
 
 
 def low_patches(
-    bound: BoundShape, posed: PosedShape, floor: Floor, frames: Array, within: Array | float
+    posed: PosedShape, floor: Floor, frames: Array, within: Array | float
 ) -> LowPatches:
     """Find the patches that may be `within`, one or (N, P), of the floor on these (N,) frames."""
-    lowest = posed.centres[..., 2] - bound.reach - within
+    shape = posed.shape
+    lowest = posed.centres[..., 2] - shape.patches.reach - within
     # First by the ground under the body, as rays are slow.
-    middle = posed.centres.mean(axis=1, keepdims=True)
+    middle = posed.centres[:, :1]
     highest = floor.under(middle, frames)
     if floor.is_uneven:
-        highest = highest + NEAR_GROUND * bound.shape.size
+        highest = highest + NEAR_GROUND * shape.size
         highest = highest + STEEPEST * vec.norm((posed.centres - middle) * FLAT)
     poses, patches = np.nonzero(lowest < highest)
     if floor.is_uneven:
         under = floor.under(posed.centres[poses, patches, None], frames[poses])[:, 0]
-        near = lowest[poses, patches] < under + bound.reach[patches]
+        near = lowest[poses, patches] < under + shape.patches.reach[patches]
         poses, patches = poses[near], patches[near]
     points = posed.points(poses, patches)
     return LowPatches(poses, patches, points, points @ UP - floor.under(points, frames[poses]))

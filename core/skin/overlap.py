@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..math import vec
 from ..math.vec import Array
 from ..rig.body.model import LIMB_ROLES, SIDES
 from .posed import BoundShape, PosedShape
+from .shape import BodyShape
 
 # How far a limb's flesh gives, as a share of its radius. Any less would hold limbs stiffly apart.
 HAND_GIVE, FOREARM_GIVE = 0.08, 0.15
@@ -35,9 +36,8 @@ class Overlaps:
 class OverlapTest:
     """The pairs of a patch and a mount that must keep apart, for the "arm" or the "leg" limbs."""
 
-    def __init__(self, bound: BoundShape, kind: str) -> None:
-        self._shape = shape = bound.shape
-        self.kind = kind
+    def __init__(self, shape: BodyShape, kind: str) -> None:
+        self._maps, self.kind = shape.solids, kind
         pairs = []
         for own, others, give in _rules(kind):
             patches = shape.patches_of(own)
@@ -47,7 +47,14 @@ class OverlapTest:
             pairs += [(p, mount, give) for mount in shape.mounts_of(*others) for p in patches]
         table = np.array(pairs).reshape(-1, 3)
         self._patches, self._mounts = table[:, 0].astype(int), table[:, 1].astype(int)
-        self._solids, self._reach = shape.mounts.solids[self._mounts], bound.reach[self._patches]
+        self._solids, self._reach = (
+            shape.mounts.solids[self._mounts],
+            shape.patches.reach[self._patches],
+        )
+        patches, columns = np.unique(self._patches, return_inverse=True)
+        mounts, rows = np.unique(self._mounts, return_inverse=True)
+        self._table, self._pairs = (patches, mounts), np.full((len(mounts), len(patches)), -1)
+        self._pairs[rows, columns] = np.arange(len(table))
         self._slices = shape.mounts.slices + np.array([-1, 1]) * SLICE_OVERLAP * shape.size
         grids = [shape.solids.grid(solid).reshape(-1, 3) for solid in shape.mounts.solids]
         boxes = np.array([[grid.min(axis=0), grid.max(axis=0)] for grid in grids]).reshape(-1, 2, 3)
@@ -56,17 +63,21 @@ class OverlapTest:
 
         # What overlaps in the reference pose was modelled so, and may stay.
         self._gives, modelled = np.zeros(len(table)), np.zeros(len(table))
-        at_rest = BoundShape(shape, shape.body.skeleton).posed(shape.pose)
-        found, pair = self._find(at_rest, 0.0)
-        np.maximum.at(modelled, pair, found.depths)
+        if len(table):
+            at_rest = BoundShape(shape, shape.body.skeleton).posed(shape.pose)
+            found, pair = self._find(at_rest, 0.0)
+            np.maximum.at(modelled, pair, found.depths)
         self._gives = table[:, 2] + modelled
+
+    def __len__(self) -> int:
+        return len(self._patches)
 
     def find(self, posed: PosedShape, within: float = 0.0) -> Overlaps:
         """Find the deepest points of each patch, down to `within` outside a solid."""
         return self._find(posed, within)[0]
 
     def _find(self, posed: PosedShape, within: float) -> tuple[Overlaps, Array]:
-        solids = self._shape.solids
+        solids = self._maps
         poses, pairs = self._near(posed, within)
         patches, mounts = self._patches[pairs], self._mounts[pairs]
         points = posed.points_on(poses, patches, mounts)
@@ -86,21 +97,34 @@ class OverlapTest:
 
     def _near(self, posed: PosedShape, within: float) -> tuple[Array, Array]:
         """Return the poses and the pairs in which a patch's sphere reaches a solid."""
-        found, room = [], self._reach + within - self._gives
-        for mount in np.unique(self._mounts):
-            pairs, (low, high) = np.flatnonzero(self._mounts == mount), self._boxes[mount]
-            offsets = posed.centres[:, self._patches[pairs]] - posed.origins[:, mount, None]
-            local = offsets @ posed.axes[:, mount]
-            outside = np.maximum(np.abs(local - (low + high) / 2) - (high - low) / 2, 0.0)
-            poses, columns = np.nonzero(vec.norm(outside) <= np.maximum(room[pairs], 0.0))
-            found.append((poses, pairs[columns], local[poses, columns]))
-        if not found:
-            return np.zeros(0, int), np.zeros(0, int)
-        poses, pairs, centres = map(np.concatenate, zip(*found, strict=True))
+        room = self._reach + within - self._gives
+        (patches, mounts), count = self._table, len(posed)
+        axes = posed.axes[:, mounts].swapaxes(2, 3).astype(np.float32)
+        origin = posed.centres[:, :1]  # so that single precision serves
+        centres = (posed.centres[:, patches] - origin).astype(np.float32).swapaxes(1, 2)
+        local = (axes.reshape(count, -1, 3) @ centres).reshape(count, len(mounts), 3, len(patches))
+        local -= axes @ (posed.origins[:, mounts] - origin).astype(np.float32)[..., None]
+        low, high = self._boxes[mounts].swapaxes(0, 1)[..., None].astype(np.float32)
+        outside = local - np.minimum(np.maximum(local, low), high)
+        limits = np.where(self._pairs < 0, -1.0, np.maximum(room, 0.0)[self._pairs] ** 2)
+        near = np.einsum("nkip,nkip->nkp", outside, outside) <= limits.astype(np.float32)
+        poses, rows, columns = np.nonzero(near)
+        pairs, centres = self._pairs[rows, columns], local[poses, rows, :, columns]
         # A ray from the core may meet the skin at a slant, and so overstate the gap.
-        gaps = self._shape.solids.gaps(self._solids[pairs], centres.astype(np.float32))
+        gaps = self._maps.gaps(self._solids[pairs], centres)
         near = gaps < room[pairs] + 0.3 * self._reach[pairs]
         return poses[near], pairs[near]
+
+
+_tests: WeakKeyDictionary[BodyShape, dict[str, OverlapTest]] = WeakKeyDictionary()
+
+
+def overlap_tests(shape: BodyShape) -> dict[str, OverlapTest]:
+    """Return the tests of a shape by their kind. They are made once, and an animal has none."""
+    if shape not in _tests:
+        tests = (OverlapTest(shape, kind) for kind in ("arm", "leg") if len(shape.mounts.bones))
+        _tests[shape] = {test.kind: test for test in tests if len(test)}
+    return _tests[shape]
 
 
 def _rules(kind: str) -> Iterator[tuple[str, list[str], float]]:

@@ -1,6 +1,7 @@
 """Choose the few points of a skin that stand for it, in small patches that are tested together."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ PATCH = 12  # points
 SPACING = 0.05  # body sizes between points, about 4 cm on a person
 FEWEST = {"hand": 4, "forearm": 3, "upper_arm": 3, "thigh": 6, "shin": 4, "foot": 3}  # patches
 MOST = 12  # on one segment, however large
+STRETCH = 1.2  # the most that a patch is taken to grow as its joint bends
 CANDIDATES = 8  # samples to choose from, for each point
 EXTREMES = 0.6  # of a segment's points may be its outermost, which are those that meet a floor
 
@@ -26,6 +28,12 @@ class Patches:
     parts: Array  # (P,) text, as in Segments
     along: Array  # (P,) how far down a limb's segment its middle is, from 0 to 1
     supports: Array  # (P,) text: what it rests on the floor as, such as "knee.L", or ""
+
+    @cached_property
+    def reach(self) -> Array:
+        """How far each patch's points may be from its centre, (P,)."""
+        found: Array = vec.norm(self.points - self.points.mean(axis=1, keepdims=True)).max(axis=1)
+        return STRETCH * found
 
 
 def pick_patches(points: Array, part: str, size: float) -> Array:

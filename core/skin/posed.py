@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton
-from ..math import quat, vec
+from ..math import quat
 from ..math.vec import Array
 from .patches import PATCH
 from .shape import BodyShape
@@ -70,13 +69,6 @@ class BoundShape:
         centres, origins = np.ascontiguousarray(centres), np.ascontiguousarray(origins)
         return PosedShape(self.shape, centres, axes, origins, spread, np.arange(count))
 
-    @cached_property
-    def reach(self) -> Array:
-        """How far each patch's points are from its centre, with room for its skin to stretch."""
-        points = self.shape.patches.points
-        found: Array = 1.2 * vec.norm(points - points.mean(axis=1, keepdims=True)).max(axis=1)
-        return found
-
 
 @dataclass(frozen=True, eq=False)
 class PosedShape:
@@ -95,19 +87,27 @@ class PosedShape:
         return len(self.centres)
 
     def moved(
-        self, poses: Array, turns: Array, shifts: Array, patch_groups: Array, mount_groups: Array
+        self,
+        poses: Array,
+        turns: Array,
+        shifts: Array,
+        moving: Array,
+        patch_groups: Array,
+        mount_groups: Array,
     ) -> "PosedShape":
         """Keep some poses, and move groups of bones rigidly in them.
 
-        `turns`, (N, G, 3, 3), and then `shifts`, (N, G, 3), apply to world points.
+        `turns`, (N, G, 3, 3), and then `shifts`, (N, G, 3), apply to world points. Only the groups
+        in `moving` have any.
         """
-        centres, own = self.centres[poses], turns[:, mount_groups]
-        for group in np.unique(patch_groups):
-            patches = patch_groups == group
-            rotated = centres[:, patches] @ turns[:, group].swapaxes(1, 2)
-            centres[:, patches] = rotated + shifts[:, group, None]
-        origins = np.einsum("nkij,nkj->nki", own, self.origins[poses]) + shifts[:, mount_groups]
-        placed = replace(self, centres=centres, axes=own @ self.axes[poses], origins=origins)
+        centres, axes, origins = self.centres[poses], self.axes[poses], self.origins[poses]
+        for group in moving.tolist():
+            turn, shift = turns[:, group], shifts[:, group, None]
+            patches, mounts = (np.flatnonzero(x == group) for x in (patch_groups, mount_groups))
+            centres[:, patches] = centres[:, patches] @ turn.swapaxes(1, 2) + shift
+            origins[:, mounts] = origins[:, mounts] @ turn.swapaxes(1, 2) + shift
+            axes[:, mounts] = turn[:, None] @ axes[:, mounts]
+        placed = replace(self, centres=centres, axes=axes, origins=origins)
         return replace(placed, _rows=self._rows[poses], _turns=turns, _groups=patch_groups)
 
     def points(self, poses: Array, patches: Array) -> Array:

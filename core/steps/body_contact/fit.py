@@ -15,6 +15,8 @@ from .poses import Poses, Standing
 Term: TypeAlias = Callable[[Standing], list[Springs]]
 
 SEEN = 0.006  # body sizes, or radians: a smaller fault is left as it is
+# Weak rounds are for deep faults. Those under this, over the square of the worst, are left out.
+GENTLY, ALWAYS_RUN = 1e-4, 0.1
 FELT = 20.0  # the stiffness under which a spring that is easing in starts no correction
 
 
@@ -32,21 +34,23 @@ def fit(
 ) -> Array:
     """Shape the curve stage by stage, and return the correction, (N, D). See `relax`."""
     linkage, everyone = poses.linkage, np.arange(len(poses.frames))
-    seen = SEEN if isinstance(curve, Spline) else 0.0  # or a pose would pop as it passed that
+    # A pose on its own takes no short cuts, or it would pop as it came to need the long way.
+    smooth = isinstance(curve, Spline)
     for stage in stages:
         if not (len(numbers := linkage.numbers_of(*stage.kinds)) and stage.causes):
             continue
-        now, faulty = Standing(everyone, linkage.unmoved, poses.skin), np.zeros(len(everyone), bool)
-        if curve.values.any():
-            now = poses.stand(everyone, linkage.corrected(everyone, curve.values))
+        now = poses.stand(everyone, linkage.corrected(everyone, curve.values))
+        faults = np.zeros(len(everyone))
         for each in (each for term in stage.causes for each in term(now)):
             unmet = np.abs(each.errors) * np.minimum(each.stiffness / FELT, 1.0)
-            faulty[each.poses[unmet > seen]] = True
+            np.maximum.at(faults, each.poses, unmet)
 
         def springs(rows: Array, state: Corrected, stage: Stage = stage) -> list[Springs]:
             now = poses.stand(rows, state)
             return [each for term in (*stage.causes, *stage.others) for each in term(now)]
 
-        if len(rows := curve.free_near(faulty)):
-            relax(linkage, curve, rows, numbers, springs, poses.limits, strengths)
+        if len(rows := curve.free_near(faults > SEEN * smooth)):
+            weakest = min(GENTLY / faults.max() ** 2, ALWAYS_RUN) * smooth
+            rounds = [strength for strength in strengths if strength >= weakest]
+            relax(linkage, curve, rows, numbers, springs, poses.limits, rounds)
     return curve.values

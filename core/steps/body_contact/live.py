@@ -14,7 +14,7 @@ from ...ik.motion import Motion
 from ...math.vec import UP, Array
 from ...rig.body.model import Body
 from ...skin.floor import Floor
-from ...skin.overlap import OverlapTest
+from ...skin.overlap import overlap_tests
 from ...skin.posed import BoundShape
 from ...skin.shape import BodyShape
 from .apart import Apart
@@ -31,7 +31,7 @@ class LiveBodyContact:
 
     def __init__(self, shape: BodyShape, body: Body, settings: BodyContactSettings) -> None:
         self._bound, self._settings = BoundShape(shape, body.skeleton), settings
-        self._arms = OverlapTest(self._bound, "arm")
+        self._arms = overlap_tests(shape).get("arm") if settings.body_apart else None
 
     def corrected(self, motion: Motion, floor: Array) -> Motion:
         """Correct each pose of a solved motion, over a `floor` of one height or one for each."""
@@ -39,7 +39,7 @@ class LiveBodyContact:
         lowered = replace(clip, positions=clip.positions - floor[:, None, None] * UP)
         joints = joints_of(motion.body, motion.resting)
         poses = Poses(replace(motion, clip=lowered), rows, self._bound, joints)
-        arms: list[Term] = [Apart(poses, self._arms, None)] if settings.body_apart else []
+        arms: list[Term] = [Apart(poses, self._arms, None)] if self._arms else []
         resting: list[Term] = []
         if settings.body_on_floor:
             resting.append(Resting(poses, Floor(0.0, poses.size), None))

@@ -11,7 +11,7 @@ from ...rig.body.model import SIDES
 from ...skin.cues import NOTHING, SkinCues, touched_part
 from ...skin.find_cues import nearest_point
 from ...skin.floor import low_patches
-from ...skin.overlap import OverlapTest
+from ...skin.overlap import overlap_tests
 from ...skin.posed import BoundShape, PosedShape, blocks, spaced_frames
 from ..context import StepContext
 from .settings import BodyContactSettings
@@ -36,14 +36,14 @@ def measure_skin(solved: Motion, context: StepContext) -> SkinFigures | None:
         return None
     settings, count = context.settings(BodyContactSettings), len(solved.clip)
     bound, floor = BoundShape(shape, solved.body.skeleton), floor_of(solved, shape, context)
-    tests = [OverlapTest(bound, kind) for kind in ("arm", "leg")]
+    tests = overlap_tests(shape).values()
     frames, seen = spaced_frames(count, solved.time_filter.fps), []
     on_foot = np.char.startswith(shape.patches.supports, "foot")
     for rows, clip in blocks(solved.clip, frames):
         posed, (inside, under, but_feet) = bound.posed(clip), np.zeros((3, len(rows)))
         for found in (test.find(posed) for test in tests):
             np.maximum.at(inside, found.poses, found.depths - max(shape.margin, 0.0))
-        low = low_patches(bound, posed, floor, rows, 0.0)
+        low = low_patches(posed, floor, rows, 0.0)
         np.maximum.at(under, low.poses, depths := -low.heights.min(axis=1))
         np.maximum.at(but_feet, low.poses, depths * ~on_foot[low.patches])
         seen.append((inside, under, but_feet, _misses(posed, solved.cues.take(rows))))

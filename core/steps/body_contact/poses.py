@@ -68,7 +68,9 @@ class Poses:
     def stand(self, rows: Array, state: Corrected) -> "Standing":
         """Return how some of the poses stand with a correction."""
         groups = self.patch_groups, self.mount_groups
-        return Standing(rows, state, self.skin.moved(rows, state.turns, state.shifts, *groups))
+        return Standing(
+            rows, state, self.skin.moved(rows, state.turns, state.shifts, state.moving, *groups)
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,7 +49,7 @@ class Resting:
 
         # Feet may stay as deep as Foot IK has left them.
         self._allowed = np.zeros(poses.skin.centres.shape[:2])
-        low = low_patches(poses.bound, poses.skin, floor, poses.frames, 0.0)
+        low = low_patches(poses.skin, floor, poses.frames, 0.0)
         self._allowed[low.poses, low.patches] = np.maximum(-low.heights.min(axis=1), 0.0)
         self._allowed *= np.char.startswith(supports, "foot") * (1 - down[:, None])
         if cues:
@@ -61,7 +61,7 @@ class Resting:
         within = CUSHION * size - self._allowed[now.rows]
         for members, weights in zip(self._members, self._weights[now.rows].T, strict=True):
             within[np.ix_(weights > 0, members)] = np.inf
-        low = low_patches(poses.bound, now.skin, self._floor, poses.frames[now.rows], within)
+        low = low_patches(now.skin, self._floor, poses.frames[now.rows], within)
 
         depths = -low.heights - self._allowed[now.rows[low.poses], low.patches, None]
         near = np.flatnonzero(depths.max(axis=1) > -CUSHION * size)
@@ -77,7 +77,7 @@ class Resting:
         weights, gaps = self._weights[now.rows, -1], np.full(len(now.rows), np.inf)
         within = np.where(weights > 0, np.inf, -np.inf)[:, None]
         frames = self._poses.frames[now.rows]
-        low = low_patches(self._poses.bound, now.skin, self._floor, frames, within)
+        low = low_patches(now.skin, self._floor, frames, within)
         np.minimum.at(gaps, low.poses, low.heights.min(axis=1))
         found: Array = weights * np.where(weights > 0, gaps - self._wanted[now.rows, -1], 0.0)
         return found.clip(0.0, None)

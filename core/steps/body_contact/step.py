@@ -17,7 +17,7 @@ from ...rig.body.model import SIDES
 from ...settings import FootSettings
 from ...skin.cues import TOUCHED, SkinCues, touched_part
 from ...skin.floor import Floor
-from ...skin.overlap import OverlapTest
+from ...skin.overlap import overlap_tests
 from ...skin.posed import BoundShape
 from ...skin.shape import BodyShape
 from ..context import StepContext
@@ -104,7 +104,7 @@ def _correction(
     settings = context.settings(BodyContactSettings)
     timeline, floor = Timeline(motion, settings.body_smoothing), floor_of(motion, shape, context)
     bound, joints = BoundShape(shape, motion.body.skeleton), joints_of(motion.body, motion.resting)
-    tests = {kind: OverlapTest(bound, kind) for kind in ("arm", "leg") if settings.body_apart}
+    tests = overlap_tests(shape) if settings.body_apart else {}
     drift = ground_drift(motion.ground_velocity, len(motion.clip), motion.time_filter.fps)
     ease = settings.body_smoothing * timeline.rate
     found = np.zeros((len(timeline), sum(len(joint.stiffness) for joint in joints)))
@@ -114,9 +114,9 @@ def _correction(
             replace(motion, clip=timeline.poses(motion.clip, rows)), frames, bound, joints
         )
         own, feet = cues.take(frames), PlantedFeet(poses, weights.loads[frames])
-        arms: list[Term] = [Apart(poses, tests["arm"], own)] if tests else []
+        arms: list[Term] = [Apart(poses, tests["arm"], own)] if "arm" in tests else []
         arms.append(Touching(poses, own, weights.touches[frames]))
-        legs: list[Term] = [Apart(poses, tests["leg"], None)] if tests else []
+        legs: list[Term] = [Apart(poses, tests["leg"], None)] if "leg" in tests else []
         resting: list[Term] = []
         if settings.body_on_floor:
             held = weights.planted[frames], weights.flat[frames], timeline.carried_on(drift, rows)
@@ -128,7 +128,7 @@ def _correction(
         )
         curve = Spline(len(rows), poses.linkage.stiffness, ease, timeline.fade)
         correction = fit(poses, stages, curve, STRENGTHS)
-        if resting and correction.any():
+        if resting and correction[:, 2].any():
             everyone = np.arange(len(rows))
             now = poses.stand(everyone, poses.linkage.corrected(everyone, correction))
             correction[:, 2] -= resting[0].hover(now) / shape.size
