@@ -7,6 +7,7 @@ import bpy
 
 from .cli.main import run
 from .operators import batch as batch_operators
+from .operators import body as body_operators
 from .operators import chains as chain_operators
 from .operators import clips, lists, reduce, retime
 from .operators import follow as follow_operators
@@ -19,6 +20,7 @@ from .operators.pose_driver.rows import on_edited
 from .operators.poses import apply, create, gallery, manage, navigation, slider
 from .panels import batch as batch_panels
 from .panels import (
+    body,
     chain_overlay,
     chains,
     controls,
@@ -45,6 +47,8 @@ CLASSES = (
     *retarget_operators.CLASSES,
     *stack_operators.CLASSES,
     *(each for part in (lists, clips, chain_operators, retime, reduce) for each in part.CLASSES),
+    *body_operators.CLASSES,
+    *body.LISTS,
     chains.POSEWRIGHT_UL_chains,
     chains.POSEWRIGHT_UL_offsets,
     feet.POSEWRIGHT_UL_contacts,
@@ -74,7 +78,7 @@ CLASSES = (
     *(each for part in (pose_driver, driver_operators, driver_panels) for each in part.CLASSES),
 )
 ATTACHED: tuple[Any, ...] = (
-    *(stack, overrides, overlays, chain_overlay, timeline, auto_update),
+    *(stack, overrides, overlays, chain_overlay, body, timeline, auto_update),
     *(follow, handlers),
     *(batch, batch_operators),
     *(poses, gallery, slider, navigation, editors),

@@ -7,6 +7,7 @@ Angles are radians.
 
 from ..core.analysis.contacts import Contact
 from ..core.errors import PosewrightError
+from ..core.skin.touches import Touch
 from ..services.batch.report import BatchClip, BatchReport
 from ..services.follow.lifecycle import FollowStatus
 from ..services.pose_driver.store import PoseDriver
@@ -74,6 +75,7 @@ __all__ = [
     "ReduceReport",
     "Report",
     "SequenceClip",
+    "Touch",
     "add_corrective_shape_key",
     "add_layer",
     "add_pose_driver",

@@ -12,11 +12,12 @@ from ..core.settings import specs
 from ..core.stack.recipe import group_of
 from ..services.follow import lifecycle
 from ..services.follow.lifecycle import FollowSetup, FollowStatus
-from ..services.stack.arguments import check_pins, make_recipe
+from ..services.stack.arguments import BODY_LISTS, check_pins, make_recipe
 from ..services.stack.report import Report
 from ..services.stack.scene_inputs import Pin, SceneRefs
 
-_LIVE_GROUPS = ("retarget", "hands", "control")
+_LIVE_GROUPS = ("retarget", "hands", "control", "body")
+_WHOLE_CLIP = ("touches", "body_touches", "body_smoothing")  # of Body Contact
 
 
 def follow(
@@ -54,7 +55,7 @@ def follow(
     detail = FollowSettings(lod is None, lod or 0.0, **distances)
     recipe = make_recipe(bone_map, settings)
     for name in settings:
-        if group_of(name) not in _LIVE_GROUPS:
+        if name in _WHOLE_CLIP or not (name in BODY_LISTS or group_of(name) in _LIVE_GROUPS):
             raise PosewrightError(f"'{name}' needs a whole clip. Leave it out, or use retarget.")
     check_pins(pins)
     setup = FollowSetup(recipe, SceneRefs(pins=tuple(pins)), detail)
@@ -73,7 +74,8 @@ def stop_following(target: Object) -> None:
 def bake_follow(target: Object) -> Report:
     """Stop an armature following, and key the same motion over all of the source's frames.
 
-    A level of detail that is keyed or goes by distance is baked in full detail.
+    A level of detail that is keyed or goes by distance is baked in full detail. Body Contact then
+    sees the whole clip, so it is smoothed, and rests and touches are added.
 
     Returns:
         The new action, which is the result of the armature's stack, with its figures and warnings.

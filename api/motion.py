@@ -41,6 +41,8 @@ def retarget(
         pins: Hands to hold to objects.
         **settings: Retarget settings by name, as listed in docs/settings.md. Those that are not
             given take their defaults, so earlier calls have no effect.
+            Body Contact also takes `include` and `exclude`, which name meshes or
+            vertex groups, and `touches`, a list of `Touch` to use in place of the detected ones.
 
     Returns:
         The new action, with its quality figures and warnings.
@@ -87,7 +89,8 @@ def warp(
         pins: Hands to hold to objects, on the result's frames. Without any, the pins that hold
             already are kept.
         **settings: Warp settings by name, as listed in docs/settings.md. A keyable setting may be
-            a dict of frames and values, such as `{1: 0.0, 30: 1.0}`.
+            a dict of frames and values, such as `{1: 0.0, 30: 1.0}`. Body Contact also takes
+            `include`, `exclude` and `touches`, as in `retarget`.
 
     Returns:
         The result action, with its quality figures and warnings.
@@ -123,7 +126,8 @@ def update_stack(target: Object) -> Report:
     """Run an armature's stack with its stored settings and keys, and rewrite its result action.
 
     Call it after a script has edited the source's motion, the rig, a keyed setting or an object
-    that a step uses. A stack that has only a source picked is retargeted, with Foot IK.
+    that a step uses. A stack that has only a source picked is retargeted, with Foot IK and Body
+    Contact.
 
     Returns:
         The result action, with its quality figures and warnings.

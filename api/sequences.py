@@ -152,7 +152,7 @@ def sequence_file(
         for name in list(settings)
         if name in _NO_SETTINGS
         or isinstance(settings[name], Mapping)
-        or group_of(name) not in RETARGET_GROUPS
+        or (name not in arguments.BODY_LISTS and group_of(name) not in RETARGET_GROUPS)
     }
     recipe = arguments.make_recipe(bone_map, {"start_at_character": True} | settings)
     arguments.check_fps(fps)
@@ -167,7 +167,11 @@ def sequence_file(
         wanted = requests.within(wanted, rig)
         report, warnings = requests.play(character.rig, wanted, frame_start, recipe, (), imported)
         if warps or curve or target or surface:
-            warps |= {n: v for n, v in settings.items() if group_of(n) in WARP_GROUPS}
+            warps |= {
+                n: v
+                for n, v in settings.items()
+                if n not in arguments.BODY_LISTS and group_of(n) in WARP_GROUPS
+            }
             report = warp(character.rig, path=curve, look_at=target, ground=surface, **warps)
         requests.drop_clips(character.rig)
     return files.write_result(

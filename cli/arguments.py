@@ -41,3 +41,10 @@ def add_scenery(parser: argparse.ArgumentParser, file: str = "FILE") -> None:
     bones: dict[str, Any] = {"action": "append", "default": argparse.SUPPRESS, "metavar": "BONE"}
     add("--spine", help="a bone that turns the chest back; give one for each (found)", **bones)
     add("--foot-bone", dest="foot_bones", help="a leg's foot; give one for each (found)", **bones)
+
+
+def add_shape(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    names: dict[str, Any] = {"action": "append", "default": argparse.SUPPRESS, "metavar": "NAME"}
+    add("--include", help="a mesh or vertex group to count as the body; one for each", **names)
+    add("--exclude", help="a mesh or vertex group that is not the body; one for each", **names)

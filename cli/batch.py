@@ -12,7 +12,7 @@ from typing import Any
 
 from ..core.errors import PosewrightError
 from ..core.stack.recipe import GROUPS
-from .arguments import add_map_and_rate, add_scenery
+from .arguments import add_map_and_rate, add_scenery, add_shape
 from .progress import Bar
 from .recipes import read_recipe
 from .settings import add_settings, number
@@ -42,7 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_map_and_rate(parser)
     add_scenery(parser, "RIG")
     add("--json", action="store_true", help="print the JSON report and nothing else")
-    add_settings(parser, GROUPS)
+    add_shape(parser)
+    add_settings(parser, GROUPS, body_contact=True)
 
 
 def _format(word: str) -> str:

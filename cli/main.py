@@ -11,7 +11,7 @@ from .. import __version__
 from ..core.errors import PosewrightError
 from ..core.stack.recipe import RETARGET_GROUPS, WARP_GROUPS
 from . import batch, drivers, poses, reduce, sequence, text
-from .arguments import add_command, add_json, add_map_and_rate, add_scenery
+from .arguments import add_command, add_json, add_map_and_rate, add_scenery, add_shape
 from .settings import add_settings
 
 _OWN_RUNS = {
@@ -74,7 +74,8 @@ def _add_retarget(parser: argparse.ArgumentParser) -> None:
     add("--armature", metavar="NAME", help="which armature in RIG")
     add_map_and_rate(parser)
     add("--save-map", metavar="FILE", help="also write the chains used, as a map to edit")
-    add_settings(parser, RETARGET_GROUPS)
+    add_shape(parser)
+    add_settings(parser, RETARGET_GROUPS, body_contact=True)
     add_json(parser)
 
 
@@ -86,6 +87,7 @@ def _add_warp(parser: argparse.ArgumentParser) -> None:
     add("--action", metavar="NAME", help="which action")
     add("--armature", metavar="NAME", help="which armature")
     add_scenery(parser)
+    add_shape(parser)
     add_settings(parser, WARP_GROUPS)
     add_json(parser)
 

@@ -14,7 +14,7 @@ from ..core.limits import MOST_RECIPE_BYTES
 
 VERSION = 1
 _PATHS = ("clips", "rigs", "output", "bone_map")
-_LISTS = ("clips", "rigs", "spine", "foot_bones")
+_LISTS = ("clips", "rigs", "spine", "foot_bones", "include", "exclude")
 _NOT_OPTIONS = ("help", "recipe", "json")
 _BACKSLASH = "Write a path with / or in 'single quotes'."
 _SLIPS = {  # what people type, by the line where parsing stops

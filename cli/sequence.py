@@ -9,7 +9,7 @@ from ..core.sequence.settings import ClipSettings
 from ..core.settings import specs
 from ..core.stack.recipe import GROUPS
 from . import text
-from .arguments import add_json, add_map_and_rate, add_scenery, frame
+from .arguments import add_json, add_map_and_rate, add_scenery, add_shape, frame
 from .settings import add_settings, number
 
 _NUMBERS = {
@@ -67,7 +67,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--armature", metavar="NAME", help="which armature in RIG")
     add_map_and_rate(parser)
     add_scenery(parser, "RIG")
-    add_settings(parser, GROUPS, start_at_character=True)
+    add_shape(parser)
+    add_settings(parser, GROUPS, start_at_character=True, body_contact=True)
     add_json(parser)
 
 

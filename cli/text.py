@@ -54,8 +54,11 @@ def report(data: dict[str, Any]) -> str:
         "foot slide": share("slide", " a second"),
         "ground error": share("ground_error", ""),
         "limb error": f"{data['limb_error']:.1f} degrees",
+        "in the body": "" if data["body_depth"] is None else share("body_depth", " at most"),
+        "in the floor": "" if data["floor_depth"] is None else share("floor_depth", " at most"),
         "speed": "" if data["speed"] is None else _PACE.format(**data),
         "contacts": str(len(data["contacts"])),
+        "touches": str(len(data["touches"]) or ""),
         "unmapped in clip": _some(data["unmapped_source"]),
         "unmapped in rig": _some(data["unmapped_target"]),
     }

@@ -11,7 +11,7 @@ from ..services.stack import edit
 from .base import JsonFile, NeedsResult, NeedsSource, StackOperator
 
 
-class _Remove(StackOperator):
+class RemoveItem(StackOperator):
     kind = ""
 
     @classmethod
@@ -46,7 +46,7 @@ class POSEWRIGHT_OT_chain_add(_NeedsClips):
         edit.add_chain(target)
 
 
-class POSEWRIGHT_OT_chain_remove(_Remove):
+class POSEWRIGHT_OT_chain_remove(RemoveItem):
     bl_idname = "posewright.chain_remove"
     bl_label = "Remove Chain"
     bl_description = "Remove the selected chain; its bones then follow their parents"
@@ -62,7 +62,7 @@ class POSEWRIGHT_OT_offset_add(StackOperator):
         edit.add_offset(target)
 
 
-class POSEWRIGHT_OT_offset_remove(_Remove):
+class POSEWRIGHT_OT_offset_remove(RemoveItem):
     bl_idname = "posewright.offset_remove"
     bl_label = "Remove Offset"
     bl_description = "Remove the selected offset"
@@ -84,7 +84,7 @@ class POSEWRIGHT_OT_spine_add(_AddBones):
     kind = "spine"
 
 
-class POSEWRIGHT_OT_spine_remove(_Remove):
+class POSEWRIGHT_OT_spine_remove(RemoveItem):
     bl_idname = "posewright.spine_remove"
     bl_label = "Remove Spine Bone"
     bl_description = "Remove the selected row; with none, the spine is found"
@@ -98,7 +98,7 @@ class POSEWRIGHT_OT_foot_bone_add(_AddBones):
     kind = "foot_bone"
 
 
-class POSEWRIGHT_OT_foot_bone_remove(_Remove):
+class POSEWRIGHT_OT_foot_bone_remove(RemoveItem):
     bl_idname = "posewright.foot_bone_remove"
     bl_label = "Remove Foot Bone"
     bl_description = "Remove the selected row; with none, the legs are found"
@@ -119,7 +119,7 @@ class POSEWRIGHT_OT_contact_add(NeedsResult):
         edit.add_contact(target, self.leg, context.scene.frame_current, self.length)
 
 
-class POSEWRIGHT_OT_contact_remove(_Remove):
+class POSEWRIGHT_OT_contact_remove(RemoveItem):
     bl_idname = "posewright.contact_remove"
     bl_label = "Remove Contact"
     bl_description = "Let the foot move freely over the selected contact's frames"
@@ -149,7 +149,7 @@ class POSEWRIGHT_OT_pin_add(StackOperator):
         edit.add_pin(target, selected, context.scene.frame_current, self.length)
 
 
-class POSEWRIGHT_OT_pin_remove(_Remove):
+class POSEWRIGHT_OT_pin_remove(RemoveItem):
     bl_idname = "posewright.pin_remove"
     bl_label = "Remove Pin"
     bl_description = "Let the hand move freely over the selected pin's frames"
@@ -165,7 +165,7 @@ class POSEWRIGHT_OT_bone_pin_add(StackOperator):
         edit.add_bone_pin(target)
 
 
-class POSEWRIGHT_OT_bone_pin_remove(_Remove):
+class POSEWRIGHT_OT_bone_pin_remove(RemoveItem):
     bl_idname = "posewright.bone_pin_remove"
     bl_label = "Unpin Bone"
     bl_description = "Remove the selected row; its bone then follows its parent"

@@ -13,6 +13,7 @@ from ..properties.stack import stack_of
 from ..properties.stack_types import Stack
 from ..properties.updates import error_cause
 from ..services.selection import stack_character
+from ..services.stack.edit import plural
 
 
 class SidebarPanel(Panel):
@@ -213,6 +214,6 @@ def item_list(layout: UILayout, stack: Stack, kind: str, rows: int) -> UILayout:
     """Draw a list such as "chain" or "pin", and return the column for its buttons."""
     row = layout.row()
     row.template_list(
-        f"POSEWRIGHT_UL_{kind}s", "", stack, f"{kind}s", stack, f"active_{kind}", rows=rows
+        f"POSEWRIGHT_UL_{plural(kind)}", "", stack, plural(kind), stack, f"active_{kind}", rows=rows
     )
     return row.column(align=True)

@@ -46,6 +46,9 @@ def _figures(layout: UILayout, report: StoredReport) -> None:
         "Ground Error": _figure(report["ground_error"], "% leg"),
         "Limb Error": f"{report['limb_error']:.1f}°",
     }
+    if report.get("body_depth") is not None:
+        rows["In the Body"] = _figure(report["body_depth"], "% leg")
+        rows["In the Floor"] = _figure(report["floor_depth"], "% leg")
     if report["speed"] is not None:
         rows |= {
             "Speed": f"{report['speed']:.3g} (was {report['authored_speed']:.3g})",

@@ -1,6 +1,6 @@
 """The Warp panel, with a sub-panel for each step that has been added."""
 
-from typing import Any
+from typing import Any, cast
 
 from bpy.types import Context, Menu, UILayout
 
@@ -10,7 +10,7 @@ from ..properties.follow import is_following
 from ..properties.stack_json import read_report
 from ..properties.stack_types import BoneItem, Stack
 from ..services.stack.time_curve import curve_of
-from . import feet
+from . import body, feet
 from .base import (
     ItemList,
     SidebarPanel,
@@ -51,6 +51,9 @@ class POSEWRIGHT_PT_warp(SidebarPanel):
         stack = polled_stack(context)
         if is_following(stack.id_data):
             paragraph(context, self.layout, "Bake first, to add Foot IK or warps.", "INFO")
+            if "body" not in stack.steps:
+                text, icon = "Add Body Contact", cast(Any, STEPS["body"].icon)
+                self.layout.operator("posewright.step_add", text=text, icon=icon).step = "BODY"
             return
         if stack.result and not stack.retargets:
             self.layout.prop(stack, "own_action")
@@ -231,6 +234,7 @@ _OWN_PANELS: dict[str, tuple[type, ...]] = {
     "orientation": (POSEWRIGHT_PT_orientation, POSEWRIGHT_PT_spine),
     "feet": (feet.POSEWRIGHT_PT_feet, feet.POSEWRIGHT_PT_foot_limits, feet.POSEWRIGHT_PT_contacts),
     "slope": (POSEWRIGHT_PT_slope, POSEWRIGHT_PT_slope_body),
+    "body": body.PANELS,
 }
 STEP_PANELS = tuple(
     panel for name in STEPS for panel in _OWN_PANELS.get(name) or (plain_step_panel(name),)

@@ -1,16 +1,19 @@
 """Convert between a stored stack and the core's Recipe."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import astuple
 
 from ..core.analysis.contacts import Contact
 from ..core.retarget.chains import BoneMap, Chain
 from ..core.settings import ChainSettings, specs
+from ..core.skin.touches import Touch
 from ..core.stack.recipe import GROUPS, Recipe, group_of
-from ..core.stack.table import STEPS
+from ..core.stack.table import NEW_STEPS, STEPS
 from . import declared
 from .stack_json import read_controls, write_controls
 from .stack_types import Stack
-from .updates import FORMAT_VERSION, suppress_updates
+from .updates import FORMAT_VERSION, set_undoably, suppress_updates
 
 
 def read_chains(stack: Stack) -> list[Chain]:
@@ -31,6 +34,10 @@ def read_contacts(stack: Stack) -> list[Contact]:
     return [Contact(item.leg, item.start, item.end) for item in stack.contacts]
 
 
+def read_touches(stack: Stack) -> list[Touch]:
+    return [Touch(item.side, item.part, item.start, item.end) for item in stack.touches]
+
+
 def read_recipe(stack: Stack) -> Recipe:
     """Return the stack's recipe, without keyed settings. A step that was not added is off."""
     groups = {name: declared.read(group, getattr(stack, name)) for name, group in GROUPS.items()}
@@ -40,6 +47,8 @@ def read_recipe(stack: Stack) -> Recipe:
     recipe = Recipe(
         bone_map=BoneMap(chains, offsets, read_controls(stack), pins),
         contacts=read_contacts(stack) if stack.contacts_edited else None,
+        touches=read_touches(stack) if stack.touches_edited else None,
+        shape={item.name: item.include for item in stack.shape_parts if item.name},
         spine=[item.bone for item in stack.spines if item.bone],
         foot_bones=[item.bone for item in stack.foot_bones if item.bone],
     )
@@ -56,7 +65,13 @@ def write_recipe(stack: Stack, recipe: Recipe) -> None:
             items.clear()
             for bone in bones:
                 items.add().bone = bone
+        stack.shape_parts.clear()
+        for name, include in recipe.shape.items():
+            part = stack.shape_parts.add()
+            part.name, part.include = name, include
     write_map(stack, recipe.bone_map)
+    stack.touches_edited = recipe.touches is not None
+    write_touches(stack, recipe.touches or ())
     stack.contacts_edited = recipe.contacts is not None
     write_contacts(stack, recipe.contacts or ())
 
@@ -100,6 +115,21 @@ def write_contacts(stack: Stack, contacts: Sequence[Contact]) -> None:
             item.leg, item.start, item.end = contact.leg, contact.start, contact.end
 
 
+def write_touches(stack: Stack, touches: Sequence[Touch]) -> None:
+    stack.touches.clear()
+    with suppress_updates():
+        for touch in sorted(touches, key=lambda each: each.start):
+            item = stack.touches.add()
+            item.side, item.part, item.start, item.end = astuple(touch)
+
+
+def start_steps(stack: Stack, undo: ExitStack, steps: Collection[str] = NEW_STEPS) -> None:
+    """Give a stack with no result the steps of a new retarget, and have `undo` take them back."""
+    if stack.result is None:
+        set_undoably(undo, stack, steps=set(steps))
+        set_undoably(undo, stack.body, body_contact=True)
+
+
 def reset_setting(stack: Stack, name: str) -> None:
     group = group_of(name)
     with suppress_updates():
@@ -120,3 +150,6 @@ def drop_step(stack: Stack, step: str) -> None:
             stack.ground_object = stack.ground_collection = None
     if "spine" in inputs:
         stack.spines.clear()
+    if "shape" in inputs:  # whose list is the character's, and stays for the next clip
+        stack.touches.clear()
+        stack.touches_edited = False

@@ -12,6 +12,7 @@ from ..core.analysis.contacts import Contact
 from ..core.sequence.assemble import Span
 from ..core.sequence.contacts import Stretch
 from ..core.sequence.settings import ClipSettings
+from ..core.skin.touches import Touch
 from . import declared
 from .sequence_types import ClipItem
 from .stack_types import Stack
@@ -76,6 +77,7 @@ class Layout:
     zeros: Sequence[int] = ()  # for each span, as in a Stretch
     detected: Sequence[Contact] = ()
     fps: float = 0.0
+    touches: Sequence[Touch] = ()  # those detected
 
     def spans_of(self, uid: str) -> list[Span]:
         return [span for span in self.spans if self.clips[span.clip].uid == uid]
@@ -113,6 +115,7 @@ def write_layout(stack: Stack, layout: Layout | None) -> None:
             "zeros": list(layout.zeros),
             "detected": list(map(astuple, layout.detected)),
             "fps": layout.fps,
+            "touches": list(map(astuple, layout.touches)),
         }
     )
 
@@ -126,4 +129,5 @@ def _parse_layout(text: str) -> Layout:
         data["zeros"],
         [Contact(*each) for each in data["detected"]],
         data["fps"],
+        [Touch(*each) for each in data.get("touches", ())],
     )

@@ -11,7 +11,7 @@ from ..core.settings import LAST_FRAME, ChainSettings
 from ..core.stack.recipe import GROUPS
 from ..core.stack.table import STEPS
 from ..core.steps.pins import PIN_EASE
-from . import sequence
+from . import body, sequence
 from .declared import overridable_group as group
 from .declared import properties_of
 from .stack_types import Stack
@@ -36,12 +36,13 @@ _changed = on_change()
 _chain_edited = on_change(chains_edited=True)
 _contact_edited = on_change(contacts_edited=True)
 _pin_edited = on_change(own_pins=True)
-_clip_changed = on_change(contacts_edited=False)  # corrections belong to one clip
+_UNCORRECTED: dict[str, Any] = {"contacts_edited": False, "touches_edited": False}  # for a new clip
+_clip_changed = on_change(**_UNCORRECTED)
 
 
 def _source_edited(**values: Any) -> Any:
     """Make the callback of the source or its action, which leaves a sequence's contacts alone."""
-    playing, idle = on_change(contacts_edited=False, **values), on_change(**values)
+    playing, idle = on_change(**_UNCORRECTED, **values), on_change(**values)
     return lambda self, context: (idle if self.sequence.on else playing)(self, context)
 
 
@@ -226,6 +227,16 @@ _Stack = group(
         default=True,
         options=set(),
     ),
+    touches=props.CollectionProperty(type=body.Touch),  # on the same frames as the contacts
+    touches_edited=props.BoolProperty(options={"HIDDEN"}),
+    active_touch=_active("Touch"),
+    shape_parts=props.CollectionProperty(type=body.ShapePart),
+    active_shape_part=_active("Mesh or Vertex Group"),
+    show_shape=props.BoolProperty(
+        name="Show Shape",
+        description="Draw what Body Contact takes to be the character's body",
+        options=set(),
+    ),
     show_overlay=props.BoolProperty(
         name="Show in Viewport",
         description="Draw the footprints, foot goals and direction of travel",
@@ -268,6 +279,7 @@ _Stack = group(
 
 CLASSES = (
     *sequence.CLASSES,
+    *body.CLASSES,
     *_SETTINGS.values(),
     _Bone,
     _Chain,

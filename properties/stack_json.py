@@ -122,6 +122,9 @@ class StoredReport(TypedDict):
     warnings: list[str]
     loop_start: int | None  # a report of the first release lacks these two
     loop_end: int | None
+    body_depth: float | None  # and these three
+    floor_depth: float | None
+    touches: list[object]  # always empty too
     unmapped_source: list[str]
     unmapped_target: list[str]
     scale: float | None

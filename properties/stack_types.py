@@ -16,6 +16,7 @@ from ..core.settings import (
     RetargetSettings,
     RootSettings,
 )
+from ..core.steps.body_contact.settings import BodyContactSettings
 from ..core.steps.locomotion.settings import (
     OrientationSettings,
     StrideSettings,
@@ -75,6 +76,18 @@ class OffsetItem(Stored, Protocol):
     rotation: tuple[float, float, float]  # reads as an Euler, of which [:] is the tuple
 
 
+class TouchItem(Stored, Protocol):
+    side: str
+    part: str
+    start: int
+    end: int
+
+
+class ShapePartItem(Stored, Protocol):
+    name: str
+    include: bool
+
+
 class ContactItem(Stored, Protocol):
     leg: str
     start: int
@@ -115,6 +128,7 @@ class Stack(Stored, Protocol):
     orientation: OrientationSettings
     slope: SlopeSettings
     feet: FootSettings
+    body: BodyContactSettings
     root: RootSettings
     control: ControlSettings
     detail: DetailSettings
@@ -139,6 +153,12 @@ class Stack(Stored, Protocol):
     contact_stretch: float
     contacts_edited: bool
     active_contact: int
+    touches: Items[TouchItem]
+    touches_edited: bool
+    active_touch: int
+    shape_parts: Items[ShapePartItem]
+    active_shape_part: int
+    show_shape: bool
     offsets: Items[OffsetItem]
     active_offset: int
     pins: Items[PinItem]

@@ -113,7 +113,9 @@ def load_clip(
             overrides.adopt(target)
             undo.callback(stored.write_contacts, stack, stored.read_contacts(stack))
             set_undoably(undo, stack, source=loaded.armature, source_action=chosen)
-            set_undoably(undo, stack, contacts_edited=False, contact_stretch=1.0)
+            set_undoably(
+                undo, stack, contacts_edited=False, touches_edited=False, contact_stretch=1.0
+            )
             set_undoably(undo, stack.retarget, start_at_character=True)
             warnings = _stand_beside(target, stack, loaded, undo)
             report = start_retarget(target)

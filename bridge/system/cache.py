@@ -8,10 +8,12 @@ _all: list["Cache"] = []
 
 
 class Cache(Generic[T]):
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int, lasting: bool = False) -> None:
+        """`clear_caches` leaves a `lasting` one alone."""
         self._most = most
         self._kept: dict[str, T] = {}
-        _all.append(self)
+        if not lasting:
+            _all.append(self)
 
     def get(self, fingerprint: object, make: Callable[[], T]) -> T:
         key = str(fingerprint)

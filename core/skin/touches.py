@@ -36,19 +36,24 @@ def to_touches(cues: SkinCues, start: int) -> list[Touch]:
     return sorted(found, key=lambda touch: touch.start)
 
 
+def check_touch(touch: Touch) -> None:
+    """Refuse a touch with an unknown side or part, or one that ends before it starts."""
+    for what, value, known in (("side", touch.side, SIDES), ("part", touch.part, TOUCHED)):
+        if value not in known:
+            raise PosewrightError(
+                f"A touch's {what} is {value!r}; use one of {listing(known, len(known))}."
+            )
+    if touch.end < touch.start:
+        raise PosewrightError(
+            f"The touch at frame {touch.start} ends before it starts. Move its end later."
+        )
+
+
 def with_touches(cues: SkinCues, touches: Sequence[Touch], start: int) -> SkinCues:
     """Put the user's touches in place of the detected ones. A later one overrides an earlier."""
     touching = np.full(cues.touching.shape, NOTHING)
     for touch in touches:
-        for what, value, known in (("side", touch.side, SIDES), ("part", touch.part, TOUCHED)):
-            if value not in known:
-                raise PosewrightError(
-                    f"A touch's {what} is {value!r}; use one of {listing(known, len(known))}."
-                )
-        if touch.end < touch.start:
-            raise PosewrightError(
-                f"The touch at frame {touch.start} ends before it starts. Move its end later."
-            )
+        check_touch(touch)
         frames = np.s_[max(touch.start - start, 0) : max(touch.end - start + 1, 0)]
         touching[frames, SIDES.index(touch.side)] = TOUCHED.index(touch.part)
     return replace(cues, touching=touching)

@@ -79,6 +79,7 @@ TABLE = (
 )
 # Those that a user adds and removes, by name.
 STEPS = {step.name: step for step in TABLE if step.number != ALWAYS}
+NEW_STEPS = ("feet", "body")  # those that a new retarget has
 
 
 def implied_switches(**inputs: object) -> dict[str, bool]:

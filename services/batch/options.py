@@ -48,6 +48,10 @@ class Options:
 
     def _check(self) -> None:
         check_fps(self.fps)
+        if "touches" in self.settings:
+            raise PosewrightError(
+                "'touches' belong to one clip, so a batch finds them. Leave them out."
+            )
         if {"speed", "speed_scale"} <= self.settings.keys():
             raise PosewrightError("Give 'speed' or 'speed_scale', not both.")
         for name in ("source_armature", "armature", "path", "look_at"):

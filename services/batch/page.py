@@ -13,13 +13,15 @@ _FIGURES = {
     "slide": ("Foot slide<br><small>% of a leg a second</small>", 2.0),
     "ground_error": ("Ground error<br><small>% of a leg</small>", 2.0),
     "limb_error": ("Limb error<br><small>degrees</small>", 10.0),
+    "body_depth": ("In the body<br><small>% of a leg</small>", 4.0),
+    "floor_depth": ("In the floor<br><small>% of a leg</small>", 3.0),
 }
 _STYLE = f"""
 :root {{ color-scheme: light dark; font: 15px system-ui, sans-serif; --bad: #d9432f }}
 body {{ max-width: 80rem; margin: 2rem auto; padding: 0 1rem }}
 table {{ border-collapse: collapse; width: 100%; table-layout: fixed }}
 th, td {{ padding: .4rem .6rem; border-bottom: 1px solid #8884; text-align: right }}
-th {{ position: sticky; top: 0; background: Canvas; width: 7.5rem; vertical-align: top }}
+th {{ position: sticky; top: 0; background: Canvas; width: 5.5rem; vertical-align: top }}
 th:nth-child(1) {{ width: auto }} th:nth-child(2) {{ width: {picture.WIDTH * 0.7:.0f}px }}
 :is(th, td):nth-child(-n+2) {{ text-align: left; overflow-wrap: anywhere }}
 small {{ display: block; font-weight: normal; opacity: .75 }} th small {{ display: inline }}
@@ -68,15 +70,15 @@ def _row(clip: BatchClip, folder: Path, with_rig: bool) -> str:
         f"<small>{escape(note)}</small>" for note in notes
     )
     if clip.error is not None:
-        return f'{first}<td colspan="5" class="bad">{escape(clip.error)}'
+        return f'{first}<td colspan="{2 + len(_FIGURES)}" class="bad">{escape(clip.error)}'
     box = f"0 0 {picture.WIDTH} {picture.HEIGHT}"
     drawing = f'<svg viewBox="{box}"><path d="{escape(clip.picture)}"/></svg>'
     frames = (clip.frame_end or 0) - (clip.frame_start or 0) + 1
-    figures = (_figure(getattr(clip, key), shows) for key, (_, shows) in _FIGURES.items())
+    figures = (_figure(key, getattr(clip, key), shows) for key, (_, shows) in _FIGURES.items())
     return f"{first}<td>{drawing}<td>{frames}<small>at {clip.fps:.5g} fps</small>{''.join(figures)}"
 
 
-def _figure(value: float | None, shows: float) -> str:
+def _figure(name: str, value: float | None, shows: float) -> str:
     if value is None:
-        return "<td><small>no contacts</small>"
+        return f"<td><small>{'not measured' if name.endswith('depth') else 'no contacts'}</small>"
     return f'<td class="bad">{value:.2f}' if value > shows else f"<td>{value:.2f}"

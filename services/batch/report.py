@@ -35,6 +35,8 @@ class BatchClip:
     seconds: float | None = None
     worker: str | None = None  # HOST:PID
     picture: str = field(default="", repr=False)  # see picture.py
+    body_depth: float | None = None
+    floor_depth: float | None = None
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,16 @@ from .names import Names, file_name, printable
 from .options import Options
 from .payloads import ClipResult, ConvertTask, GatherTask, Setup
 
-_FIGURES = ("frame_start", "frame_end", "fps", "slide", "ground_error", "limb_error")
+_FIGURES = (
+    "frame_start",
+    "frame_end",
+    "fps",
+    "slide",
+    "ground_error",
+    "limb_error",
+    "body_depth",
+    "floor_depth",
+)
 
 
 class RigSession:
@@ -69,14 +78,14 @@ class RigSession:
     def _stored(self) -> tuple[Recipe, SceneRefs]:
         """Return the recipe and scene objects of the stack that is saved with the rig.
 
-        Contacts, pins and keyed settings belong to one clip, and are left out.
+        Contacts, touches, pins and keyed settings belong to one clip, and are left out.
         """
         stack = stack_of(self.rig)
-        stack.steps = stack.steps if stack.result else {"feet"}
+        stored.start_steps(stack, ExitStack())
         for name in setting_curves(self.rig, stack):  # or the playhead would choose its value
             stored.reset_setting(stack, name)
         scene_refs = replace(SceneRefs.stored(stack), pins=())  # which belong to one clip
-        found = replace(stored.read_recipe(stack), contacts=None), scene_refs
+        found = replace(stored.read_recipe(stack), contacts=None, touches=None), scene_refs
         if stack.result is not None:
             remove_stack(self.rig)
         return found

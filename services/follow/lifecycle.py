@@ -1,6 +1,7 @@
 """Start, stop and bake live retargeting."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import bpy
@@ -11,6 +12,8 @@ from ...core.errors import PosewrightError
 from ...core.follow.levels import FollowSettings
 from ...core.settings import DetailSettings
 from ...core.stack.recipe import Recipe
+from ...core.stack.table import NEW_STEPS
+from ...core.steps.body_contact.settings import BodyContactSettings
 from ...properties import declared, overrides, stack_json
 from ...properties import recipe as stored
 from ...properties.follow import FORMAT_VERSION, follow_of, is_following
@@ -64,18 +67,24 @@ def start_following(
     warnings: list[str] = []
     stacks = [editable_stack(target) for target in targets]
     preparer = handlers.new_preparer()
-    with handlers.paused():
+    with handlers.paused(), ExitStack() as undo:
         bpy.context.view_layer.update()
         for target, stack in zip(targets, stacks, strict=True):
-            follow_of(target)
+            if not (follow_of(target).on or given):
+                stored.start_steps(stack, undo, ["body"])
             recipe = given.recipe if given else stored.read_recipe(stack)
             preparer.follower(
                 target, source, recipe, given.scene_refs if given else SceneRefs.stored(stack)
             )
+        undo.pop_all()
         for target, stack in zip(targets, stacks, strict=True):
             overrides.adopt(target)
+            live, body = stack.steps & {"body"}, declared.read(BodyContactSettings, stack.body)
             warnings += drop_stale_bake(target)
             warnings += _set_result_aside(target, stack)
+            stack.steps, stack.version = live, FORMAT_VERSION
+            with suppress_updates():
+                declared.write(body, stack.body)
             settings = follow_of(target)
             if given:
                 stored.write_recipe(stack, live_recipe(given.recipe))
@@ -98,7 +107,7 @@ def _set_result_aside(target: Object, stack: Stack) -> list[str]:
         return []
     renames.follow_renames(target, stack)
     muted = switch_off_layers(target, stack)
-    result, warped = result_action.unshared_result(target, stack), bool(stack.steps - {"feet"})
+    result, warped = result_action.unshared_result(target, stack), bool(stack.steps - {*NEW_STEPS})
     result_action.release(target, result)
     previous_state.put_back(target, stack)
     if not warped:
@@ -116,6 +125,7 @@ def stop_following(target: Object) -> None:
     follow_of(target).on = False
     renames.follow_renames(target, stack)
     previous_state.take_over(target, stack, set(), moves_object=False)
+    stack.steps = set()
     stack_json.write_previous_pose(stack, None)
     stack_json.write_bone_names(stack, None)
     target.update_tag(refresh={"OBJECT", "DATA", "TIME"})

@@ -34,6 +34,7 @@ from ...properties import recipe as stored
 from ...properties.follow import follow_of, is_following
 from ...properties.stack import stack_of
 from ..stack.scene_inputs import SceneRefs
+from ..stack.shapes import cached_shape
 
 _KEPT = 16  # of each kind of prepared data, besides those that followers use
 
@@ -108,12 +109,14 @@ def source_chain(target: Object, source: Object | None) -> Iterator[Object]:
 
 def live_recipe(recipe: Recipe) -> Recipe:
     """Drop from a recipe all that needs to see other frames."""
-    return Recipe(
+    live = Recipe(
         recipe.retarget,
         hands=recipe.hands,
         control=recipe.control,
         bone_map=recipe.bone_map,
-    ).without(*STEPS)
+        shape=recipe.shape,
+    )
+    return live.without(*STEPS).with_groups(body=recipe.steps["body"])
 
 
 def source_stamp(source: Object) -> tuple[float, ...]:
@@ -173,7 +176,7 @@ class Preparer:
 
         def set_up() -> GroupSetup:
             chains = chains_between(body, character.body, recipe.retarget_options)
-            pairing = Pairing(followed.analysed, character, chains, recipe, rig)
+            pairing = Pairing(followed.analysed, character, chains, recipe, rig, cached_shape)
             rows = [source.pose.bones.find(recording.whole.names[b]) for b in recording.shown]
             rest = recording.whole.orientations[recording.shown]
             writer = live.PoseWriter(target, pairing.bones)

@@ -14,6 +14,7 @@ from ...core import limits
 from ...core.errors import PosewrightError
 from ...core.math.vec import Array
 from ...properties import overrides
+from ...properties import recipe as stored
 from ...properties.sequence_store import (
     Entry,
     plays_sequence,
@@ -37,12 +38,13 @@ from .importing import Importer
 def start_sequence(target: Object) -> Report:
     """Make the stored sequence the stack's source, and bake it.
 
-    A new sequence gets Foot IK, and starts where the character stands.
+    A new sequence gets Foot IK and Body Contact, and starts where the character stands.
     """
     stack = editable_stack(target)
     with ExitStack() as undo:
         if not plays_sequence(stack):
-            set_undoably(undo, stack, steps=stack.steps | {"feet"} if stack.result else {"feet"})
+            stored.start_steps(stack, undo)
+            set_undoably(undo, stack, steps=stack.steps | {"feet"})
             set_undoably(undo, stack.retarget, start_at_character=True)
         report = bake(target, stored_sequence_job(target, stack))
         undo.pop_all()

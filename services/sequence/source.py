@@ -18,6 +18,7 @@ from ...core.sequence.memo import Memo
 from ...core.sequence.search import Part
 from ...core.sequence.settings import ClipSettings
 from ...core.sequence.take import Take, make_take
+from ...core.skin.touches import Touch, to_touches
 from ...core.stack.sources import StackSource, from_sequence
 from ...properties.sequence_store import Entry, LaidClip, Layout
 from .changes import Pair
@@ -82,7 +83,9 @@ def sequence_source(
         for entry, (_, take, settings) in zip(given.entries, parts, strict=True)
     ]
     detected = to_contacts(source.motion.foot_contacts, given.start)
-    return source, Layout(clips, source.joined.spans, source.joined.zeros, detected, given.fps)
+    touches = to_touches(source.motion.cues, given.start) if source.motion.cues else []
+    spans, zeros = source.joined.spans, source.joined.zeros
+    return source, Layout(clips, spans, zeros, detected, given.fps, touches)
 
 
 def _joined(
@@ -108,3 +111,16 @@ def moved_contacts(corrected: Sequence[Contact], old: Layout, new: Layout) -> li
     """Move contacts that were corrected on the `old` layout, or return None if it is the same."""
     before, after = ((each.stretches(), each.detected) for each in (old, new))
     return None if before == after else moved_corrections(corrected, before, after)
+
+
+def moved_touches(corrected: Sequence[Touch], old: Layout, new: Layout) -> list[Touch] | None:
+    """Do as `moved_contacts` for touches. Each hand on each part is corrected as a leg is."""
+
+    def as_contacts(touches: Sequence[Touch]) -> list[Contact]:
+        return [Contact(f"{each.side} {each.part}", each.start, each.end + 1) for each in touches]
+
+    if old.stretches() == new.stretches():
+        return None
+    before, after = ((each.stretches(), as_contacts(each.touches)) for each in (old, new))
+    moved = moved_corrections(as_contacts(corrected), before, after)
+    return [Touch(each.leg[0], each.leg[2:], each.start, each.end - 1) for each in moved]

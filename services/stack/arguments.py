@@ -17,6 +17,7 @@ from ...core.math.vec import Array
 from ...core.retarget.chains import BoneMap
 from ...core.rig.body.model import SIDES
 from ...core.settings import LAST_FRAME, Spec, specs
+from ...core.skin.touches import Touch, check_touch
 from ...core.stack.recipe import (
     GROUPS,
     RETARGET_GROUPS,
@@ -30,6 +31,7 @@ from .map_files import read_map
 from .scene_inputs import Pin, SceneRefs
 
 MAX_FPS = 1000.0
+BODY_LISTS = ("include", "exclude", "touches")  # given along with the settings, for Body Contact
 
 
 def make_recipe(
@@ -40,19 +42,49 @@ def make_recipe(
     """Make a retarget's recipe from the path of a bone map, settings by name, and contacts."""
     check_contacts(contacts)
     chains = BoneMap() if bone_map is None else read_map(as_path(bone_map, "bone_map"))
-    return with_arguments(Recipe(bone_map=chains, contacts=contacts), settings, RETARGET_GROUPS)
+    recipe = with_settings(Recipe(bone_map=chains, contacts=contacts), {"body_contact": True})
+    return with_arguments(recipe, settings, RETARGET_GROUPS)
 
 
 def with_arguments(
     recipe: Recipe, settings: Mapping[str, Any], groups: Sequence[str] = tuple(GROUPS)
 ) -> Recipe:
     """Change a recipe's settings by name. Each is a value, or a mapping from frames to values."""
+    if lists := {name: settings[name] for name in BODY_LISTS if settings.get(name) is not None}:
+        recipe = _with_body_lists(with_settings(recipe, {"body_contact": True}), **lists)
+    settings = {name: value for name, value in settings.items() if name not in BODY_LISTS}
     keyed = (name for name, value in settings.items() if isinstance(value, Mapping))
     keys = {name: SettingCurve(_setting_keys(name, settings[name], groups)) for name in keyed}
     if CURVE in settings:
         _check_time_curve(settings)
     values = {**settings, **{name: float(curve.points[0, 1]) for name, curve in keys.items()}}
     return replace(with_settings(recipe, values, groups), keys={**recipe.keys, **keys})
+
+
+def _with_body_lists(
+    recipe: Recipe, include: Any = None, exclude: Any = None, touches: Any = None
+) -> Recipe:
+    if include is not None or exclude is not None:
+        shape: dict[str, bool] = {}
+        for argument, names in (("include", include), ("exclude", exclude)):
+            listed = isinstance(names, list | tuple) and all(isinstance(n, str) for n in names)
+            if names is not None and not listed:
+                raise PosewrightError(
+                    f"'{argument}' is {names!r}; give a list of names of meshes or vertex groups."
+                )
+            for name in (name for name in names or () if argument == "exclude" and shape.get(name)):
+                raise PosewrightError(f"'{name}' is both included and excluded. Take one out.")
+            shape |= dict.fromkeys(names or (), argument == "include")
+        recipe = replace(recipe, shape=shape)
+    if touches is None:
+        return recipe
+    if not (isinstance(touches, list | tuple) and all(isinstance(t, Touch) for t in touches)):
+        raise PosewrightError("'touches' must be a list of api.Touch(side, part, start, end).")
+    for touch in touches:
+        for name in ("start", "end"):
+            Spec(0, "", "", -LAST_FRAME, LAST_FRAME).check(name, getattr(touch, name))
+        check_touch(touch)
+    return replace(recipe, touches=tuple(touches))
 
 
 def _check_time_curve(settings: Mapping[str, Any]) -> None:

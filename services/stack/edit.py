@@ -36,7 +36,7 @@ from .source_clip import read_source
 def add_step(target: Object, step: str) -> None:
     """Add a step and switch it on. Some bring others with them."""
     stack = editable_stack(target)
-    if is_following(target):
+    if is_following(target) and step != "body":
         raise PosewrightError(
             f"'{target.name}' is following, and warps need a whole clip. Bake it first."
         )
@@ -46,6 +46,9 @@ def add_step(target: Object, step: str) -> None:
     with suppress_updates():
         for each in added:
             setattr(getattr(stack, each), STEPS[each].switch, True)
+    if is_following(target):
+        on_setting_changed(target)
+        return
     try:
         update_stack(target)
     except PosewrightError:
@@ -213,20 +216,25 @@ def detect_contacts(target: Object) -> None:
     on_setting_changed(target)
 
 
+def plural(kind: str) -> str:
+    """Return the name of the stack's list of this kind of item."""
+    return f"{kind}es" if kind.endswith("ch") else f"{kind}s"
+
+
 def active_item(owner: Stored, kind: str) -> Any:
     """Return the selected row of a list such as "chain", "contact" or "bone_pin", or None."""
-    items, index = getattr(owner, f"{kind}s"), getattr(owner, f"active_{kind}")
+    items, index = getattr(owner, plural(kind)), getattr(owner, f"active_{kind}")
     return items[index] if 0 <= index < len(items) else None
 
 
 def remove_item(target: Object, kind: str) -> None:
     """Remove the selected row of a list, which is named as for `active_item`."""
     stack = editable_stack(target)
-    items, index = getattr(stack, f"{kind}s"), getattr(stack, f"active_{kind}")
+    items, index = getattr(stack, plural(kind)), getattr(stack, f"active_{kind}")
     items.remove(index)
     stack.error_causes = ""  # they name rows by their place
     setattr(stack, f"active_{kind}", max(min(index, len(items) - 1), 0))
-    if kind in ("chain", "contact"):
-        setattr(stack, f"{kind}s_edited", True)
+    if kind in ("chain", "contact", "touch"):
+        setattr(stack, f"{plural(kind)}_edited", True)
     if not remove_if_idle(target, stack):
         on_setting_changed(target)

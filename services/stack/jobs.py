@@ -63,7 +63,7 @@ def _stored_recipe(target: Object, stack: Stack, sequence: bool) -> Recipe:
     adopt_layered_keys(target, stack)
     recipe = replace(stored.read_recipe(stack), keys=stored_keys(target, stack))
     was_sequence = stack.retargets and bool(stack.sequence.layout)
-    return recipe if sequence == was_sequence else replace(recipe, contacts=None)
+    return recipe if sequence == was_sequence else replace(recipe, contacts=None, touches=None)
 
 
 def warp_job(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 import bpy
 from bpy.types import Action, Object
@@ -17,7 +18,7 @@ from ...properties.follow import is_following
 from ...properties.sequence_store import plays_sequence
 from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
-from ...properties.updates import suppress_updates
+from ...properties.updates import set_undoably, suppress_updates
 from ..follow import handlers
 from ..layers import finish, hold
 from ..layers.limbs import limbs_in_contact
@@ -51,18 +52,15 @@ def retarget(
 def start_retarget(target: Object) -> Report:
     """Bake the stored source armature's motion with the stored settings.
 
-    A new stack gets Foot IK.
+    A new stack gets Foot IK and Body Contact.
     """
     stack = editable_stack(target)
-    before, sequenced = stack.steps, stack.sequence.on
-    with suppress_updates():
-        stack.steps, stack.sequence.on = before if stack.result else {"feet"}, False
-    try:
-        return bake(target, stored_job(target, stack, retargets=True))
-    except PosewrightError:
-        with suppress_updates():
-            stack.steps, stack.sequence.on = before, sequenced
-        raise
+    with ExitStack() as undo:
+        stored.start_steps(stack, undo)
+        set_undoably(undo, stack.sequence, on=False)
+        report = bake(target, stored_job(target, stack, retargets=True))
+        undo.pop_all()
+    return report
 
 
 def update_stack(target: Object) -> Report:

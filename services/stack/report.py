@@ -18,6 +18,7 @@ from ...core.retarget.solve import Retargeted
 from ...core.rig.body.extras import other_bones
 from ...core.rig.body.model import Body
 from ...core.sequence.assemble import Span
+from ...core.skin.touches import Touch
 from ...core.stack.recipe import Recipe
 from ...core.stack.run import Result
 from ...properties.stack_json import StoredReport
@@ -58,17 +59,21 @@ class Report:
     # Of Make Loop: the first and the last frame of the source that it has cut.
     loop_start: int | None = None
     loop_end: int | None = None
+    # Of Body Contact: the deepest that a limb is in the body, and that the skin is in the floor.
+    body_depth: float | None = None
+    floor_depth: float | None = None
+    touches: list[Touch] = field(default_factory=list)
 
     def as_dict(self) -> dict[str, Any]:
         """Return the report as plain data, ready for JSON."""
         data = {each.name: getattr(self, each.name) for each in fields(self)}
-        lists = {name: list(map(asdict, data[name])) for name in ("contacts", "spans")}
+        lists = {name: list(map(asdict, data[name])) for name in ("contacts", "spans", "touches")}
         return data | lists | {"action": self.action.name}
 
 
 def storable(report: Report, world: Array) -> StoredReport:
     """Return the report as the stack stores it, with the object's (4, 4) world matrix."""
-    data = replace(report, contacts=[]).as_dict()
+    data = replace(report, contacts=[], touches=[]).as_dict()
     del data["spans"]  # the sequence stores its own
     return cast(StoredReport, data | {"world": world.tolist()})
 
@@ -89,6 +94,9 @@ def report_on(
         contacts=list(result.contacts),
         floor=motion.floor,
         spans=list(result.spans),
+        body_depth=result.body_depth,
+        floor_depth=result.floor_depth,
+        touches=list(result.touches),
         warnings=_warnings(target, recipe, result, extra_warnings) + obstacles,
     )
     if result.timing and (loop := result.timing.loop):

@@ -213,7 +213,7 @@ def forget(stack: Stack) -> None:
         stored.drop_step(stack, step)
     with suppress_updates():
         stack.result = stack.previous_action = stack.own_action = None
-    stack.retargets = stack.contacts_edited = stack.own_pins = False
+    stack.retargets = stack.contacts_edited = stack.touches_edited = stack.own_pins = False
     stack.previous_slot = stack.error = stack.notice = stack.layer_warning = ""
     stack_json.write_limbs(stack, None)
     stack_json.write_previous_pose(stack, None)

@@ -22,6 +22,7 @@ from ...core.controls.rig import ControlRig
 from ...core.controls.rigify import body_clip
 from ...core.ik.motion import keyed_bones
 from ...core.math.vec import Array
+from ...core.skin.touches import Touch
 from ...core.stack.recipe import Recipe
 from ...core.stack.run import Result, run
 from ...core.stack.sources import StackSource, from_own_clip, from_retarget, source_settings
@@ -34,9 +35,10 @@ from ..poses.rigs import flipper_of
 from ..sequence.channels import own_curves, with_own_channels
 from ..sequence.left_out import left_out_warnings
 from ..sequence.roles import Roles
-from ..sequence.source import SequenceInput, moved_contacts, sequence_source
+from ..sequence.source import SequenceInput, moved_contacts, moved_touches, sequence_source
 from . import previous_state
 from .scene_inputs import SceneRefs
+from .shapes import cached_shape
 
 _sources: Cache[StackSource] = Cache(1)
 
@@ -76,6 +78,7 @@ class Solution:
     cyclic: bool = False
     layout: sequence_store.Layout | None = None  # of a sequence
     contacts: Sequence[Contact] | None = None  # corrected ones, if they have moved with its clips
+    touches: Sequence[Touch] | None = None
 
 
 def solve(target: Object, stack: Stack, job: Job) -> Solution:
@@ -102,6 +105,11 @@ def store(stack: Stack, job: Job, solution: Solution) -> None:
         stored.write_contacts(stack, result.source_contacts)
     elif solution.contacts is not None:
         stored.write_contacts(stack, solution.contacts)
+    if recipe.touches is None:
+        stack.touches_edited = False
+        stored.write_touches(stack, result.source_touches)
+    elif solution.touches is not None:
+        stored.write_touches(stack, solution.touches)
     if job.given and job.sequence:
         sequence_store.write_entries(stack, job.sequence.entries)
     sequence_store.write_layout(stack, solution.layout)
@@ -119,13 +127,13 @@ def _solve_retarget(
     _check_size(target, clip, job.recipe.fps)
     character = _Character.read(target, stack, job.recipe)
     source = _cached_source(job, from_retarget, body_clip(clip), character.rig)
-    return character.keyed(run(source, job.recipe, scene_inputs), clip.start)
+    return character.keyed(run(source, job.recipe, scene_inputs, cached_shape), clip.start)
 
 
 def _solve_sequence(
     target: Object, stack: Stack, job: Job, given: SequenceInput, scene_inputs: SceneInputs
 ) -> Solution:
-    recipe, moved = job.recipe, None
+    recipe, moved, touches = job.recipe, None, None
     for reading in given.readings:
         _check_size(target, reading.clip, given.fps)
     character = _Character.read(target, stack, recipe)
@@ -133,7 +141,10 @@ def _solve_sequence(
     if recipe.contacts is not None and not job.given:
         moved = moved_contacts(recipe.contacts, sequence_store.read_layout(stack), layout)
         recipe = replace(recipe, contacts=recipe.contacts if moved is None else moved)
-    solution = character.keyed(run(source, recipe, scene_inputs), given.start)
+    if recipe.touches is not None and not job.given:
+        touches = moved_touches(recipe.touches, sequence_store.read_layout(stack), layout)
+        recipe = replace(recipe, touches=recipe.touches if touches is None else touches)
+    solution = character.keyed(run(source, recipe, scene_inputs, cached_shape), given.start)
     result, keys = solution.result, solution.keys
     if source.joined and (keyed := own_curves(target, given)):
         timing = source.joined.playback, result.motion, recipe.mirrors
@@ -141,7 +152,9 @@ def _solve_sequence(
         keys = with_own_channels(roles, stack, keys, given, keyed, *timing)
         lost = left_out_warnings(roles, stack, given, keyed, keys)
         result = replace(result, warnings=result.warnings + lost)
-    return replace(solution, result=result, keys=keys, layout=layout, contacts=moved)
+    return replace(
+        solution, result=result, keys=keys, layout=layout, contacts=moved, touches=touches
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,7 +197,8 @@ def _solve_own_action(
         on_controls = read_own_controls(own, recipe.control, recipe.bone_map.controls)
     source = on_controls or own
     clip, controls = source.clip, on_controls.rig if on_controls else None
-    result = run(_cached_source(job, from_own_clip, clip, own.object_motion), recipe, scene_inputs)
+    start = _cached_source(job, from_own_clip, clip, own.object_motion)
+    result = run(start, recipe, scene_inputs, cached_shape)
     motion = result.motion
     _check_size(target, motion.clip)  # keying needs all of the bones, and the steps only some
     cyclic = result.made_loop or (motion.time_filter.period == len(motion.clip) - 1 and own.cyclic)

@@ -4,7 +4,7 @@ import math
 from contextlib import nullcontext
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import bpy
 import numpy as np
@@ -23,6 +23,7 @@ from ...core.controls.rigify import body_clip
 from ...core.errors import PosewrightError
 from ...core.rig import stance
 from ...core.rig.body.find import find_body
+from ...core.skin.touches import Touch
 from ...core.stack.recipe import Recipe
 from ...properties import recipe as stored
 from ...properties.follow import is_following
@@ -37,6 +38,7 @@ SLOW_MOTION = "seems to play in slow motion"  # the words by which the sidebar k
 SAME_RATE = 1e-4  # relative; a scene's rate is stored in single precision
 PACE_FRAMES = 1500  # of a clip, which hold enough steps to tell slow motion at 120 a second
 PACE_POSES = 16  # that are enough to find the legs, and to tell one clip from another
+_Span = TypeVar("_Span", Contact, Touch)
 _slowdowns: Cache[float] = Cache(4)
 
 
@@ -104,10 +106,17 @@ def retarget_job(
         stored.write_contacts(stack, listed)
         if recipe.contacts is not None and not job.given:
             job = replace(job, recipe=replace(job.recipe, contacts=listed))
+        touches = _stretched(stored.read_touches(stack), clip, stretch / stack.contact_stretch)
+        stored.write_touches(stack, touches)
+        if recipe.touches is not None and not job.given:
+            job = replace(job, recipe=replace(job.recipe, touches=touches))
         stack.contact_stretch = stretch
     if recipe.contacts is not None and job.given:  # a caller counts in the source's own frames
         given = _stretched(list(recipe.contacts), clip, stretch)
         job = replace(job, recipe=replace(job.recipe, contacts=given))
+    if recipe.touches is not None and job.given:
+        touches = _stretched(list(recipe.touches), clip, stretch)
+        job = replace(job, recipe=replace(job.recipe, touches=touches))
     return job
 
 
@@ -139,15 +148,15 @@ def _frames_at_scene_rate(source: Object, frames: int, fps: float) -> int:
     return limits.resampled_frames(f"'{source.name}'", frames, bones, fps, sampling.scene_fps())
 
 
-def _stretched(contacts: list[Contact], clip: Clip, stretch: float) -> list[Contact]:
-    """Scale the contacts in time, about the clip's first frame."""
+def _stretched(contacts: list[_Span], clip: Clip, stretch: float) -> list[_Span]:
+    """Scale contacts or touches in time, about the clip's first frame."""
 
     def moved(frame: int) -> int:
         return round(clip.start + (frame - clip.start) * stretch)
 
     if stretch == 1:
         return contacts
-    return [Contact(each.leg, moved(each.start), moved(each.end)) for each in contacts]
+    return [replace(each, start=moved(each.start), end=moved(each.end)) for each in contacts]
 
 
 def _rate_warning(source: Object, own: float, scene: float) -> str:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...anim.foot_pose import FootPose
 from ...ik.curves import Spline
 from ...ik.foot_goals import CONTACT_EASE, feet_of, with_foot
 from ...ik.goal import Goal
@@ -27,7 +26,7 @@ from .fingers import with_flat_fingers
 from .fit import Stage, Term, fit
 from .planted import PlantedFeet, PlantedHands, ground_drift, still_spots
 from .poses import Poses
-from .resting import Resting
+from .resting import RESTS, Resting
 from .settings import BodyContactSettings
 from .timeline import Timeline
 from .touching import Touching
@@ -36,6 +35,7 @@ from .touching import Touching
 STRENGTHS = (0.002, 0.003, 0.008, 0.02, 0.06, 0.2, 0.5, 1, 1, 1)
 TOUCH_EASE, FLAT_EASE = 0.12, 0.07  # seconds of blur as a hand comes and goes
 MOST_SLIP = 0.03  # body sizes that the solver takes up; more would undo the correction
+MOST_KNEELING_SLIP = 0.02
 HELD = 1e4  # how much more a planted palm's spot counts than a free one's
 
 
@@ -87,7 +87,7 @@ def keep_skin_right(motion: Motion, context: StepContext) -> Motion:
     rotations, moves = Linkage(joints, trial.clip, trial.reference, shape.size).changes(correction)
     driven = trial.driven | {*rotations, *moves}
     corrected = replace(trial, clip=trial.clip.reposed(rotations, moves), driven=driven)
-    corrected = _with_feet_held(corrected, trial, weights.loads, context)
+    corrected = _with_feet_held(corrected, trial, weights.loads, shape.size, context)
     return _with_hands_held(corrected, shape, weights, influence)
 
 
@@ -137,14 +137,23 @@ def _correction(
 
 
 def _with_feet_held(
-    corrected: Motion, before: Motion, loads: Array, context: StepContext
+    corrected: Motion, before: Motion, loads: Array, size: float, context: StepContext
 ) -> Motion:
-    """Set a goal on each foot: where it was while it is planted, and else where it has gone."""
-    drop = context.settings(FootSettings).pelvis_drop * before.body.leg_length()
-    pairs: zip[tuple[FootPose, FootPose]] = zip(feet_of(corrected), feet_of(before), strict=True)
-    for index, (free, planted) in enumerate(pairs):
-        if before.soles[index].leg.upper not in before.resting:
-            corrected = with_foot(corrected, index, free.blended(planted, loads[:, index]), drop)
+    """Set a goal on each foot: where it was while it is planted, and else where it has gone.
+
+    Under a knee that rests, the foot gives way, as bringing it back would sink the knee.
+    """
+    drop, cues = context.settings(FootSettings).pelvis_drop * before.body.leg_length(), before.cues
+    assert cues is not None
+    for index, (free, planted) in enumerate(zip(feet_of(corrected), feet_of(before), strict=True)):
+        if (leg := before.soles[index].leg).upper in before.resting:
+            continue
+        up = vec.smoothstep(cues.heights[:, cues.supports.index(f"knee{leg.suffix}")], *RESTS)
+        strayed = np.maximum(vec.norm(planted.ankle - free.ankle), vec.TINY)
+        share = up + (1 - up) * vec.soft_limit(strayed, MOST_KNEELING_SLIP * size) / strayed
+        corrected = with_foot(
+            corrected, index, free.blended(planted, share * loads[:, index]), drop
+        )
     return corrected
 
 
