@@ -4,6 +4,7 @@ from typing import Any
 
 from bpy.types import Context, UILayout
 
+from ..core.steps.pins import HIPS
 from ..operators import lists
 from ..properties.follow import is_following
 from ..properties.stack_types import BonePinItem, PinItem, Stack
@@ -16,7 +17,7 @@ class POSEWRIGHT_UL_pins(ItemList):
         held = item.start <= context.scene.frame_current <= item.end
         icon: Any = "ERROR" if item.object is None else "PINNED" if held else "UNPINNED"
         name = item.object.name if item.object else "pick an object"
-        side = "Left" if item.side == "L" else "Right"
+        side = {"L": "Left", "R": "Right", HIPS: "Hips"}[item.side]
         layout.label(text=f"{side}: {name}", icon=icon, translate=False)
 
 
@@ -52,12 +53,15 @@ class POSEWRIGHT_PT_pins(StackPanel):
         held = stack.retargets or is_following(stack.id_data) or (stack.result and stack.own_pins)
         if (stack.pins or stack.bone_pins) and not held:
             layout.operator("posewright.pin_own_action", icon="PINNED")
-        if pin := _pin_list(layout, stack, "pin", "Hands to Objects"):
+        if pin := _pin_list(layout, stack, "pin", "Hands and Hips to Objects"):
             layout.row().prop(pin, "side", expand=True)
             layout.prop(pin, "object")
             column = layout.column(align=True)
             for name in ("start", "end", "ease"):
                 column.prop(pin, name)
+            if pin.side != HIPS:
+                layout.prop(pin, "reach")
+            layout.prop(pin, "rotation")
         layout.separator()
         if pin := _pin_list(layout, stack, "bone_pin", "Bones to Bones"):
             for name in ("bone", "leader"):

@@ -121,20 +121,40 @@ _Contact = group(
 _Pin = group(
     "pin",
     side=props.EnumProperty(
-        name="Hand",
-        items=[("L", "Left", "Pin the left hand"), ("R", "Right", "Pin the right hand")],
+        name="Part",
+        items=[
+            ("L", "Left", "Pin the left hand"),
+            ("R", "Right", "Pin the right hand"),
+            ("HIPS", "Hips", "Pin the hips, as on a seat. The feet stay where they are"),
+        ],
         options=set(),
         update=_pin_edited,
     ),
-    object=_object("Object", "The palm is held at this object's origin", _pin_edited),
-    start=_frame("Start", "The first frame on which the hand is held", _pin_edited),
-    end=_frame("End", "The last frame on which the hand is held", _pin_edited),
+    object=_object("Object", "The palm or the hips are held at this object's origin", _pin_edited),
+    start=_frame("Start", "The first frame on which the pin holds", _pin_edited),
+    end=_frame("End", "The last frame on which the pin holds", _pin_edited),
     ease=props.IntProperty(
         name="Ease",
-        description="Frames before the start and after the end in which the hand comes and goes",
+        description="Frames before the start and after the end in which the pin comes and goes",
         default=PIN_EASE,
         min=0,
         max=LAST_FRAME,
+        options=set(),
+        update=_pin_edited,
+    ),
+    # Off unless set, so that a pin from a file that has no such property keeps its look.
+    reach=props.BoolProperty(
+        name="Reach",
+        description="Bend the spine and then the knees when the arm alone is too short",
+        options=set(),
+        update=_pin_edited,
+    ),
+    rotation=props.BoolProperty(
+        name="Rotation",
+        description=(
+            "Take the object's rotation too. A palm faces its -Z with the fingers along its Y, and "
+            "the hips stand on its Z and face its -Y"
+        ),
         options=set(),
         update=_pin_edited,
     ),

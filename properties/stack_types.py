@@ -87,6 +87,8 @@ class PinItem(Stored, Protocol):
     start: int
     end: int
     ease: int
+    reach: bool
+    rotation: bool
 
 
 class BonePinItem(Stored, Protocol):

@@ -35,11 +35,17 @@ def read_path(obj: Object, frames: int) -> PathInput:
 
 
 def read_target(obj: Object) -> PathInput:
-    """Read the positions of an object to look at or hold. A still object has one position."""
+    """Read the positions of an object to look at. A still object has one position."""
+    worlds, first = read_worlds(obj)
+    return PathInput(obj.name, worlds[:, :3, 3], first)
+
+
+def read_worlds(obj: Object) -> tuple[Array, int]:
+    """Read an object's world matrices, (N, 4, 4), and the frame of the first. N is 1 if still."""
     if (span := _frame_range(obj)) is None and obj.visible_get():
-        return PathInput(obj.name, np.array([obj.matrix_world.translation]), 0)
+        return np.array([obj.matrix_world]), 0
     first, last = span or (0, 0)
-    return PathInput(obj.name, _world_matrices(obj, first, last - first + 1)[:, :3, 3], first)
+    return _world_matrices(obj, first, last - first + 1), first
 
 
 def _frame_range(obj: Object) -> tuple[int, int] | None:

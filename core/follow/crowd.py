@@ -15,8 +15,9 @@ from ..math.vec import Array
 from ..retarget.solve import aim
 from ..retarget.source import SourceMetrics
 from ..stack.recipe import Recipe
+from ..steps.pins import PinTarget
 from ..steps.scene import HandPin
-from .pairing import Pairing, PalmTargets
+from .pairing import Pairing, PinTargets
 from .source import FollowSource
 
 STEEP = 0.9  # the sine of an axis's slope; a steeper one does not show which way an object faces
@@ -88,9 +89,14 @@ def crowd_member(
     floor = (
         settings.floor / placement.size if settings.use_floor else character.floor(np.array(lift))
     )
-    back = np.linalg.inv(placement.matrix)
+    back, unturn = np.linalg.inv(placement.matrix), quat.yaw(-placement.yaw)
     hand_pins = [
-        replace(hand_pin, points=affine.transform(back, hand_pin.points)) for hand_pin in hand_pins
+        replace(
+            pin,
+            points=affine.transform(back, pin.points),
+            rotations=None if pin.rotations is None else quat.mul(unturn, pin.rotations),
+        )
+        for pin in hand_pins
     ]
     alignment = quat.mul(rotation, analysed.turn)
     return CrowdMember(source, alignment, metrics, float(floor - lift), hand_pins, placement)
@@ -184,7 +190,7 @@ class CrowdSolver:
     def solve_level(self, level: int, clip: Clip, rows: Array, frames: Array) -> tuple[Array, ...]:
         """Return `Pairing.solve` for poses of the members in `rows` on `frames`, both (N,)."""
         return self.pairing.solve(
-            level, clip, *self._measures(rows), self._palm_targets(rows, frames)
+            level, clip, *self._measures(rows), self._pin_targets(rows, frames)
         )
 
     def blend_levels(
@@ -215,7 +221,7 @@ class CrowdSolver:
 
     def in_world(self, clip: Clip, rows: Array, frame: float) -> list[Clip]:
         """Solve these members in full detail, as world poses for others to follow."""
-        targets = self._palm_targets(rows, np.full(len(rows), frame))
+        targets = self._pin_targets(rows, np.full(len(rows), frame))
         posed, found = self.pairing.full_poses(clip.take(rows), *self._measures(rows), targets), []
         for at, row in enumerate(rows.tolist()):
             placement = self.members[row].placement
@@ -235,17 +241,24 @@ class CrowdSolver:
             return self.members[rows[0]].metrics, self._floors[rows[:1]]
         return self._metrics.take(rows), self._floors[rows]
 
-    def _palm_targets(self, rows: Array, frames: Array) -> PalmTargets:
-        """Gather the members' pins, so that one target holds everyone's first pin of a side."""
-        found: dict[tuple[int, str], tuple[Array, Array]] = {}
+    def _pin_targets(self, rows: Array, frames: Array) -> PinTargets:
+        """Gather the members' pins, so that one target holds everyone's first pin of a kind."""
+        found: dict[tuple[int, str, bool, bool], PinTarget] = {}
+        count = len(rows)
         for row in self._pinned:
             if not len(own := np.flatnonzero(rows == row)):
                 continue
-            for number, hand_pin in enumerate(self.members[row].hand_pins):
-                if (key := (number, hand_pin.side)) not in found:
-                    found[key] = np.zeros(len(rows)), np.zeros((len(rows), 3))
-                found[key][0][own], found[key][1][own] = hand_pin.on(frames[own])
-        return [(key[1], *found[key]) for key in sorted(found)]
+            for number, pin in enumerate(self.members[row].hand_pins):
+                turns = pin.rotations is not None
+                if (key := (number, pin.side, pin.reach, turns)) not in found:
+                    blank = np.zeros(count), np.zeros((count, 3))
+                    rotation = quat.identity(count) if turns else None
+                    found[key] = PinTarget(pin.side, *blank, rotation, pin.reach)
+                target = found[key]
+                target.weight[own], target.position[own] = pin.on(frames[own])
+                if target.rotation is not None:
+                    target.rotation[own] = pin.rotation_on(frames[own])
+        return [found[key] for key in sorted(found)]
 
 
 def _aligned(clip: Clip, rotations: Array, hover: Array) -> Clip:

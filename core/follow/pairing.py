@@ -22,9 +22,9 @@ from ..retarget.retargeter import NO_SOLVING, Retargeter
 from ..retarget.source import Source, SourceMetrics
 from ..settings import LAST_LOD, FootSettings
 from ..stack.recipe import Recipe
-from ..steps.pins import PalmTarget, with_palm_goals
+from ..steps.pins import PinTarget, with_pin_goals
 
-PalmTargets: TypeAlias = Sequence[PalmTarget]
+PinTargets: TypeAlias = Sequence[PinTarget]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class Pairing:
         clip: Clip,
         metrics: SourceMetrics,
         floor: Array,
-        palm_targets: PalmTargets = (),
+        pin_targets: PinTargets = (),
     ) -> tuple[Array, Array, Array]:
         """Retarget N source poses, and convert them to channels.
 
@@ -92,7 +92,7 @@ class Pairing:
             self._levels[level] = self._prepare(level)
         retargeter, channels = self._levels[level]
         idle_rotations = retargeter.idle_rotations(clip)
-        posed = _posed(retargeter, clip, metrics, floor, idle_rotations, palm_targets).clip
+        posed = _posed(retargeter, clip, metrics, floor, idle_rotations, pin_targets).clip
         scales = np.ones((len(clip), len(self.bones), 1))
         if channels:
             return *channels.convert(posed, idle_rotations), scales
@@ -103,11 +103,11 @@ class Pairing:
         return values.locations, values.rotations, scales
 
     def full_poses(
-        self, clip: Clip, metrics: SourceMetrics, floor: Array, palm_targets: PalmTargets
+        self, clip: Clip, metrics: SourceMetrics, floor: Array, pin_targets: PinTargets
     ) -> Clip:
         """Retarget N source poses in full detail, and return the character's poses."""
         return _posed(
-            self.full, clip, metrics, floor, self.full.idle_rotations(clip), palm_targets
+            self.full, clip, metrics, floor, self.full.idle_rotations(clip), pin_targets
         ).clip
 
     def _retargeter(self, level: int, lean: bool) -> Retargeter:
@@ -137,11 +137,11 @@ def _posed(
     metrics: SourceMetrics,
     floor: Array,
     idle_rotations: Array,
-    palm_targets: PalmTargets,
+    pin_targets: PinTargets,
 ) -> Motion:
     """Run the part of the motion stack that needs no other frame."""
-    motion = with_palm_goals(retargeter.pose(clip, metrics, floor, idle_rotations), palm_targets)
-    return place_helper_bones(share_twist(solve(motion, FootSettings.soft_reach)))
+    motion = with_pin_goals(retargeter.pose(clip, metrics, floor, idle_rotations), pin_targets)
+    return place_helper_bones(share_twist(solve(motion, FootSettings.soft_reach, in_time=False)))
 
 
 class _ChannelConverter:

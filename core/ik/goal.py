@@ -1,5 +1,6 @@
 """What a step asks of the solver: where a point of a bone should be on each frame."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
@@ -39,12 +40,14 @@ class Goal:
     position: Array | None = None  # (F, 3) in the world, unless `relative_to` is given
     rotation: Array | None = None  # (F, 4) from rest, in the world
     # The point, in the rest pose's axes. It counts from the wrist or ankle on a limb's last bone.
+    # On the hips there is none, and the point is midway between the hip joints.
     offset: Array = field(default_factory=lambda: np.zeros(3))
     # A bone that carries the position, which is then from its head and in the rest pose's axes.
     relative_to: int | None = None
     match: Match = Match.POINT
     max_turn: float | None = None  # radians that the limbs' segments may turn for it, as a mean
     support: Support | None = None
+    reach: bool = False  # on a hand: the spine and the pelvis help an arm that is too short
 
     def attached_to(self, bone: int, clip: Clip) -> "Goal":
         """Return the same goal, with its world position now carried by `bone` of `clip`."""
@@ -52,13 +55,17 @@ class Goal:
         local = quat.unrotate(clip.rotations[:, bone], self.position - clip.positions[:, bone])
         return replace(self, position=local, relative_to=bone)
 
+    def target(self, clip: Clip) -> Array:
+        """Return the goal's position in the world, (F, 3), with any carrying bone as in `clip`."""
+        assert self.position is not None
+        if (bone := self.relative_to) is None:
+            return self.position
+        at: Array = clip.positions[:, bone] + quat.rotate(clip.rotations[:, bone], self.position)
+        return at
+
     def pull(self, point: Array, clip: Clip) -> Array:
         """Return the weighted move, (F, 3), that the goal asks of a world `point` on `clip`."""
-        assert self.position is not None
-        target = self.position
-        if (bone := self.relative_to) is not None:
-            target = clip.positions[:, bone] + quat.rotate(clip.rotations[:, bone], target)
-        move: Array = (target - point) * self.weight[:, None]
+        move: Array = (self.target(clip) - point) * self.weight[:, None]
         if self.match is Match.POINT:
             return move
         rise = np.maximum(move[:, 2], 0.0) if self.match is Match.ABOVE else move[:, 2]
@@ -96,3 +103,11 @@ class Goal:
             support=support
             and Support(share(support.load, 1.0), share(support.pelvis_drop, np.inf)),
         )
+
+
+def rotation_with(goals: Iterable[Goal], bone: int, clip: Clip) -> Array:
+    """Return the rotation, (F, 4), that a bone of `clip` has once these goals are met."""
+    rotation = clip.rotations[:, bone]
+    for goal in (goal for goal in goals if goal.bone == bone):
+        rotation = goal.blend_rotation(rotation)
+    return rotation

@@ -13,6 +13,8 @@ from ..rig.reference import limb_axes
 from .motion import Motion
 from .two_bone import TwoBoneIK
 
+ARM_SOFT_REACH = 0.02  # the last part of an arm's length, eased so that the elbow does not snap
+
 
 @dataclass(frozen=True, eq=False)
 class LimbPoses:
@@ -56,6 +58,11 @@ class LimbPoses:
             upper_rotations=quat.mul(upper, self.upper_rotations),
             lower_rotations=quat.mul(lower, self.lower_rotations),
         )
+
+    def by_bone(self, limbs: Sequence[Limb]) -> dict[int, Array]:
+        """Return the rotations, (F, 4) by bone, of both segments of the `limbs` that these are."""
+        found = {limb.upper: self.upper_rotations[:, n] for n, limb in enumerate(limbs)}
+        return found | {limb.lower: self.lower_rotations[:, n] for n, limb in enumerate(limbs)}
 
 
 def by_limb(values: Sequence[Array]) -> Array:

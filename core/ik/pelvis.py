@@ -1,5 +1,7 @@
 """Place the pelvis, so that the legs that support the body can reach their goals."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..math import vec
@@ -7,6 +9,7 @@ from ..math.time_filter import TimeFilter
 from ..math.vec import FLAT, UP, Array
 from .knees import KEPT_BENT
 from .limbs import LimbPoses
+from .motion import Motion
 
 GIVE_EASE = 0.08  # seconds of blur as the pelvis gives way to one foot, so that it does not jerk
 FOLLOW_EASE = 0.16  # and as it follows them all, so that it does not bob again with each step
@@ -52,6 +55,23 @@ def pelvis_offset(
     drop = time_filter.cover(np.clip(rise - ceiling, 0.0, most), GIVE_EASE)
     offset: Array = along + (rise - vec.soft_limit(drop, most))[:, None] * UP
     return offset
+
+
+def shifted_pelvis(motion: Motion, offset: Array) -> Motion:
+    """Translate the pelvis, and so all the body, by `offset`, (F, 3) in the world."""
+    clip, mover = motion.clip, motion.body.mover
+    positions = clip.positions.copy("K")
+    positions[:, [mover, *clip.skeleton.below(mover)]] += offset[:, None]
+    return replace(motion, clip=replace(clip, positions=positions), driven=motion.driven | {mover})
+
+
+def moved_pelvis(motion: Motion, centre: Array, rotation: Array) -> Motion:
+    """Give the hips a `rotation`, (F, 4), with the midpoint of their joints at `centre`, (F, 3).
+
+    Both are in the world, and all the body goes along.
+    """
+    motion = motion.reposed({motion.body.hips: rotation})
+    return shifted_pelvis(motion, centre - motion.body.centre(motion.clip))
 
 
 def _towards_flat_legs(time_filter: TimeFilter, reach: Array, longest: Array, load: Array) -> Array:

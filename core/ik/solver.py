@@ -1,8 +1,9 @@
 """The one solver, which meets all the goals that the source and the steps have set.
 
-It places the pelvis to suit the goals that support the body, and then solves each limb by
-analytic two-bone IK. Without such goals every pose is solved on its own, so Follow can put a
-crowd on the leading axis.
+It places the pelvis to suit the goals that support the body, and solves the legs. It then moves the
+trunk over those feet, for goals on the hips and goals that reach, and last solves the arms. Limbs
+are solved by analytic two-bone IK. Without supporting goals every pose can be solved on its own, so
+Follow can put a crowd on the leading axis.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,22 +17,25 @@ from ..math.vec import Array
 from ..rig.body.model import Limb
 from .goal import Goal
 from .knees import calm_knees
-from .limbs import LimbPoses, by_limb
+from .limbs import ARM_SOFT_REACH, LimbPoses, by_limb
 from .motion import Motion
-from .pelvis import pelvis_offset
+from .pelvis import pelvis_offset, shifted_pelvis
+from .trunk import move_trunk
 
-ARM_SOFT_REACH = 0.02  # the last part of an arm's length, eased so that the elbow does not snap
 MAX_TURN_EASE = 0.2  # the last part of a goal's `max_turn`, eased so that arms do not stop dead
 
 
-def solve(motion: Motion, soft_reach: float) -> Motion:
+def solve(motion: Motion, soft_reach: float, in_time: bool = True) -> Motion:
     """Pose the motion to meet its goals, and return it with none left.
 
-    A position may be set for the last bone of any limb, and a rotation for any bone that two-bone
-    IK does not aim. A hand or foot with no rotation goal keeps the world rotation that it had.
+    A position may be set for the hips or the last bone of any limb, and a rotation for any bone
+    that two-bone IK does not aim. A hand or foot with no rotation goal keeps its world rotation.
     `soft_reach` is the last part of a leg's length, in which the knee eases towards straight.
+    `in_time` says that the poses are the frames of one clip, and not those of a crowd.
     """
     goals = [goal for goal in motion.goals if goal.weight.any()]
+    seats = [g for g in goals if g.bone == motion.body.hips and g.position is not None]
+    goals = [goal for goal in goals if goal not in seats]
     placed = [goal for goal in goals if goal.position is not None]
     ends = {limb.bones[-1]: limb for limb in motion.body.limbs.values()}
     if strays := {goal.bone for goal in placed} - ends.keys():
@@ -53,9 +57,23 @@ def solve(motion: Motion, soft_reach: float) -> Motion:
         if supporting:
             motion = _with_pelvis_placed(motion, limbs_of(together), together, held, soft_reach)
         solved = _solve_limbs(motion, limbs_of(together), together, held, soft_reach)
+    if seats or any(goal.reach for goal in on_arms):
+        below = _hips_and_legs(motion)
+        standing = motion.reposed({bone: held[bone] for bone in held if bone in below} | solved)
+        left = (*seats, *(goal for goal in goals if goal.bone not in below))
+        if (moved := move_trunk(replace(standing, goals=left), in_time)) is not None:
+            return solve(moved, soft_reach, in_time)
+    if any(goal.relative_to in solved for goal in on_arms):  # a hand on a knee goes along with it
+        motion = motion.reposed(solved)
     if on_arms:
         solved |= _solve_limbs(motion, limbs_of(on_arms), on_arms, held, ARM_SOFT_REACH)
     return replace(motion.reposed(held | solved), goals=())
+
+
+def _hips_and_legs(motion: Motion) -> set[int]:
+    """Return the hips and every bone from the thighs down."""
+    body, thighs = motion.body, [leg.upper for leg in motion.body.legs]
+    return {body.hips, *thighs, *(bone for each in thighs for bone in body.skeleton.below(each))}
 
 
 def _with_pelvis_placed(
@@ -77,10 +95,7 @@ def _with_pelvis_placed(
         soft_reach,
         motion.body.leg_length(),
     )
-    clip, mover = motion.clip, motion.body.mover
-    positions = clip.positions.copy("K")
-    positions[:, [mover, *clip.skeleton.below(mover)]] += offset[:, None]
-    return replace(motion, clip=replace(clip, positions=positions), driven=motion.driven | {mover})
+    return shifted_pelvis(motion, offset)
 
 
 def _solve_limbs(
@@ -106,8 +121,7 @@ def _solve_limbs(
             alike = sum(limb.kind == limbs[0].kind for limb in motion.body.limbs.values())
             turns = _within(max_turn, poses, turns, alike)
         poses = poses.rotated(*turns)
-    found = {limb.upper: poses.upper_rotations[:, n] for n, limb in enumerate(limbs)}
-    return found | {limb.lower: poses.lower_rotations[:, n] for n, limb in enumerate(limbs)}
+    return poses.by_bone(limbs)
 
 
 def _wanted_reach(

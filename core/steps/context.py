@@ -56,6 +56,7 @@ class Findings:
     path_heights: Array | None = None  # (F,) of the path that is followed
     ground: Ground | None = None  # None for the level floor
     ground_rise: Array | None = None  # (F,) how far that has lifted the body
+    ankles: list[Array] | None = None  # (F, 3) by leg: where they were before the hips were pinned
 
 
 @dataclass(frozen=True)

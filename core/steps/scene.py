@@ -23,21 +23,30 @@ class PathInput:
 
 @dataclass(frozen=True, eq=False)
 class HandPin:
-    """A palm is held to a point from frame `start` to `end`, and eases in and out beyond them."""
+    """A palm or the hips, held to a point from frame `start` to `end` and eased beyond them."""
 
     name: str  # of the object that is held
-    side: str
+    side: str  # "L", "R" or "HIPS"
     points: Array  # (N, 3) in the world, on each frame from `first` on, staying at either end
     first: int
     start: int
     end: int
     ease: int  # frames
+    reach: bool = False  # the body helps an arm that is too short
+    rotations: Array | None = None  # (N, 4) of the object, like `points`, if the pin takes them
 
     def on(self, frames: Array) -> tuple[Array, Array]:
         """Return the pin's weight, (F,), and its point, (F, 3), on these frames."""
         outside = np.maximum(self.start - frames, frames - self.end)
-        rows = np.clip(frames - self.first, 0, len(self.points) - 1).astype(int)
-        return 1 - vec.smoothstep(outside, 0, self.ease + 1), self.points[rows]
+        return 1 - vec.smoothstep(outside, 0, self.ease + 1), self.points[self._rows(frames)]
+
+    def rotation_on(self, frames: Array) -> Array | None:
+        """Return the object's rotation, (F, 4), on these frames, or None if the pin sets none."""
+        return None if self.rotations is None else self.rotations[self._rows(frames)]
+
+    def _rows(self, frames: Array) -> Array:
+        rows: Array = np.clip(frames - self.first, 0, len(self.points) - 1).astype(int)
+        return rows
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from ...core.math.time_filter import TimeFilter
 from ...core.math.vec import Array
 from ...core.rig.body.model import Body, Limb
 from ...core.rig.reference import limb_axes
+from ...core.steps.pins import HIPS
 from ...core.steps.scene import HandPin
 from ...properties.stack_json import StoredLimb, read_limbs, read_trace
 from ...properties.stack_types import Stack
@@ -65,7 +66,8 @@ def limbs_in_contact(stack: Stack) -> list[StoredLimb]:
 
 def pins_of(stack: Stack) -> list[HandPin]:
     """Return when each hand is pinned. Where it is pinned does not matter here."""
-    pins = [pin for pin in stack.pins if pin.object] if stack.retargets or stack.own_pins else []
+    held = stack.pins if stack.retargets or stack.own_pins else ()
+    pins = [pin for pin in held if pin.object and pin.side != HIPS]  # a layer may move the hips
     return [HandPin("", p.side, np.zeros((1, 3)), 0, p.start, p.end, p.ease) for p in pins]
 
 

@@ -15,7 +15,6 @@ from ...core.analysis.contacts import Contact
 from ...core.errors import PosewrightError
 from ...core.math.vec import Array
 from ...core.retarget.chains import BoneMap
-from ...core.rig.body.model import SIDES
 from ...core.settings import LAST_FRAME, Spec, specs
 from ...core.stack.recipe import (
     GROUPS,
@@ -25,6 +24,7 @@ from ...core.stack.recipe import (
     with_settings,
 )
 from ...core.steps.context import SettingCurve
+from ...core.steps.pins import PIN_SIDES
 from ...core.steps.time.settings import CURVE
 from .map_files import read_map
 from .scene_inputs import Pin, SceneRefs
@@ -94,14 +94,18 @@ def check_pins(pins: object) -> None:
     if not (isinstance(pins, list | tuple) and all(isinstance(pin, Pin) for pin in pins)):
         raise PosewrightError("'pins' must be a list of api.Pin(side, object, start, end).")
     for pin in pins:
-        if pin.side not in SIDES:
-            raise PosewrightError(f"A pin's side is {pin.side!r}; it must be 'L' or 'R'.")
+        if pin.side not in PIN_SIDES:
+            raise PosewrightError(
+                f"A pin's side is {pin.side!r}; it must be 'L' or 'R' for a hand, or 'HIPS'."
+            )
         if not (isinstance(pin.object, Object) and pin.object in bpy.data.objects.values()):
             raise PosewrightError(
                 f"A pin's object is {pin.object!r}; give one of bpy.data.objects."
             )
         for name, least in (("start", -LAST_FRAME), ("end", -LAST_FRAME), ("ease", 0)):
             Spec(0, "", "", least, LAST_FRAME).check(name, getattr(pin, name))
+        for name in ("reach", "rotation"):
+            Spec(False, "", "").check(name, getattr(pin, name))
 
 
 def check_scene_refs(scene_refs: SceneRefs) -> None:

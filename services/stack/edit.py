@@ -148,7 +148,7 @@ def add_pin(target: Object, selected: list[Object], frame: int, length: int) -> 
     free = (obj for obj in selected if obj.type != "ARMATURE" and target not in movers(obj))
     with suppress_updates():
         pin = stack.pins.add()
-        pin.start, pin.end = frame, frame + length
+        pin.start, pin.end, pin.reach = frame, frame + length, True
         pin.object = next((obj for obj in free if obj.find_armature() != target), None)
         if pin.object:
             pin.side = _nearer_hand(target, stack, pin.object)

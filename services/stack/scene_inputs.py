@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
+import numpy as np
 from bpy.types import Collection, Object
 
 from ...bridge.scene import changes, paths, terrain
 from ...bridge.scene.dependencies import movers
 from ...bridge.system.fingerprint import Fingerprint
 from ...core.errors import PosewrightError
+from ...core.math import affine
 from ...core.stack.recipe import Recipe
 from ...core.steps.locomotion.settings import TravelSettings
 from ...core.steps.pins import PIN_EASE
@@ -24,7 +26,12 @@ from .keyed_settings import add_keyed_settings
 class Pin:
     """Holds the palm of the "L" or "R" hand at an object's origin, from frame `start` to `end`.
 
-    The hand takes `ease` frames to get there before that, and to go back afterwards.
+    The hand takes `ease` frames to get there before that, and to go back afterwards. With `side`
+    "HIPS" it holds the point between the hip joints instead, and the feet stay where they are.
+
+    With `reach`, the spine and then the knees bend for an object that the arm cannot reach.
+    With `rotation`, the palm faces the object's -Z with the fingers along its Y, or the hips stand
+    on its Z and face its -Y.
     """
 
     side: str
@@ -32,6 +39,8 @@ class Pin:
     start: int
     end: int
     ease: int = PIN_EASE
+    reach: bool = True
+    rotation: bool = False
 
 
 _PIN_FIELDS = [each.name for each in fields(Pin)]
@@ -91,15 +100,22 @@ class SceneRefs:
         return list(dict.fromkeys(pin.object for pin in self.pins))
 
     def _hand_pins(self) -> list[HandPin]:
-        followed, hand_pins = {obj: paths.read_target(obj) for obj in self.pinned_objects}, []
+        followed, hand_pins = {obj: paths.read_worlds(obj) for obj in self.pinned_objects}, []
         for pin in self.pins:
-            path, span = followed[pin.object], (pin.start, pin.end, pin.ease)
+            (worlds, first), name = followed[pin.object], pin.object.name
             if pin.end < pin.start:
                 raise PosewrightError(
-                    f"The pin to '{path.name}' at frame {pin.start} ends before it starts. "
+                    f"The pin to '{name}' at frame {pin.start} ends before it starts. "
                     "Move its end later."
                 )
-            hand_pins.append(HandPin(path.name, pin.side, path.points, path.start or 0, *span))
+            if pin.rotation and not np.linalg.det(worlds).all():
+                raise PosewrightError(
+                    f"'{name}' is scaled to zero, so it has no rotation for its pin. Give it a "
+                    "scale, or switch off the pin's Rotation."
+                )
+            rotations = affine.rotation_of(worlds) if pin.rotation else None
+            span = first, pin.start, pin.end, pin.ease
+            hand_pins.append(HandPin(name, pin.side, worlds[:, :3, 3], *span, pin.reach, rotations))
         return hand_pins
 
     def objects(self, target: Object) -> tuple[list[Object], list[Object]]:
