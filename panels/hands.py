@@ -53,7 +53,7 @@ class POSEWRIGHT_PT_pins(StackPanel):
         held = stack.retargets or is_following(stack.id_data) or (stack.result and stack.own_pins)
         if (stack.pins or stack.bone_pins) and not held:
             layout.operator("posewright.pin_own_action", icon="PINNED")
-        if pin := _pin_list(layout, stack, "pin", "Hands and Hips to Objects"):
+        if pin := _pin_list(layout, stack, "pin", "Hands and Hips"):
             layout.row().prop(pin, "side", expand=True)
             layout.prop(pin, "object")
             column = layout.column(align=True)

@@ -15,14 +15,15 @@ from ..math.vec import FLAT, FORWARD, Array
 
 BEND, TURN, SHIFT = np.s_[..., 0:3], np.s_[..., 3:6], np.s_[..., 6:9]
 # The limits of a lean. The spine's count from upright, and the pelvis's from its pose.
-LEAST = np.r_[np.radians([-25, -35, -40, -10, -10, -25]), -0.25, -0.2, -0.65]
-MOST = np.r_[np.radians([60, 35, 40, 60, 10, 25]), 0.25, 0.15, 0.65]
+LEAST = np.r_[np.radians([-25, -35, -40, -10, -10, -25]), -0.2, -0.2, -0.65]
+MOST = np.r_[np.radians([60, 35, 40, 60, 10, 25]), 0.2, 0.15, 0.65]
 # How much of each costs the same effort, in radians and leg lengths.
 EASY = np.array([0.55, 0.3, 0.3, 0.4, 0.08, 0.15, 0.1, 0.08, 0.22])
 LEAST_ROOM = 0.1  # of a limit, left to a spine that is posed beyond it, so that it still gives
 
-SPINE_ALONE = 0.5  # of its limits, to which the spine bends before the pelvis helps
-PELVIS_JOINS = (0.01, 0.4)  # torso lengths still lacking, over which the pelvis comes free
+# Torso lengths that the spine leaves lacking: where the pelvis starts to come free, and how much
+# more frees most of it. Over less, the body would jerk as a moving goal calls on the knees.
+PELVIS_JOINS = (0.002, 0.3)
 COUNTERWEIGHT = 0.35  # of the shoulders' level move: the pelvis goes that far back, for balance
 SIT_BACK = 0.2  # of its drop: it goes that far back too, or the knees would pass the toes
 LOWEST_SQUAT = 0.33  # leg lengths from the ankles up to the hips; lower, the calves are in the way
@@ -31,6 +32,7 @@ STANDING = (0.3, 0.6)  # leg lengths of that height, under which a body sits or 
 # The most effort that closing a gap of a torso's length is worth. A body that cannot reach stops
 # straining there, and the legs always outweigh the arms.
 ARM_PULL, LEG_PULL = 50.0, 1000.0
+EASY_PULL = 2.5  # the same for the spine alone: what that leaves lacking calls on the pelvis
 GIVE = 5e-5  # torso lengths of miss for each unit of pull, so that two like pulls share the work
 STEPS = (6, 14)  # for the spine alone, and with the pelvis; with fewer, a deep reach falls short
 SWEEPS = 3  # of Gauss-Seidel over the pulls, in each step
@@ -80,16 +82,16 @@ def find_lean(figure: StickFigure, leg_length: float) -> Array:
     may_shift = figure.may_shift * vec.smoothstep(height, *STANDING)
 
     def freed(share: Array) -> _Problem:
-        spine = (SPINE_ALONE + (1 - SPINE_ALONE) * share) * bool(figure.spine.shape[1])
+        spine = np.full(count, float(figure.spine.shape[1] > 0))
         free = np.repeat(vec.pack(spine, share * figure.may_turn, share * may_shift), 3, axis=1)
         own = replace(figure, may_shift=share * may_shift)
-        return _Problem(own, least * free, most * free, leg_length)
+        return _Problem(own, least * free, most * free, EASY * free, leg_length)
 
     problem = freed(np.zeros(count))
-    effort = problem.descend(np.zeros((count, 9)), STEPS[0])
+    effort = problem.descend(np.zeros((count, 9)), STEPS[0], EASY_PULL)
     lacking = problem.gaps(effort[:, None])[:, 0, :arms].max(axis=1)
-    problem = freed(np.sqrt(vec.smoothstep(lacking, *PELVIS_JOINS)))
-    return problem.pose(problem.descend(effort, STEPS[1])[:, None])[0][:, 0]
+    problem = freed(np.tanh(np.maximum(lacking - PELVIS_JOINS[0], 0.0) / PELVIS_JOINS[1]))
+    return problem.pose(problem.descend(effort, STEPS[1], ARM_PULL)[:, None])[0][:, 0]
 
 
 def bend_shares(count: int) -> Array:
@@ -104,13 +106,14 @@ class _Problem:
     figure: StickFigure
     least: Array  # (N, 9)
     most: Array
+    easy: Array
     leg_length: float
 
     def pose(self, effort: Array) -> tuple[Array, Array, Array]:
         """Return the lean in the world, the shoulders and the hip joints, for (N, K, 9) efforts."""
         figure = self.figure
         limit = np.maximum(np.where(effort < 0, -self.least[:, None], self.most[:, None]), vec.TINY)
-        lean = limit * np.tanh(effort * EASY / limit)
+        lean = limit * np.tanh(effort * self.easy[:, None] / limit)
         bend = quat.rotate(figure.facing[:, None], lean[BEND])
         turn = quat.rotate(figure.heading[:, None], lean[TURN])
 
@@ -140,11 +143,10 @@ class _Problem:
         gaps: Array = np.concatenate([arms, legs], axis=-1) / torso[:, None, None]
         return gaps
 
-    def descend(self, effort: Array, steps: int) -> Array:
+    def descend(self, effort: Array, steps: int, arm_pull: float) -> Array:
         """Improve on `effort`. A pull is the Lagrange multiplier of a limb's gap."""
-        strongest = [ARM_PULL] * self.figure.wrists.shape[1] + [LEG_PULL] * self.figure.hips.shape[
-            1
-        ]
+        arms, legs = self.figure.wrists.shape[1], self.figure.hips.shape[1]
+        strongest = [arm_pull] * arms + [LEG_PULL] * legs
         pulls = np.zeros((len(effort), len(strongest)))
         for _ in range(steps):
             gaps = self.gaps(effort[:, None] + _NUDGES)

@@ -20,9 +20,11 @@ from .limbs import ARM_SOFT_REACH, LimbPoses
 from .motion import Motion
 from .pelvis import moved_pelvis
 
-STRETCH_OVER = 0.5  # arm lengths too far, over which arm and hand come to point at the goal
+STRETCH_OVER = 0.3  # arm lengths too far, over which arm and hand come to point at the goal
 CLAVICLE_TURN = np.radians(15)  # towards the goal; more is a shrug
 ARM_AHEAD = np.radians(60)  # from the side: an arm on its way to any goal swings by this direction
+HAND_CLEAR = (0.2, 2.5)  # palm lengths above the ground, under which fingers would go into it
+FLATTEST_HAND = 0.9  # the share of the way to flat that a hand turns there
 STRAIGHTEST_LEG = 0.992  # of its length, so that a knee does not lock as the body stretches
 HEAD_KEEPS = 0.65  # the share of the chest's turn that the neck takes back, to keep looking ahead
 MOST_NECK_BEND = np.radians(45)  # for that; more breaks the neck's line
@@ -32,12 +34,14 @@ NO_LIMIT = 100.0  # arm lengths: the reach of an arm that has no goal
 
 @dataclass(frozen=True, eq=False)
 class _Want:
-    """A goal that the body reaches for. Arrays are (F,)."""
+    """A goal that the body reaches for. All but `weight` are as for the goal at full weight."""
 
     goal: Goal
-    weight: Array  # what later goals leave of the goal's own
-    short: Array  # by how much the arm falls short, in world units
-    reach: Array  # the distance from shoulder to wrist that the body must close to
+    weight: Array  # (F,) what later goals leave of the goal's own
+    short: Array  # (F,) by how much the arm falls short, in world units
+    reach: Array  # (F,) the distance from shoulder to wrist that the body must close to
+    shoulder: Array  # (F, 3) in the world, once the arm is stretched out
+    wrist: Array  # (F, 3) where that must then be
 
 
 def reach_out(
@@ -50,13 +54,14 @@ def reach_out(
     Also returns how far each arm is given to such goals, (F,) by its last bone.
     """
     arms = motion.body.arms
-    wants = [_wants(motion, arm, in_time) for arm in arms]
+    ground = (ankles[..., 2] - [sole.depth for sole in motion.soles]).min(axis=1)
+    wants = [_wants(motion, arm, ground, in_time) for arm in arms]
     if not any((want.short * want.weight).any() for own in wants for want in own):
         return None
+    figure = _stick_figure(motion, ankles, may_turn, may_shift)
     for arm, own in zip(arms, wants, strict=True):
         for want in own:
-            motion = _stretched(motion, arm, want)
-    figure = _stick_figure(motion, ankles, may_turn, may_shift)
+            motion = _stretched(motion, arm, want.goal, want.short, ground)
     leaning = _leaned(motion, _blended_lean(motion, figure, wants), figure)
 
     taken, kept = {}, {}
@@ -75,7 +80,7 @@ def _wrist_for(motion: Motion, goal: Goal) -> Array:
     return wrist
 
 
-def _wants(motion: Motion, arm: Limb, in_time: bool) -> list[_Want]:
+def _wants(motion: Motion, arm: Limb, ground: Array, in_time: bool) -> list[_Want]:
     """List the arm's `reach` goals in order."""
     goals = [g for g in motion.goals if g.bone == arm.bones[-1] and g.position is not None]
     if not any(goal.reach for goal in goals):
@@ -85,19 +90,27 @@ def _wants(motion: Motion, arm: Limb, in_time: bool) -> list[_Want]:
     wants, left = [], np.ones(len(reach))
     for goal in reversed(goals):
         if goal.reach:
-            short = np.maximum(vec.norm(_wrist_for(motion, goal) - poses.roots[:, 0]) - reach, 0.0)
+            full = replace(goal, weight=np.ones(len(reach)))
+            alone = replace(motion, goals=(*motion.goals[: motion.goals.index(goal)], full))
+            short = np.maximum(vec.norm(_wrist_for(alone, full) - poses.roots[:, 0]) - reach, 0.0)
             # A body that walks up to a goal need not lunge for it while the goal eases in.
             most = short[goal.weight == goal.weight.max()].max() if in_time else np.inf
             excused = np.maximum(short - most, 0.0)
-            wants.append(_Want(goal, goal.weight * left, short - excused, reach + excused))
+            short -= excused
+            alone = _stretched(alone, arm, full, short, ground)
+            ends = alone.clip.positions[:, arm.upper].copy(), _wrist_for(alone, full)
+            wants.append(_Want(goal, goal.weight * left, short, reach + excused, *ends))
         left = left * (1 - goal.weight)
     return wants[::-1]
 
 
-def _stretched(motion: Motion, arm: Limb, want: _Want) -> Motion:
-    """Point the arm and the hand at a goal, and turn the clavicle to it, as far as it is short."""
-    body, clip, reference, goal = motion.body, motion.clip, motion.reference, want.goal
-    share = goal.weight * vec.smoothstep(want.short, 0.0, STRETCH_OVER * arm.length(body.rest))
+def _stretched(motion: Motion, arm: Limb, goal: Goal, short: Array, ground: Array) -> Motion:
+    """Point the arm and the hand at a goal, and turn the clavicle to it, by how `short` it is.
+
+    Near the `ground`, whose height is (F,), the hand flattens so that its fingers stay above it.
+    """
+    body, clip, reference = motion.body, motion.clip, motion.reference
+    share = goal.weight * vec.smoothstep(short, 0.0, STRETCH_OVER * arm.length(body.rest))
     shoulder, out = clip.positions[:, arm.upper], limb_axes(arm)[0]
     direction = vec.unit(goal.target(clip) - shoulder)
     ahead = quat.from_axis_angle(vec.cross(out, FORWARD), ARM_AHEAD)
@@ -112,6 +125,12 @@ def _stretched(motion: Motion, arm: Limb, want: _Want) -> Motion:
         joint = quat.mul(quat.inverse(clip.rotations[:, above]), clip.rotations[:, bone])
         straight = quat.mul(quat.inverse(reference[above]), reference[bone])
         rotations[bone] = quat.mul(rotations[above], quat.slerp(joint, straight, share))
+    if arm.end is not None:
+        height = (goal.target(clip)[:, 2] - ground) / max(motion.palm_length, vec.TINY)
+        low = share * FLATTEST_HAND * (1 - vec.smoothstep(height, *HAND_CLEAR))
+        level = quat.yaw(vec.azimuth(quat.rotate(ahead, out) + direction) - vec.azimuth(out))
+        flat = quat.mul(level, reference[arm.end])
+        rotations[arm.end] = quat.slerp(rotations[arm.end], flat, low)
     for bone in _moving(motion, f"clavicle.{arm.side}")[:1]:
         axis = vec.cross(vec.unit(shoulder - clip.positions[:, bone]), direction)
         turn = quat.from_rotvec(axis * (CLAVICLE_TURN * share)[:, None])
@@ -166,7 +185,8 @@ def _blended_lean(motion: Motion, figure: StickFigure, wants: Sequence[Sequence[
         own = figure.take(rows)
         for index, want in enumerate(picked):
             if want:
-                own.wrists[:, index] = (_wrist_for(motion, want.goal) - centre)[rows]
+                own.shoulders[:, index] = (want.shoulder - centre)[rows]
+                own.wrists[:, index] = (want.wrist - centre)[rows]
                 own.arm_reach[:, index] = want.reach[rows]
         total[rows] += weight[rows, None] * find_lean(own, motion.body.leg_length())
     return total
