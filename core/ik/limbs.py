@@ -13,8 +13,6 @@ from ..rig.reference import limb_axes
 from .motion import Motion
 from .two_bone import TwoBoneIK
 
-ARM_SOFT_REACH = 0.02  # the last part of an arm's length, eased so that the elbow does not snap
-
 
 @dataclass(frozen=True, eq=False)
 class LimbPoses:

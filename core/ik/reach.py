@@ -16,10 +16,11 @@ from ..rig.body.model import Limb
 from ..rig.reference import limb_axes
 from .goal import Goal, rotation_with
 from .lean import BEND, SHIFT, TURN, StickFigure, bend_shares, find_lean
-from .limbs import ARM_SOFT_REACH, LimbPoses
+from .limbs import LimbPoses
 from .motion import Motion
 from .pelvis import moved_pelvis
 
+STRAIGHTEST_ARM = 0.98  # of its length; beyond it the solver's soft IK lets a hand fall short
 STRETCH_OVER = 0.3  # arm lengths too far, over which arm and hand come to point at the goal
 CLAVICLE_TURN = np.radians(15)  # towards the goal; more is a shrug
 ARM_AHEAD = np.radians(60)  # from the side: an arm on its way to any goal swings by this direction
@@ -61,7 +62,7 @@ def reach_out(
     figure = _stick_figure(motion, ankles, may_turn, may_shift)
     for arm, own in zip(arms, wants, strict=True):
         for want in own:
-            motion = _stretched(motion, arm, want.goal, want.short, ground)
+            motion = _stretched(motion, arm, want.goal, want.weight * _stretch(motion, arm, want.short), ground)
     leaning = _leaned(motion, _blended_lean(motion, figure, wants), figure)
 
     taken, kept = {}, {}
@@ -86,7 +87,7 @@ def _wants(motion: Motion, arm: Limb, ground: Array, in_time: bool) -> list[_Wan
     if not any(goal.reach for goal in goals):
         return []
     poses = LimbPoses.of(motion, [arm])
-    reach = np.maximum(poses.ik.span, poses.ik.longest * (1 - ARM_SOFT_REACH))[:, 0]
+    reach = np.maximum(poses.ik.span, poses.ik.longest * STRAIGHTEST_ARM)[:, 0]
     wants, left = [], np.ones(len(reach))
     for goal in reversed(goals):
         if goal.reach:
@@ -97,20 +98,24 @@ def _wants(motion: Motion, arm: Limb, ground: Array, in_time: bool) -> list[_Wan
             most = short[goal.weight == goal.weight.max()].max() if in_time else np.inf
             excused = np.maximum(short - most, 0.0)
             short -= excused
-            alone = _stretched(alone, arm, full, short, ground)
+            alone = _stretched(alone, arm, full, _stretch(motion, arm, short), ground)
             ends = alone.clip.positions[:, arm.upper].copy(), _wrist_for(alone, full)
             wants.append(_Want(goal, goal.weight * left, short, reach + excused, *ends))
         left = left * (1 - goal.weight)
     return wants[::-1]
 
 
-def _stretched(motion: Motion, arm: Limb, goal: Goal, short: Array, ground: Array) -> Motion:
-    """Point the arm and the hand at a goal, and turn the clavicle to it, by how `short` it is.
+def _stretch(motion: Motion, arm: Limb, short: Array) -> Array:
+    """Return how fully, (F,) from 0 to 1, an arm stretches out when it is this `short`."""
+    return vec.smoothstep(short, 0.0, STRETCH_OVER * arm.length(motion.body.rest))
+
+
+def _stretched(motion: Motion, arm: Limb, goal: Goal, share: Array, ground: Array) -> Motion:
+    """Point the arm and the hand at a goal, and turn the clavicle to it, by a `share`, (F,).
 
     Near the `ground`, whose height is (F,), the hand flattens so that its fingers stay above it.
     """
     body, clip, reference = motion.body, motion.clip, motion.reference
-    share = goal.weight * vec.smoothstep(short, 0.0, STRETCH_OVER * arm.length(body.rest))
     shoulder, out = clip.positions[:, arm.upper], limb_axes(arm)[0]
     direction = vec.unit(goal.target(clip) - shoulder)
     ahead = quat.from_axis_angle(vec.cross(out, FORWARD), ARM_AHEAD)
@@ -139,7 +144,7 @@ def _stretched(motion: Motion, arm: Limb, goal: Goal, short: Array, ground: Arra
     # Earlier goals on the hand give way too, or their rotation would bend the wrist back.
     goals = list(motion.goals)
     for index, other in enumerate(goals[: goals.index(goal)]):
-        if other.bone == goal.bone and other.rotation is not None and not other.reach:
+        if other.bone == goal.bone and other.rotation is not None:
             goals[index] = replace(other, weight=other.weight * (1 - share))
     return replace(motion.reposed(rotations), goals=tuple(goals))
 

@@ -17,11 +17,12 @@ from ..math.vec import Array
 from ..rig.body.model import Limb
 from .goal import Goal
 from .knees import calm_knees
-from .limbs import ARM_SOFT_REACH, LimbPoses, by_limb
+from .limbs import LimbPoses, by_limb
 from .motion import Motion
 from .pelvis import pelvis_offset, shifted_pelvis
 from .trunk import move_trunk
 
+ARM_SOFT_REACH = 0.02  # the last part of an arm's length, eased so that the elbow does not snap
 MAX_TURN_EASE = 0.2  # the last part of a goal's `max_turn`, eased so that arms do not stop dead
 
 

@@ -6,8 +6,10 @@ import bpy
 import numpy as np
 import pytest
 import scenes
+from beasts import BADGER, DEER
 from following import assert_alike, baked_twin
 from held_poses import held
+from linking import load, override, reopen
 from numpy.testing import assert_allclose
 from reaching import palm, points
 
@@ -245,6 +247,35 @@ def test_a_follower_reaches_and_sits_as_a_bake_does(source):
     for level, seated in ((2, True), (3, False)):
         api.follow(source, rig, level, pins=pins)
         assert (vec.norm(hips(rig, [45]) - SEAT)[0] < NEAR) == seated
+
+
+@pytest.mark.parametrize("controls", ["FK", "IK"])
+def test_they_hold_on_an_override_of_a_rigify_rig_after_reopening(
+    source, rigify_file, tmp_path, controls
+):
+    rig = override(load(rigify_file, link=True)).objects["rig"]
+    pins = [pin("HIPS", SEAT, 1, 1), pin("L", FLOOR, 40, 50, euler=(0, 0, np.pi), rotation=True)]
+    api.retarget(source, rig, pins=pins, controls=controls)
+    reopen(tmp_path)
+    rig = bpy.data.objects["rig", None]
+    assert not of_pins(api.update_stack(rig))
+    seated = scenes.joints(rig, [1], ["DEF-thigh.L", "DEF-thigh.R"])[0].mean(axis=0)
+    assert_allclose(seated, SEAT, atol=NEAR)
+    x, _, z = scenes.joints(rig, [45], ["DEF-hand.L"])[0, 0]  # the flat hand points along -Y
+    assert_allclose([x, z], [FLOOR[0], FLOOR[2]], atol=NEAR)
+    assert np.ptp(scenes.joints(rig, FRAMES, ["DEF-foot.L", "DEF-foot.R"]), axis=0).max() < NEAR
+
+
+def test_an_animals_hips_are_held_midway_between_all_its_legs(empty_scene):
+    source, rig = scenes.animal(DEER, moving=True), scenes.animal(BADGER)
+    api.retarget(source, rig)
+    legs = [chain for chain in rig.posewright.chains if chain.name.startswith("leg")]
+    roots, paws = [leg.target_first for leg in legs], [leg.target_last for leg in legs]
+    low, planted = scenes.joints(rig, [9], roots)[0].mean(axis=0), scenes.joints(rig, [9], paws)
+    low[2] *= 0.8
+    assert not of_pins(api.retarget(source, rig, pins=[replace(pin("HIPS", low, 9, 9), ease=0)]))
+    assert_allclose(scenes.joints(rig, [9], roots)[0].mean(axis=0), low, atol=1e-4)
+    assert_allclose(scenes.joints(rig, [9], paws), planted, atol=1e-3)
 
 
 def test_only_a_new_pin_has_reach(source, rig, tmp_path):
