@@ -29,6 +29,11 @@ SIT_BACK = 0.2  # of its drop: it goes that far back too, or the knees would pas
 LOWEST_SQUAT = 0.33  # leg lengths from the ankles up to the hips; lower, the calves are in the way
 STANDING = (0.3, 0.6)  # leg lengths of that height, under which a body sits or lies, and stays put
 
+STOOP = 0.5  # of the forward limits, with which the body starts for a low goal
+LOW_GOAL = (0.1, 0.5)  # leg lengths that a shoulder must sink, over which a goal counts as low
+BEHIND = (-0.1, 0.5)  # leg lengths behind the hips, over which it can no longer stoop any further
+FAR_BEHIND = (0.3, 1.1)  # and over which it straightens up again
+
 # The most effort that closing a gap of a torso's length is worth. A body that cannot reach stops
 # straining there, and the legs always outweigh the arms.
 ARM_PULL, LEG_PULL = 50.0, 1000.0
@@ -40,6 +45,7 @@ LONGEST_STEP = 1.0  # in effort; a longer one overshoots, as the stick figure is
 DAMPING = 2.0  # times each number's own curvature, since spine and pelvis swing the same shoulder
 NUDGE = 1e-3  # in effort, for finite differences
 
+_PITCH = np.array([1, 0, 0, 1, 0, 0, 0, 0, 0])  # the numbers that tip the body forward
 _NUDGES = NUDGE * np.vstack([np.zeros(9), np.eye(9), -np.eye(9)])
 
 
@@ -79,19 +85,41 @@ def find_lean(figure: StickFigure, leg_length: float) -> Array:
     least[BEND] = np.minimum(least[BEND] - figure.bent, LEAST_ROOM * least[BEND])
     most[BEND] = np.maximum(most[BEND] - figure.bent, LEAST_ROOM * most[BEND])
     least[:, -1] = np.clip(LOWEST_SQUAT - height, least[:, -1], 0.0)
+    start, least, most = _stooped(figure, least, most, leg_length)
+    easy = EASY * (1 - start / MOST)  # or a body that starts stooped would fold double
     may_shift = figure.may_shift * vec.smoothstep(height, *STANDING)
 
     def freed(share: Array) -> _Problem:
         spine = np.full(count, float(figure.spine.shape[1] > 0))
         free = np.repeat(vec.pack(spine, share * figure.may_turn, share * may_shift), 3, axis=1)
         own = replace(figure, may_shift=share * may_shift)
-        return _Problem(own, least * free, most * free, EASY * free, leg_length)
+        return _Problem(own, *(each * free for each in (start, least, most, easy)), leg_length)
 
     problem = freed(np.zeros(count))
     effort = problem.descend(np.zeros((count, 9)), STEPS[0], EASY_PULL)
     lacking = problem.gaps(effort[:, None])[:, 0, :arms].max(axis=1)
     problem = freed(np.tanh(np.maximum(lacking - PELVIS_JOINS[0], 0.0) / PELVIS_JOINS[1]))
     return problem.pose(problem.descend(effort, STEPS[1], ARM_PULL)[:, None])[0][:, 0]
+
+
+def _stooped(
+    figure: StickFigure, least: Array, most: Array, leg_length: float
+) -> tuple[Array, Array, Array]:
+    """Return the lean that takes no effort, and the limits from there, each (N, 9).
+
+    Arching back lowers the shoulders as stooping does, so the least lean would flip from one to the
+    other as a low goal passed the feet. For such a goal the body stoops, and less from behind.
+    """
+    depth = (figure.shoulders - figure.wrists)[..., 2] - figure.arm_reach
+    lows = vec.smoothstep(depth / leg_length, *LOW_GOAL)
+    backs = quat.unrotate(figure.heading[:, None], figure.wrists)[..., 1] / leg_length
+    low = lows.max(axis=1, keepdims=True) * _PITCH
+    behind, far = (
+        (lows * vec.smoothstep(backs, *span)).max(axis=1, keepdims=True) * _PITCH
+        for span in (BEHIND, FAR_BEHIND)
+    )
+    start = STOOP * most * (low - far)
+    return start, least * (1 - low), (most - start) * (1 - behind)
 
 
 def bend_shares(count: int) -> Array:
@@ -104,7 +132,8 @@ class _Problem:
     """The least effort, (N, 9), whose lean leaves no gap. Any effort keeps within the limits."""
 
     figure: StickFigure
-    least: Array  # (N, 9)
+    start: Array  # (N, 9) the lean that takes no effort
+    least: Array  # these two count from there
     most: Array
     easy: Array
     leg_length: float
@@ -113,7 +142,7 @@ class _Problem:
         """Return the lean in the world, the shoulders and the hip joints, for (N, K, 9) efforts."""
         figure = self.figure
         limit = np.maximum(np.where(effort < 0, -self.least[:, None], self.most[:, None]), vec.TINY)
-        lean = limit * np.tanh(effort * self.easy[:, None] / limit)
+        lean = self.start[:, None] + limit * np.tanh(effort * self.easy[:, None] / limit)
         bend = quat.rotate(figure.facing[:, None], lean[BEND])
         turn = quat.rotate(figure.heading[:, None], lean[TURN])
 

@@ -29,6 +29,7 @@ FLATTEST_HAND = 0.9  # the share of the way to flat that a hand turns there
 STRAIGHTEST_LEG = 0.992  # of its length, so that a knee does not lock as the body stretches
 HEAD_KEEPS = 0.65  # the share of the chest's turn that the neck takes back, to keep looking ahead
 MOST_NECK_BEND = np.radians(45)  # for that; more breaks the neck's line
+AIM_FADE = 4  # the power of an easing goal's weight by which the body still follows where it is
 FOOTING_PASSES = 4  # in which the pelvis is drawn back within reach of each foot in turn
 NO_LIMIT = 100.0  # arm lengths: the reach of an arm that has no goal
 
@@ -39,6 +40,7 @@ class _Want:
 
     goal: Goal
     weight: Array  # (F,) what later goals leave of the goal's own
+    aim: Array  # (F, 3) the point in the world that is reached for
     short: Array  # (F,) by how much the arm falls short, in world units
     reach: Array  # (F,) the distance from shoulder to wrist that the body must close to
     shoulder: Array  # (F, 3) in the world, once the arm is stretched out
@@ -62,7 +64,14 @@ def reach_out(
     figure = _stick_figure(motion, ankles, may_turn, may_shift)
     for arm, own in zip(arms, wants, strict=True):
         for want in own:
-            motion = _stretched(motion, arm, want.goal, want.weight * _stretch(motion, arm, want.short), ground)
+            motion = _stretched(
+                motion,
+                arm,
+                want.goal,
+                want.aim,
+                want.weight * _stretch(motion, arm, want.short),
+                ground,
+            )
     leaning = _leaned(motion, _blended_lean(motion, figure, wants), figure)
 
     taken, kept = {}, {}
@@ -91,18 +100,35 @@ def _wants(motion: Motion, arm: Limb, ground: Array, in_time: bool) -> list[_Wan
     wants, left = [], np.ones(len(reach))
     for goal in reversed(goals):
         if goal.reach:
-            full = replace(goal, weight=np.ones(len(reach)))
+            aim = _steady_aim(motion, arm, goal) if in_time else goal.target(motion.clip)
+            full = replace(goal, weight=np.ones(len(reach)), position=aim, relative_to=None)
             alone = replace(motion, goals=(*motion.goals[: motion.goals.index(goal)], full))
             short = np.maximum(vec.norm(_wrist_for(alone, full) - poses.roots[:, 0]) - reach, 0.0)
-            # A body that walks up to a goal need not lunge for it while the goal eases in.
+            # Easing never asks more of the body than holding does.
             most = short[goal.weight == goal.weight.max()].max() if in_time else np.inf
             excused = np.maximum(short - most, 0.0)
             short -= excused
-            alone = _stretched(alone, arm, full, _stretch(motion, arm, short), ground)
+            alone = _stretched(alone, arm, full, aim, _stretch(motion, arm, short), ground)
             ends = alone.clip.positions[:, arm.upper].copy(), _wrist_for(alone, full)
-            wants.append(_Want(goal, goal.weight * left, short, reach + excused, *ends))
+            wants.append(_Want(goal, goal.weight * left, aim, short, reach + excused, *ends))
         left = left * (1 - goal.weight)
     return wants[::-1]
+
+
+def _steady_aim(motion: Motion, arm: Limb, goal: Goal) -> Array:
+    """Return the goal's position, (F, 3), but going along with the body while it eases in or out.
+
+    A body that walks past a goal then stays bent as it was, and does not swing round after it.
+    """
+    target, frames = goal.target(motion.clip), np.arange(len(goal.weight))
+    held = np.flatnonzero(goal.weight == goal.weight.max())
+    nearest = held[np.searchsorted((held[:-1] + held[1:]) / 2, frames)]
+    shoulder, heading = motion.clip.positions[:, arm.upper], motion.body.heading(motion.clip)
+    along = shoulder + quat.rotate(
+        quat.yaw(heading - heading[nearest]), (target - shoulder)[nearest]
+    )
+    aim: Array = target + (along - target) * (1 - goal.weight**AIM_FADE)[:, None]
+    return aim
 
 
 def _stretch(motion: Motion, arm: Limb, short: Array) -> Array:
@@ -110,14 +136,16 @@ def _stretch(motion: Motion, arm: Limb, short: Array) -> Array:
     return vec.smoothstep(short, 0.0, STRETCH_OVER * arm.length(motion.body.rest))
 
 
-def _stretched(motion: Motion, arm: Limb, goal: Goal, share: Array, ground: Array) -> Motion:
-    """Point the arm and the hand at a goal, and turn the clavicle to it, by a `share`, (F,).
+def _stretched(
+    motion: Motion, arm: Limb, goal: Goal, aim: Array, share: Array, ground: Array
+) -> Motion:
+    """Point the arm and hand at a goal's `aim`, and turn the clavicle to it, by a `share`, (F,).
 
     Near the `ground`, whose height is (F,), the hand flattens so that its fingers stay above it.
     """
     body, clip, reference = motion.body, motion.clip, motion.reference
     shoulder, out = clip.positions[:, arm.upper], limb_axes(arm)[0]
-    direction = vec.unit(goal.target(clip) - shoulder)
+    direction = vec.unit(aim - shoulder)
     ahead = quat.from_axis_angle(vec.cross(out, FORWARD), ARM_AHEAD)
     ahead = quat.mul(motion.from_reference(body.chest), ahead)
     by_way_of = quat.mul(ahead, reference[arm.upper])
@@ -131,7 +159,7 @@ def _stretched(motion: Motion, arm: Limb, goal: Goal, share: Array, ground: Arra
         straight = quat.mul(quat.inverse(reference[above]), reference[bone])
         rotations[bone] = quat.mul(rotations[above], quat.slerp(joint, straight, share))
     if arm.end is not None:
-        height = (goal.target(clip)[:, 2] - ground) / max(motion.palm_length, vec.TINY)
+        height = (aim[:, 2] - ground) / max(motion.palm_length, vec.TINY)
         low = share * FLATTEST_HAND * (1 - vec.smoothstep(height, *HAND_CLEAR))
         level = quat.yaw(vec.azimuth(quat.rotate(ahead, out) + direction) - vec.azimuth(out))
         flat = quat.mul(level, reference[arm.end])

@@ -14,6 +14,7 @@ from .pelvis import moved_pelvis
 from .reach import reach_out
 
 KNEES_FOLLOW = 0.5  # the share of the pelvis's yaw that the knees take, as the feet take none
+KNEE_UNLOCK = 0.15  # radians in which a locked knee comes forward; over more, its foot sinks
 HANGING = (0.5, 0.85)  # the downward part of an arm, over which it hangs and is not held out
 HANG = 0.7  # the share of the chest's tilt that such an arm undoes; with all, it meets the knee
 
@@ -55,7 +56,8 @@ def _standing(before: Motion, after: Motion, ankles: Array) -> dict[int, Array]:
     follow = quat.yaw(KNEES_FOLLOW * yaw)[:, None]
     poses = LimbPoses.of(before, legs).rotated(follow, follow)
     reach = ankles - after.clip.positions[:, [leg.upper for leg in legs]]
-    poses = poses.rotated(*poses.ik.aim(poses.ik.bend_for(vec.norm(reach), 0.0), reach))
+    bend = poses.ik.bend_for(vec.norm(reach), 0.0, KNEE_UNLOCK)
+    poses = poses.rotated(*poses.ik.aim(bend, reach))
     feet = {leg.end: before.clip.rotations[:, leg.end] for leg in legs if leg.end is not None}
     return poses.by_bone(legs) | feet
 

@@ -32,17 +32,18 @@ class TwoBoneIK:
         span: Array = np.sqrt(np.maximum(self._mean + self._swing * np.cos(self.angle + bend), 0.0))
         return span
 
-    def bend_for(self, distance: Array, softness: float) -> Array:
+    def bend_for(self, distance: Array, softness: float, unlock: float = UNLOCK_BEND) -> Array:
         """Return how much further to bend to span `distance`. It never bends further backwards.
 
         The last `softness` of the full length is eased into (soft IK), as a knee would snap
         straight there. It starts no sooner than the posed span, so a straight leg keeps its reach.
+        A joint that is bent backwards comes forward over `unlock` radians, too long till then.
         """
         zone = np.minimum(softness * self.longest, self.longest - self.span)
         distance = vec.eased_below(distance, self.longest, zone)
         angle = np.arccos(np.clip((distance**2 - self._mean) / self._swing, -1.0, 1.0))
         more = angle - np.abs(self.angle)
-        forward = np.abs(more) - 2 * self.angle * vec.smoothstep(more, 0.0, UNLOCK_BEND)
+        forward = np.abs(more) - 2 * self.angle * vec.smoothstep(more, 0.0, unlock)
         bend: Array = np.where(self.angle < 0, forward, more)
         return bend
 

@@ -143,6 +143,17 @@ def test_a_pin_within_reach_is_the_same_with_and_without(empty_scene):
     np.testing.assert_equal(scenes.keys(rig), without)
 
 
+def test_a_walker_picks_something_up_in_passing(empty_scene):
+    source, rig = scenes.actor(), build_character(FIGURE)
+    api.retarget(source, rig)
+    planted = feet(rig)
+    coin = pin("L", hips(rig, [25])[0] * vec.FLAT + (0.3, -0.3, 0.1), 22, 28)
+    assert not of_pins(api.retarget(source, rig, pins=[coin]))
+    assert gap(rig, coin, range(22, 29)) < NEAR
+    assert_allclose(feet(rig), planted, atol=1e-4)
+    assert vec.norm(np.diff(points(rig, FIGURE, "head", FRAMES), 2, axis=0)).max() < 0.04
+
+
 def test_one_hand_holds_while_the_other_comes_and_goes(source, rig):
     left, right = pin("L", (0.3, -0.5, 0.6), 1, 50), pin("R", (-0.2, -0.45, 0.1))
     assert not of_pins(api.retarget(source, rig, pins=[left, right]))

@@ -36,8 +36,9 @@ def reaching(motion, first, last):
         ((0.4, 0.0, 1.1), (2.0, 0.0, 1.1)),
         ((1.0, -0.5, 0.3), (-1.0, -0.5, 0.3)),
         ((1.0, 0.6, 0.6), (-1.0, 0.6, 0.6)),
+        ((0.3, -0.9, 0.1), (0.3, 0.9, 0.1)),
     ],
-    ids=["down", "ahead", "aside", "across", "behind"],
+    ids=["down", "ahead", "aside", "across", "behind", "past the feet"],
 )
 def test_the_body_never_jumps_as_a_goal_moves_out_of_reach(standing, first, last):
     solved, path = reaching(standing, first, last)
