@@ -93,7 +93,7 @@ def find_lean(figure: StickFigure, leg_length: float) -> Array:
         spine = np.full(count, float(figure.spine.shape[1] > 0))
         free = np.repeat(vec.pack(spine, share * figure.may_turn, share * may_shift), 3, axis=1)
         own = replace(figure, may_shift=share * may_shift)
-        return _Problem(own, *(each * free for each in (start, least, most, easy)), leg_length)
+        return _Problem(own, start * free, least * free, most * free, easy * free, leg_length)
 
     problem = freed(np.zeros(count))
     effort = problem.descend(np.zeros((count, 9)), STEPS[0], EASY_PULL)

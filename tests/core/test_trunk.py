@@ -11,7 +11,7 @@ from posewright.core.math import quat, vec
 from posewright.core.stack.recipe import Recipe
 from posewright.core.stack.sources import from_retarget
 from posewright.core.steps.pins import PinTarget, with_pin_goals
-from support import ACTOR_FIGURE, degrees_between
+from support import ACTOR_FIGURE, degrees_between, edited
 
 COUNT = 200
 FULL = np.ones(COUNT)
@@ -57,3 +57,16 @@ def test_a_hand_that_rests_on_the_body_goes_along_with_it(standing, carrier):
     turn = quat.mul(clip.rotations[:, bone], quat.inverse(standing.clip.rotations[:, bone]))
     assert np.degrees(quat.angle(turn)).max() > 15
     assert degrees_between(clip.rotations[:, hand], turn).max() < 0.01
+
+
+@pytest.mark.parametrize("lacks", ["spine", "hands"])
+def test_a_simple_body_reaches_on_a_single_frame(lacks):
+    skeleton = edited(ACTOR_FIGURE.skeleton, remove=["LeftHand", "RightHand"])
+    if lacks == "spine":
+        on_hips = dict.fromkeys(["LeftShoulder", "RightShoulder", "Neck"], "Hips")
+        skeleton = edited(edited(ACTOR_FIGURE.skeleton, parents=on_hips), remove=["Spine1"])
+    motion = from_retarget(held(arms(80, 90, drop=85), frames=1), skeleton, Recipe()).motion
+    place = np.array([[0.2, -0.5, 0.4]])
+    target = PinTarget("L", np.ones(1), place, quat.identity(1), True)
+    solved = solve(with_pin_goals(motion, [target]), 0.01)
+    assert_allclose(solved.palm(solved.body.limbs["arm.L"]), place, atol=0.005)
