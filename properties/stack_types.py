@@ -100,6 +100,8 @@ class PinItem(Stored, Protocol):
     start: int
     end: int
     ease: int
+    reach: bool
+    rotation: bool
 
 
 class BonePinItem(Stored, Protocol):

@@ -57,6 +57,11 @@ class LimbPoses:
             lower_rotations=quat.mul(lower, self.lower_rotations),
         )
 
+    def by_bone(self, limbs: Sequence[Limb]) -> dict[int, Array]:
+        """Return the rotations, (F, 4) by bone, of both segments of the `limbs` that these are."""
+        found = {limb.upper: self.upper_rotations[:, n] for n, limb in enumerate(limbs)}
+        return found | {limb.lower: self.lower_rotations[:, n] for n, limb in enumerate(limbs)}
+
 
 def by_limb(values: Sequence[Array]) -> Array:
     """Stack an (F, ...) array for each limb as one of (F, L, ...)."""
