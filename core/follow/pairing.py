@@ -1,6 +1,6 @@
 """Take poses of one skeleton to the channels of another, at any level of detail."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -20,8 +20,13 @@ from ..retarget.chains import Chain
 from ..retarget.character import Character
 from ..retarget.retargeter import NO_SOLVING, Retargeter
 from ..retarget.source import Source, SourceMetrics
+from ..rig.body.model import Body
 from ..settings import LAST_LOD, FootSettings
+from ..skin.shape import BodyShape
 from ..stack.recipe import Recipe
+from ..stack.sources import shape_for
+from ..steps.body_contact.live import LiveBodyContact
+from ..steps.body_contact.settings import BodyContactSettings
 from ..steps.pins import PinTarget, with_pin_goals
 
 PinTargets: TypeAlias = Sequence[PinTarget]
@@ -50,6 +55,7 @@ class Pairing:
         chains: Sequence[Chain],
         recipe: Recipe,
         layout: ChannelLayout,
+        shapes: Callable[[Body, Array, Recipe], BodyShape] = shape_for,
     ) -> None:
         self.source, self.character, self.chains, self._layout = (
             source.body,
@@ -57,10 +63,14 @@ class Pairing:
             chains,
             layout,
         )
-        self._recipe = recipe
+        self._recipe, self._skin = recipe, recipe.settings(BodyContactSettings)
+        self._shape = None
+        if recipe.runs("body"):
+            self._shape = shapes(character.body, character.reference.rotations, recipe)
         self.full = self._retargeter(0, lean=False)
+        self._full_contact = self._body_contact(0, self.full)
         pose, floor = source.clip.take(np.zeros(1, int)), np.zeros(1)
-        trial = _posed(self.full, pose, source.metrics, floor, self.full.idle_rotations(pose), ())
+        trial = self._full_motion(pose, source.metrics, floor, ())
         idle = [character.rig.names[bone] for bone in self._retargeter(LAST_LOD, lean=True).idle]
         self.bones = list(dict.fromkeys([*keyed_bones(character.rig, trial), *idle]))
         self.switches: Sequence[Switch] = ()
@@ -70,10 +80,12 @@ class Pairing:
             self.switches = self._selection.switches
         # Levels at which the same chains run are solved together.
         changes = {0, NO_SOLVING, *(chain.settings.lod + 1 for chain in chains)}
+        changes |= {self._skin.body_contact_lod + 1} if self._shape else set()
         self.solved_as = np.maximum.accumulate(
             [level if level in changes else 0 for level in range(LAST_LOD + 1)]
         )
         self._levels: dict[int, tuple[Retargeter, _ChannelConverter | None]] = {}
+        self._contacts: dict[int, LiveBodyContact | None] = {}
 
     def solve(
         self,
@@ -90,9 +102,11 @@ class Pairing:
         """
         if level not in self._levels:
             self._levels[level] = self._prepare(level)
+            self._contacts[level] = self._body_contact(level, self._levels[level][0])
         retargeter, channels = self._levels[level]
         idle_rotations = retargeter.idle_rotations(clip)
-        posed = _posed(retargeter, clip, metrics, floor, idle_rotations, pin_targets).clip
+        motion = retargeter.pose(clip, metrics, floor, idle_rotations)
+        posed = _solved(motion, self._contacts[level], floor, pin_targets).clip
         scales = np.ones((len(clip), len(self.bones), 1))
         if channels:
             return *channels.convert(posed, idle_rotations), scales
@@ -106,9 +120,18 @@ class Pairing:
         self, clip: Clip, metrics: SourceMetrics, floor: Array, pin_targets: PinTargets
     ) -> Clip:
         """Retarget N source poses in full detail, and return the character's poses."""
-        return _posed(
-            self.full, clip, metrics, floor, self.full.idle_rotations(clip), pin_targets
-        ).clip
+        return self._full_motion(clip, metrics, floor, pin_targets).clip
+
+    def _full_motion(
+        self, clip: Clip, metrics: SourceMetrics, floor: Array, pin_targets: PinTargets
+    ) -> Motion:
+        motion = self.full.pose(clip, metrics, floor, self.full.idle_rotations(clip))
+        return _solved(motion, self._full_contact, floor, pin_targets)
+
+    def _body_contact(self, level: int, retargeter: Retargeter) -> LiveBodyContact | None:
+        if self._shape is None or level > self._skin.body_contact_lod:
+            return None
+        return LiveBodyContact(self._shape, retargeter.body, self._skin)
 
     def _retargeter(self, level: int, lean: bool) -> Retargeter:
         options = replace(self._recipe.retarget_options, lod=level)
@@ -118,7 +141,8 @@ class Pairing:
         layout, own = self._layout, self.character.body.skeleton
         if layout.controls:
             return self._retargeter(level, lean=False), None
-        retargeter = self._retargeter(level, lean=True)
+        needs_all = self._shape is not None and level <= self._skin.body_contact_lod
+        retargeter = self._retargeter(level, lean=not needs_all)
         left_out = (
             bone
             for bone in retargeter.idle
@@ -131,17 +155,14 @@ class Pairing:
         return retargeter, _ChannelConverter(retargeter, layout, self.bones)
 
 
-def _posed(
-    retargeter: Retargeter,
-    clip: Clip,
-    metrics: SourceMetrics,
-    floor: Array,
-    idle_rotations: Array,
-    pin_targets: PinTargets,
+def _solved(
+    motion: Motion, contact: LiveBodyContact | None, floor: Array, pin_targets: PinTargets
 ) -> Motion:
     """Run the part of the motion stack that needs no other frame."""
-    motion = with_pin_goals(retargeter.pose(clip, metrics, floor, idle_rotations), pin_targets)
-    return place_helper_bones(share_twist(solve(motion, FootSettings.soft_reach, in_time=False)))
+    if contact:
+        motion = contact.corrected(solve(motion, FootSettings.soft_reach, in_time=False), floor)
+    motion = solve(with_pin_goals(motion, pin_targets), FootSettings.soft_reach, in_time=False)
+    return place_helper_bones(share_twist(motion))
 
 
 class _ChannelConverter:

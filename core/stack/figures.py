@@ -34,10 +34,12 @@ def measure(
     model: tuple[Body, Clip],
     foot_ik: bool,
     cleared: Motion | None = None,
+    pinned: Array | bool = False,
 ) -> Figures:
     """Measure the feet on the `ground`, or else the floor, and the limbs against the `model`'s.
 
     Limbs that are as Body Contact has `cleared` them count in the figure, but give no warning.
+    Nor do they on the frames, (F,), on which the body is `pinned` into another pose.
     """
     body, clip = motion.body, motion.clip
     feet = list(zip(motion.soles, feet_of(motion), motion.foot_contacts, strict=True))
@@ -46,6 +48,7 @@ def measure(
     slide, gap = quality.measure_feet(body, clip, feet, ground_move, under, holds)
     moving = [limb for limb in body.limbs.values() if limb.upper not in motion.resting]
     limbs = quality.limb_error(*model, body, clip, moving)
+    limbs = replace(limbs, bad_frames=limbs.bad_frames & np.logical_not(pinned))
     if cleared is not None and limbs.bad_frames.any():
         since = quality.limb_error(cleared.body, cleared.clip, body, clip, moving)
         limbs = replace(limbs, bad_frames=limbs.bad_frames & since.bad_frames)

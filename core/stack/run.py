@@ -104,7 +104,9 @@ def run(
     model = warped.body, warped.clip
     if retargeted and warped.clip is timed.clip and source.joined is None:
         model = _source_limbs(retargeted, started, findings.timing)
-    figures = measure(solved, findings.ground, model, recipe.feet.foot_ik, cleared)
+    moving = (goal.weight for goal in posed.goals if goal.reach or goal.bone == posed.body.hips)
+    pinned = np.any([weight > 0 for weight in moving], axis=0)
+    figures = measure(solved, findings.ground, model, recipe.feet.foot_ik, cleared, pinned)
     if skin := measure_skin(solved, context):
         context.warn(*skin_warnings(skin, solved.clip))
     advice = retargeted.advice if retargeted else []
