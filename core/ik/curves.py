@@ -7,7 +7,7 @@ from ..math.vec import Array
 
 MOST_STEP = 0.35  # radians in a round; the springs' directions hold no further
 SPAN = 3  # poses from one control point to the next
-# The time in which a correction may change its speed, as a share of that in which it comes and goes.
+# The time in which a correction changes its speed, as a share of that in which it comes and goes.
 ROUNDING = 0.75
 IDLE = 8.0  # times more that a correction costs where no spring has had any use for it
 
@@ -65,7 +65,7 @@ class Spline:
         self.values = np.zeros((count, len(stiffness)))
 
     def free_near(self, faulty: Array) -> Array:
-        """Free the curve around the faults in an (N,) mask, and return the poses that may change."""
+        """Free the curve near the faults in an (N,) mask, and return the poses that may change."""
         spans = np.bincount(np.flatnonzero(faulty) // SPAN, minlength=self._spans)
         near = np.convolve(spans, np.ones(2 * self._fade + 3))[self._fade :][: self._spans + 2] > 0
         self._free = np.flatnonzero(near)

@@ -17,6 +17,7 @@ from ..rig.reference import limb_axes
 from ..skin.segments import trunk_chains
 
 WORLD = -1  # the group of all that no joint moves
+RISE = 2  # the number that raises the hips, in body sizes; their translation always comes first
 
 # What it costs to turn a joint by a radian, or to move the hips by a body size. These decide how a
 # correction is shared out: an arm moves before its clavicle does, and the hips rise before a back
@@ -74,7 +75,8 @@ class Corrected:
     def carry(self, poses: Array, groups: Array | int, points: Array) -> Array:
         """Move world points, (R, 3), as their groups have moved."""
         moved: Array = np.einsum("rij,rj->ri", self.turns[poses, groups], points)
-        return moved + self.shifts[poses, groups]
+        moved += self.shifts[poses, groups]
+        return moved
 
 
 class Linkage:

@@ -12,7 +12,7 @@ from ..anim.skeleton import Skeleton
 from ..errors import listing
 from ..ik.foot_goals import feet_of
 from ..ik.mirror import mirrored
-from ..ik.motion import Motion
+from ..ik.motion import Motion, widened
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter, at, run_ids
 from ..math.vec import FLAT, Array
@@ -20,7 +20,6 @@ from ..retarget.options import RetargetOptions
 from ..retarget.solve import Retargeted, match_bodies, retarget
 from ..rig import names as bone_names
 from ..steps.locomotion.gait import Gait, find_gait, resampled
-from .concatenate import widened
 
 AT_REST = 1e-3  # radians or leg lengths: a bone that does less is not animated
 SAME_RATE = 1e-3  # rates that differ by a smaller share are not worth resampling

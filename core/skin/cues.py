@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,8 @@ class SkinCues:
 
     def mapped(self, function: Callable[[Array], Array]) -> "SkinCues":
         """Apply a function to each array that can be blended."""
-        return replace(self, **{name: function(getattr(self, name)) for name in _BLENDED})
+        arrays: dict[str, Any] = {name: function(getattr(self, name)) for name in _BLENDED}
+        return replace(self, **arrays)
 
     def mirrored(self) -> "SkinCues":
         """Swap left and right."""

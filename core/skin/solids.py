@@ -148,7 +148,7 @@ def _outermost(half: float, girth: float, skin: Array) -> Array:
     for pole in (0, -1):
         counts[pole], sums[pole] = counts[pole].sum(), sums[pole].sum()
     known = counts > 0
-    radii = sums / np.maximum(counts, 1)
+    radii: Array = sums / np.maximum(counts, 1)
     while known.any() and not known.all():
         near, total = _neighbours(known).sum(axis=0), _neighbours(radii).sum(axis=0)
         radii, known = np.where(known, radii, total / np.maximum(near, 1)), known | (near > 0)

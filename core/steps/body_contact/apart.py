@@ -32,8 +32,8 @@ class Apart:
 
     def __init__(self, poses: Poses, test: OverlapTest, cues: SkinCues | None) -> None:
         self._poses, self._test, self._cues, shape = poses, test, cues, poses.bound.shape
-        roles = np.char.partition(shape.mounts.parts, ".")[:, 0] if len(shape.mounts.parts) else []
-        self._firmness = np.where(np.isin(roles, LIMB_ROLES[test.kind]), BETWEEN_LIMBS, 1.0)
+        alike = [part.partition(".")[0] in LIMB_ROLES[test.kind] for part in shape.mounts.parts]
+        self._firmness = np.where(alike, BETWEEN_LIMBS, 1.0)
         self._hands = np.full(len(shape.patches.parts), -1)
         self._columns = np.full((2, len(shape.mounts.parts)), -1)
         for hand, side in enumerate(SIDES):

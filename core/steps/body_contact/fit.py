@@ -22,7 +22,7 @@ FELT = 20.0  # the stiffness under which a spring that is easing in starts no co
 
 @dataclass(frozen=True)
 class Stage:
-    """Some kinds of joint, which move where one of the `causes` is unmet, and heed all the terms."""
+    """Some kinds of joint, which move where one of the `causes` is unmet, and heed every term."""
 
     kinds: tuple[str, ...]
     causes: Sequence[Term]

@@ -14,8 +14,8 @@ from ...skin.floor import low_patches
 from ...skin.overlap import overlap_tests
 from ...skin.posed import BoundShape, PosedShape, blocks, spaced_frames
 from ..context import StepContext
+from .correction import floor_of
 from .settings import BodyContactSettings
-from .step import floor_of
 
 # What a viewer notices, in body sizes.
 BAD_DEPTH, BAD_SINKING, BAD_MISS = 0.035, 0.025, 0.05

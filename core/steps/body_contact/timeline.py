@@ -17,7 +17,7 @@ BETWEEN_BLUR = 0.4  # of the time between two poses, which rounds the corners at
 
 
 class Timeline:
-    """N poses of a motion, evenly spaced in time. A cycle has some of its other laps at each end."""
+    """N poses of a motion, evenly spaced in time. A cycle runs on into other laps at each end."""
 
     def __init__(self, motion: Motion, smoothing: float) -> None:
         self._filter = time_filter = motion.time_filter

@@ -1,0 +1,76 @@
+"""Find the correction of a whole motion, a block of poses at a time."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...ik.curves import Spline
+from ...ik.linkage import RISE, joints_of
+from ...ik.motion import Motion
+from ...math.vec import Array
+from ...skin.cues import SkinCues
+from ...skin.floor import Floor
+from ...skin.overlap import overlap_tests
+from ...skin.posed import BoundShape
+from ...skin.shape import BodyShape
+from ..context import StepContext
+from ..slope.settings import SlopeSettings
+from .apart import Apart
+from .fit import Stage, Term, fit
+from .planted import PlantedFeet, PlantedHands, ground_drift
+from .poses import Poses
+from .resting import Resting
+from .settings import BodyContactSettings
+from .timeline import Timeline
+from .touching import Touching
+from .weights import Weights
+
+# Of the springs in each round. They start weak, so that the cheapest way out is found, and not
+# whichever is nearest.
+STRENGTHS = (0.002, 0.003, 0.008, 0.02, 0.06, 0.2, 0.5, 1, 1, 1)
+
+
+def floor_of(motion: Motion, shape: BodyShape, context: StepContext) -> Floor:
+    """Return the level floor, or the ground that Slope has found."""
+    influence = context.values(context.settings(SlopeSettings), "slope_influence", len(motion.clip))
+    return Floor(motion.floor, shape.size, context.findings.ground, influence)
+
+
+def find_correction(
+    motion: Motion, shape: BodyShape, cues: SkinCues, weights: Weights, context: StepContext
+) -> Array:
+    """Return the correction of `joints_of` the motion's body on every frame, (F, D)."""
+    settings = context.settings(BodyContactSettings)
+    timeline, floor = Timeline(motion, settings.body_smoothing), floor_of(motion, shape, context)
+    bound, joints = BoundShape(shape, motion.body.skeleton), joints_of(motion.body, motion.resting)
+    tests = overlap_tests(shape) if settings.body_apart else {}
+    drift = ground_drift(motion.ground_velocity, len(motion.clip), motion.time_filter.fps)
+    ease = settings.body_smoothing * timeline.rate
+    found = np.zeros((len(timeline), sum(len(joint.stiffness) for joint in joints)))
+    for rows, shares in timeline.blocks():
+        frames = timeline.frames[rows]
+        poses = Poses(
+            replace(motion, clip=timeline.poses(motion.clip, rows)), frames, bound, joints
+        )
+        own, feet = cues.take(frames), PlantedFeet(poses, weights.loads[frames])
+        arms: list[Term] = [Apart(poses, tests["arm"], own)] if "arm" in tests else []
+        arms.append(Touching(poses, own, weights.touches[frames]))
+        legs: list[Term] = [Apart(poses, tests["leg"], None)] if "leg" in tests else []
+        resting: list[Term] = []
+        if lying := Resting(poses, floor, own) if settings.body_on_floor else None:
+            held = weights.planted[frames], weights.flat[frames], timeline.carried_on(drift, rows)
+            resting = [lying, PlantedHands(poses, floor, *held)]
+        stages = (
+            Stage(("trunk", "arm", "leg"), resting, [*arms, *legs, feet]),
+            Stage(("leg",), legs, [*resting[:1], feet]),
+            Stage(("arm",), arms, resting),
+        )
+        curve = Spline(len(rows), poses.linkage.stiffness, ease, timeline.fade)
+        correction = fit(poses, stages, curve, STRENGTHS)
+        # The spline is too coarse to follow a body that rolls, so its height is set pose by pose.
+        if lying and correction[:, RISE].any():
+            everyone = np.arange(len(rows))
+            now = poses.stand(everyone, poses.linkage.corrected(everyone, correction))
+            correction[:, RISE] -= lying.hover(now) / shape.size
+        found[rows] += shares[:, None] * correction
+    return timeline.spread(found)
