@@ -4,7 +4,7 @@ Clips are Z-up. Speeds are relative: 1 is the most that a planted foot may have.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -37,6 +37,15 @@ MIN_CONTACT = 0.025  # seconds; a shorter contact is noise, and would snag a swi
 MIN_SWING = 0.12  # seconds; a shorter gap between contacts is not a new footprint
 STANDING_SPEED = 0.5  # a foot above the floor must be this still to stand on something
 MIN_RAISED_STANCE = 0.2  # seconds; a shorter pause in the air is the top of a kick
+
+# What tells a foot that stands from one that hangs still.
+FLAT_SOLE = np.cos(np.radians(15))  # a foot that hangs tips further than this
+TIPPED_SOLE = np.cos(np.radians(60))  # beyond this it lies on its side, its heel or its instep
+HANGING_LEG = 0.5  # the downward part of a leg that is under the body, and not laid out beside it
+CARRYING_SPEED = 0.5  # leg lengths a second of the hips over a still foot; slower may be a bob
+CARRYING_RATIO = 3.0  # times the foot's own speed, as a hanging foot goes along with the hips
+OFF_FLOOR = 0.5  # of the Max Height; a hanging foot that is nearer to the floor is on tiptoe
+SUPPORT_REACH = 0.25  # seconds from a stance, within which a tipped foot is landing or pushing off
 
 # A body that floats, as in capture from video.
 MAX_FLIGHT = 1.0  # seconds; a shorter time in the air is a jump, and is kept
@@ -86,19 +95,27 @@ class FootContacts:
 
 @dataclass(frozen=True, eq=False)
 class Footfall:
-    """The height and speed of each foot's heel and ball, as (legs, 2, frames) arrays."""
+    """The height and speed of each foot's heel and ball, and the signs that it bears weight."""
 
-    heights: Array  # world z of the sole under heel and ball
-    speeds: Array  # over the ground, where 1 is the most that a planted foot may have
+    heights: Array  # (legs, 2, frames) world z of the sole under heel and ball
+    speeds: Array  # the same, over the ground, where 1 is the most that a planted foot may have
     size: float  # the leg's length, in world units
+    # Masks, each (legs, frames) or one value for all.
+    flat: Array = field(default_factory=lambda: np.array(True))  # the sole is level
+    carrying: Array = field(default_factory=lambda: np.array(False))  # the hips pass a still foot
+    hanging: Array = field(default_factory=lambda: np.array(True))  # the foot is under the hips
 
     @property
     def floor(self) -> float:
         """Estimate the floor's world height: the lowest level at which feet often rest."""
-        heights, slow = self.heights.min(axis=1), self.speeds.min(axis=1) < 1
+        slow = self.speeds.min(axis=1) < 1
         if not slow.any():
-            return float(np.percentile(heights, NO_REST_PERCENTILE))
-        resting = heights[slow]
+            return float(np.percentile(self.heights.min(axis=1), NO_REST_PERCENTILE))
+        return self.level(slow)
+
+    def level(self, frames: Array) -> float:
+        """Return the lowest world height that the feet often have in a (legs, frames) mask."""
+        resting = self.heights.min(axis=1)[frames]
         top = np.percentile(resting, FLOOR_PERCENTILE) + FLOOR_BAND * self.size
         return float(np.median(resting[resting <= top]))
 
@@ -117,9 +134,10 @@ def footfall(
     planted foot may have while the body stands still, in leg lengths a second.
     """
     size = body.leg_length()
-    hips_velocity = time_filter.smooth(stance.velocity(time_filter, body.centre(clip)), PACE_BLUR)
-    limit = speed * (size + PACE_ALLOWANCE * vec.norm(hips_velocity - ground_velocity))
-    heights, speeds = [], []
+    hips_velocity = stance.velocity(time_filter, body.centre(clip))
+    pace = vec.norm(time_filter.smooth(hips_velocity, PACE_BLUR) - ground_velocity)
+    heights, speeds, upright = [], [], []
+    limit = speed * (size + PACE_ALLOWANCE * pace)
     for sole in soles:
         ankle = sole.leg.joints(clip)[2]
         rotation = quat.mul(clip.rotations[:, sole.leg.bones[-1]], quat.inverse(sole.flat))
@@ -127,14 +145,27 @@ def footfall(
         paths = [ankle + quat.rotate(rotation, point) for point in points]
         if sole.leg.toe is not None:
             paths[1] = clip.positions[:, sole.leg.toe]
-        heights.append([p[:, 2] - q[2] - sole.depth for p, q in zip(paths, points, strict=True)])
-        speeds.append(
-            [
-                vec.norm(stance.velocity(time_filter, path) - ground_velocity) / limit
-                for path in paths
-            ]
-        )
-    return Footfall(np.array(heights), np.array(speeds), size)
+        under = np.array([p[:, 2] - q[2] - sole.depth for p, q in zip(paths, points, strict=True)])
+        moves = np.array([vec.norm(stance.velocity(time_filter, p) - ground_velocity) for p in paths])
+        # A leg that ends at its shin has no sole to tip.
+        level = np.ones(len(clip)) if sole.leg.end is None else quat.rotate(rotation, vec.UP)[:, 2]
+        # A thick foot that lies tipped over rests on its side, with its heel and ball in the air.
+        if (tipped := (level < TIPPED_SOLE) & (moves[1] < STANDING_SPEED * limit)).any():
+            lowest = sole.heights(ankle[tipped], rotation[tipped])
+            under[:, tipped] -= np.maximum(under[:, tipped].min(axis=0) - lowest, 0.0)
+        heights.append(under)
+        speeds.append(moves)
+        upright.append(level)
+    passing = np.minimum(pace, vec.norm(hips_velocity - ground_velocity))
+    left_behind = np.min(speeds, axis=1) < np.minimum(limit, passing / CARRYING_RATIO)
+    return Footfall(
+        np.array(heights),
+        np.array(speeds) / limit,
+        size,
+        flat=np.array(upright) > FLAT_SOLE,
+        carrying=left_behind & (passing > CARRYING_SPEED * size),
+        hanging=stance.leg_steepness(body, clip) > HANGING_LEG,
+    )
 
 
 def hover(
@@ -170,7 +201,12 @@ def find_foot_contacts(
     """
     found = []
     above_floor = (feet.heights - floor) / feet.size
-    for sole, heights, speeds in zip(soles, above_floor, feet.speeds, strict=True):
+    lowest = above_floor.min(axis=1)
+    bearing = np.broadcast_to(feet.flat | feet.carrying, lowest.shape)
+    supported = (bearing & (feet.speeds.min(axis=1) < 1) & (lowest < height)).any(axis=0)
+    may_dangle = ~bearing & feet.hanging & ~time_filter.running_max(supported, SUPPORT_REACH)
+    for index, sole in enumerate(soles):
+        heights, speeds = above_floor[index], feet.speeds[index]
         speed_limit = np.where(heights < SKID_HEIGHT * height, SKID_SPEED, 1.0)
         still = (speeds < speed_limit) & (heights < height)
 
@@ -179,9 +215,15 @@ def find_foot_contacts(
         never_still = time_filter.unbroken(run_means, touching, still.any(axis=0)) == 0
         still |= never_still & low & (speeds < TOUCH_SPEED)
         heel, ball = (time_filter.unbroken(partial(_debounced, time_filter), end) for end in still)
+        # With nothing else to hold the body up, a tipped foot that misses the floor is in the air.
+        off = np.abs(time_filter.unbroken(run_means, heel | ball, lowest[index]))
+        dangling = time_filter.unbroken(run_means, heel | ball, may_dangle[index]) == 1
+        down = ~(dangling & (off > OFF_FLOOR * height))
+        heel, ball = heel & down, ball & down
 
         paused = (speeds[1] < STANDING_SPEED) & (heights.min(axis=0) > height)
         raised = _without_short(paused, MIN_RAISED_STANCE * time_filter.fps)
+        raised = raised & (time_filter.unbroken(run_means, raised, bearing[index]) > 0)
         length, jointed = -float(sole.ball[1]) / feet.size, sole.leg.toe is not None
         found.append(
             FootContacts(

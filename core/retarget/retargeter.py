@@ -12,11 +12,13 @@ from ..anim.clip import Clip
 from ..anim.skeleton import forward_kinematics
 from ..ik.helper_bones import find_helper_bones
 from ..ik.motion import Motion
-from ..math import quat
+from ..math import quat, vec
 from ..math.time_filter import TimeFilter
 from ..math.vec import FLAT, UP, Array
+from ..rig import stance
 from ..rig.body.extras import toes_of, twist_bones
 from ..rig.body.model import Body
+from ..rig.girth import hip_thickness, same_girth
 from ..rig.palm import palm_length
 from ..rig.sole import find_soles, standing_height
 from .chains import Chain, Link, link_chains
@@ -29,6 +31,10 @@ from .source import SourceMetrics
 from .transfer import Transfer
 
 NO_SOLVING = 3  # from this level on, a chain that is off copies a source that matches it
+
+# A body that lies or sits on the floor, where the hips' height is its thickness and not its legs.
+LEGS_UNDER = (0.35, 0.6)  # the downward part of the steeper leg, over which it takes the weight
+CLEAR_OF_FLOOR = (0.15, 0.5)  # leg lengths under the pelvis, over which it is a leap or a swim
 
 
 class Retargeter:
@@ -157,10 +163,34 @@ class Retargeter:
         """Return where the point between the character's hips goes, (N, 3), over its `floor`."""
         centre, legs = self.source.centre(clip), self.body.leg_length() / metrics.leg
         source_level = metrics.depth if self._source_level is None else self._source_level
-        height = floor + self._level + (centre[:, 2] - metrics.floor - source_level) * legs
+        above = centre[:, 2] - metrics.floor
+        height = self._level + (above - source_level) * legs
+        if self.body.arms:
+            height = self._lying(clip, above / metrics.leg, height)
         along = (centre - metrics.origin) * self.travel(metrics)[:, None]
-        path: Array = (self.body.skeleton.origin + along) * FLAT + height[:, None] * UP
+        path: Array = (self.body.skeleton.origin + along) * FLAT + (floor + height)[:, None] * UP
         return path
+
+    def _lying(self, clip: Clip, above: Array, height: Array) -> Array:
+        """Correct the hips' `height`, (N,), in the poses where the source is down on the floor.
+
+        `above`, (N,), is the source's in leg lengths. The part of it that is the source's thickness
+        becomes the character's thickness, and only the gap under that scales with the legs.
+        """
+        steepness = stance.leg_steepness(self.source, clip).max(axis=0)
+        if steepness.min() >= LEGS_UNDER[1]:
+            return height
+        thickness = hip_thickness(self.source, clip)
+        gap = above - thickness
+        if not same_girth(self.source, self.character.body):
+            # A stout source may be posed deep in the floor, and the character still lies on it.
+            gap = np.maximum(gap, np.minimum(above, 0.0))
+        own = hip_thickness(self.source, clip, self.character.body)
+        lying = (own + gap) * self.body.leg_length()
+        weight = 1 - vec.smoothstep(steepness, *LEGS_UNDER)
+        weight *= 1 - vec.smoothstep(gap, *CLEAR_OF_FLOOR)
+        corrected: Array = height + weight * (lying - height)
+        return corrected
 
     def pose(self, clip: Clip, metrics: SourceMetrics, floor: Array, idle: Array) -> Motion:
         """Pose the character as each of the N poses of `clip`, and set goals on its hands or paws.

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..analysis.contacts import FootContacts, find_foot_contacts, footfall, hover
+from ..analysis.contacts import FootContacts, find_foot_contacts, hover
+from ..analysis.floor import find_footing, rig_floor
 from ..anim.clip import Clip, without_lead_in
 from ..errors import PosewrightError
 from ..math import quat, vec
@@ -15,7 +16,7 @@ from ..rig import stance
 from ..rig.body.find import find_body
 from ..rig.body.model import Body
 from ..rig.reference import Reference, find_reference, matching_pose, stands_at_rest
-from ..rig.sole import Sole, find_soles, standing_height
+from ..rig.sole import Sole, find_soles
 from .options import RetargetOptions
 
 LENGTH_SAMPLES = 50  # poses over which a limb's length is averaged, as a capture's may vary
@@ -93,19 +94,14 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
         body = find_body(clip.skeleton, clip, left_of(settings.source_facing), parts)
     clip = Clip(body.skeleton, clip.rotations, clip.positions, clip.fps, clip.start)
 
-    time_filter = stance.time_filter_of(body, clip)
-    ground_velocity = stance.find_ground_velocity(body, clip, time_filter)
     reference = matching_pose(body, body.rest) if animal else find_reference(body, clip)
     soles = find_soles(body, reference.rotations)
-    falls = footfall(body, clip, soles, time_filter, ground_velocity, options.contact_speed)
-    floor = falls.floor
+    rig = rig_floor(body, soles) if up == "Z" else None
+    footing = find_footing(body, clip, soles, rig, options.contact_speed, options.contact_height)
+    time_filter, falls, floor = footing.time_filter, footing.falls, footing.floor
     if settings.use_source_floor:
         floor = settings.source_floor
-    elif authored and up == "Z":
-        # A jump or a swim may never touch the floor that its character stands on at rest.
-        standing = standing_height(body, soles)
-        floor = standing if floor > standing + options.contact_height * falls.size else floor
-    elif (gap := hover(body, clip, falls, time_filter, floor)) is not None:
+    elif footing.from_feet and (gap := hover(body, clip, falls, time_filter, floor)) is not None:
         clip = replace(clip, positions=clip.positions - gap[:, None, None] * UP)
         falls = replace(falls, heights=falls.heights - gap)
     foot_contacts = find_foot_contacts(soles, falls, time_filter, floor, options.contact_height)
@@ -115,7 +111,7 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
     elif settings.reference == "FRAME":
         reference = matching_pose(body, _frame(recorded, settings.reference_frame))
     origin = quat.rotate(upright, body.skeleton.origin)
-    found = reference, time_filter, ground_velocity, soles, foot_contacts, floor
+    found = reference, time_filter, footing.ground_velocity, soles, foot_contacts, floor
     return Source(body, clip, origin, up, upright, held, gap, *found)
 
 

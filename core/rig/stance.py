@@ -106,6 +106,12 @@ def ball_path(leg: Limb, clip: Clip) -> Array:
     return leg.joints(clip)[2] if leg.toe is None else clip.positions[:, leg.toe]
 
 
+def leg_steepness(body: Body, clip: Clip) -> Array:
+    """Return the downward part of the direction from each hip to its ankle, (legs, frames)."""
+    joints = (leg.joints(clip) for leg in body.legs)
+    return np.array([vec.unit(hip - ankle)[:, 2] for hip, _, ankle in joints])
+
+
 def find_ground_velocity(body: Body, clip: Clip, time_filter: TimeFilter) -> Array:
     """Find how the ground moves under an in-place cycle, as on a treadmill.
 

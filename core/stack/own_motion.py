@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..analysis.contacts import Footfall, find_foot_contacts, footfall
+from ..analysis.contacts import Footfall, find_foot_contacts
+from ..analysis.floor import find_footing, rig_floor
 from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip, without_lead_in
 from ..errors import PosewrightError
@@ -19,7 +20,7 @@ from ..rig.body.creature import find_walker
 from ..rig.body.model import Body
 from ..rig.palm import palm_length
 from ..rig.reference import creature_reference, find_reference, stands_at_rest
-from ..rig.sole import find_soles, standing_height
+from ..rig.sole import find_soles
 from ..steps.foot_ik import slip_of
 from .recipe import Recipe
 
@@ -43,15 +44,14 @@ def own_motion(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe) -
     body = find_walker(clip, recipe.foot_bones)
     _require_z_up(body, clip)
     clip = replace(clip, skeleton=body.skeleton)
-    time_filter = stance.time_filter_of(body, clip)
-    velocity = stance.find_ground_velocity(body, clip, time_filter)
     reference = (find_reference if body.arms else creature_reference)(body, clip).rotations
     soles = find_soles(body, reference)
-    falls = footfall(body, clip, soles, time_filter, velocity, settings.contact_speed)
-    floor, contact_height = falls.floor, settings.contact_height * falls.size
-    if body.skeleton.skin and (not body.arms or stands_at_rest(body)):
-        standing = standing_height(body, soles)
-        floor = standing if floor > standing - contact_height else floor
+    rig = rig_floor(body, soles)
+    footing = find_footing(body, clip, soles, rig, settings.contact_speed, settings.contact_height)
+    time_filter, velocity, falls = footing.time_filter, footing.ground_velocity, footing.falls
+    floor, contact_height = footing.floor, settings.contact_height * falls.size
+    if body.skeleton.skin and rig is not None and floor > rig - contact_height:
+        floor = rig  # feet that sink a little are to be lifted on to it
     if velocity.any():
         top = floor + TREAD_HEIGHT * contact_height
         falls = _with_treading(body, clip, falls, time_filter, velocity, top)
