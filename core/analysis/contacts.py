@@ -45,6 +45,7 @@ HANGING_LEG = 0.5  # the downward part of a leg that is under the body, and not 
 CARRYING_SPEED = 0.5  # leg lengths a second of the hips over a still foot; slower may be a bob
 CARRYING_RATIO = 3.0  # times the foot's own speed, as a hanging foot goes along with the hips
 OFF_FLOOR = 0.5  # of the Max Height; a hanging foot that is nearer to the floor is on tiptoe
+THROUGH_FLOOR = 0.03  # leg lengths; a foot that is less deep only scuffs the floor
 SUPPORT_REACH = 0.25  # seconds from a stance, within which a tipped foot is landing or pushing off
 
 # A body that floats, as in capture from video.
@@ -146,7 +147,9 @@ def footfall(
         if sole.leg.toe is not None:
             paths[1] = clip.positions[:, sole.leg.toe]
         under = np.array([p[:, 2] - q[2] - sole.depth for p, q in zip(paths, points, strict=True)])
-        moves = np.array([vec.norm(stance.velocity(time_filter, p) - ground_velocity) for p in paths])
+        moves = np.array(
+            [vec.norm(stance.velocity(time_filter, p) - ground_velocity) for p in paths]
+        )
         # A leg that ends at its shin has no sole to tip.
         level = np.ones(len(clip)) if sole.leg.end is None else quat.rotate(rotation, vec.UP)[:, 2]
         # A thick foot that lies tipped over rests on its side, with its heel and ball in the air.
@@ -231,6 +234,22 @@ def find_foot_contacts(
             )
         )
     return found
+
+
+def adrift(foot_contacts: Sequence[FootContacts], time_filter: TimeFilter) -> Array:
+    """Return the mask of frames, (frames,), in which the floor is not there for the feet.
+
+    Those are the spells with no contact in which a foot hangs through the floor for a while, as it
+    does in treading water, or in a jump whose height is left to a game.
+    """
+    planted = np.any([foot.planted for foot in foot_contacts], axis=0)
+    free = ~time_filter.running_max(planted, SUPPORT_REACH)
+    under = free & (np.min([foot.heights for foot in foot_contacts], axis=(0, 1)) < -THROUGH_FLOOR)
+    if not under.any():
+        return under
+    hanging = _without_short(under, MIN_RAISED_STANCE * time_filter.fps)
+    spells: Array = free & (time_filter.unbroken(run_means, free, hanging) > 0)
+    return spells
 
 
 def _debounced(time_filter: TimeFilter, mask: Array) -> Array:

@@ -14,21 +14,18 @@ from ..rig.body.model import Body
 from ..rig.girth import hip_thickness
 from ..rig.reference import stands_at_rest
 from ..rig.sole import Sole, standing_height
-from .contacts import FLOOR_BAND, Footfall, footfall
+from .contacts import FLOOR_BAND, HANGING_LEG, THROUGH_FLOOR, Footfall, footfall
 
 # Lengths are in leg lengths.
 NEAR_ORIGIN = 0.1  # a bare skeleton whose soles rest this near its origin was built on its floor
 MAX_FROM_RIG = 1.5  # a bare skeleton that plays further from that floor was captured on another
-TREADING_DEPTH = 0.03  # under the rig's floor; feet that mostly hang lower have nothing to stand on
-WALKING_SHARE = 0.5  # of an in-place cycle; a swimmer's feet keep pace with a treadmill for less
+WALKING_SHARE = 0.75  # of an in-place cycle; a swimmer's feet keep pace with a treadmill for less
 WALKING_TRAVEL = 2.0  # a fall or a leap also passes over a still foot, but does not go as far
 
 # A body that rests on something other than its feet.
 LYING_SPEED = 0.3  # a second; faster hips are falling, rolling or swimming
-LYING_STEEPNESS = 0.5  # the downward part of the steeper leg, above which it may hold the hips up
 LIMB_THICKNESS = 0.02  # under a knee, an elbow or a wrist; on the thin side, as joints may be off
 LYING_ERROR = 0.05  # of a lying body's guessed underside; feet that are no higher are on the floor
-MAX_SUNK = 0.1  # of a lying body's joints under its rig's floor; a lower body lies on another
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +74,13 @@ def find_footing(
     if stands.any():
         return Footing(time_filter, velocity, falls, falls.floor, True)
 
-    if (lying := _lying_levels(body, clip, falls, time_filter)) is not None:
-        joints, skin = lying
-        if rig is not None and joints > rig - MAX_SUNK * size:
+    if (lying := _lying(body, clip, time_filter)).any():
+        # A swimmer's hips may be under the rig's floor too, but the feet are then not at rest.
+        under = rig is not None and np.median(body.centre(clip)[lying, 2]) < rig
+        resting = (falls.speeds[..., lying].min(axis=1) < 1).mean() > 0.5
+        if rig is not None and not (under and resting):
             return Footing(time_filter, velocity, falls, rig, False)
+        skin = _underside(body, clip.take(np.flatnonzero(lying)))
         # Feet that lie on the floor show it best, and feet that are held up do not show it at all.
         floor = skin if falls.floor > skin + LYING_ERROR * size else falls.floor
         return Footing(time_filter, velocity, falls, floor, False)
@@ -102,34 +102,30 @@ def _stands(body: Body, clip: Clip, falls: Footfall, ground_velocity: Array) -> 
     if stands.any():
         return stands
     if ground_velocity.any():
-        walks = falls.carrying.any(axis=0).mean() > WALKING_SHARE
+        walks = bool(falls.carrying.any(axis=0).mean() > WALKING_SHARE)
     else:
-        walks = vec.norm(np.ptp(body.centre(clip) * vec.FLAT, axis=0)) > WALKING_TRAVEL * falls.size
-    stands = falls.carrying & falls.hanging & walks
-    return stands
+        travel = float(vec.norm(np.ptp(body.centre(clip) * vec.FLAT, axis=0)))
+        walks = travel > WALKING_TRAVEL * falls.size
+    return falls.carrying & falls.hanging if walks else stands
 
 
 def _hangs_below(falls: Footfall, floor: float) -> bool:
     """Tell whether a foot hangs under the `floor` for most of the clip, as in treading water."""
-    under = falls.heights.min(axis=1) < floor - TREADING_DEPTH * falls.size
+    under = falls.heights.min(axis=1) < floor - THROUGH_FLOOR * falls.size
     return bool((under & falls.hanging).any(axis=0).mean() > 0.5)
 
 
-def _lying_levels(
-    body: Body, clip: Clip, falls: Footfall, time_filter: TimeFilter
-) -> tuple[float, float] | None:
-    """Return the world heights of the lowest joint and of the underside of a humanoid at rest.
+def _lying(body: Body, clip: Clip, time_filter: TimeFilter) -> Array:
+    """Return the mask of frames on which a humanoid's hips are at rest, with no leg under them."""
+    speed = vec.norm(stance.velocity(time_filter, body.centre(clip))) / body.leg_length()
+    laid_out = stance.leg_steepness(body, clip).max(axis=0) < HANGING_LEG
+    lying: Array = (speed < LYING_SPEED) & laid_out & bool(body.arms)
+    return lying
 
-    Returns None if it never lies or sits with its legs out.
-    """
-    if not body.arms:
-        return None
-    centre, size = body.centre(clip), falls.size
-    lying = vec.norm(stance.velocity(time_filter, centre)) < LYING_SPEED * size
-    lying &= stance.leg_steepness(body, clip).max(axis=0) < LYING_STEEPNESS
-    if not lying.any():
-        return None
-    joints = clip.positions[:, list(body.roles.values()), 2].min(axis=1)
-    seat = centre[:, 2] - hip_thickness(body, clip) * size
-    skin = np.minimum(joints - LIMB_THICKNESS * size, seat)
-    return float(np.median(joints[lying])), float(np.median(skin[lying]))
+
+def _underside(body: Body, poses: Clip) -> float:
+    """Estimate the world height of a humanoid's lowest skin, as a median over these poses."""
+    size = body.leg_length()
+    limbs = poses.positions[:, list(body.roles.values()), 2].min(axis=1) - LIMB_THICKNESS * size
+    seat = body.centre(poses)[:, 2] - hip_thickness(body, poses) * size
+    return float(np.median(np.minimum(limbs, seat)))

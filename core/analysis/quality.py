@@ -13,7 +13,7 @@ from ..math.vec import FLAT, UP, Array
 from ..rig.body.model import Body, Limb
 from ..rig.reference import bearing
 from ..rig.sole import Sole
-from .contacts import FootContacts
+from .contacts import FootContacts, adrift
 from .terrain import Ground
 
 TOUCHING = 0.015  # leg lengths: a sole that is this near the ground is seen to be on it
@@ -50,7 +50,8 @@ def measure_feet(
     A foot counts while it has a contact, and also while the body is seen to stand on it, so a
     contact that was missed cannot hide a slide. `ground_move`, (3,) or (F, 3), is how far the
     ground moves in each frame, and `ground` is uneven or else the height of the floor. Frames
-    in `holds` are left out of the mean slide, which they would water down.
+    in `holds` are left out of the mean slide, which they would water down. Feet that hang
+    through the floor in the source, as a swimmer's do, neither stand on it nor are in it.
     """
     percent, frames = 100 / body.leg_length(), np.arange(len(clip))
     moves = np.broadcast_to(ground_move, (len(clip), 3))[:-1, None]
@@ -77,8 +78,9 @@ def measure_feet(
         lows.append(low)
 
     marked = np.array([contacts.planted[:-1] for *_, contacts in feet])
-    slide = _slide(np.array(slips) * percent, marked, np.array(standing), clip.fps, holds)
-    bad = np.min(lows, axis=0) * percent < -BAD_GAP
+    solid = ~adrift([contacts for *_, contacts in feet], TimeFilter(clip.fps))
+    slide = _slide(np.array(slips) * percent, marked, np.array(standing) & solid, clip.fps, holds)
+    bad = (np.min(lows, axis=0) * percent < -BAD_GAP) & (solid | isinstance(ground, Ground))
     for down, gap in gaps:
         bad[down] |= gap * percent > BAD_GAP
     return slide, Figure(_mean(np.concatenate([np.abs(gap) for _, gap in gaps]) * percent), bad)

@@ -33,7 +33,6 @@ from .transfer import Transfer
 NO_SOLVING = 3  # from this level on, a chain that is off copies a source that matches it
 
 # A body that lies or sits on the floor, where the hips' height is its thickness and not its legs.
-LEGS_UNDER = (0.35, 0.6)  # the downward part of the steeper leg, over which it takes the weight
 CLEAR_OF_FLOOR = (0.15, 0.5)  # leg lengths under the pelvis, over which it is a leap or a swim
 
 
@@ -177,8 +176,7 @@ class Retargeter:
         `above`, (N,), is the source's in leg lengths. The part of it that is the source's thickness
         becomes the character's thickness, and only the gap under that scales with the legs.
         """
-        steepness = stance.leg_steepness(self.source, clip).max(axis=0)
-        if steepness.min() >= LEGS_UNDER[1]:
+        if not (weight := stance.laid_out(stance.leg_steepness(self.source, clip))).any():
             return height
         thickness = hip_thickness(self.source, clip)
         gap = above - thickness
@@ -187,7 +185,6 @@ class Retargeter:
             gap = np.maximum(gap, np.minimum(above, 0.0))
         own = hip_thickness(self.source, clip, self.character.body)
         lying = (own + gap) * self.body.leg_length()
-        weight = 1 - vec.smoothstep(steepness, *LEGS_UNDER)
         weight *= 1 - vec.smoothstep(gap, *CLEAR_OF_FLOOR)
         corrected: Array = height + weight * (lying - height)
         return corrected

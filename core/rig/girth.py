@@ -55,4 +55,5 @@ def _radii(body: Body) -> Array:
         if len(x) >= MIN_POINTS:
             measured = np.percentile([np.abs(x), -y, y], SURFACE_PERCENTILE, axis=1)
             radii = np.clip(measured, PLAUSIBLE[0] * radii, PLAUSIBLE[1] * radii)
-    return radii / body.leg_length()
+    in_legs: Array = radii / body.leg_length()
+    return in_legs

@@ -43,6 +43,9 @@ MIN_SHIN_COSINE = 0.6  # from vertical; a foot on its side or heel, as in lying 
 FLATTEST_ONE_IN = 20  # one frame in this many gets full weight, so that no glitch decides
 NEVER_FLAT_COST = 1.5  # above the other foot's, as from an ankle 2% of a leg higher
 FLAT_AT_REST = np.radians(2)  # a smaller difference from a trusted rest pose is capture noise
+# A foot that hangs all through a clip is never flat. Its toe joint is then both of these:
+POINTED_FOOT = np.radians(38)  # this near to straight under the ankle
+POINTED_FROM_REST = np.radians(20)  # and this much nearer than in a trusted rest pose
 
 
 def prefer(candidate: Array, measured: Array, tolerance: float) -> Array:
@@ -183,6 +186,10 @@ def _flat_foot(
         ahead = weights @ quat.unrotate(rotations, vec.cross(body.across(clip), UP))
     tolerance = FLAT_AT_REST if trust_rest else 0.0
     flat = prefer(at_rest, quat.from_axes(up, ahead, UP, FORWARD), tolerance)
+    if trust_rest and leg.toe is not None:
+        measured, resting = (vec.angle(quat.rotate(q, ahead), -UP) for q in (flat, at_rest))
+        if measured < min(POINTED_FOOT, resting - POINTED_FROM_REST):
+            return dict.fromkeys((leg.end, leg.toe), at_rest)
     found = {leg.end: flat}
     if leg.toe is not None:
         toe = mean_neutral(clip, leg.toe, quat.mul(rotations, quat.inverse(flat)), weights)

@@ -11,6 +11,7 @@ from .body.model import Body, Limb
 NOISE = 0.015  # seconds of blur: it quiets capture jitter, and keeps the brief contacts of a run
 LENGTH_SAMPLES = 8  # frames over which a leg is measured, as bones may stretch
 MAX_SAMPLES = 200  # frames that a statistic looks at, so that long clips cost no more
+LEGS_UNDER = (0.35, 0.6)  # the downward part of a leg over which it comes to hold the hips up
 
 # Slow motion, in which every swing would otherwise be slow enough to pass for a contact.
 USUAL_SWING = 0.4  # seconds that a foot takes over a step
@@ -88,7 +89,8 @@ def find_up(body: Body, clip: Clip) -> str:
         lowest = (joints @ axis).min(axis=1) / leg
         on_floor = np.mean((lowest > FLOOR_BAND[0]) & (lowest < FLOOR_BAND[1]))
         prior = Z_UP_WEIGHT if name == "Z" else 0.0
-        return float(standing @ axis + ON_FLOOR_WEIGHT * on_floor + prior)
+        along = max(float(standing @ axis), 0.0)  # a lying body may have its feet in the air
+        return float(along + ON_FLOOR_WEIGHT * on_floor + prior)
 
     return max(vec.AXES, key=score)
 
@@ -110,6 +112,11 @@ def leg_steepness(body: Body, clip: Clip) -> Array:
     """Return the downward part of the direction from each hip to its ankle, (legs, frames)."""
     joints = (leg.joints(clip) for leg in body.legs)
     return np.array([vec.unit(hip - ankle)[:, 2] for hip, _, ankle in joints])
+
+
+def laid_out(steepness: Array) -> Array:
+    """Turn a `leg_steepness` into a weight, (frames,): 1 with no leg under the hips, else 0."""
+    return 1 - vec.smoothstep(steepness.max(axis=0), *LEGS_UNDER)
 
 
 def find_ground_velocity(body: Body, clip: Clip, time_filter: TimeFilter) -> Array:

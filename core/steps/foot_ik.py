@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from ..analysis.contacts import FootContacts
+from ..analysis.contacts import FootContacts, adrift
 from ..anim.foot_pose import FootPose
 from ..ik.foot_goals import CONTACT_EASE, feet_of, with_foot
+from ..ik.goal import Goal
 from ..ik.motion import Motion
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter, run_means
 from ..math.vec import FLAT, FORWARD, LEFT, UP, Array
+from ..rig import stance
 from ..rig.sole import Sole
 from ..settings import FootSettings
 from .context import StepContext
@@ -18,6 +20,8 @@ SWING_MEMORY = 0.3
 STANCE_MEMORY = 60.0
 PLANTED_PULL = 1e4  # how much more a planted foot's height counts than a swinging one's
 CLEARANCE = 0.02  # leg lengths under a swinging foot, so that a long one does not scuff
+ADRIFT_EASE = 0.06  # seconds over which the floor lets go of feet that are to hang through it
+HIPS_DOWN = (0.7, 1.0)  # leg lengths up, over which a body with level legs is leaping, not lying
 
 # A foot that is longer for its leg than the source's lifts the ankle too far as it tips.
 LONG_FOOT = 1.4  # times the source's, beyond which its pitch is damped
@@ -36,13 +40,37 @@ def lock_feet(motion: Motion, context: StepContext) -> Motion:
     """Set each foot's goal so that it neither slides nor sinks, as if the floor were level."""
     settings = context.settings(FootSettings)
     influence = context.values(settings, "foot_lock", len(motion.clip))
+    if (loose := adrift(motion.foot_contacts, motion.time_filter)).any():
+        influence = influence * (1 - motion.time_filter.eased(loose, ADRIFT_EASE))
     pelvis_drop = settings.pelvis_drop * motion.body.leg_length()
+    feet = {}
     for index, foot in enumerate(feet_of(motion)):
         if (weight := influence * motion.foot_ik_weights[index]).any():
             sole, contacts = motion.soles[index], motion.foot_contacts[index]
-            locked = _locked(motion, sole, contacts, foot, settings)
-            motion = with_foot(motion, index, foot.blended(locked, weight), pelvis_drop)
+            feet[index] = foot.blended(_locked(motion, sole, contacts, foot, settings), weight)
+    motion = _with_legs_laid(motion, feet)
+    for index, foot in feet.items():
+        motion = with_foot(motion, index, foot, pelvis_drop)
     return motion
+
+
+def _with_legs_laid(motion: Motion, feet: dict[int, FootPose]) -> Motion:
+    """Send the legs of a body that lies or sits on the floor to these `feet`, given by leg.
+
+    The solver meets these goals before it places the pelvis, which would otherwise rise with feet
+    that are lifted out of the floor, and leave the body hovering.
+    """
+    body, clip = motion.body, motion.clip
+    if not (body.arms and feet):
+        return motion
+    height = (body.centre(clip)[:, 2] - motion.floor) / body.leg_length()
+    reaches = (clip.positions[:, body.legs[index].upper] - f.ankle for index, f in feet.items())
+    lying = stance.laid_out(np.array([vec.unit(reach)[:, 2] for reach in reaches]))
+    lying *= 1 - vec.smoothstep(height, *HIPS_DOWN)
+    if not lying.any():
+        return motion
+    legs = (Goal(body.legs[index].bones[-1], lying, foot.ankle) for index, foot in feet.items())
+    return motion.with_goals(*legs)
 
 
 def _locked(

@@ -24,6 +24,7 @@ from .keyed_settings import drop_layered_settings, setting_path
 from .report import Report, limb_switch_warnings, overruled_bone_warnings, report_on, storable
 from .scene_inputs import fingerprint
 from .solve import Job, solve, store
+from .source_clip import pace_warnings
 
 
 def editable_stack(target: Object) -> Stack:
@@ -99,9 +100,8 @@ def _bake(target: Object, job: Job) -> Report:
         changed = doubts.silenced_keys(layers, stack_json.read_limbs(stack), limbs)
         changed += doubts.shifted_object_keys(layers, pose, stack_json.read_previous_pose(stack))
         stack.notice, stale = changed[-1] if changed else stack.notice, stale + changed
-    report = report_on(
-        target, recipe, result, action, [*kept, *job.warnings, *constraint_warnings, *stale]
-    )
+    read = [*job.warnings, *pace_warnings(job, result.retargeted)]
+    report = report_on(target, recipe, result, action, [*kept, *read, *constraint_warnings, *stale])
     stack.version, stack.error = FORMAT_VERSION, ""
     stack_json.write_report(stack, storable(report, solution.world))
     stack_json.write_trace(stack, overlay_data.trace_motion(motion, solution.start))

@@ -2,27 +2,23 @@
 
 import math
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import bpy
-import numpy as np
 from bpy.types import Action, Object
 
 from ...bridge.anim import actions, sampling
 from ...bridge.rig import armature
 from ...bridge.scene import stand
-from ...bridge.system.cache import Cache
-from ...bridge.system.fingerprint import Fingerprint
 from ...bridge.system.progress import progress_bar
 from ...core import limits
 from ...core.analysis.contacts import Contact
 from ...core.anim.clip import Clip
 from ...core.controls.rigify import body_clip
 from ...core.errors import PosewrightError
-from ...core.rig import stance
-from ...core.rig.body.find import find_body
+from ...core.retarget.solve import Retargeted
 from ...core.stack.recipe import Recipe
 from ...properties import recipe as stored
 from ...properties.follow import is_following
@@ -35,9 +31,11 @@ from .solve import Job
 RECORDED_FPS = "posewright_fps"  # a custom property: the rate in which an action's keys are timed
 SLOW_MOTION = "seems to play in slow motion"  # the words by which the sidebar knows the warning
 SAME_RATE = 1e-4  # relative; a scene's rate is stored in single precision
-PACE_FRAMES = 1500  # of a clip, which hold enough steps to tell slow motion at 120 a second
-PACE_POSES = 16  # that are enough to find the legs, and to tell one clip from another
-_slowdowns: Cache[float] = Cache(4)
+
+
+@dataclass(frozen=True)
+class _UntimedJob(Job):
+    """A retarget of a clip whose own rate is not known, so that it may play in slow motion."""
 
 
 def read_source(source: Object | None, target: Object, action: Action | None) -> Clip:
@@ -90,7 +88,7 @@ def retarget_job(
     if job.given and not job.fresh:  # the bake of Follow, which keeps the pace that it showed
         fps = clip.fps
     if fps is None:
-        job = replace(job, warnings=[*job.warnings, *_pace_warnings(clip)])
+        job = _UntimedJob(**vars(job))
     elif stack.resample and not same_rate(fps, clip.fps):
         frames = _frames_at_scene_rate(source, len(clip), fps)
         job = replace(job, clip=replace(clip, fps=fps), recipe=replace(recipe, fps=clip.fps))
@@ -158,20 +156,12 @@ def _rate_warning(source: Object, own: float, scene: float) -> str:
     )
 
 
-def _pace_warnings(clip: Clip) -> list[str]:
+def pace_warnings(job: Job, retargeted: Retargeted | None) -> list[str]:
     """Warn if the steps of a clip whose rate is not known are those of slow motion."""
-    start = clip.take(np.arange(PACE_FRAMES)) if len(clip) > PACE_FRAMES else clip
-    poses = start.sampled(PACE_POSES)
-
-    def slowdown() -> float:
-        try:
-            body = find_body(clip.skeleton, poses)
-        except PosewrightError:  # the retarget will say so, unless it has chains or is of an animal
-            return 1.0
-        return stance.time_filter_of(body, start).fps / clip.fps
-
-    key = Fingerprint(poses.positions, len(clip), clip.fps)
-    if (times := _slowdowns.get(key, slowdown)) == 1:
+    if not isinstance(job, _UntimedJob) or retargeted is None or not retargeted.source.body.arms:
+        return []
+    clip = retargeted.source.clip
+    if (times := retargeted.source.time_filter.fps / clip.fps) == 1:
         return []
     return [
         f"'{clip.skeleton.name}' {SLOW_MOTION}, as a capture does in a scene of "
