@@ -49,7 +49,13 @@ def rig_floor(body: Body, soles: Sequence[Sole]) -> float | None:
 
 
 def find_footing(
-    body: Body, clip: Clip, soles: Sequence[Sole], rig: float | None, speed: float, height: float
+    body: Body,
+    clip: Clip,
+    pace: stance.Pace,
+    soles: Sequence[Sole],
+    rig: float | None,
+    speed: float,
+    height: float,
 ) -> Footing:
     """Find the floor, the ground's velocity and the footfall of a clip.
 
@@ -57,8 +63,7 @@ def find_footing(
     or a swim may never touch it. `speed` and `height` are the most that a planted foot may have,
     in leg lengths a second and leg lengths.
     """
-    time_filter = stance.time_filter_of(body, clip)
-    velocity = stance.find_ground_velocity(body, clip, time_filter)
+    time_filter, velocity = pace
     falls = footfall(body, clip, soles, time_filter, velocity, speed)
     size, skinned = falls.size, body.skeleton.skin is not None
     stands = _stands(body, clip, falls, velocity)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..math import quat, vec
 from ..math.vec import Array
 from .clip import Clip
@@ -43,7 +45,11 @@ def to_world(
         offset = skeleton.heads[bone] - head
         if bone not in skeleton.connected:
             offset = offset + vec.linear(axes, own.location)
-        positions[:, bone] = position + (quat.rotate(rotation, offset).T * scales[parent]).T
+        if np.ndim(scales[parent]) == 0:  # scaling the offset first spares a pass over the frames
+            offset = quat.rotate(rotation, offset * scales[parent])
+        else:
+            offset = (quat.rotate(rotation, offset).T * scales[parent]).T
+        np.add(position, offset, out=positions[:, bone])
         rotations[:, bone] = quat.mul(rotation, quat.with_axes(own.rotation, axes))
         scales[bone] = scales[parent] * own.scale
     return rotations, positions

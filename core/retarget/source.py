@@ -94,10 +94,13 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
         body = find_body(clip.skeleton, clip, left_of(settings.source_facing), parts)
     clip = Clip(body.skeleton, clip.rotations, clip.positions, clip.fps, clip.start)
 
-    reference = matching_pose(body, body.rest) if animal else find_reference(body, clip)
+    pace = stance.pace_of(body, clip)
+    reference = matching_pose(body, body.rest) if animal else find_reference(body, clip, pace)
     soles = find_soles(body, reference.rotations)
     rig = rig_floor(body, soles) if up == "Z" else None
-    footing = find_footing(body, clip, soles, rig, options.contact_speed, options.contact_height)
+    footing = find_footing(
+        body, clip, pace, soles, rig, options.contact_speed, options.contact_height
+    )
     time_filter, falls, floor = footing.time_filter, footing.falls, footing.floor
     if settings.use_source_floor:
         floor = settings.source_floor

@@ -43,7 +43,7 @@ MIN_SHIN_COSINE = 0.6  # from vertical; a foot on its side or heel, as in lying 
 FLATTEST_ONE_IN = 20  # one frame in this many gets full weight, so that no glitch decides
 NEVER_FLAT_COST = 1.5  # above the other foot's, as from an ankle 2% of a leg higher
 FLAT_AT_REST = np.radians(2)  # a smaller difference from a trusted rest pose is capture noise
-# A foot that hangs all through a clip is never flat. Its toe joint is then both of these:
+# A foot that hangs still is not flat, however low it is. Its toe joint is then both of these:
 POINTED_FOOT = np.radians(38)  # this near to straight under the ankle
 POINTED_FROM_REST = np.radians(20)  # and this much nearer than in a trusted rest pose
 
@@ -138,14 +138,13 @@ def hinge_from_motion(limb: Limb, bone: int, poses: Clip | None) -> Array | None
 
 
 def feet_from_motion(
-    body: Body, clip: Clip, at_rest: dict[int, Array], trust_rest: bool
+    body: Body, clip: Clip, pace: stance.Pace, at_rest: dict[int, Array], trust_rest: bool
 ) -> dict[int, Array]:
     """Find the neutral of each foot and toe: a foot is flat when it is still and its ankle is low.
 
     `at_rest` holds the neutrals that the rest pose suggests.
     """
-    size, time_filter = body.leg_length(), stance.time_filter_of(body, clip)
-    ground_velocity = stance.find_ground_velocity(body, clip, time_filter)
+    size, (time_filter, ground_velocity) = body.leg_length(), pace
     legs = {leg.end: leg for leg in body.legs if leg.end is not None}
     found: dict[int, Array] = {}
     least: dict[int, float] = {}
@@ -155,9 +154,14 @@ def feet_from_motion(
         speed = np.maximum(*map(vec.norm, moving))
         cost = speed / size / FLAT_FOOT_SPEED + ankle[:, 2] / size / FLAT_FOOT_HEIGHT
         shin_upright = -vec.unit(leg.segments(clip)[1])[:, 2] > MIN_SHIN_COSINE
-        if shin_upright.any():
-            cost = np.where(shin_upright, cost, np.inf)
-            least[foot] = np.sort(cost)[shin_upright.sum() // FLATTEST_ONE_IN]
+        usable = (
+            shin_upright & ~_pointed(body, leg, clip, at_rest[foot]) if trust_rest else shin_upright
+        )
+        if usable.any():
+            cost = np.where(usable, cost, np.inf)
+            least[foot] = np.sort(cost)[
+                min(shin_upright.sum() // FLATTEST_ONE_IN, usable.sum() - 1)
+            ]
             weights = np.exp(-np.maximum(cost - least[foot], 0.0))
             found |= _flat_foot(body, leg, clip, weights, at_rest[foot], trust_rest)
 
@@ -169,6 +173,17 @@ def feet_from_motion(
                 bones = (bone for bone in (foot, leg.toe) if bone is not None)
                 found |= dict.fromkeys(bones, quat.mul(change, at_rest[foot]))
     return found
+
+
+def _pointed(body: Body, leg: Limb, clip: Clip, at_rest: Array) -> Array:
+    """Return the mask of frames on which a foot points down too steeply to be flat."""
+    if leg.toe is None or leg.end is None:
+        return np.zeros(len(clip), bool)
+    ahead = quat.rotate(at_rest, body.skeleton.heads[leg.toe] - body.skeleton.heads[leg.end])
+    least = min(POINTED_FOOT, float(vec.angle(ahead, -UP)) - POINTED_FROM_REST)
+    down = vec.unit(clip.positions[:, leg.end] - clip.positions[:, leg.toe])[:, 2]
+    pointed: Array = down > np.cos(max(least, 0.0))
+    return pointed
 
 
 def _flat_foot(
@@ -186,10 +201,6 @@ def _flat_foot(
         ahead = weights @ quat.unrotate(rotations, vec.cross(body.across(clip), UP))
     tolerance = FLAT_AT_REST if trust_rest else 0.0
     flat = prefer(at_rest, quat.from_axes(up, ahead, UP, FORWARD), tolerance)
-    if trust_rest and leg.toe is not None:
-        measured, resting = (vec.angle(quat.rotate(q, ahead), -UP) for q in (flat, at_rest))
-        if measured < min(POINTED_FOOT, resting - POINTED_FROM_REST):
-            return dict.fromkeys((leg.end, leg.toe), at_rest)
     found = {leg.end: flat}
     if leg.toe is not None:
         toe = mean_neutral(clip, leg.toe, quat.mul(rotations, quat.inverse(flat)), weights)

@@ -22,6 +22,7 @@ from .neutral_pose import (
     trunk_from_motion,
 )
 from .sole import foot_points, resting_tilt
+from .stance import Pace, pace_of
 
 _OUT = {"L": LEFT, "R": -LEFT}
 _ELBOW = {side: vec.cross(out, FORWARD) for side, out in _OUT.items()}
@@ -120,8 +121,11 @@ def matching_pose(body: Body, pose: Clip) -> Reference:
     return Reference(quat.mul(bearing(body, pose), pose.rotations[0]), describe_rest(body))
 
 
-def find_reference(body: Body, clip: Clip | None = None) -> Reference:
-    """Find the rotations that put a humanoid in the reference pose. `clip` is Z-up."""
+def find_reference(body: Body, clip: Clip | None = None, pace: Pace | None = None) -> Reference:
+    """Find the rotations that put a humanoid in the reference pose.
+
+    `clip` is Z-up. Its `pace` is measured if it is needed and not given.
+    """
     kind = describe_rest(body)
     rotation = rest_bearing(body)
     poses = clip.sampled(MAX_POSES) if clip is not None and len(clip) > 1 else None
@@ -133,7 +137,7 @@ def find_reference(body: Body, clip: Clip | None = None) -> Reference:
         if leg.end is not None:
             found[leg.end] = _foot_at_rest(body, leg, rotation if trust_rest else found[leg.lower])
     if clip is not None and poses is not None and not (trust_rest and body.skeleton.skin):
-        found |= feet_from_motion(body, clip, found, trust_rest)
+        found |= feet_from_motion(body, clip, pace or pace_of(body, clip), found, trust_rest)
     for arm in body.arms:
         if arm.end is not None:
             found |= _hand_neutrals(body, arm, found[arm.lower], trust_rest)

@@ -1,5 +1,7 @@
 """Find which way is up in a clip, how fast it plays, and how its ground moves."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..anim.clip import Clip, loop_period
@@ -37,6 +39,19 @@ AGREEMENT_SHARE = 0.25  # and the share of their speed that is added to that
 MIN_AGREEING = 0.3  # share of the low frames; scattered velocities are a dance, not a gait
 MIN_GROUND_SPEED = 0.2  # leg lengths a second; an idle's sway is slower
 MIN_FOOT_TRAVEL = 0.25  # leg lengths that each foot covers both ways; a stumble goes one way
+
+
+class Pace(NamedTuple):
+    """How fast a Z-up clip plays and how its ground moves, which several analyses share."""
+
+    time_filter: TimeFilter
+    ground_velocity: Array  # (3,) in units a second
+
+
+def pace_of(body: Body, clip: Clip) -> Pace:
+    """Measure both `time_filter_of` and `find_ground_velocity`."""
+    time_filter = time_filter_of(body, clip)
+    return Pace(time_filter, find_ground_velocity(body, clip, time_filter))
 
 
 def time_filter_of(body: Body, clip: Clip) -> TimeFilter:

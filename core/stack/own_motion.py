@@ -44,10 +44,14 @@ def own_motion(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe) -
     body = find_walker(clip, recipe.foot_bones)
     _require_z_up(body, clip)
     clip = replace(clip, skeleton=body.skeleton)
-    reference = (find_reference if body.arms else creature_reference)(body, clip).rotations
+    pace = stance.pace_of(body, clip)
+    found = find_reference(body, clip, pace) if body.arms else creature_reference(body, clip)
+    reference = found.rotations
     soles = find_soles(body, reference)
     rig = rig_floor(body, soles)
-    footing = find_footing(body, clip, soles, rig, settings.contact_speed, settings.contact_height)
+    footing = find_footing(
+        body, clip, pace, soles, rig, settings.contact_speed, settings.contact_height
+    )
     time_filter, velocity, falls = footing.time_filter, footing.ground_velocity, footing.falls
     floor, contact_height = footing.floor, settings.contact_height * falls.size
     if body.skeleton.skin and rig is not None and floor > rig - contact_height:
