@@ -70,14 +70,13 @@ def find_footing(
     if not skinned and rig is not None and abs(falls.floor - rig) > MAX_FROM_RIG * size:
         rig = None
 
-    if stands.any() and rig is not None and skinned:
-        # Feet that dangle or lie lower than those that stand are in the floor.
-        stood = falls.level(stands)
-        floor = stood if falls.floor < stood - FLOOR_BAND * size else falls.floor
-        floor = rig if floor > rig + height * size else floor
-        return Footing(time_filter, velocity, falls, floor, False)
     if stands.any():
-        return Footing(time_filter, velocity, falls, falls.floor, True)
+        floor = falls.floor
+        if rig is not None and floor < (stood := falls.level(stands)) - FLOOR_BAND * size:
+            floor = stood  # feet that dangle or lie lower than those that stand are in the floor
+        if rig is not None and skinned and floor > rig + height * size:
+            floor = rig  # they stand on a box
+        return Footing(time_filter, velocity, falls, floor, rig is None or not skinned)
 
     if (lying := _lying(body, clip, time_filter)).any():
         # A swimmer's hips may be under the rig's floor too, but the feet are then not at rest.

@@ -11,7 +11,6 @@ from .vec import Array
 COVER_PASSES = 8  # each covers part of what the last left; with fewer, a narrow peak pokes through
 EXTEND_GAIN = 2.5  # a blurred mask is only a half at its edge, so a carried value would jump
 LOOP_MARGIN = 3  # cycles, and at least as many seconds, that keep a fit's free ends from the seam
-DENSE_ROWS = 48  # equations; up to here one dense solve is quicker than halving them again
 
 
 @dataclass(frozen=True)
@@ -176,9 +175,6 @@ def solve_tridiagonal(lower: Array, diagonal: Array, upper: Array, right: Array)
     count = len(diagonal)
     if count == 1:
         return right / diagonal
-    if count <= DENSE_ROWS and diagonal.shape[1] == 1:
-        matrix = np.diag(lower[1:, 0], -1) + np.diag(diagonal[:, 0]) + np.diag(upper[:-1, 0], 1)
-        return np.linalg.solve(matrix, right)
     if count % 2 == 0:
         lower, upper, right = (np.vstack([x, np.zeros_like(x[:1])]) for x in (lower, upper, right))
         diagonal = np.vstack([diagonal, np.ones_like(diagonal[:1])])
