@@ -19,6 +19,7 @@ from .contacts import FLOOR_BAND, HANGING_LEG, THROUGH_FLOOR, Footfall, footfall
 # Lengths are in leg lengths.
 NEAR_ORIGIN = 0.1  # a bare skeleton whose soles rest this near its origin was built on its floor
 MAX_FROM_RIG = 1.5  # a bare skeleton that plays further from that floor was captured on another
+PAW_DEPTH = 0.15  # under the rig's floor; an animal whose paws push lower is not running on it
 WALKING_SHARE = 0.75  # of an in-place cycle; a swimmer's feet keep pace with a treadmill for less
 WALKING_TRAVEL = 2.0  # a fall or a leap also passes over a still foot, but does not go as far
 
@@ -92,7 +93,9 @@ def find_footing(
         # Its strokes are not steps, so they show neither a treadmill nor slow motion.
         afloat = replace(falls, speeds=np.full_like(falls.speeds, np.inf))
         return Footing(TimeFilter(clip.fps, time_filter.period), np.zeros(3), afloat, rig, False)
-    if rig is None or (falls.carrying.any() and abs(falls.floor - rig) < FLOOR_BAND * size):
+    # A runner's feet are never flat and still, and paws roll well under the floor as they push.
+    deepest = FLOOR_BAND if body.arms else PAW_DEPTH
+    if rig is None or (falls.carrying.any() and -deepest < (falls.floor - rig) / size < FLOOR_BAND):
         return Footing(time_filter, velocity, falls, falls.floor, not skinned or rig is None)
     return Footing(time_filter, velocity, falls, rig, False)
 
