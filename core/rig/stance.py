@@ -1,5 +1,7 @@
 """Find which way is up in a clip, how fast it plays, and how its ground moves."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..anim.clip import Clip, loop_period
@@ -11,6 +13,7 @@ from .body.model import Body, Limb
 NOISE = 0.015  # seconds of blur: it quiets capture jitter, and keeps the brief contacts of a run
 LENGTH_SAMPLES = 8  # frames over which a leg is measured, as bones may stretch
 MAX_SAMPLES = 200  # frames that a statistic looks at, so that long clips cost no more
+LEGS_UNDER = (0.35, 0.6)  # the downward part of a leg over which it comes to hold the hips up
 
 # Slow motion, in which every swing would otherwise be slow enough to pass for a contact.
 USUAL_SWING = 0.4  # seconds that a foot takes over a step
@@ -36,6 +39,19 @@ AGREEMENT_SHARE = 0.25  # and the share of their speed that is added to that
 MIN_AGREEING = 0.3  # share of the low frames; scattered velocities are a dance, not a gait
 MIN_GROUND_SPEED = 0.2  # leg lengths a second; an idle's sway is slower
 MIN_FOOT_TRAVEL = 0.25  # leg lengths that each foot covers both ways; a stumble goes one way
+
+
+class Pace(NamedTuple):
+    """How fast a Z-up clip plays and how its ground moves, which several analyses share."""
+
+    time_filter: TimeFilter
+    ground_velocity: Array  # (3,) in units a second
+
+
+def pace_of(body: Body, clip: Clip) -> Pace:
+    """Measure both `time_filter_of` and `find_ground_velocity`."""
+    time_filter = time_filter_of(body, clip)
+    return Pace(time_filter, find_ground_velocity(body, clip, time_filter))
 
 
 def time_filter_of(body: Body, clip: Clip) -> TimeFilter:
@@ -88,7 +104,8 @@ def find_up(body: Body, clip: Clip) -> str:
         lowest = (joints @ axis).min(axis=1) / leg
         on_floor = np.mean((lowest > FLOOR_BAND[0]) & (lowest < FLOOR_BAND[1]))
         prior = Z_UP_WEIGHT if name == "Z" else 0.0
-        return float(standing @ axis + ON_FLOOR_WEIGHT * on_floor + prior)
+        along = max(float(standing @ axis), 0.0)  # a lying body may have its feet in the air
+        return float(along + ON_FLOOR_WEIGHT * on_floor + prior)
 
     return max(vec.AXES, key=score)
 
@@ -104,6 +121,17 @@ def velocity(time_filter: TimeFilter, path: Array) -> Array:
 def ball_path(leg: Limb, clip: Clip) -> Array:
     """Return the world path, (frames, 3), of the toe joint, or of the ankle if there is none."""
     return leg.joints(clip)[2] if leg.toe is None else clip.positions[:, leg.toe]
+
+
+def leg_steepness(body: Body, clip: Clip) -> Array:
+    """Return the downward part of the direction from each hip to its ankle, (legs, frames)."""
+    joints = (leg.joints(clip) for leg in body.legs)
+    return np.array([vec.unit(hip - ankle)[:, 2] for hip, _, ankle in joints])
+
+
+def laid_out(steepness: Array) -> Array:
+    """Turn a `leg_steepness` into a weight, (frames,): 1 with no leg under the hips, else 0."""
+    return 1 - vec.smoothstep(steepness.max(axis=0), *LEGS_UNDER)
 
 
 def find_ground_velocity(body: Body, clip: Clip, time_filter: TimeFilter) -> Array:

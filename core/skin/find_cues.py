@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..analysis.contacts import _without_short as without_short
+from ..analysis.contacts import without_short
 from ..anim.clip import Clip
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter, at, run_ids, run_means
