@@ -14,7 +14,7 @@ from ..ik.helper_bones import place_helper_bones
 from ..ik.motion import Motion, keyed_bones
 from ..ik.solver import solve
 from ..ik.twist import share_twist
-from ..math import quat
+from ..math import quat, vec
 from ..math.vec import Array
 from ..retarget.chains import Chain
 from ..retarget.character import Character
@@ -22,6 +22,7 @@ from ..retarget.retargeter import NO_SOLVING, Retargeter
 from ..retarget.source import Source, SourceMetrics
 from ..rig.body.model import Body
 from ..settings import LAST_LOD, FootSettings
+from ..skin.floor import OUT_OF_REACH
 from ..skin.shape import BodyShape
 from ..stack.recipe import Recipe
 from ..stack.sources import shape_for
@@ -30,6 +31,7 @@ from ..steps.body_contact.settings import BodyContactSettings
 from ..steps.pins import PinTarget, with_pin_goals
 
 PinTargets: TypeAlias = Sequence[PinTarget]
+THROUGH_FLOOR = (0.08, 0.4)  # leg lengths of a joint under the source's floor, over which that goes
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +108,9 @@ class Pairing:
         retargeter, channels = self._levels[level]
         idle_rotations = retargeter.idle_rotations(clip)
         motion = retargeter.pose(clip, metrics, floor, idle_rotations)
-        posed = _solved(motion, self._contacts[level], floor, pin_targets).clip
+        posed = _solved(
+            motion, self._contacts[level], self._floor_met(clip, metrics, floor), pin_targets
+        ).clip
         scales = np.ones((len(clip), len(self.bones), 1))
         if channels:
             return *channels.convert(posed, idle_rotations), scales
@@ -126,7 +130,18 @@ class Pairing:
         self, clip: Clip, metrics: SourceMetrics, floor: Array, pin_targets: PinTargets
     ) -> Motion:
         motion = self.full.pose(clip, metrics, floor, self.full.idle_rotations(clip))
-        return _solved(motion, self._full_contact, floor, pin_targets)
+        return _solved(
+            motion, self._full_contact, self._floor_met(clip, metrics, floor), pin_targets
+        )
+
+    def _floor_met(self, clip: Clip, metrics: SourceMetrics, floor: Array) -> Array:
+        """Return the floor that the skin meets, which drops away under a source that swims."""
+        if self._shape is None:
+            return floor
+        lowest = clip.positions[:, list(self.source.roles.values()), 2].min(axis=1)
+        through = vec.smoothstep((metrics.floor - lowest) / metrics.leg, *THROUGH_FLOOR)
+        found: Array = floor - through * OUT_OF_REACH * self._shape.size
+        return found
 
     def _body_contact(self, level: int, retargeter: Retargeter) -> LiveBodyContact | None:
         if self._shape is None or level > self._skin.body_contact_lod:

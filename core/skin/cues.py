@@ -23,6 +23,7 @@ TOUCHED = (
     "hand",
 )
 NOTHING = -1
+FAR = 0.3  # body sizes; a part that is further from the floor or a hand has no bearing on it
 
 
 def touched_part(column: int, side: str) -> str:
@@ -55,6 +56,12 @@ class SkinCues:
     def take(self, frames: Array) -> "SkinCues":
         """Keep these frames."""
         return replace(self.mapped(lambda values: values[frames]), touching=self.touching[frames])
+
+    def off_floor(self, frames: Array) -> "SkinCues":
+        """Have nothing near the floor on the frames of an (F,) mask."""
+        on = ~frames[:, None]
+        heights = np.where(on, self.heights, FAR)
+        return replace(self, heights=heights, planted=self.planted * on, flat=self.flat * on)
 
     def mapped(self, function: Callable[[Array], Array]) -> "SkinCues":
         """Apply a function to each array that can be blended."""

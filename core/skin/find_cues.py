@@ -11,13 +11,12 @@ from ..math.time_filter import TimeFilter, at, run_ids, run_means
 from ..math.vec import FLAT, UP, Array
 from ..rig.body.model import SIDES, Body, Limb
 from ..rig.reference import limb_axes
-from .cues import NOTHING, TOUCHED, SkinCues, touched_part
+from .cues import FAR, NOTHING, TOUCHED, SkinCues, touched_part
 from .floor import Floor, low_patches
 from .posed import BoundShape, PosedShape, blocks, spaced_frames
 from .shape import BodyShape
 
 # Lengths are in body sizes.
-FAR = 0.3  # a part that is further from the floor or from a hand has no bearing on it
 UNSEEN_FLESH = 0.03  # by which a standard body may be thinner than the performer was
 
 TOUCH_GAP, RELEASE_GAP = 0.01, 0.03  # a touch starts under the one, and lasts until the other

@@ -12,11 +12,15 @@ from .posed import PosedShape
 CELL = 0.02  # body sizes: uneven ground is probed once in each square this wide
 NORMAL_SPAN = 0.08  # body sizes to each side, about a hand, over which its slope is measured
 NEAR_GROUND = 0.25  # body sizes under a patch's centre, beyond which the ground there is enough
+OUT_OF_REACH = 4.0  # body sizes under a swimmer
 _KEY_BITS = 21
 
 
 class Floor:
-    """Heights under points. `influence`, (F,), is how much of the `ground` counts on each frame."""
+    """Heights under points. `influence`, (F,), is how much of the `ground` counts on each frame.
+
+    On frames where it is `absent`, (F,) from 0 to 1, it is out of the body's reach.
+    """
 
     def __init__(
         self,
@@ -24,8 +28,10 @@ class Floor:
         size: float,
         ground: Ground | None = None,
         influence: Array | None = None,
+        absent: Array | None = None,
     ) -> None:
         self._level, self._size, self._ground, self._influence = level, size, ground, influence
+        self._absent = absent
         self._keys, self._heights = np.array([-1]), np.array([np.nan])
 
     @property
@@ -34,14 +40,18 @@ class Floor:
 
     def under(self, points: Array, frames: Array) -> Array:
         """Return the height, (R, K), under (R, K, 3) points near the body on (R,) frames."""
+        sunk = (
+            0.0 if self._absent is None else self._absent[frames, None] * OUT_OF_REACH * self._size
+        )
         if self._ground is None:
-            return np.full(points.shape[:-1], self._level)
+            return np.full(points.shape[:-1], self._level) - sunk
         flat, rows = points.reshape(-1, 3), np.repeat(frames, points.shape[1])
         heights = self._probed(self._ground, flat, rows)
         heights = np.where(np.isnan(heights), self._ground.path[rows, 2], heights)
         if self._influence is not None:
             heights = self._level + (heights - self._level) * self._influence[rows]
-        return heights.reshape(points.shape[:-1])
+        found: Array = heights.reshape(points.shape[:-1]) - sunk
+        return found
 
     def normals(self, points: Array, frames: Array) -> Array:
         """Return the floor's normal, (R, 3), under (R, 3) points."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...analysis.contacts import adrift
 from ...ik.curves import Spline
 from ...ik.linkage import RISE, joints_of
 from ...ik.motion import Motion
@@ -28,12 +29,24 @@ from .weights import Weights
 # Of the springs in each round. They start weak, so that the cheapest way out is found, and not
 # whichever is nearest.
 STRENGTHS = (0.002, 0.003, 0.008, 0.02, 0.06, 0.2, 0.5, 1, 1, 1)
+FLOOR_EASE = 0.1  # seconds of blur as the floor comes and goes
+SUBMERGED = 0.25  # body sizes: a source whose trunk is this far under the floor is not on it
+
+
+def floorless(motion: Motion) -> Array:
+    """Return the frames, (F,), on which the source swims or hangs through its floor."""
+    found = adrift(motion.foot_contacts, motion.time_filter)
+    if (cues := motion.cues) is not None:
+        trunk = cues.heights[:, [cues.supports.index(name) for name in ("seat", "chest")]]
+        found = found | (trunk.min(axis=1) < -SUBMERGED)
+    return found
 
 
 def floor_of(motion: Motion, shape: BodyShape, context: StepContext) -> Floor:
     """Return the level floor, or the ground that Slope has found."""
     influence = context.values(context.settings(SlopeSettings), "slope_influence", len(motion.clip))
-    return Floor(motion.floor, shape.size, context.findings.ground, influence)
+    absent = motion.time_filter.eased(floorless(motion), FLOOR_EASE)
+    return Floor(motion.floor, shape.size, context.findings.ground, influence, absent)
 
 
 def find_correction(

@@ -7,7 +7,7 @@ from ...ik.motion import Motion
 from ...ik.solver import solve
 from ...settings import FootSettings
 from ..context import StepContext
-from .correction import find_correction
+from .correction import find_correction, floorless
 from .fingers import with_flat_fingers
 from .goals import with_feet_held, with_hands_held
 from .settings import BodyContactSettings
@@ -21,6 +21,7 @@ def keep_skin_right(motion: Motion, context: StepContext) -> Motion:
     shape, cues = context.shape, motion.cues
     if shape is None or cues is None or not influence.any():
         return motion
+    cues = cues.off_floor(floorless(motion))
     weights = Weights.of(motion, cues, settings)
     trial = solve(motion, context.settings(FootSettings).soft_reach)
     trial = with_flat_fingers(trial, shape, weights.flat * influence[:, None])
