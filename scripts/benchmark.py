@@ -20,6 +20,8 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+
+import bmesh  # isort: skip (it needs bpy first)
 import numpy as np
 from bpy.types import Object
 
@@ -36,6 +38,7 @@ from posewright.core.math import quat
 from posewright.services.demo import land
 from posewright.services.poses.apply import PoseBlend
 from posewright.services.poses.fitting import ApplyOptions
+from posewright.services.stack import shapes
 
 RUNS = 7
 
@@ -54,18 +57,31 @@ def load(clip: Path, rig: Path) -> tuple[Object, Object]:
     return source, next(o for o in bpy.data.objects if o.type == "ARMATURE" and o != source)
 
 
-def time_retarget(source: Object, target: Object) -> tuple[float, float]:
+def cold_retarget(source: Object, target: Object, body_contact: bool) -> float:
+    """The time of one retarget, with the character's shape still to be built."""
+    shapes.forget_shapes()
+    taken = seconds(lambda: api.retarget(source, target, body_contact=body_contact))
+    api.remove_stack(target)
+    return taken
+
+
+def time_retarget(source: Object, target: Object, body_contact: bool) -> tuple[float, float]:
     """The median time, and the peak megabytes that Python and numpy hold."""
-    times = []
-    for _ in range(RUNS):
-        times.append(seconds(lambda: api.retarget(source, target)))
-        api.remove_stack(target)
+    times = [cold_retarget(source, target, body_contact) for _ in range(3)]
     tracemalloc.start()
-    api.retarget(source, target)
+    cold_retarget(source, target, body_contact)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    api.remove_stack(target)
     return statistics.median(times), peak / 1e6
+
+
+def densify(target: Object) -> None:
+    """Give each mesh at least ten times its vertices, with the same shape."""
+    for mesh in skinning.meshes_of(target):
+        made = bmesh.new()
+        made.from_mesh(mesh.data)
+        bmesh.ops.subdivide_edges(made, edges=made.edges[:], cuts=5, use_grid_fill=True)
+        made.to_mesh(mesh.data)
 
 
 def bone_pairs(source: Object, target: Object) -> dict[str, str]:
@@ -121,33 +137,40 @@ def retarget(clip_file: Path, rig_file: Path) -> None:
     clip, pairs = sampling.read_clip(source), bone_pairs(source, target)
     print(f"{clip_file.name} on {rig_file.name}: {len(clip)} frames, {len(pairs)} bones\n")
 
-    first = seconds(lambda: api.retarget(source, target))
-    api.remove_stack(target)
-    runs: dict[str, list[float]] = {"api.retarget": []}
+    cold_retarget(source, target, body_contact=True)  # so that no timed run pays for imports
+    ways = {"api.retarget": True, "without Body Contact": False}
+    runs: dict[str, list[float]] = {label: [] for label in ways}
     for _ in range(RUNS):  # in turn, so that a machine whose speed drifts favours neither way
         for label, hidden in (("Copy Rotation + nla.bake", False), ("meshes disabled", True)):
             settle(target, hidden=False)
-            for _ in range(3):
-                runs["api.retarget"].append(seconds(lambda: api.retarget(source, target)))
-                api.remove_stack(target)
+            for way, body_contact in ways.items():
+                runs[way] += [cold_retarget(source, target, body_contact) for _ in range(2)]
             settle(target, hidden)
             runs.setdefault(label, []).append(time_bake(source, target, pairs, len(clip)))
-    rows = {"api.retarget, first call": first} | {k: statistics.median(v) for k, v in runs.items()}
+    rows = {label: statistics.median(times) for label, times in runs.items()}
     for label, taken in rows.items():
-        ratio = taken / rows["api.retarget"]
-        print(f"{label:32}{taken:8.3f} s{len(clip) / taken:9.0f} frames/s{ratio:7.1f} x")
+        ratios = "".join(f"{taken / rows[way]:7.1f} x" for way in ways)
+        print(f"{label:32}{taken:8.3f} s{len(clip) / taken:9.0f} frames/s{ratios}")
 
-    print(f"\n{'frames':>8}{'s':>9}{'us/frame':>10}{'peak MB':>9}{'kB/frame':>10}")
-    for times in (1, 2, 5, 10):
-        # Back and forth, so that the longer clip has no jumps. The first frame is a T-pose.
-        there = np.arange(1, len(clip))
-        longer = clip.take(np.resize(np.append(there, there[::-1]), times * len(clip)))
-        builders.key_clip(source, longer, "Longer")
-        taken, peak = time_retarget(source, target)
-        count = len(longer)
-        print(
-            f"{count:8}{taken:9.3f}{1e6 * taken / count:10.1f}{peak:9.1f}{1e3 * peak / count:10.1f}"
-        )
+    settle(target, hidden=False)
+    print(
+        f"\n{'vertices':>9}{'contact':>8}{'frames':>8}{'s':>8}{'peak MB':>9}{'us/frame more':>15}"
+    )
+    for body_contact, dense in ((False, False), (True, False), (True, True)):
+        if dense:
+            densify(target)
+        vertices, shortest = sum(len(m.data.vertices) for m in skinning.meshes_of(target)), 0.0
+        for times in (1, 3, 10):
+            # Back and forth, so that the longer clip has no jumps. The first frame is a T-pose.
+            there = np.arange(1, len(clip))
+            longer = clip.take(np.resize(np.append(there, there[::-1]), times * len(clip)))
+            builders.key_clip(source, longer, "Longer")
+            taken, peak = time_retarget(source, target, body_contact)
+            shortest = shortest or taken
+            more = 1e6 * (taken - shortest) / max(len(longer) - len(clip), 1)
+            print(
+                f"{vertices:9}{body_contact!s:>8}{len(longer):8}{taken:8.3f}{peak:9.1f}{more:15.1f}"
+            )
 
 
 def warp(clip_file: Path, rig_file: Path) -> None:
@@ -165,7 +188,7 @@ def warp(clip_file: Path, rig_file: Path) -> None:
     print(f"{clip_file.name} on {rig_file.name}: 250 frames, {triangles} triangles")
     print(f"\n{'source':12}{'first run':>11}{'run again':>11}{'playback':>11}")
     for label in ("retarget", "own action"):
-        api.retarget(source, rig)
+        api.retarget(source, rig, body_contact=False)
         if label == "own action":
             api.apply_stack(rig)
         cache.clear_caches()

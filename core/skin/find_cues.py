@@ -22,7 +22,7 @@ UNSEEN_FLESH = 0.03  # by which a standard body may be thinner than the performe
 TOUCH_GAP, RELEASE_GAP = 0.01, 0.03  # a touch starts under the one, and lasts until the other
 SHORTEST_TOUCH = 0.2  # seconds; less is a hand that brushes past
 FASTEST_TOUCH = 0.7  # a second, over the skin; faster is a swinging arm
-HANGING = (0.75, 0.9)  # the downward part of an arm, over which it is near the thigh by chance
+HANGING = (0.85, 0.95)  # arm lengths under the shoulder, where a hand is near the thigh by chance
 NEAREST_BLEND = 0.01  # points that are within about this of the nearest share in the place
 
 ON_FLOOR = 0.03  # the height of a hand that is on the floor
@@ -36,6 +36,7 @@ PROPPED = 0.3  # arm lengths from the wrist up to the shoulder, for the hand to 
 # The downward part of the palm's normal, from which a hand that bears weight is meant to be flat.
 # A skinned source shows a fist or a hand on its edge. A capture's wrists are often wrong.
 PALM_DOWN, CAPTURED_PALM_DOWN = 0.7, -0.3
+SUNK_HAND = 0.05  # and so is one whose fingers are this deep in the floor
 
 
 def supports_of(body: Body) -> tuple[str, ...]:
@@ -82,11 +83,11 @@ def find_cues(
     )
     for arm in (arm for arm in shape.body.arms if f"hand.{arm.side}" in supports):
         hand = SIDES.index(arm.side)
-        low = cues.heights[:, supports.index(f"hand.{arm.side}")] < ON_FLOOR
-        if low.any():
-            found = _on_floor(shape, clip, arm, time_filter, ground_velocity, low)
+        height = cues.heights[:, supports.index(f"hand.{arm.side}")]
+        if height.min() < ON_FLOOR:
+            found = _on_floor(shape, clip, arm, time_filter, ground_velocity, height)
             planted[:, hand], flat[:, hand] = found
-        hanging = vec.smoothstep(-vec.unit(np.add(*arm.segments(clip)))[:, 2], *HANGING)
+        hanging = vec.smoothstep(-np.add(*arm.segments(clip))[:, 2] / arm.length(clip), *HANGING)
         near = gaps[:, hand] - unseen * (1 - 2 * hanging[:, None])
         cues.touching[:, hand] = _touching(
             shape, clip, arm, time_filter, near, planted[:, hand] > 0
@@ -160,9 +161,10 @@ def nearest_point(
 
 
 def _on_floor(
-    shape: BodyShape, clip: Clip, arm: Limb, time_filter: TimeFilter, ground: Array, low: Array
+    shape: BodyShape, clip: Clip, arm: Limb, time_filter: TimeFilter, ground: Array, height: Array
 ) -> tuple[Array, Array]:
-    """Return the masks of when a hand that is `low` is planted, and of when it is flat too."""
+    """Return the masks of when a hand at this `height` is planted, and of when it is flat."""
+    low = height < ON_FLOOR
     (shoulder, _, wrist), hand = arm.joints(clip), arm.bones[-1]
     rotation = quat.mul(clip.rotations[:, hand], quat.inverse(shape.pose.rotations[0, hand]))
     tips = wrist + quat.rotate(rotation, limb_axes(arm)[0] * FINGERS_AT * shape.size)
@@ -178,15 +180,16 @@ def _on_floor(
     limit = STILL_HAND * shape.size + PACE_ALLOWANCE * speed(shape.body.centre(clip))
     speeds = np.minimum(speed(wrist), speed(tips)) / limit
     planted, leaning = lasting(low & (speeds < 1)), lasting(low & (speeds < LEANING))
-    facing, propped, settles = (
+    facing, propped, settles, sunk = (
         time_filter.unbroken(run_means, leaning, each)
         for each in (
             quat.rotate(rotation, UP)[:, 2],
             (shoulder - wrist)[:, 2] > PROPPED * arm.length(shape.pose),
             planted,
+            -height,
         )
     )
-    least = CAPTURED_PALM_DOWN if shape.is_standard else PALM_DOWN
+    least = np.where(shape.is_standard | (sunk > SUNK_HAND), CAPTURED_PALM_DOWN, PALM_DOWN)
     return planted, leaning & (settles > 0) & (propped > 0) & (facing > least)
 
 

@@ -233,3 +233,17 @@ CAST = (
         colour=(0.2, 0.5, 0.12),
     ),
 )
+# Its arms hang inside its belly, and its head is thicker than its back.
+STOUT = Build(
+    "Stout",
+    leg=0.42,
+    torso=0.4,
+    arm=0.44,
+    hip_width=0.34,
+    shoulder_width=0.36,
+    head=0.24,
+    foot=0.2,
+    hand=0.16,
+    girth=1.5,
+    colour=(0.45, 0.16, 0.55),
+)

@@ -13,7 +13,7 @@ from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
 from ...core.errors import PosewrightError
 from ...core.retarget.options import RetargetOptions
-from ...core.sequence.contacts import moved_corrections
+from ...core.sequence.contacts import Stretch, moved_corrections
 from ...core.sequence.memo import Memo
 from ...core.sequence.search import Part
 from ...core.sequence.settings import ClipSettings
@@ -119,8 +119,14 @@ def moved_touches(corrected: Sequence[Touch], old: Layout, new: Layout) -> list[
     def as_contacts(touches: Sequence[Touch]) -> list[Contact]:
         return [Contact(f"{each.side} {each.part}", each.start, each.end + 1) for each in touches]
 
-    if old.stretches() == new.stretches():
+    if not old.spans or old.stretches() == new.stretches():
         return None
-    before, after = ((each.stretches(), as_contacts(each.touches)) for each in (old, new))
+    before, after = ((_to_last_frame(each), as_contacts(each.touches)) for each in (old, new))
     moved = moved_corrections(as_contacts(corrected), before, after)
     return [Touch(each.leg[0], each.leg[2:], each.start, each.end - 1) for each in moved]
+
+
+def _to_last_frame(layout: Layout) -> dict[object, Stretch]:
+    """Return the stretches with the very last frame too, on which a hand can touch."""
+    *others, (key, last) = layout.stretches().items()
+    return dict(others) | {key: replace(last, end=last.end + 1)}

@@ -61,7 +61,7 @@ def test_planted_soles_are_on_the_floor(corpus, truth, tmp_path, clip, rig):
         assert any(each.startswith("A foot slides on frames") for each in report.warnings)
     else:
         assert report.slide < 3
-    assert report.limb_error < 7
+    assert report.limb_error < (30 if "mage" in rig else 7)  # its arms must clear its coat
     assert {contact.leg for contact in report.contacts} == {"leg.L", "leg.R"}
     target, roles = only_armature(), truth[f"rigs/{rig}"]
     leg = scenes.joints(target, [1], [roles[r] for r in ("thigh.L", "shin.L", "foot.L")])[0]

@@ -44,7 +44,7 @@ def pair(corpus, clip, rig, action=None):
 )
 def test_a_step_at_neutral_settings_moves_no_joint(corpus, clip, rig):
     source, action, target = pair(corpus, clip, rig)
-    report = api.retarget(source, target, action=action)
+    report = api.retarget(source, target, action=action, body_contact=False)
     frames = range(report.frame_start, report.frame_end + 1)
     before, roles = scenes.joints(target, frames), api.inspect(target)["roles"]
     leg = scenes.joints(target, frames[:1], [roles[f"{r}.L"] for r in ("thigh", "shin", "foot")])

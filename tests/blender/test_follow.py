@@ -40,7 +40,7 @@ def test_it_equals_a_bake_at_each_level(source, target, lod):
         {},
         {"start_at_character": True, "turn": 0.4},
         {"scale": 0.7, "floor": 0.2},
-        {"reference": "REST", "target_facing": "X"},
+        {"reference": "REST", "target_facing": "X", "body_contact": False},
         {"hands_together": 1.0, "hands_on_floor": 1.0, "arm_spacing": 0.3},
     ],
 )
@@ -153,9 +153,9 @@ def test_a_hidden_source_still_leads(source, target, how):
 def test_followers_of_followers_and_a_loop(source, target):
     last = build_character(SPROUT)
     target.location, target.rotation_euler.z, target.scale = (2, -1, 0), 1.3, (1.4, 1.4, 1.4)
-    baked = baked_twin(baked_twin(source, target), last)
-    api.follow(target, last, 0)
-    api.follow(source, target, 0)
+    baked = baked_twin(baked_twin(source, target), last, body_contact=False)
+    api.follow(target, last, 0, body_contact=False)
+    api.follow(source, target, 0, body_contact=False)
     assert_alike(last, baked)
     before = scenes.state()
     with pytest.raises(api.PosewrightError, match="loop"):

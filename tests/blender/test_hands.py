@@ -1,6 +1,7 @@
 """Hands that meet each other or the floor, measured from Blender's evaluated pose."""
 
 from dataclasses import replace
+from functools import partial
 from math import radians
 
 import held_poses
@@ -27,9 +28,12 @@ STURDY = make_figure(replace(ACTOR, name="Sturdy", shoulder_width=0.42))
 BUILDS = pytest.mark.parametrize("figure", [BRUTE, LANKY], ids=["broad", "slim"])
 
 
+retarget = partial(api.retarget, body_contact=False)  # which would move the arms too
+
+
 def retargeted(clip, figure, **settings):
     source, rig = scenes.actor(clip), build_character(figure)
-    return source, rig, api.retarget(source, rig, **settings)
+    return source, rig, retarget(source, rig, **settings)
 
 
 def miss(source, rig, figure):
@@ -40,7 +44,7 @@ def test_an_ordinary_characters_hands_meet_with_no_set_up():
     source, rig, report = retargeted(CLAP, STURDY)
     assert miss(source, rig, STURDY) < 0.01
     assert report.warnings == []
-    api.retarget(source, rig, hands_together=0)
+    retarget(source, rig, hands_together=0)
     assert miss(source, rig, STURDY) > 0.1
 
 
@@ -55,14 +59,14 @@ def test_hands_keep_their_relation_as_far_as_max_turn_allows(clip, figure):
     assert arm_angles(source, rig, figure).mean() == pytest.approx(2, abs=0.1)
     assert miss(source, rig, figure) < untouched - 0.03
 
-    assert api.retarget(source, rig, hand_turn=FREE).warnings == []
+    assert retarget(source, rig, hand_turn=FREE).warnings == []
     assert miss(source, rig, figure) < 0.02
 
 
 def test_a_miss_that_max_turn_causes_is_warned_of():
     source, rig, report = retargeted(CLAP, BRUTE)
     assert "touch each other, and the character's miss. Raise Max Turn" in report.warnings[0]
-    assert api.retarget(source, rig, hands_together=0).warnings == []
+    assert retarget(source, rig, hands_together=0).warnings == []
 
 
 def test_hands_beyond_the_range_are_left_alone():
@@ -73,7 +77,7 @@ def test_hands_beyond_the_range_are_left_alone():
 
 
 def test_the_swinging_arms_of_a_walk_are_left_alone(source, target):
-    api.retarget(source, target)
+    retarget(source, target)
     assert arm_angles(source, target, BRUTE, range(1, 33, 2)).max() < 0.1
 
 
@@ -87,12 +91,12 @@ def test_hands_on_the_floor_stay_on_it(figure):
         return abs(palm(rig, figure, "L")[0, 2] / figure.build.arm - wanted)
 
     assert off() > 0.06
-    api.retarget(source, rig, hand_turn=FREE, hands_together=0)
+    retarget(source, rig, hand_turn=FREE, hands_together=0)
     assert off() < 0.04
 
 
 def test_arm_spacing_moves_lowered_arms_out_and_no_others(source, target):
-    api.retarget(source, target, arm_spacing=radians(12))
+    retarget(source, target, arm_spacing=radians(12))
     assert_allclose(arm_angles(source, target, BRUTE)[:, 0], 12, atol=1)
     spaced = span(target, BRUTE)[0]
     target.posewright.hands.arm_spacing = 0
@@ -140,7 +144,7 @@ def test_captured_hands_on_a_broad_and_a_slim_character(corpus, name):
         rig, misses = builders.build_armature(figure.skeleton), []
         found = api.inspect(rig)
         for settings in ({"hand_turn": 0}, {}, {"hand_turn": FREE}):
-            api.retarget(source, rig, **settings)
+            retarget(source, rig, **settings)
             misses.append(100 * vec.norm(hands(rig, found) - wanted).mean())
         print(f"\n{name} on {rig.name}: off, default, free", np.round(misses), end="")
         assert misses[1] < 0.7 * misses[0]

@@ -95,7 +95,7 @@ def test_pins_are_stored_and_survive_a_warp_and_saving(source, target, rail, tmp
 
 def test_a_pin_that_does_not_hold_is_warned_of(source, target, rail):
     pins = [api.Pin("L", rail, 100, 120), api.Pin("R", rail, 3, 6, reach=False)]
-    outside, far = api.retarget(source, target, pins=pins).warnings
+    outside, far = api.retarget(source, target, pins=pins, body_contact=False).warnings
     assert "'Rail' is outside frames 1 to 33" in outside
     assert "'Rail' is not reached on 4 of its frames, first on 3" in far
 

@@ -224,7 +224,7 @@ def test_the_buttons_build_and_edit_the_list(target, three, files):
     ops, sequence = bpy.ops.posewright, target.posewright.sequence
     bpy.context.scene.frame_start = 5
     ops.sequence_add(armature=three[1].source.name, action="Cycle")
-    assert target.posewright.steps == {"feet"} and sequence.start == 5
+    assert target.posewright.steps == {"feet", "body"} and sequence.start == 5
     ops.sequence_add_files(directory=str(files), files=[{"name": "walk.bvh"}])
     ops.sequence_duplicate()
     assert names(target) == ["Cycle", "walk", "walk"] and sequence.active_clip == 2

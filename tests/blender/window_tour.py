@@ -33,6 +33,9 @@ def steps():
     stack = target.posewright
     stack.source = source
     bpy.ops.posewright.retarget()
+    bpy.ops.posewright.touch_add(part="thigh.L")
+    bpy.ops.posewright.shape_part_add(name="head")
+    stack.show_shape = True
     bpy.ops.posewright.offset_add()
     bpy.ops.posewright.pin_add()
     bpy.ops.posewright.bone_pin_add()
@@ -58,7 +61,7 @@ def steps():
     land = module("services.demo.land")
     side = np.linspace(-6, 6, 49)
     ground = building.build_ground("Hills", *land.grid(land.hills, side, side))
-    for step in ("TIME", "TRAVEL", "STRIDE", "ORIENTATION", "SLOPE"):
+    for step in ("TIME", "TRAVEL", "STRIDE", "ORIENTATION", "SLOPE", "BODY"):
         bpy.ops.posewright.step_add(step=step)
     stack.path = building.build_path("Path", np.array([[1, 4, 0], [2, 0, 0], [0, -4, 0]]))
     stack.ground_object, stack.stride.speed_scale = ground, 1.3

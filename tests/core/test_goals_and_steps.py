@@ -45,8 +45,9 @@ def test_every_step_changes_nothing_at_its_defaults(kind, foot_ik):
     source = SOURCES[kind](Recipe())
     scene = SceneInputs(terrain=Formula((flat(source.motion.floor),)))
     plain = result_of(source, foot_ik=foot_ik).motion.clip
-    # These two do their work whatever their settings: one repeats the clip, one plants its feet.
-    switches = [step.switch for name, step in STEPS.items() if name not in ("travel", "feet")]
+    # These do their work whatever their settings: they repeat the clip, plant feet and mend skin.
+    working = ("travel", "feet", "body")
+    switches = [step.switch for name, step in STEPS.items() if name not in working]
     for added in (*([each] for each in switches), switches):
         clip = result_of(source, scene, foot_ik=foot_ik, **dict.fromkeys(added, True)).motion.clip
         assert_allclose(clip.positions, plain.positions, atol=1e-5, err_msg=str(added))

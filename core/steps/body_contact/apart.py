@@ -28,9 +28,15 @@ def pressed(depths: Array, size: float) -> tuple[Array, Array]:
 
 
 class Apart:
-    """Keeps the pairs of an OverlapTest apart. A buried hand leaves by the side in the `cues`."""
+    """Keeps the pairs of an OverlapTest apart. A buried hand leaves by the side in the `cues`.
 
-    def __init__(self, poses: Poses, test: OverlapTest, cues: SkinCues | None) -> None:
+    With `padding`, in body sizes, the push starts that far out and grows as the cube of the depth.
+    """
+
+    def __init__(
+        self, poses: Poses, test: OverlapTest, cues: SkinCues | None, padding: float = 0.0
+    ) -> None:
+        self._padding = padding * poses.size
         self._poses, self._test, self._cues, shape = poses, test, cues, poses.bound.shape
         alike = [part.partition(".")[0] in LIMB_ROLES[test.kind] for part in shape.mounts.parts]
         self._firmness = np.where(alike, BETWEEN_LIMBS, 1.0)
@@ -43,7 +49,7 @@ class Apart:
 
     def __call__(self, now: Standing) -> list[Springs]:
         poses, skin, shape = self._poses, now.skin, now.skin.shape
-        found = self._test.find(skin, CUSHION * poses.size)
+        found = self._test.find(skin, self._padding or CUSHION * poses.size)
         normals = found.normals
         if self._cues is not None:
             hands = self._hands[found.patches]
@@ -56,5 +62,9 @@ class Apart:
         normals = skin.turned(found.poses, found.mounts, normals)
         groups = poses.patch_groups[found.patches], poses.mount_groups[found.mounts]
         depths, stiffness = pressed(found.depths, poses.size)
+        if self._padding:
+            share = np.maximum(1 + np.minimum(found.depths, 0.0) / self._padding, 0.0)
+            depths = depths + share * self._padding / 3
+            stiffness = pressed(depths, poses.size)[1] * share**2
         push = depths, stiffness * self._firmness[found.mounts]
         return [linear_springs(found.poses, points, normals, *push, poses.size, *groups)]
