@@ -153,9 +153,7 @@ def retarget(clip_file: Path, rig_file: Path) -> None:
         print(f"{label:32}{taken:8.3f} s{len(clip) / taken:9.0f} frames/s{ratios}")
 
     settle(target, hidden=False)
-    print(
-        f"\n{'vertices':>9}{'contact':>8}{'frames':>8}{'s':>8}{'peak MB':>9}{'us/frame more':>15}"
-    )
+    print(f"\n{'vertices':>9}{'contact':>8}{'frames':>8}{'s':>8}{'peak MB':>9}{'us/frame':>15}")
     for body_contact, dense in ((False, False), (True, False), (True, True)):
         if dense:
             densify(target)

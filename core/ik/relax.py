@@ -9,10 +9,15 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from ..math import vec
+from ..math.time_filter import TimeFilter
 from ..math.vec import Array
 from .curves import SeparatePoses, Spline
 from .linkage import WORLD, Corrected, Linkage
 
+SEEN = 0.006  # body sizes, or radians: a smaller fault is left as it is
+# Weak rounds are for deep faults. Those under this, over the square of the worst within some poses,
+# are left out.
+GENTLY, ALWAYS_RUN, NEIGHBOURS = 1.5e-4, 0.2, 12
 SETTLED = 0.015  # radians; once no step is longer, more rounds would show no change
 STRAYED = 0.02  # radians
 DAMPING = 0.3  # of a joint's stiffness
@@ -67,43 +72,56 @@ def angular_springs(poses: Array, turns: Array, stiffness: Array, group: int) ->
 def relax(
     linkage: Linkage,
     curve: Spline | SeparatePoses,
-    poses: Array,
+    faults: Array,
+    sprung: Array,
     numbers: Array,
     springs: Callable[[Array, Corrected], Sequence[Springs]],
     limits: tuple[Array, Array],
     strengths: Sequence[float],
 ) -> None:
-    """Improve some `numbers` of a correction, in the `poses` that the curve has freed.
+    """Improve some `numbers` of a correction, near the poses that have `faults`, (N,) body sizes.
 
+    `sprung`, (N,), marks those that may have a spring as they stand.
     There is a round for each of the `strengths`, which scale the springs. `springs` is asked in
-    each, with the poses and how they stand. `limits` are the least and the most of each number,
+    each, with some poses and how they stand. `limits` are the least and the most of each number,
     (N, D).
     """
-    cells, along = np.ix_(poses, numbers), np.arange(len(numbers))
-    low, high = limits[0][cells], limits[1][cells]
+    along, schedule, last = np.arange(len(numbers)), np.array(strengths), len(strengths) - 1
+    rounds = np.zeros(len(faults), int)
+    if in_time := isinstance(curve, Spline):  # a pose on its own would pop at any short cut
+        depths = TimeFilter(1).running_max(faults, NEIGHBOURS)
+        rounds = np.searchsorted(schedule, np.minimum(GENTLY / (depths**2 + vec.TINY), ALWAYS_RUN))
     # A pose that had no spring is looked at again only once it has moved.
-    seen, sprung = curve.values[cells], np.ones(len(poses), bool)
-    for done, strength in enumerate(strengths):
+    seen, sprung = curve.values[:, numbers], sprung.copy()
+    poses = curve.free_near(faults > SEEN * in_time)
+    while len(poses):
+        cells, done = np.ix_(poses, numbers), np.minimum(rounds[poses], last)
         now = curve.values[cells]
-        rows = np.flatnonzero(sprung | (np.abs(now - seen).max(axis=1) > STRAYED))
-        matrices, forces = np.zeros((*now.shape, len(numbers))), np.zeros(now.shape)
-        if len(rows):
-            state = linkage.corrected(poses[rows], curve.values[poses[rows]], numbers)
-            listed = springs(poses[rows], state)
+        rows = np.flatnonzero(sprung[poses] | (np.abs(now - seen[poses]).max(axis=1) > STRAYED))
+        matrices = np.zeros((*now.shape, len(numbers)), np.float32)
+        forces = np.zeros(now.shape)
+        if len(asked := poses[rows]):
+            state = linkage.corrected(asked, curve.values[asked], numbers)
             matrices[rows], forces[rows] = _normal_equations(
-                linkage, state, listed, numbers, strength
+                linkage, state, springs(asked, state), numbers, schedule[done[rows]]
             )
-            seen[rows], sprung[rows] = now[rows], matrices[rows[:, None], along, along].any(axis=1)
-        beyond = now - now.clip(low, high)
+            seen[asked], sprung[asked] = (
+                now[rows],
+                matrices[rows[:, None], along, along].any(axis=1),
+            )
+        beyond = now - now.clip(limits[0][cells], limits[1][cells])
         matrices[:, along, along] += STOP * (beyond != 0)
-        damping = DAMPING * SETTLING ** max(done + 4 - len(strengths), 0)
-        step = curve.improve(poses, numbers, matrices, forces - STOP * beyond, damping)
-        if strength == strengths[-1] and step < SETTLED and isinstance(curve, Spline):
-            break
+        damping = DAMPING * SETTLING ** np.maximum(done + 3 - last, 0)
+        curve.improve(poses, numbers, matrices, forces - STOP * beyond, damping)
+
+        moving = np.abs(curve.values[cells] - now).max(axis=1) > SETTLED
+        unsettled = np.zeros(len(faults), bool)
+        unsettled[poses] = (done < last) & (moving | (schedule[done] < 1) | (not in_time))
+        poses, rounds = curve.keep_free_near(unsettled), rounds + 1
 
 
 def _normal_equations(
-    linkage: Linkage, state: Corrected, listed: Sequence[Springs], numbers: Array, strength: float
+    linkage: Linkage, state: Corrected, listed: Sequence[Springs], numbers: Array, strengths: Array
 ) -> tuple[Array, Array]:
     """Return the springs' stiffness, (N, D, D), and force, (N, D), on these numbers."""
     count = len(state.twists)
@@ -114,7 +132,10 @@ def _normal_equations(
     )
     # Each pose's springs are laid in a row of a table, so that one product sums them.
     order = np.argsort(springs.poses, kind="stable")
-    poses, roots = springs.poses[order], np.sqrt(strength * springs.stiffness[order])
+    poses, roots = (
+        springs.poses[order],
+        np.sqrt((strengths[springs.poses] * springs.stiffness)[order]),
+    )
     cells = poses, np.arange(len(poses)) - np.searchsorted(poses, poses)
     shape = count, int(cells[1].max()) + 1
     wrenches, errors = np.zeros((*shape, 6)), np.zeros((*shape, 1))

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ..math import vec
 from ..math.vec import Array
 from ..rig.body.model import LIMB_ROLES, SIDES
 from .posed import BoundShape, PosedShape
@@ -36,7 +37,9 @@ class Overlaps:
 class OverlapTest:
     """The pairs of a patch and a mount that must keep apart, for the "arm" or the "leg" limbs."""
 
-    def __init__(self, shape: BodyShape, kind: str) -> None:
+    def __init__(self, reference: PosedShape, kind: str) -> None:
+        """`reference` is the shape in its reference pose."""
+        shape = reference.shape
         self._maps, self.kind = shape.solids, kind
         pairs = []
         for own, others, give in _rules(kind):
@@ -56,16 +59,14 @@ class OverlapTest:
         self._table, self._pairs = (patches, mounts), np.full((len(mounts), len(patches)), -1)
         self._pairs[rows, columns] = np.arange(len(table))
         self._slices = shape.mounts.slices + np.array([-1, 1]) * SLICE_OVERLAP * shape.size
-        grids = [shape.solids.grid(solid).reshape(-1, 3) for solid in shape.mounts.solids]
-        boxes = np.array([[grid.min(axis=0), grid.max(axis=0)] for grid in grids]).reshape(-1, 2, 3)
+        boxes = shape.solids.boxes[shape.mounts.solids]
         boxes[..., 2] = boxes[..., 2].clip(self._slices[:, :1], self._slices[:, 1:])
         self._boxes = boxes
 
         # What overlaps in the reference pose was modelled so, and may stay.
         self._gives, modelled = np.zeros(len(table)), np.zeros(len(table))
         if len(table):
-            at_rest = BoundShape(shape, shape.body.skeleton).posed(shape.pose)
-            found, pair = self._find(at_rest, 0.0)
+            found, pair = self._find(reference, 0.0)
             np.maximum.at(modelled, pair, found.depths)
         self._gives = table[:, 2] + modelled
 
@@ -99,20 +100,28 @@ class OverlapTest:
         """Return the poses and the pairs in which a patch's sphere reaches a solid."""
         room = self._reach + within - self._gives
         (patches, mounts), count = self._table, len(posed)
-        axes = posed.axes[:, mounts].swapaxes(2, 3).astype(np.float32)
         origin = posed.centres[:, :1]  # so that single precision serves
-        centres = (posed.centres[:, patches] - origin).astype(np.float32).swapaxes(1, 2)
-        local = (axes.reshape(count, -1, 3) @ centres).reshape(count, len(mounts), 3, len(patches))
-        local -= axes @ (posed.origins[:, mounts] - origin).astype(np.float32)[..., None]
-        low, high = self._boxes[mounts].swapaxes(0, 1)[..., None].astype(np.float32)
-        outside = local - np.minimum(np.maximum(local, low), high)
-        limits = np.where(self._pairs < 0, -1.0, np.maximum(room, 0.0)[self._pairs] ** 2)
-        near = np.einsum("nkip,nkip->nkp", outside, outside) <= limits.astype(np.float32)
-        poses, rows, columns = np.nonzero(near)
-        pairs, centres = self._pairs[rows, columns], local[poses, rows, :, columns]
+        centres = np.ones((count, 4, len(patches)), np.float32)
+        centres[:, :3] = (posed.centres[:, patches] - origin).swapaxes(1, 2)
+        # To the middle of each mount's box, with all the X rows first, then the Y and the Z.
+        middles, halves = self._boxes[mounts].mean(axis=1), np.ptp(self._boxes[mounts], axis=1) / 2
+        axes, to_boxes = posed.axes[:, mounts], np.empty((count, 3, len(mounts), 4), np.float32)
+        to_boxes[..., :3] = axes.transpose(0, 3, 1, 2)
+        shifts = np.einsum("nkji,nkj->nki", axes, origin - posed.origins[:, mounts]) - middles
+        to_boxes[..., 3] = shifts.swapaxes(1, 2)
+        local = (to_boxes.reshape(count, -1, 4) @ centres).reshape(count, 3, -1)
+        limits = halves.T[..., None] + np.maximum(room, 0.0)[self._pairs]
+        limits = np.where(self._pairs < 0, -1.0, limits).reshape(3, -1).astype(np.float32)
+        near = np.abs(local[:, 0]) < limits[0]
+        for axis in (1, 2):
+            near &= np.abs(local[:, axis]) < limits[axis]
+        poses, cells = np.nonzero(near)
+        pairs = self._pairs.ravel()[cells]
+        centres = vec.pack(*(local[poses, axis, cells] for axis in range(3)))
+        centres = (centres + middles[cells // len(patches)]).astype(np.float32)
         # A ray from the core may meet the skin at a slant, and so overstate the gap.
         gaps = self._maps.gaps(self._solids[pairs], centres)
-        near = gaps < room[pairs] + 0.3 * self._reach[pairs]
+        near = gaps < room[pairs] + 0.1 * self._reach[pairs]
         return poses[near], pairs[near]
 
 
@@ -122,7 +131,8 @@ _tests: WeakKeyDictionary[BodyShape, dict[str, OverlapTest]] = WeakKeyDictionary
 def overlap_tests(shape: BodyShape) -> dict[str, OverlapTest]:
     """Return the tests of a shape by their kind. They are made once, and an animal has none."""
     if shape not in _tests:
-        tests = (OverlapTest(shape, kind) for kind in ("arm", "leg") if len(shape.mounts.bones))
+        reference = BoundShape(shape, shape.body.skeleton).posed(shape.pose)
+        tests = (OverlapTest(reference, kind) for kind in ("arm", "leg") if len(shape.mounts.bones))
         _tests[shape] = {test.kind: test for test in tests if len(test)}
     return _tests[shape]
 

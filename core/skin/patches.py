@@ -1,7 +1,7 @@
 """Choose the few points of a skin that stand for it, in small patches that are tested together."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -9,10 +9,9 @@ from ..math import vec
 from ..math.vec import Array
 
 PATCH = 12  # points
-SPACING = 0.05  # body sizes between points, about 4 cm on a person
 FEWEST = {"hand": 4, "forearm": 3, "upper_arm": 3, "thigh": 6, "shin": 4, "foot": 3}  # patches
 MOST = 12  # on one segment, however large
-STRETCH = 1.2  # the most that a patch is taken to grow as its joint bends
+STRETCH = 1.1  # the most that a patch is taken to grow as its joint bends
 CANDIDATES = 8  # samples to choose from, for each point
 EXTREMES = 0.6  # of a segment's points may be its outermost, which are those that meet a floor
 
@@ -36,31 +35,32 @@ class Patches:
         return STRETCH * found
 
 
-def pick_patches(points: Array, part: str, size: float) -> Array:
-    """Pick the rows, (P, PATCH), of one segment's (N, 3) points that make its patches."""
-    a, b, c = np.ptp(points, axis=0) / (SPACING * size)
+def pick_patches(points: Array, part: str, spacing: float) -> Array:
+    """Pick the rows, (P, PATCH), of one segment's (N, 3) points that are about `spacing` apart."""
+    points = np.asfortranarray(points - points[0], np.float32)
+    a, b, c = np.ptp(points, axis=0) / spacing
     area = (a * b + b * c + c * a) * np.pi / 3  # of the ellipsoid in its box, in points
     fewest = FEWEST.get(part.partition(".")[0].rstrip("0123456789"), 1)
     count = PATCH * min(max(round(area / PATCH), fewest), MOST)
 
-    centred = (points - points.mean(axis=0)).astype(np.float32)
-    picked = np.unique((sphere(round(EXTREMES * count)) @ centred.T).argmax(axis=1)).tolist()
-    # Farthest-point sampling fills in between them.
-    rows = np.arange(0, len(points), max(len(points) // (CANDIDATES * count), 1))
-    others = centred[rows]
-    lengths = vec.dot(others, others)
-
-    def squared_distances(chosen: Array) -> Array:
-        found: Array = lengths - 2 * chosen @ others.T + (chosen * chosen).sum(-1, keepdims=True)
-        return found
-
-    nearest = squared_distances(centred[picked]).min(axis=0)
+    picked = np.unique((sphere(round(EXTREMES * count)) @ points.T).argmax(axis=1)).tolist()
+    # Farthest-point sampling fills in between them. A row of one table times a row of the other
+    # is a squared distance.
+    rows = np.append(picked, np.arange(0, len(points), max(len(points) // (CANDIDATES * count), 1)))
+    others = points[rows]
+    lengths, ones = vec.dot(others, others), np.ones(len(rows), np.float32)
+    first, second = (
+        np.column_stack([-2 * others, lengths, ones]),
+        np.vstack([others.T, ones, lengths]),
+    )
+    nearest = (first[: len(picked)] @ second).min(axis=0)
     while len(picked) < count:
-        picked.append(rows[nearest.argmax()])
-        np.minimum(nearest, squared_distances(centred[picked[-1]]), out=nearest)
+        picked.append(rows[farthest := nearest.argmax()])
+        np.minimum(nearest, first[farthest] @ second, out=nearest)
     return np.array(_split(points, np.array(picked)))
 
 
+@cache
 def sphere(count: int) -> Array:
     """Return unit directions, (count, 3), spread evenly as a Fibonacci lattice."""
     z, around = np.linspace(-1, 1, count), np.arange(count) * np.pi * (3 - np.sqrt(5))
@@ -72,6 +72,7 @@ def _split(points: Array, rows: Array) -> list[Array]:
     """Halve these points along their longest side, until each half is a patch."""
     if len(rows) == PATCH:
         return [rows]
-    rows = rows[np.argsort(points[rows, np.ptp(points[rows], axis=0).argmax()])]
+    own = points[rows]
+    rows = rows[own[:, (own.max(axis=0) - own.min(axis=0)).argmax()].argsort()]
     cut = len(rows) // PATCH // 2 * PATCH
     return _split(points, rows[:cut]) + _split(points, rows[cut:])

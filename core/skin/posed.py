@@ -12,7 +12,7 @@ from ..math.vec import Array
 from .patches import PATCH
 from .shape import BodyShape
 
-RATE = 30  # poses a second that are looked at; the skin does little between them
+RATE = 24  # poses a second that are looked at; the skin does little between them
 BLOCK = 1024  # poses that are held at once, so that memory does not grow with the clip
 
 
@@ -124,9 +124,11 @@ class PosedShape:
         if self._turns is not None and self._groups is not None:
             turn = turn @ self._turns[poses, self._groups[patches]]
         spread = turn.astype(np.float32) @ self._spread[self._rows[poses], patches]
-        spread += self.to_mount(poses, mounts, self.centres[poses, patches])[..., None]
-        found: Array = spread.swapaxes(1, 2)
-        return found
+        centres = self.to_mount(poses, mounts, self.centres[poses, patches]).astype(np.float32)
+        # With each axis adjacent in memory, which makes looking them up far quicker.
+        found: Array = np.ascontiguousarray(spread.reshape(-1, 3 * PATCH).T).reshape(3, PATCH, -1)
+        found += centres.T[:, None]
+        return found.T
 
     def to_mount(self, poses: Array, mounts: Array, points: Array) -> Array:
         """Take world points, (R, 3), to the space of a mount."""

@@ -12,7 +12,7 @@ from ..math.vec import Array
 from ..rig.body.model import Body
 from .segments import is_accessory, segments_of
 
-SAMPLES = 30_000  # over the whole skin, which on a person is one every 8 mm
+SAMPLES = 20_000  # over the whole skin, which on a person is one every centimetre
 INFLUENCES = 4  # bones that are kept for each point
 IN_GROUP = 0.5  # the weight from which a vertex counts as being in a group that the user names
 _R2_SEQUENCE = np.array([0.7548776662466927, 0.5698402909980532])  # even, and needs no seed

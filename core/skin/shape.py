@@ -19,6 +19,8 @@ from .segments import segments_of, trunk_chains
 from .solids import Solids, fit_solids
 from .standard import standard_samples
 
+# Body sizes between the points of patches: about 4 cm on a person, and more on a smooth standard body.
+SPACING, STANDARD_SPACING = 0.05, 0.08
 FEWEST_SAMPLES = 20  # fewer on a segment are stray weights
 CORE_PLAY = 0.2  # of a part's width: how far from its middle the core may lie, to be on the joints
 SHORTEST_CORE = 0.05  # of a part's length, so that a place along it has a meaning
@@ -89,21 +91,22 @@ def build_shape(
         left_out = samples.left_out if samples else ()
         samples = replace(standard_samples(body, pose), left_out=left_out)
 
-    posed, rows = np.empty_like(samples.points), {}
+    posed, rows = vec.empty(len(samples.points), 3), {}
     for bone in parts:
         own = np.flatnonzero(samples.segments == bone)
         offsets = samples.points[own] - skeleton.heads[bone]
         posed[own] = offsets @ quat.to_matrix(reference[bone]).T + pose.positions[0, bone]
         if len(own) >= FEWEST_SAMPLES:
             rows[bone] = own
-    extent = np.ptp(np.concatenate([posed, pose.positions[0, list(parts)]]), axis=0)
+    extent = np.ptp(np.hstack([posed.T, pose.positions[0, list(parts)].T]), axis=1)
     size = float(extent[2] if body.arms else extent.max()) / 2
 
     cores = list(_cores(body, pose, samples, posed, rows)) if body.arms else []
-    skins = [(posed[core.rows] - core.middle) @ core.axes for core in cores]
+    skins = [_in_axes(posed, core.rows, core.middle, core.axes) for core in cores]
     solids = fit_solids([core.half for core in cores], skins, margin)
     mounts = _mounts(body, pose, samples, cores, skins)
-    patches = _patches(body, pose, samples, posed, rows, size)
+    spacing = STANDARD_SPACING if is_standard else SPACING
+    patches = _patches(body, pose, samples, posed, rows, spacing * size)
     return BodyShape(
         body, pose, size, bool(is_standard), margin, patches, solids, mounts, samples.left_out
     )
@@ -137,6 +140,11 @@ def _cores(
             yield _within(parts[bone], bone, axis, posed, own)
 
 
+def _in_axes(points: Array, rows: Array, origin: Array, axes: Array) -> Array:
+    """Return some of the points in other axes, (N, 3), with each axis adjacent in memory."""
+    return vec.linear(axes.T, points.T.take(rows, axis=1).T - origin)
+
+
 def _axes(along: Array) -> Array:
     """Return axes with Z `along`, of which a mirror between left and right reverses only X."""
     y = vec.unit(vec.reject(UP if abs(along[1]) > 0.9 else -FORWARD, along))
@@ -146,10 +154,10 @@ def _axes(along: Array) -> Array:
 def _between(part: str, bone: int, start: Array, end: Array, posed: Array, rows: Array) -> _Core:
     """Lay a core from one joint to another, moved as little as keeps it well inside the skin."""
     half = float(vec.norm(end - start)) / 2
-    if half < SHORTEST_CORE * np.ptp(posed[rows], axis=0).max():
+    if half < SHORTEST_CORE * np.ptp(posed.T.take(rows, axis=1), axis=1).max():
         return _within(part, bone, UP, posed, rows)
     axes, middle = _axes(vec.unit(end - start)), (start + end) / 2
-    local = (posed[rows] - middle) @ axes
+    local = _in_axes(posed, rows, middle, axes)
     low, high = local.min(axis=0), local.max(axis=0)
     centre, play = (low + high) / 2, CORE_PLAY * (high - low) / 2
     shift = np.clip(0.0, centre - play, centre + play) * vec.FLAT
@@ -159,7 +167,7 @@ def _between(part: str, bone: int, start: Array, end: Array, posed: Array, rows:
 def _within(part: str, bone: int, along: Array, posed: Array, rows: Array) -> _Core:
     """Lay a core in the middle of the skin, as long as that is longer than it is wide."""
     axes = _axes(along)
-    local = posed[rows] @ axes
+    local = _in_axes(posed, rows, np.zeros(3), axes)
     low, high = local.min(axis=0), local.max(axis=0)
     width, depth, length = high - low
     half = max(length - (width + depth) / 2, SHORTEST_CORE * length, vec.TINY) / 2
@@ -199,8 +207,8 @@ def _trunk_slices(
     rank[spine] = np.arange(len(spine))
     edges = np.linspace(-half, half, TRUNK_SLICES + 1)
     edges[[0, -1]] = -np.inf, np.inf
-    votes = np.zeros((TRUNK_SLICES, len(spine)))
-    np.add.at(votes, (np.searchsorted(edges, heights) - 1, rank[segments]), 1)
+    cells = (np.searchsorted(edges, heights) - 1) * len(spine) + rank[segments]
+    votes = np.bincount(cells, minlength=TRUNK_SLICES * len(spine)).reshape(TRUNK_SLICES, -1)
     owners = np.maximum.accumulate(votes.argmax(axis=1))
     for owner in np.unique(owners):
         own = np.flatnonzero(owners == owner)
@@ -208,10 +216,15 @@ def _trunk_slices(
 
 
 def _patches(
-    body: Body, pose: Clip, samples: Samples, posed: Array, rows: Mapping[int, Array], size: float
+    body: Body,
+    pose: Clip,
+    samples: Samples,
+    posed: Array,
+    rows: Mapping[int, Array],
+    spacing: float,
 ) -> Patches:
     parts = segments_of(body).parts
-    by_bone = {b: own[pick_patches(posed[own], parts[b], size)] for b, own in rows.items()}
+    by_bone = {b: own[pick_patches(posed[own], parts[b], spacing)] for b, own in rows.items()}
     picked = np.concatenate(list(by_bone.values()))
     segments = np.repeat(list(by_bone), [len(each) for each in by_bone.values()])
     middles, along = posed[picked].mean(axis=1), np.zeros(len(picked))

@@ -11,6 +11,7 @@ the core, from -1 to 1, added to its Z.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +24,9 @@ LEAST_RADIAL = (
     0.6  # the part of a normal that points away from the core, so that there is a way out
 )
 
+_CELLS = np.pad(np.arange(ROWS * COLUMNS).reshape(ROWS, COLUMNS), ((1, 1), (0, 0)), "edge")
+_NEIGHBOURS = np.array([_CELLS[:-2], _CELLS[2:], *(np.roll(_CELLS[1:-1], n, 1) for n in (1, -1))])
+
 
 @dataclass(frozen=True, eq=False)
 class Solids:
@@ -31,7 +35,31 @@ class Solids:
     halves: Array  # (S,) half the length of the core
     girths: Array  # (S,) the usual distance to the skin, by which the rows are spaced on the caps
     radii: Array  # (S, ROWS, COLUMNS + 1): the last column repeats the first
-    normals: Array  # (S, ROWS, COLUMNS + 1, 3)
+
+    @cached_property
+    def normals(self) -> Array:
+        """The normal of the smoothed skin at each node: (S, ROWS, COLUMNS + 1, 3)."""
+        radii = self.radii[..., :COLUMNS].transpose(1, 2, 0)
+        for _ in range(2):
+            radii = (radii + _neighbours(radii).sum(axis=0)) / 5
+        core, away = (x.transpose(1, 2, 0, 3)[:, :COLUMNS] for x in self._nodes)
+        before, after, left, right = _neighbours(core + away * radii[..., None])
+        normals = vec.unit(np.cross(right - left, after - before))
+        normals[[0, -1]] = away[[0, -1]]
+        normals += np.maximum(LEAST_RADIAL - vec.dot(normals, away), 0.0)[..., None] * away
+        return _closed(vec.unit(normals).transpose(2, 0, 1, 3))
+
+    @cached_property
+    def _nodes(self) -> tuple[Array, Array]:
+        """Each node's point on the core, (S, ROWS, 1, 3), and its direction from there."""
+        half, girth = self.halves[:, None, None], self.girths[:, None, None] * (np.pi / 2)
+        arc = np.linspace(-1, 1, ROWS, dtype=np.float32)[:, None] * (half + girth)
+        along, quarters = arc.clip(-half, half), np.linspace(-2, 2, COLUMNS + 1, dtype=np.float32)
+        rise, x = (arc - along) / girth, 1 - np.abs(quarters)
+        y = np.copysign(1 - np.abs(x), quarters)
+        level = (1 - np.abs(rise)) / np.hypot(x, y)
+        away = np.stack(np.broadcast_arrays(level * x, level * y, rise), axis=-1)
+        return np.stack([0 * along, 0 * along, along], axis=-1), vec.unit(away)
 
     def gaps(self, solid: Array, points: Array) -> Array:
         """Return how far each point is outside the skin, along the ray from the core."""
@@ -62,10 +90,16 @@ class Solids:
         found: Array = near - directions(places) * self.gaps(solid, near)[..., None]
         return found
 
+    @cached_property
+    def boxes(self) -> Array:
+        """The least and the greatest corner of each solid: (S, 2, 3)."""
+        grids = np.array([self.grid(solid).T.reshape(3, -1) for solid in range(len(self.halves))])
+        return np.stack([grids.min(axis=2), grids.max(axis=2)], axis=1)
+
     def grid(self, solid: int) -> Array:
         """Return the skin's point at each node of one map: (ROWS, COLUMNS + 1, 3)."""
-        core, away = _nodes(self.halves[solid], self.girths[solid])
-        found: Array = core + away * self.radii[solid, ..., None]
+        core, away = self._nodes
+        found: Array = core[solid] + away[solid] * self.radii[solid, ..., None]
         return found
 
 
@@ -82,28 +116,31 @@ def fit_solids(halves: Sequence[float], skins: Sequence[Array], margin: float) -
     Each is `margin` thicker all round.
     """
     girths = [
-        max(float(_polar(half, 1.0, skin)[0].mean()), vec.TINY)
+        max(float(_polar(half, 1.0, skin[::7])[0].mean()), vec.TINY)
         for half, skin in zip(halves, skins, strict=True)
     ]
     radii = np.array([_outermost(*each) for each in zip(halves, girths, skins, strict=True)])
     radii = np.maximum(radii.reshape(-1, ROWS, COLUMNS) + margin, 0.0)
-    normals = np.array([_normals(*each) for each in zip(halves, girths, radii, strict=True)])
-    closed = (
-        np.concatenate([x, x[:, :, :1]], axis=2).astype(np.float32)
-        for x in (radii, normals.reshape(-1, ROWS, COLUMNS, 3))
-    )
-    return Solids(np.array(halves, np.float32), np.array(girths, np.float32), *closed)
+    return Solids(np.array(halves, np.float32), np.array(girths, np.float32), _closed(radii))
+
+
+def _closed(maps: Array) -> Array:
+    """Repeat the first column of each map after the last."""
+    return np.ascontiguousarray(np.concatenate([maps, maps[:, :, :1]], axis=2), np.float32)
 
 
 def _polar(half: Array | float, girth: Array | float, points: Array) -> tuple[Array, Array, Array]:
-    """Return each point's distance from the core, and its fractional row and column."""
+    """Return each point's distance from the core, and its fractional row and column.
+
+    Angles are diamond angles, which count along a square and not a circle, as that is far quicker.
+    """
     x, y, z = vec.unpack(points)
     along = np.minimum(np.maximum(z, -half), half)
     beyond, level = z - along, x * x + y * y
-    arc = along + girth * np.arctan2(beyond, np.sqrt(level))
+    arc = along + girth * (np.pi / 2) * beyond / (np.abs(beyond) + np.sqrt(level) + vec.TINY)
     rows = (arc / (2 * half + np.pi * girth) + 0.5) * (ROWS - 1)
-    columns = (np.arctan2(y, x) + np.pi) * (COLUMNS / (2 * np.pi))
-    return np.sqrt(level + beyond * beyond), rows, columns
+    quarters = np.copysign(1 - x / (np.abs(x) + np.abs(y) + vec.TINY), y)
+    return np.sqrt(level + beyond * beyond), rows, (quarters + 2) * (COLUMNS / 4)
 
 
 def _between(maps: Array, solid: Array, rows: Array, columns: Array) -> Array:
@@ -122,21 +159,12 @@ def _between(maps: Array, solid: Array, rows: Array, columns: Array) -> Array:
     return found
 
 
-def _nodes(half: float, girth: float) -> tuple[Array, Array]:
-    """Return the core's point, (ROWS, 1, 3), and the direction, (ROWS, COLUMNS + 1, 3), of each."""
-    arc = np.linspace(-1, 1, ROWS)[:, None] * (half + np.pi / 2 * girth)
-    along, around = arc.clip(-half, half), np.linspace(-np.pi, np.pi, COLUMNS + 1)
-    rise = (arc - along) / girth
-    away = vec.pack(np.cos(rise) * np.cos(around), np.cos(rise) * np.sin(around), np.sin(rise))
-    return along[..., None] * vec.UP, away
-
-
 def _outermost(half: float, girth: float, skin: Array) -> Array:
     """Return the distance to the outer layer of the `skin` at each node: (ROWS, COLUMNS)."""
     distance, rows, columns = _polar(half, girth, skin)
     cell = np.rint(rows).astype(int) * COLUMNS + np.rint(columns).astype(int) % COLUMNS
-    furthest, order = np.zeros(ROWS * COLUMNS), np.argsort(distance)
-    furthest[cell[order]] = distance[order]
+    furthest = np.zeros(ROWS * COLUMNS)
+    np.maximum.at(furthest, cell, distance)
     # A small cell may have caught only an inner layer, which its neighbours show.
     around = np.sort(_neighbours(furthest.reshape(ROWS, COLUMNS)), axis=0)[-3]
     furthest = np.maximum(furthest, around.ravel())
@@ -157,19 +185,5 @@ def _outermost(half: float, girth: float, skin: Array) -> Array:
 
 def _neighbours(values: Array) -> Array:
     """Return the four neighbours of each node of a map: (4, ROWS, COLUMNS, ...)."""
-    rows, columns = np.arange(ROWS), np.arange(COLUMNS)
-    above, below = values[np.maximum(rows - 1, 0)], values[np.minimum(rows + 1, ROWS - 1)]
-    return np.array([above, below, values[:, columns - 1], values[:, columns + 1 - COLUMNS]])
-
-
-def _normals(half: float, girth: float, radii: Array) -> Array:
-    """Return the normal of the smoothed skin at each node: (ROWS, COLUMNS, 3)."""
-    for _ in range(2):
-        radii = (radii + _neighbours(radii).sum(axis=0)) / 5
-    core, away = _nodes(half, girth)
-    away = away[:, :COLUMNS]
-    before, after, left, right = _neighbours(core + away * radii[..., None])
-    normals = vec.unit(np.cross(right - left, after - before))
-    normals[[0, -1]] = away[[0, -1]]
-    lacking = np.maximum(LEAST_RADIAL - vec.dot(normals, away), 0.0)
-    return vec.unit(normals + lacking[..., None] * away)
+    found: Array = values.reshape(ROWS * COLUMNS, *values.shape[2:]).take(_NEIGHBOURS, axis=0)
+    return found

@@ -38,12 +38,19 @@ _AROUND, _ALONG, _CAP = 32, 24, 8  # points of a tube
 def standard_samples(body: Body, pose: Clip) -> Samples:
     """Make the skin of a standard body. `pose` is one frame of the reference pose."""
     pieces = list(_person(body, pose) if body.arms else _animal(body, pose))
-    posed = np.concatenate([points for points, _ in pieces])
-    bones = np.concatenate([np.broadcast_to(bone, len(points)) for points, bone in pieces])
-    offsets = quat.unrotate(pose.rotations[0, bones], posed - pose.positions[0, bones])
+    heads, back = body.skeleton.heads, quat.to_matrix(pose.rotations[0])
+    by_bone = {
+        bone: (points[np.broadcast_to(owners == bone, len(points))] - pose.positions[0, bone])
+        @ back[bone]
+        for points, owners in pieces
+        for bone in np.unique(owners).tolist()
+    }
+    bones = np.repeat(list(by_bone), [len(points) for points in by_bone.values()])
     weights = np.tile(np.eye(INFLUENCES)[0], (len(bones), 1))
     influences = np.repeat(bones[:, None], INFLUENCES, axis=1)
-    return Samples(body.skeleton.heads[bones] + offsets, bones, influences, weights)
+    return Samples(
+        np.concatenate([heads[b] + each for b, each in by_bone.items()]), bones, influences, weights
+    )
 
 
 def _person(body: Body, pose: Clip) -> Iterator[tuple[Array, Array | int]]:

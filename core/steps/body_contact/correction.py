@@ -1,6 +1,7 @@
 """Find the correction of a whole motion, a block of poses at a time."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from ..context import StepContext
 from ..slope.settings import SlopeSettings
 from .apart import Apart
 from .fit import Stage, Term, fit
-from .planted import PlantedFeet, PlantedHands, ground_drift
+from .planted import PlantedFeet, PlantedHands, aimed_arms, ground_drift
 from .poses import Poses
 from .resting import Resting
 from .settings import BodyContactSettings
@@ -28,7 +29,7 @@ from .weights import Weights
 
 # Of the springs in each round. They start weak, so that the cheapest way out is found, and not
 # whichever is nearest.
-STRENGTHS = (0.002, 0.003, 0.008, 0.02, 0.06, 0.2, 0.5, 1, 1, 1)
+STRENGTHS = (0.002, 0.003, 0.008, 0.02, 0.07, 0.3, 1, 1, 1)
 FLOOR_EASE = 0.1  # seconds of blur as the floor comes and goes
 SUBMERGED = 0.25  # body sizes: a source whose trunk is this far under the floor is not on it
 
@@ -73,10 +74,11 @@ def find_correction(
         if lying := Resting(poses, floor, own) if settings.body_on_floor else None:
             held = weights.planted[frames], weights.flat[frames], timeline.carried_on(drift, rows)
             resting = [lying, PlantedHands(poses, floor, *held)]
+        aimed = partial(aimed_arms, poses)
         stages = (
-            Stage(("trunk", "arm", "leg"), resting, [*arms, *legs, feet]),
+            Stage(("trunk", "arm", "leg"), resting, [*arms, *legs, feet, aimed]),
             Stage(("leg",), legs, [*resting[:1], feet]),
-            Stage(("arm",), arms, resting),
+            Stage(("arm",), arms, [*resting, aimed]),
         )
         curve = Spline(len(rows), poses.linkage.stiffness, ease, timeline.fade)
         correction = fit(poses, stages, curve, STRENGTHS)

@@ -14,9 +14,6 @@ from .poses import Poses, Standing
 
 Term: TypeAlias = Callable[[Standing], list[Springs]]
 
-SEEN = 0.006  # body sizes, or radians: a smaller fault is left as it is
-# Weak rounds are for deep faults. Those under this, over the square of the worst, are left out.
-GENTLY, ALWAYS_RUN = 1e-4, 0.1
 FELT = 20.0  # the stiffness under which a spring that is easing in starts no correction
 
 
@@ -34,23 +31,25 @@ def fit(
 ) -> Array:
     """Shape the curve stage by stage, and return the correction, (N, D). See `relax`."""
     linkage, everyone = poses.linkage, np.arange(len(poses.frames))
-    # A pose on its own takes no short cuts, or it would pop as it came to need the long way.
-    smooth = isinstance(curve, Spline)
+    now = None
     for stage in stages:
         if not (len(numbers := linkage.numbers_of(*stage.kinds)) and stage.causes):
             continue
-        now = poses.stand(everyone, linkage.corrected(everyone, curve.values))
+        if now is None or curve.values.any():
+            now = poses.stand(everyone, linkage.corrected(everyone, curve.values))
         faults = np.zeros(len(everyone))
-        for each in (each for term in stage.causes for each in term(now)):
+        caused = [each for term in stage.causes for each in term(now)]
+        for each in caused:
             unmet = np.abs(each.errors) * np.minimum(each.stiffness / FELT, 1.0)
             np.maximum.at(faults, each.poses, unmet)
 
         def springs(rows: Array, state: Corrected, stage: Stage = stage) -> list[Springs]:
-            now = poses.stand(rows, state)
+            now = poses.stand(rows, state, stage.kinds)
             return [each for term in (*stage.causes, *stage.others) for each in term(now)]
 
-        if len(rows := curve.free_near(faults > SEEN * smooth)):
-            weakest = min(GENTLY / faults.max() ** 2, ALWAYS_RUN) * smooth
-            rounds = [strength for strength in strengths if strength >= weakest]
-            relax(linkage, curve, rows, numbers, springs, poses.limits, rounds)
+        # Planted feet hold the legs in every pose, but arms that nothing has met are free.
+        sprung = curve.values.any(axis=1) | (stage.kinds != ("arm",))
+        for each in caused:
+            sprung[each.poses] = True
+        relax(linkage, curve, faults, sprung, numbers, springs, poses.limits, strengths)
     return curve.values

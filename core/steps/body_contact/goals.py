@@ -34,6 +34,8 @@ def with_feet_held(
     for index, (free, planted) in enumerate(zip(feet_of(corrected), feet_of(before), strict=True)):
         if (leg := before.soles[index].leg).upper in before.resting:
             continue
+        if (free.ankle == planted.ankle).all():
+            continue
         up = vec.smoothstep(cues.heights[:, cues.supports.index(f"knee{leg.suffix}")], *RESTS)
         strayed = np.maximum(vec.norm(planted.ankle - free.ankle), vec.TINY)
         share = up + (1 - up) * vec.soft_limit(strayed, MOST_KNEELING_SLIP * size) / strayed

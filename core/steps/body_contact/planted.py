@@ -1,4 +1,4 @@
-"""Springs that hold planted feet and hands, and lay the hands that bear weight flat."""
+"""Springs that hold planted feet and hands as the body moves, and lay those hands flat."""
 
 import numpy as np
 
@@ -15,6 +15,7 @@ HAND_HOLD, HAND_TURN = 600.0, 60.0
 PROP = (
     6.0  # that keeps an arm that bears weight as it is, so that the body rises and it does not fold
 )
+AIM, TIPPED = 3.0, (0.02, 0.08)  # the stiffness of `aimed_arms`, and radians over which it comes
 MOST_HAND_PULL = 0.02  # body sizes; a hand that is further from its spot is pulled no harder
 
 
@@ -43,6 +44,22 @@ class PlantedFeet:
                 turns = turn_towards(now, rows, group, quat.IDENTITY)
                 found.append(angular_springs(rows, turns, FOOT_TURN * loads[rows] ** 2, group))
         return found
+
+
+def aimed_arms(poses: Poses, now: Standing) -> list[Springs]:
+    """Keep the upper arms pointing as they are posed, where a correction has tipped the chest."""
+    body, groups, everyone = poses.motion.body, poses.linkage.groups, np.arange(len(now.rows))
+    if groups[body.chest] not in now.state.moving:
+        return []
+    tipped = vec.norm(turn_towards(now, everyone, groups[body.chest], quat.IDENTITY))
+    rows = np.flatnonzero(tipped > TIPPED[0])
+    stiffness = AIM * vec.smoothstep(tipped[rows], *TIPPED)
+    return [
+        angular_springs(rows, turn_towards(now, rows, group, quat.IDENTITY), stiffness, group)
+        for group in (
+            groups[arm.upper] for arm in body.arms if arm.upper not in poses.motion.resting
+        )
+    ]
 
 
 class PlantedHands:

@@ -65,12 +65,11 @@ class Poses:
                 high[:, number] = np.maximum(MOST_FOLDED - bend, 0.0)
         return low, high
 
-    def stand(self, rows: Array, state: Corrected) -> "Standing":
+    def stand(self, rows: Array, state: Corrected, moving: tuple[str, ...] = ()) -> "Standing":
         """Return how some of the poses stand with a correction."""
         groups = self.patch_groups, self.mount_groups
-        return Standing(
-            rows, state, self.skin.moved(rows, state.turns, state.shifts, state.moving, *groups)
-        )
+        skin = self.skin.moved(rows, state.turns, state.shifts, state.moving, *groups)
+        return Standing(rows, state, skin, moving)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,3 +79,4 @@ class Standing:
     rows: Array  # which of the poses
     state: Corrected
     skin: PosedShape
+    moving: tuple[str, ...]  # the kinds of joint that may move; none while faults are looked for

@@ -1,5 +1,7 @@
 """Springs that keep the skin out of the floor, and rest it there where the source's rests."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ...ik.relax import Springs, linear_springs
@@ -47,23 +49,35 @@ class Resting:
         self._wanted = np.column_stack([self._wanted, lowest])
         self._weights = np.column_stack([self._weights, down])
 
-        # Feet may stay as deep as Foot IK has left them.
-        self._allowed = np.zeros(poses.skin.centres.shape[:2])
-        low = low_patches(poses.skin, floor, poses.frames, 0.0)
-        self._allowed[low.poses, low.patches] = np.maximum(-low.heights.min(axis=1), 0.0)
-        self._allowed *= np.char.startswith(supports, "foot") * (1 - down[:, None])
+        self._upright = np.outer(1 - down, np.char.startswith(supports, "foot"))
+        self._headroom = np.zeros(self._upright.shape)
         if cues:
             clear = vec.smoothstep(heights[:, names.index("head")], *RESTS)
-            self._allowed -= np.outer(clear, supports == "head") * HEADROOM * size
+            self._headroom = np.outer(clear, supports == "head") * HEADROOM * size
+
+    @cached_property
+    def _sunk(self) -> Array:
+        """How deep each patch of a foot may stay, (N, P), since Foot IK has left it so."""
+        found = np.zeros(self._upright.shape)
+        low = low_patches(self._poses.skin, self._floor, self._poses.frames, 0.0)
+        found[low.poses, low.patches] = np.maximum(-low.heights.min(axis=1), 0.0)
+        found *= self._upright
+        return found
 
     def __call__(self, now: Standing) -> list[Springs]:
         poses, size = self._poses, self._poses.size
-        within = CUSHION * size - self._allowed[now.rows]
-        for members, weights in zip(self._members, self._weights[now.rows].T, strict=True):
-            within[np.ix_(weights > 0, members)] = np.inf
+        allowed, upright = -self._headroom[now.rows], self._upright[now.rows]
+        if "leg" in now.moving or self._weights[now.rows, -1].any():
+            allowed += self._sunk[now.rows]
+        within = CUSHION * size - allowed
+        if "leg" not in now.moving:
+            within[upright == 1] = -np.inf
+        weights = self._weights[now.rows]
+        for support in np.flatnonzero(weights.any(axis=0)).tolist():
+            within[np.ix_(weights[:, support] > 0, self._members[support])] = np.inf
         low = low_patches(now.skin, self._floor, poses.frames[now.rows], within)
 
-        depths = -low.heights - self._allowed[now.rows[low.poses], low.patches, None]
+        depths = -low.heights - allowed[low.poses, low.patches, None]
         near = np.flatnonzero(depths.max(axis=1) > -CUSHION * size)
         rows, columns = near.repeat(LOWEST), np.argsort(-depths[near])[:, :LOWEST].ravel()
         push = pressed(depths[rows, columns], size)
