@@ -127,7 +127,7 @@ class Spline:
         self.values = (_BASIS.T @ windows).reshape(-1, len(self._stiffness))[: self._count]
 
     def _summed(self, weights: Array, poses: Array, values: Array) -> Array:
-        """Sum (poses, M) values into the control points, by (K, 3, SPAN) weights: (K, points, M)."""
+        """Sum (poses, M) values into control points, by (K, 3, SPAN) weights: (K, points, M)."""
         spread = np.zeros((self._spans + 4, SPAN, values.shape[1]), values.dtype)
         spread.reshape(-1, values.shape[1])[poses + 2 * SPAN] = values
         # A control point is the last of one span's three, the second of the next, and so on.

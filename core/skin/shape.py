@@ -19,7 +19,7 @@ from .segments import segments_of, trunk_chains
 from .solids import Solids, fit_solids
 from .standard import standard_samples
 
-# Body sizes between the points of patches: about 4 cm on a person, and more on a smooth standard body.
+# Body sizes between the points of patches: 4 cm on a person, and more on the smooth standard body.
 SPACING, STANDARD_SPACING = 0.05, 0.08
 FEWEST_SAMPLES = 20  # fewer on a segment are stray weights
 CORE_PLAY = 0.2  # of a part's width: how far from its middle the core may lie, to be on the joints
