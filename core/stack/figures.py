@@ -83,7 +83,7 @@ def skin_warnings(skin: SkinFigures, clip: Clip) -> list[str]:
         ),
         (
             skin.missed_touch,
-            "A hand cannot reach what the source's touches on {}. Remove the touch, give it "
+            "A hand cannot reach the part that it should touch on {}. Remove the touch, give it "
             "another part, or key the arm on a layer.",
         ),
     )

@@ -229,7 +229,8 @@ def test_what_cannot_be_mended_is_named():
     source, rig = skins.actor(WALK), build_character(STOUT)
     report = api.retarget(source, rig, touches=[api.Touch("L", "shin.R", 40, 50)])
     assert any(
-        "cannot reach what the source's touches on frames 40 to 50" in w for w in report.warnings
+        "cannot reach the part that it should touch on frames 40 to 50" in w
+        for w in report.warnings
     )
     heart = builders.link("Heart", None)
     heart.location = (0, 0, 0.7)
