@@ -43,6 +43,7 @@ def retarget(
             given take their defaults, so earlier calls have no effect.
             Body Contact also takes `include` and `exclude`, which name meshes or
             vertex groups, and `touches`, a list of `Touch` to use in place of the detected ones.
+            Without `include` or `exclude`, the list that the character has stored is used.
 
     Returns:
         The new action, with its quality figures and warnings.

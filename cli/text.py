@@ -59,6 +59,7 @@ def report(data: dict[str, Any]) -> str:
         "speed": "" if data["speed"] is None else _PACE.format(**data),
         "contacts": str(len(data["contacts"])),
         "touches": str(len(data["touches"]) or ""),
+        "not in the shape": _some(data["left_out"]),
         "unmapped in clip": _some(data["unmapped_source"]),
         "unmapped in rig": _some(data["unmapped_target"]),
     }

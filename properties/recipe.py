@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 from ..core.analysis.contacts import Contact
 from ..core.retarget.chains import BoneMap, Chain
@@ -38,6 +38,15 @@ def read_touches(stack: Stack) -> list[Touch]:
     return [Touch(item.side, item.part, item.start, item.end) for item in stack.touches]
 
 
+def read_shape(stack: Stack) -> dict[str, bool]:
+    return {item.name: item.include for item in stack.shape_parts if item.name}
+
+
+def with_own_shape(stack: Stack, recipe: Recipe) -> Recipe:
+    """Give a caller's recipe the character's list of meshes and groups, unless it has one."""
+    return recipe if recipe.shape is not None else replace(recipe, shape=read_shape(stack))
+
+
 def read_recipe(stack: Stack) -> Recipe:
     """Return the stack's recipe, without keyed settings. A step that was not added is off."""
     groups = {name: declared.read(group, getattr(stack, name)) for name, group in GROUPS.items()}
@@ -48,7 +57,7 @@ def read_recipe(stack: Stack) -> Recipe:
         bone_map=BoneMap(chains, offsets, read_controls(stack), pins),
         contacts=read_contacts(stack) if stack.contacts_edited else None,
         touches=read_touches(stack) if stack.touches_edited else None,
-        shape={item.name: item.include for item in stack.shape_parts if item.name},
+        shape=read_shape(stack),
         spine=[item.bone for item in stack.spines if item.bone],
         foot_bones=[item.bone for item in stack.foot_bones if item.bone],
     )
@@ -65,8 +74,9 @@ def write_recipe(stack: Stack, recipe: Recipe) -> None:
             items.clear()
             for bone in bones:
                 items.add().bone = bone
+        shape = with_own_shape(stack, recipe).shape or {}
         stack.shape_parts.clear()
-        for name, include in recipe.shape.items():
+        for name, include in shape.items():
             part = stack.shape_parts.add()
             part.name, part.include = name, include
     write_map(stack, recipe.bone_map)

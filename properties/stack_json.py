@@ -122,9 +122,10 @@ class StoredReport(TypedDict):
     warnings: list[str]
     loop_start: int | None  # a report of the first release lacks these two
     loop_end: int | None
-    body_depth: float | None  # and these three
+    body_depth: float | None  # and these four
     floor_depth: float | None
     touches: list[object]  # always empty too
+    left_out: list[str]
     unmapped_source: list[str]
     unmapped_target: list[str]
     scale: float | None

@@ -33,6 +33,13 @@ def meshes_of(rig: Object) -> list[Object]:
     ]
 
 
+def body_meshes_of(rig: Object) -> list[Object]:
+    """List `meshes_of` the armature, and those that hang from its bones through other objects."""
+    own = meshes_of(rig)
+    carried = (each for obj in rig.children if obj.parent_bone for each in obj.children_recursive)
+    return own + [m for m in carried if m.type == "MESH" and m.users_collection and m not in own]
+
+
 def shape_keys_of(rig: Object) -> dict[str, Any]:
     """Return each set of shape keys that the character has, by the name of a mesh that uses it."""
     meshes = {mesh.data.shape_keys: mesh.name for mesh in meshes_of(rig)}
@@ -48,19 +55,16 @@ def _deforms(rig: Object, obj: Object) -> bool:
 def read_skin(rig: Object, index: dict[str, int], world: Array) -> Skin | None:
     """Read the vertices at rest, with the object at `world`. `index` numbers the bones by name."""
     points, owners, pieces, used = [], [], [], np.zeros(len(index), bool)
-    for obj in meshes_of(rig):
+    for obj in body_meshes_of(rig):
         stride = len(obj.data.vertices) // _MOST_VERTICES + 1
         vertices = read_floats(obj.data.vertices, "co", 3)
         count, rigid = len(vertices[::stride]), not _deforms(rig, obj)
         if not rigid:
             groups, table = obj.vertex_groups.keys(), _weight_table(obj, stride)
             local = rig.matrix_world.inverted_safe() @ obj.matrix_world
-        elif obj.parent_type == "BONE" and (bone := rig.data.bones.get(obj.parent_bone)):
-            groups = [bone.name]
+        elif socket := _socket(rig, obj):
+            groups, local = [socket[0]], socket[1]
             table = np.column_stack([np.arange(count), np.zeros(count), np.ones(count)])
-            tail = bone.matrix_local @ Matrix.Translation((0, bone.length, 0))
-            socket = Matrix.Identity(4) if bone.use_relative_parent else tail
-            local = socket @ obj.matrix_parent_inverse @ obj.matrix_basis
         else:
             continue
         follows = [n in index and (rigid or rig.data.bones[n].use_deform) for n in groups]
@@ -75,6 +79,18 @@ def read_skin(rig: Object, index: dict[str, int], world: Array) -> Skin | None:
     if used.sum() < _FEWEST_BONES:
         return None
     return Skin(np.concatenate(points), np.concatenate(owners), used, surfaces.joined(pieces))
+
+
+def _socket(rig: Object, obj: Any) -> tuple[str, Matrix] | None:
+    """Return the bone that carries an object, and the object's matrix in the armature at rest."""
+    local = obj.matrix_parent_inverse @ obj.matrix_basis
+    while obj.parent != rig:
+        obj = obj.parent
+        local = obj.matrix_parent_inverse @ obj.matrix_basis @ local
+    if obj.parent_type != "BONE" or not (bone := rig.data.bones.get(obj.parent_bone)):
+        return None
+    tail = bone.matrix_local @ Matrix.Translation((0, bone.length, 0))
+    return bone.name, local if bone.use_relative_parent else tail @ local
 
 
 def _weight_table(obj: Object, stride: int) -> Array:

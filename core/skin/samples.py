@@ -46,7 +46,7 @@ def sample_surface(body: Body, surface: Surface, chosen: Mapping[str, bool]) -> 
     of_bone = segments.of_bone[bones]
     shares = ((of_bone[:, :, None] == of_bone[:, None]) * weights[:, None]).sum(axis=2)
     segment = of_bone[np.arange(len(bones)), shares.argmax(axis=1)]
-    moved = (weights[:, 0] > 0) & (segment >= 0)
+    moved = (weights[:, 0] > 0) & (segment >= 0) & np.isfinite(surface.points).all(axis=1)
 
     kept = (segments.loose[bones] * weights).sum(axis=1) < 0.5
     kept &= _is_body(body, surface, segment, moved)[surface.point_meshes]
@@ -87,10 +87,13 @@ def _is_body(body: Body, surface: Surface, segment: Array, moved: Array) -> Arra
     hands = {arm.bones[-1] for arm in body.arms} & {*np.unique(segment[moved & ~rigid]).tolist()}
     found = ~surface.hidden if not surface.hidden.all() else np.ones(len(surface.meshes), bool)
     found[mesh_of[rigid & np.isin(segment, list(hands))]] = False
-    # A character may be named after what it wears, so a name rules out only what has no feet.
-    walks = np.isin(segment, [leg.bones[-1] for leg in body.legs]) & moved
+    # A character may be named after what it wears. So a name does not rule out a mesh that has
+    # feet, or one without which there would be no chest.
     named = np.array([is_accessory(name) for name in surface.meshes])
-    named[mesh_of[walks]] = False
+    named[mesh_of[moved & np.isin(segment, [leg.bones[-1] for leg in body.legs])]] = False
+    chests = np.bincount(mesh_of[moved & (segment == body.chest)], minlength=len(found)) * found
+    if chests.any() and not chests[~named].any():
+        named[chests.argmax()] = False
     return found if named[found].all() else found & ~named
 
 
@@ -99,7 +102,8 @@ def _spread(surface: Surface, kept: Array) -> tuple[Array, Array]:
 
     The vertices are among them, as they are the extremes of a coarse mesh.
     """
-    faces = np.flatnonzero(kept[surface.corners].sum(axis=1) >= 2)
+    whole = np.isfinite(surface.triangles.reshape(-1, 9) @ np.ones(9, np.float32))
+    faces = np.flatnonzero(whole & (kept[surface.corners].sum(axis=1) >= 2))
     a, b, c = surface.triangles[faces].swapaxes(0, 1)
     areas = np.cumsum(vec.norm(np.cross(b - a, c - a)), dtype=float)
     vertices = np.flatnonzero(kept)

@@ -57,3 +57,13 @@ def with_touches(cues: SkinCues, touches: Sequence[Touch], start: int) -> SkinCu
         frames = np.s_[max(touch.start - start, 0) : max(touch.end - start + 1, 0)]
         touching[frames, SIDES.index(touch.side)] = TOUCHED.index(touch.part)
     return replace(cues, touching=touching)
+
+
+def with_touch(touches: Sequence[Touch], added: Touch) -> list[Touch]:
+    """Add a touch, and cut its frames out of the others of that hand."""
+    found = [each for each in touches if each.side != added.side]
+    for each in (each for each in touches if each.side == added.side):
+        before = replace(each, end=min(each.end, added.start - 1))
+        after = replace(each, start=max(each.start, added.end + 1))
+        found += [piece for piece in (before, after) if piece.start <= piece.end]
+    return [*found, added]

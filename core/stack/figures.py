@@ -73,13 +73,13 @@ def skin_warnings(skin: SkinFigures, clip: Clip) -> list[str]:
     faults = (
         (
             skin.body_depth,
-            "A limb is still inside the body on {}. Exclude loose clothes from Body Contact's "
-            "shape, check the pins, or key the limb on a layer.",
+            "A limb is still inside the body on {}. Move it on a layer, or check any pin there and "
+            "Body Contact's Shape.",
         ),
         (
             skin.floor_depth,
-            "The body is still in the floor on {}. Lower Body Contact's Smoothing, check the pins "
-            "and the floor, or key the body on a layer.",
+            "The body is still in the floor on {}. Move it on a layer, check any pin there, or "
+            "lower Body Contact's Smoothing.",
         ),
         (
             skin.missed_touch,

@@ -54,7 +54,7 @@ class Recipe:
     contacts: Sequence[Contact] | None = None
     spine: Sequence[str] = ()
     foot_bones: Sequence[str] = ()
-    shape: Mapping[str, bool] = field(default_factory=dict)  # meshes and groups, in or out
+    shape: Mapping[str, bool] | None = None  # meshes and groups, in or out; None keeps the stored
     touches: Sequence[Touch] | None = None
     keys: SettingKeys = field(default_factory=dict)
     fps: float | None = None  # to resample the source to

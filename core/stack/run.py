@@ -22,6 +22,7 @@ from ..skin.find_cues import find_cues, supports_of
 from ..skin.shape import BodyShape
 from ..skin.touches import Touch, to_touches, with_touches
 from ..steps.body_contact.measure import measure_skin
+from ..steps.body_contact.settings import BodyContactSettings
 from ..steps.context import Speeds, StepContext, Timing
 from ..steps.scene import SceneInputs
 from .figures import measure, skin_warnings
@@ -109,6 +110,7 @@ def run(
     figures = measure(solved, findings.ground, model, recipe.feet.foot_ik, cleared, pinned)
     if skin := measure_skin(solved, context):
         context.warn(*skin_warnings(skin, solved.clip))
+    touches_kept = recipe.settings(BodyContactSettings).body_touches
     advice = retargeted.advice if retargeted else []
     return Result(
         motion=finished,
@@ -124,7 +126,7 @@ def run(
         timing=findings.timing,
         shape=shape,
         source_touches=to_touches(started.cues, started.clip.start) if started.cues else (),
-        touches=to_touches(solved.cues, context.start) if solved.cues else (),
+        touches=to_touches(solved.cues, context.start) if solved.cues and touches_kept else (),
         body_depth=skin.body_depth.value if skin else None,
         floor_depth=skin.floor_depth.value if skin else None,
     )

@@ -72,7 +72,9 @@ def start_following(
         for target, stack in zip(targets, stacks, strict=True):
             if not (follow_of(target).on or given):
                 stored.start_steps(stack, undo, ["body"])
-            recipe = given.recipe if given else stored.read_recipe(stack)
+            recipe = (
+                stored.with_own_shape(stack, given.recipe) if given else stored.read_recipe(stack)
+            )
             preparer.follower(
                 target, source, recipe, given.scene_refs if given else SceneRefs.stored(stack)
             )

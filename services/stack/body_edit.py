@@ -3,9 +3,9 @@
 import numpy as np
 from bpy.types import Object
 
-from ...bridge.rig.skinning import meshes_of
+from ...bridge.rig.skinning import body_meshes_of
 from ...core.rig.body.model import other_side
-from ...core.skin.touches import Touch
+from ...core.skin.touches import Touch, with_touch
 from ...properties import recipe as stored
 from ...properties.stack_json import read_trace
 from ...properties.updates import suppress_updates
@@ -23,7 +23,7 @@ def add_touch(target: Object, side: str, part: str, frame: int, length: int) -> 
     if stored.read_recipe(stack).mirrors:  # the list has the source's sides
         side, part = other_side(f".{side}")[1:], other_side(part)
     added = Touch(side, part, start, start + length)
-    stored.write_touches(stack, [*stored.read_touches(stack), added])
+    stored.write_touches(stack, with_touch(stored.read_touches(stack), added))
     stack.touches_edited, stack.active_touch = True, stored.read_touches(stack).index(added)
     on_setting_changed(target)
 
@@ -36,7 +36,7 @@ def detect_touches(target: Object) -> None:
 
 def shape_names(target: Object) -> list[str]:
     """List the character's meshes, and then their vertex groups."""
-    meshes = meshes_of(target)
+    meshes = body_meshes_of(target)
     groups = sorted({group.name for mesh in meshes for group in mesh.vertex_groups})
     return list(dict.fromkeys([*sorted(mesh.name for mesh in meshes), *groups]))
 

@@ -6,7 +6,7 @@ from typing import Any, cast
 from bpy.types import Action, Object
 
 from ...bridge.anim import keying, sampling
-from ...bridge.rig import constrained_bones
+from ...bridge.rig import constrained_bones, skinning
 from ...bridge.scene import constrained_object
 from ...core.analysis.contacts import Contact
 from ...core.anim.skeleton import Skeleton
@@ -63,6 +63,7 @@ class Report:
     body_depth: float | None = None
     floor_depth: float | None = None
     touches: list[Touch] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # the meshes that are not in its shape
 
     def as_dict(self) -> dict[str, Any]:
         """Return the report as plain data, ready for JSON."""
@@ -97,6 +98,7 @@ def report_on(
         body_depth=result.body_depth,
         floor_depth=result.floor_depth,
         touches=list(result.touches),
+        left_out=list(result.shape.left_out) if result.shape else [],
         warnings=_warnings(target, recipe, result, extra_warnings) + obstacles,
     )
     if result.timing and (loop := result.timing.loop):
@@ -178,6 +180,11 @@ def _warnings(
         warnings.append(
             f"A parent, constraint or driver may move '{target.name}', which the warp does not "
             "see. Use Travel in its place."
+        )
+    if result.shape and result.shape.is_standard and skinning.body_meshes_of(target):
+        warnings.append(
+            f"No mesh of '{target.name}' counts as its body, so Body Contact uses a standard one. "
+            "Give the mesh vertex groups for its bones, or include it under Shape."
         )
     if recipe.root.root_motion == "ROOT" and motion.body.root is None:
         parent = motion.body.skeleton.names[motion.body.mover]

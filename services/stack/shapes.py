@@ -44,7 +44,7 @@ _shown: Cache[ShownShape | None] = Cache(4)
 def cached_shape(body: Body, reference: Array, recipe: Recipe) -> BodyShape:
     """Do as `shape_for`, unless this character's shape has been built already."""
     margin = recipe.settings(BodyContactSettings).body_margin
-    key = Fingerprint(body, reference, dict(recipe.shape), margin)
+    key = Fingerprint(body, reference, dict(recipe.shape or {}), margin)
     return _shapes.get(key, lambda: shape_for(body, reference, recipe))
 
 

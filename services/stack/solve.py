@@ -84,6 +84,7 @@ class Solution:
 def solve(target: Object, stack: Stack, job: Job) -> Solution:
     """Run a job's stack, and make the keys of its result."""
     bpy.context.view_layer.update()
+    job = replace(job, recipe=stored.with_own_shape(stack, job.recipe))
     scene_inputs = job.scene_refs.read(target, job.recipe)
     if job.sequence is not None:
         return _solve_sequence(target, stack, job, job.sequence, scene_inputs)

@@ -325,3 +325,37 @@ def test_a_followers_hands_swing_past_its_thighs_without_a_pop():
     api.follow(skins.actor(WALK), rig, 0)
     path = wrists(Skin(rig, STOUT), STOUT, range(1, 34))
     assert vec.norm(np.diff(path, 2, axis=0)).max() < 0.08 * STOUT.build.arm
+
+
+@pytest.mark.parametrize(("part", "words"), [("head", ("head",)), ("trunk", TRUNK)])
+def test_an_added_touch_brings_a_swinging_hand_from_far_away(part, words):
+    on, off, report = on_and_off(WALK, BRUTE, touches=[api.Touch("L", part, 40, 70)])
+    assert off.gap(55, words) > 0.1
+    assert max(on.gap(frame, words) for frame in (42, 55, 68)) < 0.025
+    assert report.warnings == [] and on.depth(55) < 0.02
+    assert_allclose(on.points(3), off.points(3), atol=0.005)
+    path = wrists(on, BRUTE, range(1, 98))
+    assert vec.norm(np.diff(path, 2, axis=0)).max() < 0.12 * BRUTE.build.arm
+
+
+def test_a_new_touch_cuts_its_frames_out_of_an_older_one():
+    on, _, _ = on_and_off(hand_on_hip, BRUTE, touches=[api.Touch("L", "trunk", 30, 60)])
+    bpy.context.view_layer.objects.active = rig = on.body.parent
+    scenes.go_to(25)
+    bpy.ops.posewright.touch_add(side="L", part="thigh.L", length=15)
+    rows = [(each.part, each.start, each.end) for each in rig.posewright.touches]
+    assert rows == [("thigh.L", 25, 40), ("trunk", 41, 60)]
+
+
+def test_the_feet_of_a_lying_body_stay_out_of_the_floor_with_no_foot_ik():
+    def prone(figure):
+        return {"hips": about(vec.LEFT, 90)}, (0.12 - figure.at("hips")[2]) * vec.UP
+
+    source, rig = skins.actor(prone), build_character(BRUTE)
+    skin = Skin(rig, BRUTE)
+    api.retarget(source, rig, foot_ik=False, body_contact=False)
+    assert skin.lowest(HELD, ("foot", "toe")) < -0.05
+    api.follow(source, rig, 0)
+    assert skin.lowest(HELD, ("foot", "toe")) > -0.02
+    api.bake_follow(rig)
+    assert skin.lowest(HELD, ("foot", "toe")) > -0.02

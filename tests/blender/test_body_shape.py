@@ -70,6 +70,29 @@ def test_loose_and_hidden_meshes_are_left_out_until_they_are_included(source, ri
     assert spread(source, rig, include=[name]) > bare + 0.08
 
 
+def test_a_part_that_hangs_from_a_bone_through_an_empty_counts(source, rig):
+    armour = barrel(rig, "Armour", rigid=True)
+    direct, mount = spread(source, rig), builders.link("Mount", None)
+    mount.parent, mount.parent_type, mount.parent_bone = rig, "BONE", armour.parent_bone
+    mount.matrix_parent_inverse, mount.location = armour.matrix_parent_inverse, (0, 0, 2)
+    armour.parent, armour.parent_type, armour.location = mount, "OBJECT", (0, 0, -2)
+    armour.matrix_parent_inverse = Matrix()
+    assert spread(source, rig) == pytest.approx(direct, abs=1e-3)
+
+
+def test_a_standard_body_in_place_of_the_mesh_is_warned_of(source, rig):
+    report = api.retarget(source, rig, exclude=[name := rig.children[0].name])
+    assert report.left_out == [name] and "uses a standard one" in report.warnings[0]
+    assert api.retarget(source, rig).left_out == [name]  # the list is the character's
+    assert api.retarget(source, rig, exclude=[]).warnings == []
+
+
+def test_a_vertex_that_is_not_a_number_is_passed_over(source):
+    plain, rig = spread(source, build_character(STOUT), STOUT), build_character(STOUT)
+    rig.children[0].data.vertices[5].co.x = float("nan")
+    assert spread(source, rig, STOUT) == pytest.approx(plain, abs=0.02)
+
+
 def test_a_prop_in_the_hand_is_left_out_whatever_its_name(source, rig):
     bare = spread(source, rig)
     barrel(rig, "Thing", "hand.L", rigid=True)

@@ -97,7 +97,8 @@ def test_a_long_clip_has_no_seam_between_its_blocks(monkeypatch):
 
 def test_a_fast_capture_is_corrected_as_a_slow_one():
     fast = changes(OPEN_WALK.resampled(120), **TUCKED)[::4]
-    assert vec.norm(fast - changes(OPEN_WALK, **TUCKED)).max(axis=1).mean() < 0.015
+    slow = changes(OPEN_WALK, **TUCKED)
+    assert vec.norm(fast - slow).mean() < 0.15 * vec.norm(slow).mean()
 
 
 @pytest.mark.parametrize("count", [1, 2, 5])

@@ -66,7 +66,10 @@ def find_correction(
         poses = Poses(
             replace(motion, clip=timeline.poses(motion.clip, rows)), frames, bound, joints
         )
-        own, feet = cues.take(frames), PlantedFeet(poses, weights.loads[frames])
+        own, feet = (
+            cues.take(frames),
+            PlantedFeet(poses, weights.loads[frames], weights.foot_heights[frames]),
+        )
         arms: list[Term] = [Apart(poses, tests["arm"], own)] if "arm" in tests else []
         arms.append(Touching(poses, own, weights.touches[frames]))
         legs: list[Term] = [Apart(poses, tests["leg"], None)] if "leg" in tests else []

@@ -22,6 +22,8 @@ def with_flat_fingers(motion: Motion, shape: BodyShape, flat: Array) -> Motion:
         for finger in FINGERS
         if weights.any() and (chain := whole.parts.get(f"{finger}.{side}"))
     ]
+    if not chains:
+        return motion
     names = {whole.skeleton.names[bone] for _, chain in chains for bone in chain}
     if names - set(own.names):
         bones = map(whole.skeleton.index, names | set(own.names))

@@ -23,7 +23,7 @@ HELD = 1e4  # how much more a planted palm's spot counts than a free one's
 
 
 def with_feet_held(
-    corrected: Motion, before: Motion, loads: Array, size: float, context: StepContext
+    corrected: Motion, before: Motion, weights: Weights, size: float, context: StepContext
 ) -> Motion:
     """Set a goal on each foot: where it was while it is planted, and else where it has gone.
 
@@ -36,11 +36,13 @@ def with_feet_held(
             continue
         if (free.ankle == planted.ankle).all():
             continue
+        risen = (free.ankle - planted.ankle) * vec.UP
+        planted = planted.moved(risen * (1 - weights.foot_heights[:, None]))
         up = vec.smoothstep(cues.heights[:, cues.supports.index(f"knee{leg.suffix}")], *RESTS)
         strayed = np.maximum(vec.norm(planted.ankle - free.ankle), vec.TINY)
         share = up + (1 - up) * vec.soft_limit(strayed, MOST_KNEELING_SLIP * size) / strayed
         corrected = with_foot(
-            corrected, index, free.blended(planted, share * loads[:, index]), drop
+            corrected, index, free.blended(planted, share * weights.loads[:, index]), drop
         )
     return corrected
 

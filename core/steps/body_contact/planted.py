@@ -26,10 +26,14 @@ def turn_towards(now: Standing, rows: Array, group: int, wanted: Array) -> Array
 
 
 class PlantedFeet:
-    """Holds each foot as it is posed, by its share of `loads`, (N, legs)."""
+    """Holds each foot as it is posed, by its share of `loads`, (N, legs).
 
-    def __init__(self, poses: Poses, loads: Array) -> None:
+    `heights`, (N,), is how far that goes for its height too.
+    """
+
+    def __init__(self, poses: Poses, loads: Array, heights: Array) -> None:
         self._poses, self._loads = poses, loads
+        self._axes = np.column_stack([np.ones((len(heights), 2)), heights**3])
 
     def __call__(self, now: Standing) -> list[Springs]:
         poses, found = self._poses, []
@@ -37,9 +41,8 @@ class PlantedFeet:
             rows, group = np.flatnonzero(loads), poses.linkage.groups[leg.bones[-1]]
             ankles = leg.joints(poses.clip)[2][now.rows[rows]]
             moved = now.state.carry(rows, group, ankles)
-            found.append(
-                _drawn(rows, moved, ankles, FOOT_HOLD * loads[rows] ** 2, poses.size, group)
-            )
+            stiffness = FOOT_HOLD * loads[rows, None] ** 2 * self._axes[now.rows[rows]]
+            found.append(_drawn(rows, moved, ankles, stiffness, poses.size, group))
             if leg.end is not None:
                 turns = turn_towards(now, rows, group, quat.IDENTITY)
                 found.append(angular_springs(rows, turns, FOOT_TURN * loads[rows] ** 2, group))
@@ -98,8 +101,8 @@ class PlantedHands:
             rows = np.flatnonzero(planted == 1)
             spots = still_spots(palms, planted == 1, self._drift[now.rows])[rows]
             far = vec.norm(spots - palms[rows]) / (MOST_HAND_PULL * poses.size)
-            stiffness = HAND_HOLD / np.maximum(far, 1.0)
-            found.append(_drawn(rows, palms[rows], spots, stiffness, poses.size, group, axes=2))
+            stiffness = np.outer(HAND_HOLD / np.maximum(far, 1.0), FLAT)
+            found.append(_drawn(rows, palms[rows], spots, stiffness, poses.size, group))
             rows = np.flatnonzero(flat)
             turns = turn_towards(now, rows, group, flattening[now.rows[rows]])
             found.append(angular_springs(rows, turns, HAND_TURN * flat[rows] ** 3, group))
@@ -122,12 +125,9 @@ def still_spots(palms: Array, planted: Array, drift: Array) -> Array:
 
 
 def _drawn(
-    rows: Array, points: Array, to: Array, stiffness: Array, size: float, group: int, axes: int = 3
+    rows: Array, points: Array, to: Array, stiffness: Array, size: float, group: int
 ) -> Springs:
-    """Draw points to others, along the first few of the world's axes."""
-    directions, distances = (
-        np.tile(np.eye(3)[:axes], (len(rows), 1)),
-        (to - points)[:, :axes].ravel(),
-    )
-    rows, points, stiffness = (x.repeat(axes, axis=0) for x in (rows, points, stiffness))
-    return linear_springs(rows, points, directions, distances, stiffness, size, group)
+    """Draw (R, 3) points to others, with a stiffness along each of the world's axes."""
+    directions, distances = np.tile(np.eye(3), (len(rows), 1)), (to - points).ravel()
+    rows, points = rows.repeat(3), points.repeat(3, axis=0)
+    return linear_springs(rows, points, directions, distances, stiffness.ravel(), size, group)

@@ -21,6 +21,10 @@ MOST_PULL = {"hand": 0.02, "head": 0.002, "foot": 0.002}  # a wider gap pulls no
 MOST_OTHER_PULL = 0.005  # so a body that cannot lie as the source does is not wrung to do so
 MOST_WHOLE_PULL = 0.05
 HEADROOM = 0.04  # under a head that the source holds clear, or it would seem to bear weight
+LOW_HIPS = (
+    0.4,
+    0.7,
+)  # leg lengths over a level floor at 0, under which a body with no cues is down
 LOWEST = 2  # points of each patch that the floor pushes on
 
 
@@ -38,7 +42,7 @@ class Resting:
         self._wanted = (heights * vec.smoothstep(heights, *MEANT_DOWN) + NEAR_ENOUGH) * size
         self._weights = 1 - vec.smoothstep(heights, *RESTS)
         # While the body is up, its feet are Foot IK's to place.
-        down = self._weights[:, np.isin(kinds, ("seat", "chest"))].max(axis=1, initial=0.0)
+        down = how_far_down(cues) if cues else np.zeros(len(heights))
         self._weights[:, kinds == "foot"] *= down[:, None]
 
         # Whichever part it is that gets there, a body that is down does not hover.
@@ -49,15 +53,18 @@ class Resting:
         self._wanted = np.column_stack([self._wanted, lowest])
         self._weights = np.column_stack([self._weights, down])
 
-        self._upright = np.outer(1 - down, np.char.startswith(supports, "foot"))
-        self._headroom = np.zeros(self._upright.shape)
         if cues:
-            clear = vec.smoothstep(heights[:, names.index("head")], *RESTS)
-            self._headroom = np.outer(clear, supports == "head") * HEADROOM * size
+            up, clear = 1 - down, vec.smoothstep(heights[:, names.index("head")], *RESTS)
+        else:
+            body = poses.motion.body
+            up = vec.smoothstep(body.centre(poses.clip)[:, 2] / body.leg_length(), *LOW_HIPS)
+            up, clear = up if body.arms else np.ones(len(up)), np.zeros(len(up))
+        self._upright = np.outer(up, np.char.startswith(supports, "foot"))
+        self._headroom = np.outer(clear, supports == "head") * HEADROOM * size
 
     @cached_property
     def _sunk(self) -> Array:
-        """How deep each patch of a foot may stay, (N, P), since Foot IK has left it so."""
+        """How deep each patch of a foot may stay, (N, P)."""
         found = np.zeros(self._upright.shape)
         low = low_patches(self._poses.skin, self._floor, self._poses.frames, 0.0)
         found[low.poses, low.patches] = np.maximum(-low.heights.min(axis=1), 0.0)
@@ -67,7 +74,7 @@ class Resting:
     def __call__(self, now: Standing) -> list[Springs]:
         poses, size = self._poses, self._poses.size
         allowed, upright = -self._headroom[now.rows], self._upright[now.rows]
-        if "leg" in now.moving or self._weights[now.rows, -1].any():
+        if "leg" in now.moving or (upright % 1).any():
             allowed += self._sunk[now.rows]
         within = CUSHION * size - allowed
         if "leg" not in now.moving:
@@ -114,6 +121,13 @@ class Resting:
             groups, gaps = poses.patch_groups[low.patches[rows]], np.maximum(gaps, 0.0)
             found.append(linear_springs(resting, points, -UP, gaps, stiffness, poses.size, groups))
         return found
+
+
+def how_far_down(cues: SkinCues) -> Array:
+    """Return 1, (F,), where the source's seat or chest is on the floor, and 0 where both are up."""
+    trunk = cues.heights[:, [cues.supports.index(name) for name in ("seat", "chest")]]
+    down: Array = 1 - vec.smoothstep(trunk.min(axis=1), *RESTS)
+    return down
 
 
 def pull(gaps: Array, most: float, size: float) -> Array:

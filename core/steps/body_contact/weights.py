@@ -9,6 +9,7 @@ from ...ik.motion import Motion
 from ...math.vec import Array
 from ...rig.body.model import SIDES
 from ...skin.cues import TOUCHED, SkinCues
+from .resting import how_far_down
 from .settings import BodyContactSettings
 
 TOUCH_EASE, FLAT_EASE = 0.12, 0.07  # seconds of blur as a hand comes and goes
@@ -22,6 +23,8 @@ class Weights:
     planted: Array  # (F, 2) these three by hand
     flat: Array
     touches: Array  # (F, 2, T)
+    # (F,) how far planted feet keep their height. With no Foot IK, a lying body's may be too low.
+    foot_heights: Array
 
     @classmethod
     def of(cls, motion: Motion, cues: SkinCues, settings: BodyContactSettings) -> "Weights":
@@ -41,4 +44,5 @@ class Weights:
             time_filter.eased((cues.planted > 0.5) & on_floor, FLAT_EASE),
             time_filter.eased((cues.flat > 0.5) & on_floor, FLAT_EASE),
             touches,
+            1 - how_far_down(cues) * (not any(goal.support for goal in motion.goals)),
         )
