@@ -75,13 +75,17 @@ def time_retarget(source: Object, target: Object, body_contact: bool) -> tuple[f
     return statistics.median(times), peak / 1e6
 
 
+def mesh_data(target: Object) -> list[Any]:
+    return [each.data for each in skinning.meshes_of(target)]
+
+
 def densify(target: Object) -> None:
     """Give each mesh at least ten times its vertices, with the same shape."""
-    for mesh in skinning.meshes_of(target):
+    for mesh in mesh_data(target):
         made = bmesh.new()
-        made.from_mesh(mesh.data)
+        made.from_mesh(mesh)
         bmesh.ops.subdivide_edges(made, edges=made.edges[:], cuts=5, use_grid_fill=True)
-        made.to_mesh(mesh.data)
+        made.to_mesh(mesh)
 
 
 def bone_pairs(source: Object, target: Object) -> dict[str, str]:
@@ -157,7 +161,7 @@ def retarget(clip_file: Path, rig_file: Path) -> None:
     for body_contact, dense in ((False, False), (True, False), (True, True)):
         if dense:
             densify(target)
-        vertices, shortest = sum(len(m.data.vertices) for m in skinning.meshes_of(target)), 0.0
+        vertices, shortest = sum(len(mesh.vertices) for mesh in mesh_data(target)), 0.0
         for times in (1, 3, 10):
             # Back and forth, so that the longer clip has no jumps. The first frame is a T-pose.
             there = np.arange(1, len(clip))

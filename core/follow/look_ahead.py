@@ -15,6 +15,7 @@ from .crowd import CrowdChannels, CrowdSolver
 # A run is solved within one frame of playback. These keep that frame to about two live solves.
 MOST_FRAMES = 64
 MOST_POSES = 256
+BODY_CONTACT_COST = 4  # its runs are this many times shorter, as each pose costs far more
 FEWEST_FRAMES = 4  # a shorter run saves less than it costs to check the sources
 MOST_BYTES = 8_000_000  # for each crowd; the runs that were used longest ago go first
 
@@ -33,6 +34,8 @@ class LookAhead:
         )
         self._solved_rows = np.unique(self._group_of, return_index=True)[1]
         self._length = min(MOST_POSES // len(groups), MOST_FRAMES)
+        if solver.pairing.has_body_contact:
+            self._length //= BODY_CONTACT_COST
         # Arrays of (frames, groups, ...), by the run's number and the level (None for paths).
         self._runs: dict[tuple[int, int | None], list[Array]] = {}
 

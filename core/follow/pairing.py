@@ -89,6 +89,10 @@ class Pairing:
         self._levels: dict[int, tuple[Retargeter, _ChannelConverter | None]] = {}
         self._contacts: dict[int, LiveBodyContact | None] = {}
 
+    @property
+    def has_body_contact(self) -> bool:
+        return self._shape is not None
+
     def solve(
         self,
         level: int,

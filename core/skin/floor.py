@@ -44,7 +44,8 @@ class Floor:
             0.0 if self._absent is None else self._absent[frames, None] * OUT_OF_REACH * self._size
         )
         if self._ground is None:
-            return np.full(points.shape[:-1], self._level) - sunk
+            level: Array = np.full(points.shape[:-1], self._level) - sunk
+            return level
         flat, rows = points.reshape(-1, 3), np.repeat(frames, points.shape[1])
         heights = self._probed(self._ground, flat, rows)
         heights = np.where(np.isnan(heights), self._ground.path[rows, 2], heights)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton
 from ..math import quat
 from ..math.vec import Array
-from .patches import PATCH
+from .patches import PATCH, Patches
 from .shape import BodyShape
 
 RATE = 24  # poses a second that are looked at; the skin does little between them
@@ -41,33 +42,59 @@ class BoundShape:
         moved = whole.heads[shape.mounts.bones] - skeleton.heads[self.mount_bones]
         self._offsets, self._hips = shape.mounts.offsets + moved, bones[shape.body.hips]
 
-        # Linear blend skinning is one product, of the bones' matrices with this.
-        movers = bones[patches.bones].reshape(-1, patches.bones.shape[-1])
-        self._bones, columns = np.unique(movers, return_inverse=True)
-        weights = np.zeros((len(self._bones), len(movers)))
-        cells = columns.reshape(movers.shape), np.arange(len(movers))[:, None]
-        np.add.at(weights, cells, patches.weights.reshape(movers.shape))
-        levers = np.ones((len(self._bones), 4, len(movers)))
-        levers[:, :3] = patches.points.reshape(-1, 3).T - skeleton.heads[self._bones, :, None]
-        blend = (levers * weights[:, None]).reshape(-1, len(patches.points), PATCH)
-        self._centres = blend.mean(axis=2)
-        self._spread = (blend - self._centres[..., None]).astype(np.float32)
+        self._bones, columns = np.unique(bones[patches.bones], return_inverse=True)
+        columns = columns.reshape(patches.bones.shape)
+        edges = [0, *np.flatnonzero(np.diff(patches.segments)) + 1, len(patches.segments)]
+        self._blends = [
+            _blend(patches, slice(*ends), columns, skeleton.heads[self._bones])
+            for ends in pairwise(edges)
+        ]
 
     def posed(self, clip: Clip) -> "PosedShape":
         """Skin the patches and place the solids, on every frame of `clip`."""
         count, origin = len(clip), clip.positions[:, self._hips]
-        matrices = np.empty((count, 3, len(self._bones), 4))
-        matrices[..., :3] = quat.to_matrix(clip.rotations[:, self._bones]).swapaxes(1, 2)
-        matrices[..., 3] = (clip.positions[:, self._bones] - origin[:, None]).swapaxes(1, 2)
-        flat = matrices.reshape(3 * count, -1)
-        centres = (flat @ self._centres).reshape(count, 3, -1).swapaxes(1, 2) + origin[:, None]
-        spread = flat.astype(np.float32) @ self._spread.reshape(len(self._spread), -1)
-        spread = spread.reshape(count, 3, -1, PATCH).swapaxes(1, 2)
+        # Each bone's four columns, with the X rows of all the poses first, then the Y and the Z.
+        matrices = np.empty((len(self._bones), 4, 3, count), np.float32)
+        matrices[:, :3] = quat.to_matrix(clip.rotations[:, self._bones]).transpose(1, 3, 2, 0)
+        matrices[:, 3] = (clip.positions[:, self._bones] - origin[:, None]).transpose(1, 2, 0)
+        total = len(self.patch_bones)
+        middles = np.empty((total, 3 * count), np.float32)
+        spread = np.empty((3 * count, total * PATCH), np.float32)
+        for patches, used, to_centres, to_spread in self._blends:
+            own = matrices[used].reshape(-1, 3 * count)
+            np.matmul(to_centres.T, own, out=middles[patches])
+            np.matmul(own.T, to_spread, out=spread[:, patches.start * PATCH : patches.stop * PATCH])
+        centres = np.add(
+            middles.reshape(total, 3, count).transpose(2, 0, 1), origin[:, None], order="C"
+        )
+        by_pose = spread.reshape(3, count, total, PATCH).transpose(1, 2, 0, 3)
         rotations = clip.rotations[:, self.mount_bones]
         origins = clip.positions[:, self.mount_bones] + quat.rotate(rotations, self._offsets)
         axes = np.ascontiguousarray(quat.to_matrix(rotations)) @ self.shape.mounts.axes
-        centres, origins = np.ascontiguousarray(centres), np.ascontiguousarray(origins)
-        return PosedShape(self.shape, centres, axes, origins, spread, np.arange(count))
+        origins = np.ascontiguousarray(origins)
+        return PosedShape(self.shape, centres, axes, origins, by_pose, np.arange(count))
+
+
+def _blend(
+    patches: Patches, own: slice, columns: Array, heads: Array
+) -> tuple[slice, Array, Array, Array]:
+    """Prepare linear blend skinning of some patches, as a product with their bones' matrices.
+
+    Returns the patches, the bones that they use, and the tables that give their centres and each
+    point's offset from its centre.
+    """
+    points, weights = (
+        patches.points[own].reshape(-1, 3),
+        patches.weights[own].reshape(-1, columns.shape[-1]),
+    )
+    used = np.unique(columns[own][patches.weights[own] > 0])
+    shares = ((columns[own].reshape(weights.shape) == used[:, None, None]) * weights).sum(axis=2)
+    levers = np.ones((len(used), 4, len(points)))
+    levers[:, :3] = points.T - heads[used, :, None]
+    table = (levers * shares[:, None]).reshape(4 * len(used), -1, PATCH)
+    centres = table.mean(axis=2)
+    spread = (table - centres[..., None]).reshape(len(table), -1)
+    return own, used, centres.astype(np.float32), spread.astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,10 +127,12 @@ class PosedShape:
         `turns`, (N, G, 3, 3), and then `shifts`, (N, G, 3), apply to world points. Only the groups
         in `moving` have any.
         """
+        if not len(moving) and len(poses) == len(self):
+            return self
         centres, axes, origins = self.centres[poses], self.axes[poses], self.origins[poses]
         for group in moving.tolist():
             turn, shift = turns[:, group], shifts[:, group, None]
-            patches, mounts = (np.flatnonzero(x == group) for x in (patch_groups, mount_groups))
+            patches, mounts = (_where(x == group) for x in (patch_groups, mount_groups))
             centres[:, patches] = centres[:, patches] @ turn.swapaxes(1, 2) + shift
             origins[:, mounts] = origins[:, mounts] @ turn.swapaxes(1, 2) + shift
             axes[:, mounts] = turn[:, None] @ axes[:, mounts]
@@ -152,3 +181,10 @@ class PosedShape:
         along = places[:, 2].clip(-1, 1) * shape.solids.halves[shape.mounts.solids[mounts[0]]]
         found: Array = mounts[np.searchsorted(shape.mounts.slices[mounts[1:], 0], along)]
         return found
+
+
+def _where(mask: Array) -> Array | slice:
+    """Return an index for a mask: a slice where it can be, as that is far quicker."""
+    rows = np.flatnonzero(mask)
+    in_a_row = len(rows) and rows[-1] - rows[0] == len(rows) - 1
+    return slice(rows[0], rows[-1] + 1) if in_a_row else rows

@@ -17,6 +17,7 @@ from posewright.services.follow import handlers
 from support import ACTOR_FIGURE, SPROUT, WALK
 
 FOREARM = WALK.skeleton.names[ACTOR_FIGURE.bones["forearm.L"]]
+RUN = look_ahead.MOST_FRAMES // look_ahead.BODY_CONTACT_COST
 
 
 @pytest.fixture
@@ -59,7 +60,7 @@ def test_copies_share_one_solve_for_a_run_of_frames(source, target, solves):
     assert set(solves) == {3}  # starting solves only the current frame
     solves.clear()
     play([*range(1, 98), *range(97, 0, -1)])
-    assert solves == [look_ahead.MOST_FRAMES] * 2
+    assert solves == [RUN] * (97 // RUN + 1)
 
 
 def test_it_equals_the_live_solve_with_levels_pins_and_several_sources(source, target, solves):
@@ -130,7 +131,7 @@ def test_a_subframe_is_solved_live(source, target, solves):
     for frame, subframe in ((20, 0.0), (21, 0.0), (20, 0.5)):
         bpy.context.scene.frame_set(frame, subframe=subframe)
         poses.append(pose(target)[:, :3, 3])
-    assert solves[-2:] == [look_ahead.MOST_FRAMES, 1]
+    assert solves[-2:] == [RUN, 1]
     step = np.abs(poses[1] - poses[0]).max()
     assert np.abs(poses[2] - (poses[0] + poses[1]) / 2).max() < 0.2 * step
 
@@ -141,7 +142,7 @@ def test_a_follower_of_a_follower_is_solved_live(source, target, solves):
     api.follow(target, last, 0)
     solves.clear()
     play([5, 6])
-    assert solves == [look_ahead.MOST_FRAMES, 1, 1]
+    assert solves == [RUN, 1, 1]
 
 
 def test_a_changed_setting_shows_on_frames_that_were_solved_ahead(source, target):
@@ -157,4 +158,11 @@ def test_runs_are_dropped_when_memory_is_full(source, target, solves, monkeypatc
     api.follow(source, target, 0)
     solves.clear()
     assert_alike(target, baked, [5, 6, 70, 7])
-    assert solves.count(look_ahead.MOST_FRAMES) == 3
+    assert solves.count(RUN) == 3
+
+
+def test_runs_are_longer_with_no_body_contact(source, target, solves):
+    api.follow(source, target, 0, body_contact=False)
+    solves.clear()
+    play([5, 6])
+    assert solves == [look_ahead.MOST_FRAMES]

@@ -19,7 +19,9 @@ from ...skin.cues import NOTHING, SkinCues, touched_part
 from ...skin.shape import BodyShape
 
 FAR_OFF = 0.05  # body sizes between the source's hand and the part, as a mean over the touch
-APPROACH_EASE = 0.25  # seconds of blur as the hand comes and goes
+APPROACH_EASE = 0.4  # seconds of blur as the hand comes and goes
+SETTLE = 0.06  # seconds of blur where one place or touch gives way to the next
+MAX_WRIST_BEND = np.radians(60)  # to lay the palm on the skin
 ELBOW_BIAS = 0.5 * (FORWARD - UP)  # added to straight out, for the way that the elbow points
 FURTHEST_ALONG = 0.8  # of a part's half length, so that the hand is on its side and not its end
 
@@ -46,8 +48,9 @@ def approached(
             )
             weight = vec.smoothstep(time_filter.eased(far, APPROACH_EASE), 0.0, 1.0)
             others = (touching != NOTHING) & (touching != column)
-            weight *= np.maximum(1 - time_filter.eased(others, APPROACH_EASE / 4), far)
-            motion = _taken_to(motion, shape, arm, part, places, weight * influence)
+            weight *= np.maximum(1 - time_filter.eased(others, SETTLE), far)
+            there = _taken_to(motion, shape, arm, part, places)
+            motion = _part_way(motion, there, arm, weight * influence)
             cues = _with_places(cues, (weight > 0, hand, column), places)
     return motion, cues
 
@@ -68,10 +71,24 @@ def _with_places(cues: SkinCues, cells: tuple[Array, int, int], places: Array) -
     return replace(cues, places=new, anchors=anchors)
 
 
-def _taken_to(
-    motion: Motion, shape: BodyShape, arm: Limb, part: str, places: Array, weight: Array
-) -> Motion:
-    """Put the palm on (F, 3) places of a part, by an (F,) weight."""
+def _part_way(motion: Motion, there: Motion, arm: Limb, weight: Array) -> Motion:
+    """Turn each joint of an arm towards its pose in `there`, by an (F,) weight.
+
+    The hand then swings in an arc. On a straight line, it could pass through its own shoulder.
+    """
+    rotations, clips = {}, (motion.clip, there.clip)
+    blended = motion.clip.parent_rotation(arm.upper)
+    above = [blended, blended]
+    for bone in arm.bones:
+        own = [clip.rotations[:, bone] for clip in clips]
+        start, end = (quat.mul(quat.inverse(a), b) for a, b in zip(above, own, strict=True))
+        rotations[bone] = blended = quat.mul(blended, quat.slerp(start, end, weight))
+        above = own
+    return motion.reposed(rotations)
+
+
+def _taken_to(motion: Motion, shape: BodyShape, arm: Limb, part: str, places: Array) -> Motion:
+    """Put the palm on (F, 3) places of a part."""
     mounts, clip = shape.mounts_of(part), motion.clip
     mount = mounts[len(mounts) // 2]
     carrier = clip.skeleton.index(shape.body.skeleton.names[shape.mounts.bones[mount]])
@@ -79,10 +96,10 @@ def _taken_to(
     points = shape.solids.points(solids, places)
     normals = shape.solids.contacts(solids, points)[1] @ axes.T
     position = points @ axes.T + shape.mounts.offsets[mount]
-    bone, time_filter = arm.bones[-1], motion.time_filter
-    position, normals = (time_filter.smooth(x, APPROACH_EASE / 4) for x in (position, normals))
-    goal = Goal(bone, weight, position, offset=motion.palm_offset(arm), relative_to=carrier)
-    reached = _with_elbow_out(solve(motion.with_goals(goal), 0.0), arm, weight)
+    bone, time_filter, whole = arm.bones[-1], motion.time_filter, np.ones(len(clip))
+    position, normals = (time_filter.smooth(x, SETTLE) for x in (position, normals))
+    goal = Goal(bone, whole, position, offset=motion.palm_offset(arm), relative_to=carrier)
+    reached = _with_elbow_out(solve(motion.with_goals(goal), 0.0), arm)
     if arm.end is None:
         return reached
     # The wrist goes along with the forearm, and then turns the palm to the skin.
@@ -90,21 +107,33 @@ def _taken_to(
         reached.clip.rotations[:, arm.lower], quat.inverse(clip.rotations[:, arm.lower])
     )
     back = quat.rotate(quat.mul(swing, motion.from_reference(bone)), UP)
-    facing = quat.between(back, quat.rotate(clip.rotations[:, carrier], normals))
-    turn = quat.mul(quat.slerp(quat.IDENTITY, facing, weight), swing)
+    outward = quat.rotate(clip.rotations[:, carrier], normals)
+    turn = quat.mul(_wrist_turn(vec.unit(arm.segments(reached.clip)[1]), back, outward), swing)
     turned = reached.reposed({bone: quat.mul(turn, clip.rotations[:, bone])})
     # Turning the hand has moved its palm, so the wrist makes up for that.
-    kept = Goal(bone, weight, reached.palm(arm), offset=goal.offset)
+    kept = Goal(bone, whole, reached.palm(arm), offset=goal.offset)
     return solve(turned.with_goals(kept), 0.0)
 
 
-def _with_elbow_out(motion: Motion, arm: Limb, weight: Array) -> Motion:
+def _wrist_turn(forearm: Array, back: Array, outward: Array) -> Array:
+    """Roll and then bend a hand, so that its `back` faces `outward`. All are (F, 3) directions."""
+    roll = quat.from_axis_angle(forearm, _angle_about(forearm, back, outward))
+    bend = quat.between(quat.rotate(roll, back), outward)
+    share = MAX_WRIST_BEND / np.maximum(quat.angle(bend), MAX_WRIST_BEND)
+    return quat.mul(quat.slerp(quat.IDENTITY, bend, share), roll)
+
+
+def _angle_about(axis: Array, start: Array, end: Array) -> Array:
+    """Return the signed angles, (F,), from one direction to another as seen along a unit axis."""
+    start, end = vec.reject(start, axis), vec.reject(end, axis)
+    return np.arctan2(vec.dot(axis, vec.cross(start, end)), vec.dot(start, end))
+
+
+def _with_elbow_out(motion: Motion, arm: Limb) -> Motion:
     """Swivel an arm about the line to its wrist, so that the elbow clears the chest."""
     upper, lower = arm.segments(motion.clip)
     axis = vec.unit(upper + lower)
     out = quat.rotate(motion.from_reference(motion.body.chest), limb_axes(arm)[0] + ELBOW_BIAS)
-    elbow, out = vec.reject(upper, axis), vec.reject(out, axis)
-    angle = np.arctan2(vec.dot(axis, vec.cross(elbow, out)), vec.dot(elbow, out))
-    swivel = quat.from_axis_angle(axis, weight * angle)
+    swivel = quat.from_axis_angle(axis, _angle_about(axis, upper, out))
     rotations = {arm.upper: quat.mul(swivel, motion.clip.rotations[:, arm.upper])}
     return motion.reposed(rotations | {b: motion.clip.rotations[:, b] for b in arm.bones[2:]})
