@@ -56,7 +56,8 @@ def test_feet_in_the_air_keep_their_dangle(corpus, rig):
         loose = api.retarget(source, target, action=action, foot_ik=False)
         expected = path_of(target, loose, "foot.L", "foot.R")
         report = api.retarget(source, target, action=action)
-        assert (list(report.contacts), report.warnings) == ([], []), action.name
+        assert not report.contacts, action.name
+        assert not [each for each in report.warnings if not each.startswith("A hand")], action.name
         assert_allclose(path_of(target, report, "foot.L", "foot.R"), expected, atol=0.002)
         assert not api.warp(source, action=action).contacts, action.name
         api.remove_stack(source)
@@ -66,9 +67,25 @@ def test_a_human_lies_and_sits_on_the_floor_where_the_mage_does(corpus):
     source, target = with_human(corpus, "rigs/kaykit_mage.glb")
     heights = {"Lie_Idle": 0.16, "Death_A": 0.11, "Death_B": 0.11, "Sit_Floor_Idle": 0.09}
     for name, height in heights.items():
-        report = api.retarget(source, target, action=action_named(name))
+        report = api.retarget(source, target, action=action_named(name), body_contact=False)
         hips = np.mean(path_of(target, report, "thigh.L", "thigh.R")[-1], axis=0)
         assert hips[2] == pytest.approx(height, abs=0.025), name
+
+
+@pytest.mark.parametrize("name", ["Lie_Idle", "Death_A", "Sit_Floor_Idle"])
+def test_its_seat_or_hip_then_rests_on_the_floor(corpus, name):
+    source, target = with_human(corpus, "rigs/kaykit_mage.glb")
+    (mesh,) = (each for each in target.children if each.type == "MESH")
+    mesh.hide_viewport = False
+    bpy.context.scene.frame_set(api.retarget(source, target, action=action_named(name)).frame_end)
+    seat = {mesh.vertex_groups[each].index for each in ("pelvis", "thigh_l", "thigh_r")}
+    skin = mesh.evaluated_get(bpy.context.evaluated_depsgraph_get())
+    heights = [
+        (skin.matrix_world @ vertex.co).z
+        for vertex in skin.data.vertices
+        if any(each.group in seat and each.weight > 0.5 for each in vertex.groups)
+    ]
+    assert min(heights) == pytest.approx(0, abs=0.012)
 
 
 def test_a_climb_keeps_its_contacts(corpus):

@@ -251,8 +251,8 @@ def test_a_follower_reaches_and_sits_as_a_bake_does(source):
         pin("HIPS", SEAT, 40, 50, rotation=True),
         pin("L", FLOOR, 10, 20, euler=(0, 0, 3), rotation=True),
     ]
-    baked = baked_twin(source, rig, pins=pins)
-    api.follow(source, rig, 0, pins=pins)
+    baked = baked_twin(source, rig, pins=pins, body_contact=False)
+    api.follow(source, rig, 0, pins=pins, body_contact=False)
     assert_alike(rig, baked, [10, 15, 40, 45])
     assert gap(rig, pins[1], [15]) < NEAR
     for level, seated in ((2, True), (3, False)):
