@@ -124,4 +124,4 @@ def _weights(vertices: Any, stride: int) -> Array:
         for each in vertices[index].groups:
             numbers += number, each.group, each.weight
     table = np.fromiter(numbers, float, len(numbers)).reshape(-1, 3)
-    return table[np.argsort(table[:, 2])]
+    return table[np.argsort(table[:, 2], kind="stable")]

@@ -88,7 +88,7 @@ class OverlapTest:
 
         limit = within - self._gives[pairs, None]
         close = np.flatnonzero((gaps < limit).any(axis=1))
-        deepest = np.argpartition(gaps[close], DEEPEST, axis=1)[:, :DEEPEST]
+        deepest = np.argsort(gaps[close], axis=1, kind="stable")[:, :DEEPEST]
         rows, ranks = np.nonzero(np.take_along_axis(gaps[close], deepest, 1) < limit[close])
         rows, columns = close[rows], deepest[rows, ranks]
         pairs, points = pairs[rows], points[rows, columns].astype(float)

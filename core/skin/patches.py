@@ -73,6 +73,7 @@ def _split(points: Array, rows: Array) -> list[Array]:
     if len(rows) == PATCH:
         return [rows]
     own = points[rows]
-    rows = rows[own[:, (own.max(axis=0) - own.min(axis=0)).argmax()].argsort()]
+    # A mesh has many ties, and the default sort orders them by numpy's version and the processor.
+    rows = rows[own[:, np.ptp(own, axis=0).argmax()].argsort(kind="stable")]
     cut = len(rows) // PATCH // 2 * PATCH
     return _split(points, rows[:cut]) + _split(points, rows[cut:])

@@ -68,7 +68,7 @@ def sample_surface(body: Body, surface: Surface, chosen: Mapping[str, bool]) -> 
 def _influences(surface: Surface) -> tuple[Array, Array]:
     """Return each point's strongest bones and their weights, (N, INFLUENCES) each."""
     table = surface.weights[surface.group_bones[surface.weights[:, 1].astype(int)] >= 0]
-    table = table[np.argsort(table[:, 0] - table[:, 2] / 2)]
+    table = table[np.argsort(table[:, 0] - table[:, 2] / 2, kind="stable")]
     point = table[:, 0].astype(int)
     rank = np.arange(len(point)) - np.searchsorted(point, point)
     table, cells = table[rank < INFLUENCES], (point[rank < INFLUENCES], rank[rank < INFLUENCES])

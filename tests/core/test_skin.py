@@ -10,7 +10,7 @@ from posewright.core.ik.curves import Spline
 from posewright.core.ik.linkage import Linkage, joints_of
 from posewright.core.math import quat, vec
 from posewright.core.math.block_tridiagonal import solve_block_tridiagonal
-from posewright.core.skin.patches import sphere
+from posewright.core.skin.patches import PATCH, _split, sphere
 from posewright.core.skin.solids import fit_solids
 from posewright.core.steps.body_contact import timeline
 from posewright.services.demo import floor_work
@@ -32,6 +32,12 @@ def test_block_tridiagonal_systems(count):
             dense[row - 1, :, row], dense[row, :, row - 1] = upper[row - 1], upper[row - 1].T
     wanted = np.linalg.solve(dense.reshape(count * width, -1), right.ravel())
     assert_allclose(solve_block_tridiagonal(diagonal, upper, right).ravel(), wanted, atol=1e-10)
+
+
+def test_level_points_are_split_in_their_own_order_on_any_machine():
+    heights = np.random.default_rng(0).integers(0, 3, 8 * PATCH)
+    rows = np.concatenate(_split(np.outer(heights, vec.UP), np.arange(len(heights))))
+    assert rows.tolist() == sorted(range(len(heights)), key=heights.__getitem__)
 
 
 def test_a_solid_is_the_outer_layer_of_an_open_skin():

@@ -153,7 +153,7 @@ def _creature(
     if "L" not in sides:
         sides[0] = "L"
     limbs: dict[str, Limb] = {}
-    for index in np.argsort(ahead):
+    for index in np.argsort(ahead, kind="stable"):
         rank = 1 + sum(leg.side == sides[index] for leg in limbs.values())
         leg = replace(legs[index], side=sides[index], rank=rank)
         limbs[leg.name] = leg

@@ -86,7 +86,8 @@ class Resting:
 
         depths = -low.heights - allowed[low.poses, low.patches, None]
         near = np.flatnonzero(depths.max(axis=1) > -CUSHION * size)
-        rows, columns = near.repeat(LOWEST), np.argsort(-depths[near])[:, :LOWEST].ravel()
+        rows = near.repeat(LOWEST)
+        columns = np.argsort(-depths[near], kind="stable")[:, :LOWEST].ravel()
         push = pressed(depths[rows, columns], size)
         groups = poses.patch_groups[low.patches[rows]]
         points = low.points[rows, columns]
