@@ -51,8 +51,9 @@ def run(
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while watch and process.poll() is None:
         time.sleep(0.05)
-        if lines := ledger.read_bytes().split(b"\n")[1:-1] if ledger.exists() else []:
-            watch(len(lines), json.loads(lines[-1])["results"][0]["worker"])
+        lines = ledger.read_bytes().split(b"\n")[:-1] if ledger.exists() else []
+        if tasks := [line for line in lines if b'"results"' in line]:  # the rest are of files
+            watch(len(tasks), json.loads(tasks[-1])["results"][0]["worker"])
     code, seconds = process.wait(), time.perf_counter() - start
     report = json.loads((output / "batch-report.json").read_text())
     failed = [clip for clip in report["clips"] if clip["error"]]
