@@ -23,7 +23,7 @@ ROOT = Path(__file__).resolve().parent.parent
 EXTENSION = "bl_ext.user_default.posewright"
 WIDTH = 1100
 HEIGHTS = {  # of the window for each scene of pictures_window.py
-    "retarget-panel": 720,
+    "retarget-panel": 770,
     "warp-panel": 870,
     "sequence-panel": 760,
     "layers-panel": 720,
