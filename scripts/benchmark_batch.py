@@ -20,6 +20,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from posewright.services.batch.ledger import Ledger
+
 CLIPS, EARLY = 200, 20
 
 
@@ -51,9 +53,8 @@ def run(
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while watch and process.poll() is None:
         time.sleep(0.05)
-        lines = ledger.read_bytes().split(b"\n")[:-1] if ledger.exists() else []
-        if tasks := [line for line in lines if b'"results"' in line]:  # the rest are of files
-            watch(len(tasks), json.loads(tasks[-1])["results"][0]["worker"])
+        if tasks := list(Ledger(ledger).entries.values()):
+            watch(len(tasks), tasks[-1].results[0]["worker"])
     code, seconds = process.wait(), time.perf_counter() - start
     report = json.loads((output / "batch-report.json").read_text())
     failed = [clip for clip in report["clips"] if clip["error"]]
