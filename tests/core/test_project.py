@@ -41,7 +41,8 @@ CORE_MAY_IMPORT = {
     "retarget": ("ik", "formats", "settings"),
     "sequence": ("steps", "retarget"),
     "reduce": ("analysis", "settings"),
-    "stack": ("sequence", "controls"),
+    "matching": ("sequence",),
+    "stack": ("matching", "controls"),
     "follow": ("stack",),
     "poses": ("stack",),
 }
