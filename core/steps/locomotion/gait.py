@@ -13,6 +13,8 @@ from ...math.vec import FLAT, Array
 SWAY = 0.35  # seconds of blur that leave a path without the sway of its steps
 STILL = 0.1  # leg lengths a second: a body that is slower only shifts its weight
 UNDER_WAY = 0.3  # of the top speed: slower frames are a start or a stop, and would drag the mean
+# A run is faster than this, in leg lengths a second, with each foot down for less of the time.
+RUN_SPEED, RUN_STANCE = 2.0, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,22 @@ class Gait:
     def speed(self) -> float:
         """In units a second while it is under way, or zero if it goes nowhere."""
         return usual_speed(self.path, self.poses)
+
+    @cached_property
+    def step(self) -> float:
+        """The mean length of a step in world units, which is half of what each foot strides."""
+        time_filter, frames = self.poses.time_filter, self.period or len(self.path)
+        stances = np.array([each.stances(time_filter) for each in self.poses.foot_contacts])
+        landings = (stances & ~time_filter.previous(stances.T).T)[:, :frames].sum(axis=1)
+        return self.speed * frames / self.poses.clip.fps / (2 * max(float(np.median(landings)), 1))
+
+    @cached_property
+    def running(self) -> bool:
+        """Whether it is a run, a trot or a gallop, and not a walk."""
+        time_filter = self.poses.time_filter
+        stance = np.mean([each.stances(time_filter) for each in self.poses.foot_contacts])
+        speed = self.speed * time_filter.fps / self.poses.clip.fps / self.poses.body.leg_length()
+        return bool(speed > RUN_SPEED and stance < RUN_STANCE)
 
 
 def _velocity(path: Array) -> Array:

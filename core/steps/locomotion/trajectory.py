@@ -12,6 +12,7 @@ from ...math.time_filter import TimeFilter, at, summed
 from ...math.vec import FLAT, FORWARD, Array
 from ..context import StepContext
 from ..scene import PathInput
+from .climb import distances_along
 from .gait import STILL, Gait
 from .settings import OrientationSettings, StrideSettings, TravelSettings
 from .stride import Pace, looping_pace, pace_from_settings, pace_to_keep_up
@@ -95,14 +96,14 @@ def along_curve(gait: Gait, curve: PathInput, context: StepContext) -> Trajector
 
 def curve_length(curve: PathInput, size: float) -> float:
     """Return the curve's length over the ground, or refuse one with none for a leg of `size`."""
-    if (length := float(_distances(curve.points)[-1])) < SHORTEST_PATH * size:
+    if (length := float(distances_along(curve.points)[-1])) < SHORTEST_PATH * size:
         raise PosewrightError(f"The path '{curve.name}' has no length over the ground. Extend it.")
     return length
 
 
 def on_curve(curve: PathInput, distances: Array, size: float) -> Array:
     """Return the points, (F, 3), at these distances along a curve whose corners are rounded."""
-    knots = _distances(curve.points)
+    knots = distances_along(curve.points)
     # Evenly spaced points can be smoothed as if they were frames.
     samples = min(int(POINTS_PER_LEG * knots[-1] / size) + 2, 4 * MOST_MADE_FRAMES)
     even = np.linspace(0.0, knots[-1], samples)
@@ -110,15 +111,10 @@ def on_curve(curve: PathInput, distances: Array, size: float) -> Array:
     closed = vec.norm(points[0] - points[-1]) < 1e-4 * knots[-1]
     line = TimeFilter(1 / even[1], len(even) - 1 if closed else None)
     points = (line.smooth if closed else line.trend)(points, min(CORNER * size, knots[-1] / 20))
-    lengths = _distances(points)  # rounding shortens the way, which must not slow the walk
+    lengths = distances_along(points)  # rounding shortens the way, which must not slow the walk
     distances = distances % lengths[-1] if closed else distances
     places = np.interp(distances, lengths, np.arange(len(even)))
     return at(points, places + (distances - distances.clip(0.0, lengths[-1])) / even[1])
-
-
-def _distances(points: Array) -> Array:
-    """Return how far each of a line of (N, 3) points is along it, over the ground."""
-    return np.append(0.0, np.cumsum(vec.norm(np.diff(points, axis=0) * FLAT)))
 
 
 def after_object(gait: Gait, followed: PathInput, context: StepContext) -> Trajectory:

@@ -67,7 +67,7 @@ def warp_locomotion(motion: Motion, context: StepContext) -> Motion:
         trajectory = replace(trajectory, yaw=trajectory.yaw + heading - gait.heading[0])
     pace, smoothing = trajectory.pace, context.settings(OrientationSettings).turn_smoothing
     plan = plan_orientation(gait, trajectory.yaw, angle, back, pace.play_rate, smoothing)
-    warped = _on_trajectory(gait, trajectory, plan, context)
+    warped = on_trajectory(gait, trajectory, plan, context)
 
     context.warn(*pace_warnings(gait, pace, context.settings(StrideSettings)))
     if whole.period is None and gait.period is not None:
@@ -157,7 +157,7 @@ def _stays_in_place(gait: Gait, context: StepContext) -> bool:
     return gait.treadmill is not None and not context.settings(TravelSettings).travel
 
 
-def _on_trajectory(
+def on_trajectory(
     gait: Gait, trajectory: Trajectory, plan: OrientationPlan, context: StepContext
 ) -> Motion:
     """Play the gait's poses along the trajectory, with each footprint carried on to it."""
