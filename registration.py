@@ -12,6 +12,7 @@ from .operators import chains as chain_operators
 from .operators import clips, lists, reduce, retime
 from .operators import follow as follow_operators
 from .operators import layers as layer_operators
+from .operators import marks as mark_operators
 from .operators import retarget as retarget_operators
 from .operators import sequence as sequence_operators
 from .operators import stack as stack_operators
@@ -26,6 +27,7 @@ from .panels import (
     controls,
     feet,
     hands,
+    marks,
     overlays,
     result,
     retarget,
@@ -66,7 +68,9 @@ CLASSES = (
     *(each for part in (follow, follow_operators, follow_panels) for each in part.CLASSES),
     *(each for part in (sequence_operators, sequence_panels) for each in part.CLASSES),
     warp.POSEWRIGHT_PT_warp,
-    *warp.STEP_PANELS,
+    *mark_operators.CLASSES,
+    marks.POSEWRIGHT_UL_marks,
+    *marks.with_own_panel(warp.STEP_PANELS),
     warp.POSEWRIGHT_PT_legs,
     hands.POSEWRIGHT_PT_pins,
     *(each for part in (layer_operators, layer_panels) for each in part.CLASSES),
@@ -78,7 +82,7 @@ CLASSES = (
     *(each for part in (pose_driver, driver_operators, driver_panels) for each in part.CLASSES),
 )
 ATTACHED: tuple[Any, ...] = (
-    *(stack, overrides, overlays, chain_overlay, body, timeline, auto_update),
+    *(stack, overrides, overlays, chain_overlay, body, marks, timeline, auto_update),
     *(follow, handlers),
     *(batch, batch_operators),
     *(poses, gallery, slider, navigation, editors),

@@ -8,8 +8,10 @@ Angles are radians.
 from ..core.analysis.contacts import Contact
 from ..core.errors import PosewrightError
 from ..core.skin.touches import Touch
+from ..core.steps.context import Landing
 from ..services.batch.report import BatchClip, BatchReport
 from ..services.follow.lifecycle import FollowStatus
+from ..services.marks.stored import Mark
 from ..services.pose_driver.store import PoseDriver
 from ..services.poses.apply import PoseReport
 from ..services.poses.storage import PoseAsset
@@ -67,6 +69,8 @@ __all__ = [
     "BatchReport",
     "Contact",
     "FollowStatus",
+    "Landing",
+    "Mark",
     "Pin",
     "PoseAsset",
     "PoseDriver",

@@ -1,12 +1,14 @@
 """Work from file to file. These functions replace whatever Blender has open."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..bridge.system.disk import as_path
 from ..services import files, selection
+from ..services.marks.stored import Mark, marks_in_file, named_marks
 from ..services.stack import map_files
 from ..services.stack.arguments import check_fps, make_recipe
 from ..services.stack.report import Report
@@ -96,6 +98,7 @@ def warp_file(
     path: str | None = None,
     look_at: str | None = None,
     ground: str | os.PathLike[str] | None = None,
+    marks: Sequence[Mark] = (),
     **settings: Any,
 ) -> Report:
     """Warp the motion of the character in a file, and write the result to another file.
@@ -108,6 +111,7 @@ def warp_file(
         path: The name of a curve or an animated object, in `file` or in the ground's file.
         look_at: The name of the object that the chest faces, in either file.
         ground: The name of an object or a collection in `file`, or else another file.
+        marks: Places to land on, each with the name of an object in either file.
         **settings: Settings by name, `spine`, `foot_bones` and `contacts`, as `warp` takes them.
 
     Returns:
@@ -119,6 +123,7 @@ def warp_file(
     """
     file, output = as_path(file, "file"), as_path(output, "output")
     ground_name = None if ground is None else as_path(ground, "ground")
+    marks = named_marks(marks)
     files.check_files([file], output, ground_name)
     character = files.open_for_warp(file, armature, action)
     surface = files.find_ground(ground_name, file) if ground_name else None
@@ -129,6 +134,7 @@ def warp_file(
             path=selection.pick_object(path) if path else None,
             look_at=selection.pick_object(look_at) if look_at else None,
             ground=surface,
+            marks=marks_in_file(marks),
             **settings,
         )
     return files.write_result(character, report, output)

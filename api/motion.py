@@ -9,6 +9,7 @@ from bpy.types import Action, Collection, Object
 from ..core.analysis.contacts import Contact
 from ..core.errors import PosewrightError
 from ..services.layers import edit as layers
+from ..services.marks.stored import Mark, check_marks
 from ..services.sequence.reading import forget_readings
 from ..services.stack import arguments, lifecycle
 from ..services.stack.bake import bake, editable_stack
@@ -70,6 +71,7 @@ def warp(
     foot_bones: Sequence[str] = (),
     contacts: Sequence[Contact] | None = None,
     pins: Sequence[Pin] | None = None,
+    marks: Sequence[Mark] = (),
     **settings: Any,
 ) -> Report:
     """Warp the rig's action, or the retarget on its stack, and assign the result.
@@ -89,6 +91,8 @@ def warp(
         contacts: Foot contacts, in the source's frames, to use in place of the detected ones.
         pins: Hands to hold to objects, on the result's frames. Without any, the pins that hold
             already are kept.
+        marks: Places to land on, in the order in which they are reached. The report's `landings`
+            tell how near each is met.
         **settings: Warp settings by name, as listed in docs/settings.md. A keyable setting may be
             a dict of frames and values, such as `{1: 0.0, 30: 1.0}`. Body Contact also takes
             `include`, `exclude` and `touches`, as in `retarget`.
@@ -101,7 +105,8 @@ def warp(
             its object, or the rig cannot be edited.
     """
     editable_stack(rig)
-    scene_refs = SceneRefs(path, look_at, ground)
+    check_marks(marks)
+    scene_refs = SceneRefs(path, look_at, ground, marks=tuple(marks))
     arguments.check_action(action)
     arguments.check_contacts(contacts)
     if pins is not None:

@@ -16,6 +16,7 @@ from ..core.sequence.settings import ClipSettings
 from ..core.settings import LAST_FRAME, Spec, specs
 from ..core.stack.recipe import RETARGET_GROUPS, WARP_GROUPS, group_of
 from ..services import files, selection
+from ..services.marks.stored import Mark, marks_in_file, named_marks
 from ..services.sequence import requests
 from ..services.stack import arguments
 from ..services.stack.bake import editable_stack
@@ -115,6 +116,7 @@ def sequence_file(
     path: str | None = None,
     look_at: str | None = None,
     ground: str | os.PathLike[str] | None = None,
+    marks: Sequence[Mark] = (),
     **settings: Any,
 ) -> Report:
     """Join clips from files on the character in another file, and write the result.
@@ -133,6 +135,7 @@ def sequence_file(
         path: The name of a curve or an animated object, in `rig` or in the ground's file.
         look_at: The name of the object that the chest faces, in either file.
         ground: The name of an object or a collection in `rig`, or else another file.
+        marks: Places to land on, each with the name of an object in either file.
         **settings: Settings by name, as `sequence` and `warp` take them.
 
     Returns:
@@ -156,6 +159,7 @@ def sequence_file(
     }
     recipe = arguments.make_recipe(bone_map, {"start_at_character": True} | settings)
     arguments.check_fps(fps)
+    marks = named_marks(marks)
     ground_name = None if ground is None else as_path(ground, "ground")
     files.check_files([rig, *requests.files_of(wanted)], output, ground_name)
 
@@ -163,16 +167,18 @@ def sequence_file(
     surface = files.find_ground(ground_name, rig) if ground_name else None
     with selection.blaming(rig):
         curve, target = (selection.pick_object(name) if name else None for name in (path, look_at))
+        marks = marks_in_file(marks)
     with ExitStack() as imported:
         wanted = requests.within(wanted, rig)
         report, warnings = requests.play(character.rig, wanted, frame_start, recipe, (), imported)
-        if warps or curve or target or surface:
+        if warps or curve or target or surface or marks:
             warps |= {
                 n: v
                 for n, v in settings.items()
                 if n not in arguments.BODY_LISTS and group_of(n) in WARP_GROUPS
             }
-            report = warp(character.rig, path=curve, look_at=target, ground=surface, **warps)
+            warps |= {"path": curve, "look_at": target, "ground": surface, "marks": marks}
+            report = warp(character.rig, **warps)
         requests.drop_clips(character.rig)
     return files.write_result(
         character, replace(report, warnings=warnings + report.warnings), output

@@ -12,6 +12,7 @@ from ..core.errors import PosewrightError
 from ..core.stack.recipe import RETARGET_GROUPS, WARP_GROUPS
 from . import batch, drivers, poses, reduce, sequence, text
 from .arguments import add_command, add_json, add_map_and_rate, add_scenery, add_shape
+from .marks import add_marks
 from .settings import add_settings
 
 _OWN_RUNS = {
@@ -87,6 +88,7 @@ def _add_warp(parser: argparse.ArgumentParser) -> None:
     add("--action", metavar="NAME", help="which action")
     add("--armature", metavar="NAME", help="which armature")
     add_scenery(parser)
+    add_marks(parser)
     add_shape(parser)
     add_settings(parser, WARP_GROUPS)
     add_json(parser)

@@ -10,6 +10,7 @@ from ..core.settings import specs
 from ..core.stack.recipe import GROUPS
 from . import text
 from .arguments import add_json, add_map_and_rate, add_scenery, add_shape, frame
+from .marks import add_marks
 from .settings import add_settings, number
 
 _NUMBERS = {
@@ -67,6 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--armature", metavar="NAME", help="which armature in RIG")
     add_map_and_rate(parser)
     add_scenery(parser, "RIG")
+    add_marks(parser)
     add_shape(parser)
     add_settings(parser, GROUPS, start_at_character=True, body_contact=True)
     add_json(parser)

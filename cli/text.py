@@ -63,7 +63,13 @@ def report(data: dict[str, Any]) -> str:
         "unmapped in clip": _some(data["unmapped_source"]),
         "unmapped in rig": _some(data["unmapped_target"]),
     }
-    return "\n".join([f"Wrote {data['output']}", *_table(rows.items())])
+    landings = [("mark", _landing(each)) for each in data["landings"]]
+    return "\n".join([f"Wrote {data['output']}", *_table([*rows.items(), *landings])])
+
+
+def _landing(landing: dict[str, Any]) -> str:
+    angle = "" if landing["angle"] is None else f" and {landing['angle']:.1f} degrees"
+    return "'{mark}' on frame {frame}, off by {distance:.2f}% of a leg".format(**landing) + angle
 
 
 def _some(bones: list[str], most: int = 8) -> str:

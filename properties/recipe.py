@@ -160,6 +160,8 @@ def drop_step(stack: Stack, step: str) -> None:
             stack.ground_object = stack.ground_collection = None
     if "spine" in inputs:
         stack.spines.clear()
+    if "marks" in inputs:
+        stack.marks.clear()
     if "shape" in inputs:  # whose list is the character's, and stays for the next clip
         stack.touches.clear()
         stack.touches_edited = False

@@ -11,7 +11,7 @@ from ..core.settings import LAST_FRAME, ChainSettings
 from ..core.stack.recipe import GROUPS
 from ..core.stack.table import STEPS
 from ..core.steps.pins import PIN_EASE
-from . import body, sequence
+from . import body, marks, sequence
 from .declared import overridable_group as group
 from .declared import properties_of
 from .stack_types import Stack
@@ -267,6 +267,8 @@ _Stack = group(
     active_offset=_active("Offset"),
     pins=props.CollectionProperty(type=_Pin),
     active_pin=_active("Pin"),
+    marks=props.CollectionProperty(type=marks.Mark),
+    active_mark=_active("Mark"),
     bone_pins=props.CollectionProperty(type=_BonePin),
     active_bone_pin=_active("Pinned Bone"),
     # The pins hold on the own action. Those that an earlier retarget has left behind do not.
@@ -307,6 +309,7 @@ CLASSES = (
     _Contact,
     _Pin,
     _BonePin,
+    marks.Mark,
     _Stack,
 )
 

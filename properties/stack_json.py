@@ -107,6 +107,15 @@ def write_limbs(stack: Stack, limbs: Sequence[StoredLimb] | None) -> None:
     stack.limbs = json.dumps(limbs) if limbs else ""
 
 
+class StoredLanding(TypedDict):
+    """An `api.Landing`."""
+
+    mark: str
+    frame: int
+    distance: float
+    angle: float | None
+
+
 class StoredReport(TypedDict):
     """The last run's `api.Report`, with its action by name, for the sidebar to show."""
 
@@ -126,6 +135,7 @@ class StoredReport(TypedDict):
     floor_depth: float | None
     touches: list[object]  # always empty too
     left_out: list[str]
+    landings: list[StoredLanding]  # which a report from before Marks lacks
     unmapped_source: list[str]
     unmapped_target: list[str]
     scale: float | None

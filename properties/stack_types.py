@@ -22,6 +22,7 @@ from ..core.steps.locomotion.settings import (
     StrideSettings,
     TravelSettings,
 )
+from ..core.steps.marks.settings import MarkSettings
 from ..core.steps.slope.settings import SlopeSettings
 from ..core.steps.time.settings import TimeSettings
 
@@ -104,6 +105,17 @@ class PinItem(Stored, Protocol):
     rotation: bool
 
 
+class MarkItem(Stored, Protocol):
+    object: Object | None
+    part: str
+    facing: bool
+    use_frame: bool
+    frame: int
+    clip: str
+    use_clip_frame: bool
+    clip_frame: int
+
+
 class BonePinItem(Stored, Protocol):
     bone: str
     leader: str
@@ -128,6 +140,7 @@ class Stack(Stored, Protocol):
     travel: TravelSettings
     stride: StrideSettings
     orientation: OrientationSettings
+    landing: MarkSettings
     slope: SlopeSettings
     feet: FootSettings
     body: BodyContactSettings
@@ -165,6 +178,8 @@ class Stack(Stored, Protocol):
     active_offset: int
     pins: Items[PinItem]
     active_pin: int
+    marks: Items[MarkItem]
+    active_mark: int
     bone_pins: Items[BonePinItem]
     active_bone_pin: int
     own_pins: bool

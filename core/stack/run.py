@@ -23,7 +23,7 @@ from ..skin.shape import BodyShape
 from ..skin.touches import Touch, to_touches, with_touches
 from ..steps.body_contact.measure import measure_skin
 from ..steps.body_contact.settings import BodyContactSettings
-from ..steps.context import Speeds, StepContext, Timing
+from ..steps.context import Landing, Speeds, StepContext, Timing
 from ..steps.scene import SceneInputs
 from .figures import measure, skin_warnings
 from .recipe import Recipe
@@ -50,6 +50,7 @@ class Result:
     warnings: list[str]
     spans: Sequence[Span] = ()  # of a sequence, on the source's frames
     timing: Timing | None = None
+    landings: Sequence[Landing] = ()
     # These are of Body Contact.
     shape: BodyShape | None = None
     source_touches: Sequence[Touch] = ()  # on the source's frames
@@ -124,6 +125,7 @@ def run(
         warnings=[*findings.warnings, *advice, *figures.warnings],
         spans=source.joined.spans if source.joined else (),
         timing=findings.timing,
+        landings=findings.landings,
         shape=shape,
         source_touches=to_touches(started.cues, started.clip.start) if started.cues else (),
         touches=to_touches(solved.cues, context.start) if solved.cues and touches_kept else (),

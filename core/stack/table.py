@@ -11,6 +11,9 @@ from ..steps.context import StepContext
 from ..steps.foot_ik import lock_feet
 from ..steps.locomotion.settings import OrientationSettings, StrideSettings, TravelSettings
 from ..steps.locomotion.warp import warp_locomotion
+from ..steps.marks.landing import check_landings, land_on_marks
+from ..steps.marks.settings import MarkSettings
+from ..steps.marks.step import warp_to_marks
 from ..steps.pins import check_pins, pin_hands
 from ..steps.slope.follow_ground import follow_ground
 from ..steps.slope.settings import SlopeSettings
@@ -72,9 +75,11 @@ TABLE = (
         inputs=("look_at", "spine"),
         implied_by=("path",),
     ),
-    Step("feet", 4, lock_feet, FootSettings, "CON_KINEMATIC", implied_by=("ground",)),
+    Step("landing", 7, warp_to_marks, MarkSettings, "EMPTY_ARROWS", ("marks",), brings=("feet",)),
+    Step("feet", 4, lock_feet, FootSettings, "CON_KINEMATIC", implied_by=("ground", "marks")),
     Step("slope", 3, follow_ground, SlopeSettings, "RNDCURVE", ("ground",), brings=("feet",)),
     Step("body", 6, keep_skin_right, BodyContactSettings, "MOD_PHYSICS", ("shape",)),
+    Step("marks", ALWAYS, land_on_marks, check=check_landings),  # the goals of "landing"
     Step("pins", ALWAYS, pin_hands, check=check_pins),
 )
 # Those that a user adds and removes, by name.

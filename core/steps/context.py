@@ -8,10 +8,10 @@ import numpy as np
 
 from ..analysis.terrain import Ground
 from ..ik.motion import Motion
-from ..math.vec import Array
+from ..math.vec import Array, smoothstep
 from ..settings import Checked, Settings, find_group, specs
 from ..skin.shape import BodyShape
-from .scene import SceneInputs
+from .scene import MarkInput, SceneInputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,31 @@ class Speeds:
     step_length: float
 
 
+@dataclass(frozen=True, eq=False)
+class Arrival:
+    """When a mark is landed on. Its indices count the result's frames from 0."""
+
+    mark: MarkInput
+    index: int
+    first: int  # its part rests there from this index to the `last`
+    last: int
+
+    def weight(self, count: int, ease: float) -> Array:
+        """Return (count,): 1 while the part rests, and 0 from `ease` frames before and after."""
+        frames = np.arange(count)
+        return 1 - smoothstep(np.maximum(self.first - frames, frames - self.last), 0, ease)
+
+
+@dataclass(frozen=True)
+class Landing:
+    """How near the finished motion comes to a mark."""
+
+    mark: str  # the name of its object
+    frame: int
+    distance: float  # in % of a leg
+    angle: float | None  # degrees from the mark's facing, or None if that is free
+
+
 @dataclass
 class Findings:
     """What steps tell later steps and the report. Arrays have the result's frames."""
@@ -58,6 +83,8 @@ class Findings:
     ground: Ground | None = None  # None for the level floor
     ground_rise: Array | None = None  # (F,) how far that has lifted the body
     ankles: list[Array] | None = None  # (F, 3) by leg: where they were before the hips were pinned
+    arrivals: Sequence[Arrival] = ()  # as Marks has planned them, in order
+    landings: list[Landing] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,19 @@ class HandPin:
         return rows
 
 
+@dataclass(frozen=True, eq=False)
+class MarkInput:
+    """A place for a part of the body to be, and a way for the body to face there."""
+
+    name: str  # of its object
+    position: Array  # (3,) in the world
+    facing: float | None = None  # an azimuth; None leaves it free
+    part: str = "BODY"  # the ground under the hips; or with their height "HIPS", "L" or "R"
+    frame: int | None = None  # of the result, on which the part is on the mark; found if None
+    clip: str = ""  # for motion matching to play there: a clip's or action's name, or a path
+    clip_frame: int | None = None  # the frame of that clip that lands
+
+
 @dataclass(frozen=True)
 class SceneInputs:
     """The objects that the running steps were given."""
@@ -57,3 +70,4 @@ class SceneInputs:
     look_at: PathInput | None = None
     terrain: Terrain | None = None
     hand_pins: Sequence[HandPin] = ()
+    marks: Sequence[MarkInput] = ()

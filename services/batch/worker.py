@@ -78,13 +78,13 @@ class RigSession:
     def _stored(self) -> tuple[Recipe, SceneRefs]:
         """Return the recipe and scene objects of the stack that is saved with the rig.
 
-        Contacts, touches, pins and keyed settings belong to one clip, and are left out.
+        Contacts, touches, pins, marks and keyed settings belong to one clip, and are left out.
         """
         stack = stack_of(self.rig)
         stored.start_steps(stack, ExitStack())
         for name in setting_curves(self.rig, stack):  # or the playhead would choose its value
             stored.reset_setting(stack, name)
-        scene_refs = replace(SceneRefs.stored(stack), pins=())  # which belong to one clip
+        scene_refs = replace(SceneRefs.stored(stack), pins=(), marks=())  # they belong to one clip
         found = replace(stored.read_recipe(stack), contacts=None, touches=None), scene_refs
         if stack.result is not None:
             remove_stack(self.rig)

@@ -100,7 +100,7 @@ def warp_job(
         job = Job(warp_name(rig, action), recipe, None, action, held, fresh=stack.retargets)
 
     scene_refs = replace(scene_refs, pins=job.scene_refs.pins if pins is None else tuple(pins))
-    inputs = {name: getattr(scene_refs, name) for name in ("path", "look_at", "ground")}
+    inputs = {name: getattr(scene_refs, name) for name in ("path", "look_at", "ground", "marks")}
     recipe = replace(
         with_arguments(
             recipe, {**implied_switches(**inputs, spine=spine), **settings}, WARP_GROUPS

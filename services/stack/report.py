@@ -21,6 +21,7 @@ from ...core.sequence.assemble import Span
 from ...core.skin.touches import Touch
 from ...core.stack.recipe import Recipe
 from ...core.stack.run import Result
+from ...core.steps.context import Landing
 from ...properties.stack_json import StoredReport
 
 
@@ -64,11 +65,14 @@ class Report:
     floor_depth: float | None = None
     touches: list[Touch] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # the meshes that are not in its shape
+    # Of Marks: how near each is landed on, in the order of their frames.
+    landings: list[Landing] = field(default_factory=list)
 
     def as_dict(self) -> dict[str, Any]:
         """Return the report as plain data, ready for JSON."""
         data = {each.name: getattr(self, each.name) for each in fields(self)}
-        lists = {name: list(map(asdict, data[name])) for name in ("contacts", "spans", "touches")}
+        listed = ("contacts", "spans", "touches", "landings")
+        lists = {name: list(map(asdict, data[name])) for name in listed}
         return data | lists | {"action": self.action.name}
 
 
@@ -95,6 +99,7 @@ def report_on(
         contacts=list(result.contacts),
         floor=motion.floor,
         spans=list(result.spans),
+        landings=list(result.landings),
         body_depth=result.body_depth,
         floor_depth=result.floor_depth,
         touches=list(result.touches),

@@ -17,6 +17,7 @@ from ...core.steps.pins import PIN_EASE
 from ...core.steps.scene import HandPin, SceneInputs
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
+from ..marks.stored import Mark, mark_input, object_of, read_marks, write_marks
 from ..sequence.changes import Pair, add_clips
 from . import previous_state
 from .keyed_settings import add_keyed_settings
@@ -54,13 +55,14 @@ class SceneRefs:
     look_at: Object | None = None
     ground: Object | Collection | None = None
     pins: tuple[Pin, ...] = ()
+    marks: tuple[Mark, ...] = ()
 
     @classmethod
     def stored(cls, stack: Stack) -> "SceneRefs":
-        """Read a stack's objects. Pins that have no object yet are left out."""
+        """Read a stack's objects. Pins and marks that have no object yet are left out."""
         ground = stack.ground_object if stack.ground_type == "OBJECT" else stack.ground_collection
         pins = (Pin(*(getattr(p, name) for name in _PIN_FIELDS)) for p in stack.pins if p.object)
-        return cls(stack.path, stack.look_at, ground, tuple(pins))
+        return cls(stack.path, stack.look_at, ground, tuple(pins), read_marks(stack))
 
     def store(self, stack: Stack) -> None:
         ground = self.ground
@@ -69,6 +71,7 @@ class SceneRefs:
             stack.ground_type = "COLLECTION" if isinstance(ground, Collection) else "OBJECT"
             stack.ground_object = ground if isinstance(ground, Object) else None
             stack.ground_collection = ground if isinstance(ground, Collection) else None
+            write_marks(stack, self.marks)
             stack.pins.clear()
             for pin in self.pins:
                 item = stack.pins.add()
@@ -80,10 +83,13 @@ class SceneRefs:
         path = self.path if recipe.reads("path") else None
         look_at = self.look_at if recipe.reads("look_at") else None
         ground = self.ground if recipe.reads("ground") else None
-        for each in filter(_is_deleted, (path, look_at, ground, *self.pinned_objects)):
+        marks = self.marks if recipe.reads("marks") else ()
+        marked = [object_of(mark) for mark in marks]
+        for each in filter(_is_deleted, (path, look_at, ground, *self.pinned_objects, *marked)):
             raise PosewrightError(f"'{each.name}' has been deleted. Pick another, or clear it.")
-        pinned = (("pinned object", obj) for obj in self.pinned_objects)
-        for role, obj in (("path", path), ("look target", look_at), *pinned):
+        held = [("pinned object", obj) for obj in self.pinned_objects]
+        held += [("mark", obj) for obj in marked]
+        for role, obj in (("path", path), ("look target", look_at), *held):
             if obj and target in movers(obj):
                 raise PosewrightError(
                     f"The {role} '{obj.name}' moves with '{target.name}' itself. Pick another."
@@ -93,11 +99,16 @@ class SceneRefs:
             paths.read_target(look_at) if look_at else None,
             terrain.read_terrain(ground, target) if ground else None,
             self._hand_pins(),
+            [mark_input(mark) for mark in marks],
         )
 
     @property
     def pinned_objects(self) -> list[Object]:
         return list(dict.fromkeys(pin.object for pin in self.pins))
+
+    @property
+    def marked_objects(self) -> list[Object]:
+        return list(dict.fromkeys(map(object_of, self.marks)))
 
     def _hand_pins(self) -> list[HandPin]:
         followed, hand_pins = {obj: paths.read_worlds(obj) for obj in self.pinned_objects}, []
@@ -120,7 +131,9 @@ class SceneRefs:
 
     def objects(self, target: Object) -> tuple[list[Object], list[Object]]:
         """Return the objects whose motion matters, and those whose shape does."""
-        followed = filter(None, (self.path, self.look_at, *self.pinned_objects))
+        followed = filter(
+            None, (self.path, self.look_at, *self.pinned_objects, *self.marked_objects)
+        )
         moving = [each for obj in followed for each in movers(obj)]
         return moving, terrain.ground_objects(self.ground, target) if self.ground else []
 
@@ -143,6 +156,6 @@ def fingerprint(target: Object, stack: Stack, clips: Mapping[Pair, str] | None =
         changes.add_shape(digest, obj)
     if moving or shaped:
         picked = stack.path, stack.look_at, stack.ground_object, *scene_refs.pinned_objects
-        digest.add(list(map(_is_deleted, picked)))
+        digest.add(list(map(_is_deleted, (*picked, *scene_refs.marked_objects))))
         digest.add(previous_state.resting_world(target, stack).round(3) + 0.0)
     return str(digest)
