@@ -54,6 +54,12 @@ class TimeFilter:
             return np.convolve(padded, kernel, "valid")
         return np.array([np.convolve(column, kernel, "valid") for column in padded.T]).T
 
+    def between_ends(self, x: Array, sigma: float) -> Array:
+        """Blur a signal that does not loop, and keep its value and slope at both ends."""
+        margin = int(np.ceil(3 * sigma * self.fps)) + 1
+        widths = [(margin, margin)] + [(0, 0)] * (x.ndim - 1)
+        return self.smooth(np.pad(x, widths, "reflect", reflect_type="odd"), sigma)[margin:-margin]
+
     def trend(self, path: Array, sigma: float) -> Array:
         """Smooth an (F, N) path. A cycle's trend is a straight line, so what is left loops."""
         if self.holds:

@@ -1,4 +1,4 @@
-"""Cut the pieces of a sequence from its takes, set each down after the last, and hide the cuts."""
+"""Cut the pieces of a sequence from its takes, and join them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,23 +9,14 @@ import numpy as np
 
 from .. import limits
 from ..errors import PosewrightError
-from ..ik.foot_goals import feet_of, with_feet
-from ..ik.goal import Goal
 from ..ik.motion import Motion
-from ..math import quat, vec
-from ..math.inertialise import Seam
-from ..math.time_filter import TimeFilter, at
-from ..math.vec import FLAT, UP, Array
-from .concatenate import concatenated
-from .footwork import Footwork
+from ..math import vec
+from ..math.time_filter import TimeFilter
+from ..math.vec import Array
 from .memo import Memo
 from .playback import Playback
 from .search import Join, Part, find_join, find_repeat
-from .take import WALKING, Take
-
-# Radians. Two clips that travel this nearly the same way are lined up by that, so that the path
-# has no kink. Others, such as a walk and a side step, are lined up by the way that they face.
-SAME_COURSE = (0.35, 0.6)
+from .splice import Cut, splice
 
 
 @dataclass(frozen=True)
@@ -69,6 +60,12 @@ class _Piece:
         take = self.part.take
         return times if take.gait.period else times.clip(0, len(take) - 1)
 
+    @property
+    def cut(self) -> Cut:
+        times, speed = self.times, self.part.settings.speed
+        around = (max(float(gap) / speed, vec.TINY) for gap in times[[2, -1]] - times[[0, -3]])
+        return Cut(self.part.take, times, self.join.blend if self.join else 0.0, *around)
+
 
 def join_clips(parts: Sequence[Part], start: int, at_character: bool, memo: Memo) -> Joined:
     """Play the parts one after another, from the frame `start`.
@@ -80,26 +77,8 @@ def join_clips(parts: Sequence[Part], start: int, at_character: bool, memo: Memo
     whole, steps = parts[0].take.retargeted.body, [piece.steps for piece in pieces]
     limits.check_sequence_frames(whole.skeleton.name, sum(steps) + 1, len(whole.skeleton))
 
-    times = [piece.times for piece in pieces]
-    takes = [piece.part.take for piece in pieces]
-    poses = [memo(_poses, take, t.tobytes()) for take, t in zip(takes, times, strict=True)]
-    laid = concatenated(poses, whole, memo)
-    swinging = np.concatenate([k.swinging[k.rows(t)] for k, t in zip(takes, times, strict=True)])
-    firsts, frames = np.cumsum([1, *map(len, times)]), np.cumsum([0, *steps])
-    kept = np.concatenate([first + np.arange(n) for first, n in zip(firsts, steps, strict=False)])
-    kept = np.append(kept, kept[-1] + 1)
-    seams = [
-        Seam(int(frames[n + 1]), int(firsts[n + 1]) - 3, int(firsts[n + 1]), _spacing(a, b))
-        for n, (a, b) in enumerate(pairwise(pieces))
-    ]
-    laid = _placed(laid, pieces, seams, swinging, at_character)
-
-    fps, windows = laid.clip.fps, []
-    for seam, (before, after) in zip(seams, pairwise(pieces), strict=True):
-        half = round((after.join.blend if after.join else 0.0) * fps / 2)
-        windows.append((seam.frame - min(half, before.steps), seam.frame + min(half, after.steps)))
-    motion = _blended(laid, Footwork(seams, windows, kept, swinging, fps, laid.body.leg_length()))
-    motion = replace(motion, clip=replace(motion.clip, start=start), is_shot=True)
+    motion, windows = splice([piece.cut for piece in pieces], start, at_character, memo)
+    frames, fps = np.cumsum([0, *steps]), motion.clip.fps
     if len(pieces) == 1 and (period := parts[0].period):
         cycles = pieces[0].steps * parts[0].settings.speed / period
         if abs(cycles - round(cycles)) < 1e-6:
@@ -111,10 +90,6 @@ def join_clips(parts: Sequence[Part], start: int, at_character: bool, memo: Memo
     ]
     playback = Playback.of([(each.clip, each.part, each.times[1:-1]) for each in pieces], windows)
     return Joined(motion, spans, zeros, _warnings(parts, pieces, spans), playback)
-
-
-def _poses(take: Take, times: bytes) -> Motion:
-    return take.poses_at(np.frombuffer(times))
 
 
 def _require_one_body(parts: Sequence[Part]) -> None:
@@ -155,95 +130,6 @@ def _cut(parts: Sequence[Part], memo: Memo) -> list[_Piece]:
             whole = round(steps) if period else int(steps + 1e-4)
             pieces.append(_Piece(index, part, first, max(whole, 1), join))
     return pieces
-
-
-def _spacing(before: _Piece, after: _Piece) -> tuple[float, float]:
-    """Return the frames around each side of a cut: two, or fewer at the end of a take."""
-    leaving = (before.times[-1] - before.times[-3]) / before.part.settings.speed
-    entering = (after.times[2] - after.times[0]) / after.part.settings.speed
-    return max(float(leaving), vec.TINY), max(float(entering), vec.TINY)
-
-
-def _placed(
-    laid: Motion, pieces: Sequence[_Piece], seams: Sequence[Seam], swings: Array, at_character: bool
-) -> Motion:
-    """Move each piece from over the origin to where the last one ends, facing on from it."""
-    paths = [at(piece.part.take.gait.path, piece.times) for piece in pieces]
-    path, body = np.concatenate(paths), laid.body
-    feet = zip(laid.soles, feet_of(laid), strict=True)
-    balls = np.stack([foot.point(sole.ball) + path for sole, foot in feet], axis=1)
-    centre = body.centre(laid.clip) + path
-    raised = np.stack([contacts.raised for contacts in laid.foot_contacts], axis=1)
-    yaws, places = [0.0], [np.zeros(3)]
-    if at_character and (first := pieces[0]).enter:
-        take = first.part.take
-        yaws[0] = float(take.heading[0] - take.heading[first.enter])
-        home = take.gait.poses.body.centre(take.gait.poses.clip)[0] + take.gait.path[0]
-        places[0] = (home - quat.rotate(quat.yaw(yaws[0]), centre[1])) * FLAT
-    for seam, (before, after) in zip(seams, pairwise(pieces), strict=True):
-        rows = [seam.leave, seam.enter]
-        down = ~swings[rows].any(axis=0)
-        end, start = balls[rows][:, down].mean(axis=1) if down.any() else centre[rows]
-        end = places[-1] + quat.rotate(quat.yaw(yaws[-1]), end)
-        yaws.append(yaws[-1] + _turn(before, after))
-        shift = end - quat.rotate(quat.yaw(yaws[-1]), start)
-        # A clip that ends on top of something leaves the next one up there.
-        on_top = down.any() and raised[rows][:, down].all(axis=1).any()
-        places.append(shift * FLAT + (max(shift[2], 0.0) if on_top else places[-1][2]) * UP)
-
-    counts = list(map(len, paths))
-    yaw, place = quat.yaw(np.repeat(yaws, counts)), np.repeat(places, counts, axis=0)
-    foot_contacts = [
-        replace(each, raised=each.raised | (each.planted & (place[:, 2] > 0)))
-        for each in laid.foot_contacts
-    ]
-    placed = laid.carried(yaw, np.zeros(3), place + quat.rotate(yaw, path))
-    return replace(placed, foot_contacts=foot_contacts)
-
-
-def _turn(before: _Piece, after: _Piece) -> float:
-    """Return the yaw that makes a piece face on from the one before it."""
-    a, b = before.part.take, after.part.take
-    leave, enter = a.rows(before.times[-2:-1])[0], b.rows(after.times[1:2])[0]
-    facing = a.heading[leave] - b.heading[enter]
-    courses = [
-        take.travel[: take.gait.period].mean(axis=0) if take.is_gait else take.travel[row]
-        for take, row in ((a, leave), (b, enter))
-    ]
-    kink = vec.wrap(vec.azimuth(courses[0]) - vec.azimuth(courses[1]) - facing)
-    share = vec.smoothstep(vec.norm(np.array(courses)).min(), *WALKING)
-    return float(facing + kink * share * (1 - vec.smoothstep(np.abs(kink), *SAME_COURSE)))
-
-
-def _blended(laid: Motion, footwork: Footwork) -> Motion:
-    """Keep the result's frames, and inertialise the poses, the goals and the feet at each seam."""
-    kept, cuts = footwork.kept, list(zip(footwork.seams, footwork.windows, strict=True))
-
-    def smoothed(signal: Array) -> Array:
-        values = np.asfortranarray(signal[kept])
-        for seam, window in cuts:
-            seam.smooth(values, signal, *window)
-        return values
-
-    def smoothed_goal(goal: Goal) -> Goal:
-        position = None if goal.position is None else smoothed(goal.position)
-        return replace(goal, weight=smoothed(goal.weight).clip(0.0, 1.0), position=position)
-
-    laid_turns, laid_offsets = laid.clip.local()
-    turns = np.asfortranarray(laid_turns[kept])
-    for seam, window in cuts:
-        seam.smooth_rotations(turns, laid_turns, *window)
-    legs = enumerate(zip(laid.soles, feet_of(laid), laid.foot_contacts, strict=True))
-    feet, foot_contacts = zip(*(footwork.carry(index, *leg) for index, leg in legs), strict=True)
-    motion = replace(
-        laid,
-        clip=laid.clip.from_local(turns, smoothed(laid_offsets)),
-        goals=tuple(map(smoothed_goal, laid.goals)),
-        foot_contacts=list(foot_contacts),
-        source_frames=np.arange(len(kept), dtype=float),
-        cues=laid.cues and laid.cues.take(kept),
-    )
-    return with_feet(motion, feet)
 
 
 def _span(piece: _Piece, start: int) -> Span:

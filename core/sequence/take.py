@@ -1,6 +1,6 @@
 """A whole clip on the character, analysed once, from which a sequence cuts its pieces."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -203,8 +203,12 @@ def make_take(
             f"The limbs are {limbs.value:.0f} degrees from the source's. Check the chains and the "
             "reference pose."
         )
-    last = clip.start + len(clip) - 1
-    return Take(retargeted, find_gait(_held(motion)), clip.start, last, tuple(warnings))
+    return take_of(retargeted, clip.start, clip.start + len(clip) - 1, warnings)
+
+
+def take_of(retargeted: Retargeted, first: int, last: int, warnings: Sequence[str] = ()) -> Take:
+    """Make the take of a retargeted action, whose frames are `first` to `last`."""
+    return Take(retargeted, find_gait(_held(retargeted.motion)), first, last, tuple(warnings))
 
 
 def _fitted(

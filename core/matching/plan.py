@@ -1,0 +1,293 @@
+"""Turn a path, a look target and marks into the course that the search is to follow."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..analysis.terrain import find_ground
+from ..errors import PosewrightError
+from ..math import vec
+from ..math.time_filter import TimeFilter, at, runs
+from ..math.vec import FLAT, UP, Array
+from ..steps.context import StepContext
+from ..steps.locomotion.climb import Climb, distances_along, find_climb
+from ..steps.locomotion.settings import OrientationSettings, StrideSettings
+from ..steps.locomotion.trajectory import SHORTEST_PATH
+from ..steps.scene import MarkInput, PathInput
+from ..steps.slope.settings import SlopeSettings
+from .abilities import abilities_of, walking_cadence
+from .capsule import Abilities, CapsuleSettings
+from .capsule_path import smoothed_path
+from .course import ClipRange, Course, Visit
+from .library import RUNS, Library
+from .route import Pacing, Way, along_route
+from .settings import MatchSettings
+from .stops import Stop, stop_at
+from .track import from_plane, to_plane
+
+SLIDE = "slide"  # the tag of the clip that plays in a slide
+UNDER_WAY = (0.15, 0.6)  # leg lengths a second, over which the travel comes to decide the facing
+TURN_AHEAD = 1.0  # seconds before it sets off, in which a standing character may turn
+STANDING_FIRMNESS, TURNING_FIRMNESS = 0.15, 0.03
+SUDDEN_TURN = 4.0  # radians a second: no body turns faster, so such a facing is met loosely
+DETOUR = (
+    1.5,
+    0.5,
+)  # a mark off an object's way takes at least these seconds, at this share of a walk
+
+
+@dataclass(frozen=True)
+class Directions:
+    """What the user asks of a shot, besides the objects in the scene."""
+
+    settings: MatchSettings
+    capsule: CapsuleSettings
+    ranges: Sequence[ClipRange] = ()
+    keyed_tags: Sequence[ClipRange] = ()  # on the path's own frames, which a slide may shift
+    mark_clips: Mapping[str, int] | None = None  # the library's clip for each that a mark names
+    speed_unit: str = "units a second"
+
+
+def plan_course(
+    library: Library, directions: Directions, context: StepContext, fps: float
+) -> tuple[Course, list[MarkInput]]:
+    """Return the course, and the marks with the frames on which it reaches them."""
+    path, marks, settings = context.scene.path, context.scene.marks, directions.settings
+    if path is None and not marks:
+        raise PosewrightError(
+            "There is no path. Pick a curve or an animated object, or add a mark."
+        )
+    able = abilities_of(library).with_settings(directions.capsule)
+    if path and not marks and distances_along(path.points)[-1] < SHORTEST_PATH * able.size:
+        mend = "Extend it." if path.start is None else "Key its location, or pick a curve."
+        raise PosewrightError(f"The path '{path.name}' has no length over the ground. {mend}")
+    home = _home(library)
+    stops = _stops(library, directions, context, home[0], able.walk, fps)
+    tags = [
+        each for each in directions.keyed_tags if each.clip in library.tags or each.clip == SLIDE
+    ]
+    ranges, steered = list(directions.ranges), None
+
+    if path and path.start is not None:
+        points, frames, tags = _through_capsule(
+            path.points, library, directions, tags, context, fps
+        )
+        if path.facing is not None and _faces_as_object(path, context):
+            steered = at(np.unwrap(path.facing), frames)
+        way = _after_object(points, stops, context.start, able, fps)
+    else:
+        curve, pacing = path and path.points, _pacing(library, able, context, fps)
+        way = along_route(curve, home, stops, pacing, context.start, settings.rest_at_ends)
+        if not stops:  # whose ways are smooth already, and timed
+            points = np.concatenate(way.points)
+            points, _, tags = _through_capsule(points, library, directions, tags, context, fps)
+            way = Way([points], [np.full(len(points), np.nan)], warnings=way.warnings)
+    if directions.capsule.movement == "SLIDE":
+        ranges = [each for each in ranges if each.clip != SLIDE or each.forbid]
+
+    points, headings = np.concatenate(way.points), np.concatenate(way.headings)
+    rows = np.minimum(np.arange(settings.shot_frames or max(len(points), 2)), len(points) - 1)
+    visits = [replace(v, last=len(rows)) if v.last == len(points) - 1 else v for v in way.visits]
+    points, headings = points[rows], headings[rows]
+    if steered is not None:
+        steered = steered[np.minimum(rows, len(steered) - 1)]
+    facing, firmness = _facing(points, headings, steered, context, fps, able.size, home[1])
+    limits, stairs = np.full((len(rows), 2), np.inf), np.zeros(len(rows), bool)
+    if climb := _survey(points, context, able.size):
+        gone = distances_along(points)
+        limits = np.column_stack([climb.step_limit(gone, running) for running in (False, True)])
+        stairs = climb.on_stairs(gone)
+    context.warn(*way.warnings)
+    ranges += [each for each in tags if each.clip in library.tags]
+    course = Course(context.start, fps, points, facing, firmness, limits, stairs, visits, ranges)
+    landings = zip(marks, way.landings, strict=True)
+    return course, [
+        replace(m, frame=context.start + n, clip="", clip_frame=None) for m, n in landings
+    ]
+
+
+def _home(library: Library) -> tuple[Array, float]:
+    """Return the point on the floor under the character at rest, and the way that it faces."""
+    retargeted = library.clips[0].retargeted
+    body = retargeted.body
+    point = body.centre(body.rest)[0] * FLAT + retargeted.motion.floor * UP
+    return point, float(body.heading(body.rest)[0])
+
+
+def _faces_as_object(path: PathInput, context: StepContext) -> bool:
+    facing = context.settings(OrientationSettings).facing
+    return facing == "OBJECT" or (facing == "AUTO" and path.steered)
+
+
+def _survey(line: Array, context: StepContext, size: float) -> Climb | None:
+    slope = context.settings(SlopeSettings)
+    if (terrain := context.scene.terrain) is None:
+        return None
+    return find_climb(terrain, line, slope.step_height * size, size)
+
+
+def _pacing(library: Library, able: Abilities, context: StepContext, fps: float) -> Pacing:
+    """Take the speed along a curve from Stride, whose scale is of the library's walk."""
+    stride = context.settings(StrideSettings)
+    name, unit = ("speed", 1.0) if stride.use_speed else ("speed_scale", able.walk)
+    keys = context.keys.get(name)
+
+    def speed_on(frames: Array) -> Array:
+        values = keys(context.start + frames) if keys else getattr(stride, name)
+        speeds: Array = np.broadcast_to(values, frames.shape).clip(0.0) * unit
+        return speeds
+
+    def survey(line: Array) -> Climb | None:
+        return _survey(line, context, able.size)
+
+    settled = int(np.ceil(keys.points[-1, 0])) - context.start if keys else 0
+    return Pacing(able, fps, speed_on, settled, survey, walking_cadence(library), RUNS * able.size)
+
+
+def _stops(
+    library: Library,
+    directions: Directions,
+    context: StepContext,
+    home: Array,
+    walk: float,
+    fps: float,
+) -> list[Stop]:
+    path, marks, stops = context.scene.path, context.scene.marks, []
+    line = to_plane(path.points if path else home[None])
+    last = complex(line[0])
+    for mark in marks:
+        place = complex(to_plane(mark.position))
+        nearest = int(np.abs(line - place).argmin())
+        far = np.flatnonzero(np.abs(line[:nearest] - place) > 2 * library.size)
+        coming = np.exp(1j * np.angle(place - (line[far[-1]] if len(far) else last)))
+        goes_on = mark is not marks[-1] or bool(path and abs(line[-1] - place) > library.size)
+        clip = (directions.mark_clips or {})[mark.clip] if mark.clip else None
+        stops.append(stop_at(library, mark, clip, fps, coming, walk * goes_on))
+        last = stops[-1].places[-1]
+    return stops
+
+
+def _through_capsule(
+    points: Array,
+    library: Library,
+    directions: Directions,
+    tags: list[ClipRange],
+    context: StepContext,
+    fps: float,
+) -> tuple[Array, Array, list[ClipRange]]:
+    """Move the capsule after the points. Also return the input's frames, and the tags on its."""
+    capsule, start, terrain = directions.capsule, context.start, context.scene.terrain
+    frames, slides = start + np.arange(len(points)), capsule.movement == "SLIDE"
+    asked = [r for r in (*tags, *directions.ranges) if r.clip == SLIDE and not r.forbid]
+    if (slides or asked) and SLIDE not in library.tags:
+        raise PosewrightError(
+            f"A slide needs a clip with the tag '{SLIDE}'. Add a label that gives your slide clip "
+            "that tag."
+        )
+    sliding = np.any(
+        [(frames >= r.start) & (frames <= r.end) for r in asked] or [frames >= start], 0
+    )
+
+    def height_at(places: Array) -> Array:
+        assert terrain is not None
+        step = context.settings(SlopeSettings).step_height * library.size
+        return find_ground(terrain, places, step, library.size).path[:, 2]
+
+    moved, shown, slid = smoothed_path(
+        points, fps, capsule, abilities_of(library), sliding & slides, terrain and height_at
+    )
+    found = [ClipRange(SLIDE, start + a, start + b - 1) for a, b in runs(slid).tolist()]
+    for each in (each for each in tags if not (slides and each.clip == SLIDE)):
+        first, last = np.searchsorted(shown, [each.start - start, each.end - start]).tolist()
+        found.append(replace(each, start=start + first, end=start + last))
+    return moved, shown, found
+
+
+def _after_object(
+    points: Array, stops: Sequence[Stop], start: int, able: Abilities, fps: float
+) -> Way:
+    """Keep to an object's timing, but leave its way for each stop and come back to it."""
+    way, headings, since = Way(), np.full(len(points), np.nan), 0
+    points = points.copy()
+    for stop in stops:
+        if stop.mark.frame is None:
+            gaps = np.abs(
+                to_plane(points[min(since, len(points) - 1) :]) - stop.places[stop.landing]
+            )
+            landing = since + int(np.argmax(gaps <= gaps.min() + SHORTEST_PATH * able.size))
+            landing += stop.landing * (not stop.arriving)
+        else:
+            landing = stop.mark.frame - start
+        first = max(landing - stop.landing, since)
+        if stop.mark.frame is not None and first + stop.landing > landing:
+            way.warnings.append(
+                f"The mark '{stop.mark.name}' cannot be reached by frame {stop.mark.frame}, and is "
+                f"landed on frame {start + first + stop.landing}. Give it a later frame."
+            )
+        after = first + len(stop.places)
+        if (more := after - len(points)) > 0:
+            points = np.pad(points, ((0, more), (0, 0)), "edge")
+            headings = np.pad(headings, (0, more), constant_values=np.nan)
+        own, frames = from_plane(stop.places), np.arange(len(points))
+        come, leave = own[0] - points[first] * FLAT, own[-1] - points[after - 1] * FLAT
+        into, out = (
+            max(DETOUR[0], vec.norm(x) / (DETOUR[1] * able.walk)) * fps for x in (come, leave)
+        )
+        rising = vec.smoothstep(frames[:first], max(first - into, since - 1), first)
+        points[:first] += np.outer(rising, come)
+        if stop.ends_stuck:  # until the next mark's clip gets it up
+            points[after:] = own[-1] + points[after:] * UP
+        else:
+            points[after:] += np.outer(
+                1 - vec.smoothstep(frames[after:], after - 1, after + out), leave
+            )
+        points[first:after], headings[first:after] = own + points[first:after] * UP, stop.headings
+        way.landings.append(first + stop.landing)
+        if stop.node is not None:
+            way.visits.append(Visit(stop.node, first + stop.landing, first, after - 1))
+        since = after
+    return replace(way, points=[points], headings=[headings])
+
+
+def _facing(
+    points: Array,
+    fixed: Array,
+    steered: Array | None,
+    context: StepContext,
+    fps: float,
+    size: float,
+    home: float,
+) -> tuple[Array, Array]:
+    """Return the way to face on each frame, and how much it matters. `fixed` is NaN where free."""
+    settings, time_filter, count = (
+        context.settings(OrientationSettings),
+        TimeFilter(fps),
+        len(points),
+    )
+    velocity = np.gradient(points * FLAT, axis=0) * fps / size
+    frames, speeds = np.arange(count), vec.norm(velocity)
+    firmness = vec.smoothstep(speeds / min(max(speeds.max(), vec.TINY), 1.0), *UNDER_WAY)
+    facing = vec.azimuth(velocity) - context.values(settings, "angle", count)
+    if (target := context.scene.look_at) is not None:
+        rows = (frames + context.start - (target.start or 0)).clip(0, len(target.points) - 1)
+        steered = vec.azimuth(target.points[rows] - points)
+    if steered is not None:
+        facing, firmness = steered, np.ones(count)
+    facing = np.where(np.isnan(fixed), facing, fixed)
+    firmness = np.where(np.isnan(fixed), firmness, 1.0)
+
+    known = firmness > 0.5
+    if not known.any():
+        return np.full(count, home), np.full(count, STANDING_FIRMNESS)
+    # A stand keeps the facing that it came with, until just before it sets off.
+    knots, values = frames[known].astype(float), np.unwrap(facing[known])
+    gaps = np.flatnonzero(np.diff(knots) > TURN_AHEAD * fps)
+    turns = np.abs(np.diff(values)[gaps]) / np.pi + 0.5
+    begins = np.maximum(knots[gaps + 1] - turns * TURN_AHEAD * fps, knots[gaps] + 0.5)
+    knots, values = np.insert(knots, gaps + 1, begins), np.insert(values, gaps + 1, values[gaps])
+    facing = time_filter.smooth(np.interp(frames, knots, values), settings.turn_smoothing / 2)
+    rates = np.abs(time_filter.diff(facing)) * fps
+    loose = np.where(rates > vec.TINY * fps, TURNING_FIRMNESS, STANDING_FIRMNESS)
+    sudden = 1 + (time_filter.envelope(rates, settings.turn_smoothing) / SUDDEN_TURN) ** 4
+    return facing, np.maximum(time_filter.smooth(firmness, 0.1) / sudden, loose)
