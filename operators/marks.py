@@ -1,8 +1,13 @@
-"""Add and remove marks."""
+"""Add, order and remove marks."""
 
+from typing import Any
+
+from bpy import props
 from bpy.types import Context, Object
 
-from ..services.marks.edit import add_marks
+from ..properties.stack_types import Stack
+from ..services.marks.edit import add_marks, move_mark
+from ..services.stack.edit import active_item
 from .base import StackOperator
 from .lists import RemoveItem
 
@@ -23,4 +28,22 @@ class POSEWRIGHT_OT_mark_remove(RemoveItem):
     kind = "mark"
 
 
-CLASSES = (POSEWRIGHT_OT_mark_add, POSEWRIGHT_OT_mark_remove)
+class POSEWRIGHT_OT_mark_move(StackOperator):
+    bl_idname = "posewright.mark_move"
+    bl_label = "Move Mark"
+
+    step: props.IntProperty(name="Step", description="How many places on in the list", default=1)
+
+    @classmethod
+    def description(cls, context: Context, properties: Any) -> str:
+        return f"Reach the selected mark {'later' if properties.step > 0 else 'earlier'}"
+
+    @classmethod
+    def unavailable_reason(cls, stack: Stack) -> str | None:
+        return None if active_item(stack, "mark") else "Nothing in the list is selected"
+
+    def run(self, context: Context, target: Object) -> None:
+        move_mark(target, self.step)
+
+
+CLASSES = (POSEWRIGHT_OT_mark_add, POSEWRIGHT_OT_mark_remove, POSEWRIGHT_OT_mark_move)

@@ -36,9 +36,13 @@ class POSEWRIGHT_PT_landing(StepPanel):
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         layout.use_property_decorate = False
-        buttons = item_list(layout, stack, "mark", rows=2)
+        buttons = item_list(layout, stack, "mark", rows=4 if len(stack.marks) > 1 else 2)
         buttons.operator("posewright.mark_add", text="", icon="ADD")
         buttons.operator("posewright.mark_remove", text="", icon="REMOVE")
+        if len(stack.marks) > 1:
+            buttons.separator()
+            buttons.operator("posewright.mark_move", text="", icon="TRIA_UP").step = -1
+            buttons.operator("posewright.mark_move", text="", icon="TRIA_DOWN").step = 1
         if (mark := active_item(stack, "mark")) is None:
             paragraph(context, layout, "Add a mark at the 3D cursor, or on a selected empty.")
             return
@@ -116,11 +120,21 @@ def mark_lines(stack: Stack) -> Iterator[tuple[Any, tuple[float, ...], float]]:
             yield (world[:3, 3] + size * _ARROW @ axes)[None], colour, width
 
 
+def _shown_stacks(context: Any) -> list[Stack]:
+    """Return the active character's stack, or while a mark is active those that have it."""
+    if stack := shown_stack(context):
+        return [stack]
+    if (active := context.active_object) is None or active.type != "EMPTY":
+        return []
+    stacks = (obj.posewright for obj in context.scene.objects if obj.type == "ARMATURE")
+    return [each for each in stacks if any(mark.object == active for mark in each.marks)]
+
+
 def _draw() -> None:
     context: Any = bpy.context
-    stack = shown_stack(context)
-    if stack and stack.marks and stack.show_overlay and context.space_data.overlay.show_overlays:
-        draw_lines(mark_lines(stack), np.eye(4))
+    if context.space_data.overlay.show_overlays:
+        for stack in (s for s in _shown_stacks(context) if s.marks and s.show_overlay):
+            draw_lines(mark_lines(stack), np.eye(4))
 
 
 def attach() -> None:

@@ -55,6 +55,7 @@ class Arrival:
     index: int
     first: int  # its part rests there from this index to the `last`
     last: int
+    beside: Sequence[str] = ()  # the marks that are landed on with no step in between
 
     def weight(self, count: int, ease: float) -> Array:
         """Return (count,): 1 while the part rests, and 0 from `ease` frames before and after."""

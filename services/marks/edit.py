@@ -1,4 +1,4 @@
-"""Add marks for the sidebar."""
+"""Add and order marks for the sidebar."""
 
 from collections.abc import Sequence
 
@@ -44,4 +44,14 @@ def add_marks(target: Object, selected: Sequence[Object], cursor: Sequence[float
             item = stack.marks.add()
             item.object, item.frame = obj, bpy.context.scene.frame_current
     stack.active_mark = len(stack.marks) - 1
+    on_setting_changed(target)
+
+
+def move_mark(target: Object, step: int) -> None:
+    """Move the selected mark so many places on in the list, as far as its ends allow."""
+    stack = editable_stack(target)
+    overrides.adopt(target)
+    to = min(max(stack.active_mark + step, 0), len(stack.marks) - 1)
+    stack.marks.move(stack.active_mark, to)
+    stack.active_mark, stack.error_causes = to, ""  # they name rows by their place
     on_setting_changed(target)

@@ -100,7 +100,9 @@ def _from_mapping(arguments: Mapping[str, Any]) -> Mark:
     known = [each.name for each in fields(Mark)]
     for name in (name for name in arguments if name not in known):
         raise PosewrightError(f"A mark has no '{name}'.{suggestion(str(name), known)}")
-    return Mark(**{"object": None, **arguments})
+    if "object" not in arguments:
+        raise PosewrightError("A mark has no 'object'. Give the name of one.")
+    return Mark(**arguments)
 
 
 def marks_in_file(marks: Sequence[Mark | Mapping[str, Any]]) -> list[Mark]:

@@ -191,6 +191,11 @@ def _warnings(
             f"No mesh of '{target.name}' counts as its body, so Body Contact uses a standard one. "
             "Give the mesh vertex groups for its bones, or include it under Shape."
         )
+    if recipe.root.root_motion == "IN_PLACE" and result.landings:
+        warnings.append(
+            "Root Motion is In Place, which takes the character off its marks. The landings are "
+            "measured before that. Choose another Root Motion to keep them."
+        )
     if recipe.root.root_motion == "ROOT" and motion.body.root is None:
         parent = motion.body.skeleton.names[motion.body.mover]
         warnings.append(

@@ -85,6 +85,19 @@ def steps():
     yield
     yield
     followed.append(hips().to_quaternion().rotation_difference(before.to_quaternion()).angle > 0.1)
+
+    for step in ("TIME", "TRAVEL", "STRIDE", "ORIENTATION", "SLOPE", "BODY"):
+        bpy.ops.posewright.step_remove(step=step)
+    for place in ((1.7, -1.8, 0), (1.8, -3.6, 0)):
+        bpy.context.scene.cursor.location = place
+        bpy.ops.posewright.mark_add()
+    bpy.context.scene.frame_set(129)
+    yield from photograph("marks")
+    before = hips()
+    stack.marks[1].object.location.x += 0.25
+    yield
+    yield
+    followed.append(abs(hips().translation.x - before.translation.x - 0.25) < 0.01)
     return {"undrawn": sorted(expected - drawn), "followed": followed}
 
 

@@ -10,7 +10,7 @@ from ...math.vec import FLAT, UP, Array
 from ...rig.body.model import SIDES
 from ...settings import FootSettings
 from ..context import Arrival, Landing, StepContext
-from .moments import BODY, landing_pose
+from .moments import BODY, HIPS, landing_pose
 from .settings import MarkSettings
 
 LANDED = 1e-3  # leg lengths, and radians: a smaller error needs no goal
@@ -93,4 +93,13 @@ def check_landings(solved: Motion, context: StepContext) -> None:
 
 def _mend(arrival: Arrival, context: StepContext) -> str:
     """Say what to try for a mark that is missed."""
-    return "Move it within reach, give it another frame, or check any pin there."
+    part, frame = arrival.mark.part, np.array([context.start + arrival.index])
+    for pin in context.scene.hand_pins:
+        if pin.side in (part, HIPS) and pin.on(frame)[0].any():
+            return f"The pin to '{pin.name}' takes over there. Shorten the pin."
+    for other in arrival.beside:
+        return (
+            f"The character takes no step between it and '{other}'. Give the marks frames that "
+            "are further apart, or move and turn them to suit one pose."
+        )
+    return "Move it to a height that the character can reach, or give it another frame."

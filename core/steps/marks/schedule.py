@@ -39,11 +39,10 @@ def schedule(motion: Motion, path: Array, context: StepContext) -> list[Arrival]
                 f"The mark '{mark.name}' does nothing, as its frame {mark.frame} is outside frames "
                 f"{start} to {start + last}. Change its frame, or let the frame be found."
             )
-    travelled = summed(vec.norm(np.diff(path, axis=0, append=path[-1:])))
     found: list[Arrival] = []
     for number, mark in enumerate(marks):
         if mark.frame is None:
-            index = _found_frame(motion, marks[number:], found, path[0], travelled)
+            index = _found_frame(motion, path, marks[number:], found)
         else:
             index = mark.frame - start
         found.append(Arrival(mark, index, *_rest(motion, mark.part, index)))
@@ -51,37 +50,45 @@ def schedule(motion: Motion, path: Array, context: StepContext) -> list[Arrival]
 
 
 def _found_frame(
-    motion: Motion,
-    marks: Sequence[MarkInput],
-    earlier: Sequence[Arrival],
-    origin: Array,
-    travelled: Array,
+    motion: Motion, path: Array, marks: Sequence[MarkInput], earlier: Sequence[Arrival]
 ) -> int:
-    """Choose the index for the first of `marks`: the moment that is about as far off as it is.
+    """Choose the index for the first of `marks`: the moment that needs the least correction.
 
-    `origin`, (3,), is where the motion starts, and `travelled`, (F,), how far it has come.
+    A mark for the body that has no leap or stop to suit it is passed on the way to the next.
     """
-    mark, start, last = marks[0], motion.clip.start, len(travelled) - 1
+    mark, start, last = marks[0], motion.clip.start, len(path) - 1
     first = earlier[-1].index if earlier else 0
     given = [(n, m.frame - start) for n, m in enumerate(marks) if m.frame is not None]
-    count, until = next(((n, i) for n, i in given if i >= first), (len(marks) - 1, last))
-    places = [earlier[-1].mark.position if earlier else origin, *(m.position for m in marks)]
-    ways = vec.norm(np.diff(places[: count + 2], axis=0) * FLAT)
-    gone = travelled - travelled[first]
+    ahead, until = next(((n, i) for n, i in given if i >= first), (len(marks) - 1, last))
+    places = [earlier[-1].mark.position if earlier else path[0], *(m.position for m in marks)]
+    ways = vec.norm(np.diff(places[: ahead + 2], axis=0) * FLAT)
+    gone = summed(vec.norm(np.diff(path, axis=0, append=path[-1:])))
+    gone -= gone[first]
 
+    if free := _free_moments(motion, marks[: ahead + 1], earlier, until):
+        errors = np.abs(vec.norm(path[free] - path[first]) - ways[0])
+        best = free[np.argmin(errors / (np.abs(gone[free]) + motion.body.leg_length()))]
+        if mark.part != BODY or not ahead or gone[best] <= ON_THE_WAY * ways[0]:
+            return int(best)
+    share = ways[0] / max(ways.sum(), vec.TINY)
+    return int(np.clip(np.searchsorted(gone, share * gone[until]), first, until)) if ahead else last
+
+
+def _free_moments(
+    motion: Motion, marks: Sequence[MarkInput], earlier: Sequence[Arrival], until: int
+) -> list[int]:
+    """List the moments for the first of `marks` that no earlier mark has, and no later one needs.
+
+    They are in time's order, and if there are such, after the last mark and by the index `until`.
+    """
+    part = marks[0].part
+    taken = max((each.last for each in earlier if each.mark.part == part), default=-1)
+    unused = sorted(index for index in moments(motion, part) if index > taken)
     # The other hand may grasp a moment before the first does.
     since = earlier[-1].first if earlier else 0
-    taken = max((each.last for each in earlier if each.mark.part == mark.part), default=-1)
-    free = [i for i in moments(motion, mark.part) if max(since, taken + 1) <= i <= until]
-    free = free or [i for i in moments(motion, mark.part) if i > taken and mark.part != BODY]
-    best = min(free, key=lambda index: abs(gone[index] - ways[0]), default=None)
-    passed = mark.part == BODY and count > 0
-    if best is not None and not (passed and gone[best] > ON_THE_WAY * ways[0]):
-        return best
-    if count == 0:
-        return until
-    share = ways[0] / max(ways.sum(), vec.TINY)
-    return int(np.clip(np.searchsorted(gone, share * gone[until]), first, until))
+    free = [i for i in unused if since <= i <= until] or (unused if part != BODY else [])
+    needed = sum(each.part == part and each.frame is None for each in marks[1:])
+    return free[: max(len(free) - needed, 1)]
 
 
 def _rest(motion: Motion, part: str, index: int) -> tuple[int, int]:

@@ -28,6 +28,12 @@ MARK_EASE = 0.25  # seconds either side of a mark in which it fades, so that the
 LEAST_APPROACH = 0.5  # before the first mark; the clip is then placed whole
 LEAST_BETWEEN = 0.2  # between marks; the body then stands in one place for both
 
+# Leg lengths of stepping that a correction is spread over, if there are that many. Over all of a
+# long walk, a small turn at its end would swing its middle far off its path.
+ROOM = 4.0
+ROOM_TO_MOVE = 10.0  # more for each leg length of error
+ROOM_TO_TURN = 8.0  # and for each radian
+
 # What each way of correcting costs, against a bend of one radian in a long path.
 DRIFT_COST = 25.0  # going a path's length sideways, which looks like a crab
 STRETCH_COST = 1.0  # steps of twice the length
@@ -53,13 +59,16 @@ class Steering:
 
     yaw: Array  # (F,)
     to: Array  # (F, 3)
-    moving: Array  # (F,) from 0 to 1: how far the body is stepping from each frame to the next
+    moving: Array  # (F,) from 0 to 1: whether the body steps from each frame to the next
+    effort: Array  # (F,) and the leg lengths that it steps
+    stands: list[list[Arrival]]  # the marks, grouped where no step comes between them
     corrections: list[Correction]  # none if the motion is only placed whole
 
 
 def body_path(motion: Motion) -> Array:
     """Return the path, (F, 3) at height zero, that the body sways about."""
-    return _open(motion).trend(motion.body.centre(motion.clip), SWAY) * FLAT
+    path: Array = _open(motion).trend(motion.body.centre(motion.clip), SWAY) * FLAT
+    return path
 
 
 def steer(motion: Motion, path: Array, arrivals: Sequence[Arrival]) -> Steering:
@@ -68,7 +77,7 @@ def steer(motion: Motion, path: Array, arrivals: Sequence[Arrival]) -> Steering:
     heading, old = motion.body.heading(motion.clip), _complex(path) / size
     moving, effort = _effort(motion, path, arrivals)
     yaw, new, corrections, since = np.zeros(count), old.copy(), [], 0
-    for stand in _stands(arrivals, effort):
+    for stand in (stands := _stands(arrivals, effort)):
         index = stand[0].index
         points = [_complex(part_path(motion, a.mark.part)[a.index]) for a in stand]
         lever = np.mean(points) / size - old[index]
@@ -80,16 +89,18 @@ def steer(motion: Motion, path: Array, arrivals: Sequence[Arrival]) -> Steering:
         else:
             span, facing = slice(since, index), np.exp(1j * yaw[since])
             moves = np.diff(old[since : index + 1]) * facing
-            leg = _Approach(moves, moving[span], effort[span], fps)
-            turns, moves, figures = leg.fitted(
-                target - new[since], lever * facing, turn if errors else None
-            )
+            target, lever = target - new[since], lever * facing
+            error = abs(target - moves.sum() - lever)
+            room = ROOM + ROOM_TO_MOVE * error + ROOM_TO_TURN * abs(turn)
+            approach = _Approach(moves, moving[span], effort[span], room, fps)
+            turns, moves, figures = approach.fitted(target, lever, turn if errors else None)
             yaw[since:] = yaw[since] + np.pad(turns, (0, count - index - 1), "edge")
             new[since + 1 : index + 1] = new[since] + np.cumsum(moves)
             new[index:] = new[index] + np.exp(1j * yaw[index]) * (old[index:] - old[index])
             corrections.append(Correction(stand[0], *figures))
         since = stand[-1].index
-    return Steering(yaw, vec.pack(new.real, new.imag, np.zeros(count)) * size, moving, corrections)
+    to = vec.pack(new.real, new.imag, np.zeros(count)) * size
+    return Steering(yaw, to, moving, effort, stands, corrections)
 
 
 def _complex(points: Array) -> Array:
@@ -135,12 +146,13 @@ def _stands(arrivals: Sequence[Arrival], effort: Array) -> list[list[Arrival]]:
 
 
 class _Approach:
-    """The N moves from one mark to the next, in leg lengths."""
+    """The N moves from one mark to the next, in leg lengths. About the last `room` of them bend."""
 
-    def __init__(self, moves: Array, moving: Array, effort: Array, fps: float) -> None:
+    def __init__(self, moves: Array, moving: Array, effort: Array, room: float, fps: float) -> None:
         middles = np.arange(len(moves)) + 0.5
         fade = vec.smoothstep(np.minimum(middles, middles[::-1]), 0.0, MARK_EASE * fps)
-        self.moves, self.length = moves, float(effort.sum())
+        near = 1 - vec.smoothstep(summed(effort[::-1])[::-1], room, 1.5 * room)
+        self.moves, self.length, fade = moves, float(effort @ near), fade * near
         self.stretchy = moving * fade
         self.shares = effort * fade / (effort * fade).sum()
         self.progress = np.append(0.0, np.cumsum(self.shares))

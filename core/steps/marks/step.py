@@ -4,17 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...ik.foot_goals import feet_of, with_feet
 from ...ik.motion import Motion
 from ...math import quat
-from ...math.time_filter import summed
-from ...math.vec import Array
 from ..context import StepContext
-from ..locomotion.footsteps import carry_foot
+from .footprints import with_footprints
 from .schedule import schedule
-from .steering import Correction, Steering, body_path, steer
-
-KNEE_FOLLOWS_FOOT = 0.8  # of the way from the hips' yaw to the foot's, or the ankle would be wrung
+from .steering import Correction, body_path, steer
 
 # Corrections beyond these look wrong.
 NATURAL_STRETCH = (-0.45, 0.35)  # shares of a step's length
@@ -27,10 +22,14 @@ def warp_to_marks(motion: Motion, context: StepContext) -> Motion:
     if not context.scene.marks:
         return motion
     path = body_path(motion)
-    context.findings.arrivals = arrivals = schedule(motion, path, context)
-    if not arrivals:
+    if not (arrivals := schedule(motion, path, context)):
         return motion
     steering = steer(motion, path, arrivals)
+    context.findings.arrivals = [
+        replace(each, beside=[other.mark.name for other in stand if other is not each])
+        for stand in steering.stands
+        for each in stand
+    ]
     for correction in steering.corrections:
         context.warn(*_unnatural(correction, motion.clip.start))
 
@@ -39,29 +38,10 @@ def warp_to_marks(motion: Motion, context: StepContext) -> Motion:
         placed = motion.carried(turn[0], path[0], steering.to[0])
         return replace(placed, ground_velocity=quat.rotate(turn[0], velocity))
     motion = replace(motion, time_filter=replace(motion.time_filter, period=None))
-    warped = _with_footprints(motion, path, steering)
+    warped = with_footprints(motion, path, steering)
     return (
         replace(warped, ground_velocity=quat.rotate(turn, velocity)) if velocity.any() else warped
     )
-
-
-def _with_footprints(motion: Motion, path: Array, steering: Steering) -> Motion:
-    """Move the body on each frame, and each footprint as the body is moved when it passes."""
-    turn, size = quat.yaw(steering.yaw), motion.body.leg_length()
-    # Sitting down passes over no footprint, so they are placed by the way that is stepped alone.
-    old = path[0] + summed(motion.time_filter.diff(path) * steering.moving[:, None])
-    new = steering.to + quat.rotate(turn, old - path)
-    feet, knees = [], {}
-    for sole, contacts, posed in zip(
-        motion.soles, motion.foot_contacts, feet_of(motion), strict=True
-    ):
-        local = posed.moved(-old)
-        foot = carry_foot(motion.time_filter, sole, contacts, local, old, new, steering.yaw, size)
-        feet.append(foot)
-        if (thigh := sole.leg.upper) not in motion.resting:
-            aim = quat.slerp(turn, quat.mul(foot.foot, quat.inverse(posed.foot)), KNEE_FOLLOWS_FOOT)
-            knees[thigh] = quat.mul(aim, motion.clip.rotations[:, thigh])
-    return with_feet(motion.carried(turn, path, steering.to).reposed(knees), feet)
 
 
 def _unnatural(correction: Correction, start: int) -> list[str]:
