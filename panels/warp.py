@@ -170,6 +170,7 @@ class POSEWRIGHT_PT_orientation(StepPanel):
         layout.prop(stack, "look_at")
         if _follows_object(stack) and not stack.look_at:
             layout.prop(stack.orientation, "facing")
+        layout.prop(stack.orientation, "lean")
         layout.prop(stack.orientation, "orientation_influence")
 
 
@@ -208,7 +209,7 @@ class POSEWRIGHT_PT_slope_body(StackPanel):
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         layout.use_property_decorate = True
-        for name in ("step_height", "slope_smoothing", "body_tilt"):
+        for name in ("step_height", "shorten_steps", "slope_smoothing", "body_tilt"):
             layout.prop(stack.slope, name)
 
 

@@ -404,7 +404,7 @@ def stump():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (lambda: {"speed": 0}, "'speed' is 0"),
+        (lambda: {"speed": -1}, "'speed' is -1"),
         (lambda: {"speed_scale": -1}, "'speed_scale' is -1"),
         (lambda: {"speed": 1, "speed_scale": 1}, "not both"),
         (lambda: {"ground": builders.link("Air", None)}, "'Air' is empty"),
@@ -465,7 +465,7 @@ def test_the_command(rig, tmp_path, capsys):
     for words, code, message in (
         (["--ground", "rampp"], 1, "Did you mean 'ramp'"),
         (["--path", "Nope"], 1, "no object 'Nope'"),
-        (["--speed", "0"], 2, "'0' is not a number from"),
+        (["--speed", "-1"], 2, "'-1' is not a number from"),
         (["--speed", "1", "--speed-scale", "1"], 2, "not both"),
     ):
         assert run(["warp", str(scene), "-o", str(out), *words]) == code

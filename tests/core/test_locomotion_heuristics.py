@@ -277,7 +277,7 @@ def test_legs_that_are_set_wide_do_not_swerve_where_there_is_room():
 
 
 def test_a_foot_does_not_change_sides_half_way_round_the_other_leg():
-    motion = turning(lambda frame: 180 * np.clip(frame / 70, 0, 1), frames=100)
+    motion = turning(lambda frame: 180 * np.clip(frame / 70, 0, 1), frames=100, lean=0.0)
     assert max(jerk(joint(motion, f"foot.{side}")) for side in "LR") < 0.105
 
 

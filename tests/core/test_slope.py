@@ -79,7 +79,7 @@ def test_the_chest_leans_uphill():
 
 def test_footprints_move_off_the_edges_of_stairs():
     def straddling(most):
-        result = warp(CYCLE, ground=(stairs,), frames=400, foothold=most)
+        result = warp(CYCLE, ground=(stairs,), frames=400, foothold=most, shorten_steps=0)
         toes = path_of(result.motion.clip, ACTOR_FIGURE, "toe.L")[6::32]
         return np.mean(toes[:, 2] - stairs(*toes.T[:2]) > 0.1)
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from ...analysis.contacts import FootContacts
+from ...analysis.contacts import FootContacts, without_short
 from ...anim.foot_pose import FootPose
 from ...math import quat, vec
 from ...math.time_filter import TimeFilter, at, runs, summed
@@ -18,6 +18,18 @@ from ...rig.sole import Sole
 MOST_TWIST = np.radians(50)  # between a planted foot and its leg; past it the foot pivots
 CREEP = 0.2  # leg lengths a second, the least speed to reckon with: a step on the spot still ends
 LIFT_OFF = 0.05  # seconds over which a foot gets under way, so that it does not snap round
+# A foot that is up for less than both of these has only bounced as it landed.
+BOUNCE, BOUNCE_SHARE = 0.3, 0.35  # seconds, and a share of its usual swing
+
+
+def footprints(time_filter: TimeFilter, contacts: FootContacts) -> Array:
+    """Return a mask, (F,), with one run for each step: the stances, with any bounces closed."""
+
+    def swings(free: Array) -> Array:
+        usual = np.percentile(np.diff(runs(free)), 75) if free.any() else 0.0
+        return without_short(free, min(BOUNCE * time_filter.fps, BOUNCE_SHARE * float(usual)))
+
+    return ~time_filter.unbroken(swings, ~contacts.stances(time_filter))
 
 
 def swing_progress(time_filter: TimeFilter, moves: Array, planted: Array, size: float) -> Array:
@@ -28,6 +40,32 @@ def swing_progress(time_filter: TimeFilter, moves: Array, planted: Array, size: 
     free = 1.0 - time_filter.eased(planted, LIFT_OFF)
     creep = CREEP * size * free / time_filter.fps
     return summed(~planted * (vec.norm(moves * FLAT) + creep + 1e-9))
+
+
+def when_passed(
+    time_filter: TimeFilter,
+    sole: Sole,
+    contacts: FootContacts,
+    foot: FootPose,
+    path: Array,
+    size: float,
+) -> Array:
+    """Return the frame, (F,), on which the body passes over the place that the foot has reached.
+
+    `foot` is measured from the body's `path`, (F, 3).
+    """
+    middle = foot.point((sole.ball + sole.heel) / 2) * FLAT
+    velocity, slowest = time_filter.diff(path), CREEP * size / time_filter.fps
+    # Frames until the body is over the foot, were it to keep going as it is.
+    ahead = vec.dot(middle - middle.mean(axis=0), velocity)
+    ahead /= np.maximum(vec.dot(velocity, velocity), slowest**2)
+    ahead = np.clip(ahead, -time_filter.fps, time_filter.fps)
+    moves = time_filter.diff(foot.point(sole.ball)) + velocity
+    until = partial(_frames_until_passed, time_filter.fps, size)
+    when: Array = np.arange(len(path)) + time_filter.unbroken(
+        until, footprints(time_filter, contacts), moves, ahead
+    )
+    return when
 
 
 def carry_foot(
@@ -45,17 +83,8 @@ def carry_foot(
     `foot` is measured from `old_path`. Both paths are (F, 3), and `yaw`, (F,), is how far the legs
     are turned on the new one.
     """
-    middle = foot.point((sole.ball + sole.heel) / 2) * FLAT
-    velocity, slowest = time_filter.diff(old_path), CREEP * size / time_filter.fps
-    # Frames until the body is over the foot, were it to keep going as it is.
-    ahead = vec.dot(middle - middle.mean(axis=0), velocity)
-    ahead /= np.maximum(vec.dot(velocity, velocity), slowest**2)
-    ahead = np.clip(ahead, -time_filter.fps, time_filter.fps)
-    moves = time_filter.diff(foot.point(sole.ball)) + velocity
-    until = partial(_frames_until_passed, time_filter.fps, size)
-
     frames = np.arange(len(old_path))
-    when = frames + time_filter.unbroken(until, contacts.stances(time_filter), moves, ahead)
+    when = when_passed(time_filter, sole, contacts, foot, old_path, size)
     footprint_yaw = np.interp(when, frames, yaw)
     foot = foot.moved(old_path - at(old_path, when)).rotated(quat.yaw(footprint_yaw), np.zeros(3))
     foot = foot.moved(at(new_path, when))

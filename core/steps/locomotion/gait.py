@@ -9,6 +9,7 @@ from ...ik.motion import Motion
 from ...math import quat, vec
 from ...math.time_filter import at, summed
 from ...math.vec import FLAT, Array
+from .footsteps import footprints
 
 SWAY = 0.35  # seconds of blur that leave a path without the sway of its steps
 STILL = 0.1  # leg lengths a second: a body that is slower only shifts its weight
@@ -44,7 +45,7 @@ class Gait:
     def step(self) -> float:
         """The mean length of a step in world units, which is half of what each foot strides."""
         time_filter, frames = self.poses.time_filter, self.period or len(self.path)
-        stances = np.array([each.stances(time_filter) for each in self.poses.foot_contacts])
+        stances = np.array([footprints(time_filter, each) for each in self.poses.foot_contacts])
         landings = (stances & ~time_filter.previous(stances.T).T)[:, :frames].sum(axis=1)
         return self.speed * frames / self.poses.clip.fps / (2 * max(float(np.median(landings)), 1))
 

@@ -16,6 +16,8 @@ OWN_ROOM_SPAN = 0.3  # seconds either side in which the clip's narrowest passing
 SWERVE_EASE = 0.09  # seconds of blur, so that a foot swerves and does not jerk
 STANCE_SPAN = 0.2  # seconds either side: a crossing moves the whole of a footprint
 FOOTPRINT_MARGIN = 1.5  # a footprint moves by its mean shortfall, which is less than its worst
+# Leg lengths a second over which it fades in: a body that stands still has no side to swerve to.
+SETTING_OFF = (0.02, 0.3)
 THIGH_AT = 0.6  # of the way to the knee: higher up, legs always touch
 # How much of the foot's move reaches the thigh, knee, shin, ankle and ball.
 _SHARES = np.array([0.3, 0.5, 0.75, 1.0, 1.0])
@@ -44,7 +46,9 @@ def keep_apart(
     time_filter, size = motion.time_filter, motion.body.leg_length()
     had = vec.norm(before[0][:, :, None] - before[1][:, None]).min(axis=(1, 2))
     room = np.minimum(OF_OWN_ROOM * -time_filter.running_max(-had, OWN_ROOM_SPAN), APART * size)
-    aside = vec.unit(vec.cross(UP, time_filter.smooth(velocity, SWERVE_EASE)))
+    velocity = time_filter.smooth(velocity, SWERVE_EASE)
+    aside = vec.unit(vec.cross(UP, velocity))
+    room = room * vec.smoothstep(vec.norm(velocity) * time_filter.fps / size, *SETTING_OFF)
     stances = [contacts.stances(time_filter) for contacts in motion.foot_contacts]
 
     # First the footprints, where the legs cross with both feet down. Each gives way by half.

@@ -73,11 +73,11 @@ def _relaxed(pose: Motion) -> Motion:
 
 
 def _standing_feet(poses: Motion, mean: Motion) -> list[FootPose]:
-    """Return each foot flat on the floor, about where it is when planted. Both face -Y."""
+    """Return each foot flat on the floor, in the middle of its stride. Both face -Y."""
     body, size, feet = poses.body, poses.body.leg_length(), []
     for sole, contacts, foot in zip(poses.soles, poses.foot_contacts, feet_of(poses), strict=True):
         down = contacts.planted if contacts.planted.any() else slice(None)
-        ankle = foot.ankle[down].mean(axis=0) * FLAT
+        ankle = foot.ankle.mean(axis=0) * FLAT
         yaw = vec.azimuth(vec.cross(quat.rotate(foot.foot[down], LEFT).mean(axis=0), UP))
         if len(body.legs) == 2:
             centre = body.centre(mean.clip)[0]

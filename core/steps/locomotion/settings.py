@@ -35,11 +35,16 @@ class StrideSettings(Checked):
     stride_influence: float = influence("How much of the change in speed is made")
     stride_lod: int = last_lod(2)
     speed_scale: float = setting(
-        1.0, "Speed Scale", "A multiple of the clip's own speed", 0.01, 100, keyable=True
+        1.0,
+        "Speed Scale",
+        "A multiple of the clip's own speed; 0 comes to rest",
+        0,
+        100,
+        keyable=True,
     )
     use_speed: bool = setting(False, "Set Speed", "Give a speed, not a multiple of the clip's own")
     speed: float = setting(
-        1.4, "Speed", "In scene units a second", 0.001, 1e6, "VELOCITY", keyable=True
+        1.4, "Speed", "In scene units a second; 0 comes to rest", 0, 1e6, "VELOCITY", keyable=True
     )
     min_rate: float = setting(0.8, "Play Rate Min", "The slowest that the clip may play", 0.1, 1)
     max_rate: float = setting(1.2, "Play Rate Max", "The fastest that the clip may play", 1, 10)
@@ -90,6 +95,15 @@ class OrientationSettings(Checked):
             "PATH": ("Along Path", "The way that the object moves"),
             "OBJECT": ("As Object", "Along the object's -Y axis"),
         },
+    )
+    lean: float = setting(
+        1.0,
+        "Lean",
+        "How far the body leans into corners, where 1 balances its sideways acceleration",
+        0,
+        2,
+        "FACTOR",
+        keyable=True,
     )
     hip_share: float = setting(
         0.8,

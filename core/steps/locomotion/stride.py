@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...errors import PosewrightError
+from ...math.time_filter import run_means
 from ...math.vec import Array
 from ..context import StepContext
 from .gait import Gait
@@ -14,6 +15,8 @@ NATURAL = 0.2  # a cycle looks right within about this share of its own speed
 UNNOTICED = 0.005  # of the clip's speed: a smaller error is not worth a warning
 # Starts and stops are slow whatever the clip, so a speed is judged over this part of the way.
 CRUISING = (0.15, 0.95)
+STOPPED = 0.005  # of the clip's speed: any slower is a stop
+HALTED = 0.1  # and an object that slows to this has as good as stopped, so it needs no warning
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,12 @@ class Pace:
     wanted_speed: Array
     play_rate: Array
     step_length: Array
+
+    @property
+    def speed(self) -> Array:
+        """The speed that is reached."""
+        speed: Array = self.play_rate * self.step_length
+        return speed
 
     def __getitem__(self, frames: slice) -> "Pace":
         return Pace(self.wanted_speed[frames], self.play_rate[frames], self.step_length[frames])
@@ -42,7 +51,17 @@ def pace_from_settings(gait: Gait, context: StepContext, count: int) -> Pace:
             )
         wanted = context.values(settings, "speed", count) / gait.speed
     wanted = 1 + (wanted - 1) * context.values(settings, "stride_influence", count)
-    return Pace(wanted, *_rate_and_step(wanted, settings))
+    rate, step = _rate_and_step(wanted, settings)
+    if gait.period is not None and gait.speed:
+        step = np.where(_stopping(wanted, settings), wanted / rate, step)
+    return Pace(wanted, rate, step)
+
+
+def _stopping(wanted: Array, settings: StrideSettings, stopped: float = STOPPED) -> Array:
+    """Return the frames, (F,), that are too slow for the limits on the way to or from a stop."""
+    slow = wanted < settings.min_rate * settings.min_step
+    stopping: Array = slow & (run_means(slow, wanted < stopped) > 0)
+    return stopping
 
 
 def pace_to_keep_up(wanted: Array, context: StepContext) -> Pace:
@@ -75,7 +94,7 @@ def looping_pace(pace: Pace, period: int, settings: StrideSettings) -> tuple[Pac
 
     frames = min({max(int(exact), 2), int(exact) + 1}, key=outside)
     rate = np.full_like(pace.play_rate, period / frames)
-    step = np.clip(speed / rate, settings.min_step, settings.max_step)
+    step = np.clip(speed / rate, settings.min_step * (speed > STOPPED), settings.max_step)
     return Pace(pace.wanted_speed, rate, step), frames
 
 
@@ -85,7 +104,12 @@ def pace_warnings(gait: Gait, pace: Pace, settings: StrideSettings) -> list[str]
     if not gait.speed:
         changed = np.abs(wanted - 1).max() > 1e-6
         return ["The clip goes nowhere, so only its play rate changes."] if changed else []
-    found, reached, order = [], pace.play_rate * steps, np.sort(wanted)
+    if gait.period is not None:
+        if (stopping := _stopping(wanted, settings, HALTED) & (steps < settings.min_step)).all():
+            return []
+        wanted, steps = wanted[~stopping], steps[~stopping]
+        pace = Pace(wanted, pace.play_rate[~stopping], steps)
+    found, reached, order = [], pace.speed, np.sort(wanted)
     ends = order[np.searchsorted(np.cumsum(order), np.array(CRUISING) * order.sum())]
     furthest = float(ends[np.argmax(np.abs(ends - 1))])
     if abs(furthest - 1) > NATURAL + UNNOTICED:

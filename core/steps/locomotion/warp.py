@@ -17,8 +17,9 @@ from ...settings import specs
 from ..context import Speeds, StepContext
 from ..scene import PathInput
 from .cycle import as_cycle
-from .footsteps import carry_foot
+from .footsteps import carry_foot, when_passed
 from .gait import Gait, find_gait, resampled, reversed_gait, usual_speed
+from .lean import find_lean
 from .leg_avoidance import keep_apart, leg_points
 from .orientation import (
     SWIVEL,
@@ -30,6 +31,7 @@ from .orientation import (
 )
 from .settings import OrientationSettings, StrideSettings, TravelSettings
 from .shot import shot_trajectory
+from .stopping import find_stopping
 from .stride import pace_warnings
 from .trajectory import USUAL_FRAMES, Trajectory, after_object, along_curve, own_trajectory
 
@@ -69,7 +71,9 @@ def warp_locomotion(motion: Motion, context: StepContext) -> Motion:
     plan = plan_orientation(gait, trajectory.yaw, angle, back, pace.play_rate, smoothing)
     warped = on_trajectory(gait, trajectory, plan, context)
 
-    context.warn(*pace_warnings(gait, pace, context.settings(StrideSettings)))
+    context.warn(
+        *pace_warnings(gait, trajectory.level_pace or pace, context.settings(StrideSettings))
+    )
     if whole.period is None and gait.period is not None:
         first, last = (motion.clip.start + round(f) for f in gait.poses.source_frames[[0, -1]])
         context.warn(f"The clip does not loop, so its frames {first} to {last} are repeated.")
@@ -160,7 +164,10 @@ def _stays_in_place(gait: Gait, context: StepContext) -> bool:
 def on_trajectory(
     gait: Gait, trajectory: Trajectory, plan: OrientationPlan, context: StepContext
 ) -> Motion:
-    """Play the gait's poses along the trajectory, with each footprint carried on to it."""
+    """Play the gait's poses along the trajectory, with each footprint carried on to it.
+
+    The body leans into the trajectory's corners, and a cycle comes to rest where it stops.
+    """
     body, size, origin = gait.poses.body, gait.poses.body.leg_length(), np.zeros(3)
     motion = resampled(gait.poses, plan.times)
     holds = holds_in(motion.source_frames) if gait.poses.time_filter.holds else ()
@@ -172,25 +179,39 @@ def on_trajectory(
     before, path = leg_points(motion, posed_feet), way
     if gait.treadmill is not None and _stays_in_place(gait, context):
         path = at(gait.treadmill, plan.times)
-    feet = [
-        carry_foot(time_filter, sole, contacts, foot, old_path, way, plan.leg_yaw, size).moved(
-            path - way
-        )
-        for sole, contacts, foot in zip(motion.soles, motion.foot_contacts, posed_feet, strict=True)
-    ]
+    settings = context.settings(OrientationSettings)
+    share = context.values(settings, "lean", len(way)) * _angle_setting(gait, context, len(way))[1]
+    lean = find_lean(gait, way, plan.times, share)
+    under = way + lean.outward if lean else way
+    legs = list(zip(motion.soles, motion.foot_contacts, posed_feet, strict=True))
+    feet = [carry_foot(time_filter, *leg, old_path, under, plan.leg_yaw, size) for leg in legs]
+    turns = [quat.mul(a.foot, quat.inverse(b.foot)) for a, b in zip(feet, posed_feet, strict=True)]
+    if stopping := find_stopping(gait, trajectory):
+        foot_contacts = list(motion.foot_contacts)
+        for index, leg in enumerate(legs):
+            when = when_passed(time_filter, *leg, old_path, size)
+            feet[index], foot_contacts[index] = stopping.of_foot(
+                index, foot_contacts[index], feet[index], when, under, plan.leg_yaw
+            )
+        motion = replace(stopping.of_body(motion), foot_contacts=foot_contacts)
+    feet = [foot.moved(path - way) for foot in feet]
 
-    settings, thighs = context.settings(OrientationSettings), motion.clip.rotations
+    thighs = motion.clip.rotations
     twist, spine = plan.leg_yaw - plan.chest_yaw, spine_bones(body, context.spine)
     if len(body.legs) == 2:
         twist = twist * context.values(settings, "hip_share", len(path))
     motion = motion.carried(quat.yaw(plan.chest_yaw), origin, path)
     motion = twist_hips(motion, twist, path, spine if settings.spread else spine[:1])
     hips, knees = quat.yaw(plan.chest_yaw + twist), {}
-    for leg, posed, foot in zip(body.legs, posed_feet, feet, strict=True):
-        aim = quat.slerp(hips, quat.mul(foot.foot, quat.inverse(posed.foot)), KNEE_FOLLOWS_FOOT)
-        knees[leg.upper] = quat.mul(aim, thighs[:, leg.upper])
+    for limb, turn in zip(body.legs, turns, strict=True):
+        aim = quat.slerp(hips, turn, KNEE_FOLLOWS_FOOT)
+        knees[limb.upper] = quat.mul(aim, thighs[:, limb.upper])
+    motion = motion.reposed(knees)
+    if lean:
+        motion = lean.of_body(motion, path)
+        feet = [lean.of_foot(motion, *leg) for leg in zip(motion.foot_contacts, feet, strict=True)]
 
     open_ended = TimeFilter(time_filter.fps)
     ground_velocity = origin if path is way else open_ended.diff(path - way) * time_filter.fps
-    motion = replace(motion.reposed(knees), ground_velocity=ground_velocity)
+    motion = replace(motion, ground_velocity=ground_velocity)
     return with_feet(motion, keep_apart(motion, feet, before, open_ended.diff(way)))

@@ -15,6 +15,7 @@ from ...settings import FootSettings
 from ..context import StepContext
 from .foot_placement import LIFT_EASE, FootPlacement
 from .settings import SlopeSettings
+from .treads import on_treads
 
 TRAVELS = 0.6  # leg lengths: a cycle that goes further meets other ground each time round
 LEVEL = 1e-6  # leg lengths by which level ground may vary
@@ -45,8 +46,14 @@ def follow_ground(motion: Motion, context: StepContext) -> Motion:
         motion = replace(motion, time_filter=TimeFilter(looping.fps))
     influence = context.values(settings, "slope_influence", count)
     foot_ik = context.values(foot_settings, "foot_lock", count) * foot_settings.foot_ik
+    leeway: Array | float = np.inf
+    climbs = foot_settings.foothold and settings.shorten_steps and motion.time_filter.period is None
+    if climbs and (fitted := on_treads(motion, ground, influence * foot_ik)):
+        motion, leeway = fitted
+        start = motion.body.centre(motion.clip) * FLAT + ground.path * UP
+        ground = find_ground(terrain, start, ground.step, size)
     placed = [
-        FootPlacement(motion, ground, sole, contacts, flat, foot_settings).place(
+        FootPlacement(motion, ground, sole, contacts, flat, foot_settings, leeway).place(
             influence, foot_ik * weight
         )
         for sole, contacts, flat, weight in zip(

@@ -15,7 +15,7 @@ from ...math.vec import FLAT, FORWARD, LEFT, UP, Array
 from ...rig.sole import Sole
 from ...settings import FootSettings
 from ..foot_ik import CLEARANCE, cancel_slip, slip_of
-from ..locomotion.footsteps import swing_progress
+from ..locomotion.footsteps import footprints, swing_progress
 from .footholds import Footholds, find_footholds
 
 PLANTED_MARGIN, SWING_MARGIN = 0.012, 0.036  # leg lengths kept between a foot and a riser
@@ -34,6 +34,7 @@ class FootPlacement:
     contacts: FootContacts
     flat: FootPose
     settings: FootSettings
+    leeway: Array | float = np.inf  # (F,) the furthest that a footprint may move, in world units
 
     def place(self, influence: Array, foot_ik: Array) -> tuple[FootPose, Array]:
         """Return the foot on the ground, and the point that it stands on, less the floor's height.
@@ -59,7 +60,7 @@ class FootPlacement:
         A footprint may move by `most` leg lengths.
         """
         motion, size = self.motion, self.motion.body.leg_length()
-        planted = self.contacts.stances(motion.time_filter)
+        planted = footprints(motion.time_filter, self.contacts)
         ball, frames = self.flat.point(self.sole.ball), np.arange(len(planted))
         ahead = vec.cross(quat.rotate(self.flat.foot, LEFT), UP) + 1e-6 * FORWARD
         if motion.ground_velocity.any() or not planted.any():
@@ -76,8 +77,9 @@ class FootPlacement:
             end for end in frames[[0, -1]] if np.abs(along[middles] - along[end]).min() > size / 2
         ]
         prints = np.unique([*middles, *ends])
+        limits = np.minimum(np.broadcast_to(self.leeway, len(frames))[prints], most * size)
         hold = find_footholds(
-            self.ground, self.sole, ball[prints], ahead[prints], prints, most * size, size
+            self.ground, self.sole, ball[prints], ahead[prints], prints, limits, size
         )
         places = np.interp(along, along[prints], np.arange(len(prints)))
         between = (at(x, places) for x in (hold.shift, hold.height, hold.gradient))

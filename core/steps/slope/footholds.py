@@ -28,18 +28,25 @@ class Footholds:
 
 
 def find_footholds(
-    ground: Ground, sole: Sole, balls: Array, ahead: Array, frames: Array, most: float, size: float
+    ground: Ground,
+    sole: Sole,
+    balls: Array,
+    ahead: Array,
+    frames: Array,
+    most: Array | float,
+    size: float,
 ) -> Footholds:
     """Slide each of N footprints along its length, by at most `most`, to its best support.
 
     `balls` are where the feet stand and `ahead` the way that they point, both (N, 3) in the world.
-    `frames`, (N,), are when they stand there, and `size` is the leg's length.
+    `frames`, (N,), are when they stand there, and `size` is the leg's length. `most` is one
+    distance, or one for each footprint.
     """
     ahead, points = vec.unit(ahead), np.concatenate([sole.foot, sole.toes])
     back, front = sole.ball[1] - sole.heel[1], sole.ball[1] - points[:, 1].min()
     spacing = max(front - back, LEAST_LENGTH * size) / ALONG
     width = max(float(np.ptp(points[:, 0])), LEAST_WIDTH * size) * TRACK
-    moves = np.arange(-(side := int(most / spacing)), side + 1)
+    moves = np.arange(-(side := int(np.max(most) / spacing)), side + 1)
     along = back + spacing * np.arange(-side - ROOM, ALONG + side + ROOM + 1)
     left = vec.cross(UP, ahead)
     lines = balls[:, None] + along[:, None] * ahead[:, None]
@@ -66,7 +73,9 @@ def find_footholds(
     unsupported = gaps[..., under] @ np.linspace(*SUPPORT_COSTS, ALONG + 1) / (ALONG + 1)
     unsupported += HOLE_COST * size * holes[..., under].mean(axis=(2, 3))
     blocked = np.maximum(-gaps, 0.0) @ [*RISER_COSTS[::-1], *np.zeros(ALONG + 1), *RISER_COSTS]
-    best = np.argmin(unsupported + blocked + MOVE_COST * spacing * np.abs(moves), axis=1)
+    costs, distances = unsupported + blocked, spacing * np.abs(moves)
+    allowed = distances <= np.reshape(most, (-1, 1)) + vec.TINY
+    best = np.argmin(np.where(allowed, costs + MOVE_COST * distances, np.inf), axis=1)
 
     prints = np.arange(len(balls))
     pitch, roll, top = (each[prints, best, None] for each in (pitch, roll, top))

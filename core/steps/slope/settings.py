@@ -19,6 +19,14 @@ class SlopeSettings(Checked):
         0.05,
         3,
     )
+    shorten_steps: float = setting(
+        1.0,
+        "Shorten Steps",
+        "How much Travel shortens and slows its steps on stairs and steep slopes",
+        0,
+        1,
+        "FACTOR",
+    )
     slope_smoothing: float = setting(
         0.2, "Smoothing", "The time over which the pelvis's rise is eased, in seconds", 0, 2
     )
