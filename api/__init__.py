@@ -7,6 +7,8 @@ Angles are radians.
 
 from ..core.analysis.contacts import Contact
 from ..core.errors import PosewrightError
+from ..core.matching.course import ClipRange
+from ..core.matching.library import ClipLabel
 from ..core.skin.touches import Touch
 from ..core.steps.context import Landing
 from ..services.batch.report import BatchClip, BatchReport
@@ -48,6 +50,7 @@ from .followers import bake_follow, follow, follow_status, stop_following
 from .keys import ReduceReport, reduce_file, reduce_keys
 from .maps import inspect, load_map, save_map
 from .motion import add_layer, apply_stack, remove_stack, retarget, update_stack, warp
+from .moves import move, move_file
 from .pose_assets import (
     assign_pose,
     convert_pose_markers,
@@ -67,6 +70,8 @@ from .sequences import SequenceClip, sequence, sequence_file
 __all__ = [
     "BatchClip",
     "BatchReport",
+    "ClipLabel",
+    "ClipRange",
     "Contact",
     "FollowStatus",
     "Landing",
@@ -115,6 +120,8 @@ __all__ = [
     "load_clip",
     "load_map",
     "mirror_pose_driver",
+    "move",
+    "move_file",
     "pose_driver_weights",
     "pose_drivers",
     "reduce_file",

@@ -33,14 +33,20 @@ def add_map_and_rate(parser: argparse.ArgumentParser) -> None:
     add("--fps", type=number("fps", 30.0, 1, 1000), metavar="N", help="resample to this frame rate")
 
 
-def add_scenery(parser: argparse.ArgumentParser, file: str = "FILE") -> None:
+def add_scenery(parser: argparse.ArgumentParser, file: str = "FILE", feet: bool = True) -> None:
     add = parser.add_argument
     add("--path", metavar="OBJECT", help="a curve to walk along, or an animated object to follow")
     add("--look-at", metavar="OBJECT", help="the object that the chest turns to")
     add("--ground", metavar="FILE_OR_OBJECT", help=f"an object or collection in {file}, or a file")
     bones: dict[str, Any] = {"action": "append", "default": argparse.SUPPRESS, "metavar": "BONE"}
     add("--spine", help="a bone that turns the chest back; give one for each (found)", **bones)
-    add("--foot-bone", dest="foot_bones", help="a leg's foot; give one for each (found)", **bones)
+    if feet:
+        add(
+            "--foot-bone",
+            dest="foot_bones",
+            help="a leg's foot; give one for each (found)",
+            **bones,
+        )
 
 
 def add_shape(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from functools import partial
 from .. import __version__
 from ..core.errors import PosewrightError
 from ..core.stack.recipe import RETARGET_GROUPS, WARP_GROUPS
-from . import batch, drivers, poses, reduce, sequence, text
+from . import batch, drivers, move, poses, reduce, sequence, text
 from .arguments import add_command, add_json, add_map_and_rate, add_scenery, add_shape
 from .marks import add_marks
 from .settings import add_settings
@@ -19,6 +19,7 @@ _OWN_RUNS = {
     "poses": poses.run,
     "drivers": drivers.run,
     "sequence": sequence.run,
+    "move": move.run,
     "reduce": reduce.run,
 }
 
@@ -35,6 +36,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_retarget(command("retarget", "put a clip's motion on a character"))
     _add_warp(command("warp", "change a walk's speed, direction or ground, or clean its feet"))
     sequence.add_arguments(command("sequence", "join clips into one motion, on a character"))
+    move.add_arguments(command("move", "take a character along a path, with a library of clips"))
     reduce.add_arguments(command("reduce", "turn a key on every frame into a few Bezier keys"))
     batch.add_arguments(
         command("batch", "retarget and warp many clips, on to one or more characters")

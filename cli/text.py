@@ -57,6 +57,7 @@ def report(data: dict[str, Any]) -> str:
         "in the body": "" if data["body_depth"] is None else share("body_depth", " at most"),
         "in the floor": "" if data["floor_depth"] is None else share("floor_depth", " at most"),
         "speed": "" if data["speed"] is None else _PACE.format(**data),
+        "off the path": "" if data["path_error"] is None else share("path_error", " on average"),
         "contacts": str(len(data["contacts"])),
         "touches": str(len(data["touches"]) or ""),
         "not in the shape": _some(data["left_out"]),

@@ -10,6 +10,8 @@ MOST_FRAMES = 500_000  # of a clip that is read or resampled
 MOST_BONE_FRAMES = 20_000_000  # bones times frames, which is what takes memory
 MOST_MADE_FRAMES = 100_000  # of a path, a repeated cycle, a sequence or a bake of pose drivers
 MOST_SEQUENCE_CLIPS = 200
+MOST_LIBRARY_CLIPS = 2_000
+MOST_LIBRARY_FRAMES = 250_000  # at 30 a second
 MOST_SNIPPET_FRAMES = 10_000
 MOST_SOURCES = 16  # of a pose driver
 MOST_TARGETS = 256
@@ -72,6 +74,14 @@ def check_sequence_clips(count: int) -> None:
         raise PosewrightError(
             f"The sequence has more than {MOST_SEQUENCE_CLIPS} clips, which is the limit. "
             "Split it into shorter ones."
+        )
+
+
+def check_library(clips: int, frames: int) -> None:
+    if clips > MOST_LIBRARY_CLIPS or frames > MOST_LIBRARY_FRAMES:
+        raise PosewrightError(
+            f"The library has more than {MOST_LIBRARY_CLIPS:,} clips or {MOST_LIBRARY_FRAMES:,} "
+            "frames, which are the limits. Give it fewer files."
         )
 
 

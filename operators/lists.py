@@ -5,7 +5,7 @@ from bpy import props
 from bpy.types import Context, Object
 
 from .. import api
-from ..properties.sequence_store import plays_sequence
+from ..properties.matching_store import plays_many_clips
 from ..properties.stack_types import Stack
 from ..services.stack import edit
 from .base import JsonFile, NeedsResult, NeedsSource, StackOperator
@@ -25,7 +25,7 @@ class RemoveItem(StackOperator):
 class _NeedsClips(StackOperator):
     @classmethod
     def unavailable_reason(cls, stack: Stack) -> str | None:
-        return None if plays_sequence(stack) else NeedsSource.unavailable_reason(stack)
+        return None if plays_many_clips(stack) else NeedsSource.unavailable_reason(stack)
 
 
 class POSEWRIGHT_OT_chains_find(_NeedsClips):

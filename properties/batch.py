@@ -3,13 +3,7 @@
 import bpy
 from bpy import props
 
-from .declared import group
-
-# From 4.5 a path that starts at the .blend must be allowed, and before that cannot be.
-_OPTIONS = bpy.types.Property.bl_rna.properties.keys()
-_RELATIVE: set = (
-    {"PATH_SUPPORTS_BLEND_RELATIVE"} if "is_path_supports_blend_relative" in _OPTIONS else set()
-)
+from .declared import RELATIVE_PATH, group
 
 _Batch = group(
     "batch",
@@ -25,7 +19,7 @@ _Batch = group(
         name="Folder",
         description="A folder of BVH, FBX, glTF or .blend clips",
         subtype="DIR_PATH",
-        options=_RELATIVE,
+        options=RELATIVE_PATH,
     ),
     results=props.EnumProperty(
         name="Results",
@@ -50,7 +44,7 @@ _Batch = group(
         name="Output",
         description="The folder for the results and their report",
         subtype="DIR_PATH",
-        options=_RELATIVE,
+        options=RELATIVE_PATH,
     ),
     jobs=props.IntProperty(
         name="Jobs",

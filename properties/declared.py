@@ -4,12 +4,18 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from bpy import props
-from bpy.types import PropertyGroup
+from bpy.types import Property, PropertyGroup
 
 from ..core.settings import Spec, specs
 from .updates import noting_errors
 
 Settings = TypeVar("Settings")
+
+# From 4.5 a path that starts at the .blend must be allowed, and before that cannot be.
+_OPTIONS = Property.bl_rna.properties.keys()
+RELATIVE_PATH: set = (
+    {"PATH_SUPPORTS_BLEND_RELATIVE"} if "is_path_supports_blend_relative" in _OPTIONS else set()
+)
 
 
 def group(name: str, /, **properties: Any) -> type[PropertyGroup]:

@@ -33,8 +33,7 @@ def _make_groups(obj: Any) -> None:
     Blender 5 saves changes only within groups that both objects have.
     """
     for each in (obj, obj.override_library.reference):
-        for name in (*GROUPS, "sequence"):
-            getattr(each.posewright, name)
+        attrgetter(*GROUPS, "sequence", "matching.settings", "matching.capsule")(each.posewright)
         is_following(each)
 
 
@@ -44,7 +43,13 @@ def _shared_lists(obj: Any) -> OwnLists:
     paths = [each.identifier for each in stack.bl_rna.properties if each.type == "COLLECTION"]
     return {
         path: list(map(_values, attrgetter(path)(stack)))
-        for path in (*paths, "sequence.clips")
+        for path in (
+            *paths,
+            "sequence.clips",
+            "matching.sources",
+            "matching.labels",
+            "matching.ranges",
+        )
         if len(attrgetter(path)(linked))
     }
 

@@ -11,7 +11,7 @@ from ..core.settings import LAST_FRAME, ChainSettings
 from ..core.stack.recipe import GROUPS
 from ..core.stack.table import STEPS
 from ..core.steps.pins import PIN_EASE
-from . import body, marks, sequence
+from . import body, marks, matching, sequence
 from .declared import overridable_group as group
 from .declared import properties_of
 from .stack_types import Stack
@@ -41,9 +41,11 @@ _clip_changed = on_change(**_UNCORRECTED)
 
 
 def _source_edited(**values: Any) -> Any:
-    """Make the callback of the source or its action, which leaves a sequence's contacts alone."""
+    """Make the callback of the source or its action, which leaves another source's contacts."""
     playing, idle = on_change(**_UNCORRECTED, **values), on_change(**values)
-    return lambda self, context: (idle if self.sequence.on else playing)(self, context)
+    return lambda self, context: (idle if self.sequence.on or self.matching.on else playing)(
+        self, context
+    )
 
 
 def _bone(label: str, description: str) -> Any:
@@ -207,6 +209,7 @@ _Stack = group(
     ),
     **{name: props.PointerProperty(type=kind) for name, kind in _SETTINGS.items()},
     sequence=props.PointerProperty(type=sequence.Sequence),
+    matching=props.PointerProperty(type=matching.Matching),
     path=_object("Path", "A curve to walk along, or an animated object to follow"),
     look_at=_object("Look At", "The object that the chest turns to"),
     ground_type=props.EnumProperty(
@@ -301,6 +304,7 @@ _Stack = group(
 
 CLASSES = (
     *sequence.CLASSES,
+    *matching.CLASSES,
     *body.CLASSES,
     *_SETTINGS.values(),
     _Bone,

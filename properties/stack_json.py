@@ -135,6 +135,8 @@ class StoredReport(TypedDict):
     floor_depth: float | None
     touches: list[object]  # always empty too
     left_out: list[str]
+    path_error: float | None  # which a report from before motion matching lacks
+    search_error: float | None
     landings: list[StoredLanding]  # which a report from before Marks lacks
     unmapped_source: list[str]
     unmapped_target: list[str]

@@ -27,6 +27,7 @@ from ..core.steps.slope.settings import SlopeSettings
 from ..core.steps.time.settings import TimeSettings
 
 if TYPE_CHECKING:
+    from .matching_types import StoredMatching
     from .sequence_types import StoredSequence
 
 Item_co = TypeVar("Item_co", covariant=True)
@@ -150,6 +151,7 @@ class Stack(Stored, Protocol):
     detail: DetailSettings
 
     sequence: "StoredSequence"
+    matching: "StoredMatching"
 
     path: Object | None
     look_at: Object | None

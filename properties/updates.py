@@ -41,8 +41,10 @@ def updates_suppressed() -> bool:
     return bool(_suppressed)
 
 
-def on_change(setting: str = "", **values: Any) -> Callable[[Any, Context], None]:
-    """Make an update callback that gives the stack these values, and tells the listeners."""
+def on_change(
+    setting: str = "", tell: bool = True, **values: Any
+) -> Callable[[Any, Context], None]:
+    """Make an update callback that gives the stack these values, and may tell the listeners."""
 
     def update(self: Any, _context: Context) -> None:
         obj = self.id_data
@@ -51,7 +53,7 @@ def on_change(setting: str = "", **values: Any) -> Callable[[Any, Context], None
         with suppress_updates():
             for name, value in {"version": FORMAT_VERSION, **values}.items():
                 setattr(obj.posewright, name, value)
-        for listener in listeners:
+        for listener in listeners if tell else ():
             listener(obj, setting)
 
     return update

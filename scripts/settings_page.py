@@ -8,6 +8,8 @@ import math
 from pathlib import Path
 
 from posewright.core.follow.levels import FollowSettings
+from posewright.core.matching.capsule import CapsuleSettings
+from posewright.core.matching.settings import MatchSettings
 from posewright.core.pose_driver.settings import DriverSettings, TargetSettings
 from posewright.core.reduce.settings import ReduceSettings
 from posewright.core.sequence.settings import ClipSettings
@@ -40,7 +42,14 @@ def row(name: str, spec: Spec) -> str:
 
 def page() -> str:
     lines = [INTRODUCTION]
-    others = ChainSettings, ClipSettings, ReduceSettings, FollowSettings
+    others = (
+        ChainSettings,
+        ClipSettings,
+        MatchSettings,
+        CapsuleSettings,
+        ReduceSettings,
+        FollowSettings,
+    )
     for group in (*GROUPS.values(), *others, DriverSettings, TargetSettings):
         title, _, note = inspect.cleandoc(str(group.__doc__)).partition("\n\n")
         lines += [f"## {title.rstrip('.')}\n", *([f"{note.strip()}\n"] if note else [])]

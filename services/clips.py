@@ -1,9 +1,7 @@
 """Bring a clip's file into the open scene, to be the source of a character's motion."""
 
-import uuid
-from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
@@ -11,7 +9,6 @@ from bpy.types import Action, Object
 
 from ..bridge.anim import actions, sampling
 from ..bridge.controls.rig_reader import read_rig
-from ..bridge.io import file_import
 from ..bridge.rig import armature as armatures
 from ..bridge.scene import stand
 from ..core.anim.clip import Clip
@@ -26,74 +23,13 @@ from ..properties.stack import CLIP_FILE
 from ..properties.stack_types import Stack
 from ..properties.updates import set_undoably, suppress_updates
 from . import selection
-from .files import rate_warnings
+from .clip_import import LoadedClip, import_clip, name_among, rate_warnings
 from .stack import previous_state, source_clip
 from .stack.bake import editable_stack
 from .stack.lifecycle import on_setting_changed, start_retarget
 from .stack.ownership import MARK
 from .stack.report import Report
 from .stack.source_clip import RECORDED_FPS
-
-
-@dataclass(frozen=True)
-class LoadedClip:
-    """The armature that a file brought, and the actions that fit it."""
-
-    armature: Object
-    actions: list[Action]
-    added: file_import.Added  # `added.remove()` takes all of it out again
-
-
-def import_clip(path: Path, character: Object, armature: str | None = None) -> LoadedClip:
-    """Import a file for a character, and note the file's own frame rate on its actions.
-
-    Its objects go into a collection of their own, hidden. A failure leaves nothing behind.
-    """
-    armatures.require_armature(character, "character")
-    added = file_import.add_file(path)
-    try:
-        with selection.blaming(path):
-            rigs = [obj for obj in added.objects if obj.type == "ARMATURE" and obj.data.bones]
-            rig = selection.pick_armature(name_among(rigs, armature), animated=True, among=rigs)
-        fitting = selection.actions_for(rig, added.actions)
-        rig[CLIP_FILE] = uuid.uuid4().hex
-        for action in (each for each in fitting if not each.library):
-            action[RECORDED_FPS] = action.get(RECORDED_FPS, added.key_fps)
-            action[CLIP_FILE], action.use_fake_user = rig[CLIP_FILE], True
-        if actions.assigned(rig)[0] is None:
-            rig[RECORDED_FPS] = added.key_fps
-        rig.hide_viewport = False
-        _collect(
-            path.stem, [obj for obj in added.objects if obj == rig or obj.visible_get()], added
-        )
-    except BaseException:
-        added.remove()
-        raise
-    return LoadedClip(rig, fitting, added)
-
-
-def name_among(named: Sequence[Object | Action], name: str | None) -> str | None:
-    """Return the name that an import gave, which has a number if the file's own was taken."""
-    names = [each.name for each in named]
-    numbered = (n for n in names if n.rpartition(".")[0] == name and n[-3:].isdigit())
-    return name if name in names else next(numbered, name)
-
-
-def _collect(name: str, objects: list[Object], added: file_import.Added) -> None:
-    """Move the objects to a new collection that does not render, and hide them."""
-    collection = bpy.data.collections.new(name)
-    added.data.add(collection)
-    bpy.context.scene.collection.children.link(collection)
-    collection.hide_render = True
-    for obj in objects:
-        for other in obj.users_collection:
-            if not (other.library or other.override_library):  # which are not in the scene
-                other.objects.unlink(obj)
-        collection.objects.link(obj)
-    bpy.context.view_layer.update()
-    for obj in objects:
-        obj.hide_set(True)
-        obj.hide_render = True
 
 
 def load_clip(

@@ -17,16 +17,13 @@ from ..core.errors import PosewrightError, suggestion
 from ..core.stack.recipe import Recipe
 from ..properties.stack import stack_of
 from . import selection
+from .clip_import import rate_warnings
 from .inspection import describe_armature
 from .stack.bake import bake
 from .stack.lifecycle import apply_stack
 from .stack.report import Report
 from .stack.solve import Job
 from .stack.source_clip import known_fps
-
-# Frames a second. Hand animation goes down to about 6 and motion capture up to about 480, so a
-# rate outside this range is most likely a slip, such as a rate typed as a BVH's Frame Time.
-USUAL_FPS = (5.0, 500.0)
 
 
 @dataclass(frozen=True)
@@ -114,22 +111,6 @@ def read_clip(source: Object, action: Action | None, fps: float) -> Clip:
         clip = sampling.read_clip(source, action)
     fps = known_fps(source, action) or fps
     return replace(clip, fps=fps, start=max(clip.start, 0))  # a scene cannot start before 0
-
-
-def rate_warnings(file: Path, own_fps: float, given_fps: float | None = None) -> list[str]:
-    """Warn if a clip file's frame rate, or the one that it is resampled to, is far from usual."""
-    low, high = USUAL_FPS
-    unusual, warnings = f"frames a second, far from the usual {low:g} to {high:g}.", []
-    if not low <= own_fps <= high:
-        if file.suffix.lower() == ".bvh":
-            mend = "Set its Frame Time to the seconds from one frame to the next, such as 0.033333."
-        else:
-            mend = "Set the frame rate of its scene, and save or export it again."
-        warnings.append(f"'{file}' has {own_fps:.4g} {unusual} {mend}")
-    if given_fps is not None and not low <= given_fps <= high:
-        mend = "Give another 'fps', or none to keep the clip's rate."
-        warnings.append(f"'{file}' is resampled to {given_fps:.4g} {unusual} {mend}")
-    return warnings
 
 
 def find_ground(name: Path, file: Path) -> Object | Collection:

@@ -10,6 +10,7 @@ from typing import Any
 import bpy
 from bpy.types import ID, Action, Collection, Object
 
+from ...core.anim.clip import Clip
 from ...core.errors import PosewrightError
 from ..anim.sampling import scene_fps
 from ..scene import session
@@ -85,6 +86,14 @@ def add_file(path: Path) -> Added:
     objects = [obj for obj in bpy.context.scene.objects if obj in new]
     actions = [action for action in bpy.data.actions if action in new]
     return Added(objects, actions, fps, _key_fps(path, fps), _with_file_name(path, warnings), new)
+
+
+def read_bvh(path: Path) -> tuple[Clip, list[str]]:
+    """Return a BVH file's motion and warnings, with no change to the session."""
+    check_readable(path)
+    with _reading(path):
+        take = bvh_import.read(path)
+        return take.clip(), _with_file_name(path, take.warnings)
 
 
 def _key_fps(path: Path, fps: float) -> float:

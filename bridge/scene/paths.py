@@ -1,5 +1,6 @@
 """Read a curve, or an object's motion, as a path in world space."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import bpy
@@ -9,9 +10,12 @@ from bpy.types import Object
 from ...core.errors import PosewrightError
 from ...core.limits import MOST_MADE_FRAMES
 from ...core.math import affine, vec
+from ...core.math.time_filter import runs
 from ...core.math.vec import Array
+from ...core.settings import LAST_FRAME
 from ...core.steps.scene import PathInput
 from ..anim import actions, sampling
+from ..anim.data_paths import subscript
 from ..system import bulk
 from .dependencies import movers
 from .temp_scene import staged
@@ -46,6 +50,24 @@ def read_worlds(obj: Object) -> tuple[Array, int]:
         return np.array([obj.matrix_world]), 0
     first, last = span or (0, 0)
     return _world_matrices(obj, first, last - first + 1), first
+
+
+def keyed_switches(obj: Object, names: Iterable[str]) -> Iterator[tuple[str, int, int]]:
+    """Yield the first and last frame of each spell in which a keyed custom property is on."""
+    action = actions.assigned(obj)[0]
+    keyed = actions.playing(action, obj) if action else {}
+    for name in names:
+        for curve in keyed.get(subscript(name), ())[:1]:
+            first, last = (round(end) for end in curve.range())
+            frames = np.arange(first, min(last, first + MOST_MADE_FRAMES) + 1)
+            on = np.broadcast_to(actions.sample(curve, frames.astype(float)), frames.shape) >= 0.5
+            frames[0] = -LAST_FRAME  # a curve keeps its end values beyond its keys
+            for start, after in runs(on).tolist():
+                yield (
+                    name,
+                    int(frames[start]),
+                    LAST_FRAME if after == len(on) else first + after - 1,
+                )
 
 
 def _frame_range(obj: Object) -> tuple[int, int] | None:

@@ -45,8 +45,8 @@ def lacks(library: Library, course: Course, shot: Shot, unit: str) -> list[str]:
             gait = "runs" if wanted > RUNS * size else "walks"
             found.append(
                 f"No clip {gait} at {wanted:.2g} {unit} as the path does on {where[1]}, so one of "
-                f"{had:.2g} {unit} is {'stretched' if wanted > had else 'slowed'}. Add such a clip, "
-                "or change the speed."
+                f"{had:.2g} {unit} is {'stretched' if wanted > had else 'slowed'}. Add such a "
+                "clip, or change the speed."
             )
     if where := longest(free & (np.abs(shot.slip) > FAR_SLIP)):
         aside = np.median(np.abs(vec.wrap(vec.azimuth(velocity) - course.facing))[where[0]])

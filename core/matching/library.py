@@ -67,7 +67,7 @@ class LibraryClip:
 
 
 @dataclass(frozen=True)
-class Label:
+class ClipLabel:
     """Excludes or tags the clips whose name fits `clip`, from their frame `start` to `end`."""
 
     clip: str  # a name, which may have the wildcards * and ?
@@ -81,7 +81,7 @@ class Library:
     """Track 2n is clip n, and track 2n + 1 its mirror image. Arrays have a row for each node."""
 
     clips: Sequence[LibraryClip]
-    labels: Sequence[Label] = ()
+    labels: Sequence[ClipLabel] = ()
     mirror: bool = True  # the mirror images may play
     reserved: frozenset[int] = frozenset()  # clips that play only at a mark
 

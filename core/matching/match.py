@@ -1,21 +1,25 @@
 """Match a library to a path: plan the course, search it, and make the shot."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from ..ik.motion import Motion
 from ..math import vec
 from ..math.vec import Array
 from ..retarget.solve import Retargeted
 from ..steps.context import Speeds, StepContext
-from ..steps.locomotion.gait import usual_speed
 from ..steps.locomotion.settings import StrideSettings
 from ..steps.scene import MarkInput
+from .course import Course
 from .lacks import lacks
-from .library import Library
+from .library import TRAVELS, Library
 from .plan import Directions, plan_course
-from .search import search
+from .search import States, search
 from .shot import Played, make_shot
+
+Search = Callable[[Library, Course, StrideSettings, float], States]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +35,19 @@ class Matched:
     search_error: float  # % of a leg from the hips to the path, as a mean, before it is removed
     warnings: Sequence[str]
 
+    def path_error(self, finished: Motion) -> float:
+        """Return the mean distance over the ground from the hips to the path, in % of a leg."""
+        gaps = (finished.body.centre(finished.clip) - self.points) * vec.FLAT
+        return 100 * float(vec.norm(gaps).mean()) / finished.body.leg_length()
 
-def match(library: Library, directions: Directions, context: StepContext) -> Matched:
-    """Choose and join the library's clips along the scene's path, and past its marks."""
+
+def match(
+    library: Library, directions: Directions, context: StepContext, search: Search = search
+) -> Matched:
+    """Choose and join the library's clips along the scene's path, and past its marks.
+
+    Another `search` may keep what the usual one has found.
+    """
     fps = library.clips[0].retargeted.motion.clip.fps
     course, marks = plan_course(library, directions, context, fps)
     limits, response = context.settings(StrideSettings), directions.settings.responsiveness
@@ -46,10 +60,9 @@ def match(library: Library, directions: Directions, context: StepContext) -> Mat
         for warning in clip.warnings:
             doubts.setdefault(warning, f"{clip.name}: {warning}")
     warnings = [*context.findings.warnings, *lacks(library, course, shot, directions.speed_unit)]
-    moving = shot.own_speeds >= shot.own_speeds.max() / 3
-    speeds = Speeds(
-        usual_speed(course.points * vec.FLAT, shot.motion, still=0.0),
-        *(float(x[moving].mean()) for x in (shot.own_speeds, shot.rates, shot.strides)),
-    )
+    pace = vec.norm(np.gradient(course.points * vec.FLAT, axis=0)) * fps
+    moving = pace >= min(TRAVELS * library.size, pace.max())
+    figures = pace, shot.own_speeds, shot.rates, shot.strides
+    speeds = Speeds(*(float(each[moving].mean()) for each in figures))
     found = course.points, shot.played, marks, speeds, 100 * shot.search_error
     return Matched(shot.motion, used[0].retargeted, *found, [*warnings, *doubts.values()])

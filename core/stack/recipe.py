@@ -36,6 +36,8 @@ GROUPS: dict[str, type[Checked]] = {
 }
 RETARGET_GROUPS = ("retarget", "hands", "time", "feet", "body", "root", "control", "detail")
 WARP_GROUPS = (*STEPS, "root", "control", "detail")
+OWN_TIMING = ("time", "travel")  # the steps for which the path of motion matching leaves no room
+MOVE_GROUPS = tuple(name for name in GROUPS if name not in OWN_TIMING)
 
 
 @dataclass(frozen=True)

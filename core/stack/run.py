@@ -13,6 +13,7 @@ from ..ik.helper_bones import place_helper_bones
 from ..ik.motion import Motion
 from ..ik.solver import solve
 from ..ik.twist import share_twist
+from ..matching.match import Matched
 from ..math import quat
 from ..math.vec import Array
 from ..retarget.solve import Retargeted
@@ -50,6 +51,8 @@ class Result:
     warnings: list[str]
     spans: Sequence[Span] = ()  # of a sequence, on the source's frames
     timing: Timing | None = None
+    matched: Matched | None = None
+    path_error: float | None = None
     landings: Sequence[Landing] = ()
     # These are of Body Contact.
     shape: BodyShape | None = None
@@ -79,7 +82,15 @@ def run(
     """
     recipe = recipe.at_lod()
     shape = shapes(*source.whole, recipe) if recipe.runs("body") else None
+    if matched := source.matched:
+        recipe, scene = recipe.without("stride", "orientation"), replace(scene, marks=matched.marks)
     context = replace(_context(source.motion, recipe, scene), shape=shape)
+    if matched:
+        context.findings.path_heights, context.findings.speeds = (
+            matched.points[:, 2],
+            matched.speeds,
+        )
+        context.warn(*matched.warnings)
     started = _with_given_contacts(source.motion, recipe.contacts, context)
     _require_finite(started, "The source")
     posed = timed = warped = started = _with_cues(started, recipe.touches, context)
@@ -104,7 +115,7 @@ def run(
 
     # Once a step has edited the poses, those are what the limbs should keep to.
     model = warped.body, warped.clip
-    if retargeted and warped.clip is timed.clip and source.joined is None:
+    if retargeted and warped.clip is timed.clip and not (source.joined or matched):
         model = _source_limbs(retargeted, started, findings.timing)
     moving = (goal.weight for goal in posed.goals if goal.reach or goal.bone == posed.body.hips)
     pinned = np.any([weight > 0 for weight in moving], axis=0)
@@ -125,6 +136,8 @@ def run(
         warnings=[*findings.warnings, *advice, *figures.warnings],
         spans=source.joined.spans if source.joined else (),
         timing=findings.timing,
+        matched=matched,
+        path_error=matched and matched.path_error(solved),
         landings=findings.landings,
         shape=shape,
         source_touches=to_touches(started.cues, started.clip.start) if started.cues else (),

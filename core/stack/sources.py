@@ -7,6 +7,10 @@ from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton
 from ..ik.motion import Motion
+from ..matching.library import Library
+from ..matching.match import Matched, Search, match
+from ..matching.plan import Directions
+from ..matching.search import search
 from ..math.vec import Array
 from ..retarget.solve import Retargeted, retarget
 from ..rig.body.model import Body
@@ -15,6 +19,8 @@ from ..sequence.memo import Memo
 from ..sequence.search import Part
 from ..skin.shape import BodyShape, build_shape
 from ..steps.body_contact.settings import BodyContactSettings
+from ..steps.context import StepContext
+from ..steps.scene import SceneInputs
 from .own_motion import own_motion
 from .recipe import Recipe
 
@@ -26,6 +32,7 @@ class StackSource:
     motion: Motion
     retargeted: Retargeted | None = None  # for the report alone; of a sequence, its first clip's
     joined: Joined | None = None  # if it is a sequence
+    matched: Matched | None = None  # if it is motion matching, which has run Stride and Orientation
 
     @property
     def whole(self) -> tuple[Body, Array]:
@@ -63,3 +70,23 @@ def from_sequence(parts: Sequence[Part], start: int, at_character: bool, memo: M
     # The sequence's warnings name their clips, and have the first clip's among them.
     source = replace(first.source, body=replace(first.source.body, doubts=()))
     return StackSource(joined.motion, replace(first, source=source, advice=joined.warnings), joined)
+
+
+def from_matching(
+    library: Library,
+    directions: Directions,
+    recipe: Recipe,
+    scene: SceneInputs,
+    search: Search = search,
+) -> StackSource:
+    """Start from the clips of a library that best follow the scene's path and reach its marks."""
+    timed = scene.path and scene.path.start
+    start, steps = (
+        directions.settings.frame_start if timed is None else timed,
+        recipe.at_lod().steps,
+    )
+    context = StepContext(list(steps.values()), recipe.keys, start, scene, recipe.spine)
+    matched = match(library, directions, context, search)
+    first = matched.retargeted  # whose warnings the shot has, under the name of its clip
+    source = replace(first.source, body=replace(first.source.body, doubts=()))
+    return StackSource(matched.motion, replace(first, source=source, advice=[]), matched=matched)

@@ -63,6 +63,12 @@ def find_clips(
     return list(found.values())
 
 
+def files_in(folder: Path) -> list[Path]:
+    """List in order the files that may be clips, in a folder and the folders below it."""
+    files = _below(absolute(folder))
+    return sorted(f for f in files if f.suffix.lower() in READABLE and not is_backup(f))
+
+
 def _search(place: Path) -> tuple[Path, list[Path]]:
     """Return the folder that names are relative to, and the files in a folder or a pattern."""
     if place.is_dir():

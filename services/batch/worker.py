@@ -25,6 +25,7 @@ from ...core.stack.recipe import Recipe
 from ...properties import recipe as stored
 from ...properties.stack import stack_of
 from .. import files, selection
+from ..clip_import import rate_warnings
 from ..stack.bake import bake, editable_stack
 from ..stack.keyed_settings import setting_curves
 from ..stack.lifecycle import apply_stack, remove_stack
@@ -110,7 +111,7 @@ class RigSession:
                     file, source, chosen, task["action"], added.warnings, added.actions
                 )
                 wanted.append((chosen, printable(title), output))
-            added.warnings.extend(files.rate_warnings(file, added.fps, options.fps))
+            added.warnings.extend(rate_warnings(file, added.fps, options.fps))
             clips = [_caught(file, files.read_clip, source, w[0], added.fps) for w in wanted]
         results = []
         for (_, title, path), clip in zip(wanted, clips, strict=True):

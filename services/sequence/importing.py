@@ -7,8 +7,8 @@ from bpy.types import Action, Object
 
 from ...bridge.anim import actions
 from ...core.errors import PosewrightError
-from .. import clips, selection
-from ..files import rate_warnings
+from .. import selection
+from ..clip_import import LoadedClip, import_clip, name_among, rate_warnings
 
 
 class Importer:
@@ -16,7 +16,7 @@ class Importer:
 
     def __init__(self, target: Object, undo: ExitStack) -> None:
         self._target, self._undo = target, undo
-        self._loaded: dict[tuple[Path, str | None], tuple[clips.LoadedClip, Action]] = {}
+        self._loaded: dict[tuple[Path, str | None], tuple[LoadedClip, Action]] = {}
         self.warnings: list[str] = []
 
     def clip(
@@ -28,7 +28,7 @@ class Importer:
         loaded, usual = self._loaded[key]
         if action is not None:
             with selection.blaming(path):
-                name = clips.name_among(loaded.actions, action)
+                name = name_among(loaded.actions, action)
                 usual = selection.pick_action(loaded.armature, name, loaded.actions) or usual
         elif len(loaded.actions) > 1:
             self.warnings.append(
@@ -37,8 +37,8 @@ class Importer:
             )
         return loaded.armature, usual
 
-    def _load(self, path: Path, armature: str | None) -> tuple[clips.LoadedClip, Action]:
-        loaded = clips.import_clip(path, self._target, armature)
+    def _load(self, path: Path, armature: str | None) -> tuple[LoadedClip, Action]:
+        loaded = import_clip(path, self._target, armature)
         self._undo.callback(loaded.added.remove)
         self.warnings += loaded.added.warnings + rate_warnings(path, loaded.added.fps)
         rig = loaded.armature

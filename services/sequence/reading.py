@@ -50,7 +50,7 @@ def read_sequence(
                 digests[pair] = digest_of(*pair)
                 keys[pair] = digests[pair] + _setting(target, stack, pair, recipe)
             if keys[pair] not in kept:
-                kept[keys[pair]] = _read(target, stack, *pair, recipe)
+                kept[keys[pair]] = read_action(target, stack, *pair, recipe)
         except PosewrightError as error:
             raise PosewrightError(f"{clip_label(index, entry)}: {error}") from None
         readings.append(kept[keys[pair]])
@@ -79,9 +79,10 @@ def _setting(target: Object, stack: Stack, pair: Pair, recipe: Recipe) -> str:
     return str(key)
 
 
-def _read(
+def read_action(
     target: Object, stack: Stack, armature: Object, action: Action, recipe: Recipe
 ) -> Reading:
+    """Read an action of another armature, or of the character itself, at its own rate."""
     own, posing, carried = armature == target, frozenset[str](), frozenset[str]()
     if own:
         clip, posing = _read_own(target, stack, action, recipe)

@@ -13,6 +13,7 @@ from ...properties.stack_types import Stack
 from ..follow import handlers
 from ..layers import hold
 from ..layers.layout import lengthen_strips
+from ..matching.changes import library_inputs
 from ..sequence.changes import clip_inputs
 from . import renames, result_action
 from .bake import editable_stack
@@ -52,7 +53,7 @@ def _inputs(rig: Object, stack: Stack) -> set[int]:
     moving, shaped = scene_refs.objects(rig)
     owners = [rig, *moving, *(obj.data for obj in moving if obj.type == "CURVE")]
     keys = [each.animation_data.action for each in owners if each.animation_data]
-    keys += (clips := clip_inputs(stack))
+    keys += (clips := clip_inputs(stack) + library_inputs(stack))
     scene = bpy.context.scene if moving or shaped or clips else None  # all that a deletion touches
     if layers := result_action.layers_of(rig, stack):
         keys += [stack.result, *layers.actions(), bpy.context.scene]

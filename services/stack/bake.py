@@ -113,7 +113,7 @@ def _bake(target: Object, job: Job) -> Report:
 def moved_object_warnings(target: Object, stack: Stack, job: Job) -> list[str]:
     """Warn if the user's keys on the object carry the result away from what it was fitted to."""
     inputs = ("ground", "path", "look_at", "marks")
-    fitted = job.scene_refs.pins or any(map(job.recipe.reads, inputs))
+    fitted = job.matching or job.scene_refs.pins or any(map(job.recipe.reads, inputs))
     if not (fitted and any(job.scene_refs.objects(target))):
         return []
     if not previous_state.users_object_keys(target, stack):

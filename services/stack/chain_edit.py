@@ -25,6 +25,7 @@ from ...core.rig.body.hierarchy import with_strays_attached
 from ...core.rig.mirror import find_mirror
 from ...core.settings import ChainSettings
 from ...properties import declared
+from ...properties.matching_store import plays_matching, read_outcome
 from ...properties.recipe import read_recipe
 from ...properties.sequence_store import plays_sequence, read_layout
 from ...properties.stack_json import read_controls
@@ -49,6 +50,8 @@ def rig_of(stack: Stack, side: str) -> Object | None:
     """
     if side == "target":
         return stack.id_data
+    if plays_matching(stack):
+        return next((each.armature for each in stack.matching.sources if each.armature), None)
     if not plays_sequence(stack):
         return stack.source
     clips, active = list(stack.sequence.clips), stack.sequence.active_clip
@@ -239,6 +242,10 @@ def offsets_from_pose(target: Object) -> tuple[list[str], list[str]]:
 def _is_mirrored(stack: Stack, frame: int) -> bool:
     """Tell whether this frame of the result shows the retarget with left and right swapped."""
     layout, at = read_layout(stack), source_frame(stack, frame)
+    if plays_matching(stack):
+        return any(
+            each.mirrored and each.start <= frame < each.end for each in read_outcome(stack).played
+        )
     spans = layout.spans if plays_sequence(stack) else ()
     playing = [*spans[:1], *(span for span in spans if span.start <= at)]
     return read_recipe(stack).mirrors != bool(playing and layout.clips[playing[-1].clip].mirror)

@@ -20,7 +20,7 @@ from ...core.rig.body.model import PARTS, SIDES, other_side
 from ...core.stack.table import STEPS
 from ...properties import recipe as stored
 from ...properties.follow import is_following
-from ...properties.sequence_store import plays_sequence
+from ...properties.matching_store import plays_many_clips
 from ...properties.stack_json import read_report, read_trace
 from ...properties.stack_types import Stack, Stored
 from ...properties.updates import suppress_updates
@@ -104,7 +104,7 @@ def source_frame(stack: Stack, frame: int) -> int:
 def find_chains(target: Object) -> None:
     """Drop any edits and list the chains that are found."""
     stack = editable_stack(target)
-    if plays_sequence(stack):  # whose run finds them for each skeleton
+    if plays_many_clips(stack):  # whose run finds them for each skeleton
         stack.chains_edited = False
         on_setting_changed(target)
         return

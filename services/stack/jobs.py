@@ -13,9 +13,11 @@ from ...core.stack.recipe import RETARGET_GROUPS, WARP_GROUPS, Recipe
 from ...core.stack.table import STEPS, implied_switches
 from ...core.steps.time.settings import CURVE
 from ...properties import recipe as stored
+from ...properties.matching_store import Setup, read_setup
 from ...properties.sequence_store import Entry, read_entries
 from ...properties.stack_json import read_controls
 from ...properties.stack_types import Stack
+from ..matching.source import matched_source
 from ..sequence.reading import read_sequence
 from . import renames, result_action
 from .arguments import with_arguments
@@ -23,15 +25,17 @@ from .bake import editable_stack
 from .keyed_settings import adopt_layered_keys, stored_keys
 from .own_source import own_source, refuse_own_result
 from .scene_inputs import Pin, SceneRefs
-from .solve import Job
+from .solve import Job, MatchingInput
 from .source_clip import retarget_job
 
 
 def stored_job(target: Object, stack: Stack, retargets: bool) -> Job:
     """Make the job that the stack has stored, on its retargeted source or on its own action."""
+    if retargets and stack.matching.on:
+        return stored_matching_job(target, stack)
     if retargets and stack.sequence.on:
         return stored_sequence_job(target, stack)
-    recipe = _stored_recipe(target, stack, sequence=False)
+    recipe = _stored_recipe(target, stack)
     if not retargets:
         action, (hand_pins, bone_pins) = own_source(target, stack), _own_pins(stack)
         scene_refs = replace(SceneRefs.stored(stack), pins=hand_pins)
@@ -45,7 +49,7 @@ def stored_job(target: Object, stack: Stack, retargets: bool) -> Job:
 
 def stored_sequence_job(target: Object, stack: Stack) -> Job:
     """Make the job that the stack has stored, on its sequence."""
-    recipe, refs = _stored_recipe(target, stack, sequence=True), SceneRefs.stored(stack)
+    recipe, refs = _stored_recipe(target, stack, "sequence"), SceneRefs.stored(stack)
     return sequence_job(target, read_entries(stack), stack.sequence.start, recipe, scene_refs=refs)
 
 
@@ -57,13 +61,26 @@ def sequence_job(
     return Job(f"Sequence on {target.name}", recipe, sequence=given, **fields)
 
 
-def _stored_recipe(target: Object, stack: Stack, sequence: bool) -> Recipe:
-    """Read the recipe. Contacts that were corrected on a sequence fit no other source."""
+def stored_matching_job(target: Object, stack: Stack) -> Job:
+    """Make the job that the stack has stored, on its library and path."""
+    recipe, refs = _stored_recipe(target, stack, "matching"), SceneRefs.stored(stack)
+    return matching_job(target, read_setup(stack), recipe, scene_refs=refs)
+
+
+def matching_job(target: Object, setup: Setup, recipe: Recipe, **fields: Any) -> Job:
+    """Make the job that matches a library to a path. `fields` are the Job's other ones."""
+    return Job(
+        f"Move on {target.name}", recipe, matching=MatchingInput(setup, matched_source), **fields
+    )
+
+
+def _stored_recipe(target: Object, stack: Stack, kind: str = "") -> Recipe:
+    """Read the recipe. Contacts corrected on a "sequence" or "matching" fit no other source."""
     renames.follow_renames(target, stack)
     adopt_layered_keys(target, stack)
     recipe = replace(stored.read_recipe(stack), keys=stored_keys(target, stack))
-    was_sequence = stack.retargets and bool(stack.sequence.layout)
-    return recipe if sequence == was_sequence else replace(recipe, contacts=None, touches=None)
+    was = "sequence" if stack.sequence.layout else "matching" if stack.matching.outcome else ""
+    return recipe if kind == was * stack.retargets else replace(recipe, contacts=None, touches=None)
 
 
 def warp_job(
@@ -85,6 +102,8 @@ def warp_job(
     stack = editable_stack(rig)
     if action is None and stack.retargets and result_action.is_playing(rig, stack):
         job = stored_job(rig, stack, retargets=True)
+        if job.matching:
+            return _warped_match(job, scene_refs, settings, pins, spine, contacts)
         warps = {n: step.settings() for n, step in STEPS.items() if n not in RETARGET_GROUPS}
         # The retarget's Time stays, and so does its curve unless another timing is given.
         retimed = settings.keys() & {"rate", "reverse"}
@@ -112,6 +131,25 @@ def warp_job(
     if recipe.reads("ground") and scene_refs.ground is None:
         raise PosewrightError("Slope has no ground. Give an object or a collection as 'ground'.")
     return replace(job, recipe=recipe, scene_refs=scene_refs, given=True)
+
+
+def _warped_match(
+    job: Job,
+    given: SceneRefs,
+    settings: Mapping[str, Any],
+    pins: Sequence[Pin] | None,
+    spine: Sequence[str],
+    contacts: Sequence[Contact] | None,
+) -> Job:
+    """Change a job of motion matching, which needs its path. What is not given stays."""
+    changed = {name: value for name, value in vars(given).items() if value}
+    refs = replace(job.scene_refs, **changed | ({} if pins is None else {"pins": tuple(pins)}))
+    switches = implied_switches(ground=given.ground, marks=given.marks)
+    kept = {name: curve for name, curve in job.recipe.keys.items() if name not in settings}
+    recipe = with_arguments(replace(job.recipe, keys=kept), {**switches, **settings}, WARP_GROUPS)
+    contacts = recipe.contacts if contacts is None else contacts
+    recipe = replace(recipe, spine=spine or recipe.spine, contacts=contacts)
+    return replace(job, recipe=recipe, scene_refs=refs, given=True)
 
 
 def _own_pins(stack: Stack) -> tuple[tuple[Pin, ...], dict[str, str]]:

@@ -15,7 +15,7 @@ from ...core.stack.recipe import Recipe
 from ...properties import overrides
 from ...properties import recipe as stored
 from ...properties.follow import is_following
-from ...properties.sequence_store import plays_sequence
+from ...properties.matching_store import plays_many_clips
 from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
 from ...properties.updates import set_undoably, suppress_updates
@@ -58,6 +58,7 @@ def start_retarget(target: Object) -> Report:
     with ExitStack() as undo:
         stored.start_steps(stack, undo)
         set_undoably(undo, stack.sequence, on=False)
+        set_undoably(undo, stack.matching, on=False)
         report = bake(target, stored_job(target, stack, retargets=True))
         undo.pop_all()
     return report
@@ -109,7 +110,7 @@ def load_map(target: Object, path: str | os.PathLike[str]) -> None:
     """Replace the stack's bone map with a file's and update the result, or else change nothing."""
     stack, bone_map = editable_stack(target), read_map(path)
     overrides.adopt(target)
-    source = None if plays_sequence(stack) else stack.source  # its clips' skeletons may differ
+    source = None if plays_many_clips(stack) else stack.source  # their skeletons may differ
     before, shown = stored.read_recipe(stack), stored.read_chains(stack)
     try:
         for side, rig in (("target", target), ("source", source)):

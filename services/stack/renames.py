@@ -1,6 +1,7 @@
 """Follow the renaming of bones, in all that a stack stores and keeps."""
 
 from dataclasses import replace
+from typing import Any
 
 from bpy.types import Object
 
@@ -21,7 +22,8 @@ def follow_renames(target: Object, stack: Stack) -> None:
     names = armature.renamed_bones(target, stack_json.read_bone_names(stack))
     if not names:
         return
-    own_clips = (clip.action for clip in stack.sequence.clips if clip.own)
+    clips: list[Any] = [*stack.sequence.clips, *stack.matching.sources]
+    own_clips = (clip.action for clip in clips if clip.own)
     for action in {stack.previous_action, stack.own_action, *own_clips}:
         if action and not action.library:
             actions.rename_bones(action, target, names)

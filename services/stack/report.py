@@ -13,6 +13,7 @@ from ...core.anim.skeleton import Skeleton
 from ...core.controls.rig import ControlRig
 from ...core.errors import listing
 from ...core.ik.motion import Motion, keyed_bones
+from ...core.matching.shot import Played
 from ...core.math.vec import Array
 from ...core.retarget.solve import Retargeted
 from ...core.rig.body.extras import other_bones
@@ -67,11 +68,16 @@ class Report:
     left_out: list[str] = field(default_factory=list)  # the meshes that are not in its shape
     # Of Marks: how near each is landed on, in the order of their frames.
     landings: list[Landing] = field(default_factory=list)
+    # Of motion matching: which clip plays when, and the mean distance from the hips to the path in
+    # the result, and as the search left it for Stride to remove.
+    played: list[Played] = field(default_factory=list)
+    path_error: float | None = None
+    search_error: float | None = None
 
     def as_dict(self) -> dict[str, Any]:
         """Return the report as plain data, ready for JSON."""
         data = {each.name: getattr(self, each.name) for each in fields(self)}
-        listed = ("contacts", "spans", "touches", "landings")
+        listed = ("contacts", "spans", "touches", "landings", "played")
         lists = {name: list(map(asdict, data[name])) for name in listed}
         return data | lists | {"action": self.action.name}
 
@@ -79,7 +85,7 @@ class Report:
 def storable(report: Report, world: Array) -> StoredReport:
     """Return the report as the stack stores it, with the object's (4, 4) world matrix."""
     data = replace(report, contacts=[], touches=[]).as_dict()
-    del data["spans"]  # the sequence stores its own
+    del data["spans"], data["played"]  # their sources store their own
     return cast(StoredReport, data | {"world": world.tolist()})
 
 
@@ -99,6 +105,7 @@ def report_on(
         contacts=list(result.contacts),
         floor=motion.floor,
         spans=list(result.spans),
+        path_error=result.path_error,
         landings=list(result.landings),
         body_depth=result.body_depth,
         floor_depth=result.floor_depth,
@@ -106,6 +113,8 @@ def report_on(
         left_out=list(result.shape.left_out) if result.shape else [],
         warnings=_warnings(target, recipe, result, extra_warnings) + obstacles,
     )
+    if matched := result.matched:
+        report = replace(report, played=list(matched.played), search_error=matched.search_error)
     if result.timing and (loop := result.timing.loop):
         report = replace(report, loop_start=loop[0], loop_end=loop[1])
     if retargeted := result.retargeted:

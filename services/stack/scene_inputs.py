@@ -18,6 +18,7 @@ from ...core.steps.scene import HandPin, SceneInputs
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
 from ..marks.stored import Mark, mark_input, object_of, read_marks, write_marks
+from ..matching.changes import add_library
 from ..sequence.changes import Pair, add_clips
 from . import previous_state
 from .keyed_settings import add_keyed_settings
@@ -148,6 +149,7 @@ def fingerprint(target: Object, stack: Stack, clips: Mapping[Pair, str] | None =
     digest = Fingerprint()
     add_keyed_settings(digest, target, stack)
     add_clips(digest, stack, clips)
+    add_library(digest, stack)
     scene_refs = SceneRefs.stored(stack)
     moving, shaped = scene_refs.objects(target)
     for obj in moving:

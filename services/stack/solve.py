@@ -27,8 +27,8 @@ from ...core.stack.recipe import Recipe
 from ...core.stack.run import Result, run
 from ...core.stack.sources import StackSource, from_own_clip, from_retarget, source_settings
 from ...core.steps.scene import SceneInputs
+from ...properties import matching_store, sequence_store
 from ...properties import recipe as stored
-from ...properties import sequence_store
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
 from ..poses.rigs import flipper_of
@@ -44,11 +44,19 @@ _sources: Cache[StackSource] = Cache(1)
 
 
 @dataclass(frozen=True)
+class MatchingInput:
+    """The set-up of motion matching. Its library can be read only once the character has been."""
+
+    setup: matching_store.Setup
+    source: Callable[..., tuple[StackSource, SceneInputs, matching_store.Outcome]]
+
+
+@dataclass(frozen=True)
 class Job:
     """One run of a stack.
 
-    The source is another armature's `clip`, or a `sequence`. With neither, it is the rig's own
-    `action`, or with none, the rig's NLA.
+    The source is another armature's `clip`, a `sequence`, or `matching`. With none of those, it is
+    the rig's own `action`, or with none, the rig's NLA.
     """
 
     name: str  # of the result action
@@ -60,11 +68,12 @@ class Job:
     fresh: bool = False  # the last result stays as an ordinary action
     warnings: Sequence[str] = ()  # that reading the source gave
     sequence: SequenceInput | None = None
+    matching: MatchingInput | None = None
 
     @property
     def retargets(self) -> bool:
-        """Tell whether the motion is retargeted, as all of a sequence's clips are."""
-        return self.clip is not None or self.sequence is not None
+        """Tell whether the motion is retargeted, as all clips of a sequence or library are."""
+        return any(each is not None for each in (self.clip, self.sequence, self.matching))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +88,16 @@ class Solution:
     layout: sequence_store.Layout | None = None  # of a sequence
     contacts: Sequence[Contact] | None = None  # corrected ones, if they have moved with its clips
     touches: Sequence[Touch] | None = None
+    outcome: matching_store.Outcome | None = None  # of motion matching
+    stale_edits: bool = False  # the corrected contacts and touches were of other clips
 
 
 def solve(target: Object, stack: Stack, job: Job) -> Solution:
     """Run a job's stack, and make the keys of its result."""
     bpy.context.view_layer.update()
     job = replace(job, recipe=stored.with_own_shape(stack, job.recipe))
+    if job.matching is not None:
+        return _solve_matching(target, stack, job, job.matching)
     scene_inputs = job.scene_refs.read(target, job.recipe)
     if job.sequence is not None:
         return _solve_sequence(target, stack, job, job.sequence, scene_inputs)
@@ -96,6 +109,8 @@ def solve(target: Object, stack: Stack, job: Job) -> Solution:
 def store(stack: Stack, job: Job, solution: Solution) -> None:
     """Store on the stack what a caller has given, and what the run has found."""
     recipe, result = job.recipe, solution.result
+    if solution.stale_edits:
+        recipe = replace(recipe, contacts=None, touches=None)
     if job.given:
         stored.write_recipe(stack, recipe)
         job.scene_refs.store(stack)
@@ -114,7 +129,11 @@ def store(stack: Stack, job: Job, solution: Solution) -> None:
     if job.given and job.sequence:
         sequence_store.write_entries(stack, job.sequence.entries)
     sequence_store.write_layout(stack, solution.layout)
+    if job.given and job.matching:
+        matching_store.write_setup(stack, job.matching.setup)
+    matching_store.write_outcome(stack, solution.outcome)
     with suppress_updates():
+        stack.matching.on = job.matching is not None
         stack.own_action, stack.sequence.on = job.action, job.sequence is not None
         if job.sequence:
             stack.sequence.start = job.sequence.start
@@ -126,7 +145,7 @@ def _solve_retarget(
     target: Object, stack: Stack, job: Job, clip: Clip, scene_inputs: SceneInputs
 ) -> Solution:
     _check_size(target, clip, job.recipe.fps)
-    character = _Character.read(target, stack, job.recipe)
+    character = Character.read(target, stack, job.recipe)
     source = _cached_source(job, from_retarget, body_clip(clip), character.rig)
     return character.keyed(run(source, job.recipe, scene_inputs, cached_shape), clip.start)
 
@@ -137,7 +156,7 @@ def _solve_sequence(
     recipe, moved, touches = job.recipe, None, None
     for reading in given.readings:
         _check_size(target, reading.clip, given.fps)
-    character = _Character.read(target, stack, recipe)
+    character = Character.read(target, stack, recipe)
     source, layout = sequence_source(target, given, character.rig, recipe.retarget_options)
     if recipe.contacts is not None and not job.given:
         moved = moved_contacts(recipe.contacts, sequence_store.read_layout(stack), layout)
@@ -158,8 +177,24 @@ def _solve_sequence(
     )
 
 
+def _solve_matching(target: Object, stack: Stack, job: Job, given: MatchingInput) -> Solution:
+    recipe, character = job.recipe, Character.read(target, stack, job.recipe)
+    source, scene, outcome = given.source(
+        target, stack, given.setup, character.rig, recipe, job.scene_refs
+    )
+    edited = recipe.contacts is not None or recipe.touches is not None
+    if stale := edited and outcome.played != matching_store.read_outcome(stack).played:
+        recipe = replace(recipe, contacts=None, touches=None)
+    result = run(source, recipe, scene, cached_shape)
+    if stale:
+        lost = "Other clips play now, so the contacts and touches that you edited were found again."
+        result = replace(result, warnings=[*result.warnings, lost])
+    solution = character.keyed(result, source.motion.clip.start)
+    return replace(solution, outcome=outcome, stale_edits=stale)
+
+
 @dataclass(frozen=True, eq=False)
-class _Character:
+class Character:
     """The armature that a retarget poses."""
 
     obj: Object
@@ -168,7 +203,7 @@ class _Character:
     controls: ControlRig | None
 
     @classmethod
-    def read(cls, target: Object, stack: Stack, recipe: Recipe) -> "_Character":
+    def read(cls, target: Object, stack: Stack, recipe: Recipe) -> "Character":
         world = previous_state.resting_world(target, stack)
         whole = armature.read_skeleton(target, world)
         controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
