@@ -22,10 +22,7 @@ def selected_characters(context: Context) -> list[Object]:
 class POSEWRIGHT_OT_follow(NeedsSource):
     bl_idname = "posewright.follow"
     bl_label = "Follow"
-    bl_description = (
-        "Make all selected characters follow the source live, as it is posed or played. "
-        "Feet are not locked"
-    )
+    bl_description = "Make all selected characters follow the source live, as it is posed or played"
 
     def run(self, context: Context, target: Object) -> None:
         source = stack_of(target).source

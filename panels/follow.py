@@ -5,7 +5,8 @@ from bpy.types import Context, UILayout
 from .. import api
 from ..core.errors import PosewrightError
 from ..operators.follow import selected_characters
-from ..properties.follow import follow_of, is_following
+from ..properties.follow import follow_of, is_following, plants_feet
+from ..properties.stack_types import Stack
 from .base import SidebarPanel, paragraph, polled_stack, shown_stack, switch
 
 _MAX_ROWS = 100
@@ -40,6 +41,9 @@ class POSEWRIGHT_PT_follow(SidebarPanel):
             paragraph(context, layout, "With no camera, it has full detail.", "INFO")
         elif stored.by_distance and status.lod:
             paragraph(context, layout, "This far from the camera, it has less detail.", "INFO")
+        switch(layout, stored, "plant_feet")
+        if plants_feet(target):
+            _planting(layout.column(), polled_stack(context))
         if sum(map(is_following, selected_characters(context))) > 1:
             paragraph(context, layout, "Alt+click a setting to change all selected.", "INFO")
         if not context.scene.render.use_lock_interface:
@@ -66,6 +70,21 @@ class POSEWRIGHT_PT_followers(SidebarPanel):
             _row(column, name, found[name])
         if len(found) > _MAX_ROWS:
             column.label(text=f"and {len(found) - _MAX_ROWS} more")
+
+
+def _planting(layout: UILayout, stack: Stack) -> None:
+    layout.use_property_decorate = False  # a follower does not play keys on these
+    ground = f"ground_{stack.ground_type.lower()}"
+    layout.label(text="Ground")
+    row = layout.row(align=True)
+    row.use_property_split = False
+    row.prop(stack, "ground_type", text="", icon_only=True)
+    row.prop(stack, ground, text="")
+    for name in ("foot_lock", "release", "pelvis_drop"):
+        layout.prop(stack.feet, name)
+    if getattr(stack, ground):
+        layout.prop(stack.feet, "ankle_limit")
+        layout.prop(stack.slope, "step_height")
 
 
 def _row(layout: UILayout, name: str, status: api.FollowStatus) -> None:

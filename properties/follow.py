@@ -11,6 +11,7 @@ from ..core.errors import PosewrightError
 from ..core.follow.levels import FollowSettings
 from .declared import overridable_group, properties_of
 from .stack_types import Follow
+from .updates import on_change
 
 FORMAT_VERSION = 1
 
@@ -29,7 +30,13 @@ def is_following(obj: Object) -> bool:
     return bool(obj.type == "ARMATURE" and obj.posewright_follow.on)  # type: ignore[attr-defined]
 
 
-def _on_change(_setting: str) -> Callable[[Any, Context], None]:
+def plants_feet(obj: Object) -> bool:
+    return bool(obj.posewright_follow.plant_feet)  # type: ignore[attr-defined]
+
+
+def _on_change(setting: str) -> Callable[[Any, Context], None]:
+    if setting == "plant_feet":  # the follower must be prepared again
+        return on_change(setting)
     return lambda self, _context: self.id_data.update_tag(refresh={"DATA"})
 
 

@@ -100,6 +100,12 @@ def is_evaluated(obj: Object, graph: Depsgraph, shown: set[int]) -> bool:
     return bool(obj.hide_get(view_layer=layer))  # the eye icon only stops it being drawn
 
 
+def is_playing() -> bool:
+    """Tell whether a window is playing the animation."""
+    windows = bpy.context.window_manager.windows
+    return any(each.screen and each.screen.is_animation_playing for each in windows)
+
+
 def read_poses(
     evaluated: Sequence[Object], worlds: Sequence[Array | None], bones: Array, rest: Array
 ) -> tuple[Array, Array]:

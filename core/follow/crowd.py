@@ -10,6 +10,7 @@ from time import perf_counter
 import numpy as np
 
 from ..anim.clip import Clip
+from ..ik.planting import Stance
 from ..math import affine, quat, vec
 from ..math.vec import Array
 from ..retarget.solve import aim
@@ -128,7 +129,7 @@ class CrowdSolver:
         self.pairing, self.members = pairing, members
         self.sources = list(dict.fromkeys(each.source for each in members))
         rows = {source: row for row, source in enumerate(self.sources)}
-        self._source_rows = np.array([rows[each.source] for each in members])
+        self.source_rows = np.array([rows[each.source] for each in members])
         self._everyone = np.arange(len(members))
         self._pinned = [row for row, each in enumerate(members) if each.hand_pins]
         self._rest_corrections = [_rest_correction(source, pairing) for source in self.sources]
@@ -154,15 +155,15 @@ class CrowdSolver:
             if shown:
                 live.rotations[row] = quat.mul(shown[0], self._rest_corrections[row])
                 live.positions[row] = shown[1]
-        hover = np.array([source.hover(frame) for source in self.sources])[self._source_rows]
-        return _aligned(live.take(self._source_rows), self._alignments, hover)
+        hover = np.array([source.hover(frame) for source in self.sources])[self.source_rows]
+        return _aligned(live.take(self.source_rows), self._alignments, hover)
 
     def recorded_poses(self, rows: Array, frames: Array) -> Clip:
         """Return what `source_poses` would for these members on these whole frames, both (N,)."""
         skeleton, hover = self.pairing.source.skeleton, np.zeros(len(rows))
         rotations, positions = (vec.empty(len(rows), len(skeleton), width) for width in (4, 3))
         for number, source in enumerate(self.sources):
-            own = np.flatnonzero(self._source_rows[rows] == number)
+            own = np.flatnonzero(self.source_rows[rows] == number)
             shown = source.shown_on(frames[own])
             rotations[own] = quat.mul(shown.rotations, self._rest_corrections[number])
             positions[own], hover[own] = shown.positions, source.hover(frames[own])
@@ -170,28 +171,36 @@ class CrowdSolver:
 
     def paths(self, clip: Clip, rows: Array | None = None) -> Array:
         """Return the point between each member's hips, (N, 3), whatever its level."""
-        return self.pairing.full.path(clip, *self._measures(rows))
+        return self.pairing.full.path(clip, *self.measures(rows))
+
+    def to_world(self, worlds: Array) -> Array:
+        """Return the matrices, (N, 4, 4), from each member's own space, given its object's."""
+        matrices: Array = worlds @ self._to_armature
+        return matrices
 
     def centres(self, paths: Array, worlds: Array) -> Array:
         """Take every member's point from `paths` to the world, given its object's matrix."""
-        matrices = worlds @ self._to_armature
+        matrices = self.to_world(worlds)
         found: Array = np.einsum("nij,nj->ni", matrices[:, :3, :3], paths) + matrices[:, :3, 3]
         return found
 
-    def solve(self, clip: Clip, levels: Array, frame: float) -> CrowdChannels:
+    def solve(
+        self, clip: Clip, levels: Array, frame: float, stance: Stance | None = None
+    ) -> CrowdChannels:
         """Solve every member for its pose in `clip`, at its level of detail in `levels`, (N,)."""
 
         def at_level(level: int, rows: Array) -> tuple[Array, ...]:
             own = clip if rows is self._everyone else clip.take(rows)
-            return self.solve_level(level, own, rows, np.full(len(rows), frame))
+            return self.solve_level(level, own, rows, np.full(len(rows), frame), stance)
 
         return self.blend_levels(levels, at_level)
 
-    def solve_level(self, level: int, clip: Clip, rows: Array, frames: Array) -> tuple[Array, ...]:
+    def solve_level(
+        self, level: int, clip: Clip, rows: Array, frames: Array, stance: Stance | None = None
+    ) -> tuple[Array, ...]:
         """Return `Pairing.solve` for poses of the members in `rows` on `frames`, both (N,)."""
-        return self.pairing.solve(
-            level, clip, *self._measures(rows), self._pin_targets(rows, frames)
-        )
+        targets, stances = self._pin_targets(rows, frames), (stance, rows) if stance else None
+        return self.pairing.solve(level, clip, *self.measures(rows), targets, stances)
 
     def blend_levels(
         self, levels: Array, at_level: Callable[[int, Array], tuple[Array, ...]]
@@ -222,7 +231,7 @@ class CrowdSolver:
     def in_world(self, clip: Clip, rows: Array, frame: float) -> list[Clip]:
         """Solve these members in full detail, as world poses for others to follow."""
         targets = self._pin_targets(rows, np.full(len(rows), frame))
-        posed, found = self.pairing.full_poses(clip.take(rows), *self._measures(rows), targets), []
+        posed, found = self.pairing.full_poses(clip.take(rows), *self.measures(rows), targets), []
         for at, row in enumerate(rows.tolist()):
             placement = self.members[row].placement
             rotation = quat.yaw(placement.yaw)
@@ -233,7 +242,7 @@ class CrowdSolver:
             found.append(replace(posed, rotations=rotations, positions=positions))
         return found
 
-    def _measures(self, rows: Array | None) -> tuple[SourceMetrics, Array]:
+    def measures(self, rows: Array | None = None) -> tuple[SourceMetrics, Array]:
         """Return the sources' metrics and the floors for these members, or for all."""
         if rows is None or rows is self._everyone:
             return self._metrics, self._floors

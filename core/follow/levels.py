@@ -39,6 +39,9 @@ class FollowSettings(Checked):
     lod_band: float = setting(
         0.3, "Band", "The last part of each level that blends into the next", 0.01, 1, "FACTOR"
     )
+    plant_feet: bool = setting(
+        False, "Plant Feet", "Keep planted feet still, and stand on the ground if one is picked"
+    )
 
 
 def levels_at(distance: Array, first: Array, band: Array) -> Array:

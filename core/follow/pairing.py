@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..controls.mechanism import Switch
 from ..controls.rig import ControlRig
 from ..ik.helper_bones import place_helper_bones
 from ..ik.motion import Motion, keyed_bones
+from ..ik.planting import FootPlanter, Stance, planted
 from ..ik.solver import solve
 from ..ik.twist import share_twist
 from ..math import quat, vec
@@ -29,6 +31,7 @@ from ..stack.sources import shape_for
 from ..steps.body_contact.live import LiveBodyContact
 from ..steps.body_contact.settings import BodyContactSettings
 from ..steps.pins import PinTarget, with_pin_goals
+from ..steps.slope.settings import SlopeSettings
 
 PinTargets: TypeAlias = Sequence[PinTarget]
 THROUGH_FLOOR = (0.08, 0.4)  # leg lengths of a joint under the source's floor, over which that goes
@@ -42,6 +45,34 @@ class ChannelLayout:
     hinged: frozenset[int]  # bones that do not inherit rotation
     location_axes: Array  # (B, 3, 3)
     controls: ControlRig | None = None
+
+
+class Planting:
+    """Poses only the bones that carry a character, so that one stance serves every level."""
+
+    def __init__(
+        self, source: Source, character: Character, chains: Sequence[Chain], recipe: Recipe
+    ) -> None:
+        def carries(chain: Chain) -> bool:
+            return not character.body.arms or chain.name.startswith(("hips", "leg", "toe"))
+
+        chains = [replace(c, settings=replace(c.settings, lod=int(carries(c)))) for c in chains]
+        options = replace(recipe.retarget_options, lod=1)
+        self._retargeter = Retargeter(source.body, character, chains, options, lean=True)
+        motion = self._motion(source.clip.take(np.zeros(1, int)), source.metrics, np.zeros(1))
+        contacts = {each.leg: each for each in source.foot_contacts}
+        self.legs = [sole.leg.name for sole in motion.soles]
+        motion = replace(motion, foot_contacts=[contacts[leg] for leg in self.legs])
+        slope = recipe.settings(SlopeSettings)
+        self.planter = FootPlanter(motion, recipe.feet, slope.step_height, slope.body_tilt)
+
+    def poses(self, clip: Clip, metrics: SourceMetrics, floor: Array) -> Clip:
+        """Retarget N source poses for the planter."""
+        return self._motion(clip, metrics, floor).clip
+
+    def _motion(self, clip: Clip, metrics: SourceMetrics, floor: Array) -> Motion:
+        motion = self._retargeter.pose(clip, metrics, floor, self._retargeter.idle_rotations(clip))
+        return solve(motion, FootSettings.soft_reach, in_time=False)
 
 
 class Pairing:
@@ -69,6 +100,7 @@ class Pairing:
         self._shape = None
         if recipe.runs("body"):
             self._shape = shapes(character.body, character.reference.rotations, recipe)
+        self.planting = Planting(source, character, chains, recipe) if recipe.runs("feet") else None
         self.full = self._retargeter(0, lean=False)
         self._full_contact = self._body_contact(0, self.full)
         pose, floor = source.clip.take(np.zeros(1, int)), np.zeros(1)
@@ -83,6 +115,7 @@ class Pairing:
         # Levels at which the same chains run are solved together.
         changes = {0, NO_SOLVING, *(chain.settings.lod + 1 for chain in chains)}
         changes |= {self._skin.body_contact_lod + 1} if self._shape else set()
+        changes |= {recipe.feet.foot_ik_lod + 1} if self.planting else set()
         self.solved_as = np.maximum.accumulate(
             [level if level in changes else 0 for level in range(LAST_LOD + 1)]
         )
@@ -100,11 +133,13 @@ class Pairing:
         metrics: SourceMetrics,
         floor: Array,
         pin_targets: PinTargets = (),
+        stances: tuple[Stance, Array] | None = None,
     ) -> tuple[Array, Array, Array]:
         """Retarget N source poses, and convert them to channels.
 
         Returns locations, (N, bones, 3), rotations, (N, bones, 4), and uniform scales, (N, bones,
         1), in each bone's own space. `metrics` and `floor` have one item, or one for each pose.
+        `stances` is a crowd's stance, and the row of it for each pose.
         """
         if level not in self._levels:
             self._levels[level] = self._prepare(level)
@@ -112,9 +147,14 @@ class Pairing:
         retargeter, channels = self._levels[level]
         idle_rotations = retargeter.idle_rotations(clip)
         motion = retargeter.pose(clip, metrics, floor, idle_rotations)
-        posed = _solved(
-            motion, self._contacts[level], self._floor_met(clip, metrics, floor), pin_targets
-        ).clip
+        plant, feet = None, self._recipe.feet
+        if stances:
+            (stance, rows), locks = stances, level <= feet.foot_ik_lod
+            plant = partial(
+                planted, stance=stance, soft_reach=feet.soft_reach, rows=rows, feet=locks
+            )
+        met = self._floor_met(clip, metrics, floor)
+        posed = _solved(motion, self._contacts[level], met, pin_targets, plant).clip
         scales = np.ones((len(clip), len(self.bones), 1))
         if channels:
             return *channels.convert(posed, idle_rotations), scales
@@ -175,11 +215,17 @@ class Pairing:
 
 
 def _solved(
-    motion: Motion, contact: LiveBodyContact | None, floor: Array, pin_targets: PinTargets
+    motion: Motion,
+    contact: LiveBodyContact | None,
+    floor: Array,
+    pin_targets: PinTargets,
+    plant: Callable[[Motion], Motion] | None = None,
 ) -> Motion:
     """Run the part of the motion stack that needs no other frame."""
     if contact:
         motion = contact.corrected(solve(motion, FootSettings.soft_reach, in_time=False), floor)
+    if plant:
+        motion = plant(solve(motion, FootSettings.soft_reach, in_time=False))
     motion = solve(with_pin_goals(motion, pin_targets), FootSettings.soft_reach, in_time=False)
     return place_helper_bones(share_twist(motion))
 

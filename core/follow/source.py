@@ -1,14 +1,18 @@
 """A source that is followed. It is measured on its whole clip, just as for a bake."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from ..analysis.contacts import adrift
 from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton, carried_head
 from ..math import quat, vec
 from ..math.vec import Array
 from ..retarget.source import Source
+from ..steps.foot_ik import ADRIFT_EASE
 
 # Blender poses in single precision. A pose that is nearer than this to the recording is the same.
 SAME_ROTATION = 5e-5  # radians
@@ -59,6 +63,26 @@ class FollowSource:
             np.abs(positions - recorded_positions).max() < allowed
             and quat.difference(rotations, recorded_rotations).max() < SAME_ROTATION
         )
+
+    def feet_on(self, frame: int, legs: Sequence[str]) -> tuple[Array, Array, float, bool]:
+        """Return the recorded contacts of these legs, holding each end.
+
+        They are whether each foot is down and whether it is raised, both (L,), how firmly feet are
+        to be held, and whether the recording has moved on since the frame before.
+        """
+        at, (feet, weights) = frame - self.recorded.start, self._feet
+        row = min(max(at, 0), len(weights) - 1)
+        down, raised = np.array([feet[leg][:, row] for leg in legs]).T
+        return down, raised, float(weights[row]), 0 < at < len(weights)
+
+    @cached_property
+    def _feet(self) -> tuple[dict[str, Array], Array]:
+        time_filter, contacts = self.analysed.time_filter, self.analysed.foot_contacts
+        feet = {
+            c.leg: np.array([c.frames(time_filter), c.raised | time_filter.previous(c.raised)])
+            for c in contacts
+        }
+        return feet, 1 - time_filter.eased(adrift(contacts, time_filter), ADRIFT_EASE)
 
     def hover(self, frames: Array | float) -> Array:
         """Return how far the source is lowered to the floor on these frames."""

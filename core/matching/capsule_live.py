@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from ..ik.spring import sprung
 from ..math import vec
 from ..math.vec import Array
 from .capsule import Abilities, CapsuleSettings, Slide, response_time
@@ -123,9 +124,7 @@ class Capsule:
             steered = state.steered + _within(change, most * dt)
         else:
             steered = wanted
-        travel, acceleration = _sprung(
-            state.travel, state.acceleration, steered, self._response, dt
-        )
+        travel, acceleration = sprung(state.travel, state.acceleration, steered, self._response, dt)
         move = (state.travel + travel) / 2 * dt
 
         goal = None if slide.on else steering.facing
@@ -133,7 +132,7 @@ class Capsule:
             way = steered if slide.on else wanted
             goal = cmath.phase(way * 1j) if abs(way) > still else state.facing
         error = math.remainder(goal - state.facing, math.tau)
-        turn, turning = _sprung(0.0, state.turning, error, FACING_RESPONSE, dt)
+        turn, turning = sprung(0.0, state.turning, error, FACING_RESPONSE, dt)
         if self._limited:
             turn, turning = _within(turn, able.turn_rate * dt), _within(turning, able.turn_rate)
         height = state.height + (rise * move.conjugate()).real
@@ -147,10 +146,3 @@ def _flat(vector: Array) -> complex:
 
 def _within(value: Value, most: float) -> Value:
     return value if abs(value) <= most else value * (most / abs(value))
-
-
-def _sprung(value: Value, rate: Value, goal: Value, lag: float, dt: float) -> tuple[Value, Value]:
-    """Step a critically damped spring exactly, and return its value and its rate of change."""
-    stiffness, offset = 2 / lag, value - goal
-    push, decay = rate + offset * stiffness, math.exp(-stiffness * dt)
-    return goal + (offset + push * dt) * decay, (rate - push * stiffness * dt) * decay

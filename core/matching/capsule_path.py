@@ -82,7 +82,7 @@ def smoothed_path(
         if pause := mover.wait_for(trip):
             wait(pause, first)
         distances, slid = np.array(list(mover.along(trip))).T
-        rows = np.interp(distances, trip.distances, np.arange(len(trip.distances)))
+        rows: Array = np.interp(np.asarray(distances), trip.distances, np.arange(len(trip.points)))
         places.append(at(trip.points, rows))
         frames.append(at(trip.frames, rows))
         slides.append(slid > 0)

@@ -11,9 +11,11 @@ from bpy.types import Depsgraph, Object
 from ...bridge.anim import follow as live
 from ...core.anim.clip import Clip
 from ...core.follow.crowd import CrowdSolver
+from ...core.follow.footing import CrowdFooting, Moment
 from ...core.follow.levels import levels_at
 from ...core.follow.look_ahead import LookAhead
 from ...core.follow.source import whole_clip
+from ...core.ik.planting import Stance
 from ...core.math import vec
 from ...core.math.vec import Array
 from ...core.settings import LAST_LOD
@@ -72,8 +74,13 @@ class FollowerGroup:
         self._followed = np.flatnonzero([uid in followed for uid in followers])
         self.solver = CrowdSolver(first.setup.pairing, [each.member for each in followers.values()])
         self.look_ahead = LookAhead(self.solver)
+        self._footing = (
+            CrowdFooting(self.solver, first.terrain) if first.setup.pairing.planting else None
+        )
         by_source = {each.member.source: each for each in followers.values()}
         self._one_per_source = [by_source[source] for source in self.solver.sources]
+        # Which sources were as recorded on the last whole frame, as a subframe cannot show that.
+        self._recorded = [each.recording.moves and not each.depth for each in self._one_per_source]
 
     def fits(self, objects: Mapping[int, Object]) -> bool:
         """Tell whether every object is still there, with the bones that it was prepared with."""
@@ -119,7 +126,8 @@ class FollowerGroup:
         else:
             clip = clip or self._source_poses(context)
             levels = self._levels(evaluated, partial(self.solver.paths, clip), graph)
-            posed = self.solver.solve(clip, levels, frame)
+            stance = self._stance(clip, evaluated, context, new_frame)
+            posed = self.solver.solve(clip, levels, frame, stance)
         live.keep_keyed(rigs, context.followers, graph)
         changed = self._setup.writer.write(rigs, posed)
         for rig, differs in zip(rigs, changed, strict=True):
@@ -131,8 +139,26 @@ class FollowerGroup:
             zip(self.uids, map(FrameStatus, levels.tolist(), seconds.tolist()), strict=True)
         )
 
+    def _stance(
+        self, clip: Clip, evaluated: Sequence[Object], context: FrameContext, new_frame: bool
+    ) -> Stance | None:
+        """Plant the feet for the sources' poses in `clip`, if these followers do that."""
+        if self._footing is None:
+            return None
+        if context.frame.is_integer():
+            self._recorded = list(map(context.plays_as_recorded, self._one_per_source))
+        render = context.graph.scene_eval.render
+        moment = Moment(
+            context.frame,
+            render.fps / render.fps_base,
+            worlds=np.array([each.matrix_world for each in evaluated]),
+            recorded=np.array(self._recorded)[self.solver.source_rows],
+            posed_by_hand=not (new_frame or live.is_playing()),
+        )
+        return self._footing.stance(clip, moment)
+
     def _can_look_ahead(self, context: FrameContext) -> bool:
-        if not (context.frame.is_integer() and self.look_ahead.is_worthwhile):
+        if self._footing or not (context.frame.is_integer() and self.look_ahead.is_worthwhile):
             return False
         return all(map(context.plays_as_recorded, self._one_per_source))
 
@@ -157,7 +183,7 @@ def groups_of(followers: Mapping[int, Follower]) -> list[FollowerGroup]:
     """Sort followers into groups, with each source before those that follow it."""
     groups: dict[object, dict[int, Follower]] = {}
     for uid, each in sorted(followers.items(), key=lambda item: item[1].depth):
-        groups.setdefault((each.depth, each.setup), {})[uid] = each
+        groups.setdefault((each.depth, each.setup, each.terrain_key), {})[uid] = each
     followed = {each.source for each in followers.values()}
     return [FollowerGroup(group, followed) for group in groups.values()]
 

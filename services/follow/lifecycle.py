@@ -10,13 +10,13 @@ from bpy.types import Object
 from ...bridge.anim import actions
 from ...core.errors import PosewrightError
 from ...core.follow.levels import FollowSettings
-from ...core.settings import DetailSettings
-from ...core.stack.recipe import Recipe
+from ...core.settings import LAST_LOD, DetailSettings
+from ...core.stack.recipe import Recipe, with_settings
 from ...core.stack.table import NEW_STEPS
 from ...core.steps.body_contact.settings import BodyContactSettings
 from ...properties import declared, overrides, stack_json
 from ...properties import recipe as stored
-from ...properties.follow import FORMAT_VERSION, follow_of, is_following
+from ...properties.follow import FORMAT_VERSION, follow_of, is_following, plants_feet
 from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
@@ -28,7 +28,7 @@ from ..stack.report import Report
 from ..stack.scene_inputs import SceneRefs
 from ..stack.source_clip import retarget_job
 from . import handlers
-from .prepare import live_recipe
+from .prepare import live_recipe, planting_recipe
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,9 @@ def start_following(
             recipe = (
                 stored.with_own_shape(stack, given.recipe) if given else stored.read_recipe(stack)
             )
-            preparer.follower(
-                target, source, recipe, given.scene_refs if given else SceneRefs.stored(stack)
-            )
+            scene_refs = given.scene_refs if given else SceneRefs.stored(stack)
+            plant = given.detail.plant_feet if given else plants_feet(target)
+            preparer.follower(target, source, recipe, scene_refs, plant)
         undo.pop_all()
         for target, stack in zip(targets, stacks, strict=True):
             overrides.adopt(target)
@@ -89,9 +89,11 @@ def start_following(
                 declared.write(body, stack.body)
             settings = follow_of(target)
             if given:
-                stored.write_recipe(stack, live_recipe(given.recipe))
+                recipe = planting_recipe(given.recipe, has_ground=False)
+                stored.write_recipe(stack, recipe.without("feet"))
                 given.scene_refs.store(stack)
-                declared.write(given.detail, settings)
+                with suppress_updates():
+                    declared.write(given.detail, settings)
             with suppress_updates():
                 stack.source, stack.source_action = source, None
             settings.version, settings.on = FORMAT_VERSION, True
@@ -142,8 +144,13 @@ def bake_follow(target: Object) -> Report:
     action = actions.assigned(target)[0]
     keyed = action and settings.path_from_id("level") in actions.playing(action, target)
     level = 0 if settings.by_distance or keyed else round(settings.level)
-    recipe = replace(live_recipe(stored.read_recipe(stack)), detail=DetailSettings(level))
-    refs = SceneRefs.stored(stack)
+    recipe, refs = stored.read_recipe(stack), SceneRefs.stored(stack)
+    if plants_feet(target):
+        recipe = planting_recipe(recipe, refs.ground is not None)
+        recipe = with_settings(recipe, {"slope_lod": LAST_LOD})  # as a follower has it
+    else:
+        recipe = live_recipe(recipe)
+    recipe = replace(recipe, detail=DetailSettings(level))
     return bake(
         target, retarget_job(target, stack.source, None, recipe, scene_refs=refs, given=True)
     )

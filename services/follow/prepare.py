@@ -3,16 +3,19 @@
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+import bpy
 import numpy as np
-from bpy.types import Object
+from bpy.types import Collection, Object
 
 from ...bridge.anim import actions, sampling
 from ...bridge.anim import follow as live
 from ...bridge.controls.rig_reader import read_rig
 from ...bridge.rig import armature
+from ...bridge.scene import changes, terrain
 from ...bridge.system.cache import Cache
 from ...bridge.system.fingerprint import Fingerprint
 from ...core import limits
+from ...core.analysis.terrain import Terrain
 from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
 from ...core.controls import rigify
@@ -26,12 +29,12 @@ from ...core.retarget.character import Character
 from ...core.retarget.solve import chains_between, find_character
 from ...core.retarget.source import analyse_source, left_of
 from ...core.rig.body.animal import find_animal
-from ...core.stack.recipe import Recipe
+from ...core.stack.recipe import Recipe, with_settings
 from ...core.stack.run import run
 from ...core.stack.sources import from_retarget
 from ...core.stack.table import STEPS
 from ...properties import recipe as stored
-from ...properties.follow import follow_of, is_following
+from ...properties.follow import follow_of, is_following, plants_feet
 from ...properties.stack import stack_of
 from ..stack.scene_inputs import SceneRefs
 from ..stack.shapes import cached_shape
@@ -77,6 +80,8 @@ class Follower:
     recording: Recording
     setup: GroupSetup
     member: CrowdMember
+    terrain: Terrain | None
+    terrain_key: str
 
 
 _recordings: Cache[Recording] = Cache(_KEPT)
@@ -108,7 +113,7 @@ def source_chain(target: Object, source: Object | None) -> Iterator[Object]:
 
 
 def live_recipe(recipe: Recipe) -> Recipe:
-    """Drop from a recipe all that needs to see other frames."""
+    """Drop from a recipe all that needs other frames."""
     live = Recipe(
         recipe.retarget,
         hands=recipe.hands,
@@ -117,6 +122,12 @@ def live_recipe(recipe: Recipe) -> Recipe:
         shape=recipe.shape,
     )
     return live.without(*STEPS).with_groups(body=recipe.steps["body"])
+
+
+def planting_recipe(recipe: Recipe, has_ground: bool) -> Recipe:
+    """Return the `live_recipe` with Foot IK, and with Slope if there is a ground."""
+    own = live_recipe(recipe).with_groups(feet=recipe.steps["feet"], slope=recipe.steps["slope"])
+    return with_settings(own, {"foot_ik": True, "slope": has_ground})
 
 
 def source_stamp(source: Object) -> tuple[float, ...]:
@@ -140,6 +151,7 @@ class Preparer:
         self._checked = checked
         self._known = {each.recording.key: each.recording for each in known}
         self._recordings: dict[int, Recording] = {}
+        self._terrains: dict[frozenset[int], tuple[Terrain, str]] = {}
         self._only_posed: dict[Recording, bool] = {}
 
     @property
@@ -147,12 +159,19 @@ class Preparer:
         return set(self._recordings)
 
     def follower(
-        self, target: Object, source: Object | None, recipe: Recipe, scene_refs: SceneRefs
+        self,
+        target: Object,
+        source: Object | None,
+        recipe: Recipe,
+        scene_refs: SceneRefs,
+        plant: bool,
     ) -> Follower:
         """Prepare `target` to follow `source`, sharing what it can with other followers."""
         chain = list(source_chain(target, source))
         armature.require_armature(target, "character")
-        source, recipe = chain[0], live_recipe(recipe)
+        source, ground = chain[0], scene_refs.ground if plant else None
+        recipe = planting_recipe(recipe, ground is not None) if plant else live_recipe(recipe)
+        surface, surface_key, surface_inputs = self._terrain(ground, target, recipe)
         recording = self.recording(source)
         placement = placement_of(np.array(target.matrix_world), recipe)
         size = affine.scale_of(placement.rest) or 1.0
@@ -164,7 +183,8 @@ class Preparer:
             pair, lambda: _character(target, placement, recording, recipe)
         )
         parts, animal = recipe.bone_map.parts("source"), not character.body.arms
-        if (analysis := repr((recipe.retarget, parts, animal))) not in recording.analyses:
+        contacts = recipe.feet.contact_speed, recipe.feet.contact_height
+        if (analysis := repr((recipe.retarget, parts, animal, contacts))) not in recording.analyses:
             left = left_of(recipe.retarget.source_facing)
             animal_body = find_animal(recording.clip.skeleton, parts, left) if animal else None
             found = analyse_source(recording.clip, recipe.retarget_options, animal_body)
@@ -183,26 +203,48 @@ class Preparer:
             return GroupSetup(pairing, writer, np.array(rows), rest, len(recording.whole))
 
         pair.add(body.parts, body.limbs, body.skeleton.parents)
-        setup, hand_pins = _setups.get(pair, set_up), scene_refs.read(target, recipe).hand_pins
-        pinned_to = scene_refs.objects(target)[0]
+        pins = replace(scene_refs, ground=None)
+        setup, hand_pins = _setups.get(pair, set_up), pins.read(target, recipe).hand_pins
+        own = {target.session_uid, target.data.session_uid, *inputs_of(pins.objects(target)[0])}
         return Follower(
-            key=str(Fingerprint(str(pair), recording.key, placement.matrix, *hand_pins)),
+            key=str(
+                Fingerprint(str(pair), recording.key, placement.matrix, surface_key, *hand_pins)
+            ),
             source=source.session_uid,
-            inputs=frozenset({target.session_uid, target.data.session_uid, *inputs_of(pinned_to)}),
+            inputs=surface_inputs | own,
             source_inputs=inputs_of(chain),
             depth=len(chain) - 1,
             recording=recording,
             setup=setup,
             member=crowd_member(setup.pairing, followed, placement, hand_pins),
+            terrain=surface,
+            terrain_key=surface_key,
         )
+
+    def _terrain(
+        self, ground: Object | Collection | None, target: Object, recipe: Recipe
+    ) -> tuple[Terrain | None, str, frozenset[int]]:
+        """Read a ground once for all, with its fingerprint and the session_uids that change it."""
+        if ground is None:
+            return None, "", frozenset()
+        objects = terrain.ground_objects(ground, target)
+        # A deletion touches only the scene.
+        inputs = frozenset(each.session_uid for each in (ground, bpy.context.scene, *objects))
+        if inputs not in self._terrains or not objects:
+            surface = SceneRefs(ground=ground).read(target, recipe).terrain
+            digest = Fingerprint(sorted(inputs))
+            assert surface is not None
+            for obj in objects:
+                changes.add_shape(digest, obj)
+            self._terrains[inputs] = surface, str(digest)
+        return *self._terrains[inputs], inputs
 
     def stored(self, target: Object) -> Follower:
         """Prepare a follower with the source and settings that it has stored."""
         stack = stack_of(target)
         follow_of(target)
-        return self.follower(
-            target, stack.source, stored.read_recipe(stack), SceneRefs.stored(stack)
-        )
+        recipe, scene_refs = stored.read_recipe(stack), SceneRefs.stored(stack)
+        return self.follower(target, stack.source, recipe, scene_refs, plants_feet(target))
 
     def is_unaffected(self, old: Follower, source: Object | None, edited: set[int]) -> bool:
         """Tell whether a follower outlasts edits of these session_uids, as when they only pose."""
