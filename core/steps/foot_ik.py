@@ -5,11 +5,12 @@ import numpy as np
 from ..analysis.contacts import FootContacts, adrift
 from ..anim.foot_pose import FootPose
 from ..ik.foot_goals import CONTACT_EASE, feet_of, with_foot
+from ..ik.foot_roll import bend_toes_on_floor, damp_foot_pitch
 from ..ik.goal import Goal
 from ..ik.motion import Motion
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter, run_means
-from ..math.vec import FLAT, FORWARD, LEFT, UP, Array
+from ..math.vec import FLAT, UP, Array
 from ..rig import stance
 from ..rig.sole import Sole
 from ..settings import FootSettings
@@ -22,18 +23,6 @@ PLANTED_PULL = 1e4  # how much more a planted foot's height counts than a swingi
 CLEARANCE = 0.02  # leg lengths under a swinging foot, so that a long one does not scuff
 ADRIFT_EASE = 0.06  # seconds over which the floor lets go of feet that are to hang through it
 HIPS_DOWN = (0.7, 1.0)  # leg lengths up, over which a body with level legs is leaping, not lying
-
-# A foot that is longer for its leg than the source's lifts the ankle too far as it tips.
-LONG_FOOT = 1.4  # times the source's, beyond which its pitch is damped
-LEAST_PITCH = 0.6  # the share of the pitch that is always kept, or the walk would be flat-footed
-SHIN_UPRIGHT = (0.1, 0.5)  # the shin's downward part over which damping fades in: not in a kneel
-NEAR_FLOOR = (0.1, 0.4)  # leg lengths up over which it fades out: not in a kick
-PITCH_FLIPPED = (1.8, 2.8)  # radians over which it fades out, before the angle wraps round
-ON_ITS_SIDE = (0.6, 0.9)  # the upward part of a foot's hinge, over which pitch loses its meaning
-
-MOST_TOE_BEND = np.radians(65)  # more folds the toes into the foot
-TOES_FLIPPED = (1.6, 2.5)  # radians of dip over which the floor stops pressing on their underside
-TOES_CLEAR = (0.7, 1.5)  # toe lengths of room over which it stops pressing at all
 
 
 def lock_feet(motion: Motion, context: StepContext) -> Motion:
@@ -78,7 +67,8 @@ def _locked(
 ) -> FootPose:
     time_filter, size = motion.time_filter, motion.body.leg_length()
     down = contacts.frames(time_filter)
-    damping = _damp_foot_pitch(motion, sole, contacts, posed.foot)
+    shin, lowest = sole.leg.segments(motion.clip)[1], contacts.heights.min(axis=0)
+    damping = damp_foot_pitch(sole, size, contacts.length, posed.foot, shin, lowest)
     foot, toe, ankle = quat.mul(damping, posed.foot), quat.mul(damping, posed.toe), posed.ankle
 
     heights = sole.heights(ankle, foot)
@@ -90,7 +80,7 @@ def _locked(
     if sole.leg.toe is not None:
         clearance = heights + _settle(time_filter, heights - level, down, headroom) - level
         under_ball = ankle[:, 2] + quat.rotate(foot, sole.ball)[:, 2] - sole.ball[2] - sole.depth
-        toe = _bend_toes_on_floor(sole, foot, toe, clearance + under_ball - heights)
+        toe = bend_toes_on_floor(sole, foot, toe, clearance + under_ball - heights)
         heights = sole.heights(ankle, foot, toe)
     rise = _settle(time_filter, heights - level, down, headroom)
     pose = FootPose(ankle, foot, toe)
@@ -132,24 +122,6 @@ def cancel_slip(
     return offset
 
 
-def _damp_foot_pitch(motion: Motion, sole: Sole, contacts: FootContacts, foot: Array) -> Array:
-    """Return the world rotation, (F, 4), that makes a very long foot tip less near the floor."""
-    length = max(-float(sole.ball[1]) / motion.body.leg_length(), vec.TINY)
-    if not (excess := 1.0 - np.clip(LONG_FOOT * contacts.length / length, LEAST_PITCH, 1.0)):
-        return quat.IDENTITY
-    ahead, hinge = quat.rotate(foot, FORWARD), quat.rotate(foot, LEFT)
-    pitch = np.arctan2(-ahead[:, 2], vec.cross(ahead, hinge)[:, 2])
-    share = vec.smoothstep(-vec.unit(sole.leg.segments(motion.clip)[1])[:, 2], *SHIN_UPRIGHT)
-    share *= 1 - vec.smoothstep(contacts.heights.min(axis=0), *NEAR_FLOOR)
-    share *= (1 - vec.smoothstep(np.abs(pitch), *PITCH_FLIPPED)) * _unrolled(hinge)
-    return quat.from_axis_angle(hinge, -pitch * excess * share)
-
-
-def _unrolled(hinge: Array) -> Array:
-    """Return 1 for a foot whose `hinge`, (F, 3), is level, and 0 for one that lies on its side."""
-    return 1 - vec.smoothstep(np.abs(hinge[:, 2]), *ON_ITS_SIDE)
-
-
 def _settle(time_filter: TimeFilter, gap: Array, down: Array, headroom: Array) -> Array:
     """Return the rise, (F,), that closes a planted foot's `gap` and keeps a free foot clear."""
     wanted, pull = np.where(down, -gap, 0.0)[:, None], np.where(down, PLANTED_PULL, 1.0)
@@ -160,21 +132,3 @@ def _settle(time_filter: TimeFilter, gap: Array, down: Array, headroom: Array) -
     rise += free * time_filter.envelope(lacking, CONTACT_EASE)
     settled: Array = np.maximum(rise, -gap)
     return settled
-
-
-def _bend_toes_on_floor(sole: Sole, foot: Array, toe: Array, clearance: Array) -> Array:
-    """Return the toes' rotation, (F, 4), bent up as far as the floor makes them.
-
-    `clearance`, (F,), is the room under the ball of the foot.
-    """
-    if not len(sole.toes):
-        return toe
-    length = max(float(sole.ball[1] - sole.toes[:, 1].min()), vec.TINY)
-    ahead, hinge = quat.rotate(toe, FORWARD), quat.rotate(toe, LEFT)
-    dip = np.arctan2(-ahead[:, 2], vec.cross(ahead, hinge)[:, 2])
-    room = np.arcsin(np.clip(clearance / length, 0.0, 1.0))
-    bent = quat.twist_angle(quat.mul(quat.inverse(toe), foot), LEFT)
-    lift = np.clip(dip - room, 0.0, np.maximum(MOST_TOE_BEND - bent, 0.0))
-    lift *= (1 - vec.smoothstep(np.abs(dip), *TOES_FLIPPED)) * _unrolled(hinge)
-    lift *= 1 - vec.smoothstep(clearance / length, *TOES_CLEAR)
-    return quat.mul(quat.from_axis_angle(hinge, -lift), toe)
