@@ -86,7 +86,8 @@ class _Rays:
         (x, y, z), side, up = point, self._side, way.z > 0
         if (boxes := self._cells.get(cell := (x // side, y // side))) is None:
             boxes = self._cells[cell] = self._boxes_in(*cell)
-        nearest, reach = (None, None, None, None), math.inf
+        nearest: Any = (None, None, None, None)
+        reach = math.inf
         for left, front, bottom, right, back, top, index in boxes:
             start, end = (bottom - z, top - z) if up else (z - top, z - bottom)
             if left <= x <= right and front <= y <= back and end >= 0 and start < reach:

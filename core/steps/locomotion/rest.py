@@ -96,7 +96,7 @@ def _rise(poses: Motion, mean: Motion, feet: list[FootPose]) -> float:
         hip, _, ankle = leg.joints(poses.clip)
         reach = min(float(vec.norm(hip - ankle).max()), STRAIGHT_LEG * leg.length(poses.clip))
         gap = mean.clip.positions[0, leg.upper] - foot.ankle[0]
-        rises.append(np.sqrt(max(reach**2 - vec.dot(gap, gap * FLAT), 0.0)) - gap[2])
+        rises.append(np.sqrt(max(reach**2 - float(vec.dot(gap, gap * FLAT)), 0.0)) - gap[2])
     if len(feet) != 2:
         return float(min(*rises, 0.0))
     highest = body.centre(poses.clip)[:, 2].max() - body.centre(mean.clip)[0, 2]

@@ -99,7 +99,7 @@ def along_curve(gait: Gait, curve: PathInput, context: StepContext) -> Trajector
     size, a_frame = gait.poses.body.leg_length(), gait.speed / gait.poses.clip.fps
     frames = context.settings(TravelSettings).frames
     length, count, climbing = curve_length(curve, size), frames or USUAL_FRAMES, None
-    if share := climb_share(context, frames or MOST_MADE_FRAMES):
+    if share := climb_share(context, frames or min(int(length / a_frame) + 1, MOST_MADE_FRAMES)):
         reach = (
             pace_from_settings(gait, context, frames).speed.sum() * a_frame if frames else length
         )
