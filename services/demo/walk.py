@@ -1,5 +1,7 @@
 """A walk, built from the textbook phases of human gait."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ...core.anim.clip import Clip
@@ -22,7 +24,7 @@ def make_walk(figure: Figure, cycles: int = 4, in_place: bool = False) -> Clip:
 
     The last frame repeats the first, apart from the travel.
     """
-    build, bone = figure.build, figure.bones
+    build = figure.build
     time = np.arange(cycles * CYCLE + 1) / CYCLE
     wave = 2 * np.pi * time
     travel = np.outer(time * STRIDE * build.leg, FORWARD)
@@ -30,28 +32,43 @@ def make_walk(figure: Figure, cycles: int = 4, in_place: bool = False) -> Clip:
     rotations = _upper_body(figure, wave)
     height = build.leg * (-0.024 - 0.015 * np.cos(2 * wave - 0.1))
     sway = 0.022 * build.leg * np.sin(wave - 0.3)
-    translations = {bone["hips"]: travel + np.outer(height, UP) + np.outer(sway, LEFT)}
-    hips = forward_kinematics(figure.skeleton, len(time), rotations, translations)[1]
+    feet = {}
     for side, delay in (("L", 0.0), ("R", 0.5)):
-        thigh, shin, foot, toe = (f"{word}.{side}" for word in ("thigh", "shin", "foot", "toe"))
         ankle, pitch, toe_pitch = _foot(figure, side, time - delay)
-        reach = ankle + delay * STRIDE * build.leg * FORWARD - hips[:, bone[thigh]]
+        ankle = ankle + delay * STRIDE * build.leg * FORWARD - travel * in_place
+        feet[side] = ankle, pitch, toe_pitch
+    move = travel * (not in_place) + np.outer(height, UP) + np.outer(sway, LEFT)
+    return on_feet(figure, rotations, move, feet)
+
+
+def on_feet(
+    figure: Figure,
+    upper_body: Mapping[int, Array],
+    move: Array,
+    feet: Mapping[str, tuple[Array, Array, Array]],
+) -> Clip:
+    """Make a clip at 30 frames a second, whose legs reach from the hips to the feet.
+
+    `move` is that of the hips from their rest, (F, 3). `feet` has for each side the ankle's path,
+    (F, 3), and the pitch of the foot and of the toes, (F,).
+    """
+    bone, rotations = figure.bones, dict(upper_body)
+    translations = {bone["hips"]: move}
+    hips = forward_kinematics(figure.skeleton, len(move), rotations, translations)[1]
+    for side, (ankle, pitch, toe_pitch) in feet.items():
+        thigh, shin, foot, toe = (f"{word}.{side}" for word in ("thigh", "shin", "foot", "toe"))
+        reach = ankle - hips[:, bone[thigh]]
         upper, lower = figure.at(shin) - figure.at(thigh), figure.at(foot) - figure.at(shin)
         knee = TwoBoneIK(upper, lower, LEFT)
         rotations[bone[thigh]], rotations[bone[shin]] = knee.aim(
             knee.bend_for(vec.norm(reach), 0.0), reach
         )
-        rotations[bone[foot]], rotations[bone[toe]] = _rotation(x=pitch), _rotation(x=toe_pitch)
-    if in_place:
-        translations[bone["hips"]] -= travel
-    return Clip(
-        figure.skeleton,
-        *forward_kinematics(figure.skeleton, len(time), rotations, translations),
-        fps=30.0,
-    )
+        rotations[bone[foot]], rotations[bone[toe]] = rotation(x=pitch), rotation(x=toe_pitch)
+    posed = forward_kinematics(figure.skeleton, len(move), rotations, translations)
+    return Clip(figure.skeleton, *posed, fps=30.0)
 
 
-def _rotation(x: Array | float = 0.0, y: Array | float = 0.0, z: Array | float = 0.0) -> Array:
+def rotation(x: Array | float = 0.0, y: Array | float = 0.0, z: Array | float = 0.0) -> Array:
     return quat.from_euler(vec.pack(np.asarray(x), np.asarray(y), np.asarray(z)), "YXZ")
 
 
@@ -65,7 +82,7 @@ def _foot(figure: Figure, side: str, time: Array) -> tuple[Array, Array, Array]:
         lift = np.maximum(at - HEEL_OFF, 0) / (TOE_OFF - HEEL_OFF)
         pitch = _LANDING * (1 - vec.smoothstep(at, 0, FOOT_FLAT)) + _PUSH * lift**2
         pivot = np.where((pitch < 0)[:, None], heel, ball)
-        return pivot + quat.rotate(_rotation(x=pitch), rest - pivot), pitch
+        return pivot + quat.rotate(rotation(x=pitch), rest - pivot), pitch
 
     ankle, pitch = stance(np.minimum(phase, TOE_OFF))
     # The swing is a cubic that leaves with the push's speed and lands at rest.
@@ -83,25 +100,33 @@ def _foot(figure: Figure, side: str, time: Array) -> tuple[Array, Array, Array]:
 def _upper_body(figure: Figure, wave: Array) -> dict[int, Array]:
     build, bone = figure.build, figure.bones
     stepping, rolling = np.cos(wave), np.sin(wave + 0.5)
-    rotations = {bone["hips"]: _rotation(0.03, -0.05 * rolling, -0.1 * stepping)}
+    rotations = {bone["hips"]: rotation(0.03, -0.05 * rolling, -0.1 * stepping)}
     for number in range(build.spine):
         up = (number + 1) / build.spine
         nod = 0.04 + 0.012 * np.cos(2 * wave)
-        rotations[bone[f"spine{number + 1}"]] = _rotation(
+        rotations[bone[f"spine{number + 1}"]] = rotation(
             nod, (0.07 * up - 0.05) * rolling, (0.19 * up - 0.1) * stepping
         )
     rotations[bone["neck"]], rotations[bone["head"]] = (
-        _rotation(0.06, 0, 0.04 * stepping),
-        _rotation(0.02, 0, 0.01 * stepping),
+        rotation(0.06, 0, 0.04 * stepping),
+        rotation(0.02, 0, 0.01 * stepping),
     )
     for side, sign in (("L", 1), ("R", -1)):
-        lowered = _rotation(y=sign * np.radians(79 - build.arm_drop))
         swing = 0.04 + 0.34 * sign * np.cos(wave - 0.15)
-        elbow = 0.36 - 0.2 * sign * np.cos(wave - 0.55)
-        rotations[bone[f"upper_arm.{side}"]] = quat.mul(_rotation(x=swing), lowered)
-        rotations[bone[f"forearm.{side}"]] = hand = quat.mul(_rotation(x=swing - elbow), lowered)
-        for spread, finger in enumerate(FINGERS[1:]):
-            for number in (1, 2, 3):
-                curl = _rotation(y=sign * number * (0.28 + 0.05 * spread))
-                rotations[bone[f"{finger}{number}.{side}"]] = quat.mul(hand, curl)
+        rotations |= hanging_arm(figure, side, swing, 0.36 - 0.2 * sign * np.cos(wave - 0.55))
+    return rotations
+
+
+def hanging_arm(
+    figure: Figure, side: str, swing: Array, elbow: Array, grip: float = 0.28
+) -> dict[int, Array]:
+    """Return the rotations of an arm that swings back, bends and curls its fingers, by radians."""
+    bone, sign = figure.bones, 1 if side == "L" else -1
+    lowered = rotation(y=sign * np.radians(79 - figure.build.arm_drop))
+    rotations = {bone[f"upper_arm.{side}"]: quat.mul(rotation(x=swing), lowered)}
+    rotations[bone[f"forearm.{side}"]] = hand = quat.mul(rotation(x=swing - elbow), lowered)
+    for spread, finger in enumerate(FINGERS[1:]):
+        for number in (1, 2, 3):
+            curl = rotation(y=sign * number * (grip + 0.05 * spread))
+            rotations[bone[f"{finger}{number}.{side}"]] = quat.mul(hand, curl)
     return rotations
