@@ -13,6 +13,7 @@ from .operators import clips, lists, reduce, retime
 from .operators import follow as follow_operators
 from .operators import layers as layer_operators
 from .operators import marks as mark_operators
+from .operators import matching as matching_operators
 from .operators import retarget as retarget_operators
 from .operators import sequence as sequence_operators
 from .operators import stack as stack_operators
@@ -28,6 +29,7 @@ from .panels import (
     feet,
     hands,
     marks,
+    matching_overlay,
     overlays,
     result,
     retarget,
@@ -36,6 +38,7 @@ from .panels import (
 )
 from .panels import follow as follow_panels
 from .panels import layers as layer_panels
+from .panels import matching as matching_panels
 from .panels import sequence as sequence_panels
 from .panels.pose_driver import sidebar as driver_panels
 from .panels.poses import editors, menus, sidebar
@@ -67,6 +70,7 @@ CLASSES = (
     *(each for part in (batch, batch_operators, batch_panels) for each in part.CLASSES),
     *(each for part in (follow, follow_operators, follow_panels) for each in part.CLASSES),
     *(each for part in (sequence_operators, sequence_panels) for each in part.CLASSES),
+    *(each for part in (matching_operators, matching_panels) for each in part.CLASSES),
     warp.POSEWRIGHT_PT_warp,
     *mark_operators.CLASSES,
     marks.POSEWRIGHT_UL_marks,
@@ -83,7 +87,7 @@ CLASSES = (
 )
 ATTACHED: tuple[Any, ...] = (
     *(stack, overrides, overlays, chain_overlay, body, marks, timeline, auto_update),
-    *(follow, handlers),
+    *(matching_overlay, follow, handlers),
     *(batch, batch_operators),
     *(poses, gallery, slider, navigation, editors),
     *(pose_driver, driver_operators, driver_panels),

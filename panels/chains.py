@@ -4,7 +4,7 @@ from typing import Any
 
 from bpy.types import Context, UILayout
 
-from ..properties.sequence_store import plays_sequence
+from ..properties.matching_store import plays_many_clips
 from ..properties.stack_json import read_report
 from ..properties.stack_types import ChainItem, OffsetItem, Stack
 from ..properties.updates import error_cause
@@ -169,7 +169,7 @@ class POSEWRIGHT_PT_reference(StackPanel):
         if stack.retarget.reference == "FRAME":
             row = layout.row(align=True)
             row.prop(stack.retarget, "reference_frame")
-            if not plays_sequence(stack):
+            if not plays_many_clips(stack):
                 row.operator("posewright.reference_frame_pick", text="", icon="TIME")
         switch(layout, stack.retarget, "skip_t_pose")
         if stack.retargets and (report := read_report(stack)) and report["source_rest_pose"]:

@@ -35,28 +35,33 @@ class POSEWRIGHT_PT_landing(StepPanel):
     step = "landing"
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
-        layout.use_property_decorate = False
-        buttons = item_list(layout, stack, "mark", rows=4 if len(stack.marks) > 1 else 2)
-        buttons.operator("posewright.mark_add", text="", icon="ADD")
-        buttons.operator("posewright.mark_remove", text="", icon="REMOVE")
-        if len(stack.marks) > 1:
-            buttons.separator()
-            buttons.operator("posewright.mark_move", text="", icon="TRIA_UP").step = -1
-            buttons.operator("posewright.mark_move", text="", icon="TRIA_DOWN").step = 1
-        if (mark := active_item(stack, "mark")) is None:
-            paragraph(context, layout, "Add a mark at the 3D cursor, or on a selected empty.")
-            return
-        layout.prop(mark, "object")
-        layout.prop(mark, "part")
-        _optional_frame(layout, mark, "frame")
-        layout.prop(mark, "facing")
-        layout.prop(stack.landing, "landing_ease")
-        if landing := _landing(stack, mark):
-            off = f"{landing['distance']:.1f}% leg"
-            off += "" if landing["angle"] is None else f", {landing['angle']:.1f}°"
-            column = layout.box().column(align=True)
-            column.label(text=f"Lands on frame {landing['frame']}")
-            column.label(text=f"Off by {off}")
+        draw_marks(context, layout, stack)
+
+
+def draw_marks(context: Context, layout: UILayout, stack: Stack) -> None:
+    """Draw the list of marks, and the settings of the selected one."""
+    layout.use_property_decorate = False
+    buttons = item_list(layout, stack, "mark", rows=4 if len(stack.marks) > 1 else 2)
+    buttons.operator("posewright.mark_add", text="", icon="ADD")
+    buttons.operator("posewright.mark_remove", text="", icon="REMOVE")
+    if len(stack.marks) > 1:
+        buttons.separator()
+        buttons.operator("posewright.mark_move", text="", icon="TRIA_UP").step = -1
+        buttons.operator("posewright.mark_move", text="", icon="TRIA_DOWN").step = 1
+    if (mark := active_item(stack, "mark")) is None:
+        paragraph(context, layout, "Add a mark at the 3D cursor, or on a selected empty.")
+        return
+    layout.prop(mark, "object")
+    layout.prop(mark, "part")
+    _optional_frame(layout, mark, "frame")
+    layout.prop(mark, "facing")
+    layout.prop(stack.landing, "landing_ease")
+    if landing := _landing(stack, mark):
+        off = f"{landing['distance']:.1f}% leg"
+        off += "" if landing["angle"] is None else f", {landing['angle']:.1f}°"
+        column = layout.box().column(align=True)
+        column.label(text=f"Lands on frame {landing['frame']}")
+        column.label(text=f"Off by {off}")
 
 
 class POSEWRIGHT_PT_mark_clip(StackPanel):
@@ -68,12 +73,15 @@ class POSEWRIGHT_PT_mark_clip(StackPanel):
         return (stack := shown_stack(context)) is not None and bool(active_item(stack, "mark"))
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
-        mark = active_item(stack, "mark")
         paragraph(context, layout, "Motion matching plays this clip on the mark.")
-        layout.prop(mark, "clip")
-        column = layout.column()
-        column.active = bool(mark.clip)
-        _optional_frame(column, mark, "clip_frame")
+        draw_mark_clip(layout, active_item(stack, "mark"))
+
+
+def draw_mark_clip(layout: UILayout, mark: MarkItem) -> None:
+    layout.prop(mark, "clip")
+    column = layout.column()
+    column.active = bool(mark.clip)
+    _optional_frame(column, mark, "clip_frame")
 
 
 def _optional_frame(layout: UILayout, mark: MarkItem, name: str) -> None:

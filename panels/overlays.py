@@ -10,6 +10,7 @@ from gpu_extras.batch import batch_for_shader
 
 from ..core.math.time_filter import runs
 from ..operators.pose_driver import drivers_tab
+from ..properties.matching_store import plays_matching
 from ..properties.stack_json import Trace, read_trace
 from ..services.stack.edit import moved_since
 from .base import shown_stack
@@ -22,10 +23,13 @@ _RING = np.stack([np.cos(_AROUND), np.sin(_AROUND), 0 * _AROUND], axis=-1)
 _handles: list[tuple[Any, Any]] = []
 
 
-def _lines(trace: Trace, frame: int) -> Iterator[tuple[Any, tuple[float, ...], float]]:
+def _lines(
+    trace: Trace, frame: int, with_path: bool
+) -> Iterator[tuple[Any, tuple[float, ...], float]]:
     """Yield the overlay as (N, points, 3) polylines, each with a colour and a width."""
     now, size = trace.index(frame), trace.size
-    yield trace.path[None], (*_TRAVEL, 0.45), 1.5
+    if with_path:
+        yield trace.path[None], (*_TRAVEL, 0.45), 1.5
     for column, leg in enumerate(trace.legs):
         colour, feet, planted = (
             SIDE_COLOURS[leg[-1]],
@@ -53,7 +57,9 @@ def _draw_steps() -> None:
         return
     if (trace := read_trace(stack)) is None:
         return
-    draw_lines(_lines(trace, context.scene.frame_current), moved_since(stack.id_data, stack))
+    has_course = plays_matching(stack) and stack.matching.show_course
+    lines = _lines(trace, context.scene.frame_current, with_path=not has_course)
+    draw_lines(lines, moved_since(stack.id_data, stack))
 
 
 def _cone_lines(cones: list[Any], sides: int) -> Iterator[tuple[Any, tuple[float, ...], float]]:

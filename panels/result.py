@@ -46,6 +46,8 @@ def _figures(layout: UILayout, report: StoredReport) -> None:
         "Ground Error": _figure(report["ground_error"], "% leg"),
         "Limb Error": f"{report['limb_error']:.1f}°",
     }
+    if report.get("path_error") is not None:
+        rows["Path Error"] = _figure(report["path_error"], "% leg")
     if report.get("body_depth") is not None:
         rows["In the Body"] = _figure(report["body_depth"], "% leg")
         rows["In the Floor"] = _figure(report["floor_depth"], "% leg")

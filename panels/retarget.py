@@ -8,7 +8,7 @@ from ..bridge.anim.sampling import scene_fps
 from ..core.errors import PosewrightError
 from ..operators.follow import selected_characters
 from ..properties.follow import is_following
-from ..properties.sequence_store import plays_sequence
+from ..properties.matching_store import plays_many_clips, plays_matching
 from ..properties.stack import CLIP_FILE, stack_of
 from ..properties.stack_json import read_report
 from ..properties.stack_types import Stack
@@ -57,14 +57,14 @@ class POSEWRIGHT_PT_retarget(SidebarPanel):
         layout.label(text=target.name, icon="OUTLINER_OB_ARMATURE", translate=False)
         if advice := _advice(target, stack):
             paragraph(context, layout, advice, "INFO")
-        if plays_sequence(stack):
+        if plays_many_clips(stack):
             layout.label(text="Use one clip instead:")
         row = layout.row()
-        row.scale_y = 1.0 if plays_sequence(stack) else 1.4
+        row.scale_y = 1.0 if plays_many_clips(stack) else 1.4
         row.operator("posewright.load_clip", text="Load Clip…", icon="FILEBROWSER")
         _source(context, layout.column(), stack)
         row = layout.row(align=True)
-        row.scale_y = 1.0 if plays_sequence(stack) else 1.4
+        row.scale_y = 1.0 if plays_many_clips(stack) else 1.4
         row.operator("posewright.retarget")
         if _all_follow(context, stack.source):
             row.operator("posewright.follow_stop", text="Follow", depress=True)
@@ -74,15 +74,16 @@ class POSEWRIGHT_PT_retarget(SidebarPanel):
 
 def _advice(target: Object, stack: Stack) -> str:
     """Say where the motion comes from if that is not a source armature, or else how to begin."""
-    if plays_sequence(stack):
-        return "The motion comes from the Sequence panel. Chains and the rest apply to every clip."
+    if plays_many_clips(stack):
+        panel = "Move" if plays_matching(stack) else "Sequence"
+        return f"The motion comes from the {panel} panel. Chains and the rest apply to every clip."
     if stack.source or stack.result:
         return ""
     if users := clips.characters_of(target):
         return f"This is the source of '{users[0].name}'. Select that to change its retarget."
     return (
         "Load a clip from a file, or pick an armature that moves. "
-        "To join several clips, open the Sequence panel."
+        "To join several clips, open Sequence. To follow a path with them, open Move."
     )
 
 
@@ -96,7 +97,7 @@ def _source(context: Context, layout: UILayout, stack: Stack) -> None:
     if is_following(stack.id_data):
         return
     layout.prop(stack, "source_action", text="", placeholder="Whatever it plays")
-    if plays_sequence(stack):
+    if plays_many_clips(stack):
         return
     # Finding the actions that fit any other armature is too slow for drawing.
     if source.get(CLIP_FILE) and len(loaded := clips.source_actions(source)) > 1:

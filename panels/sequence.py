@@ -48,24 +48,28 @@ class POSEWRIGHT_MT_sequence_add(Menu):
 
     def draw(self, context: Any) -> None:
         layout: Any = self.layout
-        columns = layout.row()
-        column, rows = columns.column(), 1
-        column.operator_context = "INVOKE_DEFAULT"
-        column.operator("posewright.sequence_add_files", text="From Files...", icon="FILEBROWSER")
-        for armature, actions in playable(polled_stack(context).id_data).items():
-            if rows > MENU_ROWS - 3:
+        layout.operator_context = "INVOKE_DEFAULT"
+        layout.operator("posewright.sequence_add_files", text="From Files...", icon="FILEBROWSER")
+        layout.separator()
+        action_columns(layout, polled_stack(context), "posewright.sequence_add")
+
+
+def action_columns(layout: Any, stack: Stack, operator: str) -> None:
+    """Fill a menu with each armature's actions, as buttons of an operator that takes both names."""
+    columns = layout.row()
+    column, rows = columns.column(), 0
+    for armature, actions in playable(stack.id_data).items():
+        if rows > MENU_ROWS - 3:
+            column, rows = columns.column(), 0
+        elif rows:
+            column.separator()
+        column.label(text=armature.name, icon="OUTLINER_OB_ARMATURE", translate=False)
+        rows += 1
+        for action in actions:
+            if rows >= MENU_ROWS:
                 column, rows = columns.column(), 0
-            else:
-                column.separator()
-            column.label(text=armature.name, icon="OUTLINER_OB_ARMATURE", translate=False)
-            rows += 1
-            for action in actions:
-                if rows >= MENU_ROWS:
-                    column, rows = columns.column(), 0
-                add = column.operator(
-                    "posewright.sequence_add", text=action.name, icon="ACTION", translate=False
-                )
-                add.armature, add.action, rows = armature.name_full, action.name_full, rows + 1
+            add = column.operator(operator, text=action.name, icon="ACTION", translate=False)
+            add.armature, add.action, rows = armature.name_full, action.name_full, rows + 1
 
 
 class POSEWRIGHT_PT_sequence(SidebarPanel):

@@ -12,12 +12,14 @@ from gpu_extras.batch import batch_for_shader
 
 from ..core.math.time_filter import runs
 from ..core.math.vec import Array
+from ..properties.matching_store import plays_matching, read_outcome
 from ..properties.sequence_store import read_layout
 from ..properties.stack_json import Trace, read_trace
 from ..properties.stack_types import Stack
 from ..services.sequence.edit import playing_spans
 from .base import shown_stack
 from .feet import short_name
+from .matching_overlay import clip_colours
 from .overlays import SIDE_COLOURS
 
 # In pixels, before the interface's scale.
@@ -25,12 +27,15 @@ NUMBERS_HEIGHT = 23  # of Blender's strip of frame numbers, along the top
 SCROLLBAR_HEIGHT = 12  # along the bottom, where Blender draws over the bars
 CONTACT_HEIGHT = 8
 CLIP_HEIGHT = 15
+RANGE_HEIGHT = 12
 LEAST_TEXT = 6  # smaller text cannot be read
 
 CLIP_COLOURS = ((0.3, 0.42, 0.36, 0.85), (0.36, 0.35, 0.46, 0.85))  # in turns
 ACTIVE_COLOUR = (0.28, 0.45, 0.7, 0.95)
 BLEND_COLOUR = (1.0, 1.0, 1.0, 0.16)
 POOR_COLOUR = (0.95, 0.25, 0.2, 0.6)
+RULE_COLOURS = {"FORCE": (0.28, 0.45, 0.7, 0.85), "FORBID": (0.7, 0.16, 0.13, 0.85)}
+UNDER_TEXT = 0.62  # of a clip's colour, so that white can be read on it
 
 _handles: list[Any] = []
 
@@ -52,9 +57,12 @@ def _draw_bars() -> None:
     if (stack := shown_stack(context)) is None or (trace := read_trace(stack)) is None:
         return
     playing = playing_spans(stack) if stack.sequence.show_clips else None
+    matched = plays_matching(stack) and stack.matching.show_clips
+    ruled = matched and any(each.clip for each in stack.matching.ranges)
     legs = trace.legs if stack.show_contacts else []
     scale = context.preferences.system.ui_scale
-    heights = [CONTACT_HEIGHT] * len(legs) + [CLIP_HEIGHT] * (playing is not None)
+    heights = [CONTACT_HEIGHT] * len(legs) + [RANGE_HEIGHT] * ruled
+    heights += [CLIP_HEIGHT] * (matched or playing is not None)
     edges = row_edges(heights, context.region.height, scale)
     if edges[-1] - edges[0] < 2 * len(heights):
         return
@@ -63,9 +71,33 @@ def _draw_bars() -> None:
         colour = (*SIDE_COLOURS[leg[-1]], 0.75)
         _bars(trace.start + runs(trace.planted[:, row]), low, high, colour)
         _text(short_name(leg), 0.0, context.region.width, low, high, 8)
-    if playing is not None:
+    if ruled:
+        _draw_ranges(stack, edges[-3], edges[-2] - 1)
+    if matched or playing is not None:
         thin = edges[-1] - edges[-2] < (LEAST_TEXT + 3) * scale  # so names overlap the contacts
-        _draw_clips(stack, trace, playing, edges[-2], edges[-1], edges[0 if thin else -2])
+        row_box = edges[-2], edges[-1], edges[0 if thin else -2]
+        if playing is None:
+            _draw_matched(stack, *row_box)
+        else:
+            _draw_clips(stack, trace, playing, *row_box)
+
+
+def _draw_matched(stack: Stack, low: float, high: float, text_low: float) -> None:
+    """Draw a bar for each clip that motion matching plays, in its colour in the viewport."""
+    played = read_outcome(stack).played
+    for name, colour in clip_colours(played).items():
+        spans = [(each.start, each.end) for each in played if each.clip == name]
+        _bars(spans, low, high, (*(UNDER_TEXT * part for part in colour), 0.95))
+    for each in played:
+        name = f"{each.clip} (mirrored)" if each.mirrored else each.clip
+        _text(name, max(_x(each.start), 0.0), _x(each.end), text_low, high, 10)
+
+
+def _draw_ranges(stack: Stack, low: float, high: float) -> None:
+    for each in (each for each in stack.matching.ranges if each.clip and each.end >= each.start):
+        _bars([(each.start, each.end + 1)], low, high, RULE_COLOURS[each.rule])
+        text = f"{each.rule.title()} {each.clip}"
+        _text(text, max(_x(each.start), 0.0), _x(each.end + 1), low, high, 9)
 
 
 def _draw_clips(

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import bpy
 from bpy import props
-from bpy.types import Object
+from bpy.types import Context, Object
 
 from ..core.settings import LAST_FRAME
 from .declared import overridable_group as group
+from .matching_store import read_outcome
 from .updates import on_change
 
 _EDITED: dict[str, Any] = {"options": set(), "update": on_change()}
@@ -15,6 +17,14 @@ _FRAME: dict[str, Any] = {"min": -LAST_FRAME, "max": LAST_FRAME, **_EDITED}
 
 def _is_other(self: Any, obj: Object) -> bool:
     return bool(obj != self.id_data)
+
+
+def _clips(self: Any, context: Context, typed: str) -> list[str]:
+    """Offer the library's clips, and then the file's actions, which a mark may play too."""
+    stack = self.id_data.posewright
+    library = (name for name, _, _ in read_outcome(stack).clips)
+    actions = (action.name for action in bpy.data.actions if action != stack.result)
+    return list(dict.fromkeys((*library, *actions)))
 
 
 Mark = group(
@@ -52,6 +62,7 @@ Mark = group(
     clip=props.StringProperty(
         name="Clip",
         description="For motion matching: the clip or action to play there, or a file's path",
+        search=_clips,
         **_EDITED,
     ),
     use_clip_frame=props.BoolProperty(

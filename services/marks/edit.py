@@ -10,6 +10,7 @@ from ...bridge.scene.dependencies import movers
 from ...core.errors import PosewrightError
 from ...properties import overrides
 from ...properties.follow import is_following
+from ...properties.matching_store import plays_matching
 from ...properties.stack_json import read_trace
 from ...properties.updates import suppress_updates
 from ..stack.bake import editable_stack
@@ -22,14 +23,16 @@ EMPTY_SIZE = 0.3  # leg lengths
 def add_marks(target: Object, selected: Sequence[Object], cursor: Sequence[float]) -> None:
     """Add a mark for each selected empty that is not one yet, or else a new empty at `cursor`.
 
-    The Marks step is added too, if the stack lacks it.
+    The Marks step is added too, if the stack lacks it. While motion matching is being set up, that
+    is left to its first run.
     """
     stack = editable_stack(target)
-    if is_following(target):
+    setting_up = bool(len(stack.matching.sources)) and not plays_matching(stack)
+    if is_following(target) and not setting_up:
         raise PosewrightError(
             f"'{target.name}' is following, and marks need a whole clip. Bake it first."
         )
-    if "landing" not in stack.steps:
+    if not ("landing" in stack.steps or setting_up):
         add_step(target, "landing")
     overrides.adopt(target)
     used = [item.object for item in stack.marks]

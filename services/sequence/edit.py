@@ -15,6 +15,7 @@ from ...core.errors import PosewrightError
 from ...core.math.vec import Array
 from ...properties import overrides
 from ...properties import recipe as stored
+from ...properties.matching_store import plays_matching
 from ...properties.sequence_store import (
     Entry,
     plays_sequence,
@@ -34,17 +35,21 @@ from ..stack.lifecycle import on_setting_changed, remove_stack
 from ..stack.report import Report
 from .importing import Importer
 
+PATH_STEPS = {"stride", "orientation", "landing"}
+
 
 def start_sequence(target: Object) -> Report:
     """Make the stored sequence the stack's source, and bake it.
 
-    A new sequence gets Foot IK and Body Contact, and starts where the character stands.
+    A new sequence gets Foot IK and Body Contact, and starts where the character stands. The
+    steps that served motion matching's path go, but keep their settings for its return.
     """
     stack = editable_stack(target)
     with ExitStack() as undo:
         if not plays_sequence(stack):
             stored.start_steps(stack, undo)
-            set_undoably(undo, stack, steps=stack.steps | {"feet"})
+            of_path = PATH_STEPS if plays_matching(stack) else set()
+            set_undoably(undo, stack, steps=stack.steps - of_path | {"feet"})
             set_undoably(undo, stack.retarget, start_at_character=True)
         report = bake(target, stored_sequence_job(target, stack))
         undo.pop_all()
