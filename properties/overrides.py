@@ -10,7 +10,7 @@ from ..core.stack.recipe import GROUPS
 from .follow import is_following
 from .stack_json import ItemValue, OwnLists, read_own_lists, write_own_lists
 from .stack_types import Stack, Stored
-from .updates import FORMAT_VERSION, suppress_updates
+from .updates import FORMAT_VERSION, keep_first_look, suppress_updates
 
 
 def adopt(obj: Any) -> None:
@@ -106,6 +106,9 @@ def _after_loading(*_: Any) -> None:
     """Rewrite the lists, since loading puts the library's items in front of the override's."""
     for obj in _adopted_rigs():
         _write_lists(obj.posewright, read_own_lists(obj.posewright))
+    rigs: list[Any] = [o for o in bpy.data.objects if o.type == "ARMATURE" and not o.library]
+    for obj in rigs:  # so that the sidebar shows what an update will use
+        keep_first_look(obj.posewright)
 
 
 def attach() -> None:

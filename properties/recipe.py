@@ -13,7 +13,7 @@ from ..core.stack.table import NEW_STEPS, STEPS
 from . import declared
 from .stack_json import read_controls, write_controls
 from .stack_types import Stack
-from .updates import FORMAT_VERSION, set_undoably, suppress_updates
+from .updates import bring_up_to_date, set_undoably, suppress_updates
 
 
 def read_chains(stack: Stack) -> list[Chain]:
@@ -87,7 +87,7 @@ def write_recipe(stack: Stack, recipe: Recipe) -> None:
 
 
 def write_map(stack: Stack, bone_map: BoneMap) -> None:
-    stack.version = FORMAT_VERSION
+    bring_up_to_date(stack)
     write_controls(stack, bone_map.controls)
     stack.offsets.clear()
     stack.bone_pins.clear()

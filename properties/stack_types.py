@@ -215,6 +215,7 @@ class Follow(Stored, Protocol):
 
     version: int
     on: bool
+    plant_feet: bool
     by_distance: bool
     level: float
     lod_distance: float

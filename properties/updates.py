@@ -37,6 +37,21 @@ def set_undoably(undo: ExitStack, owner: object, **values: object) -> None:
         put(name, value)
 
 
+def keep_first_look(stack: Any) -> None:
+    """On a stack of the first release, turn down the warps that it did not have."""
+    if stack.version == 1:
+        for group, name in ((stack.orientation, "lean"), (stack.slope, "shorten_steps")):
+            if not group.is_property_set(name):
+                with suppress_updates():
+                    setattr(group, name, 0.0)
+
+
+def bring_up_to_date(stack: Any) -> None:
+    """Migrate a stack to this release's format, which an earlier release will then refuse."""
+    keep_first_look(stack)
+    stack.version = FORMAT_VERSION
+
+
 def updates_suppressed() -> bool:
     return bool(_suppressed)
 
@@ -51,7 +66,8 @@ def on_change(
         if _suppressed or obj.posewright.version > FORMAT_VERSION:
             return
         with suppress_updates():
-            for name, value in {"version": FORMAT_VERSION, **values}.items():
+            bring_up_to_date(obj.posewright)
+            for name, value in values.items():
                 setattr(obj.posewright, name, value)
         for listener in listeners if tell else ():
             listener(obj, setting)

@@ -38,6 +38,11 @@ MIN_SWING = 0.12  # seconds; a shorter gap between contacts is not a new footpri
 STANDING_SPEED = 0.5  # a foot above the floor must be this still to stand on something
 MIN_RAISED_STANCE = 0.2  # seconds; a shorter pause in the air is the top of a kick
 
+# A hand-keyed foot is down while it is low and goes back with the ground, however unevenly.
+TREAD_HEIGHT = 1 / 3  # of the Max Height of a contact
+TREAD_SPEED = (0.5, 2.5)  # times the ground's
+MOSTLY_STILL = 0.7  # if this share of those frames is slow enough already, the foot is left alone
+
 # What tells a foot that stands from one that hangs still.
 FLAT_SOLE = np.cos(np.radians(15))  # a foot that hangs tips further than this
 TIPPED_SOLE = np.cos(np.radians(60))  # beyond this it lies on its side, its heel or its instep
@@ -169,6 +174,33 @@ def footfall(
         carrying=left_behind & (passing > CARRYING_SPEED * size),
         hanging=stance.leg_steepness(body, clip) > HANGING_LEG,
     )
+
+
+def with_treading(
+    body: Body,
+    clip: Clip,
+    feet: Footfall,
+    time_filter: TimeFilter,
+    ground: Array,
+    floor: float,
+    height: float,
+) -> Footfall:
+    """Count a foot of a cycle in place as still while it is low and goes the way the ground does.
+
+    Hand-keyed feet go back at an uneven speed. `ground` is its velocity, (3,), in units a second.
+    `floor` and `height` are as in `find_foot_contacts`.
+    """
+    if not ground.any():
+        return feet
+    speeds, top = feet.speeds.copy(), floor + TREAD_HEIGHT * height * feet.size
+    for leg, heights, speed in zip(body.legs, feet.heights, speeds, strict=True):
+        share = stance.velocity(time_filter, stance.ball_path(leg, clip)) @ ground
+        share /= ground @ ground
+        low = np.maximum(heights[1], time_filter.following(heights[1])) < top
+        treading = low & (share > TREAD_SPEED[0]) & (share < TREAD_SPEED[1])
+        if treading.any() and np.mean(speed[1, treading] < 1) < MOSTLY_STILL:
+            speed[1, treading] = 0.0
+    return replace(feet, speeds=speeds)
 
 
 def hover(

@@ -44,6 +44,7 @@ def measure_feet(
     ground_move: Array,
     ground: Ground | float,
     holds: Sequence[int] = (),
+    sliding: Array | None = None,
 ) -> tuple[Figure, Figure]:
     """Return the mean slide a second and the mean gap to the ground, in % of the leg.
 
@@ -51,7 +52,8 @@ def measure_feet(
     contact that was missed cannot hide a slide. `ground_move`, (3,) or (F, 3), is how far the
     ground moves in each frame, and `ground` is uneven or else the height of the floor. Frames
     in `holds` are left out of the mean slide, which they would water down. Feet that hang
-    through the floor in the source, as a swimmer's do, neither stand on it nor are in it.
+    through the floor in the source, as a swimmer's do, neither stand on it nor are in it. Nor
+    does a body stand on the frames, (F,), on which it is meant to be `sliding`.
     """
     percent, frames = 100 / body.leg_length(), np.arange(len(clip))
     moves = np.broadcast_to(ground_move, (len(clip), 3))[:-1, None]
@@ -79,7 +81,8 @@ def measure_feet(
 
     marked = np.array([contacts.planted[:-1] for *_, contacts in feet])
     solid = ~adrift([contacts for *_, contacts in feet], TimeFilter(clip.fps))
-    slide = _slide(np.array(slips) * percent, marked, np.array(standing) & solid, clip.fps, holds)
+    stands = np.array(standing) & solid & (True if sliding is None else ~sliding)
+    slide = _slide(np.array(slips) * percent, marked, stands, clip.fps, holds)
     bad = (np.min(lows, axis=0) * percent < -BAD_GAP) & (solid | isinstance(ground, Ground))
     for down, gap in gaps:
         bad[down] |= gap * percent > BAD_GAP

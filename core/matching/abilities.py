@@ -74,11 +74,15 @@ def abilities_of(library: Library) -> Abilities:
     return Abilities(size, walk, max(run, walk), side, back, *rates, most(turns))
 
 
-def walking_cadence(library: Library) -> float:
-    """Return the steps a second of the library's slowest gait."""
+def cadences(library: Library) -> tuple[float, float]:
+    """Return the steps a second of the library's walks and of its runs, or of what it has."""
     moving = _plain(library, travelling(library))
-    nodes = moving & ~library.running if (moving & ~library.running).any() else moving
-    return float(np.median(np.abs(library.velocities[nodes]) / library.step_lengths[nodes]))
+
+    def of(gait: Array) -> float:
+        nodes = moving & gait if (moving & gait).any() else moving
+        return float(np.median(np.abs(library.velocities[nodes]) / library.step_lengths[nodes]))
+
+    return of(~library.running), of(library.running)
 
 
 def with_stand(library: Library) -> Library:

@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..math.vec import Array
+
+SLIDE = "slide"  # the tag of the clip that plays in a slide
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,20 @@ class Course:
     points: Array  # (F, 3) in the world, which the hips are to be over
     facing: Array  # (F,) radians, unwrapped
     firmness: Array  # (F,) from 0 to 1: how much the facing matters
-    # The longest that a step may be at a walk and at a run, in the world's units: (F, 2).
-    step_limits: Array
+    step_limits: Array  # (F,) the longest that a step may be, in the world's units, or inf
     on_stairs: Array  # (F,) bool: a step must be just that long
+    running: Array  # (F,) bool: those limits are a run's
     visits: Sequence[Visit] = ()
     ranges: Sequence[ClipRange] = ()
+    landings: Sequence[int] = ()  # the frames that are on marks, counted from 0
 
     def __len__(self) -> int:
         return len(self.points)
+
+    @property
+    def sliding(self) -> Array:
+        """The mask of the frames on which the body slides over the ground, and takes no steps."""
+        frames, found = self.start + np.arange(len(self)), np.zeros(len(self), bool)
+        for each in (each for each in self.ranges if each.clip == SLIDE and not each.forbid):
+            found |= (frames >= each.start) & (frames <= each.end)
+        return found

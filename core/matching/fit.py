@@ -35,7 +35,8 @@ def limited(gains: Array, longest: Array | float) -> tuple[Array, Array]:
 def gain_cost(strides: Array, slips: Array, shortest: Array | float) -> Array:
     """Return what a beat of steps costs with this stride and slip."""
     short = np.maximum(shortest - strides, 0.0)
-    cost: Array = STRIDE_COST * (strides - 1) ** 2 + SHORT_STEP_COST * short**2
+    change = (strides - 1) ** 2
+    cost: Array = STRIDE_COST * change * (1 + 2 * change) + SHORT_STEP_COST * short**2
     return cost + SLIP_COST * slips**2 * np.minimum(strides, 1.0)
 
 

@@ -25,7 +25,7 @@ def lacks(library: Library, course: Course, shot: Shot, unit: str) -> list[str]:
     time_filter, size, found = TimeFilter(course.fps), library.size, []
     velocity = time_filter.diff(root_way(time_filter, course.points * vec.FLAT)) * course.fps
     speeds = vec.norm(velocity)
-    free = np.isinf(course.step_limits[:, 0]) & (speeds > CRUISING * size)
+    free = np.isinf(course.step_limits) & (speeds > CRUISING * size) & ~shot.sliding
     for visit in course.visits:
         free[visit.first : visit.last + 1] = False
     steady = free & (np.abs(time_filter.diff(speeds)) * course.fps < STEADY * speeds)
@@ -42,11 +42,13 @@ def lacks(library: Library, course: Course, shot: Shot, unit: str) -> list[str]:
     for misfit in (speeds > SUITS[1] * own, speeds < SUITS[0] * own):
         if where := longest(steady & misfit):
             wanted, had = (float(np.median(x[where[0]])) for x in (speeds, own))
+            digits = int(np.clip(1 - np.floor(np.log10(wanted)), 0, 6))
+            asked, used = (f"{speed:.{digits}f} {unit}" for speed in (wanted, had))
             gait = "runs" if wanted > RUNS * size else "walks"
             found.append(
-                f"No clip {gait} at {wanted:.2g} {unit} as the path does on {where[1]}, so one of "
-                f"{had:.2g} {unit} is {'stretched' if wanted > had else 'slowed'}. Add such a "
-                "clip, or change the speed."
+                f"No clip {gait} at {asked} as the path does on {where[1]}, so one of {used} is "
+                f"{'stretched' if wanted > had else 'slowed'}. Add such a clip, or change the "
+                "speed."
             )
     if where := longest(free & (np.abs(shot.slip) > FAR_SLIP)):
         aside = np.median(np.abs(vec.wrap(vec.azimuth(velocity) - course.facing))[where[0]])

@@ -29,6 +29,7 @@ class Matched:
     motion: Motion
     retargeted: Retargeted  # of the first clip that plays
     points: Array  # (F, 3) of the course
+    sliding: Array  # (F,) bool
     played: Sequence[Played]
     marks: Sequence[MarkInput]  # each with the frame on which the shot reaches it
     speeds: Speeds
@@ -64,5 +65,5 @@ def match(
     moving = pace >= min(TRAVELS * library.size, pace.max())
     figures = pace, shot.own_speeds, shot.rates, shot.strides
     speeds = Speeds(*(float(each[moving].mean()) for each in figures))
-    found = course.points, shot.played, marks, speeds, 100 * shot.search_error
+    found = course.points, shot.sliding, shot.played, marks, speeds, 100 * shot.search_error
     return Matched(shot.motion, used[0].retargeted, *found, [*warnings, *doubts.values()])

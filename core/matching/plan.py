@@ -16,21 +16,22 @@ from ..steps.locomotion.settings import OrientationSettings, StrideSettings
 from ..steps.locomotion.trajectory import SHORTEST_PATH
 from ..steps.scene import MarkInput, PathInput
 from ..steps.slope.settings import SlopeSettings
-from .abilities import abilities_of, walking_cadence
+from .abilities import abilities_of, cadences
 from .capsule import Abilities, CapsuleSettings
 from .capsule_path import smoothed_path
-from .course import ClipRange, Course, Visit
+from .course import SLIDE, ClipRange, Course, Visit
 from .library import RUNS, Library
 from .route import Pacing, Way, along_route
 from .settings import MatchSettings
 from .stops import Stop, stop_at
 from .track import from_plane, to_plane
 
-SLIDE = "slide"  # the tag of the clip that plays in a slide
 UNDER_WAY = (0.15, 0.6)  # leg lengths a second, over which the travel comes to decide the facing
 TURN_AHEAD = 1.0  # seconds before it sets off, in which a standing character may turn
-STANDING_FIRMNESS, TURNING_FIRMNESS = 0.15, 0.03
+STANDING_FIRMNESS, TURNING_FIRMNESS = 0.15, 0.1
 SUDDEN_TURN = 4.0  # radians a second: no body turns faster, so such a facing is met loosely
+QUICKEST_STEPS = 3.5  # a second
+RUN_UP = 1.5  # seconds: a body that runs within this time of stairs runs up them
 DETOUR = (
     1.5,
     0.5,
@@ -62,17 +63,19 @@ def plan_course(
     if path and not marks and distances_along(path.points)[-1] < SHORTEST_PATH * able.size:
         mend = "Extend it." if path.start is None else "Key its location, or pick a curve."
         raise PosewrightError(f"The path '{path.name}' has no length over the ground. {mend}")
-    home = _home(library)
+    home, tags = _home(library), list(directions.keyed_tags)
     stops = _stops(library, directions, context, home[0], able.walk, fps)
-    tags = [
-        each for each in directions.keyed_tags if each.clip in library.tags or each.clip == SLIDE
-    ]
-    ranges, steered = list(directions.ranges), None
-
-    if path and path.start is not None:
-        points, frames, tags = _through_capsule(
-            path.points, library, directions, tags, context, fps
+    slides = directions.capsule.movement == "SLIDE"
+    asked = any(each.clip == SLIDE and not each.forbid for each in (*tags, *directions.ranges))
+    if (slides or asked) and SLIDE not in library.tags:
+        raise PosewrightError(
+            f"A slide needs a clip with the tag '{SLIDE}'. Add a label that gives your slide clip "
+            "that tag."
         )
+
+    ranges, steered, pacing = [*directions.ranges, *tags], None, None
+    if path and path.start is not None:
+        points, frames, ranges = _through_capsule(path.points, library, directions, context, fps)
         if path.facing is not None and _faces_as_object(path, context):
             steered = at(np.unwrap(path.facing), frames)
         way = _after_object(points, stops, context.start, able, fps)
@@ -81,10 +84,11 @@ def plan_course(
         way = along_route(curve, home, stops, pacing, context.start, settings.rest_at_ends)
         if not stops:  # whose ways are smooth already, and timed
             points = np.concatenate(way.points)
-            points, _, tags = _through_capsule(points, library, directions, tags, context, fps)
+            points, _, ranges = _through_capsule(points, library, directions, context, fps)
             way = Way([points], [np.full(len(points), np.nan)], warnings=way.warnings)
-    if directions.capsule.movement == "SLIDE":
-        ranges = [each for each in ranges if each.clip != SLIDE or each.forbid]
+        elif slides:
+            context.warn("Among marks, a slide keeps the curve's speed. Key an object as the path.")
+    context.warn(*way.warnings)
 
     points, headings = np.concatenate(way.points), np.concatenate(way.headings)
     rows = np.minimum(np.arange(settings.shot_frames or max(len(points), 2)), len(points) - 1)
@@ -92,19 +96,29 @@ def plan_course(
     points, headings = points[rows], headings[rows]
     if steered is not None:
         steered = steered[np.minimum(rows, len(steered) - 1)]
-    facing, firmness = _facing(points, headings, steered, context, fps, able.size, home[1])
-    limits, stairs = np.full((len(rows), 2), np.inf), np.zeros(len(rows), bool)
-    if climb := _survey(points, context, able.size):
-        gone = distances_along(points)
-        limits = np.column_stack([climb.step_limit(gone, running) for running in (False, True)])
-        stairs = climb.on_stairs(gone)
-    context.warn(*way.warnings)
-    ranges += [each for each in tags if each.clip in library.tags]
-    course = Course(context.start, fps, points, facing, firmness, limits, stairs, visits, ranges)
-    landings = zip(marks, way.landings, strict=True)
-    return course, [
-        replace(m, frame=context.start + n, clip="", clip_frame=None) for m, n in landings
-    ]
+    facing = _facing(points, headings, steered, context, fps, able.size, home[1])
+    steps = _steps(points, pacing, context, fps, able.size)
+    course = Course(context.start, fps, points, *facing, *steps, visits, ranges, way.landings)
+    reached = zip(marks, (context.start + frame for frame in way.landings), strict=True)
+    return course, [replace(mark, frame=frame, clip="", clip_frame=None) for mark, frame in reached]
+
+
+def _steps(
+    points: Array, pacing: Pacing | None, context: StepContext, fps: float, size: float
+) -> tuple[Array, Array, Array]:
+    """Return the course's `step_limits`, `on_stairs` and `running`."""
+    gone, time_filter = distances_along(points), TimeFilter(fps)
+    speeds = time_filter.running_max(time_filter.smooth(time_filter.diff(gone), 0.2), RUN_UP) * fps
+    if pacing is not None:  # which has slowed down for the stairs already
+        speeds = np.maximum(speeds, pacing.speed_on(np.arange(len(points), dtype=float)))
+    running = speeds > RUNS * size
+    if (climb := _survey(points, context, size)) is None:
+        return np.full(len(points), np.inf), np.zeros(len(points), bool), running
+    limits = np.where(running, climb.step_limit(gone, True), climb.step_limit(gone, False))
+    stairs = climb.on_stairs(gone)
+    # A path that is too fast for short steps has its way, but for stairs, which leave no choice.
+    least = time_filter.diff(gone) * fps / QUICKEST_STEPS
+    return np.where(stairs, limits, np.maximum(limits, least)), stairs, running
 
 
 def _home(library: Library) -> tuple[Array, float]:
@@ -122,9 +136,11 @@ def _faces_as_object(path: PathInput, context: StepContext) -> bool:
 
 def _survey(line: Array, context: StepContext, size: float) -> Climb | None:
     slope = context.settings(SlopeSettings)
-    if (terrain := context.scene.terrain) is None:
+    if (terrain := context.scene.terrain) is None or not (share := slope.shorten_steps):
         return None
-    return find_climb(terrain, line, slope.step_height * size, size)
+    climb = find_climb(terrain, line, slope.step_height * size, size)
+    density, cadence = climb.density * share, 1 + (climb.cadence - 1) * share
+    return Climb(climb.distances, density, cadence, climb.flights if share == 1 else ())
 
 
 def _pacing(library: Library, able: Abilities, context: StepContext, fps: float) -> Pacing:
@@ -142,7 +158,7 @@ def _pacing(library: Library, able: Abilities, context: StepContext, fps: float)
         return _survey(line, context, able.size)
 
     settled = int(np.ceil(keys.points[-1, 0])) - context.start if keys else 0
-    return Pacing(able, fps, speed_on, settled, survey, walking_cadence(library), RUNS * able.size)
+    return Pacing(able, fps, speed_on, settled, survey, cadences(library), RUNS * able.size)
 
 
 def _stops(
@@ -172,22 +188,16 @@ def _through_capsule(
     points: Array,
     library: Library,
     directions: Directions,
-    tags: list[ClipRange],
     context: StepContext,
     fps: float,
 ) -> tuple[Array, Array, list[ClipRange]]:
-    """Move the capsule after the points. Also return the input's frames, and the tags on its."""
+    """Move the capsule after the points. Also return the input's frames, and the shot's ranges."""
     capsule, start, terrain = directions.capsule, context.start, context.scene.terrain
     frames, slides = start + np.arange(len(points)), capsule.movement == "SLIDE"
-    asked = [r for r in (*tags, *directions.ranges) if r.clip == SLIDE and not r.forbid]
-    if (slides or asked) and SLIDE not in library.tags:
-        raise PosewrightError(
-            f"A slide needs a clip with the tag '{SLIDE}'. Add a label that gives your slide clip "
-            "that tag."
-        )
-    sliding = np.any(
-        [(frames >= r.start) & (frames <= r.end) for r in asked] or [frames >= start], 0
-    )
+    tags = directions.keyed_tags
+    asked = [r for r in (*tags, *directions.ranges) if slides and r.clip == SLIDE and not r.forbid]
+    spells = [(frames >= r.start) & (frames <= r.end) for r in asked] or [frames >= start]
+    sliding = np.any(spells, axis=0)
 
     def height_at(places: Array) -> Array:
         assert terrain is not None
@@ -198,9 +208,12 @@ def _through_capsule(
         points, fps, capsule, abilities_of(library), sliding & slides, terrain and height_at
     )
     found = [ClipRange(SLIDE, start + a, start + b - 1) for a, b in runs(slid).tolist()]
-    for each in (each for each in tags if not (slides and each.clip == SLIDE)):
+    found += [each for each in directions.ranges if each not in asked]
+    for each in (each for each in tags if each not in asked):
         first, last = np.searchsorted(shown, [each.start - start, each.end - start]).tolist()
-        found.append(replace(each, start=start + first, end=start + last))
+        if first < len(shown) and each.end >= start:
+            end = start + last if last < len(shown) else each.end
+            found.append(replace(each, start=start + first, end=end))
     return moved, shown, found
 
 

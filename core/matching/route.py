@@ -13,6 +13,7 @@ from ..math.time_filter import TimeFilter
 from ..math.vec import UP, Array
 from ..steps.locomotion.climb import Climb, distances_along
 from ..steps.locomotion.trajectory import CORNER, POINTS_PER_LEG
+from ..steps.marks.moments import BODY
 from .capsule import Abilities
 from .course import Visit
 from .stops import Stop
@@ -20,13 +21,15 @@ from .track import from_plane, to_plane
 
 # In leg lengths.
 RUN_UP = 1.5  # that are straight before a clip that is entered on the move, and after it
-CLEAR_OF_MARK = 1.1  # kept from a seat or a box on the way round to its front
+CLEAR_OF_MARK = 1.4  # kept from a seat or a box on the way round to its front
 LEAVE_CURVE = 1.5  # along a curve, for each that a mark is away from it
 BEND = 0.45  # over which the corners of a way to a mark are rounded
 THERE = 0.25  # a shorter way is no walk, and the marks' own steps take it up
 
 GENTLE = 0.5  # of the library's acceleration and braking, as an ordinary start is not its briskest
+SLOWEST_START = 1.3  # seconds to any speed, so that a short run still comes up to it
 STAND = 0.7  # seconds at each end of a shot that starts and stops
+SETTLE = 0.4  # seconds by which a turn on the spot ends before a mark's clip begins
 TURN_ON_THE_SPOT = np.radians(110)  # a second
 DAWDLE = 0.8  # of its speed: a character that would be slower still waits, and then walks
 HURRY = 12.0  # times its speed, beyond which a mark's frame cannot be met
@@ -69,7 +72,7 @@ class Pacing:
     speed_on: Callable[[Array], Array]  # the speeds on frames of the shot, counted from 0
     settled: int  # the frame from which that stays the same
     survey: Callable[[Array], Climb | None]  # of a line
-    cadence: float  # the steps a second of a walk
+    cadences: tuple[float, float]  # the steps a second of a walk and of a run
     runs_from: float  # the speed at which a walk gives way to a run
 
     def distances(
@@ -85,7 +88,12 @@ class Pacing:
         caps = np.full((2, len(line)), np.inf)
         if climb is not None:
             steps = np.array([climb.step_limit(marks, running) for running in (False, True)])
-            caps = steps * climb.rate(marks) * self.cadence * [[1.0], [1.4]]
+            caps = steps * np.array(self.cadences)[:, None]
+            caps[0] *= climb.rate(marks)  # a run that is slowed would hang in the air
+            for step, rate in ((-1, self.able.braking), (1, self.able.acceleration)):
+                room = 2 * rate * marks  # so that it brakes before the stairs, and picks up after
+                caps = np.sqrt(np.minimum.accumulate(caps[:, ::step] ** 2 - room, axis=1) + room)
+                caps = caps[:, ::step]
         keyed = self.speed_on(np.arange(first, max(self.settled, first) + 1, dtype=float)).tolist()
 
         def gone(scale: float) -> Array:
@@ -112,8 +120,10 @@ class Pacing:
         ends: tuple[float, float],
     ) -> Array:
         # A speed depends on how far the last frame has come, so this is a recurrence.
-        dt, brisk = 1 / self.fps, GENTLE * max(scale, 1.0)
-        gain, brake = self.able.acceleration * brisk * dt, self.able.braking * brisk
+        dt, top = 1 / self.fps, max(keyed) * scale
+        rates = self.able.acceleration, self.able.braking
+        gain, brake = (max(GENTLE * rate, top / SLOWEST_START) for rate in rates)
+        gain *= dt
         gone, found = 0.0, list[float]()
         while gone < length:
             wanted = keyed[min(len(found), len(keyed) - 1)] * scale
@@ -243,15 +253,16 @@ def _go(
     after = (
         0.0 if stop.arriving else _turn_time(np.angle(places[-1] - places[-2]), stop.headings[0])
     )
+    after += SETTLE * (not stop.arriving)
     ends = abs(velocity), abs(stop.arriving)
     frames = None
     if until is not None:
         room = (until - len(way)) / fps
-        least = length / pacing.able.run
-        share = float(np.clip((room - 1.5 * least) / max(before + after, vec.TINY), 0.3, 1.0))
+        least = length / pacing.able.run + SLOWEST_START * (2 - np.count_nonzero(ends)) / 2
+        share = float(np.clip((room - 1.3 * least) / max(before + after, vec.TINY), 0.6, 1.0))
         before, after = before * share, after * share
         frames = until - len(way) - round(before * fps) - round(after * fps)
-        frames = max(frames, math.ceil(least * fps / 2))
+        frames = max(frames, math.ceil(least * fps))
     way.wait(leg[0], before * fps)
     gone = pacing.distances(leg, len(way), ends, frames)
     if gone[-1] < length - THERE * pacing.able.size:
@@ -261,7 +272,9 @@ def _go(
         )
     # On the move, the clip's own first frame is the last of the leg.
     way.add(_on_line(leg, gone if frames is not None or not stop.arriving else gone[:-1]))
-    way.wait(leg[-1], after * fps)
+    settling = round(min(after / 2, SETTLE) * fps)
+    way.wait(leg[-1], round(after * fps) - settling)
+    way.wait(leg[-1], settling, stop.headings[0])
     _warn_if_late(way, stop, until)
 
 
@@ -304,11 +317,15 @@ def _leg(
         [0 < abs(velocity) < np.inf, bool(arriving)]
     )
     middle = line[(knots > span[0] + margins[0]) & (knots < span[1] - margins[1])]
+    seat = stop and stop.node is not None and stop.mark.part != BODY and not arriving
+    if stop and seat:  # the curve may lead right through it
+        near = np.abs(to_plane(middle - stop.mark.position)) < 2 * CLEAR_OF_MARK * size
+        middle = middle[: len(middle) - int(np.logical_and.accumulate(near[::-1]).sum())]
     inner = to_plane(middle[[0, -1]]) if len(middle) else ends[::-1]
     out = _run_up(ends[0], velocity, inner[0], size) if np.isfinite(velocity) else []
     come = out[-1] if out and not len(middle) else inner[1]
     into = _run_up(ends[1], -arriving, come, size)[::-1]
-    if stop and stop.node is not None and stop.mark.part != "BODY" and not arriving:
+    if stop and seat:
         into = _round_the_mark(come, ends[1], complex(to_plane(stop.mark.position)), size)
     first, last = (
         from_plane(np.array(x, complex)) + p[2] * UP for x, p in ((out, here), (into, there))
@@ -337,5 +354,5 @@ def _round_the_mark(come: complex, entry: complex, mark: complex, size: float) -
     if seen.real > depth:
         return []
     side = 1j * np.copysign(CLEAR_OF_MARK, seen.imag)
-    behind = [side - CLEAR_OF_MARK / 2] * bool(abs(seen.imag) < CLEAR_OF_MARK < -seen.real)
-    return [mark + corner * front * size for corner in (*behind, side + depth + THERE)]
+    behind = [side - CLEAR_OF_MARK / 2] * bool(abs(seen.imag) < CLEAR_OF_MARK and seen.real < -1)
+    return [mark + corner * front * size for corner in (*behind, side + depth + 2 * THERE)]

@@ -35,8 +35,10 @@ class Choice:
         return ODD_COST * odd * (1 + 2 * odd)
 
 
-def choice_for(library: Library, ranges: tuple[ClipRange, ...], walking: bool = False) -> Choice:
-    """Return the nodes that these ranges leave. With `walking`, those are walks if any are."""
+def choice_for(
+    library: Library, ranges: tuple[ClipRange, ...], running: bool | None = None
+) -> Choice:
+    """Return the nodes that these ranges leave. On stairs, `running` picks the gait."""
 
     def nodes(each: ClipRange) -> Array:
         if each.clip in library.tags:
@@ -53,6 +55,7 @@ def choice_for(library: Library, ranges: tuple[ClipRange, ...], walking: bool = 
             f"No clip of the library may play{where}, as all are excluded, forbidden or tagged. "
             "Remove a label or a range."
         )
-    if walking and (allowed & ~library.running & (library.stepping > 0.5)).any():
-        allowed = allowed & ~library.running
+    steps, suits = library.stepping > 0.5, library.running == running
+    if running is not None and (allowed & steps & suits).any():
+        allowed = allowed & (suits | ~steps)
     return Choice(library, allowed, bool(forced))

@@ -6,11 +6,12 @@ Its stride and steering are then the least-squares answer to the error that it h
 """
 
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from ..errors import PosewrightError
 from ..math import vec
 from ..math.time_filter import TimeFilter, at
 from ..math.vec import FLAT, Array
@@ -26,7 +27,7 @@ from .fit import (
     gain_cost,
     limited,
 )
-from .library import RUNS, Library
+from .library import Library
 from .rules import Choice, choice_for
 from .track import TICKS, root_way, to_plane
 
@@ -38,6 +39,7 @@ CELL = (2, 0.1, 0.15)  # ticks, leg lengths and radians within which only the be
 
 JUMP_COST = 0.04
 GAP_COST = 7.0  # for the squared distance between the poses of a jump
+WIDE_GAP = 0.12  # leg lengths beyond which that grows only in step, or no gait would ever change
 LEAST_BEATS = 2  # between two jumps, so that each foot has time to be carried across
 HASTE_COST = 0.02  # for each beat by which a jump comes sooner than SETTLED
 SETTLED = 5  # beats
@@ -49,6 +51,7 @@ CATCH_UP = 0.3  # of its error, that a state tries to make good in one beat
 STEADINESS = 0.6  # how much a gain keeps to the last beat's, against the move that is wanted
 STEER_SHARE = 0.6  # of the turn that is lacking, that steering makes
 MOST_STEER = 0.5  # radians in a beat
+PIVOTING = 0.15  # radians of that, at which short steps cost half as much, as a body turns in them
 MOST_LAG = 0.7  # leg lengths: a state that cannot keep up is dragged, or it would cut corners
 CLIMB_RATES = (0.6, 2.4)  # the play rates on stairs, where the treads set the step
 LEAD_IN = 45  # ticks before it must play, from which a mark's clip may
@@ -103,12 +106,19 @@ class Wanted:
             self.lane[own], self.bound = now[own], self.bound | bound
             self.lane_ticks[own] = BEAT if library.loops[visit.node] else (then - now)[own]
 
-        slow = np.abs(np.diff(self.places, append=self.places[-1])) * TICKS / BEAT < RUNS
-        scene_frames, choose = course.start + frames + BEAT * per_tick / 2, cache(choice_for)
-        self.choices: list[Choice] = [
-            choose(library, tuple(r for r in course.ranges if r.start <= frame <= r.end), walking)
-            for frame, walking in zip(scene_frames, (self.on_stairs & slow).tolist(), strict=True)
-        ]
+        self.sliding, choose = course.sliding[rows], cache(partial(choice_for, library))
+        self.choices: list[Choice] = []
+        for first, stairs, running in zip(
+            course.start + frames, self.on_stairs, course.running[rows].tolist(), strict=True
+        ):
+            # A range holds on each beat that it touches, unless it clashes with the next one.
+            last, gait = first + BEAT * per_tick, running if stairs else None
+            touched = [r for r in course.ranges if r.start < last and first < r.end + 1]
+            middle = [r for r in touched if r.start <= (first + last) / 2 < r.end + 1]
+            try:
+                self.choices.append(choose(tuple(touched), gait))
+            except PosewrightError:
+                self.choices.append(choose(tuple(middle), gait))
 
 
 def search(library: Library, course: Course, limits: StrideSettings, response: float) -> States:
@@ -173,7 +183,7 @@ class _Beam:
         moves, ticks, play_costs = self._plays(nodes, beat)
         before, nodes, jumped = states[parents[moves]], nodes[moves], moves >= len(states.node)
         rates, last = ticks / BEAT, before.ticks / BEAT
-        climbing = np.isfinite(self.wanted.step_limits[beat, 0])
+        climbing = np.isfinite(self.wanted.step_limits[beat])
         change = (rates - 1) ** 2 * (not climbing) + (rates - last) ** 2 * (before.ticks > 0)
         costs = costs[moves] + play_costs + RATE_COST * change * (ticks > 0)
         place, heading, warps, warp_costs = self._advance(before, nodes, ticks, beat)
@@ -216,7 +226,8 @@ class _Beam:
         def jump_costs(targets: Array) -> Array:
             gaps = self.lengths[states.node] - 2 * poses[targets] @ poses[states.node].T
             gaps += self.lengths[targets, None]
-            gaps *= GAP_COST * self.jump_scale
+            gaps = np.sqrt(np.maximum(gaps, 0) + WIDE_GAP**2) - WIDE_GAP  # the pseudo-Huber loss
+            gaps *= 2 * WIDE_GAP * GAP_COST * self.jump_scale
             gaps += (leaving - leaving.min()).astype(np.float32)
             return gaps
 
@@ -249,7 +260,7 @@ class _Beam:
         lane_ticks = np.full(len(on_lane), wanted.lane_ticks[beat])
         if wanted.bound[beat]:
             return on_lane, lane_ticks, np.zeros(len(on_lane))
-        rates = self.climb_rates if np.isfinite(wanted.step_limits[beat, 0]) else self.rates
+        rates = self.climb_rates if np.isfinite(wanted.step_limits[beat]) else self.rates
         left, visiting = choice.ticks_left[nodes], np.zeros(len(nodes), bool)
         if beat and (lane := wanted.lane[: beat + 1][-LEAD_IN // BEAT :].max()) >= 0:
             # A mark's clip may play on for a while, though it is no ordinary one.
@@ -274,6 +285,10 @@ class _Beam:
         stepping = library.stepping[nodes] * (ticks > 0)
         here, there = wanted.places[beat : beat + 2]
         facing, firmness = wanted.facing[beat + 1], wanted.firmness[beat + 1]
+        if wanted.sliding[beat]:  # the path carries the body
+            ones, zeros = np.ones(len(nodes)), np.zeros(len(nodes))
+            heading = before.heading + vec.wrap(facing - before.heading)
+            return there * ones, heading, (ones, zeros, zeros), zeros
 
         lacking = facing - wanted.facing[beat] - turn
         lacking += CATCH_UP * vec.wrap(wanted.facing[beat] - before.heading)
@@ -287,15 +302,15 @@ class _Beam:
         gains /= (stepping + STEADINESS) * span + inert
         stride, slip = limited(gains, limits.max_step)
         warp_cost = gain_cost(stride, slip, limits.min_step)
-        if np.isfinite(wanted.step_limits[beat, 0]):
-            most = wanted.step_limits[beat, library.running[nodes].astype(int)]
-            most = np.minimum(most / np.maximum(library.step_lengths[nodes], most), 1.0)
+        if np.isfinite(wanted.step_limits[beat]):
+            limit = wanted.step_limits[beat]
+            most = limit / np.maximum(library.step_lengths[nodes], limit)
             stride = most if wanted.on_stairs[beat] else np.minimum(stride, most)
             warp_cost = gain_cost(stride / most, slip, limits.min_step)
         missed = before.place + stride * np.exp(1j * slip) * move - there
         distance = np.abs(missed)
         costs = distance**2 + FACING_COST * firmness * vec.wrap(facing - heading) ** 2
-        costs += stepping * warp_cost + STEER_COST * steer**2
+        costs += stepping * warp_cost / (1 + (steer / PIVOTING) ** 2) + STEER_COST * steer**2
         place = there + missed * np.minimum(MOST_LAG / np.maximum(distance, vec.TINY), 1.0)
         return place, heading, (stride, slip, steer), costs
 

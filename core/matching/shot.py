@@ -1,14 +1,16 @@
 """Join the stretches that the search has chosen, and warp them on to the course."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
+from ..ik.foot_goals import feet_of, with_feet
 from ..ik.motion import Motion
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter, at, summed
 from ..math.vec import FLAT, Array
+from ..sequence.footwork import without_skids
 from ..sequence.memo import Memo
 from ..sequence.splice import Cut, splice
 from ..steps.context import StepContext
@@ -30,8 +32,11 @@ FAR_APART = 0.25  # leg lengths
 STANDING_BLEND = 0.5  # added in a stand, where nothing hides a quick change
 RATE_EASE = 0.08  # of blur on the play rate
 WARP_EASE = 0.12  # of blur on the stride, slip and steering, which the search sets once a beat
+SLIDE_EASE = 0.12  # of blur, over which a slide takes the body over
 PULL_TIME = 0.22  # in which stepping feet take up an error; less would cancel the sway of the hips
 STANDING_PULL = 1e-4  # the share of that which is left in a stand, so that the body does not drift
+LANDING_PULL = 3000.0  # how many other frames count as much as one that lands on a mark
+FREED = 0.02  # of a slide, beyond which no foot is planted
 STANDS = 0.05  # of the time with a foot in the air, under which the body only stands
 
 
@@ -53,6 +58,7 @@ class Shot:
     played: list[Played]
     # These are (F,).
     own_speeds: Array  # of the clips as they were made, in the world's units a second
+    sliding: Array  # bool
     rates: Array
     strides: Array
     yaw: Array  # radians by which the clips are turned
@@ -66,6 +72,8 @@ def make_shot(library: Library, course: Course, beats: States, context: StepCont
     times = np.arange(count) * TICKS / course.fps / BEAT  # in beats
     cuts, played = _cuts(library, course, beats)
     joined = splice(cuts, course.start, False, Memo())[0]
+    firm = [without_skids(each, time_filter) for each in joined.foot_contacts]
+    joined = replace(joined, foot_contacts=firm)
 
     def during(values: Array) -> Array:
         rows = np.minimum(times.astype(int) + 1, len(values) - 1)
@@ -74,38 +82,62 @@ def make_shot(library: Library, course: Course, beats: States, context: StepCont
     def between(values: Array) -> Array:
         return at(values, times)
 
-    centre = joined.body.centre(joined.clip) * FLAT
-    way = root_way(time_filter, centre)
     turns = [np.diff(_headings(cut)) for cut in cuts]
     heading = _headings(cuts[0])[0] + np.append(0.0, np.cumsum(np.concatenate(turns)))
-    stepping = during(library.stepping[beats.entered] * (beats.ticks > 0))
+    gliding = time_filter.eased(course.sliding, SLIDE_EASE)
+    stepping = np.maximum(during(library.stepping[beats.entered] * (beats.ticks > 0)), gliding)
     stride, slip = during(beats.stride), during(beats.slip)
 
     orientation, strides = (context.settings(k) for k in (OrientationSettings, StrideSettings))
     turning = orientation.orientation * context.values(orientation, "orientation_influence", count)
     yaw = time_filter.between_ends(between(beats.heading) - heading, WARP_EASE)
+    weights = np.ones(count)
+    weights[[frame for frame in course.landings if frame < count]] = LANDING_PULL
     lacking = vec.wrap(course.facing - heading - yaw) * turning
     # The facing is met more loosely than the place, or no clip could turn in its own way.
-    pulled = _taken_up(time_filter, lacking[:, None], stepping / 3, course.firmness**2)
+    pulled = _taken_up(time_filter, lacking[:, None], stepping / 3, course.firmness**2 * weights)
     yaw += pulled[:, 0]
     slip = (slip - pulled[:, 0]) * stepping
 
+    if gliding.any():
+        velocity = quat.unrotate(quat.yaw(yaw), time_filter.diff(course.points * FLAT))
+        joined = _gliding(joined, gliding, velocity)
+    centre = joined.body.centre(joined.clip) * FLAT
+    way = root_way(time_filter, centre)
     moves = time_filter.diff(way) * stride[:, None]
     path = summed(quat.rotate(quat.yaw(yaw + slip), moves))
     searched = between(from_plane(beats.place)) * size
     path += _taken_up(time_filter, searched - path, stepping)
     error = course.points * FLAT - path - quat.rotate(quat.yaw(yaw), centre - way)
     pull = strides.stride * context.values(strides, "stride_influence", count)
-    path += _taken_up(time_filter, error * pull[:, None], stepping)
+    path += _taken_up(time_filter, error * pull[:, None], stepping, weights)
 
     rates = during(beats.ticks / BEAT)
     pace = Pace(rates * stride, np.ones(count), stride)
     gait = Gait(joined.carried(quat.IDENTITY, way, np.zeros(3)), way, heading)
     plan = OrientationPlan(yaw, yaw + slip, np.arange(count, dtype=float))
     motion = on_trajectory(gait, Trajectory(pace, path, yaw + slip), plan, context)
+    if gliding.any():  # feet that slide have no footprints to be carried by
+        with_body = feet_of(replace(gait.poses, goals=()).carried(quat.yaw(yaw), np.zeros(3), path))
+        feet = zip(feet_of(motion), with_body, strict=True)
+        motion = with_feet(motion, [stepped.blended(slid, gliding) for stepped, slid in feet])
     search_error = float(vec.norm(error).mean()) / size
     own_speeds = during(np.abs(library.velocities[beats.entered])) * size
-    return Shot(motion, played, own_speeds, rates, stride, yaw, slip, search_error)
+    return Shot(
+        motion, played, own_speeds, gliding >= FREED, rates, stride, yaw, slip, search_error
+    )
+
+
+def _gliding(motion: Motion, weight: Array, velocity: Array) -> Motion:
+    """Move the body by `velocity`, (F, 3) a frame, as far as it slides, and free its feet."""
+    own = motion.time_filter.diff(motion.body.centre(motion.clip) * FLAT)
+    moved = motion.carried(quat.IDENTITY, np.zeros(3), summed((velocity - own) * weight[:, None]))
+    held = weight < FREED
+    contacts = [
+        replace(each, heel=each.heel & held, ball=each.ball & held, raised=each.raised & held)
+        for each in motion.foot_contacts
+    ]
+    return replace(moved, foot_contacts=contacts)
 
 
 def _headings(cut: Cut) -> Array:

@@ -13,9 +13,10 @@ from .library import Library
 from .track import TICKS, to_plane
 
 PAUSE = 0.5  # seconds on each side of its frame, for which a mark with no clip is stood on
-NEAREST, FURTHEST = 12, 240  # ticks from the landing between which a clip is entered, and left
-LIKE_THE_LIBRARY = 0.03  # leg lengths beyond the least gap to its poses, within which a clip is
-STUCK = 0.16  # leg lengths of such a gap, beyond which no ordinary clip can follow
+NEAREST, FURTHEST = 12, 1800  # ticks from the landing between which a clip is entered, and left
+STUCK = 0.16  # leg lengths from the library's poses, beyond which no ordinary clip can follow
+LOOK_ON = 60  # ticks beyond the first nearer pose, in which the nearest is looked for
+LIKE_THE_LIBRARY = 0.03  # leg lengths by which an earlier pose may be further than that
 COMPARED = 3000  # poses of the library
 UNDER_WAY = 0.5  # leg lengths a second, under which a clip is entered or left from a stand
 
@@ -76,8 +77,8 @@ def stop_at(
 
     point, heading = landing_pose(motion, mark.part, index)
     body = motion.body.centre(motion.clip)[index]
-    hips = take.gait.poses.body.centre(take.gait.poses.clip)[index] + take.gait.path[index]
-    places = at(track.places, ticks) * size - to_plane(hips + point - body)
+    hips = take.gait.poses.body.centre(take.gait.poses.clip) + take.gait.path
+    places = to_plane(at(hips, ticks * track.spacing) - hips[index] - point + body)
     velocities = [
         (at(track.places, end + 1) - at(track.places, end))[0] * TICKS
         for end in (ticks[:1], ticks[-1:])
@@ -106,7 +107,9 @@ def _reach(library: Library, clip: int, tick: int, step: int) -> tuple[int, bool
     squares = (poses**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * poses @ others.T
     gaps = np.sqrt(np.maximum(squares.min(axis=1, initial=np.inf), 0.0))
     nearest = min(NEAREST, len(gaps) - 1)
-    if (least := gaps[nearest:].min()) > STUCK:
+    if not (near := gaps[nearest:] <= STUCK).any():
         return len(gaps) - 1, True
-    like = nearest + int(np.argmax(gaps[nearest:] <= least + LIKE_THE_LIBRARY))
+    nearest += int(near.argmax())
+    soon = gaps[nearest : nearest + LOOK_ON]
+    like = nearest + int(np.argmax(soon <= soon.min() + LIKE_THE_LIBRARY))
     return min(like + NEAREST // 2, len(gaps) - 1), False

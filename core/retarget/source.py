@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..analysis.contacts import FootContacts, find_foot_contacts, hover
+from ..analysis.contacts import FootContacts, find_foot_contacts, hover, with_treading
 from ..analysis.floor import find_footing, rig_floor
 from ..anim.clip import Clip, without_lead_in
 from ..errors import PosewrightError
@@ -107,7 +107,9 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
     elif footing.from_feet and (gap := hover(body, clip, falls, time_filter, floor)) is not None:
         clip = replace(clip, positions=clip.positions - gap[:, None, None] * UP)
         falls = replace(falls, heights=falls.heights - gap)
-    foot_contacts = find_foot_contacts(soles, falls, time_filter, floor, options.contact_height)
+    level = floor, options.contact_height
+    falls = with_treading(body, clip, falls, time_filter, footing.ground_velocity, *level)
+    foot_contacts = find_foot_contacts(soles, falls, time_filter, *level)
 
     if settings.reference == "REST":
         reference = matching_pose(body, body.rest)

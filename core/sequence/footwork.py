@@ -113,15 +113,7 @@ class Footwork:
         """Close the brief gaps in a stance near a seam, in which a foot would skid."""
         time_filter, near = TimeFilter(self.fps), np.zeros(len(self.kept), bool)
         near[[seam.frame for seam in self.seams]] = True
-        gaps = (
-            contacts.stances(time_filter)
-            & ~contacts.planted
-            & (contacts.heights.min(axis=0) < SKID)
-        )
-        gaps &= time_filter.running_max(near, SWING_REACH) > 0
-        on_heel = contacts.heights[0] < contacts.heights[1]
-        heel, ball = contacts.heel | (gaps & on_heel), contacts.ball | (gaps & ~on_heel)
-        return replace(contacts, heel=heel, ball=ball)
+        return without_skids(contacts, time_filter, time_filter.running_max(near, SWING_REACH) > 0)
 
     def _frames(self, seconds: float) -> int:
         return max(round(seconds * self.fps), 1)
@@ -161,3 +153,14 @@ class Footwork:
         if last - first < self._frames(LEAST_SWING) or others.all(axis=1).any():
             return None
         return first, last
+
+
+def without_skids(
+    contacts: FootContacts, time_filter: TimeFilter, where: Array | bool = True
+) -> FootContacts:
+    """Close the brief gaps in a stance in which the foot stays low, on the frames of a mask."""
+    low = contacts.heights.min(axis=0) < SKID
+    gaps = contacts.stances(time_filter) & ~contacts.planted & low & where
+    on_heel = contacts.heights[0] < contacts.heights[1]
+    heel, ball = contacts.heel | (gaps & on_heel), contacts.ball | (gaps & ~on_heel)
+    return replace(contacts, heel=heel, ball=ball)

@@ -35,17 +35,19 @@ def measure(
     foot_ik: bool,
     cleared: Motion | None = None,
     pinned: Array | bool = False,
+    sliding: Array | None = None,
 ) -> Figures:
     """Measure the feet on the `ground`, or else the floor, and the limbs against the `model`'s.
 
     Limbs that are as Body Contact has `cleared` them count in the figure, but give no warning.
-    Nor do they on the frames, (F,), on which the body is `pinned` into another pose.
+    Nor do they on the frames, (F,), on which the body is `pinned` into another pose. Feet that are
+    meant to be `sliding`, (F,), count for no slide.
     """
     body, clip = motion.body, motion.clip
     feet = list(zip(motion.soles, feet_of(motion), motion.foot_contacts, strict=True))
     ground_move = motion.ground_velocity / motion.time_filter.fps
     under, holds = ground or motion.floor, motion.time_filter.holds
-    slide, gap = quality.measure_feet(body, clip, feet, ground_move, under, holds)
+    slide, gap = quality.measure_feet(body, clip, feet, ground_move, under, holds, sliding)
     moving = [limb for limb in body.limbs.values() if limb.upper not in motion.resting]
     limbs = quality.limb_error(*model, body, clip, moving)
     limbs = replace(limbs, bad_frames=limbs.bad_frames & np.logical_not(pinned))

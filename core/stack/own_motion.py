@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..analysis.contacts import Footfall, find_foot_contacts
+from ..analysis.contacts import find_foot_contacts, with_treading
 from ..analysis.floor import find_footing, rig_floor
 from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip, without_lead_in
@@ -13,7 +13,6 @@ from ..ik.foot_goals import feet_of
 from ..ik.helper_bones import already_following, find_helper_bones
 from ..ik.motion import Motion
 from ..math import quat, vec
-from ..math.time_filter import TimeFilter
 from ..math.vec import Array
 from ..rig import stance
 from ..rig.body.creature import find_walker
@@ -25,10 +24,6 @@ from ..steps.foot_ik import slip_of
 from .recipe import Recipe
 
 TRAVELS = 0.3  # leg lengths that a bone must move to be carrying the travel, and not only sway
-# A hand-keyed foot is down while it is low and goes back with the ground, however unevenly.
-TREAD_HEIGHT = 1 / 3  # of the Max Height of a contact
-TREAD_SPEED = (0.5, 2.5)  # times the ground's
-MOSTLY_STILL = 0.7  # if this share of those frames is slow enough already, the foot is left alone
 SKID = 0.08  # of the ground's speed: a planted foot that differs by more is landing or lifting
 NEARLY_SQUARE = np.radians(2.5)  # a cycle this near to straight ahead or sideways is meant to be
 
@@ -56,9 +51,7 @@ def own_motion(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe) -
     floor, contact_height = footing.floor, settings.contact_height * falls.size
     if body.skeleton.skin and rig is not None and floor > rig - contact_height:
         floor = rig  # feet that sink a little are to be lifted on to it
-    if velocity.any():
-        top = floor + TREAD_HEIGHT * contact_height
-        falls = _with_treading(body, clip, falls, time_filter, velocity, top)
+    falls = with_treading(body, clip, falls, time_filter, velocity, floor, settings.contact_height)
 
     line, far = body.skeleton.with_ancestors([body.mover]), TRAVELS * falls.size
     moving = [bone for bone in line if vec.norm(np.ptp(clip.positions[:, bone], axis=0)) > far]
@@ -102,24 +95,6 @@ def _helper_bones(body: Body, clip: Clip, recipe: Recipe) -> dict[int, int]:
     helpers = find_helper_bones(body, recipe.hands.pin_helpers, given, ())
     kept = already_following(clip, helpers, body.leg_length()) | {*map(clip.skeleton.index, given)}
     return {bone: leader for bone, leader in helpers.items() if bone in kept}
-
-
-def _with_treading(
-    body: Body, clip: Clip, falls: Footfall, time_filter: TimeFilter, ground: Array, top: float
-) -> Footfall:
-    """Count a foot as still while it is under the height `top` and goes the way the ground does.
-
-    Hand-keyed feet go back at an uneven speed. `ground` is its velocity, (3,), in units a second.
-    """
-    speeds = falls.speeds.copy()
-    for leg, heights, speed in zip(body.legs, falls.heights, speeds, strict=True):
-        share = stance.velocity(time_filter, stance.ball_path(leg, clip)) @ ground
-        share /= ground @ ground
-        low = np.maximum(heights[1], time_filter.following(heights[1])) < top
-        treading = low & (share > TREAD_SPEED[0]) & (share < TREAD_SPEED[1])
-        if treading.any() and np.mean(speed[1, treading] < 1) < MOSTLY_STILL:
-            speed[1, treading] = 0.0
-    return replace(falls, speeds=speeds)
 
 
 def _planted_ground_velocity(motion: Motion) -> Array:

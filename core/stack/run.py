@@ -90,6 +90,7 @@ def run(
             matched.points[:, 2],
             matched.speeds,
         )
+        context.findings.sliding = matched.sliding
         context.warn(*matched.warnings)
     started = _with_given_contacts(source.motion, recipe.contacts, context)
     _require_finite(started, "The source")
@@ -119,7 +120,9 @@ def run(
         model = _source_limbs(retargeted, started, findings.timing)
     moving = (goal.weight for goal in posed.goals if goal.reach or goal.bone == posed.body.hips)
     pinned = np.any([weight > 0 for weight in moving], axis=0)
-    figures = measure(solved, findings.ground, model, recipe.feet.foot_ik, cleared, pinned)
+    figures = measure(
+        solved, findings.ground, model, recipe.feet.foot_ik, cleared, pinned, findings.sliding
+    )
     if skin := measure_skin(solved, context):
         context.warn(*skin_warnings(skin, solved.clip))
     touches_kept = recipe.settings(BodyContactSettings).body_touches

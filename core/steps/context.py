@@ -81,6 +81,7 @@ class Findings:
     timing: Timing | None = None  # None if Time has changed nothing
     speeds: Speeds | None = None
     path_heights: Array | None = None  # (F,) of the path that is followed
+    sliding: Array | None = None  # (F,) bool: the feet are meant to slide over the ground
     ground: Ground | None = None  # None for the level floor
     ground_rise: Array | None = None  # (F,) how far that has lifted the body
     ankles: list[Array] | None = None  # (F, 3) by leg: where they were before the hips were pinned

@@ -10,9 +10,9 @@ from ...bridge.system.cache import Cache
 from ...bridge.system.fingerprint import Fingerprint
 from ...core.anim.skeleton import Skeleton
 from ...core.errors import PosewrightError
-from ...core.matching.course import ClipRange, Course
+from ...core.matching.course import SLIDE, ClipRange, Course
 from ...core.matching.library import Library
-from ...core.matching.plan import SLIDE, Directions
+from ...core.matching.plan import Directions
 from ...core.matching.search import States, search
 from ...core.stack.recipe import OWN_TIMING, Recipe, with_settings
 from ...core.stack.sources import StackSource, from_matching

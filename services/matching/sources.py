@@ -15,8 +15,9 @@ from ...properties.stack import CLIP_FILE
 from .. import selection
 from ..batch.discovery import files_in
 from ..layers.layout import HOLD_MARK
-from ..stack.ownership import MARK
+from ..stack.ownership import MARK, SHOT_MARK
 
+_RESULTS = (MARK, SHOT_MARK, HOLD_MARK)
 Item = Path | tuple[Object, Action]
 
 
@@ -64,9 +65,7 @@ def actions_of(armature: Object) -> list[Action]:
     """List the actions that came with an armature, or else all that fit it, but for results."""
     mark = armature.get(CLIP_FILE)
     own = (a for a in bpy.data.actions if a.get(CLIP_FILE) == mark)
-    return [
-        a for a in selection.actions_for(armature, own) if not (a.get(MARK) or a.get(HOLD_MARK))
-    ]
+    return [a for a in selection.actions_for(armature, own) if not any(map(a.get, _RESULTS))]
 
 
 def armature_for(target: Object, action: Action) -> Object:

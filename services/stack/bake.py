@@ -14,7 +14,7 @@ from ...properties import stack_json
 from ...properties.follow import follow_of, is_following
 from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
-from ...properties.updates import FORMAT_VERSION
+from ...properties.updates import bring_up_to_date
 from ..follow import handlers
 from ..layers import doubts, hold
 from ..layers.limbs import stored_limbs
@@ -77,6 +77,8 @@ def _bake(target: Object, job: Job) -> Report:
         target, stack, job.name, keys.tracks, job.fresh
     )
     ownership.write(action, target, keys.tracks, motion.clip.start, solution.cyclic, untouched)
+    if job.matching:
+        action[ownership.SHOT_MARK] = True
     if job.given:
         drop_layered_settings(target, stack)
         given = {setting_path(n): None if c.stored else c.points for n, c in recipe.keys.items()}
@@ -102,7 +104,8 @@ def _bake(target: Object, job: Job) -> Report:
         stack.notice, stale = changed[-1] if changed else stack.notice, stale + changed
     read = [*job.warnings, *pace_warnings(job, result.retargeted)]
     report = report_on(target, recipe, result, action, [*kept, *read, *constraint_warnings, *stale])
-    stack.version, stack.error = FORMAT_VERSION, ""
+    bring_up_to_date(stack)
+    stack.error = ""
     stack_json.write_report(stack, storable(report, solution.world))
     stack_json.write_trace(stack, overlay_data.trace_motion(motion, solution.start))
     stack_json.write_limbs(stack, limbs)

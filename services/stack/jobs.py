@@ -17,6 +17,7 @@ from ...properties.matching_store import Setup, read_setup
 from ...properties.sequence_store import Entry, read_entries
 from ...properties.stack_json import read_controls
 from ...properties.stack_types import Stack
+from ...properties.updates import keep_first_look
 from ..matching.source import matched_source
 from ..sequence.reading import read_sequence
 from . import renames, result_action
@@ -76,6 +77,7 @@ def matching_job(target: Object, setup: Setup, recipe: Recipe, **fields: Any) ->
 
 def _stored_recipe(target: Object, stack: Stack, kind: str = "") -> Recipe:
     """Read the recipe. Contacts corrected on a "sequence" or "matching" fit no other source."""
+    keep_first_look(stack)
     renames.follow_renames(target, stack)
     adopt_layered_keys(target, stack)
     recipe = replace(stored.read_recipe(stack), keys=stored_keys(target, stack))

@@ -18,6 +18,7 @@ from ...bridge.anim.actions import Track
 from ...core.errors import listing
 from ...properties.stack_json import read_report
 
+SHOT_MARK = "posewright_shot"  # on what motion matching has made, which is no clip for a library
 MARK = "posewright_result"  # a custom property that tells one result and its copies from others
 RECORD = "posewright_written"  # a custom property: a Record as JSON
 _NUMBERED = re.compile(r"\.\d{3,}$")

@@ -47,13 +47,14 @@ def follow_ground(motion: Motion, context: StepContext) -> Motion:
     influence = context.values(settings, "slope_influence", count)
     foot_ik = context.values(foot_settings, "foot_lock", count) * foot_settings.foot_ik
     leeway: Array | float = np.inf
+    sliding = context.findings.sliding
     climbs = foot_settings.foothold and settings.shorten_steps and motion.time_filter.period is None
     if climbs and (fitted := on_treads(motion, ground, influence * foot_ik)):
         motion, leeway = fitted
         start = motion.body.centre(motion.clip) * FLAT + ground.path * UP
         ground = find_ground(terrain, start, ground.step, size)
     placed = [
-        FootPlacement(motion, ground, sole, contacts, flat, foot_settings, leeway).place(
+        FootPlacement(motion, ground, sole, contacts, flat, foot_settings, leeway, sliding).place(
             influence, foot_ik * weight
         )
         for sole, contacts, flat, weight in zip(

@@ -35,6 +35,7 @@ class FootPlacement:
     flat: FootPose
     settings: FootSettings
     leeway: Array | float = np.inf  # (F,) the furthest that a footprint may move, in world units
+    sliding: Array | None = None  # (F,) bool: the foot keeps to the ground, with no footprint
 
     def place(self, influence: Array, foot_ik: Array) -> tuple[FootPose, Array]:
         """Return the foot on the ground, and the point that it stands on, less the floor's height.
@@ -76,8 +77,10 @@ class FootPlacement:
         ends = [
             end for end in frames[[0, -1]] if np.abs(along[middles] - along[end]).min() > size / 2
         ]
-        prints = np.unique([*middles, *ends])
+        slid = () if self.sliding is None else frames[self.sliding]
+        prints = np.unique([*middles, *ends, *slid])
         limits = np.minimum(np.broadcast_to(self.leeway, len(frames))[prints], most * size)
+        limits = limits * ~np.isin(prints, slid)
         hold = find_footholds(
             self.ground, self.sole, ball[prints], ahead[prints], prints, limits, size
         )

@@ -22,7 +22,7 @@ class SlopeSettings(Checked):
     shorten_steps: float = setting(
         1.0,
         "Shorten Steps",
-        "How much Travel shortens and slows its steps on stairs and steep slopes",
+        "How much the steps along a path shorten and slow down on stairs and steep slopes",
         0,
         1,
         "FACTOR",
