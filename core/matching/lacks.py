@@ -17,6 +17,7 @@ SUITS = (0.68, 1.35)  # times a clip's own speed, between which it looks right
 CRUISING = 0.45  # leg lengths a second
 FAR_SLIP = np.radians(40)
 FAR_STEER = np.radians(60)  # in a second, by which clips are turned beyond their own turning
+SCURRY = 4.5  # steps a second
 OFF_PATH = 0.35  # leg lengths
 
 
@@ -63,6 +64,11 @@ def lacks(library: Library, course: Course, shot: Shot, unit: str) -> list[str]:
         found.append(
             f"No clip turns {how} as the path does on {where[1]}, so a straighter one is bent. "
             "Add a clip that turns."
+        )
+    if where := longest(course.on_stairs & (speeds > SCURRY * course.step_limits), 0.1):
+        found.append(
+            f"The path takes the stairs on {where[1]} faster than legs can step. Slow it down "
+            "there, or use a curve, which slows down by itself."
         )
     if any(each.clip == MADE_STAND for each in shot.played):
         found.append(
