@@ -6,8 +6,11 @@ from bpy import props
 from bpy.types import Context, Object
 
 from .. import api
+from ..core.errors import PosewrightError
+from ..core.stack.recipe import OWN_TIMING
 from ..core.stack.table import STEPS
 from ..properties.follow import is_following
+from ..properties.matching_store import plays_matching
 from ..properties.stack_json import read_report, write_report
 from ..properties.stack_types import Stack
 from ..services.stack import edit
@@ -29,7 +32,13 @@ class POSEWRIGHT_OT_step_add(StackOperator):
     step: props.EnumProperty(name="Step", items=STEP_ITEMS)
 
     def run(self, context: Context, target: Object) -> None:
-        edit.add_step(target, self.step.lower())
+        step = self.step.lower()
+        if step in OWN_TIMING and plays_matching(editable_stack(target)):
+            raise PosewrightError(
+                f"Motion matching takes its way and timing from the path, so {STEPS[step].label} "
+                "has no part in it. Use the Move panel, or apply the result first."
+            )
+        edit.add_step(target, step)
 
 
 class POSEWRIGHT_OT_step_remove(StackOperator):

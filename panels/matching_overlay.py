@@ -42,8 +42,8 @@ def course_lines(stack: Stack, frame: int) -> Iterator[tuple[Any, tuple[float, .
     if not (plays_matching(stack) and outcome.played and trace):
         return
     # A path may lie above or below the ground, so the heights are those of the feet.
-    course = outcome.course * vec.FLAT
-    course[:, 2] = trace.path[np.minimum(np.arange(len(course)), len(trace.path) - 1), 2]
+    course, heights = outcome.course * vec.FLAT, trace.path[:, 2]
+    course[:, 2] = np.resize(heights, len(course)) if "slope" in stack.steps else heights.min()
     colours = clip_colours(outcome.played)
     for number, each in enumerate(outcome.played):
         colour = (*colours[each.clip], 1.0)

@@ -26,6 +26,7 @@ HEIGHTS = {  # of the window for each scene of pictures_window.py
     "retarget-panel": 770,
     "warp-panel": 870,
     "sequence-panel": 760,
+    "move-panel": 760,
     "layers-panel": 720,
     "poses-panel": 640,
     "drivers-panel": 830,

@@ -131,6 +131,15 @@ def sequence() -> Iterator[None]:
     yield from sidebar("Posewright", opened=("Sequence",), closed=("Retarget", "Warp"))
 
 
+def move() -> Iterator[None]:
+    rig = module("services.demo.errand").build_errand((0, 0, 0))
+    select(rig)
+    context.scene.objects["Route"].hide_set(True)
+    context.scene.frame_set(258)
+    look(hips(rig) + Vector((2.6, 0.6, -0.5)), 10.5, -28, 62)
+    yield from sidebar("Posewright", opened=("Move", "Ranges"), closed=("Retarget", "Warp"))
+
+
 def layers() -> Iterator[None]:
     source, rig = walker(ACTOR, cycles=3), character(LANKY)
     select(rig)
@@ -249,7 +258,7 @@ def photograph() -> Iterator[None]:
     overlay = space.overlay
     overlay.show_cursor = overlay.show_text = overlay.show_relationship_lines = False
     overlay.show_axis_x = overlay.show_axis_y = overlay.show_bones = False
-    tools = (retarget, warp, sequence, layers, poses, drivers, follow, batch)
+    tools = (retarget, warp, sequence, move, layers, poses, drivers, follow, batch)
     scenes = {each.__name__: each for each in tools}
     yield from scenes[PICTURE.stem.removesuffix("-panel")]()
     for step in range(5):  # panels slide into place over several redraws

@@ -23,6 +23,7 @@ from ..pose_driver.mirror import mirror_driver
 from ..poses.create import CreateOptions, store_pose, store_snippet
 from . import land
 from .character import build_character
+from .errand import build_errand
 from .figure import ACTOR, CAST, Figure, make_figure
 from .flesh import flexed_arm
 from .gestures import GESTURES, make_gesture
@@ -50,10 +51,10 @@ class Hike:
 
 
 def build_cast() -> Cast:
-    """Replace the open file with the actor and the characters, side by side."""
+    """Replace the open file with the actor and the characters, side by side, and the courier."""
     file_import.clear_session()
     figure = make_figure(ACTOR)
-    walk, actor = make_walk(figure, cycles=9), build_character(figure)
+    walk, actor = make_walk(figure, cycles=12), build_character(figure)
     file_import.set_fps(walk.fps)
     poses = _store_gestures(actor, figure)
     builders.key_clip(actor, walk, "Walk")
@@ -64,6 +65,7 @@ def build_cast() -> Cast:
         rig.location.x = 1.3 * place
         if build.name == "Brute":
             _correct_elbows(rig, make_figure(build))
+    build_errand((-2.0, -1.0, 0.0))
     return Cast(actor, characters, range(walk.start, walk.start + len(walk)), poses)
 
 

@@ -29,6 +29,7 @@ from ...properties.updates import FORMAT_VERSION, set_undoably, suppress_updates
 from ..stack.bake import bake, editable_stack
 from ..stack.jobs import stored_matching_job
 from ..stack.lifecycle import on_setting_changed
+from ..stack.ownership import keep
 from ..stack.report import Report
 from ..stack.scene_inputs import SceneRefs
 from .requests import MOVE_STEPS
@@ -71,9 +72,12 @@ def _forget_step(target: Object, stack: Stack, step: str) -> None:
 
 
 def add_sources(target: Object, added: Sequence[LibrarySource]) -> Report | None:
-    """Add to the library those sources that it lacks, and update the result if it plays."""
+    """Add to the library those sources that it lacks, and update the result if it plays.
+
+    An action that nothing uses gets a fake user, or the library would lose it on saving.
+    """
     stack = editable_stack(target)
-    items_of(target, added)  # which refuses those that have no clips
+    items = items_of(target, added)  # which refuses those that have no clips
     before = list(map(read_source, stack.matching.sources))
     known = set(map(_identity, before))
     if not (new := [each for each in added if _identity(each) not in known]):
@@ -85,6 +89,9 @@ def add_sources(target: Object, added: Sequence[LibrarySource]) -> Report | None
         write_sources(stack, [*before, *new])
         report = _updated(target, stack)
         undo.pop_all()
+    for _, action in (each for each in items if not isinstance(each, Path)):
+        if not action.users:
+            keep(action)
     return report
 
 

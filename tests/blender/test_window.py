@@ -23,7 +23,7 @@ def tour(name, height, tmp_path):
 
 
 def test_the_stack_in_a_real_window(tmp_path):
-    assert tour("window_tour.py", 2400, tmp_path) == {"undrawn": [], "followed": [True] * 3}
+    assert tour("window_tour.py", 2400, tmp_path) == {"undrawn": [], "followed": [True] * 4}
 
 
 def test_loading_a_clip_and_highlighting_chains_in_a_real_window(tmp_path):

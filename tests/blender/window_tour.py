@@ -9,13 +9,15 @@ import numpy as np
 sys.path.append(str(Path(__file__).parent))
 from window_driver import area_of, drive, module, mouse, open_panels, photograph, region_of
 
+ELSEWHERE = ("POSEWRIGHT_PT_follow", "POSEWRIGHT_PT_drive")  # which have tours of their own
+
 
 def steps():
     area, drawn = area_of("VIEW_3D"), set()
     sidebar = region_of(area, "UI")
     mouse.tap("ESC")
     panels = [cls for cls in open_panels(drawn) if ".panels.pose" not in cls.__module__]
-    expected = {cls.__name__ for cls in panels if "PT_follow" not in cls.__name__}
+    expected = {cls.__name__ for cls in panels if not cls.__name__.startswith(ELSEWHERE)}
     figures, building = module("services.demo.figure"), module("bridge.scene.builders")
     bpy.data.batch_remove(bpy.data.objects)
     actor = figures.make_figure(figures.ACTOR)
@@ -98,7 +100,37 @@ def steps():
     yield
     yield
     followed.append(abs(hips().translation.x - before.translation.x - 0.25) < 0.01)
+    yield from move(source, target, followed)
     return {"undrawn": sorted(expected - drawn), "followed": followed}
+
+
+def move(source, target, followed):
+    operators, stack = bpy.ops.posewright, target.posewright
+    operators.stack_remove()
+    figures, errand = module("services.demo.figure"), module("services.demo.errand")
+    for action in errand.key_gaits(source, figures.make_figure(figures.ACTOR)):
+        operators.library_add(armature=source.name, action=action.name)
+    operators.mark_add()
+    yield from photograph("move set up")
+    operators.mark_remove()
+    stack.path, stack.stride.speed_scale = bpy.data.objects["Path"], 1.7  # which no clip suits
+    operators.move()
+    operators.label_add()
+    stack.matching.labels[0].tag = "hurry"
+    operators.label_pick(clip="Loop Run")
+    bpy.context.scene.frame_set(5)
+    operators.clip_force(clip="Loop Idle")
+    bpy.context.scene.frame_set(110)
+    operators.tag_key(tag="hurry")
+    yield from photograph("move")
+    before = module("properties.matching_store").read_outcome(stack).played
+    keys = module("bridge.anim.actions").curves(stack.path.animation_data.action, stack.path)[0]
+    for key in keys.keyframe_points:
+        key.co.x -= 30
+    stack.path.update_tag()
+    yield
+    yield
+    followed.append(module("properties.matching_store").read_outcome(stack).played != before)
 
 
 drive(steps())
