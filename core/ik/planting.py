@@ -107,18 +107,20 @@ class FootPlanter:
         ground: LiveGround | None = None,
         ground_velocity: Array | None = None,
         base: Array | None = None,
+        warped: FootPose | None = None,
     ) -> Stance:
         """Decide the stance for N poses, `dt` seconds after the stance `before`.
 
         `dt` and `floor`, the height that the poses stand on, are one value or (N,). A `dt` of
         RESTART, or no stance before, starts afresh. `ground_velocity`, (N, 3), is that under a
         cycle that stays in place. `base`, (N, 3), is ground nearby, to choose between storeys.
+        `warped` feet, (N, L, ...), are planted in place of the poses' own.
         """
         count, size = len(clip), self._size
         floor = np.broadcast_to(floor, count)
         dt = np.broadcast_to(np.maximum(dt, vec.TINY) if before else RESTART, count)
         legs = LimbPoses.of(replace(self._motion, clip=clip), self._legs)
-        posed, gaps = self._rolled(clip, legs, floor)
+        posed, gaps = self._rolled(warped or self.feet(clip, legs.roots + legs.reach), legs, floor)
         centre = legs.roots.mean(axis=1) * FLAT + floor[:, None] * UP
         if before is None:
             if base is None:
@@ -174,6 +176,11 @@ class FootPlanter:
         drop = self._dropped(before, legs, feet.ankle - roots, steep, lock, lower, dt)
         return Stance(feet, shift, tilt, base, lock, slopes, footings, height, incline, *drop)
 
+    def feet(self, clip: Clip, ankles: Array) -> FootPose:
+        """Return the feet of N poses, whose `ankles` are (N, L, 3)."""
+        feet = quat.mul(clip.rotations[:, self._ends], self._unflat)
+        return FootPose(ankles, feet, quat.mul(clip.rotations[:, self._toes], self._toes_unflat))
+
     def _blank(self, posed: FootPose, base: Array) -> Stance:
         def zero(*shape: int) -> Eased:
             return Eased(np.zeros((len(base), *shape)), np.zeros((len(base), *shape)))
@@ -189,11 +196,9 @@ class FootPlanter:
         base: Array = points * FLAT + heights[:, None] * UP
         return base
 
-    def _rolled(self, clip: Clip, legs: LimbPoses, floor: Array) -> tuple[FootPose, Array]:
+    def _rolled(self, posed: FootPose, legs: LimbPoses, floor: Array) -> tuple[FootPose, Array]:
         """Return the feet as Foot IK would roll them, and the gap under each, (N, L)."""
-        ankles, size, found = legs.roots + legs.reach, self._size, []
-        feet = quat.mul(clip.rotations[:, self._ends], self._unflat)
-        toes = quat.mul(clip.rotations[:, self._toes], self._toes_unflat)
+        ankles, feet, toes, size, found = posed.ankle, posed.foot, posed.toe, self._size, []
         for n, (sole, length) in enumerate(zip(self._motion.soles, self._lengths, strict=True)):
             ankle, foot, toe, weight = ankles[:, n], feet[:, n], toes[:, n], self._weights[n]
             gap = sole.heights(ankle, foot) - floor

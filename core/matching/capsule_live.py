@@ -17,6 +17,7 @@ from ..math.vec import Array
 from .capsule import Abilities, CapsuleSettings, Slide, response_time
 
 FACING_RESPONSE = 0.25  # seconds by which the facing lags, so that a turn eases in and out
+FACING_LEAD = 0.5  # seconds ahead whose travel it faces; with more, a runner would corner sideways
 SLIDE_STEERING = 1.0  # radians a second, as a body on the ground can hardly turn
 LONGEST_STEP = 1 / 30  # seconds; a longer one is split, so that a slow frame goes the same way
 STILL = 0.02  # of a walk's speed; slower travel gives no direction to face
@@ -129,7 +130,8 @@ class Capsule:
 
         goal = None if slide.on else steering.facing
         if goal is None:
-            way = steered if slide.on else wanted
+            lead = _within(wanted - travel, able.acceleration * FACING_LEAD)
+            way = steered if slide.on else (travel + lead) * (abs(wanted) > still)
             goal = cmath.phase(way * 1j) if abs(way) > still else state.facing
         error = math.remainder(goal - state.facing, math.tau)
         turn, turning = sprung(0.0, state.turning, error, FACING_RESPONSE, dt)
