@@ -7,6 +7,7 @@ from bpy.types import Context, Menu, UILayout
 
 from ..bridge.anim.data_paths import subscript
 from ..bridge.io.file_import import READABLE
+from ..core.matching.course import SLIDE
 from ..core.stack.table import STEPS
 from ..properties.matching_store import plays_matching, read_source
 from ..properties.matching_types import LabelItem, RangeItem, SourceItem
@@ -269,12 +270,12 @@ def _tag(layout: UILayout, stack: Stack, tag: str) -> None:
     """Draw a tag's switch if the path has one, and the button that keys it."""
     split = layout.split(factor=0.6)
     split.use_property_split = False
-    value = stack.path.get(tag) if stack.path else None
-    if is_switch := isinstance(value, bool | int | float):
+    value, text = stack.path.get(tag) if stack.path else None, "Key On"
+    if isinstance(value, bool | int | float):
         split.prop(stack.path, subscript(tag), text=tag, translate=False)
+        text = "Key Off" if value >= 0.5 else text
     else:
         split.label(text=tag, icon="BOOKMARKS", translate=False)
-    text = "Key Off" if is_switch and value >= 0.5 else "Key On"
     split.operator("posewright.tag_key", text=text).tag = tag
 
 
@@ -284,6 +285,9 @@ class POSEWRIGHT_PT_move_capsule(_MovePanel):
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         capsule = stack.matching.capsule
         layout.prop(capsule, "movement", text="")
+        if capsule.movement == "SLIDE":
+            text = f"Tag a clip '{SLIDE}' in Labels, and key that tag in Ranges."
+            paragraph(context, layout, text, "INFO")
         column = layout.column(align=True)
         column.prop(capsule, "walk_speed")
         column.prop(capsule, "run_speed")

@@ -1,14 +1,13 @@
 """Draw the course of motion matching in the viewport, in a colour for each clip."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import bpy
 import numpy as np
 
-from ..core.matching.shot import Played
 from ..core.math import vec
-from ..properties.matching_store import plays_matching, read_outcome
+from ..properties.matching_store import Outcome, plays_matching, read_outcome
 from ..properties.stack_json import read_trace
 from ..properties.stack_types import Stack
 from .base import shown_stack
@@ -30,10 +29,15 @@ _DIAMOND = 0.06 * np.array([[1, 0, 0], [0, 1, 0], [-1, 0, 0], [0, -1, 0], [1, 0,
 _handles: list[Any] = []
 
 
-def clip_colours(played: Sequence[Played]) -> dict[str, tuple[float, float, float]]:
-    """Give each clip a colour, in the order in which they first play."""
-    names = dict.fromkeys(each.clip for each in played)
-    return {name: CLIP_COLOURS[n % len(CLIP_COLOURS)] for n, name in enumerate(names)}
+def clip_colours(outcome: Outcome) -> dict[str, tuple[float, float, float]]:
+    """Give each clip that plays the colour of its place in the library, or the next unused one."""
+    playing, count = {each.clip for each in outcome.played}, len(CLIP_COLOURS)
+    found: dict[str, tuple[float, float, float]] = {}
+    for place, (name, _, _) in enumerate(outcome.clips):
+        if name in playing:
+            onward = [CLIP_COLOURS[(place + n) % count] for n in range(count)]
+            found[name] = min(onward, key=list(found.values()).count)
+    return found
 
 
 def course_lines(stack: Stack, frame: int) -> Iterator[tuple[Any, tuple[float, ...], float]]:
@@ -44,7 +48,7 @@ def course_lines(stack: Stack, frame: int) -> Iterator[tuple[Any, tuple[float, .
     # A path may lie above or below the ground, so the heights are those of the feet.
     course, heights = outcome.course * vec.FLAT, trace.path[:, 2]
     course[:, 2] = np.resize(heights, len(course)) if "slope" in stack.steps else heights.min()
-    colours = clip_colours(outcome.played)
+    colours = clip_colours(outcome)
     for number, each in enumerate(outcome.played):
         colour = (*colours[each.clip], 1.0)
         stretch = course[max(each.start - trace.start, 0) : each.end - trace.start + 1]

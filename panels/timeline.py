@@ -71,10 +71,10 @@ def _draw_bars() -> None:
         colour = (*SIDE_COLOURS[leg[-1]], 0.75)
         _bars(trace.start + runs(trace.planted[:, row]), low, high, colour)
         _text(short_name(leg), 0.0, context.region.width, low, high, 8)
-    if ruled:
-        _draw_ranges(stack, edges[-3], edges[-2] - 1)
     if matched or playing is not None:
         thin = edges[-1] - edges[-2] < (LEAST_TEXT + 3) * scale  # so names overlap the contacts
+        if ruled:
+            _draw_ranges(stack, edges[0 if thin else -3], edges[-2], named=not thin)
         row_box = edges[-2], edges[-1], edges[0 if thin else -2]
         if playing is None:
             _draw_matched(stack, *row_box)
@@ -84,8 +84,8 @@ def _draw_bars() -> None:
 
 def _draw_matched(stack: Stack, low: float, high: float, text_low: float) -> None:
     """Draw a bar for each clip that motion matching plays, in its colour in the viewport."""
-    played = read_outcome(stack).played
-    for name, colour in clip_colours(played).items():
+    played = (outcome := read_outcome(stack)).played
+    for name, colour in clip_colours(outcome).items():
         spans = [(each.start, each.end) for each in played if each.clip == name]
         _bars(spans, low, high, (*(UNDER_TEXT * part for part in colour), 0.95))
     for each in played:
@@ -93,10 +93,10 @@ def _draw_matched(stack: Stack, low: float, high: float, text_low: float) -> Non
         _text(name, max(_x(each.start), 0.0), _x(each.end), text_low, high, 10)
 
 
-def _draw_ranges(stack: Stack, low: float, high: float) -> None:
+def _draw_ranges(stack: Stack, low: float, high: float, named: bool) -> None:
     for each in (each for each in stack.matching.ranges if each.clip and each.end >= each.start):
         _bars([(each.start, each.end + 1)], low, high, RULE_COLOURS[each.rule])
-        text = f"{each.rule.title()} {each.clip}"
+        text = f"{each.rule.title()} {each.clip}" if named else ""
         _text(text, max(_x(each.start), 0.0), _x(each.end + 1), low, high, 9)
 
 

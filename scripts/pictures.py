@@ -23,14 +23,14 @@ ROOT = Path(__file__).resolve().parent.parent
 EXTENSION = "bl_ext.user_default.posewright"
 WIDTH = 1100
 HEIGHTS = {  # of the window for each scene of pictures_window.py
-    "retarget-panel": 770,
-    "warp-panel": 870,
+    "retarget-panel": 800,
+    "warp-panel": 900,
     "sequence-panel": 760,
-    "move-panel": 760,
+    "move-panel": 710,
     "layers-panel": 720,
     "poses-panel": 640,
     "drivers-panel": 830,
-    "follow-panel": 720,
+    "follow-panel": 780,
     "batch-panel": 700,
 }
 SET_UP = f"""import bpy

@@ -136,7 +136,7 @@ def move() -> Iterator[None]:
     select(rig)
     context.scene.objects["Route"].hide_set(True)
     context.scene.frame_set(258)
-    look(hips(rig) + Vector((2.6, 0.6, -0.5)), 10.5, -28, 62)
+    look(hips(rig) + Vector((1.7, 0.3, -0.3)), 7.6, -48, 66)
     yield from sidebar("Posewright", opened=("Move", "Ranges"), closed=("Retarget", "Warp"))
 
 

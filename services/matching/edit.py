@@ -11,7 +11,6 @@ from ...bridge.anim import actions
 from ...bridge.anim.data_paths import subscript
 from ...core.errors import PosewrightError
 from ...core.matching.course import ClipRange
-from ...core.matching.plan import SLIDE
 from ...core.matching.shot import Played
 from ...core.stack.recipe import OWN_TIMING
 from ...core.stack.table import STEPS
@@ -25,7 +24,7 @@ from ...properties.matching_store import (
     write_sources,
 )
 from ...properties.stack_types import Stack
-from ...properties.updates import FORMAT_VERSION, set_undoably, suppress_updates
+from ...properties.updates import bring_up_to_date, set_undoably, suppress_updates
 from ..stack.bake import bake, editable_stack
 from ..stack.jobs import stored_matching_job
 from ..stack.lifecycle import on_setting_changed
@@ -146,10 +145,19 @@ def add_range(target: Object, added: ClipRange) -> Report | None:
 def rule_on_playing(target: Object, frame: int, forced: str = "") -> Report | None:
     """Force a clip or tag in place of the clip that plays on a frame, or else forbid that clip.
 
-    The range is the whole stretch over which that clip plays.
+    The range is the whole stretch over which that clip plays. A range that forces a clip on
+    the frame already is given the new one, since two would leave the search a choice.
     """
-    if (played := playing_on(editable_stack(target), frame)) is None:
+    stack = editable_stack(target)
+    if (played := playing_on(stack, frame)) is None:
         raise PosewrightError(f"No clip plays on frame {frame}. Go to a frame of the shot.")
+    for row in stack.matching.ranges if forced else ():
+        if row.rule == "FORCE" and row.start <= frame <= row.end:
+            with ExitStack() as undo:
+                set_undoably(undo, row, clip=forced)
+                report = _updated(target, stack)
+                undo.pop_all()
+            return report
     last = max(played.end - 1, frame)
     return add_range(target, ClipRange(forced or played.clip, played.start, last, not forced))
 
@@ -167,7 +175,8 @@ def remove_row(target: Object, kind: str) -> None:
 
 def _before_edit(stack: Stack) -> None:
     overrides.adopt(stack.id_data)
-    stack.version, stack.error_causes = FORMAT_VERSION, ""  # causes name rows by their place
+    bring_up_to_date(stack)
+    stack.error_causes = ""  # they name rows by their place
 
 
 def _updated(target: Object, stack: Stack) -> Report | None:
@@ -186,9 +195,7 @@ def playing_on(stack: Stack, frame: int) -> Played | None:
 
 
 def tags_of(stack: Stack) -> list[str]:
-    """List the tags that labels give, and the one that starts a slide if the capsule can slide."""
-    tags = {label.tag for label in stack.matching.labels if label.clip and label.tag}
-    return sorted(tags | ({SLIDE} if stack.matching.capsule.movement == "SLIDE" else set()))
+    return sorted({label.tag for label in stack.matching.labels if label.clip and label.tag})
 
 
 def key_tag(target: Object, tag: str, frame: int) -> None:
@@ -212,7 +219,7 @@ def key_tag(target: Object, tag: str, frame: int) -> None:
         raise PosewrightError(
             f"'{path.name}' has a property '{tag}' that is not a switch. Rename it, or the tag."
         )
-    if tag not in path:
+    if path.get(tag) is None:
         path[tag] = False
         path.id_properties_ui(tag).update(description="While on, the clips with this tag play")
     curves = actions.playing(action, path).get(subscript(tag)) if action else None

@@ -26,7 +26,7 @@ from ...properties.sequence_store import (
 from ...properties.stack import CLIP_FILE
 from ...properties.stack_json import read_trace
 from ...properties.stack_types import Stack
-from ...properties.updates import FORMAT_VERSION, set_undoably
+from ...properties.updates import bring_up_to_date, set_undoably
 from .. import clips, selection
 from ..layers.layout import HOLD_MARK
 from ..stack.bake import bake, editable_stack
@@ -121,7 +121,8 @@ def remove_clip(target: Object) -> None:
 def _write(stack: Stack, entries: Sequence[Entry]) -> None:
     overrides.adopt(stack.id_data)
     write_entries(stack, entries)
-    stack.version, stack.error_causes = FORMAT_VERSION, ""  # causes name rows by their place
+    bring_up_to_date(stack)
+    stack.error_causes = ""  # they name rows by their place
 
 
 def _update(target: Object, stack: Stack) -> None:

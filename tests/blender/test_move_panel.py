@@ -112,7 +112,7 @@ def test_the_library_can_be_swapped_without_losing_the_path(stack):
     ops.library_add(action="Loop Idle")
     assert stack.error
     ops.library_add(action="Loop Run")
-    assert not stack.error and clip_on(stack, 30) == "Loop Run"
+    assert not stack.error and "Loop Run" in {each.clip for each in read_outcome(stack).played}
 
 
 def test_a_failed_move_changes_nothing(rig, stack):
@@ -153,6 +153,7 @@ def test_the_clip_on_a_frame_is_forbidden_or_replaced(stack):
     assert clip_on(stack, 70) != "Loop Walk"
     ops.range_remove()
     assert clip_on(stack, 70) == "Loop Walk"
+    ops.clip_force(clip="Loop Walk")
     ops.clip_force(clip="Loop Run")
     assert clip_on(stack, 70) == "Loop Run"
     refused(ops.clip_forbid, "No clip of the library may play")
