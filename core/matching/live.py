@@ -13,14 +13,13 @@ from ..steps.locomotion.settings import StrideSettings
 from .abilities import abilities_of
 from .capsule import CapsuleSettings
 from .capsule_live import Capsule, CapsuleState, Steering
-from .course import ClipRange
+from .course import SLIDE, ClipRange
 from .fit import BEAT, HORIZONS, MOST_SLIP
 from .library import Library
 from .live_body import LiveBody
 from .live_poses import Inertia, PoseTable
 from .live_root import LiveRoot, Movement
-from .live_search import LAST_TICKS, GreedySearch, Match, without_oddities
-from .plan import SLIDE
+from .live_search import LAST_TICKS, GreedySearch, Match, PlainChoice
 from .rules import choice_for
 from .track import TICKS, to_plane
 
@@ -29,6 +28,7 @@ FAR_APART = 0.25  # that are so many leg lengths apart
 STANDING_LAG = 0.08  # seconds that are added in a stand, where nothing hides a quick change
 STEPPING_LAG = 0.08  # seconds over which a body counts as starting or ceasing to step
 NEW_INPUT = 0.3  # of a walk's speed: a greater change of the steering is searched for at once
+SLOPE_AHEAD = 0.6  # leg lengths, so that the first stair is taken with a short step too
 CLIMB_EFFORT = 3.0  # at a gradient of 1 over this, steps are 0.7 times as long as on the level
 # Radians beyond the widest strafe that the library can make, past which the body turns to its way.
 GIVES_UP = np.radians(45)
@@ -63,12 +63,12 @@ class LiveCharacter:
         hips: Array,
         heading: float,
     ) -> None:
-        self.library, self._table, self.size = library, table, library.size
+        self.library, self.table, self.size = library, table, library.size
         limits, able = context.settings(StrideSettings), abilities_of(library)
         self._capsule, self._body = Capsule(capsule, able), LiveBody(table, context)
         self._widest = np.pi if able.back else MOST_SLIP + np.pi / 2 * bool(able.side)
         self._search = GreedySearch(library, limits, response)
-        self._on_foot, self._in_slide = without_oddities(choice_for(library, ())), None
+        self._on_foot, self._in_slide = PlainChoice.of(choice_for(library, ())), None
         standing = np.zeros(len(HORIZONS), complex), np.zeros(len(HORIZONS))
         if self.can_slide:
             self._in_slide = choice_for(library, (ClipRange(SLIDE, 0, 0),))
@@ -95,7 +95,7 @@ class LiveCharacter:
     @property
     def clip_name(self) -> str:
         """The clip that plays."""
-        return self.library.clips[self.library.track[self._match.node] // 2].name
+        return self.library.clips[int(self.library.track[self._match.node]) // 2].name
 
     @property
     def distance(self) -> float:
@@ -148,7 +148,9 @@ class LiveCharacter:
 
     def _step_share(self) -> float:
         """Return how much the slope ahead shortens the steps, and so slows the capsule."""
-        rise = float(self._gradient @ vec.unit(self.capsule.velocity))
+        way = vec.unit(self.capsule.velocity)
+        ahead = self._body.gradient_at(self.capsule.place + SLOPE_AHEAD * self.size * way)
+        rise = max(abs(float(gradient @ way)) for gradient in (self._gradient, ahead))
         return 1.0 if self.capsule.sliding else 1 / math.hypot(1, CLIMB_EFFORT * rise)
 
     def _steered(self, keys: Keys, share: float, look_at: Array | None) -> Steering:
@@ -206,7 +208,7 @@ class LiveCharacter:
         lag = float(np.interp(gap, (0, FAR_APART), BLEND_LAGS))
         lag += STANDING_LAG * (1 - float(library.stepping[[old, new]].max()))
         times = self._part, self._part + root.rate
-        before, after = ([self._table.pose(node, time) for time in times] for node in (old, new))
+        before, after = ([self.table.pose(node, time) for time in times] for node in (old, new))
         self._inertia = self._inertia.across(before, after, 1 / TICKS, lag)
         (velocity, turning), (new_velocity, new_turning) = self._own(old), self._own(new)
         root.jump(velocity - new_velocity, turning - new_turning, lag)
@@ -214,6 +216,6 @@ class LiveCharacter:
 
     def _posed(self, dt: float) -> Clip:
         node = self._match.node
-        pose = self._table.pose(node, self._part).offset_by(self._inertia.offset)
+        pose = self.table.pose(node, self._part).offset_by(self._inertia.offset)
         nearest = None if self._slid else int(self.library.after(np.array(node), round(self._part)))
         return self._body.step(pose, self._root, nearest, self._stepping, dt, self._base)

@@ -6,14 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..analysis.terrain import Terrain
 from ..anim.clip import Clip
 from ..anim.foot_pose import FootPose
 from ..ik.foot_lock import Contacts
 from ..ik.helper_bones import place_helper_bones
 from ..ik.limbs import by_limb
 from ..ik.live_ground import LiveGround
-from ..ik.planting import FootPlanter, Stance, planted
+from ..ik.planting import BODY_SPAN, FootPlanter, Stance, planted
 from ..math import quat, vec
 from ..math.vec import FLAT, FORWARD, LEFT, UP, Array
 from ..settings import FootSettings
@@ -31,6 +30,7 @@ TOUCHES = 0.03  # above the clip's own foot: one that a blend holds higher has n
 # A planted foot that is further from its pose takes a step of its own, in place of sliding there.
 OUT_OF_PLACE = (0.1, 0.35)  # in a stand, and among the clip's own steps
 STEP_LIFT = 0.07
+LANDS_AT = 1.5  # a second: a faster foot that is late for its stance would stop with a jolt
 STEP_TIME = 0.3  # seconds that such a step takes
 NEVER_LET_GO = 0.7  # what the lock's own limit is raised to, so that the step comes first
 
@@ -44,7 +44,7 @@ class LiveBody:
         feet, slope = context.settings(FootSettings), context.settings(SlopeSettings)
         self._feet = replace(feet, release=max(feet.release, NEVER_LET_GO))
         self._planter = FootPlanter(motion, self._feet, slope.step_height, slope.body_tilt)
-        terrain: Terrain | None = context.scene.terrain
+        terrain, self._step_height = context.scene.terrain, slope.step_height * self._size
         self._ground = LiveGround(terrain) if terrain else None
         orientation = context.settings(OrientationSettings)
         self._lean = orientation.lean * self._size / gravity(body)
@@ -61,6 +61,7 @@ class LiveBody:
 
         self.stance: Stance | None = None
         self._stepped = np.full(len(self._legs), np.inf)  # seconds since each began its own step
+        self._speeds = np.zeros(len(self._legs))  # of the ankles
 
     def ground_under(self, point: Array) -> Array:
         """Return the ground, (3,), under hips that are at `point`, (3,)."""
@@ -72,6 +73,14 @@ class LiveBody:
         )
         found: Array = under[0]
         return found
+
+    def gradient_at(self, point: Array) -> Array:
+        """Return the ground's rise along X and Y, (3,), at a point near the body, (3,)."""
+        if self._ground is None or self.stance is None:
+            return np.zeros(3)
+        near = self.stance.base, self._step_height, BODY_SPAN * self._size
+        gradient: Array = self._ground.gradients(point[None, None], *near)[0, 0]
+        return gradient
 
     def step(
         self, pose: Pose, root: LiveRoot, node: int | None, stepping: float, dt: float, base: Array
@@ -97,10 +106,11 @@ class LiveBody:
         clip = table.placed(pose, quat.mul(turns, turned), pelvis)
 
         down, lifts = self._footwork(node, stepping, dt)
-        given = clip, Contacts(down[None]), dt, floor, self._ground
+        before, given = self.stance, (clip, Contacts(down[None]), dt, floor, self._ground)
         self.stance = self._planter.step(
-            self.stance, *given, base=base[None], warped=feet.moved(lifts[:, None] * UP)
+            before, *given, base=base[None], warped=feet.moved(lifts[:, None] * UP)
         )
+        self._speeds = vec.norm(self.stance.feet.ankle - (before or self.stance).feet.ankle)[0] / dt
         motion = planted(replace(table.motion, clip=clip), self.stance, self._feet.soft_reach)
         return place_helper_bones(motion).clip
 
@@ -120,6 +130,8 @@ class LiveBody:
         if self.stance and node is not None:
             lock = self.stance.lock
             down &= lock.down[0] | (lock.clearance[0] / self._size < table.lifts[node] + TOUCHES)
+            # A jump can come in the middle of a stance, while the foot is still swinging.
+            down &= lock.down[0] | ~table.settled[node] | (self._speeds < LANDS_AT * self._size)
             off = vec.norm(lock.offset.value[0] * FLAT) / self._size * (down & lock.down[0])
             most = OUT_OF_PLACE[0] + stepping * (OUT_OF_PLACE[1] - OUT_OF_PLACE[0])
             busy = np.count_nonzero((self._stepped < STEP_TIME) | ~down)

@@ -23,6 +23,7 @@ from ..steps.locomotion.gait import resampled
 from .library import Library
 from .track import Track, from_plane
 
+LANDING_TICKS = 2  # of a stance, in which a foot is still landing
 _AROUND = np.array([0, 1, 2, -1])  # the ticks through which a pose is interpolated
 
 
@@ -87,6 +88,8 @@ class PoseTable:
                 if library.usable[rows].any():
                     motion = self._fill(rows, take.mirrored if side else take, track)
                     driven |= motion.driven | motion.resting
+        # Which feet have been down for a while already.
+        self.settled = self.down & self.down[library.after(np.arange(nodes), -LANDING_TICKS)]
         one = motion.mixed(np.zeros((1, 1), int), np.ones((1, 1)))
         self.motion = replace(one, driven=frozenset(driven), floor=motions[0].floor)
 

@@ -17,13 +17,15 @@ from .fit import limited
 # In seconds.
 CATCH_UP = 0.35  # in which the root makes good its distance from the capsule
 TURN_UP = 0.25  # and its angle from the capsule's facing
-GAIN_LAG = 0.12  # of the stride, the slip and the steering, so that they do not flutter
+GAIN_LAG = 0.12  # of the stride and the steering, so that they do not flutter
 RATE_LAG = 0.12
+SLIP_LAG = 0.16
 LEAN_LAG = 0.25
 DRAG_TIME = 0.15  # in which a root is dragged back to within SLACK
 
 SLACK = 0.3  # leg lengths from the capsule: a root that its steps leave further off is dragged
 SMALL_SPEED = 0.3  # leg lengths a second: less is a shift of weight, which a gain leaves alone
+SHORT_GAIN = 0.6  # under which the legs turn less from the chest
 STEER_SHARE = 0.7  # of the capsule's turn that the clip lacks, which steering makes at once
 MOST_STEER = 4.0  # radians a second
 
@@ -57,7 +59,7 @@ class LiveRoot:
         self.slip = 0.0  # radians from the chest to the legs
         self.swerve = 0.0  # the acceleration to the left that steering adds, a second squared
         self._left_over, self._left_turn, self._lag = _Spring(0j, 0j), _Spring(0.0, 0.0), 1.0
-        self._gain, self._rate = _Spring(1 + 0j, 0j), _Spring(1.0, 0.0)
+        self._gain, self._rate, self._slip = _Spring(1.0, 0.0), _Spring(1.0, 0.0), _Spring(0.0, 0.0)
         self._steer, self._swerve, self._glide = (_Spring(0.0, 0.0) for _ in range(3))
 
     def jump(self, velocity: complex, turning: float, lag: float) -> None:
@@ -95,11 +97,12 @@ class LiveRoot:
         gain = weight * self.own.conjugate() * needed / facing + SMALL_SPEED**2
         gain /= weight * abs(self.own) ** 2 + SMALL_SPEED**2
         size, slip = limited(np.array(gain), limits.max_rate * limits.max_step)
-        gain = self._gain.towards(cmath.rect(float(size), float(slip)), GAIN_LAG, dt)
-        rate = min(max(math.sqrt(abs(gain) / step_share), limits.min_rate), limits.max_rate)
+        # Steps that go nowhere have no direction, and the legs would flail after one.
+        self.slip = self._slip.towards(float(slip * min(size / SHORT_GAIN, 1.0)), SLIP_LAG, dt)
+        pace = max(self._gain.towards(float(size), GAIN_LAG, dt), 0.0)
+        rate = min(max(math.sqrt(pace / step_share), limits.min_rate), limits.max_rate)
         self.rate = max(self._rate.towards(0.0 if held else rate, RATE_LAG, dt), 0.0)
-        self.stride = min(abs(gain) / rate, limits.max_step)
-        self.slip = math.atan2(gain.imag, max(gain.real, 0.0) + 1e-3)
+        self.stride = min(pace / rate, limits.max_step)
 
         turning *= self.rate
         off = math.remainder(capsule.heading - self.heading, math.tau)

@@ -3,7 +3,7 @@
 Costs are as in fit.py. Moves are from the root as it faces, in leg lengths.
 """
 
-from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,19 +35,43 @@ class Match(NamedTuple):
     held: bool  # it is a still pose, and is not to play on
 
 
-def without_oddities(choice: Choice) -> Choice:
-    """Leave out the clips that are mostly no stand, walk or run, if others do the same job.
+class PlainChoice(Choice):
+    """A choice in which the plainest clip of each gait costs nothing, since a key asks for that."""
 
-    A greedy search would take a sword's swing for a sudden turn, as it cannot plan a plain one.
-    """
-    library = choice.library
-    odd = np.bincount(library.track, library.oddness * choice.allowed)
-    odd = (odd / np.bincount(library.track, choice.allowed).clip(1))[library.track]
-    allowed = choice.allowed.copy()
-    for kind in (travelling(library), ~travelling(library)):
-        own = kind & choice.allowed
-        allowed &= ~own | (odd <= odd[own].min(initial=np.inf) + ODD_CLIP)
-    return replace(choice, allowed=allowed)
+    @classmethod
+    def of(cls, choice: Choice) -> "PlainChoice":
+        """Leave out the clips that are far odder than the plainest.
+
+        A greedy search would take a sword's swing for a sudden turn, as it cannot plan a plain one.
+        """
+        library, allowed = choice.library, choice.allowed.copy()
+        odd = _clip_means(choice, library.oddness)
+        for gait in _gaits(choice):
+            allowed &= ~gait | (odd <= odd[gait].min() + ODD_CLIP)
+        return cls(library, allowed)
+
+    @cached_property
+    def costs(self) -> Array:
+        costs = Choice(self.library, self.allowed).costs
+        means = _clip_means(self, costs)
+        for gait in _gaits(self):
+            costs[gait] -= means[gait].min()
+        return np.maximum(costs, 0.0)
+
+
+def _gaits(choice: Choice) -> list[Array]:
+    """List the masks of the allowed nodes that stand, walk and run, if there are any."""
+    moving, running = travelling(choice.library), choice.library.running
+    masks = (choice.allowed & gait for gait in (~moving, moving & ~running, moving & running))
+    return [mask for mask in masks if mask.any()]
+
+
+def _clip_means(choice: Choice, values: Array) -> Array:
+    """Give each node the mean of a value over the allowed nodes of its track."""
+    track = choice.library.track
+    counts = np.bincount(track, choice.allowed).clip(1)
+    means: Array = (np.bincount(track, values * choice.allowed) / counts)[track]
+    return means
 
 
 class GreedySearch:

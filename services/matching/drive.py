@@ -11,6 +11,7 @@ from ...bridge.system.cache import Cache
 from ...bridge.system.progress import progress_bar
 from ...core.errors import PosewrightError
 from ...core.limits import MOST_MADE_FRAMES
+from ...core.matching.abilities import abilities_of
 from ...core.matching.library import Library
 from ...core.matching.live import Keys, LiveCharacter
 from ...core.matching.live_poses import PoseTable
@@ -59,6 +60,7 @@ class Drive:
     def __init__(self, target: Object) -> None:
         """Read the library and show the character standing, or raise with nothing changed."""
         stack, scene = editable_stack(target), bpy.context.scene
+        assert scene is not None
         if reason := why_not(stack):
             raise PosewrightError(f"{reason}.")
         result_action.require_place(target, stack)
@@ -129,7 +131,7 @@ class Drive:
         """Put the scene back, and bake the recording if there is one."""
         target = self._target()
         self.cancel()
-        return self.recording and bake_recording(target, self.recording, self.live.size)
+        return bake_recording(target, self.recording, self.live.size) if self.recording else None
 
     def cancel(self) -> None:
         """Put the scene back as it was. It may be called again, or after a file is loaded."""
@@ -168,6 +170,7 @@ def _as_new_shot(recipe: Recipe, has_ground: bool) -> Recipe:
 
 def _table_of(library: Library) -> PoseTable:
     def make() -> PoseTable:
+        abilities_of(library)  # which refuses one that cannot travel
         with progress_bar() as progress:
             return PoseTable(library, progress)
 

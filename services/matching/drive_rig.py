@@ -75,8 +75,8 @@ class LiveRig:
             locations, rotations = self._plain.of(pose)
         for each in self.switches:
             switches.put(target, each.bone, each.name, each.value)
-        if not np.allclose(target.matrix_world, self._world, atol=1e-5):  # its keys have moved it
-            target.matrix_world = Matrix(self._world.tolist())
+        if not np.allclose(np.array(target.matrix_world), self._world, atol=1e-5):
+            target.matrix_world = Matrix(self._world.tolist())  # as its keys have moved it
         self._writer.write([target], CrowdChannels(locations, rotations, scales, np.zeros(1)))
         target.update_tag(refresh={"DATA"})
 

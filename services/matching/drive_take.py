@@ -15,7 +15,7 @@ from ...bridge.anim.data_paths import subscript
 from ...bridge.scene.builders import link
 from ...core.errors import PosewrightError
 from ...core.matching.capsule_live import CapsuleState
-from ...core.matching.plan import SLIDE
+from ...core.matching.course import SLIDE
 from ...core.math import vec
 from ...core.steps.locomotion.trajectory import SHORTEST_PATH
 from ...properties.updates import set_undoably

@@ -19,6 +19,7 @@ from posewright.core.matching.live import Keys
 from posewright.core.math import vec
 from posewright.properties.matching_store import LibrarySource, read_setup, write_sources
 from posewright.properties.updates import suppress_updates
+from posewright.services import selection
 from posewright.services.matching.drive import Drive
 from posewright.services.matching.drive_mark import capsule_for
 
@@ -121,8 +122,10 @@ def test_a_strafe_keeps_the_facing_or_faces_look_at(rig):
 
 
 def test_the_slide_key_needs_a_tagged_clip(rig):
-    drive, plain = Drive.start(rig), Drive.start(rig)
+    drive = Drive.start(rig)
     hold(drive, Keys(AHEAD, run=True, slide=True), 2)
+    drive.cancel()
+    plain = Drive.start(rig)
     hold(plain, RUN, 2)
     assert "tag 'slide'" in drive.live.lack
     assert drive.live.capsule.point == pytest.approx(plain.live.capsule.point, abs=1e-3)
@@ -143,22 +146,25 @@ def test_a_slide_plays_its_clip_and_is_recorded(target):
 def test_an_excluded_clip_never_plays(rig):
     label(rig, "Run")
     assert "Run" not in hold(Drive.start(rig), RUN, 2)
+    label(rig, "*")
+    with pytest.raises(PosewrightError, match="remove the label"):
+        Drive.start(rig)
 
 
 def test_it_climbs_the_ground_more_slowly(rig):
-    points = np.array([[x, y, z] for y, z in ((5, 0), (-1, 0), (-21, 8)) for x in (-5, 5)], float)
+    points = np.array([[x, y, z] for y, z in ((5, 0), (-3, 0), (-23, 8)) for x in (-5, 5)], float)
     ground = builders.build_ground("Hill", points, np.array([[0, 2, 3, 1], [2, 4, 5, 3]]))
     with suppress_updates():
         rig.posewright.ground_type, rig.posewright.ground_object = "OBJECT", ground
     drive = Drive.start(rig)
-    hold(drive, WALK, 0.9)
+    hold(drive, WALK, 1.5)
     level, rest = abs(drive.live.capsule.travel), rig.data.bones["toe.L"].head_local.z
-    hold(drive, WALK, 4)
+    hold(drive, WALK, 6)
     assert abs(drive.live.capsule.travel) < 0.8 * level
     hold(drive, STAND, 2)
     toes = shown(rig, ["toe.L", "toe.R"])
     assert toes[:, 2].min() > 0.5
-    assert toes[:, 2] - 0.4 * (-1 - toes[:, 1]) == pytest.approx(rest, abs=0.02)
+    assert toes[:, 2] - 0.4 * (-3 - toes[:, 1]) == pytest.approx(rest, abs=0.02)
 
 
 @pytest.mark.parametrize("plays", ["nothing", "result", "object keys", "nla"])
@@ -279,3 +285,27 @@ def test_four_legs(empty_scene):
         hold(drive, keys, 3)
         assert drive.live.distance < 0.3
     assert drive.live.planted_feet.tolist() == [True] * 4
+
+
+def test_a_rigify_rig_is_driven_by_its_controls(rigify_file):
+    file_import.open_file(rigify_file)
+    file_import.set_fps(30)
+    rig = give_library(max(selection.armatures(), key=lambda each: len(each.data.bones)))
+    before, drive = scenes.state(), Drive.start(rig, record=True)
+    hold(drive, Keys(LEFT), 2)
+    pose, names = drive.live.pose, ["DEF-foot.L", "DEF-hand.R"]
+    wanted = pose.positions[0, list(map(pose.skeleton.index, names))]
+    assert shown(rig, names) == pytest.approx(wanted, abs=0.01)
+    drive.cancel()
+    assert scenes.state() == before
+
+
+def test_a_rig_that_is_moved_turned_and_scaled(rig):
+    rig.location, rig.rotation_euler.z, rig.scale = (3, 2, 1), 2.0, (10, 10, 10)
+    rig.pose.bones["hips"].rotation_mode = "ZXY"
+    drive = Drive.start(rig)
+    assert drive.live.capsule.facing == pytest.approx(2.0, abs=1e-3)
+    assert drive.live.capsule.place == pytest.approx([3, 2, 1], abs=0.3)
+    assert hold(drive, WALK, 3)[-1] == "Walk"
+    assert drive.live.distance < 0.15
+    assert gap_to_live_pose(rig, drive) < 1e-3

@@ -138,7 +138,9 @@ def steps():
     rig = bpy.data.objects[name]
     found["recorded"] = rig.posewright.path.name == f"{name} Capsule"
     bpy.context.scene.frame_set(round(rig.animation_data.action.frame_range[1]))
-    found["baked upstairs"] = 1.2 < rig.pose.bones["foot.L"].head.z < 1.4
+    found["baked upstairs"] = (
+        1.1 < min(bone.head.z for bone in rig.pose.bones if bone.parent) < 1.35
+    )
     bpy.context.scene.frame_set(75)
     yield from photograph("baked")
     mouse.tap("Z", ctrl=True)
