@@ -20,6 +20,12 @@ else:
     importlib.import_module("posewright").register()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def library_cache(tmp_path_factory):
+    """Keep analysed clips out of the user's own folder."""
+    os.environ["POSEWRIGHT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def corpus():
     folder = os.environ.get("POSEWRIGHT_CORPUS")

@@ -7,9 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
+from ..anim.skeleton import Skeleton
 from ..errors import PosewrightError, listing, suggestion
+from ..math import quat
 from ..math.vec import Array
 from ..retarget.solve import Retargeted
+from ..rig.body.model import Body
 from ..sequence.take import Take, take_of
 from .track import AIRBORNE, BEYOND, BUSY, HANDS, HIPS, LOPSIDED, TICKS, TILT, Track, track_of
 
@@ -59,6 +62,25 @@ class LibraryClip:
         pose = replace(source.clip.take(np.zeros(1, int)), skeleton=bare.skeleton)
         retargeted = replace(take.retargeted, source=replace(source, body=bare, clip=pose))
         return cls(name, retargeted, take.first, take.last, take.warnings, tracks)
+
+    def placed_on(self, rig: Skeleton) -> "LibraryClip":
+        """Return the clip for the same character, which may stand elsewhere on its floor."""
+        old = self.retargeted
+        if not (shift := rig.origin - old.body.skeleton.origin).any():
+            return self
+
+        def moved(body: Body) -> Body:
+            own = body.skeleton
+            skin = rig.skin if own.skin else None
+            heads, tails = own.heads + shift, own.tails + shift
+            skeleton = replace(own, heads=heads, tails=tails, origin=rig.origin, skin=skin)
+            return replace(body, skeleton=skeleton)
+
+        body, clip = moved(old.motion.body), old.motion.clip
+        clip = replace(clip, skeleton=body.skeleton, positions=clip.positions + shift)
+        goals = tuple(goal.carried(quat.IDENTITY, np.zeros(3), shift) for goal in old.motion.goals)
+        motion = replace(old.motion, body=body, clip=clip, goals=goals)
+        return replace(self, retargeted=replace(old, body=moved(old.body), motion=motion))
 
     def take(self, mirror: bool) -> Take:
         if not self._takes:

@@ -272,7 +272,7 @@ def _facing(
     size: float,
     home: float,
 ) -> tuple[Array, Array]:
-    """Return the way to face on each frame, and how much it matters. `fixed` is NaN where free."""
+    """Return the way to face on each frame, and how much it matters. `fixed` is as in a Way."""
     settings, time_filter, count = (
         context.settings(OrientationSettings),
         TimeFilter(fps),
@@ -287,8 +287,8 @@ def _facing(
         steered = vec.azimuth(target.points[rows] - points)
     if steered is not None:
         facing, firmness = steered, np.ones(count)
-    facing = np.where(np.isnan(fixed), facing, fixed)
-    firmness = np.where(np.isnan(fixed), firmness, 1.0)
+    facing = np.where(np.isfinite(fixed), fixed, facing)
+    firmness = np.where(np.isnan(fixed), firmness, np.isfinite(fixed))
 
     known = firmness > 0.5
     if not known.any():

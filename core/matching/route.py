@@ -22,6 +22,7 @@ from .track import from_plane, to_plane
 # In leg lengths.
 RUN_UP = 1.5  # that are straight before a clip that is entered on the move, and after it
 CLEAR_OF_MARK = 1.4  # kept from a seat or a box on the way round to its front
+ROOM_TO_TURN = 0.25  # in front of where a clip that sits down starts
 LEAVE_CURVE = 1.5  # along a curve, for each that a mark is away from it
 BEND = 0.45  # over which the corners of a way to a mark are rounded
 THERE = 0.25  # a shorter way is no walk, and the marks' own steps take it up
@@ -33,6 +34,7 @@ SETTLE = 0.4  # seconds by which a turn on the spot ends before a mark's clip be
 TURN_ON_THE_SPOT = np.radians(110)  # a second
 DAWDLE = 0.8  # of its speed: a character that would be slower still waits, and then walks
 HURRY = 12.0  # times its speed, beyond which a mark's frame cannot be met
+TURNING = np.inf  # in place of a heading: it is on its way from the one before to the next
 
 
 @dataclass
@@ -273,8 +275,10 @@ def _go(
     # On the move, the clip's own first frame is the last of the leg.
     way.add(_on_line(leg, gone if frames is not None or not stop.arriving else gone[:-1]))
     settling = round(min(after / 2, SETTLE) * fps)
-    way.wait(leg[-1], round(after * fps) - settling)
-    way.wait(leg[-1], settling, stop.headings[0])
+    entry = from_plane(stop.places[0]) + leg[-1] * UP
+    closing = vec.smoothstep(np.linspace(0, 1, round(after * fps) - settling), 0.3, 1.0)
+    way.add(leg[-1] + np.outer(closing, entry - leg[-1]), TURNING)
+    way.wait(entry, settling, stop.headings[0])
     _warn_if_late(way, stop, until)
 
 
@@ -326,7 +330,11 @@ def _leg(
     come = out[-1] if out and not len(middle) else inner[1]
     into = _run_up(ends[1], -arriving, come, size)[::-1]
     if stop and seat:
-        into = _round_the_mark(come, ends[1], complex(to_plane(stop.mark.position)), size)
+        mark = complex(to_plane(stop.mark.position))
+        into = _round_the_mark(come, ends[1], mark, size)
+        if (np.exp(1j * stop.headings[0]).conjugate() * (mark - ends[1])).real < 0:
+            # It turns its back to a seat a little way off, or its toes would go under that.
+            there = there + from_plane(np.exp(1j * stop.headings[0]) * ROOM_TO_TURN * size)
     first, last = (
         from_plane(np.array(x, complex)) + p[2] * UP for x, p in ((out, here), (into, there))
     )
@@ -355,4 +363,6 @@ def _round_the_mark(come: complex, entry: complex, mark: complex, size: float) -
         return []
     side = 1j * np.copysign(CLEAR_OF_MARK, seen.imag)
     behind = [side - CLEAR_OF_MARK / 2] * bool(abs(seen.imag) < CLEAR_OF_MARK and seen.real < -1)
-    return [mark + corner * front * size for corner in (*behind, side + depth + 2 * THERE)]
+    return [
+        mark + corner * front * size for corner in (*behind, side + depth + ROOM_TO_TURN + THERE)
+    ]

@@ -285,8 +285,13 @@ class _Beam:
         stepping = library.stepping[nodes] * (ticks > 0)
         here, there = wanted.places[beat : beat + 2]
         facing, firmness = wanted.facing[beat + 1], wanted.firmness[beat + 1]
+        ones, zeros = np.ones(len(nodes)), np.zeros(len(nodes))
+        if wanted.bound[beat]:  # a mark's clip plays as it is, so the error must be gone by then
+            place = before.place + move * np.exp(1j * before.heading)
+            heading = before.heading + turn
+            costs = np.abs(place - there) ** 2 + FACING_COST * vec.wrap(facing - heading) ** 2
+            return place, heading, (ones, zeros, zeros), costs
         if wanted.sliding[beat]:  # the path carries the body
-            ones, zeros = np.ones(len(nodes)), np.zeros(len(nodes))
             heading = before.heading + vec.wrap(facing - before.heading)
             return there * ones, heading, (ones, zeros, zeros), zeros
 

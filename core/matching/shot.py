@@ -20,6 +20,7 @@ from ..steps.locomotion.settings import OrientationSettings, StrideSettings
 from ..steps.locomotion.stride import Pace
 from ..steps.locomotion.trajectory import Trajectory
 from ..steps.locomotion.warp import on_trajectory
+from ..steps.marks.moments import landing_pose
 from .course import Course
 from .fit import BEAT
 from .library import Library
@@ -37,6 +38,7 @@ PULL_TIME = 0.22  # in which stepping feet take up an error; less would cancel t
 STANDING_PULL = 1e-4  # the share of that which is left in a stand, so that the body does not drift
 LANDING_PULL = 3000.0  # how many other frames count as much as one that lands on a mark
 FREED = 0.02  # of a slide, beyond which no foot is planted
+VISIT_PULL = 0.12  # how much the steps of a mark's clip count as steps, which take up an error
 STANDS = 0.05  # of the time with a foot in the air, under which the body only stands
 
 
@@ -86,16 +88,25 @@ def make_shot(library: Library, course: Course, beats: States, context: StepCont
     heading = _headings(cuts[0])[0] + np.append(0.0, np.cumsum(np.concatenate(turns)))
     gliding = time_filter.eased(course.sliding, SLIDE_EASE)
     stepping = np.maximum(during(library.stepping[beats.entered] * (beats.ticks > 0)), gliding)
+    for visit in course.visits:  # the steps before a mark's clip take up the error, not its own
+        stepping[visit.first : visit.last + 1] *= VISIT_PULL
     stride, slip = during(beats.stride), during(beats.slip)
 
     orientation, strides = (context.settings(k) for k in (OrientationSettings, StrideSettings))
     turning = orientation.orientation * context.values(orientation, "orientation_influence", count)
     yaw = time_filter.between_ends(between(beats.heading) - heading, WARP_EASE)
-    weights = np.ones(count)
-    weights[[frame for frame in course.landings if frame < count]] = LANDING_PULL
     lacking = vec.wrap(course.facing - heading - yaw) * turning
+    weights, facing_weights = np.ones(count), course.firmness**2
+    landings = [
+        each for each in zip(course.landings, context.scene.marks, strict=True) if each[0] < count
+    ]
+    for frame, mark in landings:
+        weights[frame] = LANDING_PULL
+        if mark.facing is not None:
+            posed = landing_pose(joined, mark.part, frame)[1] + yaw[frame]
+            lacking[frame], facing_weights[frame] = vec.wrap(mark.facing - posed), LANDING_PULL
     # The facing is met more loosely than the place, or no clip could turn in its own way.
-    pulled = _taken_up(time_filter, lacking[:, None], stepping / 3, course.firmness**2 * weights)
+    pulled = _taken_up(time_filter, lacking[:, None], stepping / 3, facing_weights)
     yaw += pulled[:, 0]
     slip = (slip - pulled[:, 0]) * stepping
 
@@ -110,7 +121,13 @@ def make_shot(library: Library, course: Course, beats: States, context: StepCont
     path += _taken_up(time_filter, searched - path, stepping)
     error = course.points * FLAT - path - quat.rotate(quat.yaw(yaw), centre - way)
     pull = strides.stride * context.values(strides, "stride_influence", count)
-    path += _taken_up(time_filter, error * pull[:, None], stepping, weights)
+    wanted = error * pull[:, None]
+    for frame, mark in landings:
+        part = landing_pose(joined, mark.part, frame)[0] - way[frame]
+        wanted[frame] = (
+            mark.position - path[frame] - quat.rotate(quat.yaw(yaw[frame]), part)
+        ) * FLAT
+    path += _taken_up(time_filter, wanted, stepping, weights)
 
     rates = during(beats.ticks / BEAT)
     pace = Pace(rates * stride, np.ones(count), stride)

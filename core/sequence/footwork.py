@@ -70,11 +70,14 @@ class Footwork:
                 freed[slice(*step)] |= ~swinging[slice(*step)]
             else:
                 speed = np.zeros(3)
-                far = vec.norm(gap * FLAT) > MOST_HELD * self.size or abs(gap[2]) > MOST_HELD_TURN
+                ankle_off = vec.norm(gap * FLAT) + abs(gap[2] * sole.ball[1])
+                far = ankle_off > MOST_HELD * self.size or abs(gap[2]) > MOST_HELD_TURN
                 if nearest := self._nearest_swing(seam, swinging, room, bool(far)):
                     step = nearest
                 elif far and (added := self._added_step(seam, leg, room)):
                     step, freed[slice(*added)] = added, True
+                elif earlier := self._nearest_swing(seam, swinging, (0, room[1]), True):
+                    step = earlier  # the piece before is too short to have one of its own
                 else:
                     stop = room[1] + (number == len(self.seams) - 1)
                     step, held = (stop, stop), -gap
@@ -147,12 +150,16 @@ class Footwork:
     def _added_step(self, seam: Seam, leg: int, room: tuple[int, int]) -> tuple[int, int] | None:
         """Return the frames for a step into the next stance. Left and right take turns."""
         length, legs = self._frames(STEP_TIME), self.swinging.shape[1]
-        first = seam.frame - length * ((leg + leg // 2 * (legs > 2)) % 2)
-        first, last = max(first, room[0]), min(first + length, room[1])
-        others = np.delete(self.swinging[self.kept[first:last]], leg, axis=1)
-        if last - first < self._frames(LEAST_SWING) or others.all(axis=1).any():
-            return None
-        return first, last
+        own = (leg + leg // 2 * (legs > 2)) % 2
+        for turn in (own, 1 - own):  # the other foot's is free if that steps by itself in ours
+            first = seam.frame - length * turn
+            first, last = max(first, room[0]), min(first + length, room[1])
+            others = np.delete(self.swinging[self.kept[first:last]], leg, axis=1).all(axis=1)
+            if last - first < self._frames(LEAST_SWING):
+                return None
+            if not others.any():
+                return first, last
+        return None
 
 
 def without_skids(

@@ -90,7 +90,7 @@ def run(
             matched.points[:, 2],
             matched.speeds,
         )
-        context.findings.sliding = matched.sliding
+        context.findings.sliding, context.findings.steered = matched.sliding, True
         context.warn(*matched.warnings)
     started = _with_given_contacts(source.motion, recipe.contacts, context)
     _require_finite(started, "The source")

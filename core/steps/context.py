@@ -81,6 +81,7 @@ class Findings:
     timing: Timing | None = None  # None if Time has changed nothing
     speeds: Speeds | None = None
     path_heights: Array | None = None  # (F,) of the path that is followed
+    steered: bool = False  # the source has brought the body to its marks, along a path of its own
     sliding: Array | None = None  # (F,) bool: the feet are meant to slide over the ground
     ground: Ground | None = None  # None for the level floor
     ground_rise: Array | None = None  # (F,) how far that has lifted the body

@@ -19,7 +19,7 @@ import numpy as np
 
 from ...bridge.system import disk
 from ...bridge.system.fingerprint import Fingerprint
-from ...core.anim.skeleton import Skeleton
+from ...core.anim.skeleton import Skeleton, Skin
 from ...core.errors import PosewrightError
 from ...core.matching.library import LibraryClip
 
@@ -48,7 +48,7 @@ def cached(key: Fingerprint, rig: Skeleton, make: Callable[[], Clips]) -> Clips:
     with suppress(OSError, PosewrightError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with disk.replacing(path) as draft, draft.open("wb") as file:
-            _Writer(file, rig).dump(made)
+            _Writer(file, protocol=5).dump(made)
     return made
 
 
@@ -73,12 +73,8 @@ def _code() -> str:
 class _Writer(pickle.Pickler):
     """Leaves out the character's skin, which every entry would repeat."""
 
-    def __init__(self, file: IO[bytes], rig: Skeleton) -> None:
-        super().__init__(file, protocol=5)
-        self._skin = rig.skin
-
     def persistent_id(self, obj: Any) -> str | None:
-        return "skin" if obj is self._skin and obj is not None else None
+        return "skin" if isinstance(obj, Skin) else None
 
 
 class _Reader(pickle.Unpickler):

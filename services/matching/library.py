@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy.types import Action, Object
 
 from ...bridge.anim import sampling
@@ -23,6 +24,7 @@ from ...core.controls.rigify import body_clip
 from ...core.errors import PosewrightError, listing
 from ...core.matching.abilities import with_stand
 from ...core.matching.library import Library, LibraryClip
+from ...core.math.vec import FLAT
 from ...core.retarget.options import RetargetOptions
 from ...core.sequence.take import make_take
 from ...core.stack.recipe import Recipe
@@ -38,6 +40,8 @@ from .clip_cache import Clips
 from .sources import Item, item_for_mark, items_of
 
 KEPT_CHARACTERS = 2
+SAME_BUILD = 2e-4  # of its size: a character that differs by less has the same clips
+ROUNDING_OFFSET = 0.137  # keeps round numbers away from where rounding could go either way
 _Named = tuple[str, Clip, bool]  # a clip with its name, and whether it is the character's own
 _NUMBER = re.compile(r"\.\d{3}$")  # which Blender adds to a name that is taken
 # Their keys have all that they are made from, so they can outlast the other caches.
@@ -80,7 +84,8 @@ def read_library(
         library = Library(clips, tuple(setup.labels), setup.settings.mirror_clips, reserved)
         return ReadLibrary(with_stand(library), mark_clips, warnings)
 
-    key = Fingerprint(reader.keys, list(setup.labels), setup.settings.mirror_clips, mark_clips)
+    key = Fingerprint(reader.keys, rig.origin, list(setup.labels), mark_clips)
+    key.add(setup.settings.mirror_clips)
     return _libraries.get(key, make)
 
 
@@ -146,7 +151,7 @@ class _Reader:
     ) -> None:
         self.target, self._stack, self._rig = target, stack, rig
         self._recipe, self._options = recipe, options
-        self._shared = str(Fingerprint(rig, options))
+        self._shared = str(Fingerprint(*_build_of(rig), _as_stored(options)))
         self._kept = _clips.get(self._shared, dict)
         self.keys: list[str] = []
 
@@ -161,6 +166,7 @@ class _Reader:
                     progress(number / len(items))
                     self._kept[key], made = self._from_disk(item), True
                 self.keys.append(key)
+                self._kept[key][0][:] = (clip.placed_on(self._rig) for clip in self._kept[key][0])
                 found += self._kept[key][0]
                 warnings += self._kept[key][1]
                 limits.check_library(len(found), sum(len(clip.tracks[0]) for clip in found))
@@ -232,6 +238,28 @@ class _Reader:
         finally:
             loaded.added.remove()
         return named
+
+
+def _as_stored(options: RetargetOptions) -> str:
+    """Write the options out as a .blend keeps them, so that a script's equal the sidebar's."""
+    text = repr(replace(options, kept_bones=tuple(options.kept_bones)))
+    return re.sub(r"\b\d+\.\d+\b", lambda number: f"{float(number[0]):.6g}", text)
+
+
+def _build_of(rig: Skeleton) -> list[object]:
+    """Sum up a character, but for where it stands on its floor, and the rounding of that."""
+    place, unit = rig.origin * FLAT, SAME_BUILD * float(np.ptp(rig.heads, axis=0).max() or 1)
+    points = [rig.heads, rig.tails, rig.origin[None]]
+    if rig.skin is not None and len(rig.skin.points):
+        owners, owned = np.unique(rig.skin.owners, return_inverse=True)
+        for extreme, start in ((np.minimum, np.inf), (np.maximum, -np.inf)):
+            points.append(np.full((len(owners), 3), start))
+            extreme.at(points[-1], owned, rig.skin.points)
+    unit = 2.0 ** np.floor(np.log2(unit))
+    shape = np.round((np.concatenate(points) - place) / unit + ROUNDING_OFFSET).astype(int)
+    axes = np.round(rig.axes / SAME_BUILD + ROUNDING_OFFSET).astype(int)
+    flags = sorted(rig.connected), sorted(rig.constrained), rig.skin and len(rig.skin.points)
+    return [rig.name, rig.names, rig.parents, flags, unit, shape, axes]
 
 
 def _parts(file: Path) -> list[Path]:

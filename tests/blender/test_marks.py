@@ -60,13 +60,13 @@ def test_a_walk_ends_on_its_mark(source, post):
 
 def test_a_retarget_sits_on_a_bench_on_raised_ground(target):
     api.retarget(scenes.actor(walk_and_sit()), target)
-    seat, turned = pose(target, LENGTH, BRUTE)
+    seat = pose(target, LENGTH, BRUTE)[0]
     bpy.ops.mesh.primitive_plane_add(size=20, location=(0, 0, 0.2))
     bench = empty("Bench", seat + np.array([0.4, 0.1, 0.25]), 40)
     report = api.warp(target, ground=bpy.context.object, marks=[api.Mark(bench, part="HIPS")])
     assert abs(report.landings[0].frame - 1 - SEATED) <= 3
     assert_allclose(pose(target, LENGTH, BRUTE)[0], bench.location, atol=2 * NEAR)
-    assert pose(target, LENGTH, BRUTE)[1] - turned == pytest.approx(40, abs=3)
+    assert pose(target, LENGTH, BRUTE)[1] == pytest.approx(40, abs=3)
 
 
 def test_a_hand_lands_in_a_sequence_on_the_asked_frame(target):

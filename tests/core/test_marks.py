@@ -47,7 +47,9 @@ def hips(result):
 
 
 def heading_error(result, mark, index):
-    heading = result.motion.body.heading(result.motion.clip)[index]
+    body, clip = result.motion.body, result.motion.clip
+    left = body.across(clip)[index]
+    heading = np.arctan2(left[1], left[0]) if mark.part == "HIPS" else body.heading(clip)[index]
     return abs(np.degrees(vec.wrap(heading - mark.facing)))
 
 

@@ -17,6 +17,7 @@ from ...rig.sole import Sole
 
 MOST_TWIST = np.radians(50)  # between a planted foot and its leg; past it the foot pivots
 CREEP = 0.2  # leg lengths a second, the least speed to reckon with: a step on the spot still ends
+LONGEST_STANCE = 1.0  # seconds: a foot that is down for longer stands, and the body stays over it
 LIFT_OFF = 0.05  # seconds over which a foot gets under way, so that it does not snap round
 # A foot that is up for less than both of these has only bounced as it landed.
 BOUNCE, BOUNCE_SHARE = 0.3, 0.35  # seconds, and a share of its usual swing
@@ -104,7 +105,7 @@ def _frames_until_passed(
     first, last = spans[:, 0], np.minimum(spans[:, 1], frames[-1])
     # The ends of the clip may cut a stance or a swing short, so that its middle is not the moment.
     seen = (first + last) // 2
-    cut = (first == 0) | (last == frames[-1])
+    cut = ((first == 0) | (last == frames[-1])) & (last - first < LONGEST_STANCE * fps)
     knots, moments = along[first], np.where(cut, seen + ahead[seen], (first + last) / 2)
     if first[0] > 0:
         knots, moments = np.append(0.0, knots), np.append(min(ahead[0], moments[0]), moments)

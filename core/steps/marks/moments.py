@@ -35,8 +35,13 @@ def landing_frame(motion: Motion, part: str) -> int:
 
 
 def landing_pose(motion: Motion, part: str, index: int) -> tuple[Array, float]:
-    """Return where a part is posed on one frame, (3,) in the world, and the body's heading."""
-    return part_path(motion, part)[index], float(motion.body.heading(motion.clip)[index])
+    """Return where a part is posed on one frame, (3,) in the world, and the way that it faces.
+
+    That is the body's heading, but for HIPS, which go by their own.
+    """
+    body, pose = motion.body, motion.clip.take(np.array([index]))
+    hips = vec.azimuth(vec.cross(body.across(pose), UP))
+    return part_path(motion, part)[index], float((hips if part == HIPS else body.heading(pose))[0])
 
 
 def part_path(motion: Motion, part: str) -> Array:

@@ -14,7 +14,7 @@ from ...math import vec
 from ...math.time_filter import TimeFilter, summed
 from ...math.vec import FLAT, Array
 from ..context import Arrival
-from .moments import BODY, part_path
+from .moments import BODY, landing_pose, part_path
 
 SWAY = 0.2  # seconds of blur that leave a path without the sway of its steps
 STEPPING = (0.3, 0.9)  # leg lengths a second of a free foot, over which it steps and does not shift
@@ -74,7 +74,7 @@ def body_path(motion: Motion) -> Array:
 def steer(motion: Motion, path: Array, arrivals: Sequence[Arrival]) -> Steering:
     """Plan how to move a motion, whose body takes `path`, on to marks that are in time's order."""
     size, count, fps = motion.body.leg_length(), len(path), motion.time_filter.fps
-    heading, old = motion.body.heading(motion.clip), _complex(path) / size
+    old = _complex(path) / size
     moving, effort = _effort(motion, path, arrivals)
     yaw, new, corrections, since = np.zeros(count), old.copy(), [], 0
     for stand in (stands := _stands(arrivals, effort)):
@@ -82,7 +82,11 @@ def steer(motion: Motion, path: Array, arrivals: Sequence[Arrival]) -> Steering:
         points = [_complex(part_path(motion, a.mark.part)[a.index]) for a in stand]
         lever = np.mean(points) / size - old[index]
         target = np.mean([_complex(a.mark.position) for a in stand]) / size
-        errors = [a.mark.facing - heading[a.index] for a in stand if a.mark.facing is not None]
+        errors = [
+            each.mark.facing - landing_pose(motion, each.mark.part, each.index)[1]
+            for each in stand
+            if each.mark.facing is not None
+        ]
         turn = float(np.angle(np.exp(1j * (np.array(errors) - yaw[since])).sum()))
         if stand[0] is arrivals[0] and effort[:index].sum() < LEAST_APPROACH:
             yaw[:], new = turn, target + np.exp(1j * turn) * (old - old[index] - lever)

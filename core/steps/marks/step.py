@@ -24,6 +24,9 @@ def warp_to_marks(motion: Motion, context: StepContext) -> Motion:
     path = body_path(motion)
     if not (arrivals := schedule(motion, path, context)):
         return motion
+    if context.findings.steered:
+        context.findings.arrivals = arrivals
+        return motion
     steering = steer(motion, path, arrivals)
     context.findings.arrivals = [
         replace(each, beside=[other.mark.name for other in stand if other is not each])
