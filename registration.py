@@ -10,6 +10,7 @@ from .operators import batch as batch_operators
 from .operators import body as body_operators
 from .operators import chains as chain_operators
 from .operators import clips, lists, reduce, retime
+from .operators import drive as drive_operators
 from .operators import follow as follow_operators
 from .operators import layers as layer_operators
 from .operators import marks as mark_operators
@@ -36,6 +37,7 @@ from .panels import (
     timeline,
     warp,
 )
+from .panels import drive as drive_panels
 from .panels import follow as follow_panels
 from .panels import layers as layer_panels
 from .panels import matching as matching_panels
@@ -71,6 +73,7 @@ CLASSES = (
     *(each for part in (follow, follow_operators, follow_panels) for each in part.CLASSES),
     *(each for part in (sequence_operators, sequence_panels) for each in part.CLASSES),
     *(each for part in (matching_operators, matching_panels) for each in part.CLASSES),
+    *(each for part in (drive_operators, drive_panels) for each in part.CLASSES),
     warp.POSEWRIGHT_PT_warp,
     *mark_operators.CLASSES,
     marks.POSEWRIGHT_UL_marks,

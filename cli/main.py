@@ -30,7 +30,7 @@ def make_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     command = partial(add_command, commands)
-    demo = command("demo", "make characters and a walk, retarget and warp it, and draw that")
+    demo = command("demo", "make characters and clips, animate the characters, and draw that")
     demo.add_argument("-o", "--output", default="demo-output", metavar="DIR", help="(%(default)s)")
     _add_inspect(command("inspect", "show which bones make the body in a file"))
     _add_retarget(command("retarget", "put a clip's motion on a character"))

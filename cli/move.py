@@ -8,7 +8,7 @@ from ..core.matching.capsule import CapsuleSettings
 from ..core.matching.course import ClipRange
 from ..core.matching.library import ClipLabel
 from ..core.matching.settings import MatchSettings
-from ..core.stack.recipe import MOVE_GROUPS
+from ..core.stack.recipe import MOVE_GROUPS, SET_BY_PATH
 from . import text
 from .arguments import add_json, add_map_and_rate, add_scenery, add_shape, frame_range
 from .marks import add_marks
@@ -83,7 +83,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_shape(parser)
     add_group(parser.add_argument_group("motion matching"), MatchSettings, {})
     add_group(parser.add_argument_group("capsule"), CapsuleSettings, {})
-    add_settings(parser, MOVE_GROUPS, stride=True, orientation=True, body_contact=True)
+    add_settings(parser, MOVE_GROUPS, SET_BY_PATH, stride=True, orientation=True, body_contact=True)
     add_json(parser)
 
 

@@ -2,7 +2,7 @@
 
 import argparse
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from ..core.errors import PosewrightError
@@ -11,11 +11,19 @@ from ..core.stack.recipe import GROUPS
 from ..core.steps.time.settings import CURVE
 
 
-def add_settings(parser: argparse.ArgumentParser, groups: Iterable[str], **defaults: bool) -> None:
+def add_settings(
+    parser: argparse.ArgumentParser,
+    groups: Iterable[str],
+    without: Collection[str] = (),
+    **defaults: bool,
+) -> None:
     """Add a flag for each setting. `defaults` are the switches that the command has otherwise."""
     for group in map(GROUPS.__getitem__, groups):
         add_group(
-            parser.add_argument_group(str(group.__doc__).split(".")[0].lower()), group, defaults
+            parser.add_argument_group(str(group.__doc__).split(".")[0].lower()),
+            group,
+            defaults,
+            without,
         )
 
 
@@ -24,10 +32,12 @@ def number(name: str, example: float, low: float, high: float) -> Callable[[str]
     return _converter(name, Spec(example, "", "", low, high))
 
 
-def add_group(section: Any, group: type, defaults: dict[str, bool]) -> None:
+def add_group(
+    section: Any, group: type, defaults: dict[str, bool], without: Collection[str] = ()
+) -> None:
     for name, spec in specs(group).items():
-        if name.startswith("use_"):
-            continue  # giving the value switches it on
+        if name in without or name.startswith("use_"):  # giving its value switches that on
+            continue
         options: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
         shown = "on" if defaults.get(name, spec.default) else "off"
         if name == CURVE:

@@ -18,7 +18,7 @@ from ..services import selection
 from ..services.matching import edit
 from ..services.stack.edit import active_item
 from .base import StackOperator
-from .sequence import _fully_named
+from .sequence import fully_named
 
 _offered: list[tuple[str, str, str]] = []  # Blender keeps no reference to the text of such items
 
@@ -65,9 +65,9 @@ class POSEWRIGHT_OT_library_add(StackOperator):
 
     def run(self, context: Context, target: Object) -> None:
         name, action = self.armature or target.name_full, None
-        armature = _fully_named(bpy.data.objects, name) or selection.pick_object(name)
+        armature = fully_named(bpy.data.objects, name) or selection.pick_object(name)
         if self.action:
-            action = _fully_named(bpy.data.actions, self.action)
+            action = fully_named(bpy.data.actions, self.action)
             action = action or selection.pick_action(armature, self.action)
         if report := edit.add_sources(target, [LibrarySource("", armature, action)]):
             self.warn(report)

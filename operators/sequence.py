@@ -19,7 +19,7 @@ from ..services.stack.edit import active_item
 from .base import StackOperator
 
 
-def _fully_named(among: Any, name: str) -> Any:
+def fully_named(among: Any, name: str) -> Any:
     """Find data by its full name, which tells a linked one from a local one of the same name."""
     return next((each for each in among if each.name_full == name), None)
 
@@ -37,9 +37,9 @@ class POSEWRIGHT_OT_sequence_add(StackOperator):
 
     def run(self, context: Context, target: Object) -> None:
         name = self.armature or target.name_full
-        armature = _fully_named(bpy.data.objects, name) or selection.pick_object(name)
+        armature = fully_named(bpy.data.objects, name) or selection.pick_object(name)
         require_armature(armature, "source")
-        action = _fully_named(bpy.data.actions, self.action)
+        action = fully_named(bpy.data.actions, self.action)
         action = action or selection.pick_action(armature, self.action)
         if report := edit.add_clips(target, [Entry(armature, action)]):
             self.warn(report)
@@ -126,7 +126,7 @@ class POSEWRIGHT_OT_sequence_jump(_NeedsClip):
 class POSEWRIGHT_OT_sequence_use(StackOperator):
     bl_idname = "posewright.sequence_use"
     bl_label = "Use Sequence"
-    bl_description = "Play these clips on the character, in place of its retarget or its own action"
+    bl_description = "Play these clips on the character, in place of the motion that it has now"
 
     @classmethod
     def unavailable_reason(cls, stack: Stack) -> str | None:

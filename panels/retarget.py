@@ -140,8 +140,9 @@ class POSEWRIGHT_PT_placement(StackPanel):
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         settings = stack.retarget
-        switch(layout, settings, "start_at_character")
-        layout.prop(settings, "turn")
+        if not plays_matching(stack):  # whose path places the motion
+            switch(layout, settings, "start_at_character")
+            layout.prop(settings, "turn")
         layout.prop(settings, "scale")
         report = read_report(stack) if stack.retargets else None
         if report and report["scale"] is not None and settings.scale == 0:

@@ -4,9 +4,11 @@ from typing import Any, cast
 
 from bpy.types import Context, Menu, UILayout
 
+from ..core.stack.recipe import OWN_TIMING
 from ..core.stack.table import STEPS
 from ..operators.stack import STEP_ITEMS
 from ..properties.follow import is_following
+from ..properties.matching_store import plays_matching
 from ..properties.stack_json import read_report
 from ..properties.stack_types import BoneItem, Stack
 from ..services.stack.time_curve import curve_of
@@ -34,9 +36,11 @@ class POSEWRIGHT_MT_steps(Menu):
     bl_label = "Add Step"
 
     def draw(self, context: Any) -> None:
+        stack = polled_stack(context)
+        taken = stack.steps | {*(OWN_TIMING if plays_matching(stack) else ())}
         for step, label, _, icon, _ in STEP_ITEMS:
             row = self.layout.row()
-            row.enabled = step.lower() not in polled_stack(context).steps
+            row.enabled = step.lower() not in taken
             row.operator("posewright.step_add", text=label, icon=icon).step = step
 
 
@@ -124,7 +128,7 @@ class POSEWRIGHT_PT_travel(StepPanel):
 
 
 def _follows_object(stack: Stack) -> bool:
-    travels = "travel" in stack.steps and stack.travel.travel
+    travels = plays_matching(stack) or ("travel" in stack.steps and stack.travel.travel)
     return bool(travels and stack.path and stack.path.type != "CURVE")
 
 
@@ -152,7 +156,7 @@ class POSEWRIGHT_PT_stride_limits(StackPanel):
             column.prop(stack.stride, f"min_{kind}", text=f"{kind.title()} Min")
             column.prop(stack.stride, f"max_{kind}", text="Max")
         column = layout.column()
-        column.active = not ("travel" in stack.steps and stack.path)
+        column.active = not (plays_matching(stack) or ("travel" in stack.steps and stack.path))
         switch(column, stack.stride, "use_stride_direction")
         if stack.stride.use_stride_direction:
             column.use_property_decorate = True

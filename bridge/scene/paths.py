@@ -58,7 +58,7 @@ def keyed_switches(obj: Object, names: Iterable[str]) -> Iterator[tuple[str, int
     keyed = actions.playing(action, obj) if action else {}
     for name in names:
         for curve in keyed.get(subscript(name), ())[:1]:
-            first, last = (round(end) for end in curve.range())
+            first, last = (round(end) for end in curve.range()[:])
             frames = np.arange(first, min(last, first + MOST_MADE_FRAMES) + 1)
             on = np.broadcast_to(actions.sample(curve, frames.astype(float)), frames.shape) >= 0.5
             frames[0] = -LAST_FRAME  # a curve keeps its end values beyond its keys

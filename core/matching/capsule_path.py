@@ -179,7 +179,7 @@ class _Mover:
         able, dt = self._able, 1 / self._fps
         distances, frames, limits = (x.tolist() for x in (trip.distances, trip.frames, trip.limits))
         paces = (np.diff(trip.distances) / np.diff(trip.frames) * self._fps).tolist()
-        gone, speed, slide = 0.0, 0.0, Slide()
+        gone, speed, slide, coasting = 0.0, 0.0, Slide(), False
         while gone < distances[-1]:
             here = min(bisect_right(distances, gone), len(paces)) - 1
             due = frames[here] + (gone - distances[here]) / paces[here] * self._fps
@@ -187,9 +187,11 @@ class _Mover:
             slide, speed = slide.stepped(
                 trip.sliding[here], speed, trip.descents[here], able.run, dt
             )
-            if slide.on:
-                self.delay += late
-            else:
+            # What it gains in braking after a slide is kept too, or it would stop to wait.
+            coasting = slide.on or (coasting and speed > paces[here])
+            self.delay += late * coasting
+            late *= not coasting
+            if not slide.on:
                 wanted = max(paces[here], CREEP * able.walk) * (1 + late * dt / CATCH_UP_TIME)
                 ahead = min(bisect_right(distances, gone + speed * dt), len(paces))
                 wanted = max(min(wanted, *limits[here : ahead + 1]), 0.0)

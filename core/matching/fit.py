@@ -37,7 +37,8 @@ def gain_cost(strides: Array, slips: Array, shortest: Array | float) -> Array:
     short = np.maximum(shortest - strides, 0.0)
     change = (strides - 1) ** 2
     cost: Array = STRIDE_COST * change * (1 + 2 * change) + SHORT_STEP_COST * short**2
-    return cost + SLIP_COST * slips**2 * np.minimum(strides, 1.0)
+    cost += SLIP_COST * slips**2 * np.minimum(strides, 1.0)
+    return cost
 
 
 class Outlook:

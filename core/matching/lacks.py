@@ -29,6 +29,9 @@ def lacks(library: Library, course: Course, shot: Shot, unit: str) -> list[str]:
     free = np.isinf(course.step_limits) & (speeds > CRUISING * size) & ~shot.sliding
     for visit in course.visits:
         free[visit.first : visit.last + 1] = False
+    ruled = np.zeros(len(course), bool)
+    for each in course.ranges:
+        ruled[max(each.start - course.start, 0) : max(each.end - course.start + 1, 0)] = True
     steady = free & (np.abs(time_filter.diff(speeds)) * course.fps < STEADY * speeds)
 
     def longest(mask: Array, seconds: float = LASTING) -> tuple[slice, str] | None:
@@ -46,8 +49,9 @@ def lacks(library: Library, course: Course, shot: Shot, unit: str) -> list[str]:
             digits = int(np.clip(1 - np.floor(np.log10(wanted)), 0, 6))
             asked, used = (f"{speed:.{digits}f} {unit}" for speed in (wanted, had))
             gait = "runs" if wanted > RUNS * size else "walks"
+            clip = "clip that a range allows" if ruled[where[0]].mean() > 0.5 else "clip"
             found.append(
-                f"No clip {gait} at {asked} as the path does on {where[1]}, so one of {used} is "
+                f"No {clip} {gait} at {asked} as the path does on {where[1]}, so one of {used} is "
                 f"{'stretched' if wanted > had else 'slowed'}. Add such a clip, or change the "
                 "speed."
             )

@@ -168,14 +168,14 @@ class Library:
 
     @cached_property
     def _root(self) -> tuple[Array, Array, Array]:
-        rows = np.arange(self.firsts[-1]) + BEYOND * self.track
+        rows: Array = np.arange(self.firsts[-1]) + BEYOND * self.track
         return rows, self.column("places"), self.column("headings")
 
     def ahead(self, nodes: Array, ticks: Array | int) -> tuple[Array, Array]:
         """Return how the root moves, as it faces, and turns in so many ticks after these nodes."""
         rows, places, headings = self._root
         now = rows[nodes]
-        then = now + ticks
+        then: Array = now + ticks
         moves = (places[then] - places[now]) * np.exp(-1j * headings[now])
         return moves, headings[then] - headings[now]
 

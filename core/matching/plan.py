@@ -80,7 +80,8 @@ def plan_course(
             steered = at(np.unwrap(path.facing), frames)
         way = _after_object(points, stops, context.start, able, fps)
     else:
-        curve, pacing = path and path.points, _pacing(library, able, context, fps)
+        curve = path.points if path else None
+        pacing = _pacing(library, directions.capsule, context, fps)
         way = along_route(curve, home, stops, pacing, context.start, settings.rest_at_ends)
         if not stops:  # whose ways are smooth already, and timed
             points = np.concatenate(way.points)
@@ -143,9 +144,9 @@ def _survey(line: Array, context: StepContext, size: float) -> Climb | None:
     return Climb(climb.distances, density, cadence, climb.flights if share == 1 else ())
 
 
-def _pacing(library: Library, able: Abilities, context: StepContext, fps: float) -> Pacing:
+def _pacing(library: Library, capsule: CapsuleSettings, context: StepContext, fps: float) -> Pacing:
     """Take the speed along a curve from Stride, whose scale is of the library's walk."""
-    stride = context.settings(StrideSettings)
+    stride, able = context.settings(StrideSettings), abilities_of(library).with_settings(capsule)
     name, unit = ("speed", 1.0) if stride.use_speed else ("speed_scale", able.walk)
     keys = context.keys.get(name)
 
@@ -157,8 +158,9 @@ def _pacing(library: Library, able: Abilities, context: StepContext, fps: float)
     def survey(line: Array) -> Climb | None:
         return _survey(line, context, able.size)
 
+    given = capsule.capsule_acceleration, capsule.capsule_braking
     settled = int(np.ceil(keys.points[-1, 0])) - context.start if keys else 0
-    return Pacing(able, fps, speed_on, settled, survey, cadences(library), RUNS * able.size)
+    return Pacing(able, fps, speed_on, settled, survey, cadences(library), given)
 
 
 def _stops(
@@ -205,7 +207,12 @@ def _through_capsule(
         return find_ground(terrain, places, step, library.size).path[:, 2]
 
     moved, shown, slid = smoothed_path(
-        points, fps, capsule, abilities_of(library), sliding & slides, terrain and height_at
+        points,
+        fps,
+        capsule,
+        abilities_of(library),
+        sliding & slides,
+        height_at if terrain else None,
     )
     found = [ClipRange(SLIDE, start + a, start + b - 1) for a, b in runs(slid).tolist()]
     found += [each for each in directions.ranges if each not in asked]
@@ -245,7 +252,8 @@ def _after_object(
         own, frames = from_plane(stop.places), np.arange(len(points))
         come, leave = own[0] - points[first] * FLAT, own[-1] - points[after - 1] * FLAT
         into, out = (
-            max(DETOUR[0], vec.norm(x) / (DETOUR[1] * able.walk)) * fps for x in (come, leave)
+            max(DETOUR[0], float(vec.norm(x)) / (DETOUR[1] * able.walk)) * fps
+            for x in (come, leave)
         )
         rising = vec.smoothstep(frames[:first], max(first - into, since - 1), first)
         points[:first] += np.outer(rising, come)

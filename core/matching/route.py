@@ -16,6 +16,7 @@ from ..steps.locomotion.trajectory import CORNER, POINTS_PER_LEG
 from ..steps.marks.moments import BODY
 from .capsule import Abilities
 from .course import Visit
+from .library import RUNS
 from .stops import Stop
 from .track import from_plane, to_plane
 
@@ -75,7 +76,7 @@ class Pacing:
     settled: int  # the frame from which that stays the same
     survey: Callable[[Array], Climb | None]  # of a line
     cadences: tuple[float, float]  # the steps a second of a walk and of a run
-    runs_from: float  # the speed at which a walk gives way to a run
+    given: tuple[float, float]  # the acceleration and the braking that the user has set, or 0
 
     def distances(
         self, line: Array, first: int, speeds: tuple[float, float], frames: int | None = None
@@ -111,7 +112,8 @@ class Pacing:
             middle = math.sqrt(low * high)
             low, high = (middle, high) if len(usual := gone(middle)) > frames else (low, middle)
         times = np.linspace(0, len(usual), frames + 1)[1:]
-        return np.interp(times, np.arange(len(usual) + 1), np.append(0.0, usual))
+        timed: Array = np.interp(times, np.arange(len(usual) + 1), np.append(0.0, usual))
+        return timed
 
     def _gone(
         self,
@@ -124,7 +126,8 @@ class Pacing:
         # A speed depends on how far the last frame has come, so this is a recurrence.
         dt, top = 1 / self.fps, max(keyed) * scale
         rates = self.able.acceleration, self.able.braking
-        gain, brake = (max(GENTLE * rate, top / SLOWEST_START) for rate in rates)
+        usual = (max(GENTLE * rate, top / SLOWEST_START) for rate in rates)
+        gain, brake = (given or rate for given, rate in zip(self.given, usual, strict=True))
         gain *= dt
         gone, found = 0.0, list[float]()
         while gone < length:
@@ -136,7 +139,7 @@ class Pacing:
                     f"The path would take more than {MOST_MADE_FRAMES:,} frames, which is the "
                     "limit. Shorten it, or raise the speed."
                 )
-            cap = caps[wanted > self.runs_from][int(gone / length * (len(caps[0]) - 1))]
+            cap = caps[wanted > RUNS * self.able.size][int(gone / length * (len(caps[0]) - 1))]
             stopping = math.sqrt(ends[1] ** 2 + 2 * brake * (length - gone))
             speed = min(wanted, cap, ends[0] + gain * (len(found) + 1), stopping)
             if math.isfinite(ends[0]):  # it comes in faster, and slows down
@@ -283,7 +286,7 @@ def _go(
 
 
 def _turn_time(before: float, after: float) -> float:
-    return float(np.nan_to_num(np.abs(vec.wrap(np.array(after - before))))) / TURN_ON_THE_SPOT
+    return float(np.nan_to_num(np.abs(vec.wrap(np.array(after - before)))) / TURN_ON_THE_SPOT)
 
 
 def _warn_if_late(way: Way, stop: Stop, until: int | None) -> None:

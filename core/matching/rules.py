@@ -32,7 +32,8 @@ class Choice:
     def costs(self) -> Array:
         """What a beat on each node costs."""
         odd: Array = self.library.oddness * (not self.asked_for)
-        return ODD_COST * odd * (1 + 2 * odd + 4 * odd**2)
+        costs: Array = ODD_COST * odd * (1 + 2 * odd + 4 * odd**2)
+        return costs
 
 
 def choice_for(

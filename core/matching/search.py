@@ -224,7 +224,7 @@ class _Beam:
         parents, nodes, costs = [everyone], [states.node], [states.cost]
 
         def jump_costs(targets: Array) -> Array:
-            gaps = self.lengths[states.node] - 2 * poses[targets] @ poses[states.node].T
+            gaps: Array = self.lengths[states.node] - 2 * poses[targets] @ poses[states.node].T
             gaps += self.lengths[targets, None]
             gaps = np.sqrt(np.maximum(gaps, 0) + WIDE_GAP**2) - WIDE_GAP  # the pseudo-Huber loss
             gaps *= 2 * WIDE_GAP * GAP_COST * self.jump_scale

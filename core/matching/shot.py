@@ -92,7 +92,7 @@ def make_shot(library: Library, course: Course, beats: States, context: StepCont
         stepping[visit.first : visit.last + 1] *= VISIT_PULL
     stride, slip = during(beats.stride), during(beats.slip)
 
-    orientation, strides = (context.settings(k) for k in (OrientationSettings, StrideSettings))
+    orientation, strides = context.settings(OrientationSettings), context.settings(StrideSettings)
     turning = orientation.orientation * context.values(orientation, "orientation_influence", count)
     yaw = time_filter.between_ends(between(beats.heading) - heading, WARP_EASE)
     lacking = vec.wrap(course.facing - heading - yaw) * turning

@@ -51,7 +51,8 @@ def stop_at(
             "reaches. Give it a clip, or make its part the body."
         )
     if clip is None and mark.facing is None and passing:
-        return Stop(mark, np.array([place]), np.array([np.nan]), 0, *[coming * passing] * 2)
+        velocity = coming * passing
+        return Stop(mark, np.array([place]), np.array([np.nan]), 0, velocity, velocity)
     if clip is None:
         count = 2 * round(PAUSE * fps) + 1
         facing = np.nan if mark.facing is None else mark.facing

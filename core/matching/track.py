@@ -113,7 +113,9 @@ def _step_lengths(time_filter: TimeFilter, swinging: Array, moves: Array) -> Arr
         if len(middles) < 2:
             return np.zeros(len(moves))
         strides = np.diff(summed(moves)[middles])
-        return np.interp(np.arange(len(moves)), (middles[1:] + middles[:-1]) / 2, strides / 2)
+        between = (middles[1:] + middles[:-1]) / 2
+        steps: Array = np.interp(np.arange(len(moves)), between, strides / 2)
+        return steps
 
     if period := time_filter.period:
         swings = [

@@ -63,8 +63,10 @@ class _Piece:
     @property
     def cut(self) -> Cut:
         times, speed = self.times, self.part.settings.speed
-        around = (max(float(gap) / speed, vec.TINY) for gap in times[[2, -1]] - times[[0, -3]])
-        return Cut(self.part.take, times, self.join.blend if self.join else 0.0, *around)
+        entering, leaving = (
+            max(float(gap) / speed, vec.TINY) for gap in times[[2, -1]] - times[[0, -3]]
+        )
+        return Cut(self.part.take, times, self.join.blend if self.join else 0.0, entering, leaving)
 
 
 def join_clips(parts: Sequence[Part], start: int, at_character: bool, memo: Memo) -> Joined:

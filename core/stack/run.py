@@ -140,7 +140,7 @@ def run(
         spans=source.joined.spans if source.joined else (),
         timing=findings.timing,
         matched=matched,
-        path_error=matched and matched.path_error(solved),
+        path_error=matched.path_error(solved) if matched else None,
         landings=findings.landings,
         shape=shape,
         source_touches=to_touches(started.cues, started.clip.start) if started.cues else (),

@@ -80,7 +80,7 @@ def from_matching(
     search: Search = search,
 ) -> StackSource:
     """Start from the clips of a library that best follow the scene's path and reach its marks."""
-    timed = scene.path and scene.path.start
+    timed = scene.path.start if scene.path else None
     start, steps = (
         directions.settings.frame_start if timed is None else timed,
         recipe.at_lod().steps,

@@ -67,9 +67,7 @@ def bake_recording(target: Object, recording: Recording, size: float) -> Report:
         _key_slides(empty, recording.start, [each.sliding for each in recording.states])
         set_undoably(undo, stack, path=empty)
         set_undoably(undo, stack.matching.settings, shot_frames=0)
-        with ExitStack() as meanwhile:  # the capsule has been through its mode already
-            set_undoably(meanwhile, stack.matching.capsule, movement="EXACT")
-            report = start_matching(target)
+        report = start_matching(target)
         undo.pop_all()
     return report
 

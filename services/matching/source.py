@@ -22,6 +22,7 @@ from ...core.steps.scene import SceneInputs
 from ...properties.matching_store import Outcome, Setup
 from ...properties.stack_types import Stack
 from ..stack.scene_inputs import SceneRefs
+from .drive_mark import capsule_for
 from .library import read_library
 
 _searches: Cache[tuple[Library, States]] = Cache(1)
@@ -55,8 +56,9 @@ def matched_source(
         if refs.path
         else []
     )
+    capsule = capsule_for(refs.path, setup.capsule)
     directions = Directions(
-        setup.settings, setup.capsule, setup.ranges, keyed, read.mark_clips, _speed_unit()
+        setup.settings, capsule, setup.ranges, keyed, read.mark_clips, _speed_unit()
     )
     source = from_matching(library, directions, recipe, scene, _cached_search)
     assert source.matched is not None

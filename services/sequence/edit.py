@@ -13,6 +13,7 @@ from bpy.types import Action, Object
 from ...core import limits
 from ...core.errors import PosewrightError
 from ...core.math.vec import Array
+from ...core.stack.recipe import PATH_STEPS
 from ...properties import overrides
 from ...properties import recipe as stored
 from ...properties.matching_store import plays_matching
@@ -34,8 +35,6 @@ from ..stack.jobs import stored_sequence_job
 from ..stack.lifecycle import on_setting_changed, remove_stack
 from ..stack.report import Report
 from .importing import Importer
-
-PATH_STEPS = {"stride", "orientation", "landing"}
 
 
 def start_sequence(target: Object) -> Report:

@@ -22,7 +22,16 @@ from .scene_inputs import SceneRefs, fingerprint
 
 DELAY = 0.15  # seconds from an edit to the update, so that a burst of edits updates once
 # These operators hold on to keys while they run, so the action must not be rewritten under them.
-_BUSY = ("TRANSFORM_OT", "GRAPH_OT", "ACTION_OT", "ANIM_OT", "NLA_OT", "POSE_OT", "SCULPT_OT")
+_BUSY: tuple[str, ...] = (
+    "TRANSFORM_OT",
+    "GRAPH_OT",
+    "ACTION_OT",
+    "ANIM_OT",
+    "NLA_OT",
+    "POSE_OT",
+    "SCULPT_OT",
+)
+_BUSY += ("POSEWRIGHT_OT_drive",)  # which poses the rig itself
 _edited: set[int] = set()
 
 

@@ -41,7 +41,7 @@ def add_step(target: Object, step: str) -> None:
             f"'{target.name}' is following, and warps need a whole clip. Bake it first."
         )
     wanted = {step, *STEPS[step].brings}
-    before, added = stack.steps, wanted - stack.steps
+    before, added, path = stack.steps, wanted - stack.steps, stack.path
     stack.steps = before | added
     with suppress_updates():
         for each in added:
@@ -54,6 +54,8 @@ def add_step(target: Object, step: str) -> None:
     except PosewrightError:
         for each in added:
             stored.drop_step(stack, each)
+        with suppress_updates():
+            stack.path = path  # which motion matching has without Travel
         raise
     if "time" in added and (trace := read_trace(stack)):
         time: Any = stack.time

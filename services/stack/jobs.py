@@ -145,7 +145,8 @@ def _warped_match(
 ) -> Job:
     """Change a job of motion matching, which needs its path. What is not given stays."""
     changed = {name: value for name, value in vars(given).items() if value}
-    refs = replace(job.scene_refs, **changed | ({} if pins is None else {"pins": tuple(pins)}))
+    refs = replace(job.scene_refs, **changed)
+    refs = refs if pins is None else replace(refs, pins=tuple(pins))
     switches = implied_switches(ground=given.ground, marks=given.marks)
     kept = {name: curve for name, curve in job.recipe.keys.items() if name not in settings}
     recipe = with_arguments(replace(job.recipe, keys=kept), {**switches, **settings}, WARP_GROUPS)

@@ -11,11 +11,11 @@ from ...bridge.anim import pose_state
 from ...bridge.controls.rig_reader import read_body
 from ...bridge.rig import armature
 from ...core.errors import PosewrightError, listing
-from ...core.stack.recipe import Recipe
+from ...core.stack.recipe import PATH_STEPS, Recipe
 from ...properties import overrides
 from ...properties import recipe as stored
 from ...properties.follow import is_following
-from ...properties.matching_store import plays_many_clips
+from ...properties.matching_store import plays_many_clips, plays_matching
 from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
 from ...properties.updates import set_undoably, suppress_updates
@@ -57,6 +57,8 @@ def start_retarget(target: Object) -> Report:
     stack = editable_stack(target)
     with ExitStack() as undo:
         stored.start_steps(stack, undo)
+        if plays_matching(stack):
+            set_undoably(undo, stack, steps=stack.steps - PATH_STEPS)
         set_undoably(undo, stack.sequence, on=False)
         set_undoably(undo, stack.matching, on=False)
         report = bake(target, stored_job(target, stack, retargets=True))

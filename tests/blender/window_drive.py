@@ -65,10 +65,6 @@ def steps():
     for cls in reversed(open_panels(drawn)):
         if cls.__name__ not in ("POSEWRIGHT_PT_move", "POSEWRIGHT_PT_drive"):
             bpy.utils.unregister_class(cls)
-    for cls in (*operators.CLASSES, *module("panels.drive").CLASSES):
-        if not cls.is_registered:
-            cls.bl_options = cls.bl_options - {"DEFAULT_CLOSED"}
-            bpy.utils.register_class(cls)
     bpy.context.scene.render.fps, name, space = 30, build(), area.spaces.active
     view, region = space.region_3d, region_of(area, "WINDOW")
     space.show_region_ui, view.view_distance = True, 6
