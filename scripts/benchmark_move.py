@@ -37,8 +37,10 @@ FPS = 30
 SHOT = 16  # seconds
 COPIES = 10
 # Seconds, the speed in units a second, and the heading in degrees: start, corner, run and stop.
-COURSE = (0, 0, 0), (1, 0, 0), (2, 1, 0), (5, 1, 0), (6, 1, 90), (8, 1, 90), (9.5, 3.4, 90)
-COURSE += (12, 3.4, 40), (14, 0, 40), (SHOT, 0, 0)
+COURSE = (
+    *((0, 0, 0), (1, 0, 0), (2, 1, 0), (5, 1, 0), (6, 1, 90), (8, 1, 90)),
+    *((9.5, 3.4, 90), (12, 3.4, 40), (14, 0, 40), (SHOT, 0, 0)),
+)
 
 
 def seconds(work: Callable[[], object]) -> float:

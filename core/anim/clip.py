@@ -19,6 +19,9 @@ LEAD_IN_STEPS = 5  # how many of those steps are compared
 # How far a clip's end may be from its start, for the clip to loop.
 MIN_LOOP_FRAMES = 6  # fewer are a pose or a twitch
 LOOP_GAP_STEPS = 0.35  # of a frame's motion; a wider gap shows as a hitch
+# A cycle that was made at another frame rate can end half a frame early or late.
+CYCLE_GAP_STEPS = 0.6
+LONGEST_CYCLE = 2.0  # seconds
 LOOP_GAP_SIZE = 1e-3  # of the body's size, added so that a clip that hardly moves can loop
 
 
@@ -233,18 +236,19 @@ def _lead_in(joints: Array, size: float) -> int:
     return 0
 
 
-def loop_period(joints: Array, size: float) -> int | None:
+def loop_period(joints: Array, size: float, fps: float = 0.0) -> int | None:
     """Count the frames in one cycle if (F, J, 3) joints loop, travel aside; else return None.
 
     The count is F - 1 if the last frame repeats the first, and F if it leads into it. `size` is the
-    body's, in world units.
+    body's, in world units. With `fps`, a clip as short as a game's cycle may have a wider gap.
     """
     if len(joints) < MIN_LOOP_FRAMES:
         return None
     ends = joints[[0, 1, -2, -1]]
     first, second, before_last, last = ends - ends.mean(axis=1, keepdims=True) * vec.FLAT
     step = (second - first + last - before_last) / 2
-    allowed = LOOP_GAP_STEPS * vec.norm(step).mean() + LOOP_GAP_SIZE * size
+    steps = CYCLE_GAP_STEPS if len(joints) <= LONGEST_CYCLE * fps else LOOP_GAP_STEPS
+    allowed = steps * vec.norm(step).mean() + LOOP_GAP_SIZE * size
     repeats, leads = (vec.norm(first - last - gap).mean() for gap in (0.0, step))
     if min(repeats, leads) > allowed:
         return None

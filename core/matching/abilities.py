@@ -1,18 +1,21 @@
-"""Measure what a library's clips can do, and make the stand that it may lack."""
+"""Measure what a library's clips can do, and make the clips that it may lack."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ..errors import PosewrightError
+from ..math import vec
 from ..math.vec import Array
 from ..sequence.take import take_of
+from ..steps.locomotion.gait import resampled
 from ..steps.locomotion.rest import standing_pose
 from .capsule import Abilities
-from .library import TRAVELS, Library, LibraryClip
+from .library import REVERSED, TRAVELS, Library, LibraryClip
 from .track import TICKS
 
 MADE_STAND = "Stand (made)"  # the name of the clip that stands in for an idle
+SAME_SPEED = 0.15  # the share of a speed by which a steady walk varies
 PLAIN = 0.3  # of oddness beyond the least, up to which a node shows what the library can do
 WALKS = 0.6  # leg lengths a second: a slower node is a start or a stop, if the library has faster
 COURSES = np.radians([30, 60, 120, 150])  # from the facing: forwards, sideways and backwards
@@ -31,7 +34,7 @@ def _plain(library: Library, nodes: Array) -> Array:
 def travelling(library: Library) -> Array:
     """Return the mask of the nodes that may play and take steps that go somewhere."""
     moving = (np.abs(library.velocities) > TRAVELS) & (library.stepping > 0.5)
-    nodes: Array = moving & library.usable & (library.step_lengths > 0)
+    nodes: Array = moving & library.usable & ~library.reversed & (library.step_lengths > 0)
     return nodes
 
 
@@ -85,15 +88,28 @@ def cadences(library: Library) -> tuple[float, float]:
     return of(~library.running), of(library.running)
 
 
-def with_stand(library: Library) -> Library:
-    """Return the library if it can stand, or else add a pose that is made from its slowest gait."""
-    idle = (library.stepping == 0) & library.untagged & (library.oddness < IDLE_ODDNESS)
+def completed(library: Library) -> Library:
+    """Add a stand and a walk backwards, made from its walk, to a library that lacks them."""
     moving = travelling(library) & library.untagged
-    if (idle & (library.still | library.loops)).any() or not moving.any():
+    if not moving.any():
         return library
-    nodes = np.flatnonzero(_plain(library, moving))
-    speeds = np.abs(library.velocities[nodes])
-    means = np.bincount(library.track[nodes], speeds) / np.bincount(library.track[nodes]).clip(1)
-    take = library.clips[int(np.where(means > 0, means, np.inf).argmin()) // 2].take(False)
-    stand = take_of(replace(take.retargeted, motion=standing_pose(take.gait)), 1, 1)
-    return replace(library, clips=[*library.clips, LibraryClip.of(MADE_STAND, stand)])
+    plain, made = _plain(library, moving), []
+    usual = np.abs(library.velocities * library.size / abilities_of(library).walk - 1)
+    walking = np.exp(-((usual / SAME_SPEED) ** 2)) * plain + vec.TINY * plain
+    # The clip that keeps longest to the library's walk, as a loop does for ever.
+    walk = library.clips[
+        int(np.bincount(library.track, walking * (1 + 9 * library.loops)).argmax()) // 2
+    ]
+    take, motion = walk.take(False), walk.retargeted.motion
+
+    idle = (library.stepping == 0) & library.untagged & (library.oddness < IDLE_ODDNESS)
+    if not (idle & (library.still | library.loops)).any():
+        stand = replace(take.retargeted, motion=standing_pose(take.gait))
+        made.append(LibraryClip.of(MADE_STAND, take_of(stand, 1, 1)))
+    back = moving & (np.abs(np.angle(library.velocities)) > COURSES[2])
+    if not (back & (library.oddness < library.oddness[plain].max() + IDLE_ODDNESS)).any():
+        reverse = resampled(motion, np.arange(len(motion.clip), dtype=float)[::-1])
+        reverse = replace(reverse, ground_velocity=-motion.ground_velocity)
+        retreat = take_of(replace(take.retargeted, motion=reverse), walk.first, walk.last)
+        made.append(LibraryClip.of(walk.name + REVERSED, retreat))
+    return replace(library, clips=[*library.clips, *made]) if made else library

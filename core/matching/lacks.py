@@ -7,14 +7,15 @@ from ..math.time_filter import TimeFilter, runs
 from ..math.vec import Array
 from .abilities import MADE_STAND
 from .course import Course
-from .library import RUNS, Library
+from .library import REVERSED, RUNS, Library
 from .shot import Shot
 from .track import root_way
 
 LASTING = 0.8  # seconds; anything briefer is a start, a stop or a corner
 STEADY = 0.25  # of its speed, by which a cruising path changes it in a second
 SUITS = (0.68, 1.35)  # times a clip's own speed, between which it looks right
-CRUISING = 0.45  # leg lengths a second
+CRUISING = 0.15  # leg lengths a second
+ON_THE_SPOT = 0.45
 FAR_SLIP = np.radians(40)
 FAR_STEER = np.radians(60)  # in a second, by which clips are turned beyond their own turning
 SCURRY = 4.5  # steps a second
@@ -42,7 +43,9 @@ def lacks(library: Library, course: Course, shot: Shot, unit: str) -> list[str]:
         start, more = course.start, " and elsewhere" if len(spans) > 1 else ""
         return slice(first, after), f"frames {start + first} to {start + after - 1}{more}"
 
+    # A path too slow for any clip is walked in fits and starts, whose stands must not count.
     own = time_filter.smooth(shot.own_speeds, LASTING / 3)
+    own = np.where(speeds < ON_THE_SPOT * size, time_filter.running_max(own, 2 * LASTING), own)
     for misfit in (speeds > SUITS[1] * own, speeds < SUITS[0] * own):
         if where := longest(steady & misfit):
             wanted, had = (float(np.median(x[where[0]])) for x in (speeds, own))
@@ -55,7 +58,7 @@ def lacks(library: Library, course: Course, shot: Shot, unit: str) -> list[str]:
                 f"{'stretched' if wanted > had else 'slowed'}. Add such a clip, or change the "
                 "speed."
             )
-    if where := longest(free & (np.abs(shot.slip) > FAR_SLIP)):
+    if where := longest(free & (speeds > ON_THE_SPOT * size) & (np.abs(shot.slip) > FAR_SLIP)):
         aside = np.median(np.abs(vec.wrap(vec.azimuth(velocity) - course.facing))[where[0]])
         way = "backwards" if aside > 3 * np.pi / 4 else "sideways"
         found.append(
@@ -64,7 +67,7 @@ def lacks(library: Library, course: Course, shot: Shot, unit: str) -> list[str]:
         )
     steering = np.abs(time_filter.smooth(time_filter.diff(shot.yaw), LASTING / 3)) * course.fps
     if where := longest(steering > FAR_STEER, LASTING / 2):
-        how = "on the spot" if np.median(speeds[where[0]]) < CRUISING * size else "as sharply"
+        how = "on the spot" if np.median(speeds[where[0]]) < ON_THE_SPOT * size else "as sharply"
         found.append(
             f"No clip turns {how} as the path does on {where[1]}, so a straighter one is bent. "
             "Add a clip that turns."
@@ -77,6 +80,11 @@ def lacks(library: Library, course: Course, shot: Shot, unit: str) -> list[str]:
     if any(each.clip == MADE_STAND for each in shot.played):
         found.append(
             "No clip stands still, so a pose is made from a cycle and held. Add an idle clip."
+        )
+    if reversed_clip := next((each for each in shot.played if each.clip.endswith(REVERSED)), None):
+        found.append(
+            f"No clip steps backwards, so a walk is played in reverse from frame "
+            f"{reversed_clip.start}. Add a clip that steps backwards, or change the facing."
         )
     off = vec.norm((shot.motion.body.centre(shot.motion.clip) - course.points) * vec.FLAT) / size
     if where := longest(off > OFF_PATH, 0.0):

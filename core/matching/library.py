@@ -36,6 +36,7 @@ PLAIN = {
 ARM_SWING = 0.4  # of a walker's speed: hands that move less are holding something
 UPRIGHT = 15  # percentile of a habit that counts as the library's plainest
 MOST_ODD = 4.0
+REVERSED = " (reversed)"  # ends the name of a walk that stands in for one backwards
 GESTURE = 45  # ticks; a turn on the spot takes longer
 LEAST_STRIDE = 0.25  # leg lengths of a step that goes somewhere
 MOSTLY_STILL = 0.7
@@ -216,6 +217,13 @@ class Library:
         ]
         found: Array = odd + (CLIP_SHARE * means + gestures)[self.track]
         return found
+
+    @cached_property
+    def reversed(self) -> Array:
+        """The mask of the nodes of a walk that plays in reverse."""
+        return self.nodes_of(
+            [n for n, clip in enumerate(self.clips) if clip.name.endswith(REVERSED)]
+        )
 
     def named(self, pattern: str) -> list[int]:
         """List the clips of this name, or else those that fit it as a pattern in any case."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise, zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from ..errors import PosewrightError
 from ..math import vec
 from ..math.time_filter import TimeFilter, at, runs
 from ..math.vec import FLAT, UP, Array
+from ..rig.body.model import SIDES
 from ..steps.context import StepContext
 from ..steps.locomotion.climb import Climb, distances_along, find_climb
 from ..steps.locomotion.settings import OrientationSettings, StrideSettings
@@ -30,6 +33,8 @@ UNDER_WAY = (0.15, 0.6)  # leg lengths a second, over which the travel comes to 
 TURN_AHEAD = 1.0  # seconds before it sets off, in which a standing character may turn
 STANDING_FIRMNESS, TURNING_FIRMNESS = 0.15, 0.1
 SUDDEN_TURN = 4.0  # radians a second: no body turns faster, so such a facing is met loosely
+BOTH_HANDS = 1.5  # leg lengths: marks that are further apart cannot be held at once
+CLOSED = 1e-4  # of its length, between the ends of a closed curve
 QUICKEST_STEPS = 3.5  # a second
 RUN_UP = 1.5  # seconds: a body that runs within this time of stairs runs up them
 DETOUR = (
@@ -82,6 +87,8 @@ def plan_course(
     else:
         curve = path.points if path else None
         pacing = _pacing(library, directions.capsule, context, fps)
+        if curve is not None and settings.shot_frames and not stops:
+            curve = _in_laps(curve, pacing, settings.shot_frames)
         way = along_route(curve, home, stops, pacing, context.start, settings.rest_at_ends)
         if not stops:  # whose ways are smooth already, and timed
             points = np.concatenate(way.points)
@@ -99,9 +106,26 @@ def plan_course(
         steered = steered[np.minimum(rows, len(steered) - 1)]
     facing = _facing(points, headings, steered, context, fps, able.size, home[1])
     steps = _steps(points, pacing, context, fps, able.size)
-    course = Course(context.start, fps, points, *facing, *steps, visits, ranges, way.landings)
-    reached = zip(marks, (context.start + frame for frame in way.landings), strict=True)
+    landings = [way.landings[stop - 1] for stop in accumulate(_own_stops(context, able.size))]
+    course = Course(context.start, fps, points, *facing, *steps, visits, ranges, landings)
+    for mark, frame in zip(marks, landings, strict=True):
+        if frame >= len(rows):
+            context.warn(
+                f"The shot ends before the mark '{mark.name}'. Raise Frames, or set it to 0."
+            )
+    reached = [
+        (m, context.start + n) for m, n in zip(marks, landings, strict=True) if n < len(rows)
+    ]
     return course, [replace(mark, frame=frame, clip="", clip_frame=None) for mark, frame in reached]
+
+
+def _in_laps(curve: Array, pacing: Pacing, frames: int) -> Array:
+    """Repeat a closed curve often enough for so many frames. An open one stays as it is."""
+    length = distances_along(curve)[-1]
+    if vec.norm(curve[-1] - curve[0]) > CLOSED * length:
+        return curve
+    needed = pacing.speed_on(np.arange(frames, dtype=float)).sum() / pacing.fps
+    return np.vstack([np.tile(curve[:-1], (int(needed / length) + 1, 1)), curve[-1]])
 
 
 def _steps(
@@ -171,19 +195,53 @@ def _stops(
     walk: float,
     fps: float,
 ) -> list[Stop]:
-    path, marks, stops = context.scene.path, context.scene.marks, []
+    """Make a stop for each mark that has one of its own."""
+    path, stops = context.scene.path, []
+    marks = [
+        mark
+        for mark, own in zip(context.scene.marks, _own_stops(context, library.size), strict=True)
+        if own
+    ]
     line = to_plane(path.points if path else home[None])
     last = complex(line[0])
-    for mark in marks:
+    for mark, following in zip_longest(marks, marks[1:]):
         place = complex(to_plane(mark.position))
-        nearest = int(np.abs(line - place).argmin())
-        far = np.flatnonzero(np.abs(line[:nearest] - place) > 2 * library.size)
-        coming = np.exp(1j * np.angle(place - (line[far[-1]] if len(far) else last)))
-        goes_on = mark is not marks[-1] or bool(path and abs(line[-1] - place) > library.size)
+        before, after = _either_side(line, place, 2 * library.size) if path else ([], [])
+        # The nearest of the path and the marks on each side is where it comes from and heads for.
+        ahead = sorted(
+            [*after, *map(to_plane, [following.position] if following else [])],
+            key=lambda each: abs(each - place),
+        )
+        behind = min([*before, last], key=lambda each: abs(each - place))
+        coming = np.exp(1j * np.angle(place - behind))
+        if len(ahead) and not mark.clip:  # a waypoint is rounded, between the ways in and out
+            coming *= np.exp(0.5j * np.angle((ahead[0] - place) / coming))
         clip = (directions.mark_clips or {})[mark.clip] if mark.clip else None
-        stops.append(stop_at(library, mark, clip, fps, coming, walk * goes_on))
+        stops.append(stop_at(library, mark, clip, fps, coming, walk * bool(len(ahead))))
         last = stops[-1].places[-1]
     return stops
+
+
+def _either_side(line: Array, place: complex, away: float) -> tuple[list[Any], list[Any]]:
+    """Return the last place of a line before it comes near `place`, and the first after, if any."""
+    gaps = np.abs(line - place)
+    nearest, far = int(gaps.argmin()), gaps > away
+    return [*line[:nearest][far[:nearest]][-1:]], [*line[nearest:][far[nearest:]][:1]]
+
+
+def _own_stops(context: StepContext, size: float) -> list[bool]:
+    """Tell for each mark whether it has a stop. The other hand's lands along with the first's."""
+    marks = context.scene.marks
+    return [True] * bool(marks) + [
+        not (
+            {first.part, other.part} == {*SIDES}
+            and first.clip
+            and other.clip in ("", first.clip)
+            and other.frame in (None, first.frame)
+            and vec.norm(other.position - first.position) < BOTH_HANDS * size
+        )
+        for first, other in pairwise(marks)
+    ]
 
 
 def _through_capsule(

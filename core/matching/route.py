@@ -350,10 +350,10 @@ def _run_up(end: complex, away: complex, other: complex, size: float) -> list[co
         return []
     ahead = away / abs(away) * size
     seen = (other - end) / ahead
-    if abs(np.angle(seen)) < np.pi / 4:
-        return [end + ahead * min(RUN_UP, seen.real / 3)]
+    if seen.real >= 0:
+        return [end + ahead * min(RUN_UP, abs(seen) / 4)]
     corner = end + RUN_UP * ahead
-    return [corner, corner + 1j * np.copysign(RUN_UP, seen.imag) * ahead][: 1 + (seen.real < 0)]
+    return [corner, corner + 1j * np.copysign(RUN_UP, seen.imag) * ahead]
 
 
 def _round_the_mark(come: complex, entry: complex, mark: complex, size: float) -> list[complex]:

@@ -37,9 +37,15 @@ class Choice:
 
 
 def choice_for(
-    library: Library, ranges: tuple[ClipRange, ...], running: bool | None = None
+    library: Library,
+    ranges: tuple[ClipRange, ...],
+    running: bool | None = None,
+    backwards: bool = False,
 ) -> Choice:
-    """Return the nodes that these ranges leave. On stairs, `running` picks the gait."""
+    """Return the nodes that these ranges leave. On stairs, `running` picks the gait.
+
+    A walk in reverse plays only in a shot that goes `backwards` somewhere.
+    """
 
     def nodes(each: ClipRange) -> Array:
         if each.clip in library.tags:
@@ -47,7 +53,9 @@ def choice_for(
         return library.nodes_of(library.require_named(each.clip, "clip or tag")) & library.usable
 
     forced = [nodes(each) for each in ranges if not each.forbid]
-    allowed = np.any(forced, axis=0) if forced else library.untagged
+    allowed = (
+        np.any(forced, axis=0) if forced else library.untagged & (backwards | ~library.reversed)
+    )
     for each in (each for each in ranges if each.forbid):
         allowed = allowed & ~nodes(each)
     if not allowed.any():

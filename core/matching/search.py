@@ -21,6 +21,8 @@ from .fit import (
     BEAT,
     FACING_COST,
     HORIZONS,
+    MOST_SLIP,
+    SIDEWAYS,
     SMALL_MOVE,
     STEER_COST,
     Outlook,
@@ -91,6 +93,12 @@ class Wanted:
         self.places = to_plane(at(way, frames)) / size
         self.facing, self.firmness = course.facing[rows], course.firmness[rows]
         self.step_limits, self.on_stairs = course.step_limits[rows] / size, course.on_stairs[rows]
+        moves = np.diff(self.places) * np.exp(-1j * self.facing[:-1])
+        aside = (np.abs(moves.imag) > np.maximum(np.abs(moves.real), SMALL_MOVE)) * self.firmness[
+            :-1
+        ]
+        self.widest = SIDEWAYS if aside.sum() > SETTLED else MOST_SLIP
+        backwards = bool(((moves.real < -SMALL_MOVE / 2) * self.firmness[:-1]).sum() > LEAST_BEATS)
 
         # The node of a mark's clip on each beat, or -1, and whether nothing else may play.
         self.lane, self.bound = np.full(len(frames), -1), np.zeros(len(frames), bool)
@@ -106,7 +114,10 @@ class Wanted:
             self.lane[own], self.bound = now[own], self.bound | bound
             self.lane_ticks[own] = BEAT if library.loops[visit.node] else (then - now)[own]
 
-        self.sliding, choose = course.sliding[rows], cache(partial(choice_for, library))
+        self.sliding, choose = (
+            course.sliding[rows],
+            cache(partial(choice_for, library, backwards=backwards)),
+        )
         self.choices: list[Choice] = []
         for first, stairs, running in zip(
             course.start + frames, self.on_stairs, course.running[rows].tolist(), strict=True
@@ -159,7 +170,7 @@ class _Beam:
         self.library, self.wanted, self.limits = library, wanted, limits
         self.jump_scale = 1 / response
         slowest, fastest = limits.min_rate * limits.min_step, limits.max_rate * limits.max_step
-        self.outlook = Outlook(library, slowest, fastest)
+        self.outlook = Outlook(library, slowest, fastest, wanted.widest)
         self.rates, self.climb_rates = (
             _rates(limits.min_rate, limits.max_rate),
             _rates(*CLIMB_RATES),
@@ -305,13 +316,14 @@ class _Beam:
         last, inert = before.stride * np.exp(1j * before.slip), SMALL_MOVE**2
         gains = stepping * move.conj() * needed + STEADINESS * span * last + inert
         gains /= (stepping + STEADINESS) * span + inert
-        stride, slip = limited(gains, limits.max_step)
-        warp_cost = gain_cost(stride, slip, limits.min_step)
+        stride, slip = limited(gains, limits.max_step, wanted.widest)
+        speeds = np.abs(library.velocities[nodes])
+        warp_cost = gain_cost(stride, slip, limits.min_step, speeds)
         if np.isfinite(wanted.step_limits[beat]):
             limit = wanted.step_limits[beat]
             most = limit / np.maximum(library.step_lengths[nodes], limit)
             stride = most if wanted.on_stairs[beat] else np.minimum(stride, most)
-            warp_cost = gain_cost(stride / most, slip, limits.min_step)
+            warp_cost = gain_cost(stride / most, slip, limits.min_step, speeds)
         missed = before.place + stride * np.exp(1j * slip) * move - there
         distance = np.abs(missed)
         costs = distance**2 + FACING_COST * firmness * vec.wrap(facing - heading) ** 2

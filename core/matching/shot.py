@@ -122,11 +122,11 @@ def make_shot(library: Library, course: Course, beats: States, context: StepCont
     error = course.points * FLAT - path - quat.rotate(quat.yaw(yaw), centre - way)
     pull = strides.stride * context.values(strides, "stride_influence", count)
     wanted = error * pull[:, None]
-    for frame, mark in landings:
+    wanted[[frame for frame, _ in landings]] = 0.0
+    for frame, mark in landings:  # two hands may land on one frame, and share the error
         part = landing_pose(joined, mark.part, frame)[0] - way[frame]
-        wanted[frame] = (
-            mark.position - path[frame] - quat.rotate(quat.yaw(yaw[frame]), part)
-        ) * FLAT
+        missed = mark.position - path[frame] - quat.rotate(quat.yaw(yaw[frame]), part)
+        wanted[frame] += missed * FLAT / course.landings.count(frame)
     path += _taken_up(time_filter, wanted, stepping, weights)
 
     rates = during(beats.ticks / BEAT)

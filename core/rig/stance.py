@@ -67,7 +67,7 @@ def time_filter_of(body: Body, clip: Clip) -> TimeFilter:
 def loop_of(body: Body, clip: Clip) -> int | None:
     """Count the frames in a cycle of the clip, as `loop_period` does, or return None."""
     leg = body.leg_length(clip.sampled(LENGTH_SAMPLES))
-    return loop_period(clip.positions[:, list(body.roles.values())], leg)
+    return loop_period(clip.positions[:, list(body.roles.values())], leg, clip.fps)
 
 
 def _slowdown(body: Body, clip: Clip, leg: float) -> float:

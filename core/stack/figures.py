@@ -95,7 +95,7 @@ def skin_warnings(skin: SkinFigures, clip: Clip) -> list[str]:
 def _mend(motion: Motion, bad_frames: Array, foot_ik: bool) -> str:
     """Say what to try for feet that are wrong on these frames, an (F,) mask."""
     if not foot_ik:
-        return "Switch on Foot IK."
+        return "Switch on Foot IK, at a level of detail that runs it."
     planted = np.any([contacts.planted for contacts in motion.foot_contacts], axis=0)
     if planted[bad_frames].mean() < 0.5:
         return "Add a contact there, or raise Max Speed under Contacts."

@@ -22,7 +22,7 @@ from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
 from ...core.controls.rigify import body_clip
 from ...core.errors import PosewrightError, listing
-from ...core.matching.abilities import with_stand
+from ...core.matching.abilities import completed
 from ...core.matching.library import Library, LibraryClip
 from ...core.math.vec import FLAT
 from ...core.retarget.options import RetargetOptions
@@ -82,7 +82,7 @@ def read_library(
         reserved = frozenset(range(own, len(clips)))
         _require_one_body(clips)
         library = Library(clips, tuple(setup.labels), setup.settings.mirror_clips, reserved)
-        return ReadLibrary(with_stand(library), mark_clips, warnings)
+        return ReadLibrary(completed(library), mark_clips, warnings)
 
     key = Fingerprint(reader.keys, rig.origin, list(setup.labels), mark_clips)
     key.add(setup.settings.mirror_clips)

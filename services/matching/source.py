@@ -6,6 +6,7 @@ import bpy
 from bpy.types import Object
 
 from ...bridge.scene import paths
+from ...bridge.scene.dependencies import movers
 from ...bridge.system.cache import Cache
 from ...bridge.system.fingerprint import Fingerprint
 from ...core.anim.skeleton import Skeleton
@@ -42,6 +43,11 @@ def matched_source(
             f"The range of '{each.clip}' at frame {each.start} ends before it starts. Move its end "
             "later."
         )
+    if refs.path and refs.path in movers(target):
+        raise PosewrightError(
+            f"'{target.name}' is parented or constrained to its path '{refs.path.name}', so it "
+            "would go twice as far. Clear that, as the result carries the character itself."
+        )
     reading = {"frames": setup.settings.shot_frames, "orientation": True}
     scene = refs.read(target, with_settings(recipe, reading))
     if scene.path is None and not scene.marks:
@@ -62,10 +68,25 @@ def matched_source(
     )
     source = from_matching(library, directions, recipe, scene, _cached_search)
     assert source.matched is not None
-    matched = replace(source.matched, warnings=[*read.warnings, *source.matched.warnings])
+    matched = replace(
+        source.matched,
+        warnings=[*read.warnings, *_idle_tags(refs.path, tags, keyed), *source.matched.warnings],
+    )
     clips = [(clip.name, clip.first, clip.last) for clip in library.clips]
     outcome = Outcome(clips, matched.played, matched.points)
     return replace(source, matched=matched), scene, outcome
+
+
+def _idle_tags(path: Object | None, tags: set[str], keyed: list[ClipRange]) -> list[str]:
+    """Warn of a custom property of the path that is on and looks like a tag, but turns none on."""
+    on = {each.clip for each in keyed}
+    spelt = {tag.casefold(): tag for tag in tags - on}
+    return [
+        f"The property '{name}' of '{path.name}' does not turn on the tag '{tag}'. Spell it as the "
+        "tag, and key it."
+        for name, value in (path.items() if path else ())
+        if path and value and (tag := spelt.get(name.casefold()))
+    ]
 
 
 def _speed_unit() -> str:

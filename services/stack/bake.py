@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bpy.types import Object
 
-from ...bridge.anim import actions
+from ...bridge.anim import actions, sampling
 from ...bridge.controls import verification
 from ...bridge.pose_driver import baked
 from ...bridge.rig import armature
@@ -119,6 +119,11 @@ def moved_object_warnings(target: Object, stack: Stack, job: Job) -> list[str]:
     fitted = job.matching or job.scene_refs.pins or any(map(job.recipe.reads, inputs))
     if not (fitted and any(job.scene_refs.objects(target))):
         return []
+    if job.retargets and sampling.follows_others(target):  # an own action has its own warning
+        return [
+            f"A parent, constraint or driver moves '{target.name}' and carries the result along, "
+            "which the steps do not see. Clear that if it leaves its ground, its path or its pins."
+        ]
     if not previous_state.users_object_keys(target, stack):
         return []
     return [

@@ -12,7 +12,7 @@ import pytest
 import scenes
 from beasts import DEER
 from moving import GAITS, Watched, capsule, clip_on, curve, empty, performer, stairs, way_of
-from sitting import walk_and_sit
+from sitting import SEATED, reaching_walk, walk_and_sit
 
 from posewright import api
 from posewright.bridge.io import file_export
@@ -48,7 +48,12 @@ def folder(tmp_path):
 def analysed(monkeypatch):
     """The names of the clips that are retargeted from here on."""
     names, make = [], library.LibraryClip.of
-    monkeypatch.setattr(library.LibraryClip, "of", lambda n, t: names.append(n) or make(n, t))
+
+    def of(name, take):
+        names.extend([name] * (name in GAITS))
+        return make(name, take)
+
+    monkeypatch.setattr(library.LibraryClip, "of", of)
     return names
 
 
@@ -224,6 +229,79 @@ def test_a_mark_on_a_path_is_stopped_on_and_left_again(target, gaits, line):
     seen, at = Watched(target, report), report.landings[0].frame - 1
     np.testing.assert_allclose(seen.hips[[at, -1], :2], [(1, -3), (0, -6)], atol=0.06)
     assert seen.heading[at] == pytest.approx(90, abs=3)
+
+
+def test_marks_with_no_facing_are_rounded_as_waypoints(target, gaits):
+    corners = (0, -2, 0), (2, -2, 0), (2, 0, 0), (0, 0, 0)
+    marks = [api.Mark(empty("Corner", place), facing=False) for place in corners]
+    report = api.move(target, gaits, marks=marks, body_contact=False)
+    seen = Watched(target, report)
+    at = [each.frame - 1 for each in report.landings]
+    np.testing.assert_allclose(seen.hips[at, :2], np.array(corners)[:, :2], atol=0.02)
+    assert np.linalg.norm(np.diff(seen.hips[::10, :2], axis=0), axis=1).sum() < 8.7
+    assert seen.speeds(seen.hips)[at[:3]].min() > 80
+
+
+def test_both_hands_land_with_one_play_of_the_clip(target):
+    clips = performer(Lift=reaching_walk(SEATED, "LR"))
+    marks = [
+        api.Mark(empty(side, (x, -3, 1.0)), part=side, clip=clip)
+        for side, x, clip in (("L", 0.25, "Lift"), ("R", -0.25, None))
+    ]
+    left, right = api.move(target, clips, marks=marks).landings
+    assert (left.frame, left.distance < 2, right.distance < 2) == (right.frame, True, True)
+
+
+def test_marks_out_of_reach_are_warned_of(target):
+    clips, high = performer(Sit=walk_and_sit()), empty("High", (0, -2, 1.9))
+    report = api.move(target, clips, marks=[api.Mark(high, part="HIPS", clip="Sit")])
+    assert any("Move it to a height" in each for each in report.warnings)
+    assert Watched(target, report).toes[-1, :, 2].max() < 0.12
+    report = api.move(target, clips, marks=[api.Mark(high)], ground=stairs(first=5))
+    assert any("stands 1.9 units under the mark 'High'" in each for each in report.warnings)
+    report = api.move(target, clips, marks=[api.Mark(high)], shot_frames=20)
+    assert [each for each in report.warnings if "'High'" in each] == [
+        "The shot ends before the mark 'High'. Raise Frames, or set it to 0."
+    ]
+
+
+def test_a_closed_curve_is_lapped_for_as_long_as_frames_says(target, gaits):
+    ring = curve((0, 0), (0, -2), (2, -2), (2, 0))
+    ring.data.splines[0].use_cyclic_u = True
+    report = api.move(target, gaits, path=ring, shot_frames=500, rest_at_ends=False)
+    seen = Watched(target, report)
+    assert (report.frame_end, seen.speeds(seen.hips).min() > 50) == (500, True)
+    assert np.abs(seen.hips[:, :2] - (1, -1)).max() < 1.1
+
+
+def test_with_no_backward_clip_the_walk_plays_in_reverse(target, gaits, line):
+    report = api.move(target, gaits, path=line, look_at=empty("Eye", (0, 50, 0)))
+    seen = Watched(target, report)
+    assert (clip_on(report, 100), seen.slide < 2) == ("Walk (reversed)", True)
+    assert np.abs(seen.heading[60:140]).min() > 165
+    assert any("played in reverse" in each for each in report.warnings)
+
+
+@pytest.mark.parametrize("frames", [31.5, 32.45])
+def test_a_cycle_of_another_frame_rate_still_loops(target, line, frames):
+    walk = GAITS["Walk"]
+    times = np.minimum(np.arange(33) * (len(walk) - 1) / frames, len(walk) - 1)
+    report = api.move(target, performer(Walk=walk.at(times)), path=line, rest_at_ends=False)
+    assert [each.clip for each in report.played] == ["Walk"]
+
+
+def test_what_would_go_wrong_unseen_is_warned_of(target, gaits, line):
+    def warnings(**given):
+        return " ".join(api.move(target, gaits, path=line, body_contact=False, **given).warnings)
+
+    assert "No clip walks at 0.20 m/s" in warnings(speed=0.2, shot_frames=300)
+    assert "climbs a wall of 'Stairs'" in warnings(ground=stairs(4, rise=0.3, tread=0.05))
+    line["hurry"] = True
+    assert "does not turn on the tag 'Hurry'" in warnings(labels=[api.ClipLabel("Run", "Hurry")])
+    target.parent = capsule(way_of((0, 1, 0), (1, 1, 0)))
+    assert "A parent, constraint or driver moves" in warnings()
+    with pytest.raises(api.PosewrightError, match="twice as far"):
+        api.move(target, gaits, path=target.parent)
 
 
 def test_a_frame_that_cannot_be_met_is_warned_of(target, gaits):

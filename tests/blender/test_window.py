@@ -91,3 +91,10 @@ def test_follow_in_a_real_window(tmp_path):
         "rendered": True,
         "undrawn": [],
     }
+
+
+def test_driving_and_recording_in_a_real_window(tmp_path):
+    found = tour("window_drive.py", 1000, tmp_path)
+    assert found.pop("clips") == ["Idle", "Walk", "Run", "Idle"]
+    assert len(found) == 12
+    assert [name for name, passed in found.items() if passed is not True] == []

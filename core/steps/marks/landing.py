@@ -16,6 +16,9 @@ from .settings import MarkSettings
 LANDED = 1e-3  # leg lengths, and radians: a smaller error needs no goal
 MOST_SHIFT = 0.2  # leg lengths that the hips go sideways over planted feet; more would topple them
 MOST_TWIST = np.radians(20)  # and how far they turn
+TIPTOE = 0.02  # leg lengths that the hips may rise beyond a straight leg
+LET_GO = 0.3  # seconds over which a lifted foot stops holding them down
+OTHER_LEVEL = 0.5  # leg lengths between a mark for the body and the ground that it stands on
 MISSED = 2.0  # % of a leg from its mark, beyond which a part is seen to miss
 MISSED_ANGLE = 3.0  # degrees
 
@@ -34,6 +37,7 @@ def land_on_marks(motion: Motion, context: StepContext) -> Motion:
         weight, shift, twist = _spread(trial, on_hips, ease)
         aside = np.maximum(vec.norm(shift * FLAT) / (MOST_SHIFT * size), 1.0)
         shift = shift * (FLAT / aside[:, None] + UP)
+        shift[:, 2] = np.minimum(shift[:, 2], _most_rise(trial))
         if vec.norm(shift).max() > LANDED * size or np.abs(twist).max() > LANDED:
             turn = quat.yaw(twist.clip(-MOST_TWIST, MOST_TWIST))
             rotation = quat.mul(turn, trial.clip.rotations[:, body.hips])
@@ -46,6 +50,19 @@ def land_on_marks(motion: Motion, context: StepContext) -> Motion:
             goal = Goal(arm.bones[-1], weight, position, offset=offset, reach=True)
             motion = motion.with_goals(goal)
     return motion
+
+
+def _most_rise(motion: Motion) -> Array:
+    """Return how far the hips can rise, (F,), with their planted feet left on the ground."""
+    most = np.full(len(motion.clip), np.inf)
+    for leg, contacts in zip(motion.body.legs, motion.foot_contacts, strict=True):
+        hip, _, ankle = leg.joints(motion.clip)
+        level = vec.norm((hip - ankle) * FLAT)
+        top = np.sqrt(np.maximum(leg.length(motion.clip) ** 2 - level**2, 0.0)) + ankle[:, 2]
+        lifted = 1 - motion.time_filter.eased(contacts.planted, LET_GO)
+        room = np.maximum(top - hip[:, 2], 0.0) + (TIPTOE + lifted) * motion.body.leg_length()
+        most = np.minimum(most, room)
+    return most
 
 
 def _error(motion: Motion, arrival: Arrival) -> tuple[Array, float]:
@@ -87,12 +104,19 @@ def check_landings(solved: Motion, context: StepContext) -> None:
         if misses:
             context.warn(
                 f"The mark '{mark.name}' is missed by {' and '.join(misses)} on frame {frame}. "
-                + _mend(arrival, context)
+                + _mend(arrival, context, distance > MISSED)
             )
+        if mark.part == BODY and (ground := context.findings.ground):
+            above = mark.position[2] - ground.path[arrival.index, 2]
+            if above > OTHER_LEVEL * solved.body.leg_length():
+                context.warn(
+                    f"The character stands {above:.2g} units under the mark '{mark.name}' on frame "
+                    f"{frame}. Lead it up there by stairs or a ramp, or lower the mark."
+                )
 
 
-def _mend(arrival: Arrival, context: StepContext) -> str:
-    """Say what to try for a mark that is missed."""
+def _mend(arrival: Arrival, context: StepContext, far: bool) -> str:
+    """Say what to try for a mark that is missed, by `far` or only by its facing."""
     part, frame = arrival.mark.part, np.array([context.start + arrival.index])
     for pin in context.scene.hand_pins:
         if pin.side in (part, HIPS) and pin.on(frame)[0].any():
@@ -102,4 +126,6 @@ def _mend(arrival: Arrival, context: StepContext) -> str:
             f"The character takes no step between it and '{other}'. Give the marks frames that "
             "are further apart, or move and turn them to suit one pose."
         )
+    if part == BODY or not far:
+        return "Give it a later frame, or leave the character more steps before it."
     return "Move it to a height that the character can reach, or give it another frame."

@@ -13,6 +13,7 @@ from ...math.time_filter import TimeFilter, runs
 from ...math.vec import FLAT, FORWARD, UP, Array
 from ...settings import FootSettings
 from ..context import StepContext
+from ..locomotion.climb import distances_along
 from .foot_placement import LIFT_EASE, FootPlacement
 from .settings import SlopeSettings
 from .treads import on_treads
@@ -24,6 +25,7 @@ LEVEL = 1e-6  # leg lengths by which level ground may vary
 SQUARENESS = 0.38
 LEAN_UPHILL, LEAN_DOWNHILL = 0.55, 0.275  # of the slope's angle, to keep a biped's balance
 HEADING_EASE = 0.3  # seconds of blur, so that the lean does not swing with the hips
+WALL = (0.4, 1.3)  # within these leg lengths, ground that rises by so many Step Heights is a wall
 LEAST_SPREAD = 0.12  # leg lengths: feet that are closer together tell little of the slope
 
 
@@ -40,6 +42,7 @@ def follow_ground(motion: Motion, context: StepContext) -> Motion:
     if ground.missed.all():
         ground = replace(ground, path=centre + motion.floor * UP)
     _warn_of_misses(ground, context, motion.clip.start)
+    _warn_of_walls(ground, context, motion.clip.start, size)
 
     looping = motion.time_filter
     if vec.norm(np.ptp(centre, axis=0)) > TRAVELS * size or "slope_influence" in context.keys:
@@ -133,4 +136,15 @@ def _warn_of_misses(ground: Ground, context: StepContext, start: int) -> None:
         context.warn(
             f"'{name}' is not within Step Height under the character on frames {first} to "
             f"{after - 1}{more}, where it keeps its level."
+        )
+
+
+def _warn_of_walls(ground: Ground, context: StepContext, start: int, size: float) -> None:
+    """Warn where the ground is climbed face by face, as the inside of a stack of boxes is."""
+    along, heights = distances_along(ground.path), ground.path[:, 2]
+    rises = np.abs(np.interp(along + WALL[0] * size, along, heights) - heights)
+    if len(steep := np.flatnonzero(rises > WALL[1] * max(ground.step, WALL[0] * size))):
+        context.warn(
+            f"The character climbs a wall of '{ground.terrain.name}' from frame "
+            f"{start + steep[0]}. Lead the path round it, or leave it out of the ground."
         )
