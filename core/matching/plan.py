@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise, zip_longest
-from typing import Any
+from itertools import accumulate
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from ..errors import PosewrightError
 from ..math import vec
 from ..math.time_filter import TimeFilter, at, runs
 from ..math.vec import FLAT, UP, Array
-from ..rig.body.model import SIDES
 from ..steps.context import StepContext
 from ..steps.locomotion.climb import Climb, distances_along, find_climb
 from ..steps.locomotion.settings import OrientationSettings, StrideSettings
@@ -20,27 +18,20 @@ from ..steps.locomotion.trajectory import SHORTEST_PATH
 from ..steps.scene import MarkInput, PathInput
 from ..steps.slope.settings import SlopeSettings
 from .abilities import abilities_of, cadences
-from .capsule import Abilities, CapsuleSettings
+from .capsule import CapsuleSettings
 from .capsule_path import smoothed_path
-from .course import SLIDE, ClipRange, Course, Visit
+from .course import SLIDE, ClipRange, Course
+from .detours import after_object
+from .facing import facing_along
 from .library import RUNS, Library
-from .route import Pacing, Way, along_route
+from .pacing import Pacing
+from .route import Way, along_route
 from .settings import MatchSettings
-from .stops import Stop, stop_at
-from .track import from_plane, to_plane
+from .stops import have_own_stops, stops_at_marks
 
-UNDER_WAY = (0.15, 0.6)  # leg lengths a second, over which the travel comes to decide the facing
-TURN_AHEAD = 1.0  # seconds before it sets off, in which a standing character may turn
-STANDING_FIRMNESS, TURNING_FIRMNESS = 0.15, 0.1
-SUDDEN_TURN = 4.0  # radians a second: no body turns faster, so such a facing is met loosely
-BOTH_HANDS = 1.5  # leg lengths: marks that are further apart cannot be held at once
 CLOSED = 1e-4  # of its length, between the ends of a closed curve
 QUICKEST_STEPS = 3.5  # a second
 RUN_UP = 1.5  # seconds: a body that runs within this time of stairs runs up them
-DETOUR = (
-    1.5,
-    0.5,
-)  # a mark off an object's way takes at least these seconds, at this share of a walk
 
 
 @dataclass(frozen=True)
@@ -58,18 +49,17 @@ class Directions:
 def plan_course(
     library: Library, directions: Directions, context: StepContext, fps: float
 ) -> tuple[Course, list[MarkInput]]:
-    """Return the course, and the marks with the frames on which it reaches them."""
+    """Return the course, and the marks with the frames on which it reaches them.
+
+    The scene has a path, or marks, or both.
+    """
     path, marks, settings = context.scene.path, context.scene.marks, directions.settings
-    if path is None and not marks:
-        raise PosewrightError(
-            "There is no path. Pick a curve or an animated object, or add a mark."
-        )
     able = abilities_of(library).with_settings(directions.capsule)
     if path and not marks and distances_along(path.points)[-1] < SHORTEST_PATH * able.size:
         mend = "Extend it." if path.start is None else "Key its location, or pick a curve."
         raise PosewrightError(f"The path '{path.name}' has no length over the ground. {mend}")
     home, tags = _home(library), list(directions.keyed_tags)
-    stops = _stops(library, directions, context, home[0], able.walk, fps)
+    stops = stops_at_marks(library, directions.mark_clips or {}, context, home[0], able.walk, fps)
     slides = directions.capsule.movement == "SLIDE"
     asked = any(each.clip == SLIDE and not each.forbid for each in (*tags, *directions.ranges))
     if (slides or asked) and SLIDE not in library.tags:
@@ -83,7 +73,7 @@ def plan_course(
         points, frames, ranges = _through_capsule(path.points, library, directions, context, fps)
         if path.facing is not None and _faces_as_object(path, context):
             steered = at(np.unwrap(path.facing), frames)
-        way = _after_object(points, stops, context.start, able, fps)
+        way = after_object(points, stops, context.start, able, fps)
     else:
         curve = path.points if path else None
         pacing = _pacing(library, directions.capsule, context, fps)
@@ -104,9 +94,9 @@ def plan_course(
     points, headings = points[rows], headings[rows]
     if steered is not None:
         steered = steered[np.minimum(rows, len(steered) - 1)]
-    facing = _facing(points, headings, steered, context, fps, able.size, home[1])
+    facing = facing_along(points, headings, steered, context, fps, able.size, home[1])
     steps = _steps(points, pacing, context, fps, able.size)
-    landings = [way.landings[stop - 1] for stop in accumulate(_own_stops(context, able.size))]
+    landings = [way.landings[stop - 1] for stop in accumulate(have_own_stops(context, able.size))]
     course = Course(context.start, fps, points, *facing, *steps, visits, ranges, landings)
     for mark, frame in zip(marks, landings, strict=True):
         if frame >= len(rows):
@@ -187,63 +177,6 @@ def _pacing(library: Library, capsule: CapsuleSettings, context: StepContext, fp
     return Pacing(able, fps, speed_on, settled, survey, cadences(library), given)
 
 
-def _stops(
-    library: Library,
-    directions: Directions,
-    context: StepContext,
-    home: Array,
-    walk: float,
-    fps: float,
-) -> list[Stop]:
-    """Make a stop for each mark that has one of its own."""
-    path, stops = context.scene.path, []
-    marks = [
-        mark
-        for mark, own in zip(context.scene.marks, _own_stops(context, library.size), strict=True)
-        if own
-    ]
-    line = to_plane(path.points if path else home[None])
-    last = complex(line[0])
-    for mark, following in zip_longest(marks, marks[1:]):
-        place = complex(to_plane(mark.position))
-        before, after = _either_side(line, place, 2 * library.size) if path else ([], [])
-        # The nearest of the path and the marks on each side is where it comes from and heads for.
-        ahead = sorted(
-            [*after, *map(to_plane, [following.position] if following else [])],
-            key=lambda each: abs(each - place),
-        )
-        behind = min([*before, last], key=lambda each: abs(each - place))
-        coming = np.exp(1j * np.angle(place - behind))
-        if len(ahead) and not mark.clip:  # a waypoint is rounded, between the ways in and out
-            coming *= np.exp(0.5j * np.angle((ahead[0] - place) / coming))
-        clip = (directions.mark_clips or {})[mark.clip] if mark.clip else None
-        stops.append(stop_at(library, mark, clip, fps, coming, walk * bool(len(ahead))))
-        last = stops[-1].places[-1]
-    return stops
-
-
-def _either_side(line: Array, place: complex, away: float) -> tuple[list[Any], list[Any]]:
-    """Return the last place of a line before it comes near `place`, and the first after, if any."""
-    gaps = np.abs(line - place)
-    nearest, far = int(gaps.argmin()), gaps > away
-    return [*line[:nearest][far[:nearest]][-1:]], [*line[nearest:][far[nearest:]][:1]]
-
-
-def _own_stops(context: StepContext, size: float) -> list[bool]:
-    """Tell for each mark whether it has a stop. The other hand's lands along with the first's."""
-    marks = context.scene.marks
-    return [True] * bool(marks) + [
-        not (
-            {first.part, other.part} == {*SIDES}
-            and first.clip
-            and other.clip in ("", first.clip)
-            and other.frame in (None, first.frame)
-            and vec.norm(other.position - first.position) < BOTH_HANDS * size
-        )
-        for first, other in pairwise(marks)
-    ]
-
-
 def _through_capsule(
     points: Array,
     library: Library,
@@ -280,93 +213,3 @@ def _through_capsule(
             end = start + last if last < len(shown) else each.end
             found.append(replace(each, start=start + first, end=end))
     return moved, shown, found
-
-
-def _after_object(
-    points: Array, stops: Sequence[Stop], start: int, able: Abilities, fps: float
-) -> Way:
-    """Keep to an object's timing, but leave its way for each stop and come back to it."""
-    way, headings, since = Way(), np.full(len(points), np.nan), 0
-    points = points.copy()
-    for stop in stops:
-        if stop.mark.frame is None:
-            gaps = np.abs(
-                to_plane(points[min(since, len(points) - 1) :]) - stop.places[stop.landing]
-            )
-            landing = since + int(np.argmax(gaps <= gaps.min() + SHORTEST_PATH * able.size))
-            landing += stop.landing * (not stop.arriving)
-        else:
-            landing = stop.mark.frame - start
-        first = max(landing - stop.landing, since)
-        if stop.mark.frame is not None and first + stop.landing > landing:
-            way.warnings.append(
-                f"The mark '{stop.mark.name}' cannot be reached by frame {stop.mark.frame}, and is "
-                f"landed on frame {start + first + stop.landing}. Give it a later frame."
-            )
-        after = first + len(stop.places)
-        if (more := after - len(points)) > 0:
-            points = np.pad(points, ((0, more), (0, 0)), "edge")
-            headings = np.pad(headings, (0, more), constant_values=np.nan)
-        own, frames = from_plane(stop.places), np.arange(len(points))
-        come, leave = own[0] - points[first] * FLAT, own[-1] - points[after - 1] * FLAT
-        into, out = (
-            max(DETOUR[0], float(vec.norm(x)) / (DETOUR[1] * able.walk)) * fps
-            for x in (come, leave)
-        )
-        rising = vec.smoothstep(frames[:first], max(first - into, since - 1), first)
-        points[:first] += np.outer(rising, come)
-        if stop.ends_stuck:  # until the next mark's clip gets it up
-            points[after:] = own[-1] + points[after:] * UP
-        else:
-            points[after:] += np.outer(
-                1 - vec.smoothstep(frames[after:], after - 1, after + out), leave
-            )
-        points[first:after], headings[first:after] = own + points[first:after] * UP, stop.headings
-        way.landings.append(first + stop.landing)
-        if stop.node is not None:
-            way.visits.append(Visit(stop.node, first + stop.landing, first, after - 1))
-        since = after
-    return replace(way, points=[points], headings=[headings])
-
-
-def _facing(
-    points: Array,
-    fixed: Array,
-    steered: Array | None,
-    context: StepContext,
-    fps: float,
-    size: float,
-    home: float,
-) -> tuple[Array, Array]:
-    """Return the way to face on each frame, and how much it matters. `fixed` is as in a Way."""
-    settings, time_filter, count = (
-        context.settings(OrientationSettings),
-        TimeFilter(fps),
-        len(points),
-    )
-    velocity = np.gradient(points * FLAT, axis=0) * fps / size
-    frames, speeds = np.arange(count), vec.norm(velocity)
-    firmness = vec.smoothstep(speeds / min(max(speeds.max(), vec.TINY), 1.0), *UNDER_WAY)
-    facing = vec.azimuth(velocity) - context.values(settings, "angle", count)
-    if (target := context.scene.look_at) is not None:
-        rows = (frames + context.start - (target.start or 0)).clip(0, len(target.points) - 1)
-        steered = vec.azimuth(target.points[rows] - points)
-    if steered is not None:
-        facing, firmness = steered, np.ones(count)
-    facing = np.where(np.isfinite(fixed), fixed, facing)
-    firmness = np.where(np.isnan(fixed), firmness, np.isfinite(fixed))
-
-    known = firmness > 0.5
-    if not known.any():
-        return np.full(count, home), np.full(count, STANDING_FIRMNESS)
-    # A stand keeps the facing that it came with, until just before it sets off.
-    knots, values = frames[known].astype(float), np.unwrap(facing[known])
-    gaps = np.flatnonzero(np.diff(knots) > TURN_AHEAD * fps)
-    turns = np.abs(np.diff(values)[gaps]) / np.pi + 0.5
-    begins = np.maximum(knots[gaps + 1] - turns * TURN_AHEAD * fps, knots[gaps] + 0.5)
-    knots, values = np.insert(knots, gaps + 1, begins), np.insert(values, gaps + 1, values[gaps])
-    facing = time_filter.smooth(np.interp(frames, knots, values), settings.turn_smoothing / 2)
-    rates = np.abs(time_filter.diff(facing)) * fps
-    loose = np.where(rates > vec.TINY * fps, TURNING_FIRMNESS, STANDING_FIRMNESS)
-    sudden = 1 + (time_filter.envelope(rates, settings.turn_smoothing) / SUDDEN_TURN) ** 4
-    return facing, np.maximum(time_filter.smooth(firmness, 0.1) / sudden, loose)

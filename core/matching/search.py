@@ -6,23 +6,18 @@ Its stride and steering are then the least-squares answer to the error that it h
 """
 
 from dataclasses import dataclass, fields
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from ..errors import PosewrightError
 from ..math import vec
-from ..math.time_filter import TimeFilter, at
-from ..math.vec import FLAT, Array
+from ..math.vec import Array
 from ..steps.locomotion.settings import StrideSettings
 from .course import Course
 from .fit import (
     BEAT,
     FACING_COST,
     HORIZONS,
-    MOST_SLIP,
-    SIDEWAYS,
     SMALL_MOVE,
     STEER_COST,
     Outlook,
@@ -30,8 +25,7 @@ from .fit import (
     limited,
 )
 from .library import Library
-from .rules import Choice, choice_for
-from .track import TICKS, root_way, to_plane
+from .wanted import LEAD_IN, LEAST_BEATS, SETTLED, Wanted
 
 WIDTH = 200  # states that are kept
 OTHER_CLIPS = 40  # of which the best state is kept too
@@ -42,9 +36,7 @@ CELL = (2, 0.1, 0.15)  # ticks, leg lengths and radians within which only the be
 JUMP_COST = 0.04
 GAP_COST = 7.0  # for the squared distance between the poses of a jump
 WIDE_GAP = 0.12  # leg lengths beyond which that grows only in step, or no gait would ever change
-LEAST_BEATS = 2  # between two jumps, so that each foot has time to be carried across
 HASTE_COST = 0.02  # for each beat by which a jump comes sooner than SETTLED
-SETTLED = 5  # beats
 RATE_COST = 0.08  # for the squared change of play rate from the clip's own, and from the last beat
 HOLD_COST = 0.004  # for a beat on a held pose, so that an idle is better
 RULE_COST = 10.0  # for a beat on a node that may not play
@@ -56,7 +48,6 @@ MOST_STEER = 0.5  # radians in a beat
 PIVOTING = 0.15  # radians of that, at which short steps cost half as much, as a body turns in them
 MOST_LAG = 0.7  # leg lengths: a state that cannot keep up is dragged, or it would cut corners
 CLIMB_RATES = (0.6, 2.4)  # the play rates on stairs, where the treads set the step
-LEAD_IN = 45  # ticks before it must play, from which a mark's clip may
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,57 +70,6 @@ class States:
 
     def __getitem__(self, rows: Any) -> "States":
         return States(*(getattr(self, each.name)[rows] for each in fields(self)))
-
-
-class Wanted:
-    """A course on each beat, in leg lengths, and what may play there."""
-
-    def __init__(self, library: Library, course: Course) -> None:
-        per_tick, size = course.fps / TICKS, library.size
-        self.beats = max(int(np.ceil((len(course) - 1) / per_tick / BEAT - 1e-6)), 1)
-        frames = np.arange(self.beats + HORIZONS[-1] // BEAT + 2) * BEAT * per_tick
-        rows = np.minimum(frames.round().astype(int), len(course) - 1)
-        way = root_way(TimeFilter(course.fps), course.points * FLAT)
-        self.places = to_plane(at(way, frames)) / size
-        self.facing, self.firmness = course.facing[rows], course.firmness[rows]
-        self.step_limits, self.on_stairs = course.step_limits[rows] / size, course.on_stairs[rows]
-        moves = np.diff(self.places) * np.exp(-1j * self.facing[:-1])
-        aside = (np.abs(moves.imag) > np.maximum(np.abs(moves.real), SMALL_MOVE)) * self.firmness[
-            :-1
-        ]
-        self.widest = SIDEWAYS if aside.sum() > SETTLED else MOST_SLIP
-        backwards = bool(((moves.real < -SMALL_MOVE / 2) * self.firmness[:-1]).sum() > LEAST_BEATS)
-
-        # The node of a mark's clip on each beat, or -1, and whether nothing else may play.
-        self.lane, self.bound = np.full(len(frames), -1), np.zeros(len(frames), bool)
-        self.lane_ticks = np.zeros(len(frames), int)
-        for visit in course.visits:
-            ticks = np.round((frames - visit.landing) / per_tick).astype(int)
-            node = np.full(len(frames), visit.node)
-            now, then = library.after(node, ticks), library.after(node, ticks + BEAT)
-            begun = library.loops[visit.node] | (library.tick[visit.node] + ticks >= 0)
-            bound = (frames + BEAT * per_tick > visit.first) & (frames < visit.last)
-            near = (frames > visit.first - LEAD_IN * per_tick) & (frames < visit.last) & begun
-            own = bound | (near & ~self.bound)
-            self.lane[own], self.bound = now[own], self.bound | bound
-            self.lane_ticks[own] = BEAT if library.loops[visit.node] else (then - now)[own]
-
-        self.sliding, choose = (
-            course.sliding[rows],
-            cache(partial(choice_for, library, backwards=backwards)),
-        )
-        self.choices: list[Choice] = []
-        for first, stairs, running in zip(
-            course.start + frames, self.on_stairs, course.running[rows].tolist(), strict=True
-        ):
-            # A range holds on each beat that it touches, unless it clashes with the next one.
-            last, gait = first + BEAT * per_tick, running if stairs else None
-            touched = [r for r in course.ranges if r.start < last and first < r.end + 1]
-            middle = [r for r in touched if r.start <= (first + last) / 2 < r.end + 1]
-            try:
-                self.choices.append(choose(tuple(touched), gait))
-            except PosewrightError:
-                self.choices.append(choose(tuple(middle), gait))
 
 
 def search(library: Library, course: Course, limits: StrideSettings, response: float) -> States:

@@ -1,12 +1,18 @@
 """What the character does at a mark: the stretch of a clip, placed so that it lands there."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress, pairwise, zip_longest
+from typing import Any
 
 import numpy as np
 
 from ..errors import PosewrightError
+from ..math import vec
 from ..math.time_filter import at
 from ..math.vec import Array
+from ..rig.body.model import SIDES
+from ..steps.context import StepContext
 from ..steps.marks.moments import BODY, landing_frame, landing_pose
 from ..steps.scene import MarkInput
 from .library import Library
@@ -19,6 +25,7 @@ LOOK_ON = 60  # ticks beyond the first nearer pose, in which the nearest is look
 LIKE_THE_LIBRARY = 0.03  # leg lengths by which an earlier pose may be further than that
 COMPARED = 3000  # poses of the library
 UNDER_WAY = 0.5  # leg lengths a second, under which a clip is entered or left from a stand
+BOTH_HANDS = 1.5  # leg lengths: marks that are further apart cannot be held at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +43,60 @@ class Stop:
     ends_stuck: bool = False
 
 
-def stop_at(
+def stops_at_marks(
+    library: Library,
+    mark_clips: Mapping[str, int],
+    context: StepContext,
+    home: Array,
+    walk: float,
+    fps: float,
+) -> list[Stop]:
+    """Make a stop for each mark that has one of its own."""
+    path, stops = context.scene.path, []
+    marks = list(compress(context.scene.marks, have_own_stops(context, library.size)))
+    line = to_plane(path.points if path else home[None])
+    last = complex(line[0])
+    for mark, following in zip_longest(marks, marks[1:]):
+        place = complex(to_plane(mark.position))
+        before, after = _either_side(line, place, 2 * library.size) if path else ([], [])
+        # The nearest of the path and the marks on each side is where it comes from and heads for.
+        ahead = sorted(
+            [*after, *map(to_plane, [following.position] if following else [])],
+            key=lambda each: abs(each - place),
+        )
+        behind = min([*before, last], key=lambda each: abs(each - place))
+        coming = np.exp(1j * np.angle(place - behind))
+        if len(ahead) and not mark.clip:  # a waypoint is rounded, between the ways in and out
+            coming *= np.exp(0.5j * np.angle((ahead[0] - place) / coming))
+        clip = mark_clips[mark.clip] if mark.clip else None
+        stops.append(_stop_at(library, mark, clip, fps, coming, walk * bool(len(ahead))))
+        last = stops[-1].places[-1]
+    return stops
+
+
+def _either_side(line: Array, place: complex, away: float) -> tuple[list[Any], list[Any]]:
+    """Return the last place of a line before it comes near `place`, and the first after, if any."""
+    gaps = np.abs(line - place)
+    nearest, far = int(gaps.argmin()), gaps > away
+    return [*line[:nearest][far[:nearest]][-1:]], [*line[nearest:][far[nearest:]][:1]]
+
+
+def have_own_stops(context: StepContext, size: float) -> list[bool]:
+    """Tell for each mark whether it has a stop. The other hand's lands along with the first's."""
+    marks = context.scene.marks
+    return [True] * bool(marks) + [
+        not (
+            {first.part, other.part} == {*SIDES}
+            and first.clip
+            and other.clip in ("", first.clip)
+            and other.frame in (None, first.frame)
+            and vec.norm(other.position - first.position) < BOTH_HANDS * size
+        )
+        for first, other in pairwise(marks)
+    ]
+
+
+def _stop_at(
     library: Library, mark: MarkInput, clip: int | None, fps: float, coming: complex, passing: float
 ) -> Stop:
     """Place the library's `clip`, or else a pause, on a mark.

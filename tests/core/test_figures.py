@@ -51,7 +51,9 @@ def test_the_slide_is_the_speed_of_the_feet():
         moved(STANDING, np.outer(np.arange(90) / 30, 0.1 * LEG * vec.LEFT)), foot_ik=False
     )
     assert result.slide == pytest.approx(10, rel=0.01)
-    assert result.warnings == ["A foot slides on frames 1 to 89. Switch on Foot IK."]
+    assert result.warnings == [
+        "A foot slides on frames 1 to 89. Switch on Foot IK, at a level of detail that runs it."
+    ]
 
 
 def test_removing_the_contacts_does_not_hide_a_slide():

@@ -21,10 +21,8 @@ MOST_PULL = {"hand": 0.02, "head": 0.002, "foot": 0.002}  # a wider gap pulls no
 MOST_OTHER_PULL = 0.005  # so a body that cannot lie as the source does is not wrung to do so
 MOST_WHOLE_PULL = 0.05
 HEADROOM = 0.04  # under a head that the source holds clear, or it would seem to bear weight
-LOW_HIPS = (
-    0.4,
-    0.7,
-)  # leg lengths over a level floor at 0, under which a body with no cues is down
+# Leg lengths over a level floor at 0, under which a body with no cues is down.
+LOW_HIPS = (0.4, 0.7)
 LOWEST = 2  # points of each patch that the floor pushes on
 
 
