@@ -147,8 +147,8 @@ def test_the_fox_on_other_animals(fox, beast):
             end="",
         )
         assert report.unmapped_source == []
-        # The paws of its hand-keyed walk go back too unevenly to count as planted, and so skate.
-        assert [each[:13] for each in report.warnings] == ["A foot slides"] * (name == "Walk")
+        assert report.warnings == []
+        assert report.slide < 8  # the paws of its hand-keyed walk go back unevenly
         assert report.unmapped_target == ["mano_izq0", "mano_der0"]
         assert report.limb_error < 15
         frames = range(report.frame_start, report.frame_end + 1)
