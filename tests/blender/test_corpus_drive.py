@@ -1,4 +1,4 @@
-"""Drive real rigs through a script of keys. With `-s`, this prints the figures of docs/drive.md."""
+"""Drive real rigs through a script of keys. With `-s`, this prints the measurements."""
 
 from dataclasses import replace
 
