@@ -3,14 +3,15 @@
 from typing import Any
 
 from bpy import props
-from bpy.types import Action, Context, Object
+from bpy.types import Context
 
 from ..core.matching.capsule import CapsuleSettings
 from ..core.matching.settings import MatchSettings
 from ..core.settings import LAST_FRAME
 from .declared import RELATIVE_PATH, properties_of
 from .declared import overridable_group as group
-from .updates import on_change, updates_suppressed
+from .played_action import action_property, armature_properties
+from .updates import on_change
 
 _playing, _idle = on_change(), on_change(tell=False)
 
@@ -18,20 +19,6 @@ _playing, _idle = on_change(), on_change(tell=False)
 def _changed(self: Any, context: Context) -> None:
     """Update the result, unless it comes from another kind of source."""
     (_playing if self.id_data.posewright.matching.on else _idle)(self, context)
-
-
-def _armature_changed(self: Any, context: Context) -> None:
-    if not updates_suppressed():
-        self.own = self.armature is None
-    _changed(self, context)
-
-
-def _is_other_armature(self: Any, obj: Object) -> bool:
-    return bool(obj.type == "ARMATURE" and obj != self.id_data)
-
-
-def _is_no_result(self: Any, action: Action) -> bool:
-    return bool(action != self.id_data.posewright.result)
 
 
 def _edited(kind: Any, label: str, description: str, **more: Any) -> Any:
@@ -51,20 +38,11 @@ _Source = group(
         subtype="FILE_PATH",
         options=RELATIVE_PATH,
     ),
-    armature=props.PointerProperty(
-        type=Object,
-        name="Armature",
-        description="The armature that the actions were made for. Leave it empty for the character",
-        poll=_is_other_armature,
-        update=_armature_changed,
+    **armature_properties(
+        "The armature that the actions were made for. Leave it empty for the character", _changed
     ),
-    own=props.BoolProperty(options={"HIDDEN"}),  # or else an empty armature has been deleted
-    action=props.PointerProperty(
-        type=Action,
-        name="Action",
-        description="The one action to use. Leave it empty to use all of the armature's",
-        poll=_is_no_result,
-        update=_changed,
+    action=action_property(
+        "The one action to use. Leave it empty to use all of the armature's", _changed
     ),
 )
 _Label = group(

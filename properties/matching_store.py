@@ -18,6 +18,7 @@ from ..core.math.vec import Array
 from ..core.settings import LAST_FRAME
 from . import declared
 from .matching_types import SourceItem
+from .played_action import read_armature, write_armature
 from .stack_types import Stack
 from .updates import suppress_updates
 
@@ -58,7 +59,7 @@ def plays_many_clips(stack: Stack) -> bool:
 def read_source(item: SourceItem) -> LibrarySource:
     if item.path:
         return LibrarySource(item.path)
-    return LibrarySource("", item.armature or (item.id_data if item.own else None), item.action)
+    return LibrarySource("", read_armature(item), item.action)
 
 
 def read_setup(stack: Stack) -> Setup:
@@ -83,8 +84,7 @@ def write_sources(stack: Stack, sources: Sequence[LibrarySource]) -> None:
         for source in sources:
             item = own.sources.add()
             item.path, item.action = source.path, source.action
-            item.own = source.armature == stack.id_data
-            item.armature = None if item.own else source.armature
+            write_armature(item, source.armature)
     own.active_source = max(min(own.active_source, len(sources) - 1), 0)
 
 

@@ -4,24 +4,17 @@ import uuid
 from typing import Any
 
 from bpy import props
-from bpy.types import Action, Context, Object
+from bpy.types import Context
 
 from ..core.sequence.settings import ClipSettings
 from ..core.settings import LAST_FRAME
 from .declared import overridable_group as group
 from .declared import properties_of
+from .played_action import action_property, armature_properties
 from .sequence_store import read_layout
 from .updates import on_change, suppress_updates, updates_suppressed
 
 _changed = on_change()
-
-
-def _is_other_armature(self: Any, obj: Object) -> bool:
-    return bool(obj.type == "ARMATURE" and obj != self.id_data)
-
-
-def _is_no_result(self: Any, action: Action) -> bool:
-    return bool(action != self.id_data.posewright.result)
 
 
 def _motion_changed(self: Any, context: Context) -> None:
@@ -31,12 +24,6 @@ def _motion_changed(self: Any, context: Context) -> None:
             self.uid = uuid.uuid4().hex
             for name in ("start", "end", "enter", "leave"):
                 setattr(self, f"use_{name}", False)
-    _changed(self, context)
-
-
-def _armature_changed(self: Any, context: Context) -> None:
-    if not updates_suppressed():
-        self.own = self.armature is None
     _changed(self, context)
 
 
@@ -58,21 +45,10 @@ def _setting_changed(name: str) -> Any:
 _Clip = group(
     "sequence_clip",
     uid=props.StringProperty(options={"HIDDEN"}),  # by which corrected contacts stay with it
-    armature=props.PointerProperty(
-        type=Object,
-        name="Armature",
-        description="The armature that the action was made for. Leave it empty for the character",
-        poll=_is_other_armature,
-        update=_armature_changed,
+    **armature_properties(
+        "The armature that the action was made for. Leave it empty for the character", _changed
     ),
-    own=props.BoolProperty(options={"HIDDEN"}),  # or else an empty armature has been deleted
-    action=props.PointerProperty(
-        type=Action,
-        name="Action",
-        description="The action that this clip plays",
-        poll=_is_no_result,
-        update=_motion_changed,
-    ),
+    action=action_property("The action that this clip plays", _motion_changed),
     **properties_of(ClipSettings, _setting_changed),
 )
 Sequence = group(

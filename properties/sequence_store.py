@@ -14,6 +14,7 @@ from ..core.sequence.contacts import Stretch
 from ..core.sequence.settings import ClipSettings
 from ..core.skin.touches import Touch
 from . import declared
+from .played_action import read_armature, write_armature
 from .sequence_types import ClipItem
 from .stack_types import Stack
 from .updates import suppress_updates
@@ -35,7 +36,7 @@ def plays_sequence(stack: Stack) -> bool:
 
 
 def read_entry(item: ClipItem) -> Entry:
-    armature = item.armature or (item.id_data if item.own else None)
+    armature = read_armature(item)
     return Entry(armature, item.action, declared.read(ClipSettings, item), item.uid)
 
 
@@ -51,8 +52,7 @@ def write_entries(stack: Stack, entries: Sequence[Entry]) -> None:
         for entry in entries:
             item = sequence.clips.add()
             item.uid, item.action = entry.uid, entry.action
-            item.own = entry.armature == stack.id_data
-            item.armature = None if item.own else entry.armature
+            write_armature(item, entry.armature)
             declared.write(entry.settings, item)
     sequence.active_clip = max(min(sequence.active_clip, len(entries) - 1), 0)
 

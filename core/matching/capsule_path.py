@@ -126,10 +126,8 @@ def _trip(
     times = np.linspace(0, clock[-1], math.ceil(clock[-1] * POINTS_A_SECOND) + 2)
     rows, time_filter = np.interp(times, clock, np.arange(len(line))), TimeFilter(1 / times[1])
     points = at(line, rows)
-    if limited:  # mirrored through each end, so that the ends stay where they are
-        margin = math.ceil(3 * ROUNDING * time_filter.fps) + 1
-        padded = np.pad(points, ((margin, margin), (0, 0)), "reflect", reflect_type="odd")
-        points = time_filter.smooth(padded, ROUNDING)[margin:-margin]
+    if limited:
+        points = time_filter.between_ends(points, ROUNDING)
     steps = np.gradient(points, axis=0)
     distances = _summed(np.maximum(vec.norm(np.diff(points, axis=0)), vec.TINY * able.size))
     sliding = asked[first + rows.astype(int)]

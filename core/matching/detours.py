@@ -34,11 +34,7 @@ def after_object(
         else:
             landing = stop.mark.frame - start
         first = max(landing - stop.landing, since)
-        if stop.mark.frame is not None and first + stop.landing > landing:
-            way.warnings.append(
-                f"The mark '{stop.mark.name}' cannot be reached by frame {stop.mark.frame}, and is "
-                f"landed on frame {start + first + stop.landing}. Give it a later frame."
-            )
+        way.warn_late(stop, first + stop.landing - landing)
         after = first + len(stop.places)
         if (more := after - len(points)) > 0:
             points = np.pad(points, ((0, more), (0, 0)), "edge")

@@ -11,7 +11,7 @@ from ..limits import MOST_MADE_FRAMES
 from ..math import vec
 from ..math.time_filter import TimeFilter
 from ..math.vec import UP, Array
-from ..steps.locomotion.climb import distances_along
+from ..steps.locomotion.climb import distances_along, on_line
 from ..steps.locomotion.trajectory import CORNER, POINTS_PER_LEG
 from ..steps.marks.moments import BODY
 from .course import Visit
@@ -53,6 +53,14 @@ class Way:
     def wait(self, point: Array, frames: float, heading: float = np.nan) -> None:
         self.add(np.tile(point, (max(round(frames), 0), 1)), heading)
 
+    def warn_late(self, stop: Stop, frames: int) -> None:
+        """Warn if a mark that has a frame is landed on so many `frames` after it."""
+        if (asked := stop.mark.frame) is not None and frames > 0:
+            self.warnings.append(
+                f"The mark '{stop.mark.name}' cannot be reached by frame {asked}, and is landed on "
+                f"frame {asked + frames}. Give it a later frame."
+            )
+
     def visit(self, stop: Stop, height: float) -> None:
         first = len(self)
         self.add(from_plane(stop.places) + height * UP, stop.headings)
@@ -67,13 +75,8 @@ def rounded(points: Array, radius: float, size: float) -> Array:
     count = min(int(POINTS_PER_LEG * knots[-1] / size) + 2, 4 * MOST_MADE_FRAMES)
     even = np.linspace(0.0, knots[-1], count)
     along = TimeFilter(1 / max(even[1], vec.TINY))
-    line = along.between_ends(_on_line(points, even), min(radius * size, knots[-1] / 8))
-    return _on_line(line, np.linspace(0.0, distances_along(line)[-1], count))
-
-
-def _on_line(line: Array, distances: Array) -> Array:
-    knots = distances_along(line)
-    return np.stack([np.interp(distances, knots, axis) for axis in line.T], axis=-1)
+    line = along.between_ends(on_line(points, even), min(radius * size, knots[-1] / 8))
+    return on_line(line, np.linspace(0.0, distances_along(line)[-1], count))
 
 
 def along_route(
@@ -120,7 +123,7 @@ def along_route(
         )
         _warn_if_stuck(way, last)
         gone = pacing.distances(leg, len(way), (abs(velocity), 0.0 if rests else np.inf))
-        way.add(_on_line(leg, gone))
+        way.add(on_line(leg, gone))
         if not gone[-1]:
             raise PosewrightError("The speed along the path is 0 on every frame. Raise it.")
         rests = rests or gone[-1] < distances_along(leg)[-1] - THERE * size
@@ -184,7 +187,7 @@ def _go(
             "rise again."
         )
     # On the move, the clip's own first frame is the last of the leg.
-    way.add(_on_line(leg, gone if frames is not None or not stop.arriving else gone[:-1]))
+    way.add(on_line(leg, gone if frames is not None or not stop.arriving else gone[:-1]))
     settling = round(min(after / 2, SETTLE) * fps)
     entry = from_plane(stop.places[0]) + leg[-1] * UP
     closing = vec.smoothstep(np.linspace(0, 1, round(after * fps) - settling), 0.3, 1.0)
@@ -198,11 +201,8 @@ def _turn_time(before: float, after: float) -> float:
 
 
 def _warn_if_late(way: Way, stop: Stop, until: int | None) -> None:
-    if until is not None and len(way) > until and stop.mark.frame is not None:
-        way.warnings.append(
-            f"The mark '{stop.mark.name}' cannot be reached by frame {stop.mark.frame}, and is "
-            f"landed on frame {stop.mark.frame + len(way) - until}. Give it a later frame."
-        )
+    if until is not None:
+        way.warn_late(stop, len(way) - until)
 
 
 def _warn_if_stuck(way: Way, last: Stop | None) -> None:
@@ -226,7 +226,7 @@ def _leg(
     knots, ends = distances_along(line), to_plane(np.array([here, there]))
     if abs(ends[1] - ends[0]) < THERE * size and span[1] - span[0] < size:
         return np.array([here, there])
-    off = np.abs(ends - to_plane(_on_line(line, np.array(span))))
+    off = np.abs(ends - to_plane(on_line(line, np.array(span))))
     arriving = stop.arriving if stop else 0j
     margins = LEAVE_CURVE * off + RUN_UP * size * np.array(
         [0 < abs(velocity) < np.inf, bool(arriving)]

@@ -86,10 +86,8 @@ def run(
         recipe, scene = recipe.without("stride", "orientation"), replace(scene, marks=matched.marks)
     context = replace(_context(source.motion, recipe, scene), shape=shape)
     if matched:
-        context.findings.path_heights, context.findings.speeds = (
-            matched.points[:, 2],
-            matched.speeds,
-        )
+        context.findings.path_heights = matched.points[:, 2]
+        context.findings.speeds = matched.speeds
         context.findings.sliding, context.findings.steered = matched.sliding, True
         context.warn(*matched.warnings)
     started = _with_given_contacts(source.motion, recipe.contacts, context)

@@ -82,7 +82,8 @@ def _stored_recipe(target: Object, stack: Stack, kind: str = "") -> Recipe:
     adopt_layered_keys(target, stack)
     recipe = replace(stored.read_recipe(stack), keys=stored_keys(target, stack))
     was = "sequence" if stack.sequence.layout else "matching" if stack.matching.outcome else ""
-    return recipe if kind == was * stack.retargets else replace(recipe, contacts=None, touches=None)
+    same_kind = kind == (was if stack.retargets else "")
+    return recipe if same_kind else replace(recipe, contacts=None, touches=None)
 
 
 def warp_job(

@@ -62,6 +62,12 @@ def distances_along(points: Array) -> Array:
     return np.append(0.0, np.cumsum(vec.norm(np.diff(points, axis=0) * FLAT)))
 
 
+def on_line(line: Array, distances: Array) -> Array:
+    """Return the points that are these distances along an (N, 3) line, over the ground."""
+    knots = distances_along(line)
+    return np.stack([np.interp(distances, knots, axis) for axis in line.T], axis=-1)
+
+
 def find_climb(terrain: Terrain, points: Array, step_height: float, size: float) -> Climb:
     """Survey the ground along a line of (N, 3) world `points`, which may repeat.
 
@@ -73,7 +79,7 @@ def find_climb(terrain: Terrain, points: Array, step_height: float, size: float)
     if knots[-1] < SAMPLE * size:
         return Climb(np.zeros(1), np.zeros(1), np.ones(1))
     distances = np.linspace(0.0, knots[-1], looks * SAMPLES_PER_LOOK + 1)
-    line = np.stack([np.interp(distances, knots, axis) for axis in points.T], axis=-1)
+    line = on_line(points, distances)
     ground = find_ground(terrain, line[::SAMPLES_PER_LOOK], step_height, size)
     heights = _heights(ground, line, np.arange(len(line), dtype=float))
     grades = np.nan_to_num(np.diff(heights)) / distances[1]

@@ -16,9 +16,9 @@ from ...math.vec import Array
 from ...rig.sole import Sole
 from ..locomotion.footsteps import MOST_TWIST, swing_progress
 from ..locomotion.leg_avoidance import keep_apart, leg_points
+from ..locomotion.warp import KNEE_FOLLOWS_FOOT
 from .steering import Steering
 
-KNEE_FOLLOWS_FOOT = 0.8  # of the way from the hips' yaw to the foot's, or the ankle would be wrung
 WALKING_SAY = 0.01  # of a standing frame's in placing a footprint, so that a stand keeps its pose
 TICK = 1e-9  # leg lengths a frame, so that each distance is that of one frame
 
