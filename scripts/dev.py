@@ -6,6 +6,7 @@ python3 scripts/dev.py lint                 ruff and mypy
 python3 scripts/dev.py zip                  build the extension into dist/
 python3 scripts/dev.py test-program BLENDER install the zip in a real Blender and test it there
 python3 scripts/dev.py test-install         install from a wheel and from git, and run each
+python3 scripts/dev.py test-windows         test files, batches and libraries on Windows, or in Wine
 """
 
 from __future__ import annotations
@@ -27,6 +28,15 @@ WORK = ROOT / ".dev"
 PROJECT = ROOT / "pyproject.toml"
 # Each bpy is built for one version of Python.
 PYTHON_FOR = {"4.2": "3.11", "4.5": "3.11", "5.0": "3.11", "5.2": "3.13", "5.3": "3.13"}
+WINE_BPY = "5.0"
+# The tests in tests/blender that depend on the system's files and processes.
+WINDOWS_TESTS = (
+    "test_batch*.py",
+    "test_export*.py",
+    "test_files*.py",
+    "test_importing.py",
+    "test_pose_library*.py",
+)
 
 
 def run(*command: str | Path, cwd: Path | None = None, **variables: str) -> None:
@@ -75,16 +85,21 @@ def installed_python(version: str) -> str | None:
     return None if found.returncode else found.stdout.strip()
 
 
+def receipt(folder: Path, requirements: object) -> Path:
+    """Return the file whose presence says that the requirements are installed in the folder."""
+    # On Python 3.11 uv always reinstalls bpy, whose wheels say inside that they are for 3.9.
+    # That would take it from under any command that is running.
+    wanted = f"{requirements}{PROJECT.read_text()}".encode()
+    return folder / f"installed-{hashlib.sha256(wanted).hexdigest()[:12]}"
+
+
 def environment(folder: Path, python: str | None, *requirements: str | Path) -> Path:
     """Make a virtual environment, once. With no Python of that version, uv downloads one."""
     with installing(folder):
         if not program(folder, "python").exists():
             interpreter = (installed_python(python) or python) if python else sys.executable
             run(uv(), "venv", "--quiet", "--no-project", "--clear", "--python", interpreter, folder)
-        # On Python 3.11 uv always reinstalls bpy, whose wheels say inside that they are for 3.9.
-        # That would take it from under any command that is running.
-        wanted = f"{requirements}{PROJECT.read_text()}".encode()
-        if not (done := folder / f"installed-{hashlib.sha256(wanted).hexdigest()[:12]}").exists():
+        if not (done := receipt(folder, requirements)).exists():
             target = ("--python", program(folder, "python"))
             run(uv(), "pip", "install", "--compile-bytecode", *target, *requirements, cwd=ROOT)
             done.touch()
@@ -176,19 +191,93 @@ def test_install() -> None:
                 run(command, "demo", cwd=folder)
 
 
+def windows_python(version: str) -> Path:
+    """Install a Windows Python with that bpy and the test tools, once, and return its folder."""
+    folder, python = WORK / f"windows-{version}" / "python", PYTHON_FOR[version]
+    with installing(folder):
+        if not (folder / "python.exe").exists():
+            if not shutil.which("micromamba"):
+                sys.exit(
+                    "test-windows needs micromamba, to fetch a Python for Windows. "
+                    "Install it as https://mamba.readthedocs.io describes."
+                )
+            create = ("create", "--yes", "--quiet", "--platform", "win-64", "--prefix", folder)
+            channel = ("--override-channels", "--channel", "conda-forge")
+            run("micromamba", *create, *channel, f"python={python}")
+        wanted = ("--requirements", PROJECT.name, "--group", "test", f"bpy=={version}.*")
+        if not (done := receipt(folder, wanted)).exists():
+            system = ("--python-platform", "x86_64-pc-windows-msvc", "--python-version", python)
+            target = ("--python", sys.executable, "--target", folder / "Lib" / "site-packages")
+            run(uv(), "pip", "install", *system, *target, *wanted, cwd=ROOT)
+            done.touch()
+    return folder
+
+
+def in_wine(path: Path | str) -> str:
+    """Return the name by which a program in Wine knows a path."""
+    return "Z:" + str(Path(path).absolute()).replace("/", "\\")
+
+
+def pytest_in_wine(version: str, arguments: list[str]) -> None:
+    if not shutil.which("wine"):
+        sys.exit("test-windows needs 64-bit Wine. On Debian or Ubuntu: apt install wine wine64")
+    python = windows_python(version)
+    variables = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+    variables.setdefault("WINEDEBUG", "-all")
+    variables["WINEPREFIX"] = str(python.with_name("wine"))
+    variables["WINEPATH"] = f"{in_wine(python)};{in_wine(python / 'Library' / 'bin')}"
+    # No offers to install .NET or a browser, and no menu entries. Microsoft's C library, as Wine's
+    # own sets no errno for locks.
+    variables["WINEDLLOVERRIDES"] = "mscoree=;mshtml=;winemenubuilder.exe=;ucrtbase=n,b"
+    variables["LC_ALL"] = "C.UTF-8"  # Wine spells file names in the locale's encoding
+    if corpus := variables.get("POSEWRIGHT_CORPUS"):
+        variables["POSEWRIGHT_CORPUS"] = in_wine(corpus)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "posewright").symlink_to(ROOT, target_is_directory=True)
+        variables["PYTHONPATH"] = in_wine(folder)
+        # Python in Wine cannot start on a standard stream that is a file.
+        with subprocess.Popen(
+            ["wine", str(python / "python.exe"), "-m", "pytest", *arguments],
+            cwd=ROOT,
+            env=variables,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            bufsize=0,
+        ) as process:
+            assert process.stdout
+            while output := process.stdout.read(4096):
+                sys.stdout.buffer.write(output)
+                sys.stdout.flush()
+    sys.exit(process.returncode)
+
+
+def test_windows(version: str | None, extra: list[str]) -> None:
+    """Run WINDOWS_TESTS, or the tests that `extra` names, on the bpy for Windows."""
+    paths = " ".join(f"tests/blender/{pattern}" for pattern in WINDOWS_TESTS)
+    arguments = ["--override-ini", f"testpaths={paths}", *extra]
+    if sys.platform == "win32":
+        run(program(with_bpy(version), "pytest"), *arguments, cwd=ROOT)
+    else:
+        pytest_in_wine(version or WINE_BPY, arguments)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument(
-        "command", choices=["demo", "test", "lint", "zip", "test-program", "test-install"]
-    )
+    commands = ["demo", "test", "lint", "zip", "test-program", "test-install", "test-windows"]
+    parser.add_argument("command", choices=commands)
     parser.add_argument("--bpy", choices=[*PYTHON_FOR, "none"], help="which Blender to use")
     options, extra = parser.parse_known_args()
     if options.command == "demo":
         run(program(with_bpy(options.bpy), "posewright"), "demo", *extra)
     elif options.command == "test":
         run(program(with_bpy(options.bpy), "pytest"), *extra, cwd=ROOT)
+    elif options.command == "test-windows":
+        if options.bpy == "none":
+            parser.error("test-windows needs a version of bpy")
+        test_windows(options.bpy, extra)
     elif options.command == "test-program":
         test_program(extra[0] if extra else "blender", extra[1:])
     else:
