@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import bpy
 
 from ...core.errors import PosewrightError
 from ...core.formats import gltf
+from ..system.disk import scratch_folder
 from ..system.text import decode
 
 _DECODERS = {"draco": "Draco", "meshopt": "meshopt", "basisu": "Basis Universal"}
@@ -77,8 +77,8 @@ def _import_a_plain_copy(file: CheckedFile) -> None:
             return entry | {"uri": f"{quote(file.path.parent.as_posix())}/{uri}"}
         return entry
 
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, file.path.name)
+    with scratch_folder() as folder:
+        copy = folder / file.path.name
         document = json.loads(json.dumps(file.document), object_hook=anchored)
         copy.write_text(json.dumps(document), encoding="utf-8")
         bpy.ops.import_scene.gltf(filepath=str(copy))

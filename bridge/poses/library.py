@@ -13,11 +13,13 @@ from bpy.types import Action
 
 from ...core.errors import PosewrightError
 from ...core.poses import catalogs
+from ..system import disk
 from ..system.disk import locked, replacing, require_file, silenced
+from ..system.file_errors import explain, patiently
 from . import assets
 
 SUFFIX = ".asset.blend"
-_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
+_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape"}
 
 
 def known_libraries() -> dict[str, Path]:
@@ -56,15 +58,10 @@ def blend_files(root: Path) -> list[Path]:
 
 
 def _catalog_text(root: Path) -> str:
-    try:
-        with (root / catalogs.FILE_NAME).open(**_TEXT) as file:
-            return str(file.read())
-    except (FileNotFoundError, NotADirectoryError):
-        return ""
-    except OSError as error:
-        raise PosewrightError(
-            f"Cannot read '{root / catalogs.FILE_NAME}': {error.strerror}. Check its permissions."
-        ) from None
+    path = root / catalogs.FILE_NAME
+    with disk.reading(path), suppress(FileNotFoundError, NotADirectoryError):
+        return patiently(path.read_bytes).decode(**_TEXT)
+    return ""
 
 
 def catalog_paths(root: Path | None) -> dict[str, str]:
@@ -79,12 +76,14 @@ def ensure_catalog(root: Path, path: str) -> str:
         return found[1]
     with locked(root):
         text, key = catalogs.with_catalog(_catalog_text(root), path)
-        with (
-            replacing(root / catalogs.FILE_NAME) as temporary,
-            temporary.open("w", **_TEXT) as file,
-        ):
-            file.write(text)
+        _write_catalogs(root, text)
     return key
+
+
+def _write_catalogs(root: Path, text: str) -> None:
+    if text != _catalog_text(root):
+        with replacing(root / catalogs.FILE_NAME) as temporary:
+            temporary.write_bytes(text.encode(**_TEXT))
 
 
 @contextmanager
@@ -122,15 +121,26 @@ def _loaded(file: Path, name: str | None, alone: bool) -> Iterator[tuple[Any, li
         yield data, found
 
 
-def add(root: Path, name: str, fill: Callable[[Action], None]) -> tuple[Path, str]:
-    """Write a new pose file, and return it and the pose's name. `fill` makes the asset."""
+def add(root: Path, name: str, fill: Callable[[Action], None], catalog: str) -> tuple[Path, str]:
+    """Write a new pose file, and return it and the pose's name. `fill` makes the asset.
+
+    It goes into the catalog of that path, if one is given. A new one is added with the pose.
+    """
     folder = root / "Saved" / "Actions"
     with locked(root):
         taken = [each.name for each in folder.iterdir()] if folder.is_dir() else []
         numbered = (f"{name}.{number:03}" for number in range(1, len(taken) + 1))
         name = next(each for each in (name, *numbered) if not _has(folder, each))
         file = folder / catalogs.file_name(name, taken, SUFFIX)
-        return file, write_new(file, name, fill)
+        if not catalog:
+            return file, write_new(file, name, fill)
+        text, key = catalogs.with_catalog(_catalog_text(root), catalog)
+
+        def fill_and_file(action: Action) -> None:
+            fill(action)
+            action.asset_data.catalog_id = key
+
+        return file, write_new(file, name, fill_and_file, partial(_write_catalogs, root, text))
 
 
 def _has(folder: Path, name: str) -> bool:
@@ -139,20 +149,25 @@ def _has(folder: Path, name: str) -> bool:
     return False
 
 
-def write_new(file: Path, name: str, fill: Callable[[Action], None]) -> str:
-    """Write a file of one action that `fill` makes, and return the name that Blender gave it."""
+def write_new(
+    file: Path, name: str, fill: Callable[[Action], None], first: Callable[[], None] | None = None
+) -> str:
+    """Write a file of one action that `fill` makes, and return the name that Blender gave it.
+
+    `first` is called once the file is whole, before it takes its place.
+    """
     scratch: Any = bpy.data.temp_data()
     with scratch as data:
         action = data.actions.new(name)
         fill(action)
-        _write(data, action, file)
+        _write(data, action, file, first)
         return str(action.name)
 
 
 def change(file: Path, name: str, edit: Callable[[Action], None]) -> None:
     with _rewriting(file, name) as (data, action):
         edit(action)
-        _write(data, action, file)
+        _write(data, action, file, partial(_back_up, file))
 
 
 def rename(file: Path, name: str, new_name: str) -> str:
@@ -161,34 +176,45 @@ def rename(file: Path, name: str, new_name: str) -> str:
     The action is written anew, because a loaded action's name cannot be changed.
     """
     with _rewriting(file, name) as (_, action):
-        return write_new(file, new_name, partial(assets.clone, action))
+        return write_new(file, new_name, partial(assets.clone, action), partial(_back_up, file))
 
 
 @contextmanager
 def _rewriting(file: Path, name: str) -> Iterator[tuple[Any, Action]]:
-    """Lock the library and load a pose that is to be written again, keeping a .blend1 of it."""
+    """Lock the library and load a pose that is to be written again."""
     with locked(root_of(file)), _loaded(file, name, alone=True) as (data, (action,)):
         assets.extras(action)  # one from a newer release is left untouched
-        with replacing(file.with_suffix(".blend1"), ".tmp") as backup:
-            shutil.copyfile(file, backup)
         yield data, action
+
+
+def _back_up(file: Path) -> None:
+    """Copy a pose's file to .blend1, unless the change that calls for it is bound to fail."""
+    disk.require_replaceable(file)
+    with replacing(file.with_suffix(".blend1"), ".tmp") as backup:
+        patiently(partial(shutil.copyfile, file, backup))
 
 
 def delete(file: Path, name: str) -> None:
     """Rename a pose's file to .blend1, which Blender does not list."""
     with locked(root_of(file)), _loaded(file, name, alone=True):
         try:
-            file.replace(file.with_suffix(".blend1"))
+            patiently(partial(file.replace, file.with_suffix(".blend1")))
         except OSError as error:
-            raise PosewrightError(
-                f"Cannot delete '{file}': {error.strerror}. Check its permissions."
-            ) from None
+            cause = explain(error, "Check its permissions.", about=file)
+            raise PosewrightError(f"Cannot delete '{file}': {cause}") from None
 
 
-def _write(data: Any, action: Action, file: Path) -> None:
+def _write(data: Any, action: Action, file: Path, first: Callable[[], None] | None) -> None:
     # Not a .blend until it is whole and has been read back, so no library ever lists half a file.
     with replacing(file, ".tmp") as temporary:
         with silenced(), suppress(RuntimeError):
             data.libraries.write(str(temporary), {action}, fake_user=True, compress=True)
-        with loaded(temporary, action.name):
-            pass
+        if temporary.exists():
+            disk.wait_until_readable(temporary)
+        try:
+            with loaded(temporary, action.name):
+                pass
+        except PosewrightError:
+            raise RuntimeError("Blender did not write all of it") from None
+        if first:
+            first()

@@ -1,9 +1,7 @@
 """Render a rig's pose as a thumbnail."""
 
 import math
-import tempfile
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 import bpy
@@ -15,6 +13,7 @@ from ...core.math import affine, vec
 from ...core.math.vec import Array
 from ..render.scratch_scene import add_object, light, scratch_scene, snapshot
 from ..rig import skinning
+from ..system.disk import scratch_folder
 from .values import keeping_unkeyed
 
 SIZE = 128
@@ -36,8 +35,8 @@ def render_preview(rig: Object, bones: Collection[str], ahead: Array) -> Array:
     meshes = [
         obj for obj in shown if obj.type == "MESH" and not obj.hide_render and obj.visible_get()
     ]
-    with keeping_unkeyed(), tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "preview.png")
+    with keeping_unkeyed(), scratch_folder() as folder:
+        file = folder / "preview.png"
         with scratch_scene(file) as scene:
             for mesh in snapshot(meshes):
                 add_object(scene, mesh)

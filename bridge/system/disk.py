@@ -8,18 +8,22 @@ import logging
 import os
 import re
 import sys
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from functools import partial
 from pathlib import Path
 
 from ...core.errors import PosewrightError
+from .file_errors import explain, explain_failed_write, patiently
 from .text import decode_lines
 
 _HIDDEN = ".posewright-"
 _PARTIAL = re.compile(r"\.posewright-[0-9a-f]+\.part(\.\w+)*@?")  # Blender adds the @ as it saves
 _BACKUP = re.compile(r"\.backup-\d+$")
+_SPARE_BYTES = 2**16  # a file that cannot grow by this much may have been cut off
 
 
 def as_path(value: object, name: str) -> Path:
@@ -37,6 +41,33 @@ def require_file(path: Path) -> None:
         raise PosewrightError(f"'{path}' is empty. Save or copy it again.")
     if not os.access(path, os.R_OK):
         raise PosewrightError(f"'{path}' cannot be read. Check its permissions.")
+    with reading(path):
+        wait_until_readable(path)
+
+
+def wait_until_readable(path: Path) -> None:
+    """Raise OSError if a file cannot be opened, after a moment's wait for one that is held."""
+    patiently(partial(path.open, "rb")).close()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn the block's OSError into a message that names the file, the cause and the mend."""
+    try:
+        yield
+    except OSError as error:
+        raise PosewrightError(
+            f"Cannot read '{path}': {explain(error, 'Check its permissions.')}"
+        ) from None
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Do as `reading`, for a block that writes the file."""
+    try:
+        yield
+    except OSError as error:
+        raise PosewrightError(f"Cannot write '{path}': {explain(error, about=path)}") from None
 
 
 def read_text(path: Path, most: int) -> str:
@@ -47,36 +78,68 @@ def read_text(path: Path, most: int) -> str:
                 f"it is {size / 1e6:,.0f} MB, and the limit is {most / 1e6:,.0f} MB. "
                 "Check that it is the right file, or split it."
             )
-        return decode_lines(path.read_bytes())
+        return decode_lines(patiently(path.read_bytes))
     except OSError as error:
-        raise PosewrightError(f"{error.strerror or error}. Copy it again.") from None
+        raise PosewrightError(explain(error, "Copy it again.")) from None
 
 
 @contextmanager
 def replacing(path: Path, suffix: str | None = None) -> Iterator[Path]:
-    """Give a temporary name beside `path`, which takes its place only if the block succeeds."""
+    """Give a temporary name beside `path`, which takes its place only if the block succeeds.
+
+    An OSError in the block, or a RuntimeError as Blender's writers raise, becomes a message that
+    names `path`, the cause and the mend.
+    """
     suffix = path.suffix.lower() if suffix is None else suffix
     stem = path.name.partition(".part")[0] if _PARTIAL.fullmatch(path.name) else _HIDDEN
     temporary = path.absolute().with_name(f"{stem}{uuid.uuid4().hex[:8]}{suffix}")  # keeps a tag
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         temporary.touch()  # fails with the real reason, which exporters hide
-        temporary.unlink()
+        patiently(temporary.unlink)
         yield temporary
-        with temporary.open("rb+") as written:
-            os.fsync(written.fileno())  # or a power cut could leave the name and no contents
-        temporary.replace(path)
+        _finish(temporary)
+        patiently(partial(temporary.replace, path))
     except (FileExistsError, NotADirectoryError):
         raise PosewrightError(
             f"Cannot write '{path}': '{path.parent}' is not a folder. Choose another place."
         ) from None
-    except OSError as error:
-        raise PosewrightError(
-            f"Cannot write '{path}': {error.strerror or error}. Choose another place."
-        ) from None
+    except (OSError, RuntimeError) as error:
+        if isinstance(error, OSError) and error.errno:
+            cause = explain(error, about=path)
+        else:
+            cause = explain_failed_write(error, temporary)
+        raise PosewrightError(f"Cannot write '{path}': {cause}") from None
     finally:
-        with suppress(OSError):
-            temporary.unlink()
+        discard(temporary)
+
+
+def _finish(file: Path) -> None:
+    """Put a written file on the disk, and raise OSError if the disk may have cut it off."""
+    with patiently(partial(file.open, "rb+")) as written:
+        # Blender reports success for a .png or a compressed .blend whose end did not fit.
+        size = written.seek(0, os.SEEK_END)
+        written.write(bytes(_SPARE_BYTES))
+        written.truncate(size)
+        os.fsync(written.fileno())  # or a power cut could leave the name and no contents
+
+
+def discard(file: Path) -> None:
+    """Delete a file of Posewright's own, if it is there and can be deleted."""
+    with suppress(OSError):
+        patiently(file.unlink)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Give a temporary folder for the block. A file in it that is still held is left behind."""
+    try:
+        folder = tempfile.TemporaryDirectory(prefix="posewright-", ignore_cleanup_errors=True)
+    except OSError as error:
+        mend = "Free some space there, or set TEMP or TMPDIR to another place."
+        raise PosewrightError(f"Cannot make a temporary folder: {explain(error, mend)}") from None
+    with folder as name:
+        yield Path(name)
 
 
 def draft_beside(path: Path, tag: str) -> Path:
@@ -88,17 +151,17 @@ def remove_partial_files(folder: Path, tag: str = "") -> None:
     """Delete the drafts and .part files that a killed process left, or only those with a `tag`."""
     for file in folder.glob(f"{_HIDDEN}{tag}*"):
         if _PARTIAL.fullmatch(file.name):
-            with suppress(OSError):
-                file.unlink()
+            discard(file)
 
 
 def rename(draft: Path, path: Path) -> None:
-    try:
-        draft.replace(path)
-    except OSError as error:
-        raise PosewrightError(
-            f"Cannot write '{path}': {error.strerror or error}. Choose another place."
-        ) from None
+    with writing(path):
+        patiently(partial(draft.replace, path))
+
+
+def require_replaceable(path: Path) -> None:
+    """Raise if another program keeps a file from being replaced. The file is not changed."""
+    rename(path, path)
 
 
 def move_to_backup(path: Path) -> Path:
@@ -108,15 +171,13 @@ def move_to_backup(path: Path) -> Path:
     try:
         backup.touch(exist_ok=False)  # takes the name, as renaming would overwrite a newcomer
         try:
-            path.replace(backup)
+            patiently(partial(path.replace, backup))
         except OSError:
-            backup.unlink()
+            discard(backup)
             raise
     except OSError as error:
-        raise PosewrightError(
-            f"Cannot keep '{path}' as '{backup.name}': {error.strerror or error}. "
-            "Move it, or write elsewhere."
-        ) from None
+        cause = explain(error, "Move it, or write elsewhere.")
+        raise PosewrightError(f"Cannot keep '{path}' as '{backup.name}': {cause}") from None
     return backup
 
 
@@ -126,7 +187,9 @@ def sparing_changed(paths: Sequence[Path], record: Path) -> Iterator[None]:
 
     The file `record` holds their hashes. Each backup is logged as a warning.
     """
-    known = record.read_text("ascii", "replace").split() if record.is_file() else []
+    with reading(record):
+        text = patiently(record.read_bytes).decode(errors="replace") if record.is_file() else ""
+    known = text.split()
     for path in paths:
         if path.is_file() and digest(path) not in known:
             text = "'%s' was changed or written by someone else, so it is kept as '%s'."
@@ -144,7 +207,7 @@ def is_backup(path: Path) -> bool:
 def digest(path: Path) -> str | None:
     """Return a hash of a file's bytes, or None if it cannot be read."""
     try:
-        with path.open("rb") as file:
+        with patiently(partial(path.open, "rb")) as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return None
@@ -158,11 +221,10 @@ def locked(folder: Path, patience: float = 30.0) -> Iterator[None]:
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder / ".posewright.lock", os.O_RDWR | os.O_CREAT, 0o666)
+        lock = folder / ".posewright.lock"
+        descriptor = patiently(partial(os.open, lock, os.O_RDWR | os.O_CREAT, 0o666))
     except OSError as error:
-        raise PosewrightError(
-            f"Cannot write in '{folder}': {error.strerror or error}. Choose another place."
-        ) from None
+        raise PosewrightError(f"Cannot write in '{folder}': {explain(error, about=folder)}") from None
     try:
         deadline = time.monotonic() + patience
         while not _try_lock(descriptor):

@@ -63,9 +63,13 @@ class Keeper:
 
     def write_text(self, path: Path, text: str, rigs: list[Aliases]) -> None:
         draft = disk.draft_beside(path, self._layout.tag)
-        with disk.replacing(draft, ".part") as temporary:
-            temporary.write_text(text, encoding="utf-8", errors="replace")
-        self.place(draft, disk.digest(draft), path, rigs, [])
+        try:
+            with disk.replacing(draft, ".part") as temporary:
+                temporary.write_text(text, encoding="utf-8", errors="replace")
+            self.place(draft, disk.digest(draft), path, rigs, [])
+        except PosewrightError as error:
+            disk.discard(draft)
+            raise PosewrightError(str(error).replace(draft.name, path.name)) from None
 
     def _why_keep(self, path: Path, rigs: Sequence[Aliases], clips: Sequence[Aliases]) -> str:
         if (known := self._ledger.written.get(self._relative(path))) is None:

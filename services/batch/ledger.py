@@ -8,10 +8,12 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ...bridge.system.disk import replacing
+from ...bridge.system.disk import reading, replacing, writing
+from ...bridge.system.file_errors import patiently
 from ...core.errors import PosewrightError
 from ...core.formats.json_input import load_document
 
@@ -77,13 +79,9 @@ class Ledger:
 
     def add(self, row: Entry | Written) -> None:
         self._hold(row)
-        try:
-            with self._path.open("a", encoding="utf-8") as file:
-                file.write(f"{json.dumps(asdict(row))}\n")
-        except OSError as error:
-            raise PosewrightError(
-                f"Cannot write '{self._path}': {error.strerror}. Mend that, and run it again."
-            ) from None
+        appending = partial(self._path.open, "a", encoding="utf-8")
+        with writing(self._path), patiently(appending) as file:
+            file.write(f"{json.dumps(asdict(row))}\n")
 
     def _hold(self, row: Entry | Written) -> None:
         if isinstance(row, Entry):
@@ -94,7 +92,8 @@ class Ledger:
     def _read(self) -> Iterable[Entry | Written]:
         if not self._path.is_file():
             return
-        head, *lines = self._path.read_bytes().split(b"\n")
+        with reading(self._path):
+            head, *lines = patiently(self._path.read_bytes).split(b"\n")
         try:
             load_document(head.decode(errors="replace"), FORMAT, VERSION, ())
         except PosewrightError as error:

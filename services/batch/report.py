@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ...bridge.system import disk
 from ...core.errors import PosewrightError
 
 FORMAT, VERSION = "posewright-batch-report", 1
@@ -82,6 +83,9 @@ class BatchReport:
 
 def check_replaceable(path: Path) -> None:
     """Raise if a file is at `path` that is not a report of this release or an older one."""
+    if path.is_file():
+        with disk.reading(path):
+            disk.wait_until_readable(path)
     try:
         old = json.loads(path.read_bytes())
     except FileNotFoundError:

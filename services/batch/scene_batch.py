@@ -4,7 +4,6 @@ Workers get a copy of the file. So the window stays alive, and no importer touch
 """
 
 import re
-import tempfile
 import uuid
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from ...bridge.anim.sampling import scene_fps
 from ...bridge.io import file_export
 from ...bridge.rig import armature
 from ...bridge.scene.temp_scene import overridden
+from ...bridge.system.disk import scratch_folder
 from ...core.errors import PosewrightError
 from ...properties.stack_types import Stack
 from ..selection import actions_for
@@ -74,7 +74,7 @@ class SceneBatch:
         source = stack.source if chosen.clips == "ACTIONS" else None
         wanted = _actions_of(source, target) if source else []
         with ExitStack() as undo:
-            scratch = Path(undo.enter_context(tempfile.TemporaryDirectory(prefix="posewright-")))
+            scratch = undo.enter_context(scratch_folder())
             self._copy = scratch / (Path(bpy.data.filepath).name or "Untitled.blend")
             self._copy = self._copy.with_suffix(".blend")
             layout = Layout(scratch, takes.SUFFIX) if self._here else _layout(chosen, target)

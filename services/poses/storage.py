@@ -180,13 +180,16 @@ class Destination:
                 bpy.data.actions.remove(result)  # type: ignore[arg-type]
                 raise
         else:
-            file, name = library.add(root, name, fill)
+            file, name = library.add(root, name, fill, path)
             result = PoseAsset(name, file, path, len(pose))
         notify_changed()
         return result
 
     def _catalog(self, root: Path | None) -> tuple[str, str | None]:
-        """Return the catalog's path and UUID, adding it to the library at `root` if it is new."""
+        """Return the catalog's path and UUID, adding it to the open file's `root` if it is new.
+
+        A library's catalog is left to `library.add`, so that a pose that fails adds none.
+        """
         if not isinstance(self.catalog, str | None):
             raise PosewrightError(
                 f"'catalog' is {self.catalog!r}; give a path such as 'Hands/Left'."
@@ -195,8 +198,8 @@ class Destination:
         shown = browser.active_place()[1] if self.catalog is None else None
         if shown and not (path := catalog_path(shown)):
             return "", shown  # a catalog that is not saved yet has no path, but its UUID serves
-        if not path:
-            return "", None
+        if not path or self.library is not None:
+            return path, None
         return path, library.ensure_catalog(root, path) if root else catalogs.made_up_id(path)
 
 
