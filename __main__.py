@@ -16,9 +16,8 @@ def main() -> None:
     with silenced():  # Blender may print as it loads
         register()
     code = run(sys.argv[1:])
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(code)  # bpy can print, hang or crash while it shuts down
+    with silenced():  # bpy can print, hang or crash as it shuts down; on Windows it prints even so
+        os._exit(code)
 
 
 if __name__ == "__main__":

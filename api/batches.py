@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable
-from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,7 +11,7 @@ from ..core.errors import PosewrightError
 from ..services.batch.discovery import Source, absolute, find_clips
 from ..services.batch.options import Options
 from ..services.batch.plan import Layout
-from ..services.batch.pools import DaskPool, LocalPool, default_jobs
+from ..services.batch.pools import LocalPool, Pool, cluster_pool, default_jobs
 from ..services.batch.report import BatchClip, BatchReport
 from ..services.batch.run import TIMEOUT, Run
 
@@ -97,7 +96,9 @@ def batch(
     def find(written: set[Path]) -> list[Source]:
         return find_clips(given, action, layout.output, others | written)
 
-    pool = partial(DaskPool, scheduler) if scheduler else partial(LocalPool, jobs or default_jobs())
+    def pool() -> Pool:
+        return cluster_pool(scheduler) if scheduler else LocalPool(jobs or default_jobs())
+
     run = Run(find, rig_files, layout, options, pool, timeout, force)
     return run.complete(progress)
 

@@ -1,5 +1,6 @@
 """Run a batch, while the window stays usable."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..services.batch.scene_batch import BatchOutcome, SceneBatch
 from ..services.selection import character
 from .base import StackOperator
 
-_TICK = 0.1  # seconds
+_TICK = 0.02  # seconds; a worker that has finished waits this long for its next clip
 _MOST_MESSAGES = 20
 _timers: list[Timer] = []
 
@@ -134,5 +135,6 @@ def attach() -> None:
 def detach() -> None:
     _stop_ticking()
     if state.running:
-        _end(state.running, keep=False)
+        with suppress(PosewrightError):  # a report that cannot be written must not stop this
+            _end(state.running, keep=False)
     state.last = None

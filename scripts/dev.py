@@ -3,7 +3,7 @@
 python3 scripts/dev.py demo [-o DIR]        make the demo scene and its picture
 python3 scripts/dev.py test [--bpy 4.2]     run the tests on Blender's bpy module; "none" for core
 python3 scripts/dev.py lint                 ruff and mypy
-python3 scripts/dev.py zip                  build the extension into dist/
+python3 scripts/dev.py zip [--dask]         build the extension into dist/
 python3 scripts/dev.py test-program BLENDER install the zip in a real Blender and test it there
 python3 scripts/dev.py test-install         install from a wheel and from git, and run each
 python3 scripts/dev.py test-windows         test files, batches and libraries on Windows, or in Wine
@@ -29,6 +29,7 @@ PROJECT = ROOT / "pyproject.toml"
 # Each bpy is built for one version of Python.
 PYTHON_FOR = {"4.2": "3.11", "4.5": "3.11", "5.0": "3.11", "5.2": "3.13", "5.3": "3.13"}
 WINE_BPY = "5.0"
+WINE_NOISE = rb"wine: Read access denied for device .*\n"  # each time that Blender lists the drives
 # The tests in tests/blender that depend on the system's files and processes.
 WINDOWS_TESTS = (
     "test_batch*.py",
@@ -134,21 +135,29 @@ def lint() -> None:
         run(program(tools, "mypy"), *options, "--package", "posewright", cwd=Path(folder))
 
 
-def build_zip() -> Path:
+def pack(python: str | Path, builder: Path, target: Path, dask: bool = False) -> None:
+    """Build the extension. With `dask` it has the Dask client, and asks to use the network."""
+    build = (python, builder, "build", "--output-filepath", target, "--source-dir")
+    if not dask:
+        run(*build, ROOT)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "posewright")
+        shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+        manifest = source / "blender_manifest.toml"
+        text = re.sub(r' *"dask_\*\.py".*\n', "", manifest.read_text())
+        network = 'network = "Send a batch to the Dask scheduler that you name"\n'
+        manifest.write_text(text.replace("[permissions]\n", f"[permissions]\n{network}"))
+        run(*build, source)
+
+
+def build_zip(dask: bool = False) -> Path:
     """Build the extension with Blender's own builder, which comes with bpy."""
     folder = with_bpy(None)
     builder = next(folder.glob("**/bpy/*/scripts/addons_core/bl_pkg/cli/blender_ext.py"))
-    target = ROOT / "dist" / "posewright.zip"
+    target = ROOT / "dist" / ("posewright-dask.zip" if dask else "posewright.zip")
     target.parent.mkdir(exist_ok=True)
-    run(
-        program(folder, "python"),
-        builder,
-        "build",
-        "--source-dir",
-        ROOT,
-        "--output-filepath",
-        target,
-    )
+    pack(program(folder, "python"), builder, target, dask)
     return target
 
 
@@ -247,7 +256,7 @@ def pytest_in_wine(version: str, arguments: list[str]) -> None:
         ) as process:
             assert process.stdout
             while output := process.stdout.read(4096):
-                sys.stdout.buffer.write(output)
+                sys.stdout.buffer.write(re.sub(WINE_NOISE, b"", output))
                 sys.stdout.flush()
     sys.exit(process.returncode)
 
@@ -269,6 +278,7 @@ def main() -> None:
     commands = ["demo", "test", "lint", "zip", "test-program", "test-install", "test-windows"]
     parser.add_argument("command", choices=commands)
     parser.add_argument("--bpy", choices=[*PYTHON_FOR, "none"], help="which Blender to use")
+    parser.add_argument("--dask", action="store_true", help="zip: keep the client for --scheduler")
     options, extra = parser.parse_known_args()
     if options.command == "demo":
         run(program(with_bpy(options.bpy), "posewright"), "demo", *extra)
@@ -280,8 +290,10 @@ def main() -> None:
         test_windows(options.bpy, extra)
     elif options.command == "test-program":
         test_program(extra[0] if extra else "blender", extra[1:])
+    elif options.command == "zip":
+        build_zip(options.dask)
     else:
-        {"lint": lint, "zip": build_zip, "test-install": test_install}[options.command]()
+        {"lint": lint, "test-install": test_install}[options.command]()
 
 
 if __name__ == "__main__":

@@ -224,7 +224,9 @@ def locked(folder: Path, patience: float = 30.0) -> Iterator[None]:
         lock = folder / ".posewright.lock"
         descriptor = patiently(partial(os.open, lock, os.O_RDWR | os.O_CREAT, 0o666))
     except OSError as error:
-        raise PosewrightError(f"Cannot write in '{folder}': {explain(error, about=folder)}") from None
+        raise PosewrightError(
+            f"Cannot write in '{folder}': {explain(error, about=folder)}"
+        ) from None
     try:
         deadline = time.monotonic() + patience
         while not _try_lock(descriptor):

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 Payload: TypeAlias = Mapping[str, Any]  # JSON data whose meaning is the caller's
+MARK = b"posewright-reply "  # begins a reply, as Blender prints to the same pipe while it starts
+SCRATCH = "POSEWRIGHT_WORKER_SCRATCH"  # the variable that names a worker's temporary folder
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,32 @@
 """Where tasks run: in processes here, or on the workers of a Dask cluster."""
 
 import os
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from importlib import import_module
-from typing import Any, TypeAlias
+import time
+from collections import deque
+from collections.abc import Hashable, Sequence
+from importlib.util import find_spec
+from typing import Protocol, TypeAlias
 
 import bpy
 
-from ...bridge.system.messages import Lost, Reply, decode_reply
-from ...bridge.system.workers import WorkerPool
+from ...bridge.system.messages import Reply
+from ...bridge.system.workers import PAUSE, Steps, WorkerPool
 from ...core.errors import PosewrightError
 from .payloads import Setup, WorkerTask
 
 Order: TypeAlias = tuple[Setup, WorkerTask, float]  # the setup, the task and its time limit
-_WORKER = "services.batch.worker"
-_CONNECT_LIMIT = 10  # seconds
+WORKER = "services.batch.worker"
+
+
+class Pool(Protocol):
+    def submit(self, orders: Sequence[Order]) -> Sequence[Hashable]:
+        """Queue orders, and return a ticket for each."""
+
+    def next_reply(self, wait: float) -> tuple[Hashable, Reply] | None:
+        """Return an ended order's ticket and reply, or None if none ends in `wait` seconds."""
+
+    def close(self) -> None:
+        """Stop all work, so that nothing more is written. A second call does nothing."""
 
 
 def default_jobs() -> int:
@@ -24,60 +35,65 @@ def default_jobs() -> int:
 
 
 class LocalPool:
-    """Runs tasks in Blender processes on this machine."""
+    """Runs tasks in Blender processes on this machine.
 
-    def __init__(self, jobs: int) -> None:
-        self._pool = WorkerPool(_WORKER, bpy.app.binary_path)
-        self._threads = ThreadPoolExecutor(jobs)
-
-    def submit(self, orders: Sequence[Order]) -> list[Future[Reply]]:
-        return [self._threads.submit(self._pool.do, *order) for order in orders]
-
-    def reply_of(self, future: Future[Reply]) -> Reply:
-        return future.result()
-
-    def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        self._pool.close()
-        self._threads.shutdown()
-
-
-class DaskPool:
-    """Runs tasks on a Dask cluster.
-
-    A Dask task runs in a thread, where bpy cannot, so it hands its order to a process.
+    Blender does not support Python threads, so orders are handed out only as it is polled.
     """
 
-    def __init__(self, address: str) -> None:
-        try:
-            distributed = import_module("distributed")
-        except ImportError:
-            raise PosewrightError(
-                "A scheduler needs Dask distributed. Install Posewright with its extra: '.[dask]'."
-            ) from None
-        try:
-            self._client = distributed.Client(address, timeout=_CONNECT_LIMIT, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise PosewrightError(
-                f"Cannot reach the Dask scheduler at '{address}' ({error}). Check the address."
-            ) from None
+    def __init__(self, jobs: int) -> None:
+        self._jobs, self._workers = jobs, WorkerPool(WORKER, bpy.app.binary_path)
+        self._queued: deque[Steps[Reply]] = deque()
+        self._running: list[Steps[Reply]] = []
+        self._ended: deque[tuple[Hashable, Reply]] = deque()
 
-    def submit(self, orders: Sequence[Order]) -> list[Any]:
-        # A local function is sent whole. By name, Dask would import this module and so bpy.
-        def posewright(order: Order) -> dict[str, Any]:
-            try:
-                workers = import_module("posewright.bridge.system.workers")
-            except ImportError:
-                return {"fatal": "A Dask worker has no Posewright. Install it on every machine."}
-            return dict(workers.run_on_dask_worker(_WORKER, *order))
+    def submit(self, orders: Sequence[Order]) -> Sequence[Hashable]:
+        tickets = [self._workers.do(*order) for order in orders]
+        self._queued += tickets
+        self._advance()
+        return tickets
 
-        return list(self._client.map(posewright, orders, pure=False))
-
-    def reply_of(self, future: Any) -> Reply:
-        try:
-            return decode_reply(future.result())
-        except import_module("distributed").KilledWorker:  # Dask has tried it on several
-            return Lost("crashed, as did each other that tried it")
+    def next_reply(self, wait: float) -> tuple[Hashable, Reply] | None:
+        deadline = time.monotonic() + wait
+        self._advance()
+        while not self._ended and time.monotonic() < deadline:
+            time.sleep(PAUSE)
+            self._advance()
+        return self._ended.popleft() if self._ended else None
 
     def close(self) -> None:
-        self._client.close()  # which cancels what has not started
+        self._queued.clear()
+        while self._running:
+            self._running.pop().close()
+        self._workers.close()
+
+    def _advance(self) -> None:
+        """Collect the replies that have come, and give each free worker its next order."""
+        for steps in list(self._running):
+            self._step(steps)
+        for _ in range(min(self._jobs - len(self._running), len(self._queued))):
+            self._running.append(self._queued.popleft())
+            self._step(self._running[-1])
+
+    def _step(self, steps: Steps[Reply]) -> None:
+        try:
+            next(steps)
+        except StopIteration as end:
+            self._running.remove(steps)
+            self._ended.append((steps, end.value))
+
+
+def cluster_pool(address: str) -> Pool:
+    """Connect to a Dask scheduler, if this copy of Posewright has the client and may use it."""
+    if find_spec(f"{__package__}.dask_pool") is None:
+        raise PosewrightError(
+            "This build of the extension has no Dask client. Use the 'posewright' command from "
+            "pip, or install the build that 'scripts/dev.py zip --dask' makes."
+        )
+    if str(__package__).startswith("bl_ext.") and not bpy.app.online_access:
+        raise PosewrightError(
+            f"Blender's online access is off, so the scheduler at '{address}' cannot be used. "
+            "Start Blender with --online-mode, or allow it in Preferences > System > Network."
+        )
+    from .dask_pool import DaskPool
+
+    return DaskPool(address)

@@ -1,15 +1,14 @@
 """A batch under way: hand out its tasks, and record what comes back."""
 
 import json
-import queue
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from ... import __version__
 from ...bridge.io import file_import
@@ -25,7 +24,7 @@ from .options import Options
 from .page import page
 from .payloads import ClipResult, ConvertTask, GatherTask, Setup, WorkerTask
 from .plan import Layout, Task, plan, rig_names
-from .pools import DaskPool, LocalPool
+from .pools import Pool
 from .report import BatchClip, BatchReport, check_replaceable
 
 TIMEOUT = 600.0  # seconds for a clip
@@ -52,7 +51,7 @@ class Run:
         rigs: Sequence[Path],
         layout: Layout,
         options: Options,
-        pool: Callable[[], LocalPool | DaskPool],
+        pool: Callable[[], Pool],
         timeout: float = TIMEOUT,
         force: bool = False,
         originals: Sequence[Path] = (),
@@ -65,9 +64,9 @@ class Run:
         self._rows: dict[Task, list[BatchClip]] = {}
         self._gathered: dict[Path, list[BatchClip]] = {}
         self._news: list[BatchClip] = []
-        self._ended: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._waiting, self._gathering = 0, False
-        self._pool: LocalPool | DaskPool | None = None
+        self._waiting: dict[Hashable, Callable[[Done | Lost], None]] = {}  # by the pool's tickets
+        self._gathering = False
+        self._pool: Pool | None = None
 
         for rig in rigs:
             file_import.check_readable(rig)
@@ -102,13 +101,11 @@ class Run:
 
     def poll(self, wait: float = 0.0) -> list[BatchClip]:
         """Return the clips that have ended since the last call, waiting `wait` seconds for one."""
-        try:
-            while self._waiting:
-                record = self._ended.get(timeout=0 if self._news else wait)
-                self._waiting, wait = self._waiting - 1, 0.0
-                record()
-        except queue.Empty:
-            pass
+        while self._waiting and (ended := self._connect().next_reply(0 if self._news else wait)):
+            (ticket, reply), wait = ended, 0.0
+            if isinstance(reply, Fatal):
+                raise PosewrightError(reply.message)
+            self._waiting.pop(ticket)(reply)
         if not (self._waiting or self._gathering):
             self._gathering = True
             for rig in self._rigs if self.layout.one_file else ():
@@ -145,7 +142,7 @@ class Run:
                 keeper.write_text(html, page(report), rigs)
         return report
 
-    def _connect(self) -> LocalPool | DaskPool:
+    def _connect(self) -> Pool:
         if self._pool is None:
             self._pool = self._make_pool()
             self._undo.callback(self._pool.close)
@@ -157,13 +154,8 @@ class Run:
         options, tag = self._options.as_dict(), self.layout.tag
         setup = partial(Setup, run=self._id, version=__version__, options=options, tag=tag)
         sent = [(setup(rig=str(rig)), task, limit) for rig, task, limit, _ in orders]
-        self._waiting += len(orders)
-        for future, (*_, then) in zip(self._connect().submit(sent), orders, strict=True):
-            # Called in another thread, so the work is left to `poll`.
-            future.add_done_callback(partial(self._leave_for_poll, then))
-
-    def _leave_for_poll(self, then: Callable[[Done | Lost], None], future: Any) -> None:
-        self._ended.put(lambda: then(self._reply_of(future)))
+        for ticket, (*_, then) in zip(self._connect().submit(sent), orders, strict=True):
+            self._waiting[ticket] = then
 
     def _skipped(self, task: Task) -> bool:
         """Tell whether an earlier run finished this task, and if so report its results again."""
@@ -178,18 +170,6 @@ class Run:
             str(task.output), str(source.clip), source.action, task.name, task.stamp, {}, []
         )
         self._note(task, self._record(entry, reply, source.clip, [task]), "done")
-
-    def _reply_of(self, future: Any) -> Done | Lost:
-        """Return an ended task's reply, or raise if the batch cannot go on."""
-        try:
-            reply = self._connect().reply_of(future)
-        except Exception as error:
-            raise PosewrightError(
-                f"The batch lost its workers ({error or type(error).__name__}). Run it again."
-            ) from None
-        if isinstance(reply, Fatal):
-            raise PosewrightError(reply.message)
-        return reply
 
     def _record(
         self, entry: Entry, reply: Done | Lost, file: Path, tasks: Sequence[Task]

@@ -17,7 +17,7 @@ from ...bridge.anim import actions, pose_state, sampling, takes
 from ...bridge.io import file_export, file_import
 from ...bridge.rig.skinning import shape_keys_of
 from ...bridge.scene.temp_scene import overridden
-from ...bridge.system import disk, workers
+from ...bridge.system import answering, disk
 from ...bridge.system.messages import Done, Fatal, Reply, Request
 from ...core.anim.clip import Clip
 from ...core.errors import PosewrightError
@@ -255,7 +255,7 @@ def serve() -> None:
             results = [{"error": _explain(error, task.get("clip", task["output"]))}]
         return Done(results, round(time.perf_counter() - start, 3))
 
-    workers.answer(handle)
+    answering.answer(handle)
 
 
 def _explain(error: Exception, file: str) -> str:

@@ -135,7 +135,8 @@ def test_all_clips_in_one_file(files, tmp_path, suffix):
     report = api.batch(library, rig, output, jobs=1, all_actions=True)
     lengths = {clip.action: clip.frame_end - clip.frame_start for clip in report.clips}
     assert lengths == {"Walk": 16, "Walk-2": 16, "Cycle": 32, "sub_slow": 32}
-    assert "Resampled from 15 fps" in report.clips[-1].warnings[0]
+    (slow,) = (clip for clip in report.clips if clip.action == "sub_slow")
+    assert "Resampled from 15 fps" in slow.warnings[0]
     written = output.stat().st_mtime_ns
     again = api.batch(library, rig, output, all_actions=True)
     assert (again.count("skipped"), output.stat().st_mtime_ns) == (4, written)
