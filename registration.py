@@ -11,6 +11,7 @@ from .operators import body as body_operators
 from .operators import chains as chain_operators
 from .operators import clips, lists, reduce, retime
 from .operators import drive as drive_operators
+from .operators import export as export_operators
 from .operators import follow as follow_operators
 from .operators import layers as layer_operators
 from .operators import marks as mark_operators
@@ -38,13 +39,14 @@ from .panels import (
     warp,
 )
 from .panels import drive as drive_panels
+from .panels import export as export_panels
 from .panels import follow as follow_panels
 from .panels import layers as layer_panels
 from .panels import matching as matching_panels
 from .panels import sequence as sequence_panels
 from .panels.pose_driver import sidebar as driver_panels
 from .panels.poses import editors, menus, sidebar
-from .properties import batch, follow, overrides, pose_driver, poses, stack, updates
+from .properties import batch, export, follow, overrides, pose_driver, poses, stack, updates
 from .services.follow import handlers
 from .services.stack import auto_update
 from .services.stack.lifecycle import on_setting_changed
@@ -84,6 +86,7 @@ CLASSES = (
     result.POSEWRIGHT_PT_result,
     result.POSEWRIGHT_PT_root_motion,
     result.POSEWRIGHT_PT_detail,
+    *(each for part in (export, export_operators, export_panels) for each in part.CLASSES),
     *(each for part in (poses, apply, create, manage, navigation) for each in part.CLASSES),
     *(each for part in (menus, sidebar, editors) for each in part.CLASSES),
     *(each for part in (pose_driver, driver_operators, driver_panels) for each in part.CLASSES),
@@ -91,7 +94,7 @@ CLASSES = (
 ATTACHED: tuple[Any, ...] = (
     *(stack, overrides, overlays, chain_overlay, body, marks, timeline, auto_update),
     *(matching_overlay, follow, handlers),
-    *(batch, batch_operators),
+    *(batch, batch_operators, export),
     *(poses, gallery, slider, navigation, editors),
     *(pose_driver, driver_operators, driver_panels),
 )

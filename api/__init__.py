@@ -12,6 +12,7 @@ from ..core.matching.library import ClipLabel
 from ..core.skin.touches import Touch
 from ..core.steps.context import Landing
 from ..services.batch.report import BatchClip, BatchReport
+from ..services.export.clips import ExportReport
 from ..services.follow.lifecycle import FollowStatus
 from ..services.marks.stored import Mark
 from ..services.pose_driver.store import PoseDriver
@@ -45,6 +46,7 @@ from .drivers import (
     pose_drivers,
     remove_pose_driver,
 )
+from .exports import export, export_file, import_character
 from .files import inspect_file, retarget_file, warp_file
 from .followers import bake_follow, follow, follow_status, stop_following
 from .keys import ReduceReport, reduce_file, reduce_keys
@@ -73,6 +75,7 @@ __all__ = [
     "ClipLabel",
     "ClipRange",
     "Contact",
+    "ExportReport",
     "FollowStatus",
     "Landing",
     "Mark",
@@ -107,11 +110,14 @@ __all__ = [
     "demo",
     "edit_pose_driver",
     "edit_pose_target",
+    "export",
+    "export_file",
     "export_pose_drivers",
     "flip_pose",
     "follow",
     "follow_status",
     "go_to_pose_target",
+    "import_character",
     "import_pose_drivers",
     "insert_snippet",
     "inspect",

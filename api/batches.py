@@ -1,13 +1,14 @@
 """Retarget many clips in worker processes."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..bridge.system.disk import as_path
 from ..core.errors import PosewrightError
+from ..core.export.settings import split_export
 from ..services.batch.discovery import Source, absolute, find_clips
 from ..services.batch.options import Options
 from ..services.batch.plan import Layout
@@ -44,6 +45,7 @@ def batch(
     action: str | None = None,
     bone_map: _Path | None = None,
     ground: _Path | None = None,
+    overrides: Mapping[str, Mapping[str, Any]] | None = None,
     **settings: Any,
 ) -> BatchReport:
     """Retarget many clips on to one or more characters, in other Blender processes.
@@ -57,8 +59,9 @@ def batch(
     Args:
         clips: Files, folders and patterns such as "mocap/**/*.bvh".
         rigs: The characters' files.
-        output: A folder, or one .glb, .fbx or .blend that takes all the clips.
-        format: "glb", "fbx", "blend" or "bvh", for the files in a folder. The default is "glb".
+        output: A folder, or one .glb, .fbx, .vrm or .blend that takes all the clips.
+        format: "glb", "fbx", "vrm", "vrma", "blend" or "bvh", for the files in a folder. The
+            default is "glb", or the usual format of an `engine` that is given.
         jobs: The number of worker processes. The default is one for each core, up to 4.
         scheduler: The address of a Dask scheduler, whose workers are used in place of `jobs`.
         timeout: The seconds after which a clip fails.
@@ -68,6 +71,8 @@ def batch(
         action: The name of the action to take from each clip.
         bone_map: The path of a JSON bone map.
         ground: A file that holds the ground, or the name of an object in the rig's file.
+        overrides: Settings for some clips alone, by a clip's name or a pattern such as "Jump*".
+            They may also give `bone_map`, `fps`, `path`, `look_at`, `spine` and `foot_bones`.
         **settings: The other keyword arguments of `retarget_file` and `warp_file`, except
             `save_map`. `all_actions=True` takes every action of each clip.
 
@@ -80,7 +85,8 @@ def batch(
     """
     given = _paths(clips, "clips")
     rig_files = list(dict.fromkeys(map(absolute, _paths(rigs, "rigs"))))
-    layout = Layout.of(as_path(output, "output"), format)
+    usual = split_export(settings)[0].habits.suffixes[0]
+    layout = Layout.of(as_path(output, "output"), format, usual)
     _check(jobs, scheduler, timeout, action, settings)
     named = {name: settings.pop(name) for name in _OPTIONS if name in settings}
     if bone_map is not None:
@@ -90,8 +96,7 @@ def batch(
         if is_file := (place := as_path(ground, "ground")).is_file():
             others.add(absolute(place))
         named["ground"] = str(absolute(place) if is_file else ground)
-    options = Options(**named, settings=settings)
-    options.recipe()
+    options = Options(**named, settings=settings, overrides=_overrides(overrides))
 
     def find(written: set[Path]) -> list[Source]:
         return find_clips(given, action, layout.output, others | written)
@@ -108,6 +113,17 @@ def _paths(value: Any, name: str) -> list[Path]:
     if not (paths := [as_path(each, name) for each in (value if several else [value])]):
         raise PosewrightError(f"'{name}' is empty. Give at least one path.")
     return paths
+
+
+def _overrides(given: Any) -> dict[str, dict[str, Any]]:
+    """Check the overrides' layout, and make their bone maps' paths absolute."""
+    rows = given.items() if isinstance(given, Mapping) else () if given is None else [(None, None)]
+    if not all(isinstance(name, str) and isinstance(each, Mapping) for name, each in rows):
+        raise PosewrightError(f"'overrides' is {given!r}; give settings by the names of clips.")
+    found = {name: dict(each) for name, each in rows}
+    for each in (each for each in found.values() if each.get("bone_map") is not None):
+        each["bone_map"] = str(absolute(as_path(each["bone_map"], "bone_map")))
+    return found
 
 
 def _check(jobs: Any, scheduler: Any, timeout: Any, action: Any, settings: dict[str, Any]) -> None:

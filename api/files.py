@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..bridge.system.disk import as_path
+from ..core.export.settings import split_export
 from ..services import files, selection
 from ..services.marks.stored import Mark, marks_in_file, named_marks
 from ..services.stack import map_files
@@ -53,14 +54,14 @@ def retarget_file(
     Args:
         clip: The file with the motion: .bvh, .fbx, .glb, .gltf, .vrm or .blend.
         rig: The file with the character, in any of the same formats.
-        output: The file to write: .blend, .glb, .fbx or .bvh.
+        output: The file to write: .blend, .glb, .fbx, .vrm, .vrma or .bvh.
         action: The name of the action in `clip`, if it has several.
         source_armature: The name of the armature in `clip`, if it has several.
         armature: The name of the armature in `rig`, if it has several.
         bone_map: The path of a JSON bone map. Without one, the chains are found.
         save_map: A path to which the bone map that was used is written.
         fps: The frame rate to resample the clip to. Without one, the clip keeps its own.
-        **settings: Settings by name, as `retarget` takes them.
+        **settings: Settings by name, as `retarget` and `export` take them.
 
     Returns:
         The action that was written, with its quality figures and warnings.
@@ -70,8 +71,9 @@ def retarget_file(
             overwrite an input, or the retarget fails.
     """
     clip, rig, output = as_path(clip, "clip"), as_path(rig, "rig"), as_path(output, "output")
+    export, settings = split_export(settings)
     recipe = replace(make_recipe(bone_map, settings), fps=fps)
-    files.check_files([clip, rig], output)
+    files.check_files([clip, rig], output, settings=export)
     if save_map is not None:
         files.check_distinct(as_path(save_map, "save_map"), [clip, rig, output])
     check_fps(fps)
@@ -86,7 +88,7 @@ def retarget_file(
     )
     if save_map:
         map_files.save_map(character.rig, save_map)
-    return files.write_result(character, report, output)
+    return files.write_result(character, report, output, export)
 
 
 def warp_file(
@@ -105,14 +107,15 @@ def warp_file(
 
     Args:
         file: The animated character, in any format that `retarget_file` reads.
-        output: The file to write: .blend, .glb, .fbx or .bvh.
+        output: The file to write: .blend, .glb, .fbx, .vrm, .vrma or .bvh.
         action: The name of the action, if the file has several.
         armature: The name of the armature, if the file has several.
         path: The name of a curve or an animated object, in `file` or in the ground's file.
         look_at: The name of the object that the chest faces, in either file.
         ground: The name of an object or a collection in `file`, or else another file.
         marks: Places to land on, each with the name of an object in either file.
-        **settings: Settings by name, `spine`, `foot_bones` and `contacts`, as `warp` takes them.
+        **settings: Settings by name, `spine`, `foot_bones` and `contacts`, as `warp` takes them,
+            and the settings of `export`.
 
     Returns:
         The action that was written, with its quality figures and warnings.
@@ -124,7 +127,8 @@ def warp_file(
     file, output = as_path(file, "file"), as_path(output, "output")
     ground_name = None if ground is None else as_path(ground, "ground")
     marks = named_marks(marks)
-    files.check_files([file], output, ground_name)
+    export, settings = split_export(settings)
+    files.check_files([file], output, ground_name, export)
     character = files.open_for_warp(file, armature, action)
     surface = files.find_ground(ground_name, file) if ground_name else None
     with selection.blaming(file):
@@ -137,4 +141,4 @@ def warp_file(
             marks=marks_in_file(marks),
             **settings,
         )
-    return files.write_result(character, report, output)
+    return files.write_result(character, report, output, export)

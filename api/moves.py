@@ -8,6 +8,7 @@ from typing import Any
 from bpy.types import Action, Collection, Object
 
 from ..bridge.system.disk import as_path
+from ..core.export.settings import split_export
 from ..core.matching.course import ClipRange
 from ..core.matching.library import ClipLabel
 from ..properties.matching_store import write_sources
@@ -104,14 +105,15 @@ def move_file(
         scene: The file with the character, and usually with the path too.
         clips: The folders and files of the library. If `scene` is among them, the character's own
             actions are.
-        output: The file to write: .blend, .glb, .fbx or .bvh.
+        output: The file to write: .blend, .glb, .fbx, .vrm, .vrma or .bvh.
         path: The name of a curve or an animated object, in `scene` or in the ground's file.
         look_at: The name of the object to face, in either file.
         ground: The name of an object or a collection in `scene`, or else another file.
         marks: Places to land on, whose objects are given by name.
         armature: The name of the armature in `scene`, if it has several.
         fps: The frame rate of the result. Without one, it is that of `scene`.
-        **settings: `labels`, `ranges`, `bone_map`, `spine` and settings, as `move` takes them.
+        **settings: `labels`, `ranges`, `bone_map`, `spine` and settings, as `move` takes them,
+            and the settings of `export`.
 
     Returns:
         The action that was written, with its quality figures, warnings and `played`.
@@ -124,7 +126,8 @@ def move_file(
     library = [as_path(each, "clips") for each in requests.listed(clips)]
     named, ground_name = named_marks(marks), None if ground is None else as_path(ground, "ground")
     arguments.check_fps(fps)
-    files.check_files([scene], output, ground_name)
+    export, settings = split_export(settings)
+    files.check_files([scene], output, ground_name, export)
     files.check_distinct(output, library)
     for folder in (each for each in library if each.is_dir()):
         requests.refuse_output_in(folder, output)
@@ -138,4 +141,4 @@ def move_file(
     sources = [rig if each.exists() and each.samefile(scene) else each for each in library]
     report = move(rig, sources, path=curve, look_at=target, ground=surface, marks=found, **settings)
     write_sources(editable_stack(rig), [])  # whose paths are this machine's
-    return files.write_result(character, report, output)
+    return files.write_result(character, report, output, export)

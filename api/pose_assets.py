@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from bpy.types import Action, Object
 
+from ..bridge.anim.markers import users_markers
 from ..bridge.rig.armature import require_armature
 from ..core.errors import PosewrightError, listing
 from ..core.settings import LAST_FRAME
@@ -122,7 +123,7 @@ def convert_pose_markers(
     Raises:
         PosewrightError: The action has no pose marker on which a bone is keyed.
     """
-    if not isinstance(action, Action) or not action.pose_markers:
+    if not isinstance(action, Action) or not users_markers(action):
         name = getattr(action, "name", action)
         raise PosewrightError(f"Action {name!r} has no pose markers. Pick an old pose library.")
     return create.store_marked_poses(action, rig, Destination(library, catalog))

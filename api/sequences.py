@@ -11,6 +11,7 @@ from bpy.types import Action, Object
 from ..bridge.system.disk import as_path
 from ..core.analysis.contacts import Contact
 from ..core.errors import PosewrightError
+from ..core.export.settings import split_export
 from ..core.limits import check_sequence_clips
 from ..core.sequence.settings import ClipSettings
 from ..core.settings import LAST_FRAME, Spec, specs
@@ -127,7 +128,7 @@ def sequence_file(
         clips: The clips in order. Each one's source is a path, or None for the character's file,
             and its action is a name.
         rig: The file with the character: .bvh, .fbx, .glb, .gltf, .vrm or .blend.
-        output: The file to write: .blend, .glb, .fbx or .bvh.
+        output: The file to write: .blend, .glb, .fbx, .vrm, .vrma or .bvh.
         armature: The name of the armature in `rig`, if it has several.
         bone_map: The path of a JSON bone map. A clip that lacks its bones has its chains found.
         fps: The frame rate of the result. Without one, it is that of the character's file.
@@ -136,7 +137,7 @@ def sequence_file(
         look_at: The name of the object that the chest faces, in either file.
         ground: The name of an object or a collection in `rig`, or else another file.
         marks: Places to land on, each with the name of an object in either file.
-        **settings: Settings by name, as `sequence` and `warp` take them.
+        **settings: Settings by name, as `sequence`, `warp` and `export` take them.
 
     Returns:
         The action that was written, with its quality figures, warnings and `spans`.
@@ -150,6 +151,7 @@ def sequence_file(
         as_path(output, "output"),
         _requests(clips, frame_start),
     )
+    export, settings = split_export(settings)
     warps = {
         name: settings.pop(name)
         for name in list(settings)
@@ -161,7 +163,7 @@ def sequence_file(
     arguments.check_fps(fps)
     marks = named_marks(marks)
     ground_name = None if ground is None else as_path(ground, "ground")
-    files.check_files([rig, *requests.files_of(wanted)], output, ground_name)
+    files.check_files([rig, *requests.files_of(wanted)], output, ground_name, export)
 
     character = requests.open_character(rig, armature, fps)
     surface = files.find_ground(ground_name, rig) if ground_name else None
@@ -181,7 +183,7 @@ def sequence_file(
             report = warp(character.rig, **warps)
         requests.drop_clips(character.rig)
     return files.write_result(
-        character, replace(report, warnings=warnings + report.warnings), output
+        character, replace(report, warnings=warnings + report.warnings), output, export
     )
 
 

@@ -4,8 +4,11 @@ import argparse
 import re
 from typing import Any
 
+from ..core.export.settings import ExportSettings
 from ..core.settings import LAST_FRAME
-from .settings import number
+from .settings import add_group, number
+
+OUTPUT = ".blend, .glb, .fbx, .vrm, .vrma or .bvh"
 
 frame = number("frame", 1, -LAST_FRAME, LAST_FRAME)
 
@@ -25,6 +28,10 @@ def add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentPars
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
+
+
+def add_export(parser: argparse.ArgumentParser) -> None:
+    add_group(parser.add_argument_group("export"), ExportSettings, {})
 
 
 def add_map_and_rate(parser: argparse.ArgumentParser) -> None:

@@ -12,12 +12,12 @@ from typing import Any
 
 from ..core.errors import PosewrightError
 from ..core.stack.recipe import GROUPS
-from .arguments import add_map_and_rate, add_scenery, add_shape
+from .arguments import add_export, add_map_and_rate, add_scenery, add_shape
 from .progress import Bar
 from .recipes import read_recipe
 from .settings import add_settings, number
 
-_FORMATS = ("glb", "fbx", "blend", "bvh")
+_FORMATS = ("glb", "fbx", "vrm", "vrma", "blend", "bvh")
 _RIVALS = (("jobs", "scheduler"), ("action", "all_actions"), ("speed", "speed_scale"))
 
 
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, switch = parser.add_argument, argparse.BooleanOptionalAction
     add("clips", nargs="*", metavar="CLIP_OR_DIR", help="files, folders, or patterns in quotes")
     add("--rig", dest="rigs", action="append", metavar="RIG", help="a character; give one for each")
-    add("-o", "--output", metavar="OUT", help="a folder, or one .glb, .fbx or .blend for all clips")
+    add("-o", "--output", metavar="OUT", help="a folder, or one .glb, .fbx, .vrm or .blend")
     add("--format", type=_format, metavar="|".join(_FORMATS), help="of the files in a folder (glb)")
     add("--recipe", metavar="FILE", help="a TOML file of these options, which flags overrule")
     jobs, seconds = number("jobs", 1, 1, 256), number("timeout", 1.0, 0.1, 86_400)
@@ -44,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the JSON report and nothing else")
     add_shape(parser)
     add_settings(parser, GROUPS, body_contact=True)
+    add_export(parser)
 
 
 def _format(word: str) -> str:

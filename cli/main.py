@@ -10,8 +10,16 @@ from functools import partial
 from .. import __version__
 from ..core.errors import PosewrightError
 from ..core.stack.recipe import RETARGET_GROUPS, WARP_GROUPS
-from . import batch, drivers, move, poses, reduce, sequence, text
-from .arguments import add_command, add_json, add_map_and_rate, add_scenery, add_shape
+from . import batch, drivers, export, move, poses, reduce, sequence, text
+from .arguments import (
+    OUTPUT,
+    add_command,
+    add_export,
+    add_json,
+    add_map_and_rate,
+    add_scenery,
+    add_shape,
+)
 from .marks import add_marks
 from .settings import add_settings
 
@@ -21,6 +29,7 @@ _OWN_RUNS = {
     "sequence": sequence.run,
     "move": move.run,
     "reduce": reduce.run,
+    "export": export.run,
 }
 
 
@@ -38,6 +47,7 @@ def make_parser() -> argparse.ArgumentParser:
     sequence.add_arguments(command("sequence", "join clips into one motion, on a character"))
     move.add_arguments(command("move", "take a character along a path, with a library of clips"))
     reduce.add_arguments(command("reduce", "turn a key on every frame into a few Bezier keys"))
+    export.add_arguments(command("export", "write a character's actions for a game engine"))
     batch.add_arguments(
         command("batch", "retarget and warp many clips, on to one or more characters")
     )
@@ -71,7 +81,7 @@ def _add_retarget(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("clip", metavar="CLIP", help=".bvh, .fbx, .glb, .gltf, .vrm or .blend")
     parser.add_argument("rig", metavar="RIG", help="the character, in any of the same formats")
     add = parser.add_argument
-    add("-o", "--output", required=True, metavar="OUT", help=".blend, .glb, .fbx or .bvh")
+    add("-o", "--output", required=True, metavar="OUT", help=OUTPUT)
     add("--action", metavar="NAME", help="which action in CLIP")
     add("--source-armature", metavar="NAME", help="which armature in CLIP")
     add("--armature", metavar="NAME", help="which armature in RIG")
@@ -79,6 +89,7 @@ def _add_retarget(parser: argparse.ArgumentParser) -> None:
     add("--save-map", metavar="FILE", help="also write the chains used, as a map to edit")
     add_shape(parser)
     add_settings(parser, RETARGET_GROUPS, body_contact=True)
+    add_export(parser)
     add_json(parser)
 
 
@@ -86,13 +97,14 @@ def _add_warp(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE -o OUT [options]"
     add = parser.add_argument
     add("file", metavar="FILE", help="an animated character, in any format that retarget reads")
-    add("-o", "--output", required=True, metavar="OUT", help=".blend, .glb, .fbx or .bvh")
+    add("-o", "--output", required=True, metavar="OUT", help=OUTPUT)
     add("--action", metavar="NAME", help="which action")
     add("--armature", metavar="NAME", help="which armature")
     add_scenery(parser)
     add_marks(parser)
     add_shape(parser)
     add_settings(parser, WARP_GROUPS)
+    add_export(parser)
     add_json(parser)
 
 

@@ -10,7 +10,15 @@ from ..core.matching.library import ClipLabel
 from ..core.matching.settings import MatchSettings
 from ..core.stack.recipe import MOVE_GROUPS, SET_BY_PATH
 from . import text
-from .arguments import add_json, add_map_and_rate, add_scenery, add_shape, frame_range
+from .arguments import (
+    OUTPUT,
+    add_export,
+    add_json,
+    add_map_and_rate,
+    add_scenery,
+    add_shape,
+    frame_range,
+)
 from .marks import add_marks
 from .settings import add_group, add_settings
 
@@ -46,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s SCENE --clips FILE_OR_DIR... --path OBJECT -o OUT [options]"
     add = parser.add_argument
     add("scene", metavar="SCENE", help="the file with the character and the path")
-    add("-o", "--output", required=True, metavar="OUT", help=".blend, .glb, .fbx or .bvh")
+    add("-o", "--output", required=True, metavar="OUT", help=OUTPUT)
     add(
         "--clips",
         action="extend",
@@ -84,6 +92,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_group(parser.add_argument_group("motion matching"), MatchSettings, {})
     add_group(parser.add_argument_group("capsule"), CapsuleSettings, {})
     add_settings(parser, MOVE_GROUPS, SET_BY_PATH, stride=True, orientation=True, body_contact=True)
+    add_export(parser)
     add_json(parser)
 
 

@@ -5,7 +5,7 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from .arguments import add_command, add_json, frame, frame_range
+from .arguments import OUTPUT, add_command, add_json, frame, frame_range
 
 
 def _factor(word: str) -> float:
@@ -50,7 +50,7 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     apply = verb("apply", "key a pose or a snippet on a character", "the character")
     add = apply.add_argument
     add("pose", metavar="POSE", help="its name, or catalog/name")
-    add("-o", "--output", required=True, metavar="OUT", help=".blend, .glb, .fbx or .bvh")
+    add("-o", "--output", required=True, metavar="OUT", help=OUTPUT)
     add("--library", metavar="DIR", help="a folder, a .blend or a library's name (FILE)")
     add("--frame", type=frame, metavar="N", help="where to key it (the current frame)")
     add("--factor", type=_factor, default=1.0, metavar="X", help="how much of it (1)")

@@ -6,7 +6,7 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ..bridge.system.text import decode_lines
 from ..core.errors import PosewrightError, suggestion
@@ -16,6 +16,12 @@ VERSION = 1
 _PATHS = ("clips", "rigs", "output", "bone_map")
 _LISTS = ("clips", "rigs", "spine", "foot_bones", "include", "exclude")
 _NOT_OPTIONS = ("help", "recipe", "json")
+_OVERRIDE, _EXAMPLE = "override", '[override."Jump*"]'
+_WHOLE_BATCH = (
+    *("clips", "rigs", "output", "format", "jobs", "scheduler", "timeout", "force", "action"),
+    *("all_actions", "source_armature", "armature", "ground"),
+)
+_Flags: TypeAlias = dict[str, argparse.Action]
 _BACKSLASH = "Write a path with / or in 'single quotes'."
 _SLIPS = {  # what people type, by the line where parsing stops
     r"[\u2018\u2019\u201c\u201d]": 'Use straight quotes (").',
@@ -37,23 +43,45 @@ def read_recipe(file: Path, parser: argparse.ArgumentParser) -> dict[str, Any]:
         if flag.dest not in _NOT_OPTIONS
         for name in [next((n for n in flag.option_strings if n.startswith("--")), flag.dest)]
     }
-    options = {}
     try:
-        for key, value in _document(file).items():
-            flag = flags.get(key.replace("_", "-"))
-            if flag is None:
-                hint = suggestion(key, flags) or " The keys are the flags in --help."
-                if isinstance(value, dict):
-                    hint = " Put keys at the top, under no [heading]."
-                raise PosewrightError(f"there is an unknown key '{key}'.{hint}")
-            several = flag.dest in _LISTS and isinstance(value, list)
-            values = [
-                _value(key, each, flag, file.parent) for each in (value if several else [value])
-            ]
-            options[flag.dest] = values if flag.dest in _LISTS else values[0]
+        document = _document(file)
+        tables = document.pop(_OVERRIDE, {})
+        options = _options(document, flags, file.parent)
+        if tables != {}:
+            options["overrides"] = _overrides(tables, flags, file.parent)
     except PosewrightError as error:
         raise PosewrightError(f"Recipe '{file}': {error}") from None
     return options
+
+
+def _options(table: dict[str, Any], flags: _Flags, folder: Path) -> dict[str, Any]:
+    options = {}
+    for key, value in table.items():
+        flag = flags.get(key.replace("_", "-"))
+        if flag is None:
+            hint = suggestion(key, flags) or " The keys are the flags in --help."
+            if isinstance(value, dict):
+                hint = f" Put keys at the top, under no [heading] but one such as {_EXAMPLE}."
+            raise PosewrightError(f"there is an unknown key '{key}'.{hint}")
+        several = flag.dest in _LISTS and isinstance(value, list)
+        values = [_value(key, each, flag, folder) for each in (value if several else [value])]
+        options[flag.dest] = values if flag.dest in _LISTS else values[0]
+    return options
+
+
+def _overrides(tables: Any, flags: _Flags, folder: Path) -> dict[str, dict[str, Any]]:
+    """Read the options that are for some clips alone, by the pattern of their names."""
+    if not (isinstance(tables, dict) and all(isinstance(t, dict) for t in tables.values())):
+        raise PosewrightError(f"'{_OVERRIDE}' must name clips, in a heading such as {_EXAMPLE}.")
+    found = {}
+    for pattern, table in tables.items():
+        try:
+            found[pattern] = _options(table, flags, folder)
+            for key in (key for key in table if flags[key.replace("_", "-")].dest in _WHOLE_BATCH):
+                raise PosewrightError(f"'{key}' is for the whole batch. Put it above the headings.")
+        except PosewrightError as error:
+            raise PosewrightError(f"under the override for '{pattern}', {error}") from None
+    return found
 
 
 def _document(file: Path) -> dict[str, Any]:

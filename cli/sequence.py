@@ -9,7 +9,7 @@ from ..core.sequence.settings import ClipSettings
 from ..core.settings import specs
 from ..core.stack.recipe import GROUPS
 from . import text
-from .arguments import add_json, add_map_and_rate, add_scenery, add_shape, frame
+from .arguments import OUTPUT, add_export, add_json, add_map_and_rate, add_scenery, add_shape, frame
 from .marks import add_marks
 from .settings import add_settings, number
 
@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s RIG -o OUT --clip FILE [OPTION ...] [--clip ...] [options]"
     add = parser.add_argument
     add("rig", metavar="RIG", help="the character, in any format that retarget reads")
-    add("-o", "--output", required=True, metavar="OUT", help=".blend, .glb, .fbx or .bvh")
+    add("-o", "--output", required=True, metavar="OUT", help=OUTPUT)
     add(
         "--clip",
         dest="clips",
@@ -71,6 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_marks(parser)
     add_shape(parser)
     add_settings(parser, GROUPS, start_at_character=True, body_contact=True)
+    add_export(parser)
     add_json(parser)
 
 

@@ -40,6 +40,7 @@ class POSEWRIGHT_PT_retarget(SidebarPanel):
         layout, target = self.layout, stack_character(context)
         if target is None:
             paragraph(context, layout, "Select the character that should get the motion.", "INFO")
+            layout.operator("posewright.import_character", text="Import Character…", icon="IMPORT")
             return
         try:
             stack = stack_of(target)

@@ -38,6 +38,8 @@ _Batch = group(
             ("FBX", "FBX", "Binary FBX"),
             ("BLEND", "Blend", "A copy of the open file, with the result"),
             ("BVH", "BVH", "The skeleton and its motion, as text"),
+            ("VRM", "VRM", "The character's own VRM file, with the result added"),
+            ("VRMA", "VRMA", "A VRM Animation, which plays on any VRM avatar"),
         ],
     ),
     output=props.StringProperty(

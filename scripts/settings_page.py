@@ -7,6 +7,7 @@ import inspect
 import math
 from pathlib import Path
 
+from posewright.core.export.settings import ExportSettings
 from posewright.core.follow.levels import FollowSettings
 from posewright.core.matching.capsule import CapsuleSettings
 from posewright.core.matching.settings import MatchSettings
@@ -49,6 +50,7 @@ def page() -> str:
         CapsuleSettings,
         ReduceSettings,
         FollowSettings,
+        ExportSettings,
     )
     for group in (*GROUPS.values(), *others, DriverSettings, TargetSettings):
         title, _, note = inspect.cleandoc(str(group.__doc__)).partition("\n\n")

@@ -9,19 +9,23 @@ from typing import Any
 import bpy
 from bpy.types import Action, Collection, Object
 
-from ..bridge.anim import actions, pose_state, sampling
+from ..bridge.anim import actions, sampling, takes
 from ..bridge.io import file_export, file_import
+from ..bridge.io.file_export import USUAL
 from ..bridge.scene import stand
 from ..core.anim.clip import Clip
 from ..core.errors import PosewrightError, suggestion
+from ..core.export.settings import ExportSettings
+from ..core.math.vec import Array
 from ..core.stack.recipe import Recipe
 from ..properties.stack import stack_of
 from . import selection
 from .clip_import import rate_warnings
+from .export import originals
 from .inspection import describe_armature
 from .stack.bake import bake
 from .stack.lifecycle import apply_stack
-from .stack.report import Report
+from .stack.report import NO_ROOT, Report
 from .stack.solve import Job
 from .stack.source_clip import known_fps
 
@@ -73,36 +77,67 @@ def retarget_between_files(
     warnings += rate_warnings(clip, motion.fps, recipe.fps)
     name = clip_name(clip, source, chosen, action, warnings)
 
-    warnings += file_import.open_file(rig, recipe.fps or motion.fps)
-    with selection.blaming(rig):
-        target = selection.pick_armature(armature, animated=False)
+    character = open_character(rig, armature, recipe.fps or motion.fps)
+    target, warnings = character.rig, warnings + character.warnings
     prepare(target, imported=rig.suffix.lower() != ".blend")
     with selection.blaming(clip, rig, *([map_file] if map_file else [])):
         report = bake(target, Job(name, recipe, motion, given=True, fresh=True))
     return OpenedCharacter(target, None, warnings), report
 
 
+def open_character(
+    file: Path, armature: str | None, fps: float | None = None, animated: bool = False
+) -> OpenedCharacter:
+    """Open a file as `open_file` does, pick its armature, and note the file as that one's own."""
+    warnings = file_import.open_file(file, fps)
+    with selection.blaming(file):
+        rig = selection.pick_armature(armature, animated)
+    originals.note_original(rig, file, bpy.context.scene.objects)
+    return OpenedCharacter(rig, None, warnings)
+
+
 def open_for_warp(file: Path, armature: str | None, action: str | None) -> OpenedCharacter:
     """Open a file, and pick the armature and the action to warp. An earlier result is applied."""
-    warnings = file_import.open_file(file)
+    character = open_character(file, armature, animated=True)
+    rig, warnings = character.rig, character.warnings
     with selection.blaming(file):
-        rig = selection.pick_armature(armature, animated=True)
         if stack_of(rig).result is not None:
             apply_stack(rig, merge_layers=True)
         chosen = selection.pick_action(rig, action)
         if chosen and file.suffix.lower() != ".blend":
-            prepare(rig, imported=True)
+            originals.put_at_rest(rig, whole=False)
+            bpy.context.view_layer.update()
     warnings += rate_warnings(file, sampling.scene_fps())
     clip_name(file, rig, chosen, action, warnings)
     return OpenedCharacter(rig, chosen, warnings)
 
 
-def write_result(character: OpenedCharacter, report: Report, output: Path) -> Report:
+def write_result(
+    character: OpenedCharacter, report: Report, output: Path, settings: ExportSettings
+) -> Report:
     """Apply the character's stack and export it. Return the report, with the files' warnings."""
-    apply_stack(character.rig)
+    rig, home = character.rig, originals.resting_place(character.rig)
+    apply_stack(rig)
     set_timing(report.fps, report.frame_start, report.frame_end)
-    export_warnings = file_export.export(output, character.rig)
-    return replace(report, warnings=character.warnings + report.warnings + export_warnings)
+    written = write_character(output, rig, settings, home)
+    warnings = character.warnings + warnings_for(output.suffix, report.warnings) + written
+    return replace(report, warnings=warnings)
+
+
+def write_character(
+    output: Path, rig: Object, settings: ExportSettings = USUAL, home: Array | None = None
+) -> list[str]:
+    """Write what a character plays, on the nodes of its own file, and return warnings."""
+    if original := originals.original_of(rig):
+        check_distinct(output, [original])
+    home = originals.resting_place(rig) if home is None else home
+    return file_export.export(output, rig, settings, original, home)
+
+
+def warnings_for(suffix: str, warnings: list[str]) -> list[str]:
+    """Return those of a stack's warnings that hold in a file of this kind."""
+    in_blender = suffix.lower() in (".blend", takes.SUFFIX)
+    return [each for each in warnings if in_blender or not each.endswith(NO_ROOT)]
 
 
 def read_clip(source: Object, action: Action | None, fps: float) -> Clip:
@@ -158,7 +193,12 @@ def set_timing(fps: float, start: int, end: int) -> None:
     scene.frame_set(start)
 
 
-def check_files(inputs: Sequence[Path], output: Path, ground: Path | None = None) -> None:
+def check_files(
+    inputs: Sequence[Path],
+    output: Path,
+    ground: Path | None = None,
+    settings: ExportSettings = USUAL,
+) -> None:
     """Refuse inputs that cannot be read, or an output that cannot or must not be written.
 
     `ground` is the name of an object or of a file.
@@ -166,7 +206,7 @@ def check_files(inputs: Sequence[Path], output: Path, ground: Path | None = None
     for file in inputs:
         file_import.check_readable(file)
     check_distinct(output, [*inputs, ground] if ground and ground.exists() else inputs)
-    file_export.check_writable(output)
+    file_export.check_writable(output, settings)
 
 
 def check_distinct(output: Path, others: Sequence[Path]) -> None:
@@ -179,11 +219,7 @@ def check_distinct(output: Path, others: Sequence[Path]) -> None:
 def prepare(target: Object, imported: bool) -> None:
     """Ready a character for a new result: at rest if it was imported, and with no stack."""
     if imported:
-        # Importers leave a rig posed by whichever action came first.
-        if current := actions.assigned(target)[0]:
-            current.use_fake_user = True
-        actions.assign(target, None)
-        pose_state.clear_pose(target)
+        originals.put_at_rest(target)
     elif stack_of(target).result is not None:
         apply_stack(target)
     bpy.context.view_layer.update()

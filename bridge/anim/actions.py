@@ -118,6 +118,12 @@ def slot_for(action: Action, obj: Object | None) -> Any:
     return slots[0] if len(slots) == 1 else max(slots, key=fit, default=None)
 
 
+def has_own_slot(action: Action, owner: Any) -> bool:
+    """Tell whether the action has a slot that is named for this object or these shape keys."""
+    slots: Any = action.slots if _SLOTTED else ()
+    return any((s.target_id_type, s.name_display) == (owner.id_type, owner.name) for s in slots)
+
+
 def bones_keyed(keyed: Iterable[FCurve], obj: Object) -> int:
     """Count the object's bones that these curves key."""
     channels = filter(None, map(bone_channel, {curve.data_path for curve in keyed}))

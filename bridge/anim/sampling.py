@@ -22,6 +22,7 @@ from . import actions
 
 Progress: TypeAlias = Callable[[float], None]
 OBJECT_CHANNELS = ("location", "rotation_", "scale", "delta_")
+ALONE = {"use_nla": False, "action_influence": 1.0, "action_blend_type": "REPLACE"}  # for an action
 
 
 def scene_fps() -> float:
@@ -244,7 +245,6 @@ def _stage(obj: Object, action: Action | None) -> Iterator[Any]:
         if action:
             undo.callback(actions.assign, obj, *actions.assigned(obj))
             actions.assign(obj, action)
-            alone = {"use_nla": False, "action_influence": 1.0, "action_blend_type": "REPLACE"}
-            for name, value in alone.items():
+            for name, value in ALONE.items():
                 undo.enter_context(overridden(obj.animation_data, name, value))
         yield scene

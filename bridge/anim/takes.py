@@ -1,6 +1,7 @@
 """Carry a baked action from one session to another, in a file that needs no Blender version."""
 
-from dataclasses import dataclass, replace
+import json
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 from bpy.types import Action, Object
 
 from ...core import limits
+from ...core.analysis.contacts import Contact
+from ...core.export.animation import Events
 from ...core.math.vec import Array
 from ..controls import switches
 from ..system.disk import replacing
-from . import actions
+from . import actions, markers
 from .actions import Track
 from .data_paths import bone_property
 
@@ -28,6 +31,7 @@ class Take:
     frames: int
     fps: float
     cyclic: bool
+    events: Events
 
     def at_rate(self, fps: float, name: str, rig: Object) -> "Take":
         """Resample the take for a rig, keeping both ends. An error calls the take `name`."""
@@ -42,12 +46,14 @@ class Take:
             else t
             for t in self.tracks
         ]
-        return replace(self, tracks=tracks, frames=count, fps=fps)
+        events = self.events.stretched(self.start, (count - 1) / max(self.frames - 1, 1))
+        return replace(self, tracks=tracks, frames=count, fps=fps, events=events)
 
     def as_action(self, name: str, rig: Object) -> Action:
         action = bpy.data.actions.new(name)
         action.use_fake_user = True
         actions.write(action, rig, self.tracks, self.start, self.cyclic)
+        markers.write_events(action, self.events, self.start)
         return action
 
 
@@ -55,6 +61,7 @@ def save(path: Path, action: Action, rig: Object, start: int, frames: int, fps: 
     """Write the action's curves for a rig to a file. They have a key on every frame, or one key."""
     curves = actions.curves(action, rig)
     values = [actions.keys_of(curve)[:, 1] for curve in curves]
+    events = markers.read_events(action) or Events()
     with replacing(path, ".part") as temporary, temporary.open("wb") as file:
         np.savez(
             file,
@@ -63,6 +70,7 @@ def save(path: Path, action: Action, rig: Object, start: int, frames: int, fps: 
             counts=list(map(len, values)),
             values=np.concatenate(values).astype(np.float32),
             timing=[start, frames, fps, any(curve.modifiers for curve in curves)],
+            events=json.dumps(asdict(events)),
         )
 
 
@@ -73,7 +81,9 @@ def load(path: Path) -> Take:
         rows = zip(data["names"].tolist(), data["indices"].tolist(), columns, strict=True)
         tracks = [Track(group, name, keys[:, None], index) for (group, name), index, keys in rows]
         start, frames, fps, cyclic = data["timing"].tolist()
-    return Take(tracks, int(start), int(frames), fps, bool(cyclic))
+        stored = json.loads(str(data["events"]))
+    events = Events([Contact(**each) for each in stored["contacts"]], stored["loops"])
+    return Take(tracks, int(start), int(frames), fps, bool(cyclic), events)
 
 
 def with_same_channels(takes: list[Take], rig: Object) -> list[Take]:

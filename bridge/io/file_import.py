@@ -19,6 +19,7 @@ from ..system.disk import require_file, silenced
 from . import blend_import, bvh_import, gltf_import
 
 READABLE = (".bvh", ".fbx", ".glb", ".gltf", ".vrm", ".blend")
+_HEADER_BYTES = 4096
 _GLTF = (".glb", ".gltf", ".vrm")
 SCENERY = (".fbx", ".glb", ".gltf", ".blend", ".obj", ".stl", ".ply")
 
@@ -152,12 +153,21 @@ def _import(path: Path, fps: float | None = None) -> list[str]:
         ".stl": ops.wm.stl_import,
         ".ply": ops.wm.ply_import,
     }
+    if suffix == ".fbx":
+        _require_fbx(path)
     before = set(bpy.data.objects)
     importers[suffix](filepath=str(path.absolute()))
     for obj in set(bpy.data.objects) - before:
         if obj.type == "ARMATURE" and any(bone.use_connect for bone in obj.data.bones):
             _disconnect_bones(obj)
     return []
+
+
+def _require_fbx(path: Path) -> None:
+    """Refuse a file that is no FBX at all, since Blender takes any text for ASCII FBX."""
+    with path.open("rb") as file:
+        if b"FBX" not in file.read(_HEADER_BYTES).replace(b"\0", b""):
+            raise PosewrightError("it is not an FBX file. Export or copy it again.")
 
 
 def _disconnect_bones(rig: Object) -> None:

@@ -28,7 +28,7 @@ def meshes_of(rig: Object) -> list[Object]:
         obj
         for obj in bpy.data.objects
         if obj.type == "MESH"
-        and (_deforms(rig, obj) or (obj.parent == rig and obj.parent_bone))
+        and (deforms(rig, obj) or (obj.parent == rig and obj.parent_bone))
         and obj.users_collection  # a pose driver's pointer keeps one that has been deleted
     ]
 
@@ -46,7 +46,8 @@ def shape_keys_of(rig: Object) -> dict[str, Any]:
     return {name: keys for keys, name in meshes.items() if keys}
 
 
-def _deforms(rig: Object, obj: Object) -> bool:
+def deforms(rig: Object, obj: Object) -> bool:
+    """Tell whether the armature deforms a mesh, by a modifier or as its parent."""
     modifiers: Any = obj.modifiers
     by_modifier = any(each.type == "ARMATURE" and each.object == rig for each in modifiers)
     return by_modifier or (obj.parent == rig and obj.parent_type == "ARMATURE")
@@ -58,7 +59,7 @@ def read_skin(rig: Object, index: dict[str, int], world: Array) -> Skin | None:
     for obj in body_meshes_of(rig):
         stride = len(obj.data.vertices) // _MOST_VERTICES + 1
         vertices = read_floats(obj.data.vertices, "co", 3)
-        count, rigid = len(vertices[::stride]), not _deforms(rig, obj)
+        count, rigid = len(vertices[::stride]), not deforms(rig, obj)
         if not rigid:
             groups, table = obj.vertex_groups.keys(), _weight_table(obj, stride)
             local = rig.matrix_world.inverted_safe() @ obj.matrix_world

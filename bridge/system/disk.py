@@ -4,7 +4,6 @@ import ctypes
 import hashlib
 import io
 import itertools
-import logging
 import os
 import re
 import sys
@@ -147,6 +146,15 @@ def draft_beside(path: Path, tag: str) -> Path:
     return path.with_name(f"{_HIDDEN}{tag}{uuid.uuid4().hex[:8]}.part{path.suffix}")
 
 
+@contextmanager
+def named_as(draft: Path, path: Path) -> Iterator[None]:
+    """Make an error about a draft name the file that the user asked for."""
+    try:
+        yield
+    except PosewrightError as error:
+        raise PosewrightError(str(error).replace(draft.name, path.name)) from None
+
+
 def remove_partial_files(folder: Path, tag: str = "") -> None:
     """Delete the drafts and .part files that a killed process left, or only those with a `tag`."""
     for file in folder.glob(f"{_HIDDEN}{tag}*"):
@@ -182,21 +190,23 @@ def move_to_backup(path: Path) -> Path:
 
 
 @contextmanager
-def sparing_changed(paths: Sequence[Path], record: Path) -> Iterator[None]:
-    """Let the block write files, and first move to backups those that it did not write last time.
+def sparing_changed(paths: Sequence[Path], record: Path) -> Iterator[list[str]]:
+    """Let the block write files, and first move to backups those that no such block has written.
 
-    The file `record` holds their hashes. Each backup is logged as a warning.
+    The file `record` holds their hashes. It yields a warning for each backup.
     """
     with reading(record):
         text = patiently(record.read_bytes).decode(errors="replace") if record.is_file() else ""
-    known = text.split()
-    for path in paths:
-        if path.is_file() and digest(path) not in known:
-            text = "'%s' was changed or written by someone else, so it is kept as '%s'."
-            logging.getLogger("posewright").warning(text, path, move_to_backup(path).name)
-    yield
+    known, warnings = text.split(), []
+    for path in (each for each in paths if each.is_file()):
+        if (found := digest(path)) in known:
+            known.remove(found)
+        else:
+            why = f"'{path}' was changed or written by someone else"
+            warnings.append(f"{why}, so it is kept as '{move_to_backup(path).name}'.")
+    yield warnings
     with replacing(record) as temporary:
-        temporary.write_text("\n".join(filter(None, map(digest, paths))), encoding="ascii")
+        temporary.write_text("\n".join(filter(None, (*known, *map(digest, paths)))), "utf-8")
 
 
 def is_backup(path: Path) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 from .. import limits
 from ..errors import PosewrightError
 
+EXTRAS = "posewright"  # the key in an animation's extras for its frame rate and events
 _WIDTHS = {"VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT2": 4, "MAT3": 9, "MAT4": 16}
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
 _USUAL_RATE = 30.0
@@ -69,7 +70,10 @@ def buffer_files(document: dict[str, Any]) -> list[str]:
 
 
 def frame_rate(document: dict[str, Any]) -> float:
-    """Return the rate that the animations were sampled at, or 30 if their keys are sparse."""
+    """Return the rate that the animations state or were sampled at, or 30 if they show none."""
+    with suppress(*_MISSHAPEN):
+        if 0 < (stated := float(document["animations"][0]["extras"][EXTRAS]["fps"])) < 1e4:
+            return stated
     rates: Counter[float] = Counter()
     for times in _times(document):
         with suppress(*_MISSHAPEN):

@@ -250,8 +250,8 @@ class POSEWRIGHT_OT_drivers_bake(_Editing):
     bl_idname = "posewright.drivers_bake"
     bl_label = "Bake to Keys"
     bl_description = (
-        "Key what the pose drivers do over the scene's frames, and mute them. Shape keys get an "
-        "action of their own, so export glTF with the Animation Mode 'Active actions merged'"
+        "Key what the pose drivers do over the scene's frames, and mute them, to edit that by "
+        "hand. For a game, use the Export panel, which writes their results with no bake"
     )
     needs, swaps_action = "driver", True
 

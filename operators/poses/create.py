@@ -7,6 +7,7 @@ from bpy import props
 from bpy.types import Context, Event, Object
 
 from ... import api
+from ...bridge.anim.markers import users_markers
 from ...bridge.poses.browser import active_place
 from ...properties.poses import LOCAL, libraries
 from ...services.poses import clipboard
@@ -134,7 +135,7 @@ class POSEWRIGHT_OT_poses_from_frames(_Ranged):
 
 
 def _old_libraries(_self: Any, _context: Context, _text: str) -> list[str]:
-    return [action.name for action in bpy.data.actions if action.pose_markers]
+    return [action.name for action in bpy.data.actions if users_markers(action)]
 
 
 class POSEWRIGHT_OT_poses_convert(_Storing):

@@ -17,6 +17,7 @@ class ConvertTask(TypedDict):
     """Put one clip on the rig, and write the result."""
 
     clip: str
+    name: str  # of its result, by which an override may pick it
     action: str | None
     output: str
 
@@ -32,4 +33,5 @@ class GatherTask(TypedDict):
 WorkerTask: TypeAlias = ConvertTask | GatherTask
 # Fields of a `BatchClip`, and "named" if it is one of several actions in its file. A worker
 # leaves the file under the name "draft", with its "digest", for the batch to rename to "output".
+# "notes" are warnings about the character, and "overrides" are the patterns that picked the clip.
 ClipResult: TypeAlias = dict[str, Any]

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from ... import __version__
 from ...bridge.anim import takes
 from ...bridge.io import gltf_import
-from ...bridge.io.file_export import HOLD_SEVERAL, WRITABLE
+from ...bridge.io.file_export import OUTPUTS, holds_several
 from ...bridge.io.file_import import READABLE
 from ...bridge.system.fingerprint import Fingerprint
 from ...core.errors import PosewrightError
@@ -26,24 +27,29 @@ class Layout:
     one_file: bool = False
 
     @classmethod
-    def of(cls, output: Path, format: str | None) -> "Layout":
+    def of(cls, output: Path, format: str | None, usual: str = ".glb") -> "Layout":
         """Check a user's `output` and `format`, and make the layout that they ask for."""
-        output, suffix = absolute(output), f".{str(format or 'glb').lower().lstrip('.')}"
-        if suffix not in WRITABLE:
-            kinds = ", ".join(kind[1:] for kind in WRITABLE)
+        output, suffix = absolute(output), f".{str(format or usual).lower().lstrip('.')}"
+        if suffix not in OUTPUTS:
+            kinds = ", ".join(kind[1:] for kind in OUTPUTS)
             raise PosewrightError(f"'format' is {format!r}; it must be one of {kinds}.")
-        if output.is_dir() or output.suffix.lower() not in READABLE:
+        if output.is_dir() or output.suffix.lower() not in (*READABLE, *OUTPUTS):
             if output.is_file():
                 raise PosewrightError(f"'{output}' is a file. Give a folder for the results.")
             return cls(output, suffix)
-        if output.suffix.lower() not in HOLD_SEVERAL:
+        if not holds_several(output.suffix):
+            kinds = ", ".join(filter(holds_several, OUTPUTS))
             raise PosewrightError(
-                f"Cannot write all clips to '{output}'. "
-                f"Give a folder, or {', '.join(HOLD_SEVERAL)}."
+                f"Cannot write all clips to '{output}'. Give a folder, or {kinds}."
             )
         if format and suffix != output.suffix.lower():
             raise PosewrightError(f"'{output}' does not fit the format '{format}'. Leave one out.")
         return cls(output, takes.SUFFIX, one_file=True)
+
+    @property
+    def kind(self) -> str:
+        """The suffix of what the user gets."""
+        return self.output.suffix.lower() if self.one_file else self.suffix
 
     @property
     def work(self) -> Path:
@@ -82,6 +88,11 @@ class Task:
     stamp: str
 
 
+def clip_names(name: str, file: Path, action: str | None) -> list[str]:
+    """List the names by which an override can pick a clip: its result's, file's and action's."""
+    return [name, file.name, file.stem, *([action, f"{name}/{action}"] if action else [])]
+
+
 def rig_names(rigs: Sequence[Path]) -> dict[Path, str]:
     """Give each rig a name for its results' folder or file, which is "" if there is only one."""
     names = Names()
@@ -98,21 +109,35 @@ def plan(
 ) -> list[Task]:
     """Make a task for each clip on each rig, rig by rig so that a worker loads each rig once."""
     ground = [Path(options.ground)] if options.ground else []
-    named = options.as_dict() | {"settings": None, "bone_map": None}  # the recipe holds those
-    shared = str(Fingerprint(__version__, options.recipe(), named, *map(_input_state, ground)))
-    names, states = _names(sources, ledger), [_input_state(each.clip) for each in sources]
+    others = [*ground, *([Path(options.original)] if options.original else [])]
+
+    @cache
+    def settled(*patterns: str) -> str:
+        own = options.overridden(patterns)
+        named = own.as_dict() | {"settings": None, "bone_map": None}  # the recipe holds those
+        given = __version__, own.recipe(), own.export, named, patterns
+        return str(Fingerprint(*given, *map(_input_state, others)))
+
+    def state_for(source: Source, name: str) -> list[object]:
+        picked = options.patterns_for(clip_names(name, source.clip, source.action))
+        # Only the worker sees which actions a file has, so any override may be for one of them.
+        unseen = [] if source.clip.suffix.lower() == ".bvh" else list(options.overrides)
+        return [_input_state(source.clip), settled(*picked), *map(settled, unseen)]
+
+    names = _names(sources, ledger)
+    states = list(map(state_for, sources, names))
     tasks = []
     for rig, rig_name in rig_names(rigs).items():
         folder, rig_state = layout.folder(rig_name), _input_state(rig)
         for source, name, state in zip(sources, names, states, strict=True):
-            stamp = str(Fingerprint(shared, rig_state, state, source.action))
+            stamp = str(Fingerprint(rig_state, state, source.action))
             tasks.append(Task(source, name, rig, folder / f"{name}{layout.suffix}", stamp))
     outputs = [task.output for task in tasks]
     if layout.one_file:
         outputs = list(map(layout.gathered, rig_names(rigs).values()))
     elif options.all_actions:
         outputs += [output.with_suffix("") for output in outputs]
-    _check_apart(outputs, [*(each.clip for each in sources), *rigs, *ground, *originals])
+    _check_apart(outputs, [*(each.clip for each in sources), *rigs, *others, *originals])
     return tasks
 
 

@@ -38,13 +38,16 @@ class BatchClip:
     picture: str = field(default="", repr=False)  # see picture.py
     body_depth: float | None = None
     floor_depth: float | None = None
+    loop: bool | None = None
+    contacts: list[dict[str, Any]] = field(default_factory=list)  # each a Contact's fields
 
 
 @dataclass(frozen=True)
 class BatchReport:
     """The outcome of a batch, with the paths of its `json` and `html` reports.
 
-    `warnings` names each file that was in the way, and the backup that it was kept as.
+    `warnings` are those of the batch as a whole: about a character, an override that picked no
+    clip, or a file that was in the way and the backup that it was kept as.
     """
 
     clips: list[BatchClip]

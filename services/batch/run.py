@@ -15,7 +15,8 @@ from ...bridge.io import file_import
 from ...bridge.system import disk
 from ...bridge.system.fingerprint import Fingerprint
 from ...bridge.system.messages import Done, Fatal, Lost
-from ...core.errors import PosewrightError
+from ...core.errors import PosewrightError, listing
+from ..files import warnings_for
 from .discovery import Source
 from .keeper import Keeper
 from .ledger import Aliases, Entry, Ledger, state_of
@@ -29,6 +30,7 @@ from .report import BatchClip, BatchReport, check_replaceable
 
 TIMEOUT = 600.0  # seconds for a clip
 _CLIPS_GATHERED_IN_TIMEOUT = 4
+_NOT_IN_ROWS = ("named", "notes", "overrides")
 # The rig, the order, its time limit, and what takes the reply.
 _Due: TypeAlias = tuple[Path, WorkerTask, float, Callable[[Done | Lost], None]]
 
@@ -66,10 +68,13 @@ class Run:
         self._news: list[BatchClip] = []
         self._waiting: dict[Hashable, Callable[[Done | Lost], None]] = {}  # by the pool's tickets
         self._gathering = False
+        self.notes: dict[str, None] = {}  # warnings about the characters, each once
+        self._overridden: set[str] = set()
         self._pool: Pool | None = None
 
         for rig in rigs:
             file_import.check_readable(rig)
+        options.check(layout.kind, layout.one_file)
         check_replaceable(layout.report(".json"))
         with ExitStack() as undo:
             if existed := layout.work.is_dir():  # or else bad input would leave a folder behind
@@ -136,7 +141,12 @@ class Run:
             for path in (data, html) if clips else ():
                 keeper.clear(path, rigs, [])  # first, so that the reports can tell of it
             left, seconds = len(self.tasks) - self.finished, time.monotonic() - self._began
-            report = BatchReport(clips, left, seconds, data, html, keeper.warnings)
+            unused = [each for each in self._options.overrides if each not in self._overridden]
+            if unused and not left:
+                self.notes[
+                    f"No clip that was done has the name {listing(unused)} of an override."
+                ] = None
+            report = BatchReport(clips, left, seconds, data, html, [*self.notes, *keeper.warnings])
             if clips:
                 keeper.write_text(data, json.dumps(report.as_dict(), indent=2) + "\n", rigs)
                 keeper.write_text(html, page(report), rigs)
@@ -218,15 +228,12 @@ class Run:
         rows = self._rows[task] = []
         for result in results:
             name = f"{task.name}/{result['action']}" if result.get("named") else task.name
-            rows.append(
-                BatchClip(
-                    name,
-                    str(task.source.clip),
-                    str(task.rig),
-                    "failed" if "error" in result else status,
-                    **{key: value for key, value in result.items() if key != "named"},
-                )
-            )
+            self.notes |= dict.fromkeys(result.get("notes", ()))
+            self._overridden.update(result.get("overrides", ()))
+            own = {key: value for key, value in result.items() if key not in _NOT_IN_ROWS}
+            own["warnings"] = warnings_for(self.layout.kind, own.get("warnings", []))
+            outcome = "failed" if "error" in result else status
+            rows.append(BatchClip(name, str(task.source.clip), str(task.rig), outcome, **own))
         self._news += rows
 
     def _rows_of(self, rig: Path) -> list[BatchClip]:
@@ -278,6 +285,7 @@ class Run:
             self._gathered[rig] = [failure, *self._final_rows(rig)]
             self._news.append(failure)
             return
+        self.notes |= dict.fromkeys(results[0].get("notes", ()))
         placed, rows = iter(results), self._rows_of(rig)
         self._gathered[rig] = [_placed(row, next(placed)) if row.output else row for row in rows]
 
@@ -299,13 +307,14 @@ class Run:
 
 
 def _order(task: Task) -> ConvertTask:
-    return {"clip": str(task.source.clip), "action": task.source.action, "output": str(task.output)}
+    clip, output = str(task.source.clip), str(task.output)
+    return {"clip": clip, "name": task.name, "action": task.source.action, "output": output}
 
 
 def _placed(row: BatchClip, result: ClipResult) -> BatchClip:
     """Update a take's row to describe its action in the file that was gathered."""
-    warnings = row.warnings + result["warnings"]
+    warnings = row.warnings + result.get("warnings", [])
     if abs(result["fps"] - (row.fps or 0.0)) > 1e-2:
         warnings = [*warnings, f"Resampled from {row.fps:.5g} fps, as a file has one rate."]
-    changed = ("action", "output", "fps", "frame_start", "frame_end")
+    changed = ("action", "output", "fps", "frame_start", "frame_end", "contacts")
     return replace(row, warnings=warnings, **{key: result[key] for key in changed})

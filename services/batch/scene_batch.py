@@ -6,7 +6,7 @@ Workers get a copy of the file. So the window stays alive, and no importer touch
 import re
 import uuid
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,11 @@ from ...bridge.rig import armature
 from ...bridge.scene.temp_scene import overridden
 from ...bridge.system.disk import scratch_folder
 from ...core.errors import PosewrightError
+from ...core.export.settings import ExportSettings
+from ...properties import declared
+from ...properties.export import export_of
 from ...properties.stack_types import Stack
+from ..export.originals import original_of
 from ..selection import actions_for
 from ..stack.bake import editable_stack
 from .discovery import Source, absolute, find_clips
@@ -55,8 +59,8 @@ def lacks(stack: Stack, chosen: Any) -> str | None:
         return "Pick a folder of clips first"
     if chosen.results != "ACTIONS" and not chosen.output:
         return "Pick an output folder first"
-    if chosen.results == "ONE_FILE" and chosen.format == "BVH":
-        return "A BVH file holds one clip. Pick another format"
+    if chosen.results == "ONE_FILE" and not file_export.holds_several(f".{chosen.format}"):
+        return f"A {chosen.format} file holds one clip. Pick another format"
     return None
 
 
@@ -90,8 +94,13 @@ class SceneBatch:
                 for action in wanted:  # one that nothing uses would not be saved
                     kept.enter_context(overridden(action, "use_fake_user", True))
                 file_export.save_session(self._copy)
+            export, original = declared.read(ExportSettings, export_of(target)), original_of(target)
             options = Options(
-                source_armature=source.name if source else None, armature=target.name, stored=True
+                source_armature=source.name if source else None,
+                armature=target.name,
+                settings=asdict(file_export.fitted(export, layout.kind)),
+                stored=True,
+                original=original and str(original),
             )
             pool = partial(LocalPool, chosen.jobs)
             known = {self._copy: [*map(str, own), f"{_SESSION}:{target.session_uid}"]}
@@ -117,7 +126,7 @@ class SceneBatch:
             added = self._add_actions() if keep and self._here else 0
         errors = self._errors + [str(clip.error) for clip in report.failed]
         errors = [each.replace(str(self._copy), self._copy.name) for each in errors]
-        backups = set(report.warnings)
+        backups = set(report.warnings) - self.run.notes.keys()
         warnings = report.warnings + [
             f"{clip.name}: {each}"
             for clip in report.clips

@@ -5,15 +5,18 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, cast
 
 import bpy
+import numpy as np
 from bpy.types import Action
 
 from ... import __version__
-from ...bridge.anim import actions, pose_state, sampling, takes
+from ...bridge.anim import actions, markers, pose_state, sampling, takes
+from ...bridge.export.exporter import Exporter
+from ...bridge.export.shots import Shot, action_shot
 from ...bridge.io import file_export, file_import
 from ...bridge.rig.skinning import shape_keys_of
 from ...bridge.scene.temp_scene import overridden
@@ -21,11 +24,14 @@ from ...bridge.system import answering, disk
 from ...bridge.system.messages import Done, Fatal, Reply, Request
 from ...core.anim.clip import Clip
 from ...core.errors import PosewrightError
+from ...core.export.animation import Events
+from ...core.export.settings import ExportSettings
 from ...core.stack.recipe import Recipe
 from ...properties import recipe as stored
 from ...properties.stack import stack_of
 from .. import files, selection
 from ..clip_import import rate_warnings
+from ..export import originals
 from ..stack.bake import bake, editable_stack
 from ..stack.keyed_settings import setting_curves
 from ..stack.lifecycle import apply_stack, remove_stack
@@ -36,6 +42,7 @@ from . import picture
 from .names import Names, file_name, printable
 from .options import Options
 from .payloads import ClipResult, ConvertTask, GatherTask, Setup
+from .plan import clip_names
 
 _FIGURES = (
     "frame_start",
@@ -55,26 +62,46 @@ class RigSession:
     def __init__(self, file: Path, options: Options, tag: str) -> None:
         self.file, self.options, self.tag = file, options, tag
         self.spent = False  # it must be loaded anew
-        self.warnings = file_import.open_file(file, options.fps)
+        character = files.open_character(file, options.armature, options.fps)
+        self.rig, self.warnings = character.rig, character.warnings
         with selection.blaming(file):
-            self.rig = selection.pick_armature(options.armature, animated=False)
             editable_stack(self.rig)
-        self.recipe, self.scene_refs = self._stored() if options.stored else self._given()
+            self._home = originals.resting_place(self.rig)
+        self._exporters: dict[ExportSettings, Exporter] = {}
+        if options.stored:
+            self._original = Path(options.original) if options.original else None
+            self.recipe, self.scene_refs = self._stored()
+        else:
+            files.prepare(self.rig, imported=file.suffix.lower() != ".blend")
+            self._original = originals.original_of(self.rig)
+            ground = files.find_ground(Path(options.ground), file) if options.ground else None
+            self.scene_refs = SceneRefs(ground=ground)
+            self.recipe, self.scene_refs = self._given(options)
+        if self._home is None or file.suffix.lower() != ".blend":
+            self._home = np.array(self.rig.matrix_world)  # from which every clip is retargeted
         with selection.blaming(file):
             self.stick_figure = picture.StickFigure(self.rig, self.recipe)
             self.scene_refs.read(self.rig, self.recipe)
 
-    def _given(self) -> tuple[Recipe, SceneRefs]:
-        """Return the recipe and scene objects that the batch's options ask for."""
-        options = self.options
-        files.prepare(self.rig, imported=self.file.suffix.lower() != ".blend")
-        ground = files.find_ground(Path(options.ground), self.file) if options.ground else None
+    def _given(self, options: Options) -> tuple[Recipe, SceneRefs]:
+        """Return the recipe and scene objects that these options ask for."""
         with selection.blaming(self.file):
             path, look_at = (
                 selection.pick_object(name) if name else None
                 for name in (options.path, options.look_at)
             )
-        return options.recipe(), SceneRefs(path, look_at, ground)
+        return options.recipe(), replace(self.scene_refs, path=path, look_at=look_at)
+
+    def _export(self, path: Path, shots: list[Shot] | None, settings: ExportSettings) -> list[str]:
+        """Write these shots, or what the rig plays, and return warnings about the character."""
+        if path.suffix.lower() == ".blend":
+            file_export.save_session(path)
+            return []
+        if settings not in self._exporters:
+            made = Exporter(self.rig, path.suffix, settings, self._original, self._home)
+            self._exporters[settings] = made
+        self._exporters[settings].write(path, shots or [file_export.scene_shot(self.rig)])
+        return self._exporters[settings].warnings
 
     def _stored(self) -> tuple[Recipe, SceneRefs]:
         """Return the recipe and scene objects of the stack that is saved with the rig.
@@ -111,15 +138,18 @@ class RigSession:
                     file, source, chosen, task["action"], added.warnings, added.actions
                 )
                 wanted.append((chosen, printable(title), output))
-            added.warnings.extend(rate_warnings(file, added.fps, options.fps))
             clips = [_caught(file, files.read_clip, source, w[0], added.fps) for w in wanted]
         results = []
         for (_, title, path), clip in zip(wanted, clips, strict=True):
-            result = (
-                clip if isinstance(clip, dict) else _caught(file, self._write, clip, title, path)
+            picked = options.patterns_for(clip_names(task["name"], file, title))
+            own = options.overridden(picked)
+            job = (self._write, clip, title, path, own if picked else None)
+            result = clip if isinstance(clip, dict) else _caught(file, *job)
+            warnings = [*added.warnings, *rate_warnings(file, added.fps, own.fps), *self.warnings]
+            result["warnings"] = [*warnings, *result.get("warnings", ())]
+            results.append(
+                {"action": title, "named": len(wanted) > 1, "overrides": picked} | result
             )
-            result["warnings"] = [*added.warnings, *self.warnings, *result.get("warnings", ())]
-            results.append({"action": title, "named": len(wanted) > 1} | result)
         return results
 
     def gather(self, task: GatherTask) -> list[ClipResult]:
@@ -139,11 +169,12 @@ class RigSession:
         actions.assign(self.rig, made[0])
         files.set_timing(fps, loaded[0].start, loaded[0].start + loaded[0].frames - 1)
         draft = disk.draft_beside(output, self.tag)
-        with _named(draft, output):
-            warnings = file_export.export_several(draft, self.rig, made)
+        with disk.named_as(draft, output):
+            shots = [action_shot(self.rig, action, fps) for action in made]
+            notes = self._export(draft, shots, self.options.export)
         written = _written(draft, output)
         return [
-            {"action": action.name, "fps": fps, "warnings": warnings, **written}
+            {"action": action.name, "fps": fps, "notes": notes, **written, **_events(action)}
             | {"frame_start": take.start, "frame_end": take.start + take.frames - 1}
             for action, take in zip(made, loaded, strict=True)
         ]
@@ -164,13 +195,15 @@ class RigSession:
             undo.callback(added.remove)
             yield added
 
-    def _write(self, clip: Clip, name: str, output: Path) -> ClipResult:
-        rig, draft = self.rig, disk.draft_beside(output, self.tag)
-        with self._restored() as undo, _named(draft, output):
-            if output.suffix != ".blend" and (own := bpy.data.actions.get((name, None))):
-                undo.enter_context(overridden(own, "name", "~"))  # it is not written
-            file_import.set_fps(self.recipe.fps or clip.fps)
-            report = bake(rig, Job(name, self.recipe, clip, scene_refs=self.scene_refs, given=True))
+    def _write(self, clip: Clip, name: str, output: Path, own: Options | None) -> ClipResult:
+        """Retarget and write one clip, with its `own` options if overrides have changed them."""
+        rig, draft, notes = self.rig, disk.draft_beside(output, self.tag), []
+        recipe, scene_refs = self._given(own) if own else (self.recipe, self.scene_refs)
+        with self._restored() as undo, disk.named_as(draft, output):
+            if output.suffix != ".blend" and (namesake := bpy.data.actions.get((name, None))):
+                undo.enter_context(overridden(namesake, "name", "~"))  # it is not written
+            file_import.set_fps(recipe.fps or clip.fps)
+            report = bake(rig, Job(name, recipe, clip, scene_refs=scene_refs, given=True))
             action, figures = apply_stack(rig), report.as_dict()
             files.set_timing(report.fps, report.frame_start, report.frame_end)
             drawing = self.stick_figure.strip(report.frame_start, report.frame_end)
@@ -178,10 +211,13 @@ class RigSession:
                 frames = report.frame_end - report.frame_start + 1
                 takes.save(draft, action, rig, report.frame_start, frames, report.fps)
             else:
-                figures["warnings"] += file_export.export(draft, rig)
+                notes = self._export(draft, None, (own or self.options).export)
+            events = _events(action)
         return {key: figures[key] for key in (*_FIGURES, "action", "warnings")} | {
             **_written(draft, output),
+            **events,
             "picture": drawing,
+            "notes": notes,
         }
 
     @contextmanager
@@ -208,13 +244,9 @@ def _written(draft: Path, output: Path) -> ClipResult:
     return {"output": str(output), "draft": str(draft), "digest": disk.digest(draft)}
 
 
-@contextmanager
-def _named(draft: Path, output: Path) -> Iterator[None]:
-    """Make an error about a draft name the file that the user asked for."""
-    try:
-        yield
-    except PosewrightError as error:
-        raise PosewrightError(str(error).replace(draft.name, output.name)) from None
+def _events(action: Action) -> ClipResult:
+    events = markers.read_events(action) or Events()
+    return {"loop": events.loops, "contacts": list(map(asdict, events.contacts))}
 
 
 def _caught(file: Path, work: Callable[..., Any], *arguments: object) -> Any:

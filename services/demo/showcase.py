@@ -1,5 +1,6 @@
 """Build the parts of the demo scene from nothing, and write it with its pictures."""
 
+import logging
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -80,7 +81,9 @@ def write_files(
         key = library.ensure_catalog(folder, catalog)
         for action in actions:
             action.asset_data.catalog_id = key
-    with disk.sparing_changed(files, folder / ".demo-files"):
+    with disk.sparing_changed(files, folder / ".demo-files") as backups:
+        for warning in backups:
+            logging.getLogger("posewright").warning(warning)
         file_export.save_session(files[0])
         second_cycle = range(start + CYCLE, start + 2 * CYCLE, CYCLE // 8)
         render_contact_sheet([cast.actor, *cast.characters], second_cycle, files[1])

@@ -6,11 +6,11 @@ from typing import Any
 import bpy
 
 from ...bridge.anim import actions, sampling
-from ...bridge.io import file_export, file_import
+from ...bridge.io import file_import
 from ...core.errors import PosewrightError
 from ...properties.pose_driver import drivers_of
 from .. import selection
-from ..files import check_distinct, check_files
+from ..files import check_distinct, check_files, write_character
 from ..stack import ownership
 from . import store
 from .bake import bake_drivers
@@ -61,7 +61,7 @@ def run(
         warnings = [text for each in store.list_drivers(rig) for text in each.warnings]
         warnings += store.check_drivers(rig) + replaced
     if verb in ("import", "bake"):
-        warnings += file_export.export(Path(str(output)), rig)
+        warnings += write_character(Path(str(output)), rig)
     listed = [
         {
             "name": each.name,

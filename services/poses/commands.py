@@ -8,14 +8,14 @@ from typing import Any
 import bpy
 from bpy.types import Object
 
-from ...bridge.anim import actions
+from ...bridge.anim import actions, markers
 from ...bridge.io import file_export, file_import
 from ...bridge.poses import library as libraries
 from ...bridge.rig import bone_selection
 from ...core.errors import PosewrightError, listing, suggestion
 from ...core.poses import catalogs
 from .. import selection
-from ..files import check_distinct, check_files, prepare
+from ..files import check_distinct, check_files, open_character, prepare, write_character
 from ..stack import ownership
 from . import create
 from .apply import PoseBlend, PoseReport
@@ -27,9 +27,7 @@ def _open(file: str, name: str | None, output: str | None, animated: bool = Fals
     """Open a character's file, and return its armature with no bone selected."""
     if output is not None:
         check_files([Path(file)], Path(output))
-    file_import.open_file(Path(file))
-    with selection.blaming(Path(file)):
-        rig = selection.pick_armature(name, animated)
+    rig = open_character(Path(file), name, animated=animated).rig
     # A selection that was saved in a file is not one that the command's user can see.
     bone_selection.select_bones(rig, rig.pose.bones.keys(), False)
     return rig
@@ -95,7 +93,7 @@ def convert_file(
     if output is not None:
         check_files([Path(file)], Path(output))
     file_import.open_file(Path(file))
-    old = [each for each in bpy.data.actions if each.pose_markers and action in (None, each.name)]
+    old = [a for a in bpy.data.actions if markers.users_markers(a) and action in (None, a.name)]
     if not old:
         what = "no action" if action is None else f"no action '{action}'"
         raise PosewrightError(f"'{file}' has {what} with pose markers. Use an old pose library.")
@@ -160,7 +158,7 @@ def apply_to_file(
         rig.animation_data.action.name = asset.name
         scene.frame_start, scene.frame_end = frame, frame + asset.frames - 1
     scene.frame_set(frame)
-    return report, report.warnings + file_export.export(Path(output), rig)
+    return report, report.warnings + write_character(Path(output), rig)
 
 
 def previews_from_file(

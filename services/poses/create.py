@@ -8,6 +8,7 @@ import bpy
 import numpy as np
 from bpy.types import Action, Object
 
+from ...bridge.anim import markers
 from ...bridge.poses import assets
 from ...bridge.poses.applier import PoseApplier
 from ...bridge.poses.capture import capture
@@ -92,9 +93,8 @@ def store_marked_poses(
     action: Action, rig: Object | None, destination: Destination
 ) -> list[AnyPose]:
     """Store an asset for each pose marker of an old library. With a `rig`, they get previews."""
-    poses = [
-        (m.name or "Pose", assets.read_pose(action, rig, m.frame)) for m in action.pose_markers
-    ]
+    marked = markers.users_markers(action)
+    poses = [(m.name or "Pose", assets.read_pose(action, rig, m.frame)) for m in marked]
     stored = []
     for name, pose in ((name, pose) for name, pose in poses if pose.bones):
         picture = None

@@ -97,15 +97,13 @@ def within(wanted: Sequence[Request], file: Path) -> list[Request]:
 
 def open_character(file: Path, armature: str | None, fps: float | None) -> files.OpenedCharacter:
     """Open a character's file, at the rate `fps` if one is given."""
-    warnings = file_import.open_file(file, fps)
-    with selection.blaming(file):
-        rig = selection.pick_armature(armature, animated=False)
-    files.prepare(rig, imported=file.suffix.lower() != ".blend")
+    character = files.open_character(file, armature, fps)
+    files.prepare(character.rig, imported=file.suffix.lower() != ".blend")
     if fps and abs(fps / (own := sampling.scene_fps()) - 1) > 1e-4:
         for action in (each for each in bpy.data.actions if not each.library):
             action[RECORDED_FPS] = action.get(RECORDED_FPS, own)
         file_import.set_fps(fps)
-    return files.OpenedCharacter(rig, None, warnings)
+    return character
 
 
 def drop_clips(target: Object) -> None:

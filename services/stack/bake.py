@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from bpy.types import Object
 
-from ...bridge.anim import actions, sampling
+from ...bridge.anim import actions, markers, sampling
 from ...bridge.controls import verification
 from ...bridge.pose_driver import baked
 from ...bridge.rig import armature
 from ...bridge.system.cache import clear_caches
 from ...core.errors import PosewrightError
+from ...core.stack.events import events_of
 from ...properties import stack_json
 from ...properties.follow import follow_of, is_following
 from ...properties.stack import stack_of
@@ -77,6 +78,7 @@ def _bake(target: Object, job: Job) -> Report:
         target, stack, job.name, keys.tracks, job.fresh
     )
     ownership.write(action, target, keys.tracks, motion.clip.start, solution.cyclic, untouched)
+    markers.write_events(action, events_of(motion), motion.clip.start)
     if job.matching:
         action[ownership.SHOT_MARK] = True
     if job.given:

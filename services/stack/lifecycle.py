@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import bpy
 from bpy.types import Action, Object
 
-from ...bridge.anim import pose_state
+from ...bridge.anim import markers, pose_state
 from ...bridge.controls.rig_reader import read_body
 from ...bridge.rig import armature
 from ...core.errors import PosewrightError, listing
@@ -163,7 +163,7 @@ def remove_stack(target: Object) -> list[str]:
     claim = ownership.claim_on(result, target)
     if not claim and (edited := ownership.named(ownership.users_curves(result, target))):
         claim = f"keyed {edited} in it"
-    if not claim and result.pose_markers:
+    if not claim and markers.users_markers(result):
         claim = "put markers in it"
     notices += shape_keys.put_back(target)
     previous_state.put_back(target, stack)

@@ -25,6 +25,8 @@ from ...core.stack.run import Result
 from ...core.steps.context import Landing
 from ...properties.stack_json import StoredReport
 
+NO_ROOT = "has no root bone above its hips, so the object travels."  # an export says where it goes
+
 
 @dataclass(frozen=True)
 class Report:
@@ -208,7 +210,7 @@ def _warnings(
     if recipe.root.root_motion == "ROOT" and motion.body.root is None:
         parent = motion.body.skeleton.names[motion.body.mover]
         warnings.append(
-            f"'{target.name}' has no root bone above its hips, so the object travels."
+            f"'{target.name}' {NO_ROOT}"
             if motion.body.mover == motion.body.hips
             else f"The hips of '{target.name}' are connected to '{parent}', so the object "
             "travels. Turn off Connected on the hips."

@@ -42,7 +42,8 @@ CORE_MAY_IMPORT = {
     "sequence": ("steps", "retarget"),
     "reduce": ("analysis", "settings"),
     "matching": ("sequence",),
-    "stack": ("matching", "controls"),
+    "export": ("analysis", "formats", "settings"),
+    "stack": ("matching", "controls", "export"),
     "follow": ("stack",),
     "poses": ("stack",),
 }

@@ -45,6 +45,9 @@ def dumps(clip: Clip) -> str:
         if parent < 0 or vec.norm(translation).max() > still:
             channels = "6 Xposition Yposition Zposition" + channels[1:]
             columns.append((offset + translation) @ _Y_UP.T)
+            # Some readers add the OFFSET to these channels, and others use them in its place.
+            if parent < 0 or 2 * len(skeleton.below(bone)) > len(skeleton):
+                offset = np.zeros(3)
         local = quat.mul(quat.inverse(clip.parent_rotation(bone)), clip.rotations[:, bone])
         local[:, 1:] = local[:, 1:] @ _Y_UP.T
         columns.append(np.degrees(quat.to_continuous_euler(local, "YXZ"))[:, [2, 0, 1]])

@@ -1,0 +1,54 @@
+"""Foot contacts and the loop as an action's markers, which the user can move, add and delete."""
+
+import json
+import re
+from typing import Any
+
+from bpy.types import Action
+
+from ...core.analysis.contacts import Contact
+from ...core.export.animation import Events
+
+LOOP = "Loop"
+WRITTEN = "posewright_markers"  # a custom property, as JSON: the name and frame of each as written
+_CONTACT = re.compile(r"(leg\d*\.[LR]) (down|up)")
+
+
+def write_events(action: Action, events: Events, first: int) -> None:
+    """Replace the markers that were written before. The clip starts on frame `first`."""
+    markers, rows = action.pose_markers, [[LOOP, first]] if events.loops else []
+    for each in events.contacts:
+        rows += [[f"{each.leg} down", each.start], [f"{each.leg} up", each.end]]
+    if json.dumps(rows) == action.get(WRITTEN) and len(markers) == len(rows):
+        return
+    users = users_markers(action)
+    for marker in [each for each in markers if each not in users]:
+        markers.remove(marker)
+    for name, frame in rows:
+        marker = markers.new(str(name))
+        marker.frame, marker.select = frame, False  # type: ignore[assignment]
+    action[WRITTEN] = json.dumps(rows)
+
+
+def users_markers(action: Action) -> list[Any]:
+    """List the markers that the user has added, moved or renamed."""
+    written = {tuple(row) for row in json.loads(action.get(WRITTEN, "[]"))}
+    return [each for each in action.pose_markers if (each.name, each.frame) not in written]
+
+
+def read_events(action: Action) -> Events | None:
+    """Read the events, or return None if the action has never had markers for any.
+
+    A foot that is put down and never lifted stays down until the action ends.
+    """
+    down, contacts = dict[str, int](), []
+    found = [(m.frame, parts) for m in action.pose_markers if (parts := _CONTACT.fullmatch(m.name))]
+    for frame, parts in sorted(found, key=lambda row: (row[0], row[1][2])):
+        if parts[2] == "down":
+            down.setdefault(parts[1], frame)
+        elif parts[1] in down:
+            contacts.append(Contact(parts[1], down.pop(parts[1]), frame))
+    last = round(action.frame_range[1])
+    contacts += [Contact(leg, frame, max(last, frame)) for leg, frame in down.items()]
+    loops = any(marker.name == LOOP for marker in action.pose_markers)
+    return Events(contacts, loops) if contacts or loops or WRITTEN in action else None

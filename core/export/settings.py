@@ -1,0 +1,75 @@
+"""The settings of an export, and what each game engine expects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..settings import Checked, setting, specs
+
+
+@dataclass(frozen=True)
+class Engine:
+    """The habits of one game engine."""
+
+    suffixes: tuple[str, ...] = (".glb", ".fbx")  # that it reads with no plug-in, the usual first
+    one_file: bool = True  # all of a character's clips are usually in one file
+    file_name: str = "{clip}"  # of a file that holds one clip
+    loop_suffix: str = ""  # ends the name of a clip that it is to loop
+    z_up: bool = False  # in an FBX that has no original
+    top_bone_is_root: bool = False  # it takes root motion from the topmost node alone
+
+
+ENGINES = {
+    "ANY": Engine(),
+    "UNREAL": Engine((".fbx", ".glb"), one_file=False, z_up=True, top_bone_is_root=True),
+    "UNITY": Engine((".fbx",), one_file=False, file_name="{character}@{clip}"),
+    "GODOT": Engine(loop_suffix="-loop"),
+    "THREE": Engine(),
+}
+
+
+@dataclass(frozen=True)
+class ExportSettings(Checked):
+    """Export.
+
+    These are for GLB, FBX, VRM and VRMA files.
+    """
+
+    engine: str = setting(
+        "ANY",
+        "Engine",
+        "The game engine whose habits the file follows",
+        choices={
+            "ANY": ("Any", "Follow no engine's habits"),
+            "UNREAL": ("Unreal", "An FBX for each clip. A new skeleton is Z-up, with one root"),
+            "UNITY": ("Unity", "An FBX for each clip, named Character@Clip"),
+            "GODOT": ("Godot", "One GLB, in which the name of a looping clip ends in -loop"),
+            "THREE": ("three.js", "One GLB with all the clips"),
+        },
+    )
+    animation_only: bool = setting(
+        False, "Animation Only", "Leave out the meshes, materials and textures"
+    )
+    key_tolerance: float = setting(
+        0.1,
+        "Tolerance",
+        "Leave out keys while no joint strays further than this, in percent of a leg's length. "
+        "At 0, every frame is keyed",
+        0,
+        10,
+        "PERCENTAGE",
+    )
+    add_root: bool = setting(
+        False, "Add Root Bone", "Give a character that has no root bone one, for its root motion"
+    )
+
+    @property
+    def habits(self) -> Engine:
+        return ENGINES[self.engine]
+
+
+def split_export(settings: Mapping[str, Any]) -> tuple[ExportSettings, dict[str, Any]]:
+    """Return the export settings among settings by name, and all the others."""
+    own = specs(ExportSettings)
+    export = ExportSettings(**{name: value for name, value in settings.items() if name in own})
+    return export, {name: value for name, value in settings.items() if name not in own}

@@ -1,0 +1,117 @@
+"""The Export panel: clips for a game engine, on the character's own file."""
+
+from typing import Any
+
+import bpy
+from bpy.types import Context, Object, UILayout, UIList
+
+from ..bridge.io import file_export
+from ..core.errors import PosewrightError
+from ..properties.export import export_of
+from ..services.export import stored
+from ..services.export.originals import original_of
+from ..services.selection import stack_character
+from .base import SidebarPanel, paragraph, shown_stack, switch
+
+
+class POSEWRIGHT_UL_export_actions(UIList):
+    def draw_item(
+        self,
+        context: Any,
+        layout: Any,
+        data: Any,
+        item: Any,
+        icon: Any,
+        active_data: Any,
+        active_property: Any,
+        index: Any,
+        flt_flag: Any,
+    ) -> None:
+        layout.use_property_split = False
+        layout.prop(item, "posewright_chosen", text=item.name, translate=False)
+
+    def filter_items(self, context: Any, data: Any, property: Any) -> tuple[list[int], list[int]]:
+        rig, wanted = stack_character(context), self.filter_name.casefold()
+        shown = (
+            bool(rig and wanted in action.name.casefold() and stored.is_listed(action, rig))
+            for action in data.actions
+        )
+        return [self.bitflag_filter_item * each for each in shown], []
+
+
+class POSEWRIGHT_PT_export(SidebarPanel):
+    bl_label = "Export"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return shown_stack(context) is not None
+
+    def draw(self, context: Context) -> None:
+        layout, rig = self.layout, stack_character(context)
+        assert rig is not None  # poll has passed
+        try:
+            settings = export_of(rig)
+        except PosewrightError as error:
+            paragraph(context, layout, str(error), "ERROR")
+            return
+        layout.use_property_split, layout.use_property_decorate = True, False
+        suffix = stored.suffix_of(rig)
+        taken, column = file_export.settings_of(suffix), layout.column()
+        for name in ("engine", "format", "clips"):
+            column.prop(settings, name)
+        if settings.clips == "CHOSEN":
+            _actions(layout, settings, suffix)
+        column = layout.column()
+        for name in ("animation_only", "add_root", "key_tolerance"):
+            row = column.row()
+            row.active = name in taken
+            if name == "key_tolerance":
+                row.prop(settings, name)
+            else:
+                switch(row, settings, name)
+        row = layout.row()
+        row.scale_y = 1.4
+        verb = "posewright.export_folder" if stored.writes_folder(rig) else "posewright.export"
+        row.operator(verb, text=f"Export {suffix[1:].upper()}…", icon="EXPORT")
+        paragraph(context, layout, *_outlook(rig, suffix))
+
+
+def _actions(layout: UILayout, settings: Any, suffix: str) -> None:
+    column = layout.column(align=True)
+    column.template_list(
+        "POSEWRIGHT_UL_export_actions", "", bpy.data, "actions", settings, "active_action", rows=4
+    )
+    row = column.row(align=True)
+    row.operator("posewright.export_choose", text="All").chosen = True
+    row.operator("posewright.export_choose", text="None").chosen = False
+    if file_export.holds_several(suffix):
+        switch(layout, settings, "one_file")
+
+
+def _outlook(rig: Object, suffix: str) -> tuple[str, str]:
+    """Say whose nodes the file will have, with an icon."""
+    if suffix in (".bvh", ".vrma"):
+        return "This format has a skeleton of its own.", "INFO"
+    if (original := original_of(rig)) is None:
+        return "A new character is written. If the game has one, give it as the Original.", "INFO"
+    if not original.is_file():
+        return f"The Original '{original.name}' is missing, so a new character is written.", "ERROR"
+    if (original.suffix.lower() == ".fbx") != (suffix == ".fbx"):
+        return f"'{original.name}' has another format, so a new character is written.", "ERROR"
+    return f"The clips will play on '{original.name}'.", "CHECKMARK"
+
+
+class POSEWRIGHT_PT_export_original(SidebarPanel):
+    bl_label = "Original"
+    bl_parent_id = "POSEWRIGHT_PT_export"
+
+    def draw(self, context: Context) -> None:
+        if rig := stack_character(context):
+            self.layout.prop(
+                rig.posewright_export, "original", text="", placeholder="The game's file"
+            )  # type: ignore[attr-defined]
+        self.layout.operator("posewright.import_character", text="Import Character…", icon="IMPORT")
+
+
+CLASSES = (POSEWRIGHT_UL_export_actions, POSEWRIGHT_PT_export, POSEWRIGHT_PT_export_original)

@@ -1,0 +1,1 @@
+"""Export characters and their clips."""

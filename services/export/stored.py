@@ -1,0 +1,86 @@
+"""Export with the settings that are stored on the character, as the sidebar does."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import bpy
+from bpy.types import Action, Object
+
+from ...bridge.anim import actions, sampling
+from ...bridge.export.shots import playing_shot
+from ...bridge.io import file_export
+from ...core.errors import PosewrightError
+from ...core.export.settings import ExportSettings
+from ...properties import declared
+from ...properties.export import export_of
+from ...properties.stack import CLIP_FILE
+from ..layers.layout import HOLD_MARK, LAYER_MARK
+from .clips import ExportReport, clip_file_name, export_clips, require_exportable, usual_suffix
+from .originals import original_of
+
+_CURVES_LOOKED_AT = 24  # for speed, as the list is drawn with every action in the file
+_NOT_CLIPS = (LAYER_MARK, HOLD_MARK, CLIP_FILE)
+
+
+def suffix_of(rig: Object) -> str:
+    """Return the suffix of the format that the panel has."""
+    stored = export_of(rig)
+    if stored.format != "AUTO":
+        return f".{stored.format.lower()}"
+    return usual_suffix(declared.read(ExportSettings, stored), original_of(rig))
+
+
+def writes_folder(rig: Object) -> bool:
+    """Tell whether each action is to get a file of its own."""
+    stored = export_of(rig)
+    return stored.clips == "CHOSEN" and not (
+        stored.one_file and file_export.holds_several(suffix_of(rig))
+    )
+
+
+def is_listed(action: Action, rig: Object) -> bool:
+    """Tell whether an action is a clip of the rig, and no pose, layer or loaded source."""
+    if action.asset_data or any(mark in action for mark in _NOT_CLIPS):
+        return False
+    return bool(actions.bones_keyed(actions.curves(action, rig)[:_CURVES_LOOKED_AT], rig))
+
+
+def chosen_actions(rig: Object) -> list[Action]:
+    return [a for a in bpy.data.actions if a.posewright_chosen and is_listed(a, rig)]  # type: ignore[attr-defined]
+
+
+def unavailable_reason(rig: Object) -> str | None:
+    """Say why there is nothing to export, or return None. It raises if the rig cannot be read."""
+    require_exportable(rig)
+    if export_of(rig).clips == "CHOSEN":
+        return None if chosen_actions(rig) else "Tick an action first"
+    plays = actions.assigned(rig)[0] or sampling.nla_strips(rig)
+    return None if plays else "Retarget a clip or assign an action first"
+
+
+def proposal(rig: Object) -> str:
+    """Return the path that the file browser starts with."""
+    stored = export_of(rig)
+    settings, clip = declared.read(ExportSettings, stored), "Clips"
+    if stored.clips == "PLAYING":
+        with suppress(PosewrightError):
+            clip = playing_shot(rig).name
+    name = clip_file_name(rig, clip, settings, original_of(rig))
+    return str(Path(stored.last_folder, name + suffix_of(rig)))
+
+
+def export_stored(rig: Object, output: Path, suffix: str | None) -> ExportReport:
+    """Write one file that ends in `suffix`, or with None a file for each clip in a folder."""
+    stored, kind = export_of(rig), suffix or suffix_of(rig)
+    settings = file_export.fitted(declared.read(ExportSettings, stored), kind)
+    chosen = chosen_actions(rig) if stored.clips == "CHOSEN" else None
+    report = export_clips(rig, output, chosen, None if suffix else kind, settings, original_of(rig))
+    stored.last_folder = str(output.parent if suffix else output)
+    return report
+
+
+def outcome(report: ExportReport) -> str:
+    """Sum up an export for the status bar, which shows only the last message."""
+    count = len(report.warnings)
+    more = f". {report.warnings[0]}" if count == 1 else f". The Info editor has {count} warnings"
+    return report.summary() + (more if count else "")
