@@ -117,10 +117,12 @@ def _paths(value: Any, name: str) -> list[Path]:
 
 def _overrides(given: Any) -> dict[str, dict[str, Any]]:
     """Check the overrides' layout, and make their bone maps' paths absolute."""
-    rows = given.items() if isinstance(given, Mapping) else () if given is None else [(None, None)]
-    if not all(isinstance(name, str) and isinstance(each, Mapping) for name, each in rows):
+    given = {} if given is None else given
+    if not isinstance(given, Mapping) or not all(
+        isinstance(name, str) and isinstance(each, Mapping) for name, each in given.items()
+    ):
         raise PosewrightError(f"'overrides' is {given!r}; give settings by the names of clips.")
-    found = {name: dict(each) for name, each in rows}
+    found = {name: dict(each) for name, each in given.items()}
     for each in (each for each in found.values() if each.get("bone_map") is not None):
         each["bone_map"] = str(absolute(as_path(each["bone_map"], "bone_map")))
     return found

@@ -1,5 +1,6 @@
 """The Export panel: clips for a game engine, on the character's own file."""
 
+from contextlib import suppress
 from typing import Any
 
 import bpy
@@ -30,7 +31,7 @@ class POSEWRIGHT_UL_export_actions(UIList):
         layout.use_property_split = False
         layout.prop(item, "posewright_chosen", text=item.name, translate=False)
 
-    def filter_items(self, context: Any, data: Any, property: Any) -> tuple[list[int], list[int]]:
+    def filter_items(self, context: Any, data: Any, property: Any) -> Any:
         rig, wanted = stack_character(context), self.filter_name.casefold()
         shown = (
             bool(rig and wanted in action.name.casefold() and stored.is_listed(action, rig))
@@ -107,10 +108,9 @@ class POSEWRIGHT_PT_export_original(SidebarPanel):
     bl_parent_id = "POSEWRIGHT_PT_export"
 
     def draw(self, context: Context) -> None:
-        if rig := stack_character(context):
-            self.layout.prop(
-                rig.posewright_export, "original", text="", placeholder="The game's file"
-            )  # type: ignore[attr-defined]
+        with suppress(PosewrightError):  # which the panel above shows
+            if rig := stack_character(context):
+                self.layout.prop(export_of(rig), "original", text="", placeholder="The game's file")
         self.layout.operator("posewright.import_character", text="Import Character…", icon="IMPORT")
 
 

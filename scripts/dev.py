@@ -119,9 +119,20 @@ def with_bpy(version: str | None) -> Path:
         folder = environment(WORK / "core", PYTHON_FOR[usual_bpy()], *needed)
         return environment(folder, None, "--no-deps", "--editable", ROOT)
     wanted: tuple[str | Path, ...] = ("--editable", ROOT, "--group", "test", f"bpy=={version}.*")
-    if version == max(PYTHON_FOR):  # Dask's tests skip on the others, as once is enough
-        wanted += ("--group", "dask")
+    if version == max(PYTHON_FOR):  # their tests skip on the others, as once is enough
+        wanted += ("--group", "dask", "--group", "ufbx")
     return environment(WORK / f"bpy-{version}", PYTHON_FOR[version], *wanted)
+
+
+def install_readers() -> None:
+    """Install the libraries that check exported files. With no npm, their tests skip."""
+    packages = re.findall(r'"(@?[\w/-]+@[\w.-]+)"', PROJECT.read_text())
+    with installing(folder := WORK / "readers"):
+        if (npm := shutil.which("npm")) and not (done := receipt(folder, packages)).exists():
+            folder.mkdir(exist_ok=True)
+            quiet = ("--silent", "--no-audit", "--no-fund", "--ignore-scripts")
+            run(npm, "install", *quiet, "--prefix", folder, *packages)
+            done.touch()
 
 
 def lint() -> None:
@@ -166,6 +177,7 @@ def test_program(blender: str, extra: list[str]) -> None:
         environment(WORK / "program", PYTHON_FOR[usual_bpy()], "--group", "program"),
         build_zip(),
     )
+    install_readers()
     blender = str(Path(shutil.which(blender) or blender).absolute())
     with tempfile.TemporaryDirectory() as home:
         os.environ["BLENDER_USER_RESOURCES"] = home
@@ -283,6 +295,8 @@ def main() -> None:
     if options.command == "demo":
         run(program(with_bpy(options.bpy), "posewright"), "demo", *extra)
     elif options.command == "test":
+        if options.bpy != "none":
+            install_readers()
         run(program(with_bpy(options.bpy), "pytest"), *extra, cwd=ROOT)
     elif options.command == "test-windows":
         if options.bpy == "none":

@@ -15,14 +15,11 @@ _CONTACT = re.compile(r"(leg\d*\.[LR]) (down|up)")
 
 
 def write_events(action: Action, events: Events, first: int) -> None:
-    """Replace the markers that were written before. The clip starts on frame `first`."""
+    """Replace the markers of events, and leave any others. The clip starts on frame `first`."""
     markers, rows = action.pose_markers, [[LOOP, first]] if events.loops else []
     for each in events.contacts:
         rows += [[f"{each.leg} down", each.start], [f"{each.leg} up", each.end]]
-    if json.dumps(rows) == action.get(WRITTEN) and len(markers) == len(rows):
-        return
-    users = users_markers(action)
-    for marker in [each for each in markers if each not in users]:
+    for marker in [m for m in markers if m.name == LOOP or _CONTACT.fullmatch(m.name)]:
         markers.remove(marker)
     for name, frame in rows:
         marker = markers.new(str(name))
@@ -50,5 +47,6 @@ def read_events(action: Action) -> Events | None:
             contacts.append(Contact(parts[1], down.pop(parts[1]), frame))
     last = round(action.frame_range[1])
     contacts += [Contact(leg, frame, max(last, frame)) for leg, frame in down.items()]
+    contacts.sort(key=lambda each: (each.leg, each.start))
     loops = any(marker.name == LOOP for marker in action.pose_markers)
-    return Events(contacts, loops) if contacts or loops or WRITTEN in action else None
+    return Events(contacts, loops) if contacts or loops or action.get(WRITTEN) else None

@@ -14,7 +14,7 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import ID, Mesh, Object
+from bpy.types import Mesh, Object
 from mathutils import Matrix
 
 from ...core.errors import PosewrightError, listing
@@ -122,7 +122,9 @@ class _Copies:
                 rest = rest + np.diag([1e-6, 1e-6, 1e-6, 0])
             place, turn, _ = Matrix(rest.tolist()).decompose()
             worlds[obj] = (
-                root if obj in skinned else np.array(Matrix.LocRotScale(place, turn, None)) @ frame
+                root
+                if obj in skinned
+                else np.array(Matrix.LocRotScale(place[:], turn, None)) @ frame
             )
             mesh = self._mesh(obj, np.linalg.inv(worlds[obj]) @ rest)
             self._attach(obj, self._add(obj, mesh), worlds, obj in skinned)
@@ -151,7 +153,7 @@ class _Copies:
         return self.rest_world(obj.parent) @ np.array(local)  # type: ignore[arg-type]
 
     def _attach(self, obj: Object, copy: Any, worlds: dict[Object, Array], skinned: bool) -> None:
-        """Hang a copy from the copy of its nearest parent that has one, at its place in `worlds`."""
+        """Hang a copy from that of its nearest parent which has one, at its place in `worlds`."""
         line = [] if skinned else [obj, *_line(obj)]
         child = next((each for each in line if each.parent in self.objects), None)
         parent = child.parent if child else self.rig
@@ -184,16 +186,16 @@ class _Copies:
         mesh.transform(Matrix(matrix.tolist()), shape_keys=True)
         if np.linalg.det(matrix) < 0:
             mesh.flip_normals()
-        return mesh  # type: ignore[no-any-return]
+        return mesh
 
     def _add(self, obj: Object, data: Any) -> Object:
         copy: Any = self._own(bpy.data.objects.new("", data), obj)
         bpy.context.scene.collection.objects.link(copy)
         copy.select_set(True)
         self.objects[obj] = copy
-        return copy  # type: ignore[no-any-return]
+        return copy
 
-    def _own(self, copy: ID, original: Any) -> ID:
+    def _own(self, copy: Any, original: Any) -> Any:
         copy.name = uuid.uuid4().hex
         self._names[copy.name] = original.name
         self.undo.callback(bpy.data.batch_remove, [copy])
@@ -210,7 +212,7 @@ def _socket(obj: Object) -> Matrix:
     bone = obj.parent.data.bones.get(obj.parent_bone) if obj.parent_type == "BONE" else None
     if bone is None or bone.use_relative_parent:
         return Matrix()
-    return bone.matrix_local @ Matrix.Translation((0, bone.length, 0))  # type: ignore[no-any-return]
+    return bone.matrix_local @ Matrix.Translation((0, bone.length, 0))
 
 
 def _evaluated(obj: Object) -> Mesh:

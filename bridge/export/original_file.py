@@ -84,7 +84,7 @@ def _binding(
     offsets[shared] = inverse(rest[shared]) @ inverse(fit) @ fresh.rest[theirs]
     nodes[len(names) : -1] = props
     offsets[-1] = inverse(fit) @ offsets[-1]
-    if top in names:
+    if top and top in names:
         nodes[names.index(top)] = parent
         offsets[names.index(top)] = inverse(rest[names.index(top)]) @ offsets[-1]
     elif parent >= 0 and tree.is_named_once(parent):

@@ -39,7 +39,7 @@ def play(
     """Read every frame of a shot. The object is at `home` if the shot's action leaves it alone."""
     frames, bones = range(shot.first, shot.last + 1), rig.data.bones
     limits.check_frames(f"'{shot.name}'", len(frames), len(bones))
-    keys = [each.obj.data.shape_keys for each in morphs]
+    keys: list[Any] = [each.obj.data.shape_keys for each in morphs]
     values = [np.tile(_values(each), (len(frames), 1)) for each in keys]
     changing = [number for number, each in enumerate(keys) if is_animated(each)]
     objects, poses = (*props, rig), np.empty((len(frames), len(bones) * 16), np.float32)
@@ -56,7 +56,7 @@ def play(
             scene.frame_set(frame)
             graph = scene.view_layers[0].depsgraph
             rig.evaluated_get(graph).pose.bones.foreach_get("matrix", poses[row])
-            placed[row] = [obj.evaluated_get(graph).matrix_world for obj in objects]
+            placed[row] = [np.array(obj.evaluated_get(graph).matrix_world) for obj in objects]
             for number in changing:
                 values[number][row] = _values(keys[number].evaluated_get(graph))
             if progress and row % _FRAMES_BETWEEN_REPORTS == 0:
@@ -77,7 +77,8 @@ def _values(keys: Any) -> Array:
 
 def _weights(morphs: Morphs, values: Array) -> Array:
     """Turn (F, K) values of shape keys into (F, T) weights of the file's morph targets."""
-    weights, blocks = np.tile(morphs.mesh.weights, (len(values), 1)), morphs.obj.data.shape_keys
+    weights: Array = np.tile(morphs.mesh.weights, (len(values), 1))
+    blocks = morphs.obj.data.shape_keys
     for target, name in morphs.keys.items():
         weights[:, target] = values[:, blocks.key_blocks.find(name)]
     return np.nan_to_num(weights)
@@ -132,5 +133,5 @@ def _part_of(action: Action, rig: Object, owner: Any) -> Action | None:
     names = {track.name for track in tracks if any(s.action == action for s in track.strips)}
     for track in owner.animation_data.nla_tracks:
         if track.name in names and track.strips:
-            return track.strips[0].action  # type: ignore[no-any-return]
+            return track.strips[0].action
     return actions.assigned(owner)[0] if action == actions.assigned(rig)[0] else None

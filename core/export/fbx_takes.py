@@ -64,7 +64,8 @@ class _Take:
         """Add the take's objects, and return by node the properties that it must then have."""
         file, animation = self.file, self.animation
         stack = file.add(b"AnimationStack", animation.name, b"AnimStack")
-        span = (time_property(name, self.end) for name in (b"LocalStop", b"ReferenceStop"))
+        ends = {b"Start": 0, b"Stop": self.end}
+        span = (time_property(k + e, ends[e]) for k in (b"Local", b"Reference") for e in ends)
         events = text_property(b"posewright", json.dumps(animation.described()), b"U")
         stack.children[:] = stack.with_properties(*span, events).children
         layer = file.add(b"AnimationLayer", animation.name, b"AnimLayer").uid

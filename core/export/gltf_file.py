@@ -45,7 +45,9 @@ class GltfFile:
                 names = node.get("name"), mesh.get("name"), f"Mesh_{node['mesh']}"
                 targets = [[name] for name in self._target_names(mesh)]
                 weights = node.get("weights") or mesh.get("weights") or [0.0] * len(targets)
-                found.append(MeshNode(number, [*filter(None, names)], targets, np.array(weights)))
+                found.append(
+                    MeshNode(number, [*filter(None, names)], targets, np.array(weights, float))
+                )
         return found
 
     def _target_names(self, mesh: Json) -> list[str]:

@@ -126,4 +126,4 @@ class MeshNode:
 
 def size_of(matrices: Array) -> Array:
     """Return the largest scale, (...,), along any axis of (..., 4, 4) matrices."""
-    return vec.norm(matrices[..., :3, :3].swapaxes(-1, -2)).max(axis=-1)  # type: ignore[no-any-return]
+    return vec.norm(matrices[..., :3, :3].swapaxes(-1, -2)).max(axis=-1)

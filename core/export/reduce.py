@@ -71,7 +71,7 @@ def weight_curve(mesh: MeshNode, weights: Array, tolerance: float) -> list[Curve
         return [Curve(mesh.node, WEIGHTS, weights[:1], np.zeros(1, int), mesh.weights)]
 
     def error(at: Array, before: Array, after: Array) -> Array:
-        return np.abs(_lerp(weights, at, before, after) - weights[at]).max(axis=-1)  # type: ignore[no-any-return]
+        return np.abs(_lerp(weights, at, before, after) - weights[at]).max(axis=-1)
 
     keys = np.arange(len(weights))
     if tolerance:
@@ -123,14 +123,14 @@ class _Channels:
         if self.path != "rotation":
             return lambda at, *keys: vec.norm(_lerp(flat, at, *keys) - flat[at])
         rows = zip(nodes.tolist(), values, strict=True)
-        angles = eulers and np.concatenate([eulers.encode(node, own) for node, own in rows])
+        angles = np.concatenate([eulers.encode(*row) for row in rows]) if eulers else None
 
         def error(at: Array, before: Array, after: Array) -> Array:
             blends = (blend(flat, at, before, after) for blend in (_slerp, _nlerp))
             errors = [quat.difference(blended, flat[at]) for blended in blends]
             if angles is not None:
                 errors.append(np.abs(_lerp(angles, at, before, after) - angles[at]).sum(axis=-1))
-            return np.max(errors, axis=0)  # type: ignore[no-any-return]
+            return np.max(errors, axis=0)
 
         return error
 

@@ -100,7 +100,7 @@ class SceneBatch:
                 armature=target.name,
                 settings=asdict(file_export.fitted(export, layout.kind)),
                 stored=True,
-                original=original and str(original),
+                original=str(original) if original else None,
             )
             pool = partial(LocalPool, chosen.jobs)
             known = {self._copy: [*map(str, own), f"{_SESSION}:{target.session_uid}"]}

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -121,10 +122,33 @@ class RigSession:
     def convert(self, task: ConvertTask) -> list[ClipResult]:
         """Retarget and write a clip, and return a result for it or for each of its actions."""
         file, output, options = Path(task["clip"]), Path(task["output"]), self.options
+        clips, fps, read = self._read(file, task["action"], output)
+        results = []
+        for title, path, clip in clips:
+            picked = options.patterns_for(clip_names(task["name"], file, title))
+            own = options.overridden(picked)
+            job = (self._write, clip, title, path, own if picked else None)
+            result = clip if isinstance(clip, dict) else _caught(file, *job)
+            warnings = [*read, *rate_warnings(file, fps, own.fps), *self.warnings]
+            result["warnings"] = [*warnings, *result.get("warnings", ())]
+            results.append({"action": title, "named": len(clips) > 1, "overrides": picked} | result)
+        return results
+
+    def _read(
+        self, file: Path, asked: str | None, output: Path
+    ) -> tuple[list[tuple[str, Path, Clip | ClipResult]], float, list[str]]:
+        """Read a file's clips, its rate and warnings.
+
+        Each clip comes with its title and its output, or has an error in place of its motion.
+        """
+        options = self.options
+        if file.suffix.lower() == ".bvh" and not (asked or options.source_armature):
+            clip, warnings = file_import.read_bvh(file)  # which needs no armature to be built
+            return [(printable(file.stem), output, clip)], clip.fps, warnings
         with self._visiting(file) as added, selection.blaming(file):
             rigs = [obj for obj in selection.armatures() if obj in added.objects]
             source = selection.pick_armature(options.source_armature, animated=True, among=rigs)
-            chosen = selection.pick_action(source, task["action"], added.actions)
+            chosen = selection.pick_action(source, asked, added.actions)
             several = selection.actions_for(source, added.actions) if options.all_actions else []
             wanted: list[tuple[Action | None, str, Path]] = []
             if len(several) > 1:
@@ -134,23 +158,11 @@ class RigSession:
                     name = names.claim(file_name(title)) + output.suffix
                     wanted.append((action, title, output.with_suffix("") / name))
             else:
-                title = files.clip_name(
-                    file, source, chosen, task["action"], added.warnings, added.actions
-                )
+                title = files.clip_name(file, source, chosen, asked, added.warnings, added.actions)
                 wanted.append((chosen, printable(title), output))
-            clips = [_caught(file, files.read_clip, source, w[0], added.fps) for w in wanted]
-        results = []
-        for (_, title, path), clip in zip(wanted, clips, strict=True):
-            picked = options.patterns_for(clip_names(task["name"], file, title))
-            own = options.overridden(picked)
-            job = (self._write, clip, title, path, own if picked else None)
-            result = clip if isinstance(clip, dict) else _caught(file, *job)
-            warnings = [*added.warnings, *rate_warnings(file, added.fps, own.fps), *self.warnings]
-            result["warnings"] = [*warnings, *result.get("warnings", ())]
-            results.append(
-                {"action": title, "named": len(wanted) > 1, "overrides": picked} | result
-            )
-        return results
+            read = partial(_caught, file, files.read_clip, source)
+            clips = [(title, path, read(action, added.fps)) for action, title, path in wanted]
+        return clips, added.fps, added.warnings
 
     def gather(self, task: GatherTask) -> list[ClipResult]:
         """Write takes as the actions of one file, at the rate that most of them have."""

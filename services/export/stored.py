@@ -40,7 +40,7 @@ def writes_folder(rig: Object) -> bool:
 
 def is_listed(action: Action, rig: Object) -> bool:
     """Tell whether an action is a clip of the rig, and no pose, layer or loaded source."""
-    if action.asset_data or any(mark in action for mark in _NOT_CLIPS):
+    if action.asset_data or any(action.get(mark) is not None for mark in _NOT_CLIPS):
         return False
     return bool(actions.bones_keyed(actions.curves(action, rig)[:_CURVES_LOOKED_AT], rig))
 

@@ -1,8 +1,10 @@
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import bpy
+import game_files
 import pytest
 import scenes
 
@@ -54,3 +56,10 @@ def rigify_file(tmp_path_factory):
         pytest.skip("this Blender comes without Rigify")
     assert path.exists(), done.stdout + done.stderr
     return path
+
+
+@pytest.fixture(scope="session")
+def game_file(tmp_path_factory):
+    """Gives the path of one of game_files.KINDS. Making it replaces the open file."""
+    folder = tmp_path_factory.mktemp("game")
+    return cache(lambda kind: game_files.KINDS[kind](folder / kind))

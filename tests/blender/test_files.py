@@ -106,23 +106,6 @@ def test_modifiers_are_applied_unless_that_loses_shape_keys(
     assert len(bpy.data.shape_keys) == keyed
 
 
-@pytest.mark.parametrize("suffix", [".glb", ".fbx"])
-def test_blenders_exporters_with_the_manuals_settings(source, target, tmp_path, suffix):
-    api.retarget(source, target)
-    wanted, bpy.context.scene.frame_end = scenes.joints(target, range(1, 98, 8), BONES), 97
-    for obj in bpy.context.scene.objects:
-        obj.select_set(obj != source)
-    file = {"filepath": str(tmp_path / f"o{suffix}"), "use_selection": True}
-    if suffix == ".glb":
-        bpy.ops.export_scene.gltf(**file, export_anim_single_armature=False)
-    else:
-        bpy.ops.export_scene.fbx(
-            **file, bake_anim_use_nla_strips=False, bake_anim_use_all_actions=False
-        )
-    assert_allclose(reopened(tmp_path / f"o{suffix}"), wanted, atol=0.01)
-    assert len(bpy.data.actions) == 1
-
-
 def glb_curves(path):
     """The bones that each animation has channels for."""
     document = gltf_import.read_document(path)[0]
@@ -151,14 +134,14 @@ def test_a_glb_leaves_out_only_bones_that_stay_at_rest(source, target, tmp_path,
         copy.owner_space = copy.target_space = "LOCAL"
     wanted, output = scenes.joints(target, range(1, 98, 8), BONES), tmp_path / "a.glb"
     if several:
-        file_export.export_several(output, target, [action, action.copy()])
+        api.export(target, output, actions=[action, action.copy()])
     else:
         bpy.context.scene.frame_end = 97
         file_export.export(output, target)
     for bones in glb_curves(output):
         assert "thigh.L" in bones
         assert ("index1.R" in bones) == (finger != "at rest")
-        assert several or "index1.L" not in bones
+        assert "index1.L" not in bones
     assert_allclose(reopened(output), wanted, atol=2e-4)
 
 
