@@ -100,7 +100,7 @@ def _outlook(rig: Object, suffix: str) -> tuple[str, str]:
         return f"The Original '{original.name}' is missing, so a new character is written.", "ERROR"
     if (original.suffix.lower() == ".fbx") != (suffix == ".fbx"):
         return f"'{original.name}' has another format, so a new character is written.", "ERROR"
-    return f"The clips will play on '{original.name}'.", "CHECKMARK"
+    return f"The clips are for '{original.name}', as long as the bones match it.", "INFO"
 
 
 class POSEWRIGHT_PT_export_original(SidebarPanel):

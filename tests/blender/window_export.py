@@ -6,7 +6,7 @@ from pathlib import Path
 import bpy
 
 sys.path.append(str(Path(__file__).parent))
-from window_driver import area_of, drive, module, photograph, region_of, result, window
+from window_driver import area_of, drive, module, mouse, photograph, region_of, result, window
 
 FOLDER = Path(result).parent / "game"
 
@@ -26,16 +26,17 @@ def through_the_browser(operator, area, picture):
     with bpy.context.temp_override(window=window(), area=area, region=region_of(area, "WINDOW")):
         operator("INVOKE_DEFAULT")
     yield from photograph(picture)
-    browser = area_of("FILES")
-    with bpy.context.temp_override(window=window(), area=browser):
-        bpy.ops.file.execute()
+    files = region_of(area_of("FILES"), "WINDOW")
+    mouse.move(files.x + files.width / 2, files.y + files.height / 2)
+    yield
+    mouse.tap("RET")
     yield
     yield
 
 
 def steps():
     area, found, drawn = area_of("VIEW_3D"), {}, set()
-    window().event_simulate("ESC", "PRESS")
+    mouse.tap("ESC")
     bpy.context.preferences.view.filebrowser_display_type = "SCREEN"
     figures, builders = module("services.demo.figure"), module("bridge.scene.builders")
     bpy.data.batch_remove(bpy.data.objects)
