@@ -55,6 +55,26 @@ class POSEWRIGHT_OT_import_character(Operator):
         return {"FINISHED"}
 
 
+def last_imported(context: Context) -> list[Path]:
+    """List the files that each of Blender's own importers has last been given."""
+    importers = ("import_scene.fbx", "wm.fbx_import", "import_scene.gltf", "import_scene.vrm")
+    given = map(context.window_manager.operator_properties_last, importers)
+    paths = (Path(getattr(each, "filepath", "")) for each in given)
+    return [path for path in dict.fromkeys(paths) if path.suffix.lower() in ORIGINALS]
+
+
+class POSEWRIGHT_OT_export_original(StackOperator):
+    bl_idname = "posewright.export_original"
+    bl_label = "Use as Original"
+    bl_description = "Take this file, which you have just imported, as the character's own"
+    bl_options = {"UNDO", "INTERNAL"}
+
+    filepath: props.StringProperty(name="File", subtype="FILE_PATH", options={"HIDDEN"})
+
+    def run(self, context: Context, target: Object) -> None:
+        export_of(target).original = self.filepath
+
+
 class _Export(StackOperator):
     """Writes with the Export panel's settings, once the user has picked a place."""
 
@@ -137,6 +157,7 @@ class POSEWRIGHT_OT_export_choose(StackOperator):
 
 CLASSES = (
     POSEWRIGHT_OT_import_character,
+    POSEWRIGHT_OT_export_original,
     POSEWRIGHT_OT_export,
     POSEWRIGHT_OT_export_folder,
     POSEWRIGHT_OT_export_choose,

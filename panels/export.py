@@ -8,6 +8,7 @@ from bpy.types import Context, Object, UILayout, UIList
 
 from ..bridge.io import file_export
 from ..core.errors import PosewrightError
+from ..operators.export import last_imported
 from ..properties.export import export_of
 from ..services.export import stored
 from ..services.export.originals import original_of
@@ -110,7 +111,13 @@ class POSEWRIGHT_PT_export_original(SidebarPanel):
     def draw(self, context: Context) -> None:
         with suppress(PosewrightError):  # which the panel above shows
             if rig := stack_character(context):
-                self.layout.prop(export_of(rig), "original", text="", placeholder="The game's file")
+                settings = export_of(rig)
+                self.layout.prop(settings, "original", text="", placeholder="The game's file")
+                for path in () if settings.original else last_imported(context):
+                    button = self.layout.operator(
+                        "posewright.export_original", text=f"Use {path.name}", translate=False
+                    )
+                    button.filepath = str(path)
         self.layout.operator("posewright.import_character", text="Import Character…", icon="IMPORT")
 
 

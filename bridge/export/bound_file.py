@@ -12,6 +12,7 @@ from ...core.export.binding import Binding, is_imported_name
 from ...core.export.nodes import MeshNode, NodeTree
 from ...core.math import affine
 from ...core.math.vec import FLAT
+from ...core.rig import names
 from ..anim import actions, sampling
 from ..rig import constrained_bones
 from .character_file import CharacterFile
@@ -29,8 +30,8 @@ class Morphs:
     def match(cls, obj: Object, mesh: MeshNode) -> "Morphs":
         free, keys = shape_key_names(obj), {}
         for is_same in (str.__eq__, is_imported_name):
-            for target, names in enumerate(mesh.targets):
-                found = (key for key in free for name in names if is_same(key, name))
+            for target, given in enumerate(mesh.targets):
+                found = (key for key in free for name in given if is_same(key, name))
                 if target not in keys and (key := next(found, None)) is not None:
                     keys[target] = free.pop(free.index(key))
         return cls(obj, mesh, keys)
@@ -55,6 +56,12 @@ class BoundFile:
         nodes = self.binding.nodes[: -1 - len(self.props)]
         bones = nodes[nodes >= 0].tolist()
         return [node for node in bones if self.tree.parents[node] not in bones]
+
+    @property
+    def carrier_is_root(self) -> bool:
+        """Tell whether the armature object is the file's root, as importers make it of some."""
+        carrier = self.binding.carrier
+        return carrier >= 0 and names.parse(self.tree.names[carrier]).part == "root"
 
     def with_root(self) -> "BoundFile":
         """Add a joint on the floor under the armature's origin, to carry the object's motion."""

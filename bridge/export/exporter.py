@@ -122,7 +122,11 @@ class Exporter:
             bare = fbx and habits.top_bone_is_root and (self._has_root or settings.add_root)
             style = Style(self.suffix, fbx and habits.z_up, bare)
             bound = bind_clean(self.rig, scratch, style, self._home_for(shot), self.warnings)
-        if settings.add_root and self._has_root:
+        # In an FBX such a root is a bone of the engine's skeleton, and in a glTF it is not.
+        rooted = self._has_root or (
+            self.suffix == ".fbx" and self.original and bound.carrier_is_root
+        )
+        if settings.add_root and rooted:
             self._warn(f"'{name}' has a root bone already, so none is added.")
         elif settings.add_root:
             bound = bound.with_root()
@@ -192,7 +196,7 @@ class Exporter:
         return controls.anatomy.clip(clip) if controls else clip
 
     def _tell_of_travel(self, bound: BoundFile) -> None:
-        if self.settings.add_root:
+        if self.settings.add_root or bound.carrier_is_root:
             return
         carrier, said = bound.binding.carrier, f"'{self.rig.name}' has no root bone, so the travel"
         where = (

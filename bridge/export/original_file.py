@@ -167,9 +167,15 @@ def _morphs(rig: Object, file: CharacterFile, path: Path, warnings: list[str]) -
 def _mesh_of(obj: Object, file: CharacterFile, meshes: list[MeshNode]) -> MeshNode | None:
     """Find an object's mesh by its name and its shape keys, or else by its vertices."""
 
+    keys = set(shape_key_names(obj))
+
     def likeness(mesh: MeshNode) -> tuple[bool, bool, int]:
         named = any(is_imported_name(obj.name, name) for name in mesh.names)
-        return obj.name in mesh.names[:1], named, len(Morphs.match(obj, mesh).keys)
+        return (
+            obj.name in mesh.names[:1],
+            named,
+            sum(not keys.isdisjoint(each) for each in mesh.targets),
+        )
 
     if (best := max(meshes, key=likeness, default=None)) and any(likeness(best)):
         return best

@@ -51,7 +51,7 @@ class Element(NamedTuple):
 
     @property
     def subclass(self) -> bytes:
-        return bytes(self.values[-1])
+        return last if isinstance(last := self.values[-1], bytes) else b""
 
 
 def element(

@@ -45,6 +45,7 @@ class FbxFile:
         self.links = root.child(b"Connections").children
         taken = {each.uid for each in self.objects}
         self._free = (uid for uid in itertools.count(1_000_001) if uid not in taken)
+        self._connected: dict[int, list[Element]] | None = None  # by the id of what they are under
         self.lean = False  # its meshes are only kept for their morph targets
         self.remove(each for each in self.objects if each.kind in _TAKE_PARTS)
 
@@ -109,9 +110,12 @@ class FbxFile:
 
     def below(self, parent: Element, subclass: bytes) -> list[Element]:
         """List the objects of a subclass, other than nodes, that are connected to another."""
-        known = {e.uid: e for e in self.objects if e.subclass == subclass and e.kind != b"Model"}
-        uid, pairs = parent.uid, (each.values for each in self.links)
-        return [known[each[1]] for each in pairs if each[2] == uid and each[1] in known]
+        if self._connected is None:
+            known, self._connected = {e.uid: e for e in self.objects if e.kind != b"Model"}, {}
+            for _, child, owner, *_ in (each.values for each in self.links):
+                if child in known:
+                    self._connected.setdefault(owner, []).append(known[child])
+        return [each for each in self._connected.get(parent.uid, ()) if each.subclass == subclass]
 
     def morph_channels(self, model: Element) -> list[Element]:
         """List the objects that hold the weights of a node's morph targets."""
@@ -213,6 +217,7 @@ class FbxFile:
         """Remove objects, their connections, and their entries in bind poses."""
         if not (uids := {each.uid for each in doomed}):
             return
+        self._connected = None
         self.objects[:] = [each for each in self.objects if each.uid not in uids]
         self.links[:] = [each for each in self.links if uids.isdisjoint(each.values[1:])]
         for pose in [each for each in self.objects if each.kind == b"Pose"]:
@@ -229,6 +234,7 @@ class FbxFile:
     def _add(self, parent: int, kind: bytes, name: str, classes: bytes, *parts: Element) -> Element:
         made = self.add(kind, name, classes, *parts)
         self.links.append(link(made.uid, parent))
+        self._connected = None
         return made
 
 

@@ -88,6 +88,7 @@ def test_exporting_in_a_real_window(tmp_path):
         "one file": ["Walk on Brute.glb", "hero.glb"],
         "folder": ["hero@Walk on Brute.fbx", "hero@Wave.fbx"],
         "as it was": True,
+        "offered": ["hero.glb"],
         "drawn": True,
     }
 

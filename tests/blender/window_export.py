@@ -75,7 +75,13 @@ def steps():
     )
     yield from photograph("export-done")
     found["folder"] = sorted(path.name for path in FOLDER.glob("*.fbx"))
-    return found | {"as it was": state() == before, "drawn": len(drawn) == 2}
+    found["as it was"] = state() == before
+    with bpy.context.temp_override(window=window(), area=area_of("VIEW_3D")):
+        bpy.ops.object.mode_set(mode="OBJECT")
+        bpy.ops.import_scene.gltf("EXEC_DEFAULT", True, filepath=str(FOLDER / "hero.glb"))
+    yield from photograph("export-offer")
+    found["offered"] = [path.name for path in module("operators.export").last_imported(bpy.context)]
+    return found | {"drawn": len(drawn) == 2}
 
 
 drive(steps())
