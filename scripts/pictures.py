@@ -32,6 +32,7 @@ HEIGHTS = {  # of the window for each scene of pictures_window.py
     "drivers-panel": 830,
     "follow-panel": 780,
     "batch-panel": 700,
+    "export-panel": 800,
 }
 SET_UP = f"""import bpy
 bpy.ops.preferences.addon_enable(module="{EXTENSION}")

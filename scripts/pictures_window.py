@@ -247,6 +247,27 @@ def batch() -> Iterator[None]:
         yield
 
 
+def export() -> Iterator[None]:
+    rig = character(SPROUT)
+    operators.export_scene.gltf(filepath=str(Path("hero.glb").absolute()))
+    bpy.data.batch_remove([rig, *rig.children])
+    source, rig = walker(ACTOR, cycles=2), api.import_character("hero.glb")
+    source.animation_data.action.name = "Capture"
+    for name, turn in (("Walk Left", 1.0), ("Walk Right", -1.0), ("Walk", 0.0)):
+        api.retarget(source, rig, turn=turn)
+        api.apply_stack(rig).name = name
+    bpy.data.batch_remove([source.animation_data.action, source, *source.children])
+    operators.wm.save_as_mainfile(filepath=str(Path("export.blend").absolute()))
+    settings = rig.posewright_export
+    settings.engine, settings.clips, settings.animation_only = "GODOT", "CHOSEN", True
+    settings.original = "//hero.glb"
+    select(rig)
+    operators.posewright.export_choose(chosen=True)
+    context.scene.frame_set(9)
+    look(hips(rig), 3.2, 30)
+    yield from sidebar("Posewright", opened=("Export",), closed=("Retarget", "Warp"))
+
+
 def photograph() -> Iterator[None]:
     bpy.data.batch_remove(list(bpy.data.objects))
     context.scene.render.fps = 30
@@ -258,7 +279,7 @@ def photograph() -> Iterator[None]:
     overlay = space.overlay
     overlay.show_cursor = overlay.show_text = overlay.show_relationship_lines = False
     overlay.show_axis_x = overlay.show_axis_y = overlay.show_bones = False
-    tools = (retarget, warp, sequence, move, layers, poses, drivers, follow, batch)
+    tools = (retarget, warp, sequence, move, layers, poses, drivers, follow, batch, export)
     scenes = {each.__name__: each for each in tools}
     yield from scenes[PICTURE.stem.removesuffix("-panel")]()
     for step in range(5):  # panels slide into place over several redraws
