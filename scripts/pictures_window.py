@@ -128,7 +128,7 @@ def sequence() -> Iterator[None]:
     rig.posewright.sequence.active_clip = 1
     context.scene.frame_set(report.spans[1].start)
     look(hips(rig), 3.6, 55)
-    yield from sidebar("Posewright", opened=("Sequence",), closed=("Retarget", "Warp"))
+    yield from sidebar("Posewright", opened=("Sequence",), closed=("Retarget", "Warp", "Layers"))
 
 
 def move() -> Iterator[None]:
@@ -137,7 +137,7 @@ def move() -> Iterator[None]:
     context.scene.objects["Route"].hide_set(True)
     context.scene.frame_set(258)
     look(hips(rig) + Vector((1.7, 0.3, -0.3)), 7.6, -48, 66)
-    yield from sidebar("Posewright", opened=("Move", "Ranges"), closed=("Retarget", "Warp"))
+    yield from sidebar("Posewright", opened=("Move", "Ranges"), closed=("Retarget", "Warp", "Layers"))
 
 
 def layers() -> Iterator[None]:
@@ -265,7 +265,7 @@ def export() -> Iterator[None]:
     operators.posewright.export_choose(chosen=True)
     context.scene.frame_set(9)
     look(hips(rig), 3.2, 30)
-    yield from sidebar("Posewright", opened=("Export",), closed=("Retarget", "Warp"))
+    yield from sidebar("Posewright", opened=("Export",), closed=("Retarget", "Warp", "Layers"))
 
 
 def photograph() -> Iterator[None]:
