@@ -28,7 +28,7 @@ WORK = ROOT / ".dev"
 PROJECT = ROOT / "pyproject.toml"
 # Each bpy is built for one version of Python.
 PYTHON_FOR = {"4.2": "3.11", "4.5": "3.11", "5.0": "3.11", "5.2": "3.13", "5.3": "3.13"}
-WINE_BPY = "5.0"
+WINE_BPY = "4.5"  # 5.0 maps pictures and uncompressed .blend files in a way that Wine 8 lacks
 WINE_NOISE = rb"wine: Read access denied for device .*\n"  # each time that Blender lists the drives
 # The tests in tests/blender that depend on the system's files and processes.
 WINDOWS_TESTS = (
@@ -235,9 +235,9 @@ def pytest_in_wine(version: str, arguments: list[str]) -> None:
     variables.setdefault("WINEDEBUG", "-all")
     variables["WINEPREFIX"] = str(python.with_name("wine"))
     variables["WINEPATH"] = f"{in_wine(python)};{in_wine(python / 'Library' / 'bin')}"
-    # No offers to install .NET or a browser, and no menu entries. Microsoft's C library, as Wine's
-    # own sets no errno for locks.
-    variables["WINEDLLOVERRIDES"] = "mscoree=;mshtml=;winemenubuilder.exe=;ucrtbase=n,b"
+    # No offers to install .NET or a browser, no menu entries and no debugger after a crash.
+    # Microsoft's C library, as Wine's own sets no errno for locks.
+    variables["WINEDLLOVERRIDES"] = "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=;ucrtbase=n,b"
     variables["LC_ALL"] = "C.UTF-8"  # Wine spells file names in the locale's encoding
     if corpus := variables.get("POSEWRIGHT_CORPUS"):
         variables["POSEWRIGHT_CORPUS"] = in_wine(corpus)

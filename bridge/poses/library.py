@@ -17,6 +17,7 @@ from ..system import disk
 from ..system.disk import locked, replacing, require_file, silenced
 from ..system.file_errors import explain, patiently
 from . import assets
+from .temp_data import temp_data
 
 SUFFIX = ".asset.blend"
 _TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape"}
@@ -97,8 +98,7 @@ def loaded(file: Path, name: str | None = None) -> Iterator[list[Action]]:
 def _loaded(file: Path, name: str | None, alone: bool) -> Iterator[tuple[Any, list[Action]]]:
     """Do as `loaded`, and give the temporary data too. `alone` refuses a file that has more."""
     require_file(file)
-    scratch: Any = bpy.data.temp_data()
-    with scratch as data:
+    with temp_data() as data:
         try:
             source = data.libraries.load(str(file.absolute()), assets_only=name is None)
             with silenced(), source as (offered, taken):
@@ -156,8 +156,7 @@ def write_new(
 
     `first` is called once the file is whole, before it takes its place.
     """
-    scratch: Any = bpy.data.temp_data()
-    with scratch as data:
+    with temp_data() as data:
         action = data.actions.new(name)
         fill(action)
         _write(data, action, file, first)

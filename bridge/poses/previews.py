@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import bpy
@@ -9,11 +10,12 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
 
+from ...core.errors import PosewrightError
 from ...core.math import affine, vec
 from ...core.math.vec import Array
 from ..render.scratch_scene import add_object, light, scratch_scene, snapshot
 from ..rig import skinning
-from ..system.disk import scratch_folder
+from ..system.disk import require_file, scratch_folder
 from .values import keeping_unkeyed
 
 SIZE = 128
@@ -51,12 +53,23 @@ def render_preview(rig: Object, bones: Collection[str], ahead: Array) -> Array:
             else:
                 _frame(scene.camera, rig, bones, ahead)
             _set_up(scene)
-        image: Any = bpy.data.images.load(str(file))
-        pixels = np.empty((SIZE, SIZE, 4), np.float32)
-        image.pixels.foreach_get(pixels.reshape(-1))
-        bpy.data.images.remove(image)
+        pixels = _read(file)
     pixels[..., :3] *= pixels[..., 3:]  # previews are premultiplied
     return (pixels * 255).round().astype(np.uint8).view(np.int32)[..., 0]
+
+
+def _read(file: Path) -> Array:
+    """Load a rendered preview as (SIZE, SIZE, 4) floats."""
+    require_file(file)
+    image: Any = bpy.data.images.load(str(file))
+    try:
+        if tuple(image.size) != (SIZE, SIZE):
+            raise PosewrightError(f"Blender cannot read back '{file}'. Turn the preview off.")
+        pixels = np.empty((SIZE, SIZE, 4), np.float32)
+        image.pixels.foreach_get(pixels.reshape(-1))
+        return pixels
+    finally:
+        bpy.data.images.remove(image)
 
 
 def _camera_on(rig: Object) -> Object | None:

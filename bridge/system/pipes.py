@@ -1,7 +1,6 @@
 """Read another process's output without waiting for it, and so without a thread."""
 
 import os
-import select
 import sys
 
 _CHUNK = 2**16  # bytes
@@ -15,11 +14,13 @@ def read_ready(descriptor: int) -> bytes | None:
         import msvcrt
 
         try:
-            ready = bool(_winapi.PeekNamedPipe(msvcrt.get_osfhandle(descriptor))[0])
+            if not _winapi.PeekNamedPipe(msvcrt.get_osfhandle(descriptor))[0]:
+                return b""
         except BrokenPipeError:
             return None
     else:
-        watch = select.poll()
-        watch.register(descriptor, select.POLLIN)
-        ready = bool(watch.poll(0))
-    return (os.read(descriptor, _CHUNK) or None) if ready else b""
+        os.set_blocking(descriptor, False)
+    try:
+        return os.read(descriptor, _CHUNK) or None
+    except BlockingIOError:
+        return b""

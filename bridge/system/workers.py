@@ -19,6 +19,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
+from .file_errors import explain
 from .messages import MARK, SCRATCH, Done, Fatal, Lost, Payload, Reply, Request, decode_reply
 from .pipes import read_ready
 
@@ -129,7 +130,7 @@ class WorkerPool:
             try:
                 worker = self._take()
             except OSError as error:
-                return Fatal(f"Cannot start a worker ({error}). Try fewer jobs.")
+                return Fatal(f"Cannot start a worker: {explain(error, 'Try fewer jobs.')}")
             try:
                 reply = yield from _prepare(worker, setup)
                 if prepared := isinstance(reply, Done):

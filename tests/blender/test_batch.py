@@ -78,6 +78,7 @@ def wait_until(condition):
 
 def test_a_library_and_its_reruns(files, tmp_path):
     library = write_clips(tmp_path / "clips", "deep/WALK.bvh", "deep/walk.bvh", "a&b #'é.bvh")
+    cased = len(list((library / "deep").iterdir())) == 2  # on Windows, those two are one file
     write_clips(library, ".hidden/no.bvh")
     for suffix in file_export.WRITABLE:
         shutil.copy(files / f"walk{suffix}", library)
@@ -86,7 +87,7 @@ def test_a_library_and_its_reruns(files, tmp_path):
     options = {"format": "bvh", "jobs": 1, "root_motion": "OBJECT"}
 
     report = api.batch(library, rig, out, **options)
-    good = ["a&b #'é", "deep/WALK", "deep/walk-2", "walk", "walk-2", "walk-3", "walk-4"]
+    good = ["a&b #'é", "deep/WALK", *["deep/walk-2"] * cased, "walk", "walk-2", "walk-3", "walk-4"]
     assert statuses(report) == {"bad": "failed", **dict.fromkeys(good, "done")}
     assert "bad.fbx" in report.failed[0].error
     assert len({clip.worker for clip in report.clips}) == 1
@@ -101,7 +102,7 @@ def test_a_library_and_its_reruns(files, tmp_path):
     listed = [
         html.unescape(n) for n in re.findall(r'<tr><td title="[^"]*">(?:<a .*?>)?([^<]*)', page)
     ]
-    assert (listed[0], sorted(listed[1:]), page.count("<svg")) == ("bad", good, 7)
+    assert (listed[0], sorted(listed[1:]), page.count("<svg")) == ("bad", good, len(good))
     worst = {clip.name: (bool(clip.warnings), clip.limb_error) for clip in report.clips}
     errors = [worst[name] for name in listed[1:]]
     assert errors == sorted(errors, reverse=True)
@@ -116,10 +117,11 @@ def test_a_library_and_its_reruns(files, tmp_path):
     with (out / ".batch" / "ledger.jsonl").open("a") as ledger:
         ledger.write('{"key": "cut off by a ki')
     again = statuses(api.batch(library, rig, out, **options))
-    assert {name for name in again if again[name] == "done"} == {"deep/WALK-3", "walk", "walk-2"}
+    new = "deep/WALK-3" if cased else "deep/WALK"
+    assert {name for name in again if again[name] == "done"} == {new, "walk", "walk-2"}
 
-    matched = api.batch(library / "**" / "W*", rig, out, **options)
-    assert statuses(matched) == {"deep/WALK": "skipped", "deep/WALK-3": "skipped"}
+    matched = api.batch(library / "**" / ("W*" if cased else "deep/W*"), rig, out, **options)
+    assert statuses(matched) == {"deep/WALK": "skipped", new: "skipped"}
 
 
 @pytest.mark.parametrize("suffix", file_export.HOLD_SEVERAL)

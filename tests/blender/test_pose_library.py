@@ -16,6 +16,7 @@ from posing import matrices, scramble, select
 
 from posewright import api
 from posewright.bridge.io import file_export, file_import
+from posewright.bridge.poses.temp_data import temp_data
 from posewright.cli.main import run
 from posewright.core.poses import catalogs
 from posewright.operators.poses import gallery, poses_tab
@@ -96,6 +97,15 @@ def test_a_file_with_other_data_is_never_rewritten(rig, tmp_path):
         with pytest.raises(api.PosewrightError, match="holds more than pose 'Pose'"):
             change(pose)
     assert file.read_bytes() == before
+
+
+@pytest.mark.both_halves
+def test_temporary_data_is_not_freed_while_it_has_a_name():
+    with temp_data() as data:
+        kept = [data, object()] * 3
+    del data
+    counts = list(map(sys.getrefcount, kept[:2]))
+    assert counts[0] == counts[1]
 
 
 WRITER = """
