@@ -116,7 +116,7 @@ def replacing(path: Path, suffix: str | None = None) -> Iterator[Path]:
 
 def _finish(file: Path) -> None:
     """Put a written file on the disk, and raise OSError if the disk may have cut it off."""
-    with patiently(partial(file.open, "rb+")) as written:
+    with patiently(lambda: file.open("rb+")) as written:
         # Blender reports success for a .png or a compressed .blend whose end did not fit.
         size = written.seek(0, os.SEEK_END)
         written.write(bytes(_SPARE_BYTES))
@@ -207,7 +207,7 @@ def is_backup(path: Path) -> bool:
 def digest(path: Path) -> str | None:
     """Return a hash of a file's bytes, or None if it cannot be read."""
     try:
-        with patiently(partial(path.open, "rb")) as file:
+        with patiently(lambda: path.open("rb")) as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return None

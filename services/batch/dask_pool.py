@@ -2,7 +2,7 @@
 
 import queue
 import uuid
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
@@ -40,7 +40,7 @@ class DaskPool:
         self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._unanswered = 0
 
-    def submit(self, orders: Sequence[Order]) -> Sequence[Hashable]:
+    def submit(self, orders: Sequence[Order]) -> Sequence[object]:
         batch = self._batch
 
         def posewright(order: Any) -> dict[str, Any]:
@@ -56,7 +56,7 @@ class DaskPool:
             future.add_done_callback(self._ended.put)
         return futures
 
-    def next_reply(self, wait: float) -> tuple[Hashable, Reply] | None:
+    def next_reply(self, wait: float) -> tuple[object, Reply] | None:
         try:
             future = self._ended.get(timeout=wait)
         except queue.Empty:

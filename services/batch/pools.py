@@ -3,7 +3,7 @@
 import os
 import time
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Protocol, TypeAlias
 
@@ -19,10 +19,10 @@ WORKER = "services.batch.worker"
 
 
 class Pool(Protocol):
-    def submit(self, orders: Sequence[Order]) -> Sequence[Hashable]:
+    def submit(self, orders: Sequence[Order]) -> Sequence[object]:
         """Queue orders, and return a ticket for each."""
 
-    def next_reply(self, wait: float) -> tuple[Hashable, Reply] | None:
+    def next_reply(self, wait: float) -> tuple[object, Reply] | None:
         """Return an ended order's ticket and reply, or None if none ends in `wait` seconds."""
 
     def close(self) -> None:
@@ -44,15 +44,15 @@ class LocalPool:
         self._jobs, self._workers = jobs, WorkerPool(WORKER, bpy.app.binary_path)
         self._queued: deque[Steps[Reply]] = deque()
         self._running: list[Steps[Reply]] = []
-        self._ended: deque[tuple[Hashable, Reply]] = deque()
+        self._ended: deque[tuple[object, Reply]] = deque()
 
-    def submit(self, orders: Sequence[Order]) -> Sequence[Hashable]:
+    def submit(self, orders: Sequence[Order]) -> Sequence[object]:
         tickets = [self._workers.do(*order) for order in orders]
         self._queued += tickets
         self._advance()
         return tickets
 
-    def next_reply(self, wait: float) -> tuple[Hashable, Reply] | None:
+    def next_reply(self, wait: float) -> tuple[object, Reply] | None:
         deadline = time.monotonic() + wait
         self._advance()
         while not self._ended and time.monotonic() < deadline:

@@ -3,7 +3,7 @@
 import json
 import time
 import uuid
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -64,7 +64,7 @@ class Run:
         self._rows: dict[Task, list[BatchClip]] = {}
         self._gathered: dict[Path, list[BatchClip]] = {}
         self._news: list[BatchClip] = []
-        self._waiting: dict[Hashable, Callable[[Done | Lost], None]] = {}  # by the pool's tickets
+        self._waiting: dict[object, Callable[[Done | Lost], None]] = {}  # by the pool's tickets
         self._gathering = False
         self._pool: Pool | None = None
 

@@ -77,6 +77,7 @@ def test_a_batch_in_a_real_window(tmp_path):
         "undone": 0,
         "redone": 2,
         "undone again": 0,
+        "threads": 1,
         "outlives playback": True,
         "stopped": True,
         "disabled": True,

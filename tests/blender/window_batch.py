@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 import bpy
@@ -55,6 +56,7 @@ def steps(folder):
     mouse.tap("F7")
     while not (state.running and state.running.run.finished > 3):
         yield
+    found["threads"] = threading.active_count()
     yield from photograph("batch-running")
     mouse.tap("SPACE")
     while not (screen := bpy.context.window_manager.windows[0].screen).is_animation_playing:
