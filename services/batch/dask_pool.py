@@ -38,7 +38,7 @@ class DaskPool:
             ) from None
         self._batch = uuid.uuid4().hex
         self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._unanswered = 0
+        self._futures: list[Any] = []  # kept, as a Ctrl+C that lands in their __del__ is lost
 
     def submit(self, orders: Sequence[Order]) -> Sequence[object]:
         batch = self._batch
@@ -50,8 +50,8 @@ class DaskPool:
                 return {"fatal": "A Dask worker lacks this Posewright. Install it on them all."}
             return dict(worker.run(batch, WORKER, *order))
 
-        self._unanswered += len(orders)
         futures = list(self._client.map(posewright, orders, pure=False))
+        self._futures += futures
         for future in futures:
             future.add_done_callback(self._ended.put)
         return futures
@@ -68,12 +68,12 @@ class DaskPool:
         except Exception as error:
             cause = str(error) or type(error).__name__
             return future, Fatal(f"The batch lost its workers ({cause}). Run it again.")
-        self._unanswered -= 1
+        future.release()  # or Dask would do it again if its worker died
         return future, reply
 
     def close(self) -> None:
         try:
-            if self._unanswered and self._client.status == "running":
+            if self._futures and self._client.status == "running":
                 self._stop_workers()
         finally:
             self._client.close()  # which cancels what has not started
