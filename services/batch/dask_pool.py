@@ -2,7 +2,7 @@
 
 import queue
 import uuid
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
@@ -38,9 +38,9 @@ class DaskPool:
             ) from None
         self._batch = uuid.uuid4().hex
         self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._unanswered = 0
+        self._futures: list[Any] = []  # kept, as a Ctrl+C that lands in their __del__ is lost
 
-    def submit(self, orders: Sequence[Order]) -> Sequence[Hashable]:
+    def submit(self, orders: Sequence[Order]) -> Sequence[object]:
         batch = self._batch
 
         def posewright(order: Any) -> dict[str, Any]:
@@ -50,13 +50,13 @@ class DaskPool:
                 return {"fatal": "A Dask worker lacks this Posewright. Install it on them all."}
             return dict(worker.run(batch, WORKER, *order))
 
-        self._unanswered += len(orders)
         futures = list(self._client.map(posewright, orders, pure=False))
+        self._futures += futures
         for future in futures:
             future.add_done_callback(self._ended.put)
         return futures
 
-    def next_reply(self, wait: float) -> tuple[Hashable, Reply] | None:
+    def next_reply(self, wait: float) -> tuple[object, Reply] | None:
         try:
             future = self._ended.get(timeout=wait)
         except queue.Empty:
@@ -68,12 +68,12 @@ class DaskPool:
         except Exception as error:
             cause = str(error) or type(error).__name__
             return future, Fatal(f"The batch lost its workers ({cause}). Run it again.")
-        self._unanswered -= 1
+        future.release()  # or Dask would do it again if its worker died
         return future, reply
 
     def close(self) -> None:
         try:
-            if self._unanswered and self._client.status == "running":
+            if self._futures and self._client.status == "running":
                 self._stop_workers()
         finally:
             self._client.close()  # which cancels what has not started
