@@ -175,6 +175,16 @@ class RetargetSettings(Checked):
         "Begin where the character stands, facing as it does. "
         "If off, it moves in the same world directions as the source",
     )
+    start_by: str = setting(
+        "AUTO",
+        "Line Up",
+        "With Start at Character, what of the source is put where the character stands",
+        choices={
+            "AUTO": ("Automatic", "The rig for a game's clips, and the body for capture"),
+            "RIG": ("Rig", "Its root or its origin, so that all its clips share one placement"),
+            "BODY": ("Body", "Its hips, as they are when this clip starts"),
+        },
+    )
     turn: float = setting(
         0.0, "Turn", "Turn the whole motion to the left", -math.tau, math.tau, "ANGLE"
     )
@@ -298,11 +308,35 @@ class RootSettings(Checked):
             "IN_PLACE": ("In Place", "Remove the travel, keeping sway and bounce"),
         },
     )
+    root_source: str = setting(
+        "AUTO",
+        "From",
+        "Where the travel is taken from",
+        choices={
+            "AUTO": ("Automatic", "The source's root, unless it has none or the body leaves it"),
+            "ROOT": ("Source's Root", "Copy the source's root, even if the body walks off it"),
+            "BODY": ("Body", "Follow the hips over the ground, whatever root the source has"),
+        },
+    )
     root_turns: bool = setting(
-        False, "Include Turning", "Move or remove the body's turning along with its travel"
+        False,
+        "Include Turning",
+        "Move or remove the body's turning along with its travel. "
+        "A root that is copied from the source keeps its own turning even if this is off",
+    )
+    root_height: bool = setting(
+        False,
+        "Include Height",
+        "Move or remove the height of jumps and climbs along with the travel. "
+        "A root that is copied from the source keeps its own height even if this is off",
     )
     root_smoothing: float = setting(
-        0.3, "Smoothing", "Sway that takes less than this many seconds stays on the hips", 0, 5
+        0.3,
+        "Smoothing",
+        "When the root follows the body, sway that takes less than this many seconds "
+        "stays on the hips",
+        0,
+        5,
     )
 
 

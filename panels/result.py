@@ -76,8 +76,10 @@ class POSEWRIGHT_PT_root_motion(StackPanel):
         layout.prop(stack.root, "root_motion")
         column = layout.column()
         column.active = stack.root.root_motion != "KEEP"
+        column.prop(stack.root, "root_source")
         column.prop(stack.root, "root_smoothing")
         switch(column, stack.root, "root_turns")
+        switch(column, stack.root, "root_height")
 
 
 class POSEWRIGHT_PT_detail(StackPanel):

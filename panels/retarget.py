@@ -142,6 +142,9 @@ class POSEWRIGHT_PT_placement(StackPanel):
         settings = stack.retarget
         if not plays_matching(stack):  # whose path places the motion
             switch(layout, settings, "start_at_character")
+            row = layout.row()
+            row.active = settings.start_at_character
+            row.prop(settings, "start_by")
             layout.prop(settings, "turn")
         layout.prop(settings, "scale")
         report = read_report(stack) if stack.retargets else None

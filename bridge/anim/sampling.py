@@ -48,7 +48,10 @@ def frame_range(obj: Object, action: Action | None = None) -> tuple[int, int] | 
 
 def read_clip(obj: Object, action: Action | None = None, progress: Progress | None = None) -> Clip:
     """Read the motion as Blender plays it, or with `action` alone in place of action and NLA."""
-    return read_motion(obj, action, progress)[0]
+    clip, worlds = read_motion(obj, action, progress)
+    if is_moving(worlds):
+        return clip.with_carrier(affine.rotation_of(worlds), worlds[:, :3, 3])
+    return clip
 
 
 def read_motion(

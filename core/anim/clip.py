@@ -34,6 +34,8 @@ class Clip:
     positions: Array  # (F, B, 3), of the heads
     fps: float
     start: int = 1
+    # If the armature object moves, a clip of it as one bone. The poses include its motion.
+    carrier: "Clip | None" = None
 
     def __len__(self) -> int:
         return len(self.rotations)
@@ -42,6 +44,12 @@ class Clip:
     def at_rest(cls, skeleton: Skeleton) -> "Clip":
         """Make a clip of one frame with the rest pose."""
         return cls(skeleton, quat.identity(1, len(skeleton)), skeleton.heads[None], 1.0)
+
+    def with_carrier(self, rotation: Array, position: Array) -> "Clip":
+        """Note that the object moves so, (F, 4) and (F, 3), from where the skeleton was read."""
+        head = self.skeleton.origin[None]
+        one = Skeleton("Object", ("Object",), (-1,), head, head, quat.identity(1), head[0])
+        return replace(self, carrier=Clip(one, rotation[:, None], position[:, None], self.fps))
 
     def carry(self, bone: int, point: Array) -> Array:
         """Return the world path, (F, 3), of a point that is fixed to `bone` and given at rest."""
@@ -61,7 +69,8 @@ class Clip:
     def take(self, frames: Array) -> "Clip":
         """Make a clip of these frames, which are counted from 0 and may repeat."""
         rotations, positions = _take(self.rotations, frames), _take(self.positions, frames)
-        return replace(self, rotations=rotations, positions=positions)
+        carrier = self.carrier and self.carrier.take(frames)
+        return replace(self, rotations=rotations, positions=positions, carrier=carrier)
 
     def widened(self, skeleton: Skeleton) -> "Clip":
         """Put the clip on a skeleton with more bones, which follow their parents."""
@@ -88,7 +97,8 @@ class Clip:
             quat.mul(rotation, self.rotations),
             quat.rotate(rotation, self.positions),
         )
-        return replace(self, rotations=rotations, positions=positions)
+        carrier = self.carrier and self.carrier.rotated(rotation)
+        return replace(self, rotations=rotations, positions=positions, carrier=carrier)
 
     def reposed(
         self, rotations: Mapping[int, Array], moves: Mapping[int, Array] | None = None
@@ -173,7 +183,7 @@ class Clip:
                 positions[:, bone] = offsets[:, bone]
             else:
                 positions[:, bone] = positions[:, parent] + carried[:, bone]
-        return replace(self, rotations=rotations, positions=positions)
+        return replace(self, rotations=rotations, positions=positions, carrier=None)
 
     def resampled(self, fps: float) -> "Clip":
         """Resample the motion at another rate. Both ends are kept, so a cycle still loops."""
@@ -188,7 +198,8 @@ class Clip:
         part = (times - before)[:, None]
         positions = a.positions + part[..., None] * (b.positions - a.positions)
         rotations = quat.slerp(a.rotations, b.rotations, part)
-        return replace(self, rotations=rotations, positions=positions)
+        carrier = self.carrier and self.carrier.at(times)
+        return replace(self, rotations=rotations, positions=positions, carrier=carrier)
 
 
 def _take(x: Array, frames: Array) -> Array:
@@ -220,9 +231,7 @@ def without_lead_in(clip: Clip) -> tuple[Clip, int]:
     held = _lead_in(clip.positions, float(vec.norm(np.ptp(clip.positions[-1], axis=0))) / 2)
     if not held:
         return clip, 0
-    rotations, positions = clip.rotations.copy("F"), clip.positions.copy("F")
-    rotations[:held], positions[:held] = rotations[held], positions[held]
-    return replace(clip, rotations=rotations, positions=positions), held
+    return clip.take(np.maximum(np.arange(len(clip)), held)), held
 
 
 def _lead_in(joints: Array, size: float) -> int:

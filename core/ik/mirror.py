@@ -11,6 +11,7 @@ import numpy as np
 
 from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip
+from ..anim.root_path import RootPath
 from ..anim.skeleton import forward_kinematics
 from ..math import quat, vec
 from ..math.vec import LEFT, Array
@@ -67,7 +68,12 @@ def start_heading(motion: Motion) -> float:
 
 
 def start_plane(motion: Motion) -> Plane:
-    """Return the upright plane through where the body starts, along the way that it faces."""
+    """Return the upright plane through where the body starts, along the way that it faces.
+
+    With an authored root it is the rig's own plane, which all the rig's clips share.
+    """
+    if (root := motion.root_path) and root.authored:
+        return Plane(root.position[0], quat.rotate(quat.yaw(root.ahead), root.left))
     body, clip, rest = motion.body, motion.clip, rest_plane(motion.body)
     normal, point = quat.rotate(quat.yaw(start_heading(motion)), LEFT), body.centre(clip)[0]
     if vec.angle(normal, rest.normal) > SQUARE_ANGLE:
@@ -140,7 +146,17 @@ def mirrored(motion: Motion, plane: Plane | None = None) -> Motion:
         object_motion=moves,
         goals=tuple(map(goal_image, motion.goals)),
         cues=motion.cues and motion.cues.mirrored(),
+        root_path=motion.root_path and _root_image(motion.root_path, plane),
     )
+
+
+def _root_image(root: RootPath, plane: Plane) -> RootPath:
+    """Mirror a root's path. One that the body does not stay with starts as it did."""
+    if not root.authored:
+        rotation, position = _from_same_start(root.rotation, root.position, plane)
+        return replace(root, rotation=rotation, position=position)
+    rotation = _image(root.rotation, plane, quat.inverse(Plane(plane.point, root.left).half_turn))
+    return replace(root, rotation=rotation, position=plane.points(root.position))
 
 
 def _image(rotations: Array, plane: Plane, fit: Array) -> Array:

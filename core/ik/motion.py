@@ -9,6 +9,7 @@ from ..analysis.contacts import FootContacts
 from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip, mix, mix_rotations
 from ..anim.cycle import Cycle
+from ..anim.root_path import RootPath
 from ..anim.skeleton import Skeleton
 from ..math import quat
 from ..math.time_filter import TimeFilter
@@ -48,6 +49,8 @@ class Motion:
     is_shot: bool = False  # all of it is to play, in order, so no step may cut a cycle out of it
     source_cycle: Cycle | None = None  # if one was cut: the source's other channels must loop too
     cues: SkinCues | None = None  # what the source's skin does, if a step will need that
+    root_path: RootPath | None = None  # the source's own root, for as long as it suits the motion
+    shares_ends: bool = False  # other clips of its rig may start or end in its first or last pose
 
     @property
     def frames(self) -> Array:
@@ -86,12 +89,14 @@ class Motion:
     ) -> "Motion":
         """Rotate the motion about `pivot`, and take that point `to` a new place.
 
-        Each argument is one value or has one for each frame. The goals go along with the whole
-        motion. With a `bone`, only that and its descendants move, and the goals stay.
+        Each argument is one value or has one for each frame. The goals and the root's path go
+        along with the whole motion. With a `bone`, only that and its descendants move.
         """
         rotation, pivot, to = (np.atleast_2d(each) for each in (rotation, pivot, to))
         goals, clip, object_motion = self.goals, self.clip, self.object_motion
+        root = self.root_path
         if bone is None:
+            root = root and root.carried(rotation, pivot, to)
             bone = self.root_motion_bone
             goals = tuple(goal.carried(rotation, pivot, to) for goal in goals)
         driven, bones = self.driven, clip.skeleton.below(bone)
@@ -105,7 +110,9 @@ class Motion:
         offsets = positions[:, bones] - pivot[:, None]
         positions[:, bones] = to[:, None] + quat.rotate(rotation[:, None], offsets)
         clip = replace(clip, rotations=rotations, positions=positions)
-        return replace(self, clip=clip, object_motion=object_motion, driven=driven, goals=goals)
+        return replace(
+            self, clip=clip, object_motion=object_motion, driven=driven, goals=goals, root_path=root
+        )
 
     def mixed(self, frames: Array, weights: Array) -> "Motion":
         """Retime everything that has frames, as `Clip.mixed` does a clip. Both are (N, K).
@@ -138,6 +145,7 @@ class Motion:
             source_frames=self.source_frames[first],
             goals=tuple(goal.mixed(frames, weights) for goal in self.goals),
             cues=self.cues and self.cues.mixed(frames, weights),
+            root_path=self.root_path and self.root_path.mixed(frames, weights),
         )
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..anim.clip import Clip
+from ..anim.root_path import RootPath
 from ..anim.skeleton import forward_kinematics
 from ..ik.helper_bones import find_helper_bones
 from ..ik.motion import Motion
@@ -169,6 +170,14 @@ class Retargeter:
         along = (centre - metrics.origin) * self.travel(metrics)[:, None]
         path: Array = (self.body.skeleton.origin + along) * FLAT + (floor + height)[:, None] * UP
         return path
+
+    def root_path(self, root: RootPath, metrics: SourceMetrics) -> RootPath:
+        """Scale the path of a whole clip's root to the character, as `path` does the hips'."""
+        travel = float(self.travel(metrics)[0])
+        weight = next((link.settings.weight for link in self.links if link.name == "hips"), 0.0)
+        legs = self.body.leg_length() / metrics.leg[0] if travel else 0.0
+        along = (root.position - metrics.origin) * (travel * FLAT + legs * UP) * weight
+        return replace(root, position=self.body.skeleton.origin + along, bone=None)
 
     def _lying(self, clip: Clip, above: Array, height: Array) -> Array:
         """Correct the hips' `height`, (N,), in the poses where the source is down on the floor.

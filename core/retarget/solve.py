@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..analysis.root import rig_left
 from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton
 from ..errors import PosewrightError
 from ..ik.motion import Motion
 from ..math import quat, vec
-from ..math.vec import LEFT
+from ..math.vec import FLAT, LEFT, UP
 from ..rig.body.animal import find_animal, is_upright
 from ..rig.body.find import find_body
 from ..rig.body.model import Body
@@ -93,7 +94,9 @@ def retarget(clip: Clip, rig: Skeleton, options: RetargetOptions) -> Retargeted:
     source, character, chains = match_bodies(clip, rig, options)
     cues = _cues_for(source, character.body) if options.watch_skin else None
     angle, origin = aim(source, character.body, options.retarget)
-    yaw = quat.yaw(angle)
+    yaw, root = quat.yaw(angle), source.rooting.path
+    if root and _lines_up_rig(source, options.retarget):
+        root = root.straightened()
     source = replace(
         source,
         clip=source.clip.rotated(yaw),
@@ -110,6 +113,8 @@ def retarget(clip: Clip, rig: Skeleton, options: RetargetOptions) -> Retargeted:
         foot_contacts=[foot_contacts[leg.name] for leg in character.body.legs],
         ground_velocity=source.ground_velocity * retargeter.travel(metrics),
         cues=cues,
+        shares_ends=source.rooting.shares_ends,
+        root_path=root and retargeter.root_path(root.turned(angle), metrics),
     )
     rest_pose, scale = character.reference.rest_pose, float(retargeter.scale(metrics)[0])
     # Body Contact keeps the touches that Max Turn cannot, and has warnings of its own.
@@ -129,8 +134,21 @@ def aim(source: Source, body: Body, settings: RetargetSettings) -> tuple[float, 
     """Return the yaw to give the source, and its point, (3,), that goes to the rig's origin."""
     if not settings.start_at_character:
         return settings.turn, source.origin
+    if _lines_up_rig(source, settings):
+        home, left = source.rooting.home, rig_left(body)
+        change = np.arctan2(left[1], left[0]) - np.arctan2(home.left[1], home.left[0])
+        return settings.turn + float(change), home.point * FLAT + source.origin * UP
     left = quat.unrotate(bearing(body, body.rest), LEFT)
     # A cycle starts mid-stride with its hips swung, so its mean heading is the true one.
     frames = source.time_filter.period or max(round(START_HEADING * source.clip.fps), 1)
     change = np.arctan2(left[1], left[0]) - source.body.heading(source.clip)[:frames].mean()
-    return settings.turn + float(change), source.body.centre(source.clip)[0]
+    root, point = source.rooting.path, source.body.centre(source.clip)[0]
+    if root and root.authored and settings.start_by == "AUTO":
+        point = root.position[0]
+    return settings.turn + float(change), point * FLAT + source.origin * UP
+
+
+def _lines_up_rig(source: Source, settings: RetargetSettings) -> bool:
+    """Tell whether Start at Character places the source by its rig, and not by its body."""
+    by_rig = source.rooting.shared if settings.start_by == "AUTO" else settings.start_by == "RIG"
+    return settings.start_at_character and by_rig

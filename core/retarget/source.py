@@ -7,6 +7,7 @@ import numpy as np
 
 from ..analysis.contacts import FootContacts, find_foot_contacts, hover, with_treading
 from ..analysis.floor import find_footing, rig_floor
+from ..analysis.root import ON_FLOOR, Rooting, find_root
 from ..anim.clip import Clip, without_lead_in
 from ..errors import PosewrightError
 from ..math import quat, vec
@@ -20,6 +21,8 @@ from ..rig.sole import Sole, find_soles
 from .options import RetargetOptions
 
 LENGTH_SAMPLES = 50  # poses over which a limb's length is averaged, as a capture's may vary
+# In leg lengths. A game's clip that is this near to its rig's floor or legs was made with those.
+SAME_FLOOR, SAME_LEG = 0.04, 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +42,17 @@ class Source:
     soles: list[Sole]
     foot_contacts: list[FootContacts]
     floor: float
+    rooting: Rooting
 
     @cached_property
     def metrics(self) -> "SourceMetrics":
         poses, arms = self.clip.sampled(LENGTH_SAMPLES), self.body.arms
         depth = np.mean([sole.depth for sole in self.soles])
         arm = np.mean([limb.length(poses) for limb in arms]) if arms else 1.0
-        sizes = (np.array([x]) for x in (self.floor, depth, self.body.leg_length(poses), arm))
+        leg, at_rest = self.body.leg_length(poses), self.body.leg_length()
+        if self.rooting.shared and abs(leg / at_rest - 1) < SAME_LEG:
+            leg = at_rest
+        sizes = (np.array([x]) for x in (self.floor, depth, leg, arm))
         return SourceMetrics(self.reference.rotations[None], self.origin[None], *sizes)
 
 
@@ -92,10 +99,16 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
         clip = _still_looping(body, unsampled.rotated(upright), clip)
     if settings.source_facing != "AUTO" and not animal:
         body = find_body(clip.skeleton, clip, left_of(settings.source_facing), parts)
-    clip = Clip(body.skeleton, clip.rotations, clip.positions, clip.fps, clip.start)
+    placed = replace(clip, skeleton=body.skeleton)
+    clip = replace(placed, carrier=None)
 
     pace = stance.pace_of(body, clip)
-    reference = matching_pose(body, body.rest) if animal else find_reference(body, clip, pace)
+    rooting = find_root(body, placed, pace, upright)
+    # What is measured of a game's clip comes from its rig, so that it is the same for all of them.
+    of_set = rooting.shares_ends and stands_at_rest(body)
+    reference = (
+        matching_pose(body, body.rest) if animal else find_reference(body, clip, pace, of_set)
+    )
     soles = find_soles(body, reference.rotations)
     rig = rig_floor(body, soles) if up == "Z" else None
     footing = find_footing(
@@ -104,6 +117,8 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
     time_filter, falls, floor = footing.time_filter, footing.falls, footing.floor
     if settings.use_source_floor:
         floor = settings.source_floor
+    elif of_set and rig is not None and abs(floor - rig) < SAME_FLOOR * falls.size:
+        floor = rig
     elif footing.from_feet and (gap := hover(body, clip, falls, time_filter, floor)) is not None:
         clip = replace(clip, positions=clip.positions - gap[:, None, None] * UP)
         falls = replace(falls, heights=falls.heights - gap)
@@ -117,7 +132,13 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
         reference = matching_pose(body, _frame(recorded, settings.reference_frame))
     origin = quat.rotate(upright, body.skeleton.origin)
     found = reference, time_filter, footing.ground_velocity, soles, foot_contacts, floor
-    return Source(body, clip, origin, up, upright, held, gap, *found)
+    if rooting.path and placed.carrier:
+        # An object that moves has no height at rest, so its root's counts from the floor.
+        start = rooting.home.point[2]
+        level = start if abs(start - floor) < ON_FLOOR * body.leg_length() else floor
+        path = rooting.path.carried(quat.IDENTITY, level * UP, origin * UP)
+        rooting = replace(rooting, path=path)
+    return Source(body, clip, origin, up, upright, held, gap, *found, rooting)
 
 
 def _still_looping(body: Body, recorded: Clip, resampled: Clip) -> Clip:
@@ -129,7 +150,8 @@ def _still_looping(body: Body, recorded: Clip, resampled: Clip) -> Clip:
         return resampled
     cycle = recorded.take(np.arange(period + 1) % period)
     centre = TimeFilter(recorded.fps, period).diff(body.centre(recorded))
-    cycle.positions[-1] += centre[:period].sum(axis=0) * vec.FLAT
+    for each in filter(None, (cycle, cycle.carrier)):
+        each.positions[-1] += centre[:period].sum(axis=0) * vec.FLAT
     count = len(resampled)
     steps = count - 1 if period < len(recorded) else count  # with no frame that repeats the first
     return replace(cycle.at(np.arange(count) * period / steps), fps=resampled.fps)

@@ -121,10 +121,13 @@ def matching_pose(body: Body, pose: Clip) -> Reference:
     return Reference(quat.mul(bearing(body, pose), pose.rotations[0]), describe_rest(body))
 
 
-def find_reference(body: Body, clip: Clip | None = None, pace: Pace | None = None) -> Reference:
+def find_reference(
+    body: Body, clip: Clip | None = None, pace: Pace | None = None, flat_feet: bool = False
+) -> Reference:
     """Find the rotations that put a humanoid in the reference pose.
 
-    `clip` is Z-up. Its `pace` is measured if it is needed and not given.
+    `clip` is Z-up. Its `pace` is measured if it is needed and not given. With `flat_feet`, a
+    skeleton with no mesh is known to rest on its soles, as one with a mesh does.
     """
     kind = describe_rest(body)
     rotation = rest_bearing(body)
@@ -136,7 +139,11 @@ def find_reference(body: Body, clip: Clip | None = None, pace: Pace | None = Non
     for leg in body.legs:
         if leg.end is not None:
             found[leg.end] = _foot_at_rest(body, leg, rotation if trust_rest else found[leg.lower])
-    if clip is not None and poses is not None and not (trust_rest and body.skeleton.skin):
+    if (
+        clip is not None
+        and poses is not None
+        and not (trust_rest and (body.skeleton.skin or flat_feet))
+    ):
         found |= feet_from_motion(body, clip, pace or pace_of(body, clip), found, trust_rest)
     for arm in body.arms:
         if arm.end is not None:

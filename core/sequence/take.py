@@ -208,7 +208,11 @@ def make_take(
 
 def take_of(retargeted: Retargeted, first: int, last: int, warnings: Sequence[str] = ()) -> Take:
     """Make the take of a retargeted action, whose frames are `first` to `last`."""
-    return Take(retargeted, find_gait(_held(retargeted.motion)), first, last, tuple(warnings))
+    # Takes are joined by their feet, so their roots would not meet.
+    motion = replace(retargeted.motion, root_path=None, shares_ends=False)
+    return Take(
+        replace(retargeted, motion=motion), find_gait(_held(motion)), first, last, tuple(warnings)
+    )
 
 
 def _fitted(

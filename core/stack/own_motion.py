@@ -6,14 +6,16 @@ import numpy as np
 
 from ..analysis.contacts import find_foot_contacts, with_treading
 from ..analysis.floor import find_footing, rig_floor
+from ..analysis.root import LAID_OVER, find_root
 from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip, without_lead_in
+from ..anim.root_path import RootPath
 from ..errors import PosewrightError
 from ..ik.foot_goals import feet_of
 from ..ik.helper_bones import already_following, find_helper_bones
 from ..ik.motion import Motion
 from ..math import quat, vec
-from ..math.vec import Array
+from ..math.vec import UP, Array
 from ..rig import stance
 from ..rig.body.creature import find_walker
 from ..rig.body.model import Body
@@ -71,10 +73,24 @@ def own_motion(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe) -
         source_frames=np.arange(len(clip), dtype=float),
         object_motion=object_motion,
         helper_bones=_helper_bones(body, clip, recipe),
+        root_path=_root_path(body, clip, object_motion, pace),
     )
     if velocity.any():
         return replace(motion, ground_velocity=_planted_ground_velocity(motion))
     return motion
+
+
+def _root_path(
+    body: Body, clip: Clip, moves: ObjectMotion | None, pace: stance.Pace
+) -> RootPath | None:
+    """Find the action's root, unless that is laid over, and so could not be put back to rest."""
+    carried = clip.with_carrier(moves.rotation, moves.position) if moves else clip
+    root = find_root(body, carried, pace).path
+    if root is None or root.bone is None:
+        return root
+    return (
+        None if vec.angle(quat.rotate(clip.rotations[0, root.bone], UP), UP) > LAID_OVER else root
+    )
 
 
 def _require_z_up(body: Body, clip: Clip) -> None:

@@ -39,7 +39,7 @@ WARP_GROUPS = (*STEPS, "root", "control", "detail")
 OWN_TIMING = ("time", "travel")  # the steps for which the path of motion matching leaves no room
 PATH_STEPS = {"stride", "orientation", "landing"}  # those that hold it to its path and marks
 # The path decides these too.
-SET_BY_PATH = ("start_at_character", "turn", "use_stride_direction", "stride_direction")
+SET_BY_PATH = ("start_at_character", "start_by", "turn", "use_stride_direction", "stride_direction")
 MOVE_GROUPS = tuple(name for name in GROUPS if name not in OWN_TIMING)
 
 

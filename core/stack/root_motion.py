@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..anim.channels import ObjectMotion
+from ..anim.root_path import RootPath
 from ..ik.motion import Motion
 from ..math import quat
-from ..math.vec import FLAT, LEFT, UP, Array
-from ..rig.reference import bearing
+from ..math.vec import Array
 from ..settings import RootSettings
+from .root_trajectory import root_trajectory
 
 
 def place_travel(motion: Motion, settings: RootSettings, rise: Array | None = None) -> Motion:
@@ -19,31 +20,44 @@ def place_travel(motion: Motion, settings: RootSettings, rise: Array | None = No
     """
     if settings.root_motion == "KEEP":
         return motion
-    body, clip, skeleton = motion.body, motion.clip, motion.body.skeleton
-    path = motion.time_filter.trend(body.centre(clip), settings.root_smoothing)
-    position = skeleton.origin + (path - skeleton.origin) * FLAT
-    if rise is not None:
-        position += np.outer(rise, UP)
-    yaw = quat.identity(len(clip))
-    if settings.root_turns:
-        left = quat.unrotate(bearing(body, body.rest), LEFT)
-        heading = motion.time_filter.trend(body.heading(clip)[:, None], settings.root_smoothing)
-        yaw = quat.yaw(heading[:, 0] - np.arctan2(left[1], left[0]))
-    if settings.root_motion == "IN_PLACE":
-        return motion.carried(quat.inverse(yaw), position, skeleton.origin)
+    path = root_trajectory(motion, settings, np.zeros(len(motion.clip)) if rise is None else rise)
+    if settings.root_motion != "IN_PLACE":
+        return _rooted(motion, path, motion.body.root if settings.root_motion == "ROOT" else None)
+    back = quat.inverse(path.rotation), path.position, motion.body.skeleton.origin
+    if path.bone is None or motion.root_motion_bone < 0:
+        return motion.carried(*back)
+    # The root bone of a rig's own action may have only some of the travel, and the hips the rest.
+    return _rooted(motion, path, path.bone).carried(*back, path.bone)
 
-    placed = motion
-    if motion.root_motion_bone != body.mover:  # or what carried the travel before would do so twice
-        now, home = motion.object_motion, skeleton.origin
-        if now is None:
-            bone = motion.root_motion_bone
-            now = ObjectMotion(clip.rotations[:, bone], clip.positions[:, bone])
-            home = skeleton.heads[bone]
-        placed = motion.carried(quat.inverse(now.rotation), now.position, home)
-    root = body.root if settings.root_motion == "ROOT" else None
+
+def root_warnings(motion: Motion, settings: RootSettings) -> list[str]:
+    """Warn if the source's root was asked for, and the motion has none."""
+    if settings.root_motion == "KEEP" or settings.root_source != "ROOT" or motion.root_path:
+        return []
+    return [
+        "The root follows the body, as there is no source's root to copy: the source has none, or "
+        "Travel, a sequence or motion matching has replaced it. Set Root Motion > From to "
+        "Automatic."
+    ]
+
+
+def _rooted(motion: Motion, path: RootPath, root: int | None) -> Motion:
+    """Put the path on the bone `root`, or with None on the object, and leave the body as it is."""
+    body, clip, skeleton = motion.body, motion.clip, motion.body.skeleton
+    # What carried the travel before goes back to rest, or it would do so twice.
+    placed, carriers = motion, {motion.root_motion_bone} - {body.mover}
+    if (moves := motion.object_motion) is not None and -1 in carriers:
+        placed = placed.carried(quat.inverse(moves.rotation), moves.position, skeleton.origin)
+    if path.bone is not None:
+        carriers |= {*skeleton.with_ancestors([path.bone])}
+    for bone in (bone for bone in skeleton.order if bone in carriers):
+        rotation, position = placed.clip.rotations[:, bone], placed.clip.positions[:, bone]
+        placed = placed.carried(quat.inverse(rotation), position, skeleton.heads[bone], bone)
+
     if root is None:
         placed = replace(placed, object_motion=ObjectMotion(quat.IDENTITY, skeleton.origin))
-    placed = placed.carried(yaw, skeleton.origin, position, -1 if root is None else root)
+    to = path.rotation, skeleton.origin, path.position
+    placed = placed.carried(*to, -1 if root is None else root)
     hips = [body.mover, *skeleton.below(body.mover)]
     rotations, positions = placed.clip.rotations, placed.clip.positions  # copies, so free to change
     rotations[:, hips], positions[:, hips] = clip.rotations[:, hips], clip.positions[:, hips]

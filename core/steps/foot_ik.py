@@ -20,6 +20,7 @@ from .context import StepContext
 SWING_MEMORY = 0.3
 STANCE_MEMORY = 60.0
 PLANTED_PULL = 1e4  # how much more a planted foot's height counts than a swinging one's
+END_PULL = 1e10  # keeps a foot where other clips have it, however firmly it is planted
 CLEARANCE = 0.02  # leg lengths under a swinging foot, so that a long one does not scuff
 ADRIFT_EASE = 0.06  # seconds over which the floor lets go of feet that are to hang through it
 HIPS_DOWN = (0.7, 1.0)  # leg lengths up, over which a body with level legs is leaping, not lying
@@ -111,13 +112,17 @@ def cancel_slip(
 ) -> Array:
     """Return the offset, (F, 3), that cancels a foot's `slip` while planted and fades in the swing.
 
-    It is one least-squares curve over the whole clip, eased below the Let Go At distance.
+    It is one least-squares curve over the whole clip, eased below the Let Go At distance. It is
+    zero at the ends of a clip that shares them with others.
     """
     time_filter, most = motion.time_filter, settings.release * motion.body.leg_length()
     change = time_filter.extend(-slip, contacts.planted, CONTACT_EASE)
     free = 1.0 - time_filter.eased(contacts.planted, CONTACT_EASE)
     stiffness = 1.0 / (STANCE_MEMORY**-2 + free**2 * SWING_MEMORY**-2)
-    pull = time_filter.least_squares(change, stiffness, np.zeros_like(change), np.ones(len(change)))
+    home = np.ones(len(change))
+    if motion.shares_ends:
+        home[[0, -1] if time_filter.period is None else 0] = END_PULL
+    pull = time_filter.least_squares(change, stiffness, np.zeros_like(change), home)
     offset: Array = vec.unit(pull) * vec.soft_limit(vec.norm(pull), most)[:, None]
     return offset
 

@@ -61,6 +61,7 @@ class Stopping:
             goals=tuple(_blended_goal(goal, standing, weight) for goal, standing in goals),
             cues=held.cues,
             object_motion=held.object_motion,
+            root_path=None,  # the source's root does not know of the stop
         )
 
     def of_foot(

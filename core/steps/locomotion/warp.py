@@ -44,8 +44,11 @@ WHIP_EASE = 0.6  # seconds
 
 def warp_locomotion(motion: Motion, context: StepContext) -> Motion:
     """Retime, turn and move the poses along a new trajectory, and set the feet's goals on it."""
-    whole = gait = find_gait(motion)
-    if context.settings(TravelSettings).travel:
+    travels = context.settings(TravelSettings).travel
+    if travels or not (motion.root_path and motion.root_path.authored):
+        motion = replace(motion, root_path=None)  # the source's says nothing of the new trajectory
+    whole = gait = find_gait(replace(motion, shares_ends=False) if travels else motion)
+    if travels:
         if not gait.speed:
             raise PosewrightError(
                 f"The motion of '{motion.clip.skeleton.name}' goes nowhere, so it cannot travel. "

@@ -70,7 +70,9 @@ def follow_ground(motion: Motion, context: StepContext) -> Motion:
     rise = smooth(footings[..., 2:].mean(axis=0), settings.slope_smoothing)
     gradient = _gradient(time_filter, footings, 2 * settings.slope_smoothing, size)
     move = rise * UP - SQUARENESS * size * gradient / np.hypot(1, vec.norm(gradient))[:, None]
-    motion = motion.carried(quat.IDENTITY, np.zeros(3), move)
+    # The lean into the slope is the body's alone, so a root only rises.
+    root = motion.root_path and motion.root_path.carried(quat.IDENTITY, np.zeros(3), rise * UP)
+    motion = replace(motion.carried(quat.IDENTITY, np.zeros(3), move), root_path=root)
     motion = _tilted(motion, gradient * context.values(settings, "body_tilt", count)[:, None])
     if np.ptp(footings[..., 2]) < LEVEL * size:  # there a cycle still loops
         motion = replace(motion, time_filter=looping)

@@ -26,6 +26,8 @@ def closed_loop(motion: Motion, loop: Loop, settings: FootSettings) -> Motion:
     """
     cycle, origin = loop.cycle, np.zeros(3)
     beside, line = bones_beside(motion), origin[None]
+    if motion.root_path and not motion.root_path.authored:
+        motion = replace(motion, root_path=None)  # it would be dragged about by the straightening
     if loop.strides:
         yaw, centre, path, line = _straightened(motion, cycle)
         motion = moved(motion, yaw, centre, path - line, beside)
@@ -68,6 +70,9 @@ def _closed(motion: Motion, cycle: Cycle) -> Motion:
     )
     if (moves := motion.object_motion) is not None:
         moves = ObjectMotion(cycle.closed_rotations(moves.rotation), cycle.closed(moves.position))
+    if (root := motion.root_path) is not None:
+        rotation, position = cycle.closed_rotations(root.rotation), cycle.closed(root.position)
+        root = replace(root, rotation=rotation, position=position)
 
     def closed_goal(goal: Goal, own: Goal) -> Goal:
         return replace(
@@ -82,6 +87,8 @@ def _closed(motion: Motion, cycle: Cycle) -> Motion:
         clip=cut.clip.from_local(cycle.closed_rotations(turns), cycle.closed(offsets)),
         time_filter=TimeFilter(motion.time_filter.fps, cycle.period),
         object_motion=moves,
+        root_path=root,
+        shares_ends=motion.shares_ends and not cycle.matches_speed,
         goals=tuple(map(closed_goal, motion.goals, cut.goals)),
         foot_contacts=[
             replace(own, heights=cycle.closed(whole.heights.T).T)

@@ -8,7 +8,7 @@ import numpy as np
 from ...ik.mirror import start_heading
 from ...ik.motion import Motion
 from ...math import quat, vec
-from ...math.vec import FLAT, Array
+from ...math.vec import FLAT, UP, Array
 
 
 def bones_beside(motion: Motion) -> list[int]:
@@ -42,8 +42,17 @@ def moved(
 
 
 def started_as(motion: Motion, model: Motion) -> Motion:
-    """Turn and move a motion over the floor so that it starts where `model` does, as that faces."""
-    places = [each.body.centre(each.clip)[0] * FLAT for each in (motion, model)]
-    yaw = quat.yaw(start_heading(model) - start_heading(motion))
+    """Turn and move a motion over the floor so that it starts where `model` does, as that faces.
+
+    Authored roots are lined up, and otherwise the bodies are.
+    """
+    if motion.root_path and model.root_path and model.root_path.authored:
+        now, wanted = motion.root_path, model.root_path
+        places = [each.position[0] * FLAT for each in (now, wanted)]
+        change = quat.mul(wanted.rotation[0], quat.inverse(now.rotation[0]))
+        yaw = quat.yaw(quat.twist_angle(change, UP))
+    else:
+        places = [each.body.centre(each.clip)[0] * FLAT for each in (motion, model)]
+        yaw = quat.yaw(start_heading(model) - start_heading(motion))
     placed = moved(motion, yaw, places[0], places[1], bones_beside(model))
     return replace(placed, ground_velocity=quat.rotate(yaw, motion.ground_velocity))

@@ -72,13 +72,15 @@ class _Edit:
         motion, times = source, self.times
         if self.plane is not None:
             motion = mirrored(motion, self.plane)
+        # The mirror image of an authored root is where the clip starts, however that is turned.
+        model = motion if motion.root_path and motion.root_path.authored else source
         if self.loop is not None:
             motion, times = closed_loop(motion, self.loop, self.feet), times - self.loop.cycle.first
         if not np.array_equal(times, np.arange(len(motion.clip))):
             cycle = motion.time_filter.period if self.wraps else None
             motion = replace(motion, time_filter=TimeFilter(motion.time_filter.fps, cycle))
             motion = _played(motion, times, self.period)
-        return started_as(motion, source) if self.keep_start and motion is not source else motion
+        return started_as(motion, model) if self.keep_start and motion is not model else motion
 
 
 def _trim(motion: Motion, settings: TimeSettings) -> tuple[int, int]:
