@@ -87,8 +87,9 @@ def find_root(body: Body, clip: Clip, pace: Pace, upright: Array = quat.IDENTITY
         yaw = float(quat.twist_angle(path.rotation[0], UP))
         along = abs(vec.wrap(body.heading(clip)[0] - _angle_of(path.left) - yaw)) < 2 * FACES_ALONG
         home = Home(path.position[0], quat.rotate(quat.yaw(yaw), path.left))
-        return Rooting(replace(path, ahead=yaw), home, bool(along))
+        return Rooting(replace(path, ahead=yaw, aligned=bool(along)), home, bool(along))
     shared = bool(shared and (game_rig or path.authored))
+    path = replace(path, aligned=shared and path.authored)
     return Rooting(path, Home(point, path.left), shared, shared and ends)
 
 

@@ -16,6 +16,7 @@ class RootPath:
     left: Array  # (3,) level: the body's left at rest
     ahead: float = 0.0  # the root's yaw, in radians, that counts as straight ahead in this clip
     authored: bool = True  # the body stays with it; otherwise the travel is on the hips
+    aligned: bool = False  # the clip was made facing that way, however the hips are turned
     bone: int | None = None  # that has it, in a rig's own action
 
     def carried(self, rotation: Array, pivot: Array, to: Array) -> "RootPath":

@@ -67,13 +67,27 @@ def start_heading(motion: Motion) -> float:
     return float(motion.body.heading(motion.clip)[:frames].mean())
 
 
+def _root_plane(root: RootPath) -> Plane:
+    return Plane(root.position[0], quat.rotate(quat.yaw(root.ahead), root.left))
+
+
+def _sets_off_turned(motion: Motion, root: RootPath) -> bool:
+    """Tell whether a root starts off the way that the body faces, and that is not its own ahead."""
+    frames = motion.time_filter.period or round(START_HEADING * motion.clip.fps)
+    way = (root.position[min(frames, len(root.position) - 1)] - root.position[0]) * vec.FLAT
+    if vec.norm(way) < SQUARE_GAP * motion.body.leg_length():
+        return False
+    left, own = vec.cross(vec.UP, way), quat.rotate(quat.yaw(start_heading(motion)), LEFT)
+    return bool(vec.angle(left, own) < SQUARE_ANGLE < vec.angle(left, _root_plane(root).normal))
+
+
 def start_plane(motion: Motion) -> Plane:
     """Return the upright plane through where the body starts, along the way that it faces.
 
-    With an authored root it is the rig's own plane, which all the rig's clips share.
+    For a game's clip it is the root's plane, which all the rig's clips share.
     """
-    if (root := motion.root_path) and root.authored:
-        return Plane(root.position[0], quat.rotate(quat.yaw(root.ahead), root.left))
+    if (root := motion.root_path) and root.aligned and not _sets_off_turned(motion, root):
+        return _root_plane(root)
     body, clip, rest = motion.body, motion.clip, rest_plane(motion.body)
     normal, point = quat.rotate(quat.yaw(start_heading(motion)), LEFT), body.centre(clip)[0]
     if vec.angle(normal, rest.normal) > SQUARE_ANGLE:
@@ -151,8 +165,8 @@ def mirrored(motion: Motion, plane: Plane | None = None) -> Motion:
 
 
 def _root_image(root: RootPath, plane: Plane) -> RootPath:
-    """Mirror a root's path. One that the body does not stay with starts as it did."""
-    if not root.authored:
+    """Mirror a root's path. In any plane but its own, it starts as it did."""
+    if not (root.aligned and np.allclose(plane.normal, _root_plane(root).normal)):
         rotation, position = _from_same_start(root.rotation, root.position, plane)
         return replace(root, rotation=rotation, position=position)
     rotation = _image(root.rotation, plane, quat.inverse(Plane(plane.point, root.left).half_turn))

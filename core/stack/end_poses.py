@@ -30,7 +30,8 @@ def with_own_ends(solved: Motion, posed: Motion, finish: Callable[[Motion], Moti
     """
     clip, count, body = solved.clip, len(solved.clip), solved.body
     if count < 2:
-        return solved
+        alone = finish(_held(posed, 0))
+        return replace(solved, clip=alone.clip.take(np.zeros(1, int)), driven=alone.driven, resting=alone.resting)
     frames, size = np.arange(count), body.leg_length()
     fade = 1 - vec.smoothstep(frames, 0, min(max(FADE * solved.time_filter.fps, 1), count - 1))
     weights = np.stack([fade, fade[::-1]], axis=1)

@@ -46,7 +46,7 @@ def started_as(motion: Motion, model: Motion) -> Motion:
 
     Authored roots are lined up, and otherwise the bodies are.
     """
-    if motion.root_path and model.root_path and model.root_path.authored:
+    if motion.root_path and model.root_path and model.root_path.aligned:
         now, wanted = motion.root_path, model.root_path
         places = [each.position[0] * FLAT for each in (now, wanted)]
         change = quat.mul(wanted.rotation[0], quat.inverse(now.rotation[0]))

@@ -73,7 +73,7 @@ class _Edit:
         if self.plane is not None:
             motion = mirrored(motion, self.plane)
         # The mirror image of an authored root is where the clip starts, however that is turned.
-        model = motion if motion.root_path and motion.root_path.authored else source
+        model = motion if motion.root_path and motion.root_path.aligned else source
         if self.loop is not None:
             motion, times = closed_loop(motion, self.loop, self.feet), times - self.loop.cycle.first
         if not np.array_equal(times, np.arange(len(motion.clip))):
