@@ -21,6 +21,7 @@ OBJECT = -1  # in place of a bone
 UNDER_BODY = 0.7  # of the way down from hips to ankles; anything higher stands in for the hips
 ON_FLOOR = 0.25  # a root that moves this near to the feet's level is no pelvis
 STILL = 0.005  # and about as many radians: less is the rounding of keys
+BOUNCE = 0.15  # what bobs by less, with the hips fixed to it, has their bounce and not a jump
 LAID_OVER = np.radians(45)  # a root that starts so tilted only converts between two up axes
 MIN_LEVEL = 0.5  # of a unit vector; the left of a rest pose that lies on its side shows no facing
 
@@ -109,8 +110,9 @@ def _is_root(body: Body, clip: Clip, bone: int) -> bool:
     if _moves(rotation, position, size):
         turns = quat.mul(quat.inverse(rotation), clip.rotations[:, body.hips])
         fixed = not _moves(turns, quat.unrotate(rotation, centre - position), size)
-        if fixed and np.ptp(position[:, 2]) > STILL * size:
-            return False  # it has the hips' bounce
+        named = bone != OBJECT and _is_named_root(skeleton.names[bone])
+        if fixed and not named and STILL < np.ptp(position[:, 2]) / size < BOUNCE:
+            return False
         low = abs(np.median(position[:, 2] - _lowest_ankle(body, clip))) < ON_FLOOR * size
         if low and np.median(centre[:, 2] - position[:, 2]) > UNDER_BODY * size:
             return True  # whatever the rest pose, which in a BVH may be only offsets
@@ -126,9 +128,12 @@ def _is_game_rig(body: Body, clip: Clip, root: int | None) -> bool:
     if skeleton.skin is not None or "mixamorig" in skeleton.names[body.hips]:
         return True
     line = [] if root is None else skeleton.with_ancestors([root])
+    return any(_is_named_root(skeleton.names[bone]) for bone in line)
+
+
+def _is_named_root(name: str) -> bool:
     # Capture software calls the parent that it adds "Reference".
-    given = [skeleton.names[bone] for bone in line]
-    return any(names.parse(n).part == "root" and "reference" not in n.lower() for n in given)
+    return names.parse(name).part == "root" and "reference" not in name.lower()
 
 
 def _poses_of(clip: Clip, bone: int) -> tuple[Array, Array]:

@@ -4,7 +4,6 @@ Foot IK and Body Contact look at the frames around each pose, so they would corr
 differently in two clips, and clips that met in the source would no longer meet.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,26 +15,79 @@ from ..ik.solver import solve
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter
 from ..math.vec import Array
+from ..settings import specs
+from ..steps.body_contact.settings import BodyContactSettings
+from ..steps.context import Findings, SettingCurve, StepContext
+from .recipe import Recipe
+from .table import STEPS
 
-FADE = 0.3  # seconds over which the change to an end pose dies away, so that nothing pops
+PLANTING = {name: STEPS[name].run for name in ("feet", "body")}
+LEFT_POSE = 0.1  # leg lengths; a pose that is further from an end would be spoilt by its change
+SHORTEST_FADE = 0.12  # seconds over which that change dies away, so that nothing pops
 ON_FLOOR = 0.03  # leg lengths; a heel or a ball that is lower in a held pose stands on the floor
 HELD_FRAMES = 2  # the fewest that have a speed
+NOTICED = 0.005  # leg lengths; a smaller change to an end puts no skin in the body
 UNCHANGED = 1e-6  # leg lengths: only rounding
 
 
-def with_own_ends(solved: Motion, posed: Motion, finish: Callable[[Motion], Motion]) -> Motion:
+def with_own_ends(solved: Motion, posed: Motion, recipe: Recipe, context: StepContext) -> Motion:
     """Ease the ends of the `solved` motion into what its first and last pose give if held still.
 
-    `posed` is the motion before Foot IK, and `finish` takes such a motion to a solved one.
+    `posed` is the motion before Foot IK. A motion that is fitted to a scene comes back as it is.
     """
-    clip, count, body = solved.clip, len(solved.clip), solved.body
+    fitted = context.scene.hand_pins or context.findings.arrivals or context.findings.ground
+    keyed = any(name in context.keys for step in PLANTING for name in specs(STEPS[step].settings))
+    if not solved.shares_ends or fitted or keyed:
+        return solved
+    context, count = replace(context, findings=Findings()), len(solved.clip)
+
+    def finish(motion: Motion) -> Motion:
+        for name in filter(recipe.runs, PLANTING):
+            motion = PLANTING[name](motion, context)
+        return solve(motion, recipe.feet.soft_reach)
+
+    held = [finish(_held(posed, frame)) for frame in sorted({0, count - 1})]
     if count < 2:
-        alone = finish(_held(posed, 0))
-        return replace(solved, clip=alone.clip.take(np.zeros(1, int)), driven=alone.driven, resting=alone.resting)
-    frames, size = np.arange(count), body.leg_length()
-    fade = 1 - vec.smoothstep(frames, 0, min(max(FADE * solved.time_filter.fps, 1), count - 1))
-    weights = np.stack([fade, fade[::-1]], axis=1)
-    held = [finish(_held(posed, frame)) for frame in (0, count - 1)]
+        alone = held[0]
+        return replace(
+            solved,
+            clip=alone.clip.take(np.zeros(1, int)),
+            driven=alone.driven,
+            resting=alone.resting,
+        )
+    eased = _eased_into(solved, held)
+    change = vec.norm(eased.clip.positions - solved.clip.positions).max()
+    if recipe.runs("body") and change > NOTICED * solved.body.leg_length():
+        return solve(_kept_apart(eased, context), recipe.feet.soft_reach)
+    return eased
+
+
+def _kept_apart(motion: Motion, context: StepContext) -> Motion:
+    """Move the limbs out of the body again, on all but the first and the last frame."""
+    settings, frames = context.settings(BodyContactSettings), np.arange(len(motion.clip))
+    seconds = np.minimum(frames, frames[::-1]) / motion.time_filter.fps
+    influence = settings.body_influence * vec.smoothstep(seconds, 0, SHORTEST_FADE)
+    keys = {"body_influence": SettingCurve(np.column_stack([context.start + frames, influence]))}
+    apart = replace(settings, body_on_floor=False, body_touches=False)
+    groups = [apart if group is settings else group for group in context.groups]
+    return PLANTING["body"](motion, replace(context, groups=groups, keys=keys))
+
+
+def _fade(joints: Array, size: float, fps: float) -> Array:
+    """Return a weight, (F,), that falls from 1 to 0 as (F, J, 3) joints leave their first pose."""
+    gone = vec.norm(joints - joints[0]).max(axis=1) > LEFT_POSE * size
+    last = len(joints) - 1
+    frames = max(int(gone.argmax()), SHORTEST_FADE * fps) if gone.any() else last
+    return 1 - vec.smoothstep(np.arange(len(joints)), 0, min(frames, last))
+
+
+def _eased_into(solved: Motion, held: list[Motion]) -> Motion:
+    """Make a motion start in the pose of the first `held` one, and end in that of the second."""
+    clip, count, body = solved.clip, len(solved.clip), solved.body
+    size, fps = body.leg_length(), solved.time_filter.fps
+    joints = clip.positions[:, list(body.roles.values())]
+    weights = np.stack([_fade(joints, size, fps), _fade(joints[::-1], size, fps)[::-1]], axis=1)
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1.0)
     wanted = replace(
         clip,
         rotations=np.stack([each.clip.rotations[0] for each in held]),

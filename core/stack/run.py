@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -20,15 +19,14 @@ from ..math.vec import Array
 from ..retarget.solve import Retargeted
 from ..rig.body.model import Body
 from ..sequence.assemble import Span
-from ..settings import specs
 from ..skin.find_cues import find_cues, supports_of
 from ..skin.shape import BodyShape
 from ..skin.touches import Touch, to_touches, with_touches
 from ..steps.body_contact.measure import measure_skin
 from ..steps.body_contact.settings import BodyContactSettings
-from ..steps.context import Findings, Landing, Speeds, StepContext, Timing
+from ..steps.context import Landing, Speeds, StepContext, Timing
 from ..steps.scene import SceneInputs
-from .end_poses import with_own_ends
+from .end_poses import PLANTING, with_own_ends
 from .figures import measure, skin_warnings
 from .recipe import Recipe
 from .root_motion import place_travel, root_warnings
@@ -37,7 +35,6 @@ from .table import STEPS, TABLE
 
 CLOSED = 1e-3  # radians between the ends of a loop; a wider gap would add up as it repeats
 _EMPTY_SCENE = SceneInputs()
-_PLANTING = {STEPS[name].run: name for name in ("feet", "body")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +98,7 @@ def run(
     steps = [step for step in TABLE if step.name not in STEPS or recipe.runs(step.name)]
     for edit in dict.fromkeys(step.run for step in steps):
         before, posed = posed, edit(posed, context)
-        if unplanted is None and edit in _PLANTING:
+        if unplanted is None and edit in PLANTING.values():
             unplanted = before
         if edit is STEPS["body"].run:
             cleared = None if posed is before else posed
@@ -111,8 +108,8 @@ def run(
         _require_finite(posed, " with ".join(step.label for step in steps if step.run is edit))
 
     solved = solve(posed, recipe.feet.soft_reach)
-    if unplanted and _shares_ends(posed, context):
-        solved = with_own_ends(solved, unplanted, partial(_planted, recipe, context))
+    if unplanted:
+        solved = with_own_ends(solved, unplanted, recipe, context)
     solved = share_twist(solved)
     for step in steps:
         if step.check:
@@ -156,23 +153,6 @@ def run(
         body_depth=skin.body_depth.value if skin else None,
         floor_depth=skin.floor_depth.value if skin else None,
     )
-
-
-def _shares_ends(motion: Motion, context: StepContext) -> bool:
-    """Tell whether a clip is still one of a set, and not fitted to a scene or keyed over time."""
-    fitted = context.scene.hand_pins or context.findings.arrivals or context.findings.ground
-    keyed = any(
-        name in context.keys for step in _PLANTING.values() for name in specs(STEPS[step].settings)
-    )
-    return motion.shares_ends and not (fitted or keyed)
-
-
-def _planted(recipe: Recipe, context: StepContext, motion: Motion) -> Motion:
-    """Put a motion through Foot IK and Body Contact, if they are on, and solve it."""
-    context = replace(context, findings=Findings())
-    for edit in (edit for edit, name in _PLANTING.items() if recipe.runs(name)):
-        motion = edit(motion, context)
-    return solve(motion, recipe.feet.soft_reach)
 
 
 def _source_limbs(
