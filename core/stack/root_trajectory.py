@@ -19,6 +19,7 @@ UNMOVED = 0.01  # and about as many radians: a root that does less has no height
 TURNS_ROUND = np.radians(60)  # a body that ends turned by less has only changed its stance
 RESTS_ON_FLOOR = 0.15  # a hand, a knee or the trunk that is this low may be what holds the body up
 JUMP = 0.12  # hips that rise less while in the air only bounce, as in a run
+BOUND = 0.03  # a run's flights are this high at least, though one may be lower than the other
 
 
 def copied_root(motion: Motion, settings: RootSettings) -> RootPath | None:
@@ -78,12 +79,13 @@ def _height(motion: Motion, rise: Array, smoothing: float) -> Array:
     That is the height of what the feet stand on, and in the air the arc of the hips above it.
     """
     body, clip, time_filter = motion.body, motion.clip, motion.time_filter
-    size, ground, levels = body.leg_length(), motion.floor + rise, []
+    size, ground, levels, soles = body.leg_length(), motion.floor + rise, [], []
     for sole, contacts, foot in zip(
         motion.soles, motion.foot_contacts, feet_of(motion), strict=True
     ):
         raised = contacts.raised | time_filter.previous(contacts.raised)
-        level = np.where(raised, sole.heights(foot.ankle, foot.foot) - ground, 0.0)
+        soles.append(sole.heights(foot.ankle, foot.foot) - ground)
+        level = np.where(raised, soles[-1], 0.0)
         levels.append(np.where(contacts.frames(time_filter), level, np.inf))
     feet = {bone for leg in body.legs for bone in (leg.end, leg.toe)}
     others = clip.positions[:, [bone for bone in body.roles.values() if bone not in feet], 2]
@@ -97,14 +99,19 @@ def _height(motion: Motion, rise: Array, smoothing: float) -> Array:
         np.interp(frames, frames[held], each[held], period=time_filter.period)
         for each in (level, hips)
     )
-    arc = hips - chord
+    # Hips that rise out of a crouch are not in the air until the feet are.
+    arc = np.minimum(hips - chord, np.maximum(np.min(soles, axis=0) - level, 0.0))
 
     def with_peaks(free: Array, arc: Array) -> Array:
         ids, peaks = run_ids(free), np.zeros(len(free) + 1)
         np.maximum.at(peaks, ids, arc)
         return peaks[ids]
 
-    jumps = ~held & (time_filter.unbroken(with_peaks, ~held, arc) > JUMP * size)
+    peaks = ~held * time_filter.unbroken(with_peaks, ~held, arc) / size
+    jumps, bounds = peaks > JUMP, peaks > BOUND
+    if time_filter.period is not None:
+        take_offs = (bounds & ~time_filter.previous(bounds))[: time_filter.period]
+        jumps &= take_offs.sum() < len(body.legs)  # a cycle that leaps off each leg is a run
     # Steps from one tread to the next are smoothed into a slope, and a leap keeps its timing.
     steps = np.diff(level, append=level[-1]) * ~(jumps | time_filter.following(jumps))
     stairs = summed(steps)[:, None]

@@ -112,6 +112,15 @@ def test_height_lifts_the_root_in_a_jump_and_on_to_a_box_but_not_in_a_walk(root_
         assert not result(walk, **settings)[:, 2].any()
 
 
+def test_a_run_that_bounds_off_each_leg_does_not_lift_the_root():
+    def lift(bounds):
+        arcs = np.maximum(-np.cos(2 * np.pi * bounds * FRAMES / 40), 0)
+        return result(moved(STAND, np.outer(arcs, 0.3 * UP), root=False), root_height=True)[:, 2]
+
+    assert lift(1).max() > 0.2
+    assert not lift(2).any()
+
+
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
