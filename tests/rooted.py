@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from support import about
 
 from posewright.core.math import quat, vec
 from posewright.services.demo.figure import ACTOR, make_figure
 from posewright.services.demo.walk import make_walk
+from support import about
 
 FIGURE = make_figure(replace(ACTOR, root=True))
 ROOT = FIGURE.bones["root"]

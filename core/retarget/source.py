@@ -135,8 +135,8 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
     if rooting.path and placed.carrier:
         # An object that moves has no height at rest, so its root's counts from the floor.
         start = rooting.home.point[2]
-        level = start if abs(start - floor) < ON_FLOOR * body.leg_length() else floor
-        path = rooting.path.carried(quat.IDENTITY, level * UP, origin * UP)
+        base = start if abs(start - floor) < ON_FLOOR * body.leg_length() else floor
+        path = rooting.path.carried(quat.IDENTITY, base * UP, origin * UP)
         rooting = replace(rooting, path=path)
     return Source(body, clip, origin, up, upright, held, gap, *found, rooting)
 

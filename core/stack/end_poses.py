@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..analysis.contacts import THROUGH_FLOOR
+from ..analysis.contacts import OFF_FLOOR, THROUGH_FLOOR
 from ..ik.goal import Goal
 from ..ik.motion import Motion
 from ..ik.solver import solve
@@ -16,6 +16,8 @@ from ..math import quat, vec
 from ..math.time_filter import TimeFilter
 from ..math.vec import Array
 from ..settings import specs
+from ..skin.cues import NOTHING
+from ..skin.find_cues import UNSEEN_FLESH
 from ..steps.body_contact.settings import BodyContactSettings
 from ..steps.context import Findings, SettingCurve, StepContext
 from .recipe import Recipe
@@ -24,8 +26,10 @@ from .table import STEPS
 PLANTING = {name: STEPS[name].run for name in ("feet", "body")}
 LEFT_POSE = 0.1  # leg lengths; a pose that is further from an end would be spoilt by its change
 SHORTEST_FADE = 0.12  # seconds over which that change dies away, so that nothing pops
-ON_FLOOR = 0.03  # leg lengths; a heel or a ball that is lower in a held pose stands on the floor
-HELD_FRAMES = 2  # the fewest that have a speed
+FASTEST_FADE = 0.4  # leg lengths a second, so that a large change is no jerk
+HELD_FRAMES = 4  # of a loop, as Body Contact corrects less at the ends of a clip that has ends
+LEVEL = 0.005  # leg lengths; a ground that is this near to the floor is the floor
+IDLE_SWAY = 0.4  # leg lengths; a clip in which no joint goes further only holds its pose
 NOTICED = 0.005  # leg lengths; a smaller change to an end puts no skin in the body
 UNCHANGED = 1e-6  # leg lengths: only rounding
 
@@ -35,18 +39,24 @@ def with_own_ends(solved: Motion, posed: Motion, recipe: Recipe, context: StepCo
 
     `posed` is the motion before Foot IK. A motion that is fitted to a scene comes back as it is.
     """
-    fitted = context.scene.hand_pins or context.findings.arrivals or context.findings.ground
+    rise, size = context.findings.ground_rise, solved.body.leg_length()
+    sloped = rise is not None and np.abs(rise).max() > LEVEL * size
+    fitted = context.scene.hand_pins or context.findings.arrivals or sloped
     keyed = any(name in context.keys for step in PLANTING for name in specs(STEPS[step].settings))
     if not solved.shares_ends or fitted or keyed:
         return solved
     context, count = replace(context, findings=Findings()), len(solved.clip)
 
     def finish(motion: Motion) -> Motion:
+        if recipe.touches is None:
+            motion = _with_deep_touches(motion)
         for name in filter(recipe.runs, PLANTING):
             motion = PLANTING[name](motion, context)
         return solve(motion, recipe.feet.soft_reach)
 
-    held = [finish(_held(posed, frame)) for frame in sorted({0, count - 1})]
+    held = [
+        finish(_held(posed, frame, recipe.feet.contact_height)) for frame in sorted({0, count - 1})
+    ]
     if count < 2:
         alone = held[0]
         return replace(
@@ -55,9 +65,11 @@ def with_own_ends(solved: Motion, posed: Motion, recipe: Recipe, context: StepCo
             driven=alone.driven,
             resting=alone.resting,
         )
-    eased = _eased_into(solved, held)
+    eased, joints = _eased_into(solved, held), [*solved.body.roles.values()]
     change = vec.norm(eased.clip.positions - solved.clip.positions).max()
-    if recipe.runs("body") and change > NOTICED * solved.body.leg_length():
+    moves = vec.norm(np.ptp(solved.clip.positions[:, joints], axis=0)).max() > IDLE_SWAY * size
+    # In an idle, a second correction that stops at the ends would show as a twitch.
+    if recipe.runs("body") and moves and change > NOTICED * size:
         return solve(_kept_apart(eased, context), recipe.feet.soft_reach)
     return eased
 
@@ -68,16 +80,20 @@ def _kept_apart(motion: Motion, context: StepContext) -> Motion:
     seconds = np.minimum(frames, frames[::-1]) / motion.time_filter.fps
     influence = settings.body_influence * vec.smoothstep(seconds, 0, SHORTEST_FADE)
     keys = {"body_influence": SettingCurve(np.column_stack([context.start + frames, influence]))}
-    apart = replace(settings, body_on_floor=False, body_touches=False)
+    apart = replace(settings, body_on_floor=False)
     groups = [apart if group is settings else group for group in context.groups]
     return PLANTING["body"](motion, replace(context, groups=groups, keys=keys))
 
 
-def _fade(joints: Array, size: float, fps: float) -> Array:
-    """Return a weight, (F,), that falls from 1 to 0 as (F, J, 3) joints leave their first pose."""
+def _fade(joints: Array, wanted: Array, size: float, fps: float) -> Array:
+    """Return a weight, (F,), that falls from 1 to 0 as (F, J, 3) joints leave their first pose.
+
+    It falls more slowly if that pose is far from the `wanted` one, (J, 3).
+    """
+    seconds = max(vec.norm(wanted - joints[0]).max() / size / FASTEST_FADE, SHORTEST_FADE)
     gone = vec.norm(joints - joints[0]).max(axis=1) > LEFT_POSE * size
     last = len(joints) - 1
-    frames = max(int(gone.argmax()), SHORTEST_FADE * fps) if gone.any() else last
+    frames = max(int(gone.argmax()), seconds * fps) if gone.any() else last
     return 1 - vec.smoothstep(np.arange(len(joints)), 0, min(frames, last))
 
 
@@ -85,9 +101,6 @@ def _eased_into(solved: Motion, held: list[Motion]) -> Motion:
     """Make a motion start in the pose of the first `held` one, and end in that of the second."""
     clip, count, body = solved.clip, len(solved.clip), solved.body
     size, fps = body.leg_length(), solved.time_filter.fps
-    joints = clip.positions[:, list(body.roles.values())]
-    weights = np.stack([_fade(joints, size, fps), _fade(joints[::-1], size, fps)[::-1]], axis=1)
-    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1.0)
     wanted = replace(
         clip,
         rotations=np.stack([each.clip.rotations[0] for each in held]),
@@ -96,6 +109,10 @@ def _eased_into(solved: Motion, held: list[Motion]) -> Motion:
     ends = clip.take(np.array([0, count - 1]))
     if vec.norm(wanted.positions - ends.positions).max() < UNCHANGED * size:
         return solved
+    joints, (start, end) = (each.positions[:, list(body.roles.values())] for each in (clip, wanted))
+    fades = _fade(joints, start, size, fps), _fade(joints[::-1], end, size, fps)[::-1]
+    weights = np.stack(fades, axis=1)
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1.0)
 
     def shifted(now: Array, first: Array, goal: Array) -> Array:
         moved: Array = now + np.tensordot(weights, goal - first, 1)
@@ -127,16 +144,28 @@ def _eased_into(solved: Motion, held: list[Motion]) -> Motion:
     return solve(eased.with_goals(*feet), 0.0)
 
 
-def _held(motion: Motion, frame: int) -> Motion:
-    """Hold one pose still, with the contacts that its feet's heights alone show."""
+def _with_deep_touches(motion: Motion) -> Motion:
+    """Count a hand that is in the source's skin as touching it, however briefly it is there."""
+    if (cues := motion.cues) is None:
+        return motion
+    deep = (cues.touching == NOTHING) & (cues.gaps.min(axis=2) < -UNSEEN_FLESH)
+    touching = np.where(deep & (cues.planted == 0), cues.gaps.argmin(axis=2), cues.touching)
+    return replace(motion, cues=replace(cues, touching=touching))
+
+
+def _held(motion: Motion, frame: int, height: float) -> Motion:
+    """Hold one pose still, with a foot that is on the floor planted even if it was moving.
+
+    `height` is the Max Height of a contact.
+    """
     held = motion.mixed(np.full((HELD_FRAMES, 1), frame), np.ones((HELD_FRAMES, 1)))
     contacts = []
     for foot in held.foot_contacts:
         lowest = foot.heights.min(axis=0)
         hangs = (lowest < -THROUGH_FLOOR) & ~foot.planted
-        heel, ball = (foot.heights < ON_FLOOR) & ~hangs & ~foot.raised
-        contacts.append(replace(foot, heel=heel, ball=ball | foot.raised))
-    time_filter = TimeFilter(motion.time_filter.fps)
+        heel, ball = (foot.heights < OFF_FLOOR * height) & ~hangs
+        contacts.append(replace(foot, heel=heel | foot.heel, ball=ball | foot.ball))
+    time_filter = TimeFilter(motion.time_filter.fps, HELD_FRAMES - 1)
     return replace(
         held, foot_contacts=contacts, time_filter=time_filter, ground_velocity=np.zeros(3)
     )

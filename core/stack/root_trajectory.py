@@ -116,4 +116,5 @@ def _height(motion: Motion, rise: Array, smoothing: float) -> Array:
     steps = np.diff(level, append=level[-1]) * ~(jumps | time_filter.following(jumps))
     stairs = summed(steps)[:, None]
     level += (TimeFilter(time_filter.fps).trend(stairs, smoothing) - stairs)[:, 0]
-    return np.maximum(level + arc * jumps, 0.0)
+    height: Array = np.maximum(level + arc * jumps, 0.0)
+    return height

@@ -6,12 +6,12 @@ import pytest
 import scenes
 from numpy.testing import assert_allclose
 from rooted import FIGURE, LUNGE, ROOT, STAND, moved, ramp
-from support import ACTOR_FIGURE, BRUTE, IN_PLACE
 
 from posewright import api
 from posewright.bridge.scene import builders
 from posewright.core.math import vec
 from posewright.services.demo.character import build_character
+from support import ACTOR_FIGURE, BRUTE, IN_PLACE
 
 SCALE = BRUTE.build.leg / FIGURE.build.leg
 

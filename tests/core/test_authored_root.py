@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from rooted import FIGURE, FRAMES, LUNGE, ON_HIPS, ROOT, STAND, TREADMILL, WALK, moved, ramp
-from support import BRUTE, SPROUT, about, degrees_between, path_of, rotation_of_bone, solve, warp
-from support import WALK as CAPTURE
 
 from posewright.core.math import quat, vec
 from posewright.core.math.vec import FLAT, FORWARD, LEFT, UP
+from support import BRUTE, SPROUT, about, degrees_between, path_of, rotation_of_bone, solve, warp
+from support import WALK as CAPTURE
 
 SCALE = BRUTE.build.leg / FIGURE.build.leg
 ARC = np.outer(np.maximum(1 - ((FRAMES - 20) / 8) ** 2, 0), 0.5 * UP)

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from rooted import FIGURE, LUNGE, ON_HIPS, STAND, moved, ramp
-from support import BRUTE, about, edited, path_of, rotation_of_bone, solve
-from support import moved as moved_skeleton
 
 from posewright.core.anim.clip import Clip
 from posewright.core.math import quat, vec
 from posewright.core.math.vec import FLAT, FORWARD, LEFT, UP
+from support import BRUTE, about, edited, path_of, rotation_of_bone, solve
+from support import moved as moved_skeleton
 
 AIM = moved(STAND, -0.3 * FORWARD, 45, root=False)
 DRAW = moved(STAND, ramp(10, 30, -0.3 * FORWARD), ramp(10, 30, 45), root=False)
