@@ -11,6 +11,7 @@ import numpy as np
 
 from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip
+from ..anim.root_path import RootPath
 from ..anim.skeleton import forward_kinematics
 from ..math import quat, vec
 from ..math.vec import LEFT, Array
@@ -66,8 +67,27 @@ def start_heading(motion: Motion) -> float:
     return float(motion.body.heading(motion.clip)[:frames].mean())
 
 
+def _root_plane(root: RootPath) -> Plane:
+    return Plane(root.position[0], quat.rotate(quat.yaw(root.ahead), root.left))
+
+
+def _sets_off_turned(motion: Motion, root: RootPath) -> bool:
+    """Tell whether a root starts off the way that the body faces, and that is not its own ahead."""
+    frames = motion.time_filter.period or round(START_HEADING * motion.clip.fps)
+    way = (root.position[min(frames, len(root.position) - 1)] - root.position[0]) * vec.FLAT
+    if vec.norm(way) < SQUARE_GAP * motion.body.leg_length():
+        return False
+    left, own = vec.cross(vec.UP, way), quat.rotate(quat.yaw(start_heading(motion)), LEFT)
+    return bool(vec.angle(left, own) < SQUARE_ANGLE < vec.angle(left, _root_plane(root).normal))
+
+
 def start_plane(motion: Motion) -> Plane:
-    """Return the upright plane through where the body starts, along the way that it faces."""
+    """Return the upright plane through where the body starts, along the way that it faces.
+
+    For a game's clip it is the root's plane, which all the rig's clips share.
+    """
+    if (root := motion.root_path) and root.aligned and not _sets_off_turned(motion, root):
+        return _root_plane(root)
     body, clip, rest = motion.body, motion.clip, rest_plane(motion.body)
     normal, point = quat.rotate(quat.yaw(start_heading(motion)), LEFT), body.centre(clip)[0]
     if vec.angle(normal, rest.normal) > SQUARE_ANGLE:
@@ -140,7 +160,17 @@ def mirrored(motion: Motion, plane: Plane | None = None) -> Motion:
         object_motion=moves,
         goals=tuple(map(goal_image, motion.goals)),
         cues=motion.cues and motion.cues.mirrored(),
+        root_path=motion.root_path and _root_image(motion.root_path, plane),
     )
+
+
+def _root_image(root: RootPath, plane: Plane) -> RootPath:
+    """Mirror a root's path. In any plane but its own, it starts as it did."""
+    if not (root.aligned and np.allclose(plane.normal, _root_plane(root).normal)):
+        rotation, position = _from_same_start(root.rotation, root.position, plane)
+        return replace(root, rotation=rotation, position=position)
+    rotation = _image(root.rotation, plane, quat.inverse(Plane(plane.point, root.left).half_turn))
+    return replace(root, rotation=rotation, position=plane.points(root.position))
 
 
 def _image(rotations: Array, plane: Plane, fit: Array) -> Array:

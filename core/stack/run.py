@@ -26,9 +26,10 @@ from ..steps.body_contact.measure import measure_skin
 from ..steps.body_contact.settings import BodyContactSettings
 from ..steps.context import Landing, Speeds, StepContext, Timing
 from ..steps.scene import SceneInputs
+from .end_poses import PLANTING, with_own_ends
 from .figures import measure, skin_warnings
 from .recipe import Recipe
-from .root_motion import place_travel
+from .root_motion import place_travel, root_warnings
 from .sources import StackSource, shape_for
 from .table import STEPS, TABLE
 
@@ -93,10 +94,12 @@ def run(
     started = _with_given_contacts(source.motion, recipe.contacts, context)
     _require_finite(started, "The source")
     posed = timed = warped = started = _with_cues(started, recipe.touches, context)
-    cleared = None
+    cleared = unplanted = None
     steps = [step for step in TABLE if step.name not in STEPS or recipe.runs(step.name)]
     for edit in dict.fromkeys(step.run for step in steps):
         before, posed = posed, edit(posed, context)
+        if unplanted is None and edit in PLANTING.values():
+            unplanted = before
         if edit is STEPS["body"].run:
             cleared = None if posed is before else posed
         elif cleared is None:
@@ -104,11 +107,15 @@ def run(
         timed = posed if edit is STEPS["time"].run else timed
         _require_finite(posed, " with ".join(step.label for step in steps if step.run is edit))
 
-    solved = share_twist(solve(posed, recipe.feet.soft_reach))
+    solved = solve(posed, recipe.feet.soft_reach)
+    if unplanted:
+        solved = with_own_ends(solved, unplanted, recipe, context)
+    solved = share_twist(solved)
     for step in steps:
         if step.check:
             step.check(solved, context)
     findings, retargeted = context.findings, source.retargeted
+    context.warn(*root_warnings(solved, recipe.root))
     finished = place_helper_bones(place_travel(solved, recipe.root, findings.ground_rise))
     _require_finite(finished, "The solver")
 
