@@ -128,7 +128,7 @@ def sequence() -> Iterator[None]:
     rig.posewright.sequence.active_clip = 1
     context.scene.frame_set(report.spans[1].start)
     look(hips(rig), 3.6, 55)
-    yield from sidebar("Posewright", opened=("Sequence",), closed=("Retarget", "Warp", "Layers"))
+    yield from sidebar("Posewright", opened=("Sequence",), closed=("Retarget", "Warp"))
 
 
 def move() -> Iterator[None]:
@@ -137,7 +137,7 @@ def move() -> Iterator[None]:
     context.scene.objects["Route"].hide_set(True)
     context.scene.frame_set(258)
     look(hips(rig) + Vector((1.7, 0.3, -0.3)), 7.6, -48, 66)
-    yield from sidebar("Posewright", opened=("Move", "Ranges"), closed=("Retarget", "Warp", "Layers"))
+    yield from sidebar("Posewright", opened=("Move", "Ranges"), closed=("Retarget", "Warp"))
 
 
 def layers() -> Iterator[None]:

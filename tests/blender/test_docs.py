@@ -142,7 +142,10 @@ def test_shell(example, in_folder):
 
 
 @pytest.mark.parametrize("example", examples("python"))
-def test_python(example, source):
+def test_python(example, in_folder):
+    file_import.clear_session()
+    file_import.set_fps(CYCLE.fps)
+    scenes.actor()
     for figure in (BRUTE, LANKY, SPROUT):
         build_character(figure)
     builders.link("Handle", None).location = (-0.4, -1.5, 1.1)
