@@ -53,7 +53,7 @@ def export(
             format of the original if the engine reads that, and otherwise the engine's.
         original: The character's file that the game has. The default is the one that the rig was
             imported from, and "" writes the character as it is in Blender.
-        **settings: `engine`, `animation_only`, `key_tolerance` and `add_root`.
+        **settings: `engine`, `animation_only`, `key_tolerance`, `add_root` and `repeats`.
 
     Returns:
         The files and clips that were written, and any warnings.
@@ -114,7 +114,11 @@ def export_file(
             named = [first]
         if not (actions or all_actions):
             files.clip_name(file, rig, next(iter(named), None), None, character.warnings)
-    chosen = selection.actions_for(rig) if all_actions else named or None
+        if all_actions and not (named := selection.actions_for(rig)):
+            raise PosewrightError(
+                f"No action keys the bones of '{rig.name}'. Give a file with one."
+            )
+    chosen = named or None
     report = export_clips(rig, output, chosen, format, own, _original(rig, original), [file])
     report.warnings[:0] = character.warnings
     return report

@@ -82,6 +82,13 @@ class _Export(StackOperator):
     bl_options = set()  # files are no undo step
 
     @classmethod
+    def poll(cls, context: Context) -> bool:
+        if context.mode.startswith("EDIT_"):
+            cls.poll_message_set("Leave Edit Mode first")
+            return False
+        return super().poll(context)
+
+    @classmethod
     def unavailable_reason(cls, stack: Stack) -> str | None:
         return stored.unavailable_reason(stack.id_data)
 
@@ -89,9 +96,9 @@ class _Export(StackOperator):
         if not text:
             raise PosewrightError("No place was given. Pick one to export to.")
         report = stored.export_stored(target, Path(bpy.path.abspath(text)), suffix)
+        self.report({"INFO"}, report.summary())
         for warning in report.warnings:
             self.report({"WARNING"}, warning)
-        self.report({"WARNING" if report.warnings else "INFO"}, stored.outcome(report))
 
 
 class POSEWRIGHT_OT_export(_Export):

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 import bpy
-from bpy.types import Context, Object, UILayout, UIList
+from bpy.types import Context, Object, UILayout
 
 from ..bridge.io import file_export
 from ..core.errors import PosewrightError
@@ -13,22 +13,11 @@ from ..properties.export import export_of
 from ..services.export import stored
 from ..services.export.originals import original_of
 from ..services.selection import stack_character
-from .base import SidebarPanel, paragraph, shown_stack, switch
+from .base import ItemList, SidebarPanel, paragraph, shown_stack, switch
 
 
-class POSEWRIGHT_UL_export_actions(UIList):
-    def draw_item(
-        self,
-        context: Any,
-        layout: Any,
-        data: Any,
-        item: Any,
-        icon: Any,
-        active_data: Any,
-        active_property: Any,
-        index: Any,
-        flt_flag: Any,
-    ) -> None:
+class POSEWRIGHT_UL_export_actions(ItemList):
+    def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
         layout.use_property_split = False
         layout.prop(item, "posewright_chosen", text=item.name, translate=False)
 
@@ -65,10 +54,10 @@ class POSEWRIGHT_PT_export(SidebarPanel):
         if settings.clips == "CHOSEN":
             _actions(layout, settings, suffix)
         column = layout.column()
-        for name in ("animation_only", "add_root", "key_tolerance"):
+        for name in ("animation_only", "add_root", "key_tolerance", "repeats"):
             row = column.row()
             row.active = name in taken
-            if name == "key_tolerance":
+            if name in ("key_tolerance", "repeats"):
                 row.prop(settings, name)
             else:
                 switch(row, settings, name)

@@ -105,7 +105,7 @@ def open_for_warp(file: Path, armature: str | None, action: str | None) -> Opene
             apply_stack(rig, merge_layers=True)
         chosen = selection.pick_action(rig, action)
         if chosen and file.suffix.lower() != ".blend":
-            originals.put_at_rest(rig, whole=False)
+            originals.put_at_rest(rig, clips=1)  # its face is warped along with it
             bpy.context.view_layer.update()
     warnings += rate_warnings(file, sampling.scene_fps())
     clip_name(file, rig, chosen, action, warnings)
@@ -213,13 +213,15 @@ def check_distinct(output: Path, others: Sequence[Path]) -> None:
     for file in others:
         both = output.exists() and file.exists()
         if output.samefile(file) if both else output.resolve() == file.resolve():
-            raise PosewrightError(f"Writing '{output}' would overwrite '{file}'. Name it anew.")
+            raise PosewrightError(
+                f"Writing '{output}' would overwrite '{file}', which this work needs. Name it anew."
+            )
 
 
 def prepare(target: Object, imported: bool) -> None:
     """Ready a character for a new result: at rest if it was imported, and with no stack."""
     if imported:
-        originals.put_at_rest(target)
+        originals.put_at_rest(target, len(selection.actions_for(target)))
     elif stack_of(target).result is not None:
         apply_stack(target)
     bpy.context.view_layer.update()

@@ -11,7 +11,7 @@ from ...core.export.animation import Events
 
 LOOP = "Loop"
 WRITTEN = "posewright_markers"  # a custom property, as JSON: the name and frame of each as written
-_CONTACT = re.compile(r"(leg\d*\.[LR]) (down|up)")
+_CONTACT = re.compile(r"leg(\d*\.[LR]) (down|up)", re.IGNORECASE)
 
 
 def write_events(action: Action, events: Events, first: int) -> None:
@@ -19,7 +19,7 @@ def write_events(action: Action, events: Events, first: int) -> None:
     markers, rows = action.pose_markers, [[LOOP, first]] if events.loops else []
     for each in events.contacts:
         rows += [[f"{each.leg} down", each.start], [f"{each.leg} up", each.end]]
-    for marker in [m for m in markers if m.name == LOOP or _CONTACT.fullmatch(m.name)]:
+    for marker in [m for m in markers if _is_loop(m) or _CONTACT.fullmatch(m.name)]:
         markers.remove(marker)
     for name, frame in rows:
         marker = markers.new(str(name))
@@ -40,13 +40,20 @@ def read_events(action: Action) -> Events | None:
     """
     down, contacts = dict[str, int](), []
     found = [(m.frame, parts) for m in action.pose_markers if (parts := _CONTACT.fullmatch(m.name))]
-    for frame, parts in sorted(found, key=lambda row: (row[0], row[1][2])):
-        if parts[2] == "down":
-            down.setdefault(parts[1], frame)
-        elif parts[1] in down:
-            contacts.append(Contact(parts[1], down.pop(parts[1]), frame))
+    for frame, parts in sorted(found, key=lambda row: (row[0], row[1][2].lower())):
+        leg = f"leg{parts[1].upper()}"
+        if parts[2].lower() == "down":
+            if leg in down:  # it was lifted at some time, and only the landing is known
+                contacts.append(Contact(leg, down[leg], down[leg]))
+            down[leg] = frame
+        elif leg in down:
+            contacts.append(Contact(leg, down.pop(leg), frame))
     last = round(action.frame_range[1])
     contacts += [Contact(leg, frame, max(last, frame)) for leg, frame in down.items()]
     contacts.sort(key=lambda each: (each.leg, each.start))
-    loops = any(marker.name == LOOP for marker in action.pose_markers)
+    loops = any(map(_is_loop, action.pose_markers))
     return Events(contacts, loops) if contacts or loops or action.get(WRITTEN) else None
+
+
+def _is_loop(marker: Any) -> bool:
+    return bool(marker.name.casefold() == LOOP.casefold())

@@ -1,7 +1,7 @@
 """Carry a baked action from one session to another, in a file that needs no Blender version."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ class Take:
     frames: int
     fps: float
     cyclic: bool
-    events: Events
+    events: Events = field(default_factory=Events)
 
     def at_rate(self, fps: float, name: str, rig: Object) -> "Take":
         """Resample the take for a rig, keeping both ends. An error calls the take `name`."""

@@ -1,13 +1,13 @@
 """Load a character's glTF, VRM or FBX file as data, and save it with clips."""
 
 import array
+import base64
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeAlias
 from urllib.parse import unquote
-from urllib.request import DataHandler, Request
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def save(
 def _gltf_data(path: Path, warnings: list[str]) -> GltfData:
     def contents(uri: str) -> bytes:
         if uri.startswith("data:"):
-            return bytes(DataHandler().data_open(Request(uri)).read())
+            return base64.b64decode(uri.partition(",")[2])
         return (path.parent / unquote(uri)).read_bytes()
 
     document, whole = gltf_import.read_document(path)[0], path.read_bytes()

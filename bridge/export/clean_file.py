@@ -51,17 +51,16 @@ def bind_clean(
 
     `scratch` is a name beside the output for a file that is needed meanwhile.
     """
-    path, unit = scratch.with_name(scratch.name + style.suffix), 1.0
-    axes = np.eye(4)
-    if style.suffix == ".fbx":
-        units = bpy.context.scene.unit_settings
-        unit = _CENTIMETRE / (1.0 if units.system == "NONE" else units.scale_length)
-        axes = axes if style.z_up else Y_UP
+    path, fbx = scratch.with_name(scratch.name + style.suffix), style.suffix == ".fbx"
+    # The FBX exporter converts the scene's unit to centimetres, and glTF's takes it for a metre.
+    unit, size = (_CENTIMETRE / metres_per_unit(), 1.0) if fbx else (1.0, metres_per_unit())
+    axes = Y_UP if fbx and not style.z_up else np.eye(4)
     with ExitStack() as undo:
         undo.callback(path.unlink, missing_ok=True)
         undo.enter_context(session.undisturbed())
+        undo.enter_context(bpy.context.temp_override(area=None))  # whose Local View hides objects
         copies = _Copies(rig, home, undo, warnings)
-        copies.make(axes, unit)
+        copies.make(axes, unit, size)
         with _naming_the_cause(rig):
             _run_exporter(path, style)
         file = character_file.load(path, warnings)
@@ -76,15 +75,18 @@ def bind_clean(
     nodes += [index[placed[obj]] for obj in (*props, rig)]
     others = [copies.rest_world(obj) for obj in (*props, rig)]
     rests = np.concatenate([home @ read_matrices(bones, "matrix_local"), others])
-    to_file = np.linalg.inv(file.to_world)
-    if style.suffix == ".fbx":
-        to_file = to_file @ np.diag([*[_CENTIMETRE / unit] * 3, 1.0])
+    to_file = np.linalg.inv(file.to_world) @ np.diag([*[metres_per_unit()] * 3, 1.0])
     offsets = np.linalg.pinv(to_file @ rests) @ tree.default_world[nodes]
     nodes[-1] = -1 if style.bare_root else nodes[-1]
     meshes = {tree.names[mesh.node]: mesh for mesh in file.meshes() if mesh.targets}
     morphs = [Morphs.match(obj, meshes[name]) for obj, name in placed.items() if name in meshes]
     file.rename(names)
     return BoundFile(file, Binding(np.array(nodes), offsets, to_file, home), props, morphs)
+
+
+def metres_per_unit() -> float:
+    units = bpy.context.scene.unit_settings
+    return 1.0 if units.system == "NONE" else float(units.scale_length)
 
 
 @dataclass
@@ -98,16 +100,17 @@ class _Copies:
     objects: dict[Object, Object] = field(default_factory=dict)
     _names: dict[str, str] = field(default_factory=dict)
 
-    def make(self, axes: Array, unit: float) -> None:
-        """Make them so that in a file with these (4, 4) `axes` and `unit`, none has a scale."""
-        rig, frame = self.rig, np.diag([unit, unit, unit, 1.0])
-        root = self.home @ frame  # an uneven or mirroring scale cannot go into the bones
-        if affine.is_uniform(self.home) and affine.scale_of(self.home) > 0:
+    def make(self, axes: Array, unit: float, size: float) -> None:
+        """Make them `size` times as large, and unscaled in a file of these `axes` and `unit`."""
+        frame, grown = (np.diag([each, each, each, 1.0]) for each in (unit, size))
+        rig, home = self.rig, grown @ self.home
+        root = home @ frame @ np.linalg.inv(grown)  # an uneven or mirroring scale has to stay
+        if affine.is_uniform(home) and affine.scale_of(home) > 0:
             root = axes @ frame
-            root[:3, 3] = self.home[:3, 3]
+            root[:3, 3] = home[:3, 3]
         data: Any = self._own(rig.data.copy(), rig.data)
         data.animation_data_clear()
-        data.transform(Matrix((np.linalg.inv(root) @ self.home).tolist()))
+        data.transform(Matrix((np.linalg.inv(root) @ home).tolist()))
         self._add(rig, data).matrix_world = Matrix(root.tolist())
 
         skinned = {obj for obj in skinning.meshes_of(rig) if skinning.deforms(rig, obj)}
@@ -115,17 +118,18 @@ class _Copies:
         shown = [
             obj for obj in bpy.context.view_layer.objects if obj in wanted and obj.visible_get()
         ]
+        if skinned and skinned.isdisjoint(shown):
+            self.warnings.append(
+                f"'{rig.name}' is written with no skin, as its meshes are hidden. Show them."
+            )
         worlds = {rig: root}
         for obj in sorted((o for o in shown if o.type in _KEPT), key=lambda o: len(_line(o))):
-            rest = self.rest_world(obj)
+            rest = grown @ self.rest_world(obj)
             if not np.linalg.det(rest):
                 rest = rest + np.diag([1e-6, 1e-6, 1e-6, 0])
             place, turn, _ = Matrix(rest.tolist()).decompose()
-            worlds[obj] = (
-                root
-                if obj in skinned
-                else np.array(Matrix.LocRotScale(place[:], turn, None)) @ frame
-            )
+            unscaled = np.array(Matrix.LocRotScale(place[:], turn, None)) @ frame
+            worlds[obj] = root if obj in skinned else unscaled
             mesh = self._mesh(obj, np.linalg.inv(worlds[obj]) @ rest)
             self._attach(obj, self._add(obj, mesh), worlds, obj in skinned)
         bpy.context.view_layer.update()

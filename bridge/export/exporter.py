@@ -1,5 +1,6 @@
 """Write a character's clips to files. The character is prepared once, however many there are."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,27 +21,29 @@ from ...core.export.nodes import NodeTree, Transforms, size_of
 from ...core.export.reduce import node_curves, weight_curve
 from ...core.export.settings import ExportSettings
 from ...core.formats import bvh
-from ...core.math import affine, quat
+from ...core.math import affine, quat, vec
 from ...core.math.vec import Array
 from ...core.rig.body.creature import find_walker
-from ...core.rig.body.find import find_body
 from ...core.rig.body.model import Body
 from ...core.stack.events import events_of
 from ...core.stack.own_motion import own_motion
 from ...core.stack.recipe import Recipe
-from ..anim import pose_state, sampling
+from ..anim import sampling
 from ..anim.sampling import Progress
 from ..controls.rig_reader import read_body, read_rig
 from ..rig import armature
 from ..system.disk import replacing
 from . import character_file
 from .bound_file import BoundFile
-from .clean_file import Style, bind_clean
+from .clean_file import Style, bind_clean, metres_per_unit
 from .original_file import Changed, bind_original
-from .playback import Played, play
+from .playback import Played, keeping_values, play
 from .shots import Shot
+from .skin_limits import skinning_warnings
 
 ORIGINALS = (".fbx", ".glb", ".gltf", ".vrm")
+_ENDS_IN_LOOP = re.compile(r"[-_]loop$", re.IGNORECASE)
+_SHEAR = 0.01  # of a bone's axes; more shows in the skin
 _LEG_OF_SIZE = 0.5  # for a skeleton that has no legs
 
 
@@ -69,7 +72,7 @@ class Exporter:
 
     def write(self, path: Path, shots: Sequence[Shot], progress: Progress | None = None) -> None:
         """Write a file with these clips, under a temporary name until it is whole."""
-        with pose_state.keeping_pose(self.rig, ()), replacing(path, ".part") as temporary:
+        with keeping_values(self.rig), replacing(path, ".part") as temporary:
             if self.suffix == ".bvh":
                 temporary.write_text(bvh.dumps(self._clip(shots[0], progress)), encoding="utf-8")
                 self.clips.append(shots[0].name)
@@ -130,9 +133,24 @@ class Exporter:
             self._warn(f"'{name}' has a root bone already, so none is added.")
         elif settings.add_root:
             bound = bound.with_root()
+        self._warn_of_format()
+        for warning in () if settings.animation_only else skinning_warnings(self.rig):
+            self._warn(warning)
         if settings.animation_only:
             bound.file.drop_meshes()
         return bound
+
+    def _warn_of_format(self) -> None:
+        """Warn of a file that is meant for a game, and has another format than that needs."""
+        settings, given, fbx = self.settings, self._given, self.suffix == ".fbx"
+        if (".fbx" if fbx else ".glb") not in settings.habits.suffixes:
+            self._warn(f"{settings.engine.title()} needs a plug-in for this format. Write an .fbx.")
+        for_game = settings.animation_only or settings.engine != "ANY"
+        if for_game and given and (given.suffix.lower() == ".fbx") != fbx:
+            self._warn(
+                f"'{given.name}' has another format, so a new character is written, and the clip "
+                "may not play on that file. Give the game one new file with its meshes."
+            )
 
     def _bind_original(self) -> BoundFile | None:
         """Bind the character to its own file, if the output is of that file's kind."""
@@ -147,7 +165,8 @@ class Exporter:
                 if not vrm:
                     self._warn(
                         f"'{name}' is written as it is in Blender, since {why}. "
-                        "The clip may not play on the game's own copy of the character."
+                        "The clip may not play on the game's own copy. To write one that does, "
+                        "bring that in with Import Character, and retarget to it."
                     )
             else:
                 if not vrm or _is_vrm(bound):
@@ -170,15 +189,34 @@ class Exporter:
         leg = self._leg * float(size_of(binding.to_file @ binding.home))
         tolerance = self.settings.key_tolerance / 100
         motion = pose_nodes(bound.tree, binding, played.worlds)
+        self._warn_of_shear(played)
         curves = node_curves(bound.tree, motion, leg, tolerance)
         for morphs, weights in zip(bound.morphs, played.weights, strict=True):
             curves += weight_curve(morphs.mesh, weights, tolerance)
         return self._named(shot, curves)
 
+    def _warn_of_shear(self, played: Played) -> None:
+        """Warn of deforming bones that are skewed from their parents, which no node can be."""
+        bones = self.rig.data.bones
+        worlds = played.worlds[:, : len(bones), :3, :3]
+        if np.ptp(sizes := np.linalg.norm(worlds, axis=-2), axis=-1).max() <= _SHEAR * sizes.min():
+            return
+        parents = [bones.find(bone.parent.name) if bone.parent else -1 for bone in bones]
+        local = np.linalg.pinv(played.worlds[:, parents, :3, :3]) @ worlds
+        axes = vec.unit(local.swapaxes(-1, -2))
+        skew = np.abs(vec.dot(axes, np.roll(axes, 1, axis=-2))).max(axis=(0, 2))
+        rows = zip(bones, skew, strict=True)
+        if skewed := [bone.name for bone, by in rows if by > _SHEAR and bone.use_deform]:
+            self._warn(
+                f"The skin differs a little from Blender's at {listing(skewed, 3)}, as a game's "
+                "bone cannot be skewed. Scale the bones above them evenly, or not at all."
+            )
+
     def _named(self, shot: Shot, curves: list[Curve]) -> Animation:
         events = (shot.events or self._found_events(shot)).between(shot.first, shot.last)
-        ending = self.settings.habits.loop_suffix if events.loops else ""
-        self.clips.append(name := shot.name.removesuffix(ending) + ending)
+        events, ending = self.settings.applied_to(events), self.settings.habits.loop_suffix
+        named = not events.loops or _ENDS_IN_LOOP.search(shot.name)
+        self.clips.append(name := shot.name if named else shot.name + ending)
         return Animation(name, shot.fps, shot.last - shot.first + 1, curves, events)
 
     def _found_events(self, shot: Shot) -> Events:
@@ -186,7 +224,7 @@ class Exporter:
         if self._body and shot.last > shot.first:
             with suppress(PosewrightError):
                 clip = replace(self._body_clip(shot, None), start=shot.first)
-                return events_of(own_motion(clip, None, Recipe()))
+                return events_of(own_motion(clip, None, Recipe()), shot.name)
         return Events()
 
     def _body_clip(self, shot: Shot, progress: Progress | None) -> Clip:
@@ -219,7 +257,7 @@ class Exporter:
             human, faces = self._vrm_motion(self._bound, shot, progress)
         else:
             clip, faces = self._body_clip(shot, progress), []
-            human = vrma.from_body(find_body(clip.skeleton), clip)
+            human = vrma.from_body(find_walker(clip), clip).scaled(metres_per_unit())
         file, motion = vrma.vrma_file(human, faces)
         tree, tolerance = file.tree(), self.settings.key_tolerance / 100
         animation = self._named(shot, node_curves(tree, motion, human.leg, tolerance))

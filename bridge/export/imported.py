@@ -21,6 +21,7 @@ _imports: Cache[list["ImportedRig"]] = Cache(4, lasting=True)
 
 @dataclass(frozen=True, eq=False)
 class MeshState:
+    name: str
     points: Array  # (V, 3) in the object's space
     keys: dict[str, int]  # a checksum of each shape key
 
@@ -28,7 +29,7 @@ class MeshState:
     def of(cls, obj: Object) -> "MeshState":
         blocks = (obj.data.shape_keys.key_blocks[name] for name in shape_key_names(obj))
         keys = {each.name: zlib.crc32(read_floats(each.data, "co", 3).tobytes()) for each in blocks}
-        return cls(read_floats(obj.data.vertices, "co", 3), keys)
+        return cls(obj.name, read_floats(obj.data.vertices, "co", 3), keys)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,6 @@ class ImportedRig:
     bones: list[str]
     parents: list[int]
     rest: Array  # (B, 4, 4) in the armature's space
-    grouped: set[str]  # the bones that have vertex groups
     meshes: list[MeshState]
 
     @classmethod
@@ -51,7 +51,6 @@ class ImportedRig:
             list(index),
             [index[bone.parent.name] if bone.parent else -1 for bone in bones],
             read_matrices(bones, "matrix_local"),
-            {group.name for mesh in meshes for group in mesh.vertex_groups},
             list(map(MeshState.of, meshes)),
         )
 

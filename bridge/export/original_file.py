@@ -96,12 +96,13 @@ def _binding(
 
 
 def _require_same_bones(rig: Object, fresh: ImportedRig, top: str | None, name: str) -> None:
-    """Raise Changed unless the rig differs only by added controls or by dropped end markers."""
+    """Raise Changed unless the rig differs only by added controls or by dropped leaf bones."""
     bones, known = rig.data.bones, set(fresh.bones)
     if added := [b.name for b in bones if b.use_deform and b.name not in (*known, top)]:
         raise Changed(f"'{name}' lacks {listing(added, 3)}")
     inner = {fresh.bones[parent] for parent in fresh.parents if parent >= 0}
-    if lost := [b for b in fresh.bones if b not in bones and b in inner | fresh.grouped]:
+    leaves_may_go = name.lower().endswith(".fbx")  # by the importer's Ignore Leaf Bones
+    if lost := [b for b in fresh.bones if b not in bones and (b in inner or not leaves_may_go)]:
         raise Changed(f"it no longer has {listing(lost, 3)}, which '{name}' has")
     for bone, parent in zip(fresh.bones, fresh.parents, strict=True):
         line = bones[bone].parent_recursive if bone in bones else None
@@ -120,7 +121,7 @@ def _prop_node(obj: Object, tree: NodeTree) -> int | None:
 
 def _mesh_warnings(rig: Object, fresh: ImportedRig, path: Path) -> Iterator[str]:
     """Warn of meshes that are not as they were imported, since the file's own are written."""
-    meshes, changed = skinning.body_meshes_of(rig), []
+    meshes, changed, new = skinning.body_meshes_of(rig), list[str](), list[str]()
     for obj in meshes:
         now = MeshState.of(obj)
         alike = [m for m in fresh.meshes if binding.linear_map(now.points, m.points) is not None]
@@ -128,13 +129,16 @@ def _mesh_warnings(rig: Object, fresh: ImportedRig, path: Path) -> Iterator[str]
         sculpted = all(any(m.keys.get(k, v) != v for k, v in now.keys.items()) for m in unmoved)
         modified = any(each.type != "ARMATURE" and each.show_viewport for each in obj.modifiers)
         if len(now.points) and (modified or not alike or (unmoved and sculpted)):
-            changed.append(obj.name)
+            known = alike or any(is_imported_name(m.name, obj.name) for m in fresh.meshes)
+            (changed if known else new).append(obj.name)
+    if new:
+        yield f"'{path.name}' has no {listing(new, 3)}, so that is left out. {_AS_IN_BLENDER}"
     if changed:
         yield (
             f"The meshes are written as '{path.name}' has them, without your changes to "
             f"{listing(changed, 3)}. {_AS_IN_BLENDER}"
         )
-    elif len(meshes) < len(fresh.meshes):
+    elif not new and len(meshes) < len(fresh.meshes):
         yield f"'{path.name}' has meshes that '{rig.name}' lacks, which are kept. {_AS_IN_BLENDER}"
 
 

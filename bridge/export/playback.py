@@ -14,6 +14,7 @@ from ...core.errors import PosewrightError
 from ...core.math.vec import Array
 from ..anim import actions, pose_state, sampling
 from ..anim.sampling import Progress
+from ..rig.skinning import shape_keys_of
 from ..scene.temp_scene import overridden, staged
 from ..system.bulk import read_floats
 from .bound_file import Morphs, is_animated
@@ -70,6 +71,18 @@ def play(
     return Played(worlds, list(map(_weights, morphs, values)))
 
 
+@contextmanager
+def keeping_values(rig: Object) -> Iterator[None]:
+    """Keep what is posed or set on a character and not keyed, though its actions are swapped."""
+    blocks = [keys.key_blocks for keys in shape_keys_of(rig).values()]
+    before = [(key, key.value) for each in blocks for key in each]
+    with pose_state.keeping_pose(rig, ()):
+        yield
+    for key, value in before:
+        if key.value != value:
+            key.value = value
+
+
 def _values(keys: Any) -> Array:
     blocks = keys.key_blocks
     return read_floats(blocks, "value") * (1 - read_floats(blocks, "mute"))
@@ -77,10 +90,9 @@ def _values(keys: Any) -> Array:
 
 def _weights(morphs: Morphs, values: Array) -> Array:
     """Turn (F, K) values of shape keys into (F, T) weights of the file's morph targets."""
-    weights: Array = np.tile(morphs.mesh.weights, (len(values), 1))
-    blocks = morphs.obj.data.shape_keys
-    for target, name in morphs.keys.items():
-        weights[:, target] = values[:, blocks.key_blocks.find(name)]
+    weights = np.zeros((len(values), 1)) + morphs.mesh.weights
+    names: list[str] = morphs.obj.data.shape_keys.key_blocks.keys()
+    weights[:, list(morphs.keys)] = values[:, [names.index(each) for each in morphs.keys.values()]]
     return np.nan_to_num(weights)
 
 
@@ -134,4 +146,5 @@ def _part_of(action: Action, rig: Object, owner: Any) -> Action | None:
     for track in owner.animation_data.nla_tracks:
         if track.name in names and track.strips:
             return track.strips[0].action
-    return actions.assigned(owner)[0] if action == actions.assigned(rig)[0] else None
+    lowest = [*(strip.action for strip in sampling.nla_strips(rig)[:1]), actions.assigned(rig)[0]]
+    return actions.assigned(owner)[0] if action in lowest else None

@@ -10,6 +10,7 @@ from ...core.errors import PosewrightError
 from ...core.export.settings import ExportSettings
 from ...core.math.vec import Array
 from ...core.settings import specs
+from ..anim import actions
 from ..export.exporter import Exporter
 from ..export.shots import Shot, playing_shot
 from ..system.disk import replacing, silenced
@@ -21,8 +22,8 @@ USUAL = ExportSettings()
 _SETTINGS_OF = {  # the formats for which only these of the settings mean anything
     ".blend": (),
     ".bvh": ("animation_only",),
-    ".vrm": ("engine", "key_tolerance", "add_root"),
-    ".vrma": ("engine", "key_tolerance", "animation_only"),
+    ".vrm": ("engine", "key_tolerance", "add_root", "repeats"),
+    ".vrma": ("engine", "key_tolerance", "animation_only", "repeats"),
 }
 
 
@@ -85,5 +86,7 @@ def export(
 def scene_shot(rig: Object) -> Shot:
     """Return what a rig plays within the scene's frames, or all of it if none of it is in them."""
     scene, shot = bpy.context.scene, playing_shot(rig)
+    if (own := actions.assigned(rig)[0]) and not actions.is_blended(rig):
+        shot = replace(shot, name=own.name)  # as the report has it
     first, last = max(shot.first, scene.frame_start), min(shot.last, scene.frame_end)
     return replace(shot, first=first, last=last) if first <= last else shot

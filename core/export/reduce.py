@@ -62,12 +62,12 @@ def node_curves(tree: NodeTree, motion: Transforms, leg: float, tolerance: float
 def weight_curve(mesh: MeshNode, weights: Array, tolerance: float) -> list[Curve]:
     """Turn (F, T) morph weights into a curve, or into none if they stay at their defaults.
 
-    A morph target counts as moving the skin by SKIN.
+    No weight strays by more than `tolerance`.
     """
-    allowed = max(tolerance, ROUNDING) / SKIN
-    if np.abs(weights - mesh.weights).max() <= ROUNDING / SKIN:
+    allowed = max(tolerance, ROUNDING)
+    if np.abs(weights - mesh.weights).max() <= ROUNDING:
         return []
-    if np.ptp(weights, axis=0).max() <= ROUNDING / SKIN:
+    if np.ptp(weights, axis=0).max() <= ROUNDING:
         return [Curve(mesh.node, WEIGHTS, weights[:1], np.zeros(1, int), mesh.weights)]
 
     def error(at: Array, before: Array, after: Array) -> Array:

@@ -1,10 +1,11 @@
 """The settings of an export, and what each game engine expects."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..settings import Checked, setting, specs
+from .animation import Events
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,10 @@ class ExportSettings(Checked):
         "The game engine whose habits the file follows",
         choices={
             "ANY": ("Any", "Follow no engine's habits"),
-            "UNREAL": ("Unreal", "An FBX for each clip. A new skeleton is Z-up, with one root"),
+            "UNREAL": ("Unreal", "A file for each clip. A new skeleton is Z-up, with one root"),
             "UNITY": ("Unity", "An FBX for each clip, named Character@Clip"),
-            "GODOT": ("Godot", "One GLB, in which the name of a looping clip ends in -loop"),
-            "THREE": ("three.js", "One GLB with all the clips"),
+            "GODOT": ("Godot", "One file, in which the name of a looping clip ends in -loop"),
+            "THREE": ("three.js", "One file with all the clips"),
         },
     )
     animation_only: bool = setting(
@@ -62,6 +63,20 @@ class ExportSettings(Checked):
     add_root: bool = setting(
         False, "Add Root Bone", "Give a character that has no root bone one, for its root motion"
     )
+    repeats: str = setting(
+        "AUTO",
+        "Repeats",
+        "Whether the file says that the clip is a loop",
+        choices={
+            "AUTO": ("Automatic", "If it has a Loop marker, as a gait or an idle is given"),
+            "YES": ("Yes", ""),
+            "NO": ("No", ""),
+        },
+    )
+
+    def applied_to(self, events: Events) -> Events:
+        """Return a clip's events, with the loop as this has it."""
+        return events if self.repeats == "AUTO" else replace(events, loops=self.repeats == "YES")
 
     @property
     def habits(self) -> Engine:

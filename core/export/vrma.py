@@ -1,7 +1,7 @@
 """Make a VRM Animation: a humanoid's motion from its T-pose, which any VRM avatar can play."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,9 @@ class HumanMotion:
     t_pose: Array  # (H, 3) positions
     rotations: Array  # (F, H, 4) in the world, from the T-pose
     hips: Array  # (F, 3)
+
+    def scaled(self, factor: float) -> "HumanMotion":
+        return replace(self, t_pose=self.t_pose * factor, hips=self.hips * factor)
 
     @property
     def leg(self) -> float:

@@ -71,7 +71,9 @@ class Options:
         check_settings(suffix, self.export)
         for pattern, given in self.overrides.items():
             try:
-                for name in given.keys() & {*specs(ExportSettings)} if one_file else ():
+                for name in (
+                    given.keys() & {*specs(ExportSettings)} - {"repeats"} if one_file else ()
+                ):
                     raise PosewrightError(f"'{name}' is for the whole file. Give it for all clips.")
                 self.overridden([pattern]).check(suffix, one_file)
             except PosewrightError as error:

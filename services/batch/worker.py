@@ -78,7 +78,8 @@ class RigSession:
             ground = files.find_ground(Path(options.ground), file) if options.ground else None
             self.scene_refs = SceneRefs(ground=ground)
             self.recipe, self.scene_refs = self._given(options)
-        if self._home is None or file.suffix.lower() != ".blend":
+        placed = self._home is None or file.suffix.lower() != ".blend"
+        if placed and not sampling.follows_others(self.rig):
             self._home = np.array(self.rig.matrix_world)  # from which every clip is retargeted
         with selection.blaming(file):
             self.stick_figure = picture.StickFigure(self.rig, self.recipe)
@@ -182,8 +183,8 @@ class RigSession:
         files.set_timing(fps, loaded[0].start, loaded[0].start + loaded[0].frames - 1)
         draft = disk.draft_beside(output, self.tag)
         with disk.named_as(draft, output):
-            shots = [action_shot(self.rig, action, fps) for action in made]
-            notes = self._export(draft, shots, self.options.export)
+            shots = [replace(action_shot(self.rig, each, fps), name=each.name) for each in made]
+            notes = self._export(draft, shots, replace(self.options.export, repeats="AUTO"))
         written = _written(draft, output)
         return [
             {"action": action.name, "fps": fps, "notes": notes, **written, **_events(action)}
@@ -218,16 +219,19 @@ class RigSession:
             report = bake(rig, Job(name, recipe, clip, scene_refs=scene_refs, given=True))
             action, figures = apply_stack(rig), report.as_dict()
             files.set_timing(report.fps, report.frame_start, report.frame_end)
+            export = (own or self.options).export
+            events = export.applied_to(markers.read_events(action) or Events())
+            markers.write_events(action, events, report.frame_start)
             drawing = self.stick_figure.strip(report.frame_start, report.frame_end)
             if output.suffix == takes.SUFFIX:
                 frames = report.frame_end - report.frame_start + 1
                 takes.save(draft, action, rig, report.frame_start, frames, report.fps)
             else:
-                notes = self._export(draft, None, (own or self.options).export)
-            events = _events(action)
+                notes = self._export(draft, None, export)
+            described = _events(action)
         return {key: figures[key] for key in (*_FIGURES, "action", "warnings")} | {
             **_written(draft, output),
-            **events,
+            **described,
             "picture": drawing,
             "notes": notes,
         }

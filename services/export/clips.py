@@ -1,5 +1,6 @@
 """Write what a character plays, or chosen actions, to one file or to a file each."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -103,8 +104,10 @@ def export_clips(
     """
     require_exportable(rig)
     suffix, one_file = output_suffix(output, format, settings, original)
-    shots, names = _shots(rig, chosen), Names()
-    shots = [replace(shot, name=names.claim(shot.name)) for shot in shots]
+    shots = _shots(rig, chosen)
+    counts = Counter(shot.name for shot in shots)
+    named = zip(shots, dict.fromkeys(chosen) if chosen else [None], strict=True)
+    shots = [replace(s, name=a.name) if a and counts[s.name] > 1 else s for s, a in named]
     if one_file and len(shots) > 1 and not file_export.holds_several(suffix):
         raise PosewrightError(f"A {suffix} file holds one clip. Give a folder, for a file each.")
     groups = {output: shots}

@@ -39,14 +39,16 @@ def note_original(rig: Object, file: Path, objects: Iterable[Object]) -> None:
         stored.version, stored.original = FORMAT_VERSION, str(file.absolute())
 
 
-def put_at_rest(rig: Object, whole: bool = True) -> None:
+def put_at_rest(rig: Object, clips: int) -> None:
     """Take an imported character off the clip that its importer has left it playing.
 
-    Unless it is the `whole` character, its props and shape keys go on playing.
+    If that is one of several `clips`, its props and shape keys stop too, or every result would
+    have that clip's face.
     """
     current = actions.assigned(rig)[0]
     moved = current and any(map(sampling.moves_object, actions.curves(current, rig)))
-    for owner in (rig, *rig.children_recursive, *shape_keys_of(rig).values()) if whole else (rig,):
+    parts = (*rig.children_recursive, *shape_keys_of(rig).values()) if clips > 1 else ()
+    for owner in (rig, *parts):
         if action := actions.assigned(owner)[0]:
             action.use_fake_user = True
             paths = {curve.data_path for curve in actions.curves(action, owner)}
@@ -73,7 +75,7 @@ def import_character(file: Path, armature: str | None) -> Object:
             action[RECORDED_FPS], action.use_fake_user = added.key_fps, True
         for each in rigs:
             note_original(each, file, added.objects)
-            put_at_rest(each)
+            put_at_rest(each, len(selection.actions_for(each, added.actions)))
     except BaseException:
         added.remove()
         raise
@@ -88,8 +90,10 @@ def import_character(file: Path, armature: str | None) -> Object:
 
 
 def resting_place(rig: Object) -> Array | None:
-    """Return the armature's (4, 4) world matrix at rest, or None if only its own keys place it."""
+    """Return the armature's (4, 4) world matrix at rest, or None if only its motion places it."""
     stack = stack_of(rig)
+    if sampling.follows_others(rig):
+        return None  # or it would depend on the playhead
     if stack.result is not None and stack.retargets:
         return previous_state.resting_world(rig, stack)
     playing = [actions.assigned(rig)[0], *(strip.action for strip in sampling.nla_strips(rig))]

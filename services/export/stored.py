@@ -7,7 +7,7 @@ import bpy
 from bpy.types import Action, Object
 
 from ...bridge.anim import actions, sampling
-from ...bridge.export.shots import playing_shot
+from ...bridge.export.shots import face_actions, playing_shot
 from ...bridge.io import file_export
 from ...core.errors import PosewrightError
 from ...core.export.settings import ExportSettings
@@ -42,6 +42,8 @@ def is_listed(action: Action, rig: Object) -> bool:
     """Tell whether an action is a clip of the rig, and no pose, layer or loaded source."""
     if action.asset_data or any(action.get(mark) is not None for mark in _NOT_CLIPS):
         return False
+    if action == actions.assigned(rig)[0] and actions.is_blended(rig):  # the layer on top
+        return False
     return bool(actions.bones_keyed(actions.curves(action, rig)[:_CURVES_LOOKED_AT], rig))
 
 
@@ -54,7 +56,7 @@ def unavailable_reason(rig: Object) -> str | None:
     require_exportable(rig)
     if export_of(rig).clips == "CHOSEN":
         return None if chosen_actions(rig) else "Tick an action first"
-    plays = actions.assigned(rig)[0] or sampling.nla_strips(rig)
+    plays = actions.assigned(rig)[0] or sampling.nla_strips(rig) or face_actions(rig)
     return None if plays else "Retarget a clip or assign an action first"
 
 
@@ -77,10 +79,3 @@ def export_stored(rig: Object, output: Path, suffix: str | None) -> ExportReport
     report = export_clips(rig, output, chosen, None if suffix else kind, settings, original_of(rig))
     stored.last_folder = str(output.parent if suffix else output)
     return report
-
-
-def outcome(report: ExportReport) -> str:
-    """Sum up an export for the status bar, which shows only the last message."""
-    count = len(report.warnings)
-    more = f". {report.warnings[0]}" if count == 1 else f". The Info editor has {count} warnings"
-    return report.summary() + (more if count else "")

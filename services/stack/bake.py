@@ -78,7 +78,8 @@ def _bake(target: Object, job: Job) -> Report:
         target, stack, job.name, keys.tracks, job.fresh
     )
     ownership.write(action, target, keys.tracks, motion.clip.start, solution.cyclic, untouched)
-    markers.write_events(action, events_of(motion), motion.clip.start)
+    events = events_of(motion, job.name, bool(result.timing and result.timing.loop))
+    markers.write_events(action, events, motion.clip.start)
     if job.matching:
         action[ownership.SHOT_MARK] = True
     if job.given:

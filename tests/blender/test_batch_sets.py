@@ -104,6 +104,7 @@ def test_a_bad_override_stops_the_batch(files, tmp_path, capfd, text, message):
 
 def test_one_file_for_godot_names_its_loops(project):
     options = {"all_actions": True, "engine": "GODOT", "animation_only": True, "jobs": 1}
+    options["overrides"] = {"stroll": {"repeats": "YES"}}
     api.batch(
         project / "mocap/pack.blend", project / "hero.glb", output := project / "all.glb", **options
     )
@@ -111,7 +112,7 @@ def test_one_file_for_godot_names_its_loops(project):
         each["name"]: each["extras"]["posewright"] for each in read_glb(output)[0]["animations"]
     }
     assert {name: each["loop"] for name, each in found.items()} == {
-        "Stroll": False,
+        "Stroll-loop": True,
         "Walk-loop": True,
     }
     assert min(len(each["contacts"]) for each in found.values()) > 4

@@ -335,3 +335,14 @@ def test_the_export_command(tmp_path, capfd):
     ):
         assert run(["export", str(scene), "-o", str(tmp_path / "a.glb"), *extra]) == 1
         assert message in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("suffix", [".glb", ".fbx"])
+def test_a_files_own_clips_keep_their_names_and_their_motion(source, target, tmp_path, suffix):
+    walks = [api.retarget(source, target, turn=turn).action for turn in (1, 0)]
+    walks[0].name, walks[1].name = "Left", "On"
+    wanted = in_blender(rig=target)
+    api.export(target, first := tmp_path / f"a{suffix}", actions=walks, key_tolerance=0)
+    report = api.export_file(first, again := tmp_path / f"b{suffix}", all_actions=True)
+    assert (report.clips, report.original) == (["Left", "On"], first)
+    assert_plays(first, again, wanted, number=1)

@@ -8,6 +8,7 @@ import game_files
 import numpy as np
 import pytest
 import scenes
+from beasts import DEER
 from game_files import read_glb
 from mathutils import Matrix
 from numpy.testing import assert_allclose
@@ -64,7 +65,7 @@ def test_layers_and_pose_drivers_are_written_and_nothing_changes(game_file, tmp_
     assert (scenes.state(), sorted(bpy.data.materials.keys())) == before
     played = assert_plays(output, output, wanted)
     assert played["seconds"] == pytest.approx(3.2)
-    assert_allclose([frame["morphs"][key.name] for frame in played["frames"]], weights, atol=0.011)
+    assert_allclose([frame["morphs"][key.name] for frame in played["frames"]], weights, atol=0.0011)
     rig.posewright_export.animation_only = True
     lean = export(output.with_stem("lean"))
     assert lean.stat().st_size < output.stat().st_size * 0.8
@@ -188,7 +189,7 @@ def test_chosen_actions_do_not_take_on_each_others_poses(source, target, tmp_pat
     output = export(tmp_path / f"set{suffix}")
     assert bpy.ops.posewright.export_folder(directory=str(tmp_path / "set")) == {"FINISHED"}
     assert scenes.state() == before
-    for number, name in enumerate(["Walk on Brute", "Wave"]):
+    for number, name in enumerate(["Walk", "Wave"]):
         assert assert_plays(output, output, wanted[number], number=number)["names"][number] == name
         assert_plays(output, tmp_path / "set" / f"{name}{suffix}", wanted[number])
     if suffix == ".glb":
@@ -198,10 +199,10 @@ def test_chosen_actions_do_not_take_on_each_others_poses(source, target, tmp_pat
 
 def test_a_folder_keeps_files_that_export_did_not_write(source, target, tmp_path):
     actions = [api.retarget(source, target).action]
-    (path := tmp_path / "Walk on Brute.glb").write_text("precious")
+    (path := tmp_path / "Walk.glb").write_text("precious")
     (warning,) = api.export(target, tmp_path, actions=actions).warnings
-    assert "Walk on Brute.backup-1.glb" in warning
-    assert path.with_stem("Walk on Brute.backup-1").read_text() == "precious"
+    assert "Walk.backup-1.glb" in warning
+    assert path.with_stem("Walk.backup-1").read_text() == "precious"
     api.export(target, tmp_path, actions=actions, format="bvh")
     assert api.export(target, tmp_path, actions=actions, key_tolerance=1).warnings == []
 
@@ -284,7 +285,7 @@ def test_bad_requests_change_nothing(source, target, tmp_path):
     walk = source.animation_data.action
     for rig, given, message in (
         (target, {}, "has no action to write"),
-        (target, {"actions": [walk]}, "has no keys for 'Brute'"),
+        (target, {"actions": [walk]}, "no keys for the bones of 'Brute'"),
         (source, {"actions": []}, "No action is chosen"),
         (source, {"actions": "Walk"}, "give a list"),
         (source, {"animationonly": True}, "Did you mean 'animation_only'"),
@@ -300,3 +301,100 @@ def test_bad_requests_change_nothing(source, target, tmp_path):
     source.posewright_export.version = 2
     with pytest.raises(api.PosewrightError, match="newer Posewright"):
         api.export(source, output)
+
+
+def extras(path, number=0):
+    animation = read_glb(path)[0]["animations"][number]
+    return animation["name"], animation["extras"]["posewright"]["loop"]
+
+
+@pytest.mark.parametrize(
+    ("name", "loop", "wanted"),
+    [
+        ("Jab", "AUTO", ("Jab", False)),
+        ("Jab", "YES", ("Jab-loop", True)),
+        ("Jab_Loop", "AUTO", ("Jab_Loop", True)),
+        ("Jab_Loop", "NO", ("Jab_Loop", False)),
+        ("Breathe", "AUTO", ("Breathe-loop", True)),
+    ],
+)
+def test_a_blow_that_ends_where_it_began_is_no_loop(target, tmp_path, name, loop, wanted):
+    arm, slow = target.pose.bones["upper_arm.L"], name == "Breathe"
+    turns = {1: 0, 25: 0.1, 49: 0} if slow else {1: 0, 20: 0, 24: 1.5, 29: 0, 49: 0}
+    for frame, angle in turns.items():
+        arm.matrix_basis = Matrix.Rotation(angle, 4, "X")
+        arm.keyframe_insert("rotation_quaternion", frame=frame)
+    target.animation_data.action.name = name
+    api.export(target, output := tmp_path / "a.glb", engine="GODOT", repeats=loop)
+    assert extras(output) == wanted
+
+
+@pytest.mark.parametrize("suffix", [".glb", ".fbx", ".vrma"])
+def test_a_scene_in_centimetres_gives_a_file_of_the_true_size(source, target, tmp_path, suffix):
+    api.retarget(source, target)
+    api.apply_stack(target)
+    wanted = in_blender(rig=target)
+    api.export(target, metres := tmp_path / f"m{suffix}")
+    target.scale, bpy.context.scene.unit_settings.scale_length = (100,) * 3, 0.01
+    bpy.context.view_layer.update()
+    api.export(target, output := tmp_path / f"cm{suffix}")
+    if suffix == ".vrma":
+        hips = [read_glb(each)[0]["nodes"][0]["translation"] for each in (metres, output)]
+        assert_allclose(*hips, atol=1e-4)
+    else:
+        assert_plays(output, output, wanted)
+
+
+def test_a_moving_parent_is_written_wherever_the_playhead_is(game_file, tmp_path):
+    rig = imported(original := game_file("bare.glb"))
+    api.retarget(scenes.actor(), rig)
+    rig.parent = cart = builders.link("Cart", None)
+    for frame, cart.location.x in ((1, 0), (97, 2)):
+        cart.keyframe_insert("location", frame=frame)
+    wanted = in_blender(rig=rig)
+    api.export(rig, output := tmp_path / "a.glb")
+    assert_plays(original, output, wanted)
+
+
+def test_a_face_alone_is_a_clip_and_an_unkeyed_value_is_kept(tmp_path):
+    rig = game_files.hero()
+    bpy.context.scene.render.fps, smile = 30, rig.children[0].data.shape_keys.key_blocks["Smile"]
+    for frame, smile.value in ((1, 0), (121, 1)):
+        smile.keyframe_insert("value", frame=frame)
+    api.export(rig, output := tmp_path / "a.glb")
+    assert (keyed(output), engines.play(output, output, [])["seconds"]) == (
+        {("Brute Body", "weights")},
+        4,
+    )
+    walks = [api.retarget(scenes.actor(), rig).action, api.apply_stack(rig).copy()]
+    bpy.context.view_layer.update()
+    smile.value = 0.7
+    api.export(rig, output, actions=walks)
+    bpy.context.view_layer.update()
+    assert smile.value == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize(
+    "said", ["Preserve Volume", "Bendy Bones", "skewed", "are hidden", "plug-in"]
+)
+def test_what_a_game_will_show_differently_is_named(source, target, tmp_path, said):
+    api.retarget(source, target)
+    (body,), bones = target.children, target.data.bones
+    body.modifiers[0].use_deform_preserve_volume = said == "Preserve Volume"
+    bones["neck"].bbone_segments, body.hide_viewport = (
+        1 + (said == "Bendy Bones"),
+        said == "are hidden",
+    )
+    if said == "skewed":
+        scenes.drop_curves(target, lambda path: path.endswith("scale"))
+        target.pose.bones["thigh.L"].scale.y, bones["shin.L"].inherit_scale = 1.5, "NONE"
+    report = api.export(target, tmp_path / "a.glb", engine="UNITY" if said == "plug-in" else "ANY")
+    assert [said in each for each in report.warnings] == [True]
+
+
+def test_a_layer_is_no_clip_and_an_animal_is_no_avatar(source, target, tmp_path):
+    result, layer = api.retarget(source, target).action, api.add_layer(target)
+    target.pose.bones["head"].keyframe_insert("rotation_quaternion", frame=5)
+    assert [stored.is_listed(each, target) for each in (result, layer)] == [True, False]
+    with pytest.raises(api.PosewrightError, match="needs a humanoid"):
+        api.export(scenes.animal(DEER, moving=True), tmp_path / "a.vrma")

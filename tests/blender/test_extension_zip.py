@@ -83,7 +83,7 @@ def test_the_zip_needs_only_blender_and_has_threads_only_in_workers(tmp_path):
         text = path.read_text(encoding="utf-8")
         names = set(imports(ast.parse(text)))
         tops = {name.partition(".")[0] for name in names}
-        assert tops <= {*sys.stdlib_module_names, *IN_BLENDER, "posewright"}, path
+        assert tops <= {*sys.stdlib_module_names, *IN_BLENDER, "io_scene_fbx", "posewright"}, path
         assert not (names | tops) & NETWORK, path
         assert "socket" not in tops or text.count("socket.") == text.count("socket.gethostname")
         if tops & {"threading", "_thread", "concurrent", "multiprocessing"}:

@@ -100,13 +100,14 @@ def test_the_file_browser_sees_the_name_that_will_be_written():
     assert not JsonFile.check(SimpleNamespace(filepath="/maps/hero.txt"), None)
 
 
-def test_only_changed_files_of_the_demo_get_backups(tmp_path, caplog):
-    paths = [tmp_path / "demo.blend", tmp_path / "demo.png"]
+def test_only_changed_files_of_the_demo_get_backups(tmp_path):
+    paths, said = [tmp_path / "demo.blend", tmp_path / "demo.png"], []
     for turn in range(3):
-        with disk.sparing_changed(paths, tmp_path / ".record"):
+        with disk.sparing_changed(paths, tmp_path / ".record") as warnings:
+            said += warnings
             for path in paths:
                 path.write_text(f"{path.name} {turn}")
         if turn == 0:
             paths[0].write_text("my work")
     assert [each.read_text() for each in tmp_path.glob("*backup*")] == ["my work"]
-    assert "demo.backup-1.blend" in caplog.text
+    assert ["demo.backup-1.blend" in each for each in said] == [True]

@@ -86,9 +86,10 @@ def test_a_batch_in_a_real_window(tmp_path):
 
 def test_exporting_in_a_real_window(tmp_path):
     assert tour("window_export.py", 1000, tmp_path) == {
-        "one file": ["Walk on Brute.glb", "hero.glb"],
-        "folder": ["hero@Walk on Brute.fbx", "hero@Wave.fbx"],
+        "one file": ["Walk.glb", "hero.glb"],
+        "folder": ["hero@Walk.fbx", "hero@Wave.fbx"],
         "as it was": True,
+        "skinned": True,
         "offered": ["hero.glb"],
         "drawn": True,
     }

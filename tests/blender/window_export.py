@@ -63,6 +63,8 @@ def steps():
     def state():
         return rig.mode, bpy.context.scene.frame_current, bpy.data.objects.keys(), rig.select_get()
 
+    with bpy.context.temp_override(window=window(), area=area, region=region_of(area, "WINDOW")):
+        bpy.ops.view3d.localview()  # which leaves the mesh out of sight
     before, settings = state(), rig.posewright_export
     settings.last_folder = str(FOLDER)
     yield from through_the_browser(bpy.ops.posewright.export, area, "export-file")
@@ -75,6 +77,7 @@ def steps():
     )
     yield from photograph("export-done")
     found["folder"] = sorted(path.name for path in FOLDER.glob("*.fbx"))
+    found["skinned"] = b"Vertices" in (FOLDER / "hero@Walk.fbx").read_bytes()
     found["as it was"] = state() == before
     with bpy.context.temp_override(window=window(), area=area_of("VIEW_3D")):
         bpy.ops.object.mode_set(mode="OBJECT")
