@@ -33,6 +33,8 @@ _SCRATCH = (SCRATCH, "TMPDIR", "TEMP", "TMP")
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+# Or Linux hands numpy's temporary arrays back to the system, and clears them anew for the next.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 
 
 class Worker:
@@ -56,7 +58,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=os.environ | _ONE_THREAD | dict.fromkeys(_SCRATCH, self._scratch),
+            env=_KEEP_MEMORY | os.environ | _ONE_THREAD | dict.fromkeys(_SCRATCH, self._scratch),
             start_new_session=True,  # Ctrl+C is for the parent alone
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )

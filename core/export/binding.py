@@ -12,7 +12,6 @@ from .nodes import NodeTree, Transforms, size_of
 
 SAME_PLACE = 2e-4  # share of a shape's size; single precision and importers lose less than this
 _SAME_SCALE = 1e-3
-_COLLAPSED = 1e-18  # a determinant below which a node is scaled to nothing
 _KEPT_BYTES = 55  # of a name that is too long for Blender
 _NUMBERED = re.compile(r"\.\d{3,}$")
 
@@ -53,9 +52,9 @@ def pose_nodes(tree: NodeTree, binding: Binding, worlds: Array) -> Transforms:
             continue
         wanted = binding.to_file @ worlds[:, part_of[nodes]] @ binding.offsets[part_of[nodes]]
         above = world[:, parents[nodes]]
-        unseen = (np.abs(np.linalg.det(above)) < _COLLAPSED)[..., None, None]
-        relative = np.linalg.inv(np.where(unseen, np.eye(4), above)) @ wanted
-        found = Transforms.of(np.where(unseen, local[nodes], relative), signs[nodes])
+        inverse, seen = affine.inverse(above)
+        relative = np.where(seen[..., None, None], inverse @ wanted, local[nodes])
+        found = Transforms.of(relative, signs[nodes])
         for name, values in vars(found).items():
             getattr(out, name)[:, nodes] = values
         world[:, nodes] = above @ found.matrices()

@@ -49,8 +49,8 @@ def node_curves(tree: NodeTree, motion: Transforms, leg: float, tolerance: float
         if not tolerance:
             return curves
         strays = np.zeros(len(sizes))
-        for played in _readings(tree, curves, len(exact)):
-            apart = tree.world(played.matrices()) - exact
+        for at, played in _readings(tree, curves, len(exact)):
+            apart = tree.world(played.matrices()) - exact[at]
             skin = size_of(apart) * SKIN * leg / np.maximum(sizes, vec.TINY)
             strays = np.maximum(strays, (vec.norm(apart[..., :3, 3]) + skin).max(axis=0))
         blamed = (tree.most_below(strays) > tolerance * leg) & (allowed > noise)
@@ -143,8 +143,11 @@ def _split(error: Error, frames: int, allowed: Array) -> Array:
     keep = np.zeros((len(allowed), frames), bool)
     keep[:, [0, -1]] = True
     at = np.flatnonzero(~keep)
-    before = at // frames * frames
-    after = before + frames - 1
+    # A frame that even its neighbours cannot stand in for, as most of a capture's, needs no search.
+    keep.flat[at] = error(at, at - 1, at + 1) > allowed[at // frames]
+    at, keys = np.flatnonzero(~keep), np.flatnonzero(keep)
+    following = np.searchsorted(keys, at)
+    before, after = keys[following - 1], keys[following]
     while len(at):
         errors, begins = error(at, before, after), np.diff(before, prepend=-1) != 0
         starts, span = np.flatnonzero(begins), np.cumsum(begins) - 1
@@ -176,26 +179,38 @@ def _slerp(rotations: Array, at: Array, before: Array, after: Array) -> Array:
     return quat.slerp(rotations[before], rotations[after], _share(at, before, after))
 
 
-def _readings(tree: NodeTree, curves: list[Curve], frames: int) -> Iterator[Transforms]:
-    """Yield the (frames, N, ...) transforms that the curves give, by each way of blending."""
+def _readings(
+    tree: NodeTree, curves: list[Curve], frames: int
+) -> Iterator[tuple[Array, Transforms]]:
+    """Yield frames, and the transforms that the curves give on them, by each way of blending."""
     played = Transforms(*(np.repeat(each[None], frames, 0) for each in vars(tree.default).values()))
-    at, turning = np.arange(frames), []
+    turning, blended = [], np.zeros(frames, bool)
     for curve in curves:
-        if len(curve.keys) == 1:
-            getattr(played, curve.path)[:, curve.node] = curve.values
-            continue
-        span = np.minimum(np.searchsorted(curve.keys, at, side="right"), len(curve.keys) - 1)
-        keys = curve.keys[span - 1], curve.keys[span]
-        if curve.path == "rotation":
-            turning.append((curve.node, curve.values, keys))
-        else:
-            getattr(played, curve.path)[:, curve.node] = _lerp(curve.values, at, *keys)
-    for blend in (_slerp, _nlerp):
-        for node, values, keys in turning:
-            played.rotation[:, node] = blend(values, at, *keys)
-        yield played
+        own = getattr(played, curve.path)[:, curve.node]
+        own[:] = curve.values
+        if 1 < len(curve.keys) < frames:
+            at = np.setdiff1d(np.arange(frames), curve.keys, assume_unique=True)
+            following = np.searchsorted(curve.keys, at)
+            span = at, curve.keys[following - 1], curve.keys[following]
+            if curve.path == "rotation":
+                turning.append((curve.node, curve.values, span))
+                blended[at] = True
+            else:
+                own[at] = _lerp(curve.values, *span)
+    for node, values, span in turning:
+        played.rotation[span[0], node] = _slerp(values, *span)
+    yield np.arange(frames), played
+    if not len(rows := np.flatnonzero(blended)):
+        return
+
+    def on_rows() -> Transforms:
+        return Transforms(*(each[rows] for each in vars(played).values()))
+
+    for node, values, span in turning:
+        played.rotation[span[0], node] = _nlerp(values, *span)
+    yield rows, on_rows()
     if eulers := tree.eulers:
-        for node, values, keys in turning:
-            angles = _lerp(eulers.encode(node, values), at, *keys)
-            played.rotation[:, node] = eulers.decode(node, angles)
-        yield played
+        for node, values, span in turning:
+            angles = _lerp(eulers.encode(node, values), *span)
+            played.rotation[span[0], node] = eulers.decode(node, angles)
+        yield rows, on_rows()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -54,10 +55,12 @@ def find_character(
     bone_map.check_names("target", rig)
     if bone_map.chains is not None and not bone_map.chains:
         raise PosewrightError("There are no chains, so nothing would move. Add some.")
-    given, left, body = bone_map.parts("target"), left_of(settings.target_facing), None
-    with suppress(PosewrightError):
-        body = find_body(rig, left=left, given=given)
-    animal = None if is_upright(body) and "leg2.L" not in given else find_animal(rig, given, left)
+    given, left = bone_map.parts("target"), left_of(settings.target_facing)
+    humanoid = _humanoid(rig, settings, tuple((name, *ends) for name, ends in given.items()))
+    body = humanoid.body if humanoid else None
+    if humanoid and is_upright(body) and "leg2.L" not in given:
+        return humanoid, None
+    animal = find_animal(rig, given, left)
     source_animal = animal and find_animal(
         source, bone_map.parts("source"), left_of(settings.source_facing)
     )
@@ -73,6 +76,18 @@ def find_character(
         doubt = f"it stands on {len(animal.legs)} legs, but its source on two."
         body = replace(body, doubts=(*body.doubts, doubt))
     return Character(rig, body, settings), None
+
+
+@lru_cache(maxsize=1)  # a batch or a library puts every clip on the same skeleton
+def _humanoid(
+    rig: Skeleton, settings: RetargetSettings, parts: tuple[tuple[str, ...], ...]
+) -> Character | None:
+    """Find the rig as a humanoid, given the name, first and last bone of any `parts`."""
+    given = {name: (first, last) for name, first, last in parts}
+    with suppress(PosewrightError):
+        body = find_body(rig, left=left_of(settings.target_facing), given=given)
+        return Character(rig, body, settings)
+    return None
 
 
 def chains_between(source: Body, target: Body, options: RetargetOptions) -> Sequence[Chain]:

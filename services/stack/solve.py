@@ -41,6 +41,7 @@ from .scene_inputs import SceneRefs
 from .shapes import cached_shape
 
 _sources: Cache[StackSource] = Cache(1)
+_skeletons: Cache[Skeleton] = Cache(1)  # the very same object, by which the core knows it again
 
 
 @dataclass(frozen=True)
@@ -205,7 +206,8 @@ class Character:
     @classmethod
     def read(cls, target: Object, stack: Stack, recipe: Recipe) -> "Character":
         world = previous_state.resting_world(target, stack)
-        whole = armature.read_skeleton(target, world)
+        read = armature.read_skeleton(target, world)
+        whole = _skeletons.get(Fingerprint(read), lambda: read)
         controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
         return cls(target, world, controls.skeleton if controls else whole, controls)
 
