@@ -6,6 +6,7 @@ from typing import Any
 import bpy
 from bpy.types import Context, Object, UILayout
 
+from ..bridge.export.choice import same_format
 from ..bridge.io import file_export
 from ..core.errors import PosewrightError
 from ..operators.export import last_imported
@@ -88,7 +89,7 @@ def _outlook(rig: Object, suffix: str) -> tuple[str, str]:
         return "A new character is written. If the game has one, give it as the Original.", "INFO"
     if not original.is_file():
         return f"The Original '{original.name}' is missing, so a new character is written.", "ERROR"
-    if (original.suffix.lower() == ".fbx") != (suffix == ".fbx"):
+    if not same_format(original, suffix):
         return f"'{original.name}' has another format, so a new character is written.", "ERROR"
     return f"The clips are for '{original.name}', as long as the bones match it.", "INFO"
 

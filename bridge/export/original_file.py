@@ -10,6 +10,7 @@ from ...core.errors import PosewrightError, listing
 from ...core.export import binding
 from ...core.export.binding import SAME_PLACE, Binding, is_imported_name
 from ...core.export.nodes import MeshNode, NodeTree
+from ...core.formats.gltf import MISSHAPEN
 from ...core.math.vec import Array
 from ..rig import skinning
 from ..system.bulk import read_floats, read_matrices
@@ -47,8 +48,11 @@ def bind_original(
     if fresh is None or own.isdisjoint(fresh.bones):
         raise Changed(f"'{path.name}' has none of its bones")
     notes: list[str] = []
-    file = character_file.load(path, notes if with_meshes else [])
-    tree = file.tree()
+    try:
+        file = character_file.load(path, notes if with_meshes else [])
+        tree, _ = file.tree(), file.meshes()
+    except (*MISSHAPEN, OSError):  # in a part that the importer passes over
+        raise Changed(f"'{path}' is damaged or cannot be read") from None
     props = {o: node for o in rig.children_recursive if (node := _prop_node(o, tree)) is not None}
     bound = _binding(rig, fresh, file, tree, list(props.values()), home, path.name)
     warnings += notes + (list(_mesh_warnings(rig, fresh, path)) if with_meshes else [])

@@ -62,7 +62,7 @@ def play(
                 values[number][row] = _values(keys[number].evaluated_get(graph))
             if progress and row % _FRAMES_BETWEEN_REPORTS == 0:
                 progress(row / len(frames))
-    if shot.action and home is not None and not _moves_object(rig, shot.action):
+    if shot.action and home is not None and not moves_object(rig, shot.action):
         placed = home @ np.linalg.inv(placed[:, -1:]) @ placed
     order = [rig.pose.bones.find(name) for name in bones.keys()]  # noqa: SIM118
     posed = poses.reshape(len(frames), -1, 4, 4).swapaxes(2, 3)[:, order]
@@ -96,7 +96,8 @@ def _weights(morphs: Morphs, values: Array) -> Array:
     return np.nan_to_num(weights)
 
 
-def _moves_object(rig: Object, action: Action) -> bool:
+def moves_object(rig: Object, action: Action) -> bool:
+    """Tell whether the armature object can move while it plays this action."""
     keyed = any(map(sampling.moves_object, actions.curves(action, rig)))
     return keyed or sampling.follows_others(rig)
 

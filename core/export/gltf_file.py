@@ -112,7 +112,8 @@ class GltfFile:
         nodes = self.document["nodes"]
         root = self.data.append("nodes", {"name": name, "translation": place.tolist()})
         lists = [node.get("children", []) for node in nodes]
-        for siblings in (*lists, *(scene.get("nodes", []) for scene in self.document["scenes"])):
+        lists += [scene.get("nodes", []) for scene in self.document.get("scenes", ())]
+        for siblings in lists:
             if tops[0] in siblings:
                 siblings[:] = [*(each for each in siblings if each not in tops), root]
         nodes[root]["children"] = list(tops)

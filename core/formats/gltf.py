@@ -11,7 +11,7 @@ from ..errors import PosewrightError
 
 EXTRAS = "posewright"  # the key in an animation's extras for its frame rate and events
 _WIDTHS = {"VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT2": 4, "MAT3": 9, "MAT4": 16}
-_MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
+MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
 _USUAL_RATE = 30.0
 _RATE_RANGE = (20, 1000)  # frames a second; keys at any other spacing are not samples
 _NTSC_RATES = (23.98, 29.97, 59.94)
@@ -57,13 +57,13 @@ def check_limits(document: dict[str, Any]) -> None:
         skins = document.get("skins") or ()
         bones = max((len(skin["joints"]) for skin in skins), default=0)
         limits.check_frames("it", max((t["count"] for t in _times(document)), default=0), bones)
-    except _MISSHAPEN:
+    except MISSHAPEN:
         raise PosewrightError("it is not laid out as glTF is. Export it again.") from None
 
 
 def buffer_files(document: dict[str, Any]) -> list[str]:
     """Return the URIs of the data that is kept in other files."""
-    with suppress(*_MISSHAPEN):
+    with suppress(*MISSHAPEN):
         uris = [buffer.get("uri") for buffer in document["buffers"]]
         return [uri for uri in uris if uri and not uri.startswith("data:")]
     return []
@@ -71,12 +71,12 @@ def buffer_files(document: dict[str, Any]) -> list[str]:
 
 def frame_rate(document: dict[str, Any]) -> float:
     """Return the rate that the animations state or were sampled at, or 30 if they show none."""
-    with suppress(*_MISSHAPEN):
+    with suppress(*MISSHAPEN):
         if 0 < (stated := float(document["animations"][0]["extras"][EXTRAS]["fps"])) < 1e4:
             return stated
     rates: Counter[float] = Counter()
     for times in _times(document):
-        with suppress(*_MISSHAPEN):
+        with suppress(*MISSHAPEN):
             if times["count"] > 2:
                 rates[round((times["count"] - 1) / (times["max"][0] - times["min"][0]), 2)] += 1
     lowest, highest = _RATE_RANGE

@@ -398,3 +398,28 @@ def test_a_layer_is_no_clip_and_an_animal_is_no_avatar(source, target, tmp_path)
     assert [stored.is_listed(each, target) for each in (result, layer)] == [True, False]
     with pytest.raises(api.PosewrightError, match="needs a humanoid"):
         api.export(scenes.animal(DEER, moving=True), tmp_path / "a.vrma")
+
+
+def test_an_action_that_leaves_the_object_alone_is_not_placed_by_the_playhead(
+    source, target, tmp_path
+):
+    api.retarget(source, target, root_motion="IN_PLACE")
+    wanted, on_the_spot = in_blender(rig=target), api.apply_stack(target)
+    api.retarget(source, target, root_motion="OBJECT")
+    travelling = api.apply_stack(target)
+    scenes.go_to(60)
+    api.export(target, output := tmp_path / "a.glb", actions=[on_the_spot, travelling])
+    assert_plays(output, output, wanted)
+
+
+def test_a_misshapen_avatar_gets_a_message(tmp_path):
+    def damaged(document, nodes):
+        game_files.as_vrm(1)(document, nodes)
+        document["extensions"]["VRMC_vrm"]["expressions"]["preset"]["happy"] = {
+            "morphTargetBinds": [{}]
+        }
+
+    rig = imported(game_files.glb(tmp_path / "a.vrm", damaged, game_files.T_POSED))
+    api.retarget(scenes.actor(), rig)
+    with pytest.raises(api.PosewrightError, match="does not list its bones and expressions"):
+        api.export(rig, tmp_path / "a.vrma")
