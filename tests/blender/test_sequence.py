@@ -121,7 +121,9 @@ def test_found_frames_are_shown_and_can_be_overruled(target, three):
     span = api.update_stack(target).spans[2]
     before, item = keys(target), target.posewright.sequence.clips[2]
     item.use_enter = True
-    assert item.enter == span.enter and keys(target) == before
+    assert item.enter == span.enter
+    # The join is solved again, which may round the last digits another way.
+    assert np.allclose(np.frombuffer(keys(target)), np.frombuffer(before), rtol=0, atol=1e-5)
     item.enter = span.enter + 16  # the other foot, which the cycle's leave must follow
     spans = api.update_stack(target).spans
     assert spans[2].enter == span.enter + 16 and not spans[2].poor
