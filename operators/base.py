@@ -59,6 +59,16 @@ class StackOperator(Operator):
         return {"FINISHED"}
 
 
+def can_undo(operator: type[Operator], context: Context) -> bool:
+    """Tell a poll whether its operator could be undone here, and give the reason if not."""
+    try:
+        require_undo(context)
+    except PosewrightError as error:
+        operator.poll_message_set(str(error).rstrip("."))
+        return False
+    return True
+
+
 class NeedsSource(StackOperator):
     @classmethod
     def unavailable_reason(cls, stack: Stack) -> str | None:

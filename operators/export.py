@@ -14,8 +14,8 @@ from ..core.errors import PosewrightError
 from ..properties.export import export_of
 from ..properties.stack_types import Stack
 from ..services.export import stored
-from ..services.selection import actions_for, require_undo, stack_character
-from .base import StackOperator
+from ..services.selection import actions_for, stack_character
+from .base import StackOperator, can_undo
 
 
 class POSEWRIGHT_OT_import_character(Operator):
@@ -34,12 +34,7 @@ class POSEWRIGHT_OT_import_character(Operator):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        try:
-            require_undo(context)
-        except PosewrightError as error:
-            cls.poll_message_set(str(error).rstrip("."))
-            return False
-        return True
+        return can_undo(cls, context)
 
     def invoke(self, context: Context, event: Event) -> set[Any]:
         context.window_manager.fileselect_add(self)

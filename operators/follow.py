@@ -9,8 +9,8 @@ from ..core.errors import PosewrightError
 from ..properties.follow import is_following
 from ..properties.stack import stack_of
 from ..services.follow.lifecycle import start_following
-from ..services.selection import character, require_undo
-from .base import NeedsSource
+from ..services.selection import character
+from .base import NeedsSource, can_undo
 
 
 def selected_characters(context: Context) -> list[Object]:
@@ -41,10 +41,7 @@ class _OnFollowers(Operator):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        try:
-            require_undo(context)
-        except PosewrightError as error:
-            cls.poll_message_set(str(error).rstrip("."))
+        if not can_undo(cls, context):
             return False
         cls.poll_message_set("Select a character that is following")
         return any(map(is_following, selected_characters(context)))

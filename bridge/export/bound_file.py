@@ -13,7 +13,7 @@ from ...core.export.nodes import MeshNode, NodeTree
 from ...core.math import affine
 from ...core.math.vec import FLAT
 from ...core.rig import names
-from ..anim import actions, sampling
+from ..anim import actions
 from ..rig import constrained_bones
 from .character_file import CharacterFile
 
@@ -95,5 +95,5 @@ def is_animated(owner: Object) -> bool:
 def has_own_motion(obj: Object) -> bool:
     """Tell whether an object may move other than with its parent, or with the skin."""
     skinned = any(each.type == "ARMATURE" for each in obj.modifiers)
-    moved = is_animated(obj) or sampling.nla_strips(obj) or constrained_bones.has_constraints(obj)
-    return bool(moved) and not skinned
+    moved = is_animated(obj) or constrained_bones.has_constraints(obj)
+    return moved and not skinned
