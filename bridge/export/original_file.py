@@ -120,7 +120,7 @@ def _prop_node(obj: Object, tree: NodeTree) -> int | None:
     if not has_own_motion(obj):
         return None
     named = [n for n, name in enumerate(tree.names) if name and is_imported_name(obj.name, name)]
-    return named[0] if len(named) == 1 and obj.name not in obj.parent_bone else None
+    return named[0] if len(named) == 1 and obj.name != obj.parent_bone else None
 
 
 def _mesh_warnings(rig: Object, fresh: ImportedRig, path: Path) -> Iterator[str]:

@@ -423,3 +423,20 @@ def test_a_misshapen_avatar_gets_a_message(tmp_path):
     api.retarget(scenes.actor(), rig)
     with pytest.raises(api.PosewrightError, match="does not list its bones and expressions"):
         api.export(rig, tmp_path / "a.vrma")
+
+
+def test_a_moving_prop_may_be_named_like_the_bone_that_holds_it(tmp_path):
+    def with_prop(document, nodes):
+        nodes["hand.L"]["children"].append(len(document["nodes"]))
+        document["nodes"].append({"name": "hand"})
+
+    rig = imported(original := game_files.glb(tmp_path / "hero.glb", with_prop))
+    api.retarget(scenes.actor(), rig)
+    prop = bpy.data.objects["hand"]
+    for frame in (1, 97):
+        prop.location.z += frame / 200
+        prop.keyframe_insert("location", frame=frame)
+    wanted = [scenes.go_to(frame) or [prop.matrix_world.translation[:]] for frame in FRAMES]
+    api.export(rig, output := tmp_path / "a.glb")
+    played = engines.play(original, output, TIMES)
+    assert_allclose(engines.joints(played, ["hand"]), wanted, atol=NEAR)
