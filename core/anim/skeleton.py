@@ -40,6 +40,8 @@ class Skeleton:
     connected: frozenset[int] = frozenset()  # cannot move away from their parents
     constrained: frozenset[int] = frozenset()  # constraints or drivers overrule their keys
     skin: Skin | None = None
+    # What its file says of it: pairs of a VRM humanoid role, such as "leftUpperArm", and a bone.
+    declared: tuple[tuple[str, str], ...] = ()
 
     def __len__(self) -> int:
         return len(self.names)

@@ -17,6 +17,7 @@ from ..math.vec import FLAT, LEFT, UP
 from ..rig.body.animal import find_animal, is_upright
 from ..rig.body.find import find_body
 from ..rig.body.model import Body
+from ..rig.body.partial import find_humanoid
 from ..rig.reference import bearing
 from ..settings import RetargetSettings
 from ..skin.cues import SkinCues
@@ -71,7 +72,7 @@ def find_character(
                 f"{len(animal.legs)}. Add chains named leg.L, leg.R, leg2.L and so on to pair them."
             )
         return Character(rig, animal, settings), source_animal
-    body = body or find_body(rig, left=left, given=given)
+    body = body or find_humanoid(rig, left=left, given=given)
     if animal and rig.skin:
         doubt = f"it stands on {len(animal.legs)} legs, but its source on two."
         body = replace(body, doubts=(*body.doubts, doubt))

@@ -14,8 +14,8 @@ from ..math import quat, vec
 from ..math.time_filter import TimeFilter
 from ..math.vec import UP, Array
 from ..rig import stance
-from ..rig.body.find import find_body
 from ..rig.body.model import Body
+from ..rig.body.partial import find_humanoid
 from ..rig.reference import Reference, find_reference, matching_pose, stands_at_rest
 from ..rig.sole import Sole, find_soles
 from .options import RetargetOptions
@@ -88,18 +88,19 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
     if fps:  # only now, or the jump out of a T-pose would be smeared over several frames
         clip = clip.resampled(fps)
 
-    body = animal or find_body(clip.skeleton, clip, given=parts)
+    skeleton = clip.skeleton
+    body = animal or find_humanoid(skeleton, clip, given=parts)
     authored = body.skeleton.skin is not None and (bool(animal) or stands_at_rest(body))
     up, gap = settings.source_up, None
     if up == "AUTO":
-        up = "Z" if authored or animal else stance.find_up(body, clip)
+        up = "Z" if authored or animal else stance.find_up(body, body.playing(clip))
     upright = quat.between(vec.AXES[up], UP)
     clip = clip.rotated(upright)
     if len(clip) != len(unsampled):
         clip = _still_looping(body, unsampled.rotated(upright), clip)
     if settings.source_facing != "AUTO" and not animal:
-        body = find_body(clip.skeleton, clip, left_of(settings.source_facing), parts)
-    placed = replace(clip, skeleton=body.skeleton)
+        body = find_humanoid(skeleton, clip, left_of(settings.source_facing), parts)
+    placed = body.playing(clip)
     clip = replace(placed, carrier=None)
 
     pace = stance.pace_of(body, clip)
@@ -129,7 +130,7 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
     if settings.reference == "REST":
         reference = matching_pose(body, body.rest)
     elif settings.reference == "FRAME":
-        reference = matching_pose(body, _frame(recorded, settings.reference_frame))
+        reference = matching_pose(body, body.playing(_frame(recorded, settings.reference_frame)))
     origin = quat.rotate(upright, body.skeleton.origin)
     found = reference, time_filter, footing.ground_velocity, soles, foot_contacts, floor
     if rooting.path and placed.carrier:
@@ -146,10 +147,11 @@ def _still_looping(body: Body, recorded: Clip, resampled: Clip) -> Clip:
 
     A gap between its ends that is small at its own rate would be a hitch at a higher one.
     """
-    if (period := stance.loop_of(body, recorded)) is None:
+    played = body.playing(recorded)
+    if (period := stance.loop_of(body, played)) is None:
         return resampled
     cycle = recorded.take(np.arange(period + 1) % period)
-    centre = TimeFilter(recorded.fps, period).diff(body.centre(recorded))
+    centre = TimeFilter(recorded.fps, period).diff(body.centre(played))
     for each in filter(None, (cycle, cycle.carrier)):
         each.positions[-1] += centre[:period].sum(axis=0) * vec.FLAT
     count = len(resampled)

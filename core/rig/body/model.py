@@ -142,6 +142,10 @@ class Body:
                 found["toe" + limb.suffix] = limb.toe
         return found
 
+    def playing(self, clip: Clip) -> Clip:
+        """Put a clip of the armature on the body's own skeleton."""
+        return replace(clip, skeleton=self.skeleton)
+
     def subset(self, bones: Sequence[int]) -> "Body":
         """Return the body with only these bones, which include their ancestors and the limbs."""
         index = {bone: number for number, bone in enumerate(bones)}
