@@ -69,7 +69,7 @@ def bind_clean(
 
     bones, index = rig.data.bones, {name: node for node, name in enumerate(tree.names)}
     parents = [bones.find(bone.parent.name) if bone.parent else -1 for bone in bones]
-    if (nodes := match_bones(tree, bones.keys(), parents)) is None:
+    if (nodes := match_bones(tree.names, tree.parents, bones.keys(), parents)) is None:
         raise PosewrightError(f"Blender's exporter lost bones of '{rig.name}'. Please report it.")
     props = [obj for obj in placed if obj != rig and has_own_motion(obj) and placed[obj] in index]
     nodes += [index[placed[obj]] for obj in (*props, rig)]

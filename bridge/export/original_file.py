@@ -68,7 +68,9 @@ def _binding(
     home: Array | None,
     name: str,
 ) -> Binding:
-    if (fresh_nodes := binding.match_bones(tree, fresh.bones, fresh.parents)) is None:
+    if (
+        fresh_nodes := binding.match_bones(tree.names, tree.parents, fresh.bones, fresh.parents)
+    ) is None:
         raise Changed(f"its bones cannot be found among the nodes of '{name}'")
     parent = tree.parents[fresh_nodes[0]]
     names, rest = rig.data.bones.keys(), read_matrices(rig.data.bones, "matrix_local")

@@ -18,9 +18,9 @@ from ..scene.temp_scene import overridden
 from ..system.disk import require_file, silenced
 from . import blend_import, bvh_import, gltf_import
 
-READABLE = (".bvh", ".fbx", ".glb", ".gltf", ".vrm", ".blend")
+READABLE = (".bvh", ".fbx", ".glb", ".gltf", ".vrm", ".vrma", ".blend")
 _HEADER_BYTES = 4096
-_GLTF = (".glb", ".gltf", ".vrm")
+_GLTF = (".glb", ".gltf", ".vrm", ".vrma")
 SCENERY = (".fbx", ".glb", ".gltf", ".blend", ".obj", ".stl", ".ply")
 
 
@@ -116,7 +116,7 @@ def add_scenery(path: Path) -> Collection:
         if path.suffix.lower() == ".blend":
             blend_import.append(path, "objects")
         else:
-            _import(path, rate)
+            _import(path, rate, scenery=True)
     set_fps(rate)  # an FBX brings its own
     collection = bpy.data.collections.new(path.stem)
     scene.collection.children.link(collection)
@@ -134,7 +134,7 @@ def set_fps(fps: float) -> None:
     render.fps, render.fps_base = whole, 1.0 if abs(fps - whole) < 5e-4 * whole else whole / fps
 
 
-def _import(path: Path, fps: float | None = None) -> list[str]:
+def _import(path: Path, fps: float | None = None, scenery: bool = False) -> list[str]:
     """Import any format but .blend, set the scene's frame rate, and return warnings."""
     suffix, ops = path.suffix.lower(), bpy.ops
     if suffix == ".bvh":
@@ -145,8 +145,7 @@ def _import(path: Path, fps: float | None = None) -> list[str]:
     if suffix in _GLTF:
         file = gltf_import.read(path)
         set_fps(fps or file.fps)
-        gltf_import.build(file)
-        return []
+        return gltf_import.build(file if scenery else gltf_import.with_skeletons(file))
     importers: dict[str, Any] = {
         ".fbx": ops.import_scene.fbx,
         ".obj": ops.wm.obj_import,

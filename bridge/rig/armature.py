@@ -11,7 +11,7 @@ from ...core.errors import PosewrightError
 from ...core.math import affine, quat
 from ...core.math.vec import Array
 from ..system import bulk
-from . import constrained_bones, skinning
+from . import constrained_bones, humanoid, skinning
 
 
 def require_armature(obj: Object | None, role: str) -> Object:
@@ -53,6 +53,7 @@ def read_skeleton(obj: Object, world: Array | None = None, skin: bool = True) ->
             index[name] for name in constrained_bones.overruled_bones(obj) if name in index
         ),
         skin=skinning.read_skin(obj, index, world) if skin else None,
+        declared=humanoid.declared_roles(obj),
     )
 
 

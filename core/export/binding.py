@@ -87,14 +87,19 @@ def is_imported_name(name: str, original: str) -> bool:
     return original in (name, stem) or (cut != original and stem.startswith(cut))
 
 
-def match_bones(tree: NodeTree, names: Sequence[str], parents: Sequence[int]) -> list[int] | None:
+def match_bones(
+    node_names: Sequence[str],
+    node_parents: Sequence[int],
+    names: Sequence[str],
+    parents: Sequence[int],
+) -> list[int] | None:
     """Find the node that each bone was imported from, or return None if a bone has none.
 
     The bones come after their parents. Blender calls a nameless node Node_3, by its number.
     """
-    labels = [name or f"Node_{number}" for number, name in enumerate(tree.names)]
+    labels = [name or f"Node_{number}" for number, name in enumerate(node_names)]
     children: dict[int, list[int]] = {}
-    for node, parent in enumerate(tree.parents):
+    for node, parent in enumerate(node_parents):
         children.setdefault(parent, []).append(node)
 
     def match(bone: int, among: Sequence[int], found: dict[int, int]) -> dict[int, int] | None:

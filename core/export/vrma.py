@@ -9,6 +9,7 @@ import numpy as np
 from ..anim.clip import Clip
 from ..anim.skeleton import forward_kinematics
 from ..errors import PosewrightError, listing
+from ..formats import vrm
 from ..math import affine, quat, vec
 from ..math.vec import UP, Array
 from ..rig.body.model import SIDES, Body
@@ -19,7 +20,6 @@ from .gltf_data import GltfData, Json
 from .gltf_file import Y_UP, GltfFile
 from .nodes import NodeTree, Transforms
 
-EXTENSION = "VRMC_vrm_animation"
 _WORDS = {"L": "left", "R": "right"}
 _LIMBS = {"arm": ("UpperArm", "LowerArm", "Hand"), "leg": ("UpperLeg", "LowerLeg", "Foot")}
 _REQUIRED = (
@@ -27,7 +27,6 @@ _REQUIRED = (
     *(side + bone for side in _WORDS.values() for bones in _LIMBS.values() for bone in bones),
 )
 _THUMB, _FINGER = ("Metacarpal", "Proximal", "Distal"), ("Proximal", "Intermediate", "Distal")
-_OLD_THUMBS = {"ThumbProximal": "ThumbMetacarpal", "ThumbIntermediate": "ThumbProximal"}
 _OLD_PRESETS = {
     **{"a": "aa", "i": "ih", "u": "ou", "e": "ee", "o": "oh", "joy": "happy", "angry": "angry"},
     **{"sorrow": "sad", "fun": "relaxed", "neutral": "neutral", "blink": "blink"},
@@ -69,18 +68,9 @@ def is_vrm(document: Json) -> bool:
 
 def from_vrm(document: Json, tree: NodeTree, motion: Transforms) -> HumanMotion:
     """Take the motion of the human bones that a VRM declares, from that of all its nodes."""
-    extensions, turn = document["extensions"], quat.IDENTITY
-    if "VRMC_vrm" in extensions:
-        given = extensions["VRMC_vrm"].get("humanoid", {}).get("humanBones", {})
-        nodes = {name: each.get("node") for name, each in given.items()}
-    else:
-        turn, nodes = _ABOUT_TURN, {}
-        for each in extensions["VRM"].get("humanoid", {}).get("humanBones", ()):
-            name = str(each.get("bone"))
-            old = next((old for old in _OLD_THUMBS if name.endswith(old)), "")
-            nodes[name.replace(old, _OLD_THUMBS[old]) if old else name] = each.get("node")
+    turn = quat.IDENTITY if "VRMC_vrm" in document["extensions"] else _ABOUT_TURN
     # A VRMA turns the eyes by a point to look at, and may not key them.
-    nodes = {k: n for k, n in nodes.items() if n in range(len(tree.names)) and "Eye" not in k}
+    nodes = {role: node for role, node in vrm.human_nodes(document).items() if "Eye" not in role}
     names, parents = _hierarchy(nodes, {node: tree.above(node) for node in nodes.values()})
     order = [nodes[name] for name in names]
     world, rest = tree.world(motion.matrices())[:, order], tree.default_world[order]
@@ -212,8 +202,8 @@ def vrma_file(
     rotation[:, :count] = quat.mul(quat.inverse(above), human.rotations)
     document = {
         "asset": {"version": "2.0", "generator": "Posewright"},
-        "extensionsUsed": [EXTENSION],
-        "extensions": {EXTENSION: extension},
+        "extensionsUsed": [vrm.ANIMATION],
+        "extensions": {vrm.ANIMATION: extension},
         "scene": 0,
         "scenes": [{"nodes": [0, *range(count, len(nodes))]}],
         "nodes": nodes,

@@ -12,6 +12,7 @@ from ..errors import PosewrightError
 EXTRAS = "posewright"  # the key in an animation's extras for its frame rate and events
 _WIDTHS = {"VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT2": 4, "MAT3": 9, "MAT4": 16}
 MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
+NOT_GLTF = "it is not laid out as glTF is. Export it again."
 _USUAL_RATE = 30.0
 _RATE_RANGE = (20, 1000)  # frames a second; keys at any other spacing are not samples
 _NTSC_RATES = (23.98, 29.97, 59.94)
@@ -29,6 +30,14 @@ def read_json(file: BinaryIO, size: int) -> tuple[bytes, bool]:
         if max(stated, 20 + length) > size:
             raise PosewrightError(f"it is cut off after {size:,} bytes. Export or copy it again.")
     return file.read(length) if binary else start + file.read(), binary
+
+
+def with_json(glb: bytes, text: bytes) -> bytes:
+    """Return a .glb with its JSON part replaced."""
+    rest = glb[20 + struct.unpack_from("<I", glb, 12)[0] : struct.unpack_from("<I", glb, 8)[0]]
+    text += b" " * (-len(text) % 4)
+    head = struct.pack("<4s3I4s", b"glTF", 2, 20 + len(text) + len(rest), len(text), b"JSON")
+    return head + text + rest
 
 
 def parse_document(text: str) -> dict[str, Any]:
@@ -58,7 +67,7 @@ def check_limits(document: dict[str, Any]) -> None:
         bones = max((len(skin["joints"]) for skin in skins), default=0)
         limits.check_frames("it", max((t["count"] for t in _times(document)), default=0), bones)
     except MISSHAPEN:
-        raise PosewrightError("it is not laid out as glTF is. Export it again.") from None
+        raise PosewrightError(NOT_GLTF) from None
 
 
 def buffer_files(document: dict[str, Any]) -> list[str]:

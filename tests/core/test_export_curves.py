@@ -136,8 +136,8 @@ def test_bones_of_one_name_are_told_apart_by_their_children():
     names, parents = ["", "arm", "arm", "left", "right"], [-1, 0, 0, 1, 2]
     tree = NodeTree(names, parents, random_tree(np.random.default_rng(0), 5).default)
     bones = ["Node_0", "arm", "right", "arm.001", "left"]
-    assert binding.match_bones(tree, bones, [-1, 0, 1, 0, 3]) == [0, 2, 4, 1, 3]
-    assert binding.match_bones(tree, ["Node_0", "leg"], [-1, 0]) is None
+    assert binding.match_bones(tree.names, tree.parents, bones, [-1, 0, 1, 0, 3]) == [0, 2, 4, 1, 3]
+    assert binding.match_bones(tree.names, tree.parents, ["Node_0", "leg"], [-1, 0]) is None
 
 
 def test_compressed_views_are_packed_where_their_extension_says():
