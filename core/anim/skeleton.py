@@ -7,6 +7,7 @@ from rest to where it is, so bone rolls and axes play no part in the maths.
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,15 @@ class Skin:
     surface: Surface | None = None  # all that the body's shape is made from
 
 
+class StandIn(NamedTuple):
+    """A bone that is made up for a part that an armature lacks, and is never keyed."""
+
+    name: str
+    parent: str  # empty for a root
+    head: Array  # (3,) in the world at rest
+    tail: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Skeleton:
     """Bones at rest in world space. A root's parent is -1."""
@@ -42,6 +52,7 @@ class Skeleton:
     skin: Skin | None = None
     # What its file says of it: pairs of a VRM humanoid role, such as "leftUpperArm", and a bone.
     declared: tuple[tuple[str, str], ...] = ()
+    stand_ins: frozenset[int] = frozenset()  # made up for parts that the armature lacks
 
     def __len__(self) -> int:
         return len(self.names)
@@ -137,7 +148,44 @@ class Skeleton:
             origin=self.origin,
             connected=frozenset(index[bone] for bone in self.connected if bone in index),
             constrained=frozenset(index[bone] for bone in self.constrained if bone in index),
+            stand_ins=frozenset(index[bone] for bone in self.stand_ins if bone in index),
         )
+
+    def with_stand_ins(self, bones: Sequence[StandIn]) -> "Skeleton":
+        """Add made-up bones after the others. They move none of the skin."""
+        if not bones:
+            return self
+        names, count = (*self.names, *(bone.name for bone in bones)), len(bones)
+        return replace(
+            self,
+            names=names,
+            parents=(*self.parents, *(names.index(b.parent) if b.parent else -1 for b in bones)),
+            heads=np.vstack([self.heads, *(bone.head for bone in bones)]),
+            tails=np.vstack([self.tails, *(bone.tail for bone in bones)]),
+            orientations=np.vstack([self.orientations, quat.identity(count)]),
+            skin=self.skin and replace(self.skin, used=np.pad(self.skin.used, (0, count))),
+            stand_ins=self.stand_ins | {*range(len(self), len(names))},
+        )
+
+    def with_stand_ins_of(self, other: "Skeleton") -> "Skeleton":
+        """Add the made-up bones of a body's skeleton that this one does not have yet."""
+        parents = (*other.names, "")
+        return self.with_stand_ins(
+            [
+                StandIn(other.names[b], parents[other.parents[b]], other.heads[b], other.tails[b])
+                for b in sorted(other.stand_ins)
+                if other.names[b] not in self._indices
+            ]
+        )
+
+    def arranged_as(self, other: "Skeleton") -> "Skeleton":
+        """Keep the bones of a body's skeleton, in its order, but with their parents as here."""
+        whole = self.with_stand_ins_of(other)
+        return whole.subset([whole.index(name) for name in other.names])
+
+    def real_names(self, bones: Iterable[int]) -> list[str]:
+        """Name those of the bones that the armature has."""
+        return [self.names[bone] for bone in bones if bone not in self.stand_ins]
 
     def deforms(self, bone: int) -> bool:
         """Tell whether the bone moves some of the mesh. With no mesh, every bone counts."""

@@ -156,18 +156,20 @@ class CrowdSolver:
                 live.rotations[row] = quat.mul(shown[0], self._rest_corrections[row])
                 live.positions[row] = shown[1]
         hover = np.array([source.hover(frame) for source in self.sources])[self.source_rows]
-        return _aligned(live.take(self.source_rows), self._alignments, hover)
+        shown_poses = self.pairing.source.playing(live.take(self.source_rows))
+        return _aligned(shown_poses, self._alignments, hover)
 
     def recorded_poses(self, rows: Array, frames: Array) -> Clip:
         """Return what `source_poses` would for these members on these whole frames, both (N,)."""
-        skeleton, hover = self.pairing.source.skeleton, np.zeros(len(rows))
+        skeleton, hover = self.pairing.source_rig, np.zeros(len(rows))
         rotations, positions = (vec.empty(len(rows), len(skeleton), width) for width in (4, 3))
         for number, source in enumerate(self.sources):
             own = np.flatnonzero(self.source_rows[rows] == number)
             shown = source.shown_on(frames[own])
             rotations[own] = quat.mul(shown.rotations, self._rest_corrections[number])
             positions[own], hover[own] = shown.positions, source.hover(frames[own])
-        return _aligned(Clip(skeleton, rotations, positions, 1.0), self._alignments[rows], hover)
+        poses = self.pairing.source.playing(Clip(skeleton, rotations, positions, 1.0))
+        return _aligned(poses, self._alignments[rows], hover)
 
     def paths(self, clip: Clip, rows: Array | None = None) -> Array:
         """Return the point between each member's hips, (N, 3), whatever its level."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..controls.rig import ControlRig
 from ..ik.helper_bones import place_helper_bones
 from ..ik.motion import Motion, keyed_bones
 from ..ik.planting import FootPlanter, Stance, planted
+from ..ik.rigid_limbs import straighten_limbs
 from ..ik.solver import solve
 from ..ik.twist import share_twist
 from ..math import quat, vec
@@ -105,7 +106,7 @@ class Pairing:
         self._full_contact = self._body_contact(0, self.full)
         pose, floor = source.clip.take(np.zeros(1, int)), np.zeros(1)
         trial = self._full_motion(pose, source.metrics, floor, ())
-        idle = [character.rig.names[bone] for bone in self._retargeter(LAST_LOD, lean=True).idle]
+        idle = character.body.skeleton.real_names(self._retargeter(LAST_LOD, lean=True).idle)
         self.bones = list(dict.fromkeys([*keyed_bones(character.rig, trial), *idle]))
         self.switches: Sequence[Switch] = ()
         if layout.controls:
@@ -121,6 +122,12 @@ class Pairing:
         )
         self._levels: dict[int, tuple[Retargeter, _ChannelConverter | None]] = {}
         self._contacts: dict[int, LiveBodyContact | None] = {}
+
+    @cached_property
+    def source_rig(self) -> Skeleton:
+        """The source's skeleton without any stand-in bones, as its poses are read."""
+        skeleton = self.source.skeleton
+        return skeleton.subset(range(len(skeleton) - len(skeleton.stand_ins)))
 
     @property
     def has_body_contact(self) -> bool:
@@ -227,14 +234,15 @@ def _solved(
     if plant:
         motion = plant(solve(motion, FootSettings.soft_reach, in_time=False))
     motion = solve(with_pin_goals(motion, pin_targets), FootSettings.soft_reach, in_time=False)
-    return place_helper_bones(share_twist(motion))
+    return place_helper_bones(share_twist(straighten_limbs(motion)))
 
 
 class _ChannelConverter:
     """Does as `channels.to_local`, for all bones at once. Idle bones need no world pose."""
 
     def __init__(self, retargeter: Retargeter, layout: ChannelLayout, names: Sequence[str]) -> None:
-        armature, own = layout.skeleton, retargeter.body.skeleton
+        own = retargeter.body.skeleton
+        armature = layout.skeleton.with_stand_ins_of(own)
         kept = np.array([armature.index(name) for name in own.names])
         kept_armature = armature.subset(kept.tolist())
         column = {armature.index(name): number for number, name in enumerate(names)}
@@ -243,6 +251,7 @@ class _ChannelConverter:
         hinged = {bone for bone in range(len(own)) if kept[bone] in layout.hinged}
         idle = [b for b in retargeter.idle if b not in kept[list(adopted | hinged)]]
         posed = range(len(own)) if retargeter.posed is None else retargeter.posed
+        idle = [bone for bone in idle if bone not in armature.stand_ins]
         self._count = len(names)
 
         self._rotated = rotated = [b for b in posed if kept[b] in column and kept[b] not in idle]

@@ -183,7 +183,7 @@ def widened(motion: Motion, body: Body) -> Motion:
 def adopted_bones(skeleton: Skeleton, motion: Motion) -> list[str]:
     """Name the bones that have another parent in the body than in the armature, `skeleton`."""
     own = motion.body.skeleton
-    real = skeleton.subset([skeleton.index(name) for name in own.names])
+    real = skeleton.arranged_as(own)
     return [own.names[bone] for bone in real.order if own.parents[bone] != real.parents[bone]]
 
 
@@ -192,6 +192,6 @@ def keyed_bones(skeleton: Skeleton, motion: Motion) -> list[str]:
 
     They are the driven and resting bones, and their ancestors, whose poses would move them.
     """
-    names = [motion.body.skeleton.names[bone] for bone in motion.driven | motion.resting]
+    names = motion.body.skeleton.real_names(motion.driven | motion.resting)
     bones = map(skeleton.index, (*names, *adopted_bones(skeleton, motion)))
     return [skeleton.names[bone] for bone in skeleton.with_ancestors(bones)]

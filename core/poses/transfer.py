@@ -70,7 +70,7 @@ def transfer(pose: Pose, source: Skeleton, rig: Skeleton, scale: float, fps: flo
             if limb := body.limbs.get(link.name):
                 posed |= {each.bone for each in twist_bones(body, limb)}
                 posed |= set(toes_of(body, limb) if has_legs else ())
-    real = rig.subset([rig.index(name) for name in clip.skeleton.names])
+    real = rig.arranged_as(clip.skeleton)
     chained = body.skeleton.with_ancestors(b for k in result.retargeted.links for b in k.target)
     for bone in map(real.index, adopted_bones(rig, result.motion)):
         # The armature would leave it behind, or where its own parents happen to be.

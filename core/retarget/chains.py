@@ -1,7 +1,7 @@
 """Which source bones drive which of the character's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..anim.skeleton import Skeleton
 from ..errors import PosewrightError
@@ -74,7 +74,7 @@ def default_settings(name: str) -> ChainSettings:
 
 def automatic_chains(source: Body, target: Body) -> list[Chain]:
     """Make a chain for each part that both bodies have."""
-    pairs = {name: (_stand_in(source, name), target.parts.get(name)) for name in PARTS}
+    pairs = {name: (_nearest_part(source, name), target.parts.get(name)) for name in PARTS}
     pairs["tail"] = tail_of(source), tail_of(target)
     if not target.arms:
         parts = animal_parts(source)
@@ -83,16 +83,21 @@ def automatic_chains(source: Body, target: Body) -> list[Chain]:
         pairs["head"] = pairs["head"][0], target.parts.get("neck", ()) + target.parts["head"]
     chains = []
     for name, (source_bones, target_bones) in pairs.items():
-        if source_bones and target_bones:
-            ends = [
-                (body.skeleton.names[bones[0]], body.skeleton.names[bones[-1]])
-                for body, bones in ((source, source_bones), (target, target_bones))
-            ]
-            chains.append(Chain(name, ends[0], ends[1], default_settings(name)))
+        own = source.skeleton.real_names(source_bones or ())
+        other = target.skeleton.real_names(target_bones or ())
+        if own and other:
+            settings = default_settings(name)
+            if name == "hips" and _is_legless(source) and not _is_legless(target):
+                settings = replace(settings, rotation="NONE", translation="NONE")  # it stands
+            chains.append(Chain(name, (own[0], own[-1]), (other[0], other[-1]), settings))
     return chains
 
 
-def _stand_in(source: Body, name: str) -> tuple[int, ...] | None:
+def _is_legless(body: Body) -> bool:
+    return all(leg.name in body.lacks for leg in body.legs)
+
+
+def _nearest_part(source: Body, name: str) -> tuple[int, ...] | None:
     """Return the source's part, or for a finger that it lacks, the nearest that it has."""
     part, _, side = name.partition(".")
     if part not in FINGERS[1:]:
@@ -102,7 +107,10 @@ def _stand_in(source: Body, name: str) -> tuple[int, ...] | None:
 
 
 def link_chains(chains: Sequence[Chain], source: Body, target: Body) -> list[Link]:
-    """Look up the bones of each chain. Refuse two with one name, or that drive one bone."""
+    """Look up the bones of each chain. Refuse two with one name, or that drive one bone.
+
+    Stand-in bones of the target get links too, so that its body moves as a whole one would.
+    """
     links: dict[str, Link] = {}
     owners: dict[int, str] = {}
     for chain in chains:
@@ -118,5 +126,10 @@ def link_chains(chains: Sequence[Chain], source: Body, target: Body) -> list[Lin
                     f"Chains '{owners[bone]}' and '{chain.name}' both drive "
                     f"'{target.skeleton.names[bone]}'. Shorten or remove one."
                 )
+        if any(limb.name == chain.name for limb in target.rigid_limbs):
+            target_bones = target.parts[chain.name]
         links[chain.name] = Link(chain.name, source_bones, target_bones, chain.settings)
+    for name in ("hips", *(leg.name for leg in target.legs)):
+        if name in target.lacks - source.lacks - links.keys():
+            links[name] = Link(name, source.parts[name], target.parts[name], default_settings(name))
     return list(links.values())

@@ -30,6 +30,11 @@ class Character:
     settings: RetargetSettings
 
     @cached_property
+    def completed_rig(self) -> Skeleton:
+        """The rig with the body's stand-in bones, so that the two have the same indices."""
+        return self.rig.with_stand_ins_of(self.body.skeleton)
+
+    @cached_property
     def reference(self) -> Reference:
         body = self.body
         return find_reference(body) if body.arms else creature_reference(body, body.rest)

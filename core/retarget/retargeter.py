@@ -13,6 +13,7 @@ from ..anim.root_path import RootPath
 from ..anim.skeleton import forward_kinematics
 from ..ik.helper_bones import find_helper_bones
 from ..ik.motion import Motion
+from ..ik.rigid_limbs import straightened
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter
 from ..math.vec import FLAT, UP, Array
@@ -21,12 +22,14 @@ from ..rig.body.extras import toes_of, twist_bones
 from ..rig.body.model import Body
 from ..rig.girth import hip_thickness, same_girth
 from ..rig.palm import palm_length
+from ..rig.posture import crouches, hip_sag
 from ..rig.sole import find_soles, standing_height
 from .chains import Chain, Link, link_chains
 from .character import Character
 from .hands import HandGoals
 from .idle import RotationCopier, relaxed_rotations, same_bones
 from .options import RetargetOptions
+from .own_stance import with_own_stance
 from .paws import PawGoals
 from .source import SourceMetrics
 from .transfer import Transfer
@@ -82,6 +85,8 @@ class Retargeter:
         self._palm_length = palm_length(whole)
         self._hands = HandGoals(source, whole, options.hands) if whole.arms else None
         self._paws = None
+        self._own_stance = character.shares_pose and (crouches(source) or crouches(whole))
+        self._sags = (hip_sag(source), hip_sag(whole)) if self._own_stance else (0.0, 0.0)
         # Heights scale from a level that both bodies have: the ankles, as feet need not scale.
         self._source_level: float | None = None
         self._level = float(np.mean([sole.depth for sole in self._soles]))
@@ -95,8 +100,12 @@ class Retargeter:
         self.posed: list[int] | None = None  # if only some of the clip's bones have values
         limbs = [limb for limb in self.body.limbs.values() if limb.name in self._ik]
         # Hands and paws are placed with an eye on all the limbs.
-        if lean and all(limb.kind == "leg" and whole.arms for limb in limbs):
-            own, real = self.body.skeleton, character.rig.subset(kept).parents
+        if (
+            lean
+            and not whole.skeleton.stand_ins
+            and all(limb.kind == "leg" and whole.arms for limb in limbs)
+        ):
+            own, real = self.body.skeleton, character.completed_rig.subset(kept).parents
             adopted = [bone for bone, parent in enumerate(own.parents) if parent != real[bone]]
             adopted += [real[bone] for bone in adopted if real[bone] >= 0]
             below = [bone for limb in limbs for bone in own.below(limb.upper)]
@@ -129,12 +138,12 @@ class Retargeter:
 
     def _needed(self, wanted: set[int]) -> list[int]:
         """Return the `wanted` bones, those that the solver and steps use, and their parents."""
-        body, rig, options = self.character.body, self.character.rig, self._options
+        body, rig, options = self.character.body, self.character.completed_rig, self._options
         named = options.kept_bones
         bones = {*body.roles.values(), body.chest, *map(rig.index, named), *wanted}
         bones |= {each.bone for limb in body.limbs.values() for each in twist_bones(body, limb)}
         bones |= {b for b, parent in enumerate(rig.parents) if parent != body.skeleton.parents[b]}
-        bones |= {toe for leg in body.legs for toe in toes_of(body, leg)}
+        bones |= body.skeleton.stand_ins | {toe for leg in body.legs for toe in toes_of(body, leg)}
         return sorted(rig.with_ancestors(body.skeleton.with_ancestors(bones)))
 
     def idle_rotations(self, clip: Clip) -> Array:
@@ -164,7 +173,7 @@ class Retargeter:
         centre, legs = self.source.centre(clip), self.body.leg_length() / metrics.leg
         source_level = metrics.depth if self._source_level is None else self._source_level
         above = centre[:, 2] - metrics.floor
-        height = self._level + (above - source_level) * legs
+        height = self._level + (above - source_level + self._sags[0]) * legs - self._sags[1]
         if self.body.arms:
             height = self._lying(clip, above / metrics.leg, height)
         along = (centre - metrics.origin) * self.travel(metrics)[:, None]
@@ -250,6 +259,12 @@ class Retargeter:
         )
         if self._paws:
             motion = self._paws.added_to(motion, clip, metrics, floor, travel, self._ik)
+        if self._own_stance:
+            motion = with_own_stance(motion, self.source, clip, metrics, self._weights)
+        if arms := [
+            arm for arm in body.rigid_limbs if arm.kind == "arm" and arm.upper in rotations
+        ]:
+            motion = motion.reposed(straightened(posed, arms))  # as Body Contact must see them
         if self._hands:
             motion = self._hands.added_to(motion, clip, metrics, floor, self._weights, self._ik)
         return motion

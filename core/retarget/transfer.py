@@ -5,7 +5,7 @@ the chains of one kind.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..ik.limbs import by_limb
 from ..math import quat, vec
 from ..math.vec import Array
 from ..rig.body.model import Body
+from ..rig.posture import stoops
 from ..rig.reference import limb_axes
 from .chains import Link
 from .clavicles import Clavicles, match_shoulders
@@ -94,6 +95,7 @@ class Transfer:
         # With both arms idle, the few degrees that the lean adds are not worth their cost.
         leans = "hips" in modes and any(arm.name in modes for arm in target.arms)
         leans = leans and shared_pose and modes.get("spine") == "INTERPOLATED"
+        leans = leans and not any(stoops(body) or body.lacks for body in (source, target))
         self._lean = _Lean(target, matched, columns) if leans else None
         self._weights = {
             bone: 0.0 if link.settings.rotation == "NONE" else link.settings.weight
@@ -198,6 +200,8 @@ class Transfer:
 
     def _blends(self, link: Link) -> dict[int, _Blend]:
         """Choose the source bones that each of the link's target bones takes its rotation from."""
+        if link.name == "hips" and link.source == (self._source.hips,):
+            link = replace(link, source=(self._source.pelvis,))
         if self._is_limb(link):
             source, target = self._source.limbs[link.name], self._target.limbs[link.name]
             found = _one_to_one(source.bones, target.bones)
@@ -213,6 +217,8 @@ class Transfer:
     def _interpolated(self, link: Link) -> dict[int, _Blend]:
         """Give each bone the source's rotation at the same share of the chain's length."""
         parent = self._source.skeleton.parents[link.source[0]]
+        if link.name == "spine" and parent == self._source.hips:
+            parent = self._source.pelvis
         bones = (parent if parent >= 0 else link.source[0], *link.source)
         knots = np.append(0.0, _shares(self._source, link.source))
         places = np.interp(_shares(self._target, link.target), knots, np.arange(len(knots)))

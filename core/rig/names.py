@@ -10,6 +10,7 @@ FINGERS = ("thumb", "index", "middle", "ring", "pinky")
 # The first row with a word in the name wins, so "LeftHandThumb1" is a thumb and no hand.
 _PART_WORDS: tuple[tuple[str, str], ...] = (
     ("extra", "skirt hair ponytail tail wing cape cloth coat ribbon breast bust ear eye jaw"),
+    ("extra", "horn antler antenna whisker feather"),
     ("extra", "weapon prop sword shield slot socket attach heel スカート 髪"),
     ("toe", "toe ball footthumb つま先 足先"),
     ("thumb", "thumb 親指"),
@@ -55,6 +56,7 @@ _AMBIGUOUS = {
     "leg": {"thigh", "shin"},
     "hips": {"thigh"},
 }
+_AS_FORELEG = {"upper_arm": "thigh", "forearm": "shin", "hand": "foot"}
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class BoneName:
     twist: bool
     control: bool  # an IK target, pole or mechanism bone
     end: bool  # a marker for where its parent stops
+    front: bool = False  # as in "Front_Leg_Upper", which is an arm on a body with two legs
 
     def evidence(self, role: str) -> float:
         """Rate the name for a role: 1 if it says so, 0 if it is silent, -1 if it says otherwise."""
@@ -73,9 +76,10 @@ class BoneName:
             return -1.0
         if self.part is None:
             return 0.0
-        if self.part == role:
+        roles = {role, _AS_FORELEG.get(role) if self.front else role}
+        if self.part in roles:
             return 1.0
-        return 0.5 if role in _AMBIGUOUS.get(self.part, ()) else -1.0
+        return 0.5 if roles & _AMBIGUOUS.get(self.part, set()) else -1.0
 
 
 @lru_cache(maxsize=4096)
@@ -84,7 +88,8 @@ def parse(name: str) -> BoneName:
     side, words = _read(name)
     part = next((part for part, known in _PARTS if known & words), None)
     control = bool(_CONTROL & words)
-    return BoneName(side, part, bool(_TWIST & words) and not control, control, bool(_END & words))
+    twist = bool(_TWIST & words) and not control
+    return BoneName(side, part, twist, control, bool(_END & words), "front" in words)
 
 
 def terms(name: str) -> frozenset[str]:

@@ -92,6 +92,8 @@ def trunk_from_motion(body: Body, poses: Clip) -> dict[int, Array]:
     for number, bone in enumerate(top, 1):
         found[bone] = mean_neutral(poses, bone, quat.slerp(chest, gaze, number / len(top)), upright)
     found = _snap_to_axes(body, found, len(back))
+    if body.pelvis != body.hips:
+        found[body.pelvis] = mean_neutral(poses, body.pelvis, hips, straight)
 
     chest = quat.mul(poses.rotations[:, body.chest], quat.inverse(found[body.chest]))
     for side in SIDES:

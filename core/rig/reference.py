@@ -21,6 +21,7 @@ from .neutral_pose import (
     prefer,
     trunk_from_motion,
 )
+from .posture import crouches, stoops
 from .sole import foot_points, resting_tilt
 from .stance import Pace, pace_of
 
@@ -65,7 +66,7 @@ class Reference:
 
 def bearing(body: Body, pose: Clip) -> Array:
     """Return the world rotation, (4,), that stands the first frame of `pose` upright, facing -Y."""
-    if not body.arms:
+    if not body.arms or stoops(body):
         return quat.yaw(-body.heading(pose)[0])
     torso = body.torso(pose)[0]
     ankles = np.mean([leg.joints(pose)[2][0] for leg in body.legs], axis=0)
@@ -102,6 +103,7 @@ def describe_rest(body: Body) -> str:
         name: quat.rotate(rotation, limb.segments(rest)[0][0]) for name, limb in body.limbs.items()
     }
     hanging = all(vec.angle(upper[f"leg.{side}"], -UP) < MAX_THIGH_RAISE for side in SIDES)
+    hanging = hanging or (stoops(body) or crouches(body))
     if not hanging or vec.angle(body.across(rest), body.across(rest, "arm"))[0] > MAX_TORSO_TWIST:
         return "nonsense"
     for kind in ("leg", "arm"):
@@ -188,7 +190,9 @@ def _limb_neutrals(
     upper, lower = (segment[0] for segment in limb.segments(body.rest))
     at_rest = _aimed(rotation, upper, along)
     bent = quat.from_axes(upper, vec.cross(upper, lower), along, hinge)
-    if quat.difference(at_rest, bent) < HYPEREXTENDED_ROLL:
+    if limb.kind == "leg" and crouches(body):  # a bird's may bend backward, and shows its hinge
+        at_rest = bent
+    elif quat.difference(at_rest, bent) < HYPEREXTENDED_ROLL:
         weight = vec.smoothstep(vec.angle(upper, lower), *REST_BEND_RANGE)
         at_rest = quat.slerp(at_rest, bent, weight)
 

@@ -75,4 +75,7 @@ def segments_of(body: Body) -> Segments:
         swings = row[bone] >= longest.get(parts.get(of_bone[bone], ""), len(skeleton))
         swings = swings and parent in own and not terms & _FLESH
         loose[bone] = swings or bool(terms & _LOOSE_BONES) or (parent >= 0 and loose[parent])
+    # The solver bends a one-bone leg at a stand-in knee, so its skin is not yet where it will be.
+    for leg in (limb for limb in body.rigid_limbs if limb.kind == "leg"):
+        of_bone[np.isin(of_bone, leg.bones)] = -1
     return Segments(parts, of_bone, loose)

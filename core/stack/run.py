@@ -11,6 +11,7 @@ from ..anim.clip import Clip
 from ..errors import PosewrightError
 from ..ik.helper_bones import place_helper_bones
 from ..ik.motion import Motion
+from ..ik.rigid_limbs import straighten_limbs
 from ..ik.solver import solve
 from ..ik.twist import share_twist
 from ..matching.match import Matched
@@ -110,7 +111,7 @@ def run(
     solved = solve(posed, recipe.feet.soft_reach)
     if unplanted:
         solved = with_own_ends(solved, unplanted, recipe, context)
-    solved = share_twist(solved)
+    solved = share_twist(straighten_limbs(solved))
     for step in steps:
         if step.check:
             step.check(solved, context)

@@ -8,8 +8,8 @@ from ...bridge.controls.rig_reader import read_rig
 from ...bridge.rig import armature
 from ...core.anim.clip import Clip
 from ...core.retarget.source import left_of
-from ...core.rig.body.find import find_body
 from ...core.rig.body.model import Body
+from ...core.rig.body.partial import find_humanoid
 from ...core.stack.recipe import Recipe
 
 POSES, CELL, HEIGHT = 6, 70, 99
@@ -28,13 +28,14 @@ class StickFigure:
         skeleton = self._controls.skeleton if self._controls else self._whole
         bone_map.check_names("target", skeleton)
         left = left_of(recipe.retarget.target_facing)
-        self._body = find_body(skeleton, left=left, given=bone_map.parts("target"))
+        self._body = find_humanoid(skeleton, left=left, given=bone_map.parts("target"))
 
     def strip(self, first: int, last: int) -> str:
         """Draw what the character plays over these frames, left to right, as an SVG path."""
         frames = np.linspace(first, last, POSES).round()
         poses = sampling.read_frames(self._rig, self._whole, frames)
-        return _draw(self._body, self._controls.anatomy.clip(poses) if self._controls else poses)
+        poses = self._controls.anatomy.clip(poses) if self._controls else poses
+        return _draw(self._body, self._body.playing(poses))
 
 
 def _draw(body: Body, poses: Clip) -> str:

@@ -27,10 +27,14 @@ def stored_limbs(motion: Motion, controls: ControlRig | None) -> Iterator[Stored
     """Describe the limbs of a result's body by the names of their bones."""
     body, skeleton = motion.body, motion.body.skeleton
     for limb in body.limbs.values():
+        if limb.lower in skeleton.stand_ins:  # it is missing, or cannot bend
+            continue
         hinge = quat.unrotate(motion.reference[limb.upper], limb_axes(limb)[1])
         bones = [skeleton.names[bone] for bone in limb.bones]
         roots = skeleton.above(body.mover)
-        trunk = [skeleton.names[bone] for bone in skeleton.above(limb.upper) if bone not in roots]
+        trunk = skeleton.real_names(
+            bone for bone in skeleton.above(limb.upper) if bone not in roots
+        )
         own = bones
         if controls:
             own, trunk = _controls_of(controls, body, bones, trunk)

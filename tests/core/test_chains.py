@@ -157,13 +157,12 @@ def test_a_removed_chain_is_not_driven():
     assert motion.clip.skeleton.index("head") not in motion.driven
 
 
-def test_chains_name_a_body_that_cannot_be_found():
+def test_a_lopsided_body_is_found_with_chains_or_without():
     lopsided = replace(BRUTE.skeleton, heads=BRUTE.skeleton.heads.copy())
     arm = [BRUTE.bones["upper_arm.L"], *lopsided.below(BRUTE.bones["upper_arm.L"])]
     lopsided.heads[arm] += 2 * (lopsided.heads[arm] - BRUTE.at("clavicle.L"))
-    with pytest.raises(PosewrightError, match="No body"):
-        solve(WALK, lopsided)
     plain = solve(WALK, BRUTE)
+    assert solve(WALK, lopsided).retargeted.body.roles == plain.retargeted.body.roles
     named = solve(WALK, lopsided, BoneMap(plain.retargeted.chains))
     assert named.retargeted.body.roles == plain.retargeted.body.roles
 
@@ -177,7 +176,6 @@ def test_chains_name_a_body_that_cannot_be_found():
         ),
         (Chain("x", ("Head", "Neck"), ("root", "root")), "'Neck' is not below 'Head'"),
         (Chain("x", ("Head", "Head"), ("neck", "neck")), "Chains 'neck' and 'x' both drive 'neck'"),
-        (Chain("arm.L", ("LeftArm", "LeftArm"), ("hand.L", "hand.L")), "too short to be a limb"),
         (Chain("head", ("Head", "Head"), ("head", "head")), "Two chains are named 'head'"),
     ],
 )

@@ -1,6 +1,6 @@
 """Find the body in a skeleton from its hierarchy, geometry, symmetry and names."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 
 import numpy as np
@@ -10,16 +10,18 @@ from ...anim.skeleton import Skeleton
 from ...errors import PosewrightError, listing
 from ...math import vec
 from ...math.vec import Array
+from .declared import declared_parts
 from .digits import find_fingers, find_toe
 from .evidence import Evidence
 from .exported import rejoined
-from .hierarchy import with_anatomical_parents, with_strays_attached
+from .hierarchy import with_anatomical_parents, with_spine_attached, with_strays_attached
 from .limbs import LimbPair, limb_pairs, middle_joint
-from .model import LIMB_ROLES, PARTS, SIDES, Body, Limb
+from .model import LIMB_ROLES, PARTS, SIDES, Body, Limb, Parts
+from .plausible import is_cut_short, is_plausible
 from .sides import find_sides
 from .trunk import common_ancestor, find_trunk, roots_midpoint
 
-_NEEDED = ("hips", "leg.L", "leg.R", "arm.L", "arm.R")
+NEEDED = ("hips", "leg.L", "leg.R", "arm.L", "arm.R")
 
 MIN_SEGMENT = 1e-9  # world units; a shorter one has no direction
 MIN_TORSO = 0.1  # leg lengths; two pairs of limbs closer than this are one pair and its IK copy
@@ -29,6 +31,7 @@ RIVAL_MARGIN = 1.0  # of score; a second body this close is reported as a doubt
 # A quadruped that was read as a humanoid is reported, going by these angles in radians.
 QUADRUPED_HIP_BEND = 1.0  # its legs are always at least this far from the trunk's line
 QUADRUPED_LIMB_SPREAD = 0.6  # and its arms within this of its legs
+QUADRUPED_ARM_REACH = 0.5  # and they reach this share as far; a dinosaur's arms do not
 
 
 def find_body(
@@ -43,21 +46,42 @@ def find_body(
     space as the clip starts, (3,), if it is known. `given` holds the user's chains by name, as
     first and last bone, and they replace the ones found.
     """
+    skeleton, evidence = evidence_of(skeleton, clip)
+    parts, doubts = with_given(skeleton, *search_whole(evidence, left), given)
+    if missing := [name for name in NEEDED if name not in parts]:
+        raise no_body(skeleton, missing)
+    return assembled(skeleton, evidence, parts, doubts)
+
+
+def evidence_of(skeleton: Skeleton, clip: Clip | None) -> tuple[Skeleton, Evidence]:
+    """Join up a skeleton that has come apart, and return it with what there is to search."""
     if rigify := rejoined(skeleton):
         skeleton, searched = rigify
     else:
-        skeleton = searched = with_strays_attached(skeleton)
-    evidence = Evidence(searched, clip)
-    parts, doubts = _search(evidence, left)
+        skeleton = searched = with_spine_attached(with_strays_attached(skeleton), clip)
+    return skeleton, Evidence(searched, clip)
+
+
+def with_given(
+    skeleton: Skeleton, parts: Parts, doubts: list[str], given: Mapping[str, tuple[str, str]] | None
+) -> tuple[Parts, list[str]]:
+    """Put the user's chains in place of the parts that were found. One that differs ends doubt."""
     for name, (first, last) in (given or {}).items():
         bones = run_of_bones(skeleton, name, first, last)
         if name in PARTS and bones != parts.get(name):
-            parts[name], doubts = bones, []
-    if missing := [name for name in _NEEDED if name not in parts]:
-        raise PosewrightError(
-            f"No body found in '{skeleton.name}': it has no matching pairs of legs and arms. "
-            f"If it is a character, add chains named {listing(missing)}, in the sidebar or a map."
-        )
+            parts, doubts = parts | {name: bones}, []
+    return parts, doubts
+
+
+def no_body(skeleton: Skeleton, missing: Sequence[str]) -> PosewrightError:
+    return PosewrightError(
+        f"No body found in '{skeleton.name}': it has no matching pairs of legs and arms. "
+        f"If it is a character, add chains named {listing(missing)}, in the sidebar or a map."
+    )
+
+
+def assembled(skeleton: Skeleton, evidence: Evidence, parts: Parts, doubts: list[str]) -> Body:
+    """Make a body from its chains, which include the hips and all four limbs."""
     limbs = {
         f"{kind}.{side}": _limb(evidence, parts, kind, side)
         for kind, side in product(("leg", "arm"), SIDES)
@@ -96,14 +120,17 @@ def _limb(evidence: Evidence, parts: Mapping[str, tuple[int, ...]], kind: str, s
     return limb
 
 
-def _search(evidence: Evidence, left: Array | None) -> tuple[dict[str, tuple[int, ...]], list[str]]:
-    """Return the chains of the best-scoring body by name, and the doubts about it."""
+def search_whole(evidence: Evidence, left: Array | None) -> tuple[Parts, list[str]]:
+    """Return the chains of the best body with four limbs, by name, and the doubts about it."""
     if evidence.span <= 0:
         return {}, []
+    if declared := declared_parts(evidence, left):
+        return declared, []
     pairs = limb_pairs(evidence)
     bodies = [(_body_score(evidence, *both), *both) for both in product(pairs["leg"], pairs["arm"])]
     bodies = sorted((row for row in bodies if row[0] > -np.inf), key=lambda row: -row[0])
-    if not bodies:
+    bodies = [row for row in bodies if is_plausible(evidence, *row[1:])]
+    if not bodies or any(is_cut_short(evidence, pair) for pair in bodies[0][1:]):
         return {}, []
     best, legs, arms = bodies[0]
     rivals = [row[1:] for row in bodies if best - row[0] < RIVAL_MARGIN]
@@ -189,6 +216,8 @@ def _limb_doubts(
         - roots_midpoint(evidence, pair)
         for pair in (legs, arms)
     ]
+    if vec.norm(reach[1]).min() < QUADRUPED_ARM_REACH * vec.norm(reach[0]).min():
+        return doubts
     across_trunk = vec.angle(-torso, reach[0]).min() > QUADRUPED_HIP_BEND
     if across_trunk and vec.angle(*reach).max() < QUADRUPED_LIMB_SPREAD:
         doubts.append(

@@ -2,14 +2,20 @@
 
 from collections.abc import Mapping
 
+from ...anim.clip import Clip
 from ...anim.skeleton import Skeleton
 from ...math import vec
 from .evidence import Evidence
+from .limbs import limb_pairs
 from .model import SIDES
 
 # These keep a prop that hangs from the root from being attached to a limb.
 STRAY_LENGTH_RANGE = (0.6, 1.6)  # its distance, in lengths of the segment before
 STRAY_ANGLE = 0.15  # radians from where the limb's last bone points
+# A body in two halves. Distances are shares of the diagonal of the skeleton's bounding box.
+MIN_HALF = 0.2  # the length of the longest chain in each
+MIN_ROOT_GAP = 0.25  # from a parent that is a root on the floor, and not the hips
+MAX_WAIST = 0.6  # leg lengths between the two; more apart, they are not one body
 
 
 def with_strays_attached(skeleton: Skeleton) -> Skeleton:
@@ -43,6 +49,41 @@ def with_strays_attached(skeleton: Skeleton) -> Skeleton:
         if fits:
             parents[bone] = fits[0]
     return skeleton.reparented(parents)
+
+
+def with_spine_attached(skeleton: Skeleton, clip: Clip | None) -> Skeleton:
+    """Hang a spine that is a root of its own, or hangs from one on the floor, from the hips."""
+    evidence = Evidence(skeleton, clip)
+    apart = [bone for bone in skeleton.order if _is_loose(evidence, bone)]
+    branching = [b for b in apart if evidence.reach[b] > MIN_HALF * evidence.span]
+    halves = [b for b in branching if skeleton.skin is None or _has_skin(evidence, b)]
+    if len(halves) < 2:
+        return skeleton
+    pairs = limb_pairs(evidence)
+    if not (pairs["leg"] and pairs["arm"]):
+        return skeleton
+    legs, arms = pairs["leg"][0], pairs["arm"][0]
+    lower, upper = (
+        next((b for b in (pair.fork, *skeleton.above(pair.fork)) if b in halves), None)
+        for pair in (legs, arms)
+    )
+    if lower is None or upper is None or upper in (legs.fork, *skeleton.above(legs.fork)):
+        return skeleton
+    near = evidence.distance(upper, evidence.joints[:, legs.fork]) < MAX_WAIST * legs.length
+    return skeleton.reparented({upper: legs.fork}) if near else skeleton
+
+
+def _is_loose(evidence: Evidence, bone: int) -> bool:
+    """Say whether a bone has no parent, or only one that is far away and moves no skin."""
+    skeleton = evidence.skeleton
+    if (parent := skeleton.parents[bone]) < 0:
+        return True
+    is_root = evidence.names[parent].part == "root" or not skeleton.deforms(parent)
+    return is_root and evidence.offsets[bone] > MIN_ROOT_GAP * evidence.span
+
+
+def _has_skin(evidence: Evidence, bone: int) -> bool:
+    return bool(evidence.vertex_counts[[bone, *evidence.skeleton.below(bone)]].any())
 
 
 def _points_at(skeleton: Skeleton, end: int, bone: int) -> bool:

@@ -4,7 +4,7 @@ Every cue adds to a score, roughly a log likelihood, so that no single one has t
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, combinations, product
 from typing import TypeAlias
@@ -48,6 +48,8 @@ INNER_JOINT_COST = 0.5  # for each joint that is skipped as a twist bone without
 INNER_BEND_PER_COST = 15.0  # a skipped joint that bends is a real one
 MAX_INNER_BEND_COST = 3.0
 INNER_FINGERS_COST = 3.0  # a skipped joint that has fingers is the hand
+FIRST_ANKLE_COST = 1.5  # a skipped joint just before the ankle is where the shin really ends
+FIRST_ANKLE_RANGE = 0.25  # of the shin; twist bones are further up
 HAND_FINGERS_SCORE = 2.0
 MIN_FINGERS = 3
 MIN_ANKLE_BEND = 25.0  # a foot is always at an angle to its shin
@@ -143,14 +145,20 @@ def _named_as_limb(evidence: Evidence, path: tuple[Pair, ...]) -> bool:
 
 def read_limbs(evidence: Evidence, path: tuple[Pair, ...], fork: int = -1) -> dict[str, LimbPair]:
     """Pick the three joints of a path that best make a "leg" and an "arm", if any three can."""
-    shape, found = _PathGeometry(evidence, path), {}
-    for kind in ("leg", "arm"):
-        if readings := sorted(shape.readings(kind), reverse=True):
-            score, length, joints = readings[0]
-            close = len(readings) > 1 and score - readings[1][0] < RIVAL_MARGIN
-            rival = readings[1][2] if close else None
-            found[kind] = LimbPair(fork, path, joints, length, score, rival)
-    return found
+    shape = _PathGeometry(evidence, path)
+    return {kind: pair for kind in ("leg", "arm") if (pair := shape.best(kind, fork))}
+
+
+def read_lone_limb(
+    evidence: Evidence, bones: Sequence[int], kind: str, widths: Sequence[float]
+) -> LimbPair | None:
+    """Do as `read_limbs` for a limb with no partner. It stands in both columns of the path.
+
+    `widths` are the distances of its joints from the body's centre line.
+    """
+    shape = _PathGeometry(evidence, tuple((bone, bone) for bone in bones))
+    shape.half_width = [*widths, widths[-1]]
+    return shape.best(kind, -1)
 
 
 def middle_joint(evidence: Evidence, bones: tuple[int, ...], kind: str) -> int:
@@ -185,6 +193,14 @@ class _PathGeometry:
         self.least_bend: list[float] = [0.0, *bends.min(axis=0).tolist(), 0.0]
         self.most_bend: list[float] = [0.0, *bends.max(axis=0).tolist(), 0.0]
 
+    def best(self, kind: str, fork: int) -> LimbPair | None:
+        """Return the best reading of the path as a limb, if it has any."""
+        if not (readings := sorted(self.readings(kind), reverse=True)):
+            return None
+        score, length, joints = readings[0]
+        close = len(readings) > 1 and score - readings[1][0] < RIVAL_MARGIN
+        return LimbPair(fork, self.path, joints, length, score, readings[1][2] if close else None)
+
     def readings(self, kind: str) -> Iterator[tuple[float, float, tuple[int, int, int]]]:
         """Yield the score, length and joints of each possible limb along the path."""
         for a, b, c in combinations(range(len(self.path) + 1), 3):
@@ -218,6 +234,8 @@ class _PathGeometry:
                 fingers = INNER_FINGERS_COST if self._has_fingers(inner) else 0.0
                 score -= INNER_JOINT_COST + bend + fingers
         if kind == "leg":
+            if c <= last and c - 1 > b and self.gaps[c - 1][c] < FIRST_ANKLE_RANGE * lower:
+                score -= 0.0 if evidence.names[self.path[c - 1][0]].twist else FIRST_ANKLE_COST
             if c < last and self.least_bend[c] > MIN_ANKLE_BEND:
                 score += ANKLE_BEND_SCORE
             if self.least_bend[b] > MAX_STRAIGHT_KNEE:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, wraps
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,6 +15,7 @@ from ...math.vec import Array
 from .. import names
 
 T = TypeVar("T")
+Parts: TypeAlias = dict[str, tuple[int, ...]]  # a chain of bones, by its name in PARTS
 
 SIDES = ("L", "R")
 _OTHER_SIDE = {".L": ".R", ".R": ".L"}
@@ -85,6 +86,7 @@ class Body:
 
     `parts` holds a chain of bones for each name in PARTS that the body has.
     A humanoid has two legs and two arms. A creature (creature.py) has only legs, of any number.
+    Stand-in bones (stand_ins.py) make up a humanoid's missing limbs and joints.
     `skeleton` has the body's own hierarchy, which can differ from the armature's: there thighs may
     hang from the spine, or feet from the root.
     """
@@ -98,6 +100,14 @@ class Body:
     def hips(self) -> int:
         return self.parts["hips"][-1]
 
+    @cached_property
+    def pelvis(self) -> int:
+        """Return the bone that turns the hip joints: the hips, or a bone beside the spine."""
+        if not self.arms:
+            return self.hips
+        left, right = (self.skeleton.path(self.hips, leg.upper) for leg in self.legs)
+        return [self.hips, *(a for a, b in zip(left, right, strict=False) if a == b)][-1]
+
     @property
     def chest(self) -> int:
         return self.parts.get("spine", self.parts["hips"])[-1]
@@ -109,6 +119,18 @@ class Body:
     @property
     def arms(self) -> list[Limb]:
         return [limb for limb in self.limbs.values() if limb.kind == "arm"]
+
+    @cached_property
+    def lacks(self) -> frozenset[str]:
+        """Name the parts that the armature does not have at all, such as "leg.L"."""
+        made_up = self.skeleton.stand_ins
+        return frozenset(name for name, bones in self.parts.items() if made_up >= {*bones})
+
+    @cached_property
+    def rigid_limbs(self) -> list[Limb]:
+        """Return the limbs that are one bone in the armature, and so cannot bend."""
+        made_up, limbs = self.skeleton.stand_ins, self.limbs.values()
+        return [limb for limb in limbs if limb.lower in made_up and limb.upper not in made_up]
 
     @cached_property
     def rest(self) -> Clip:
@@ -143,7 +165,9 @@ class Body:
         return found
 
     def playing(self, clip: Clip) -> Clip:
-        """Put a clip of the armature on the body's own skeleton."""
+        """Put a clip of the armature on the body's own skeleton. Stand-ins follow their parents."""
+        if len(clip.skeleton) < len(self.skeleton):
+            return clip.widened(self.skeleton)
         return replace(clip, skeleton=self.skeleton)
 
     def subset(self, bones: Sequence[int]) -> "Body":

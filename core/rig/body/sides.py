@@ -12,6 +12,7 @@ NAME_VOTE = 0.3  # against the sines of knee and ankle, so that clear geometry b
 MIN_VOTE = 0.05  # a smaller vote is noise, and is reported as a guess
 LEAD_IN_POSES = 3  # the most poses that are skipped to get past a leading T-pose
 LEAD_IN_ONE_IN = 8  # and no more than one pose in this many, so that the body has not yet turned
+SHORTEST_FOOT = 0.06  # leg lengths; toes nearer the ankle vote less, so that 2 mm decide nothing
 SHIN_BIAS = 0.01  # toward straight down, so that a shin of no length still gives a direction
 
 
@@ -69,6 +70,7 @@ def _facing_vote(evidence: Evidence, legs: LimbPair, arms: LimbPair, across: Arr
                 toes = evidence.poses.carry(foot, skin.points[own].mean(axis=0))
             if toes is not None:
                 ahead = vec.unit(vec.cross(shin - SHIN_BIAS * up, across))
-                vote += vec.dot(vec.unit(toes - ankle), ahead).mean()
+                reach = np.maximum(vec.norm(toes - ankle), SHORTEST_FOOT * legs.length)
+                vote += (vec.dot(toes - ankle, ahead) / reach).mean()
         votes.append(vote)
     return float(np.mean(votes))

@@ -61,7 +61,7 @@ def find_trunk(evidence: Evidence, legs: LimbPair, arms: LimbPair) -> dict[str, 
             spine, line = spine[:-1], [spine[-1], *line]
     parts = {"hips": (hips,), "spine": spine}
     if line:
-        head = _head_index(evidence, line, legs)
+        head = head_index(evidence, line, legs.length, len(legs.path) - legs.joints[2] > 2)
         parts |= {"neck": tuple(line[:head]), "head": (line[head],)}
     return {name: bones for name, bones in parts.items() if bones}
 
@@ -100,8 +100,11 @@ def _chain_to_crown(
     return line
 
 
-def _head_index(evidence: Evidence, line: list[int], legs: LimbPair) -> int:
-    """Find the head in that chain: by name, else by skin, else by the hierarchy."""
+def head_index(evidence: Evidence, line: list[int], leg: float, has_markers: bool) -> int:
+    """Find the head in the chain above the chest: by name, else by skin, else by the hierarchy.
+
+    `leg` is the length of a leg. `has_markers` says that the rig's chains end in marker bones.
+    """
     for index, bone in enumerate(line):
         if evidence.names[bone].evidence("head") == 1:
             return index
@@ -112,12 +115,11 @@ def _head_index(evidence: Evidence, line: list[int], legs: LimbPair) -> int:
         bulk = [len(p) ** 0.5 * p.std(axis=0).sum() if len(p) else 0.0 for p in owned]
         index = int(np.argmax(bulk))
         # Automatic weights give much of the skull to an end marker inside it.
-        toes_have_markers = len(legs.path) - legs.joints[2] > 2
-        return index - 1 if index == len(line) - 1 >= 2 and toes_have_markers else index
+        return index - 1 if index == len(line) - 1 >= 2 and has_markers else index
     for index, bone in enumerate(line[1:], 1):
         if len(children[bone]) > 1:
             # Rigify hangs the face's bones from one that starts where the head does.
-            coincident = evidence.offsets[bone] < COINCIDENT * legs.length
+            coincident = evidence.offsets[bone] < COINCIDENT * leg
             return index - 1 if index > 1 and coincident else index
     last = len(line) - 1
     if last >= 2:
