@@ -1,7 +1,10 @@
 """The Result panel: the stack's figures and warnings, and what to do with its action."""
 
+from typing import Any, cast
+
 from bpy.types import Context, UILayout
 
+from ..core.cleanup.notice import OFFER
 from ..core.stack.table import STEPS
 from ..properties.stack_json import StoredReport, read_report
 from ..properties.stack_types import Stack
@@ -24,6 +27,9 @@ class POSEWRIGHT_PT_result(SidebarPanel):
         for warning in report["warnings"]:
             if warning != stack.notice:  # which the top panel shows
                 paragraph(context, layout, warning, "ERROR")
+        if "cleanup" not in stack.steps and any(OFFER in each for each in report["warnings"]):
+            icon = cast(Any, STEPS["cleanup"].icon)
+            layout.operator("posewright.step_add", text="Add Clean Up", icon=icon).step = "CLEANUP"
         if (scene.frame_start, scene.frame_end) != (report["frame_start"], report["frame_end"]):
             layout.operator("posewright.stack_frame_range", icon="PREVIEW_RANGE")
         switch(layout, stack, "show_overlay")

@@ -9,6 +9,8 @@ from ..analysis.contacts import FootContacts, find_foot_contacts, hover, with_tr
 from ..analysis.floor import find_footing, rig_floor
 from ..analysis.root import ON_FLOOR, Rooting, find_root
 from ..anim.clip import Clip, without_lead_in
+from ..cleanup.clean import clean_up
+from ..cleanup.notice import drift_warnings, with_notes
 from ..errors import PosewrightError
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter
@@ -82,22 +84,20 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
     If the body of an `animal` is given, that stands at rest, and its motion is Z-up.
     """
     settings, parts, fps = options.retarget, options.bone_map.parts("source"), options.fps
-    recorded = clip
-    clip, held = without_lead_in(clip) if settings.skip_t_pose else (clip, 0)
-    unsampled = clip
-    if fps:  # only now, or the jump out of a T-pose would be smeared over several frames
-        clip = clip.resampled(fps)
-
-    skeleton = clip.skeleton
+    recorded, skeleton = clip, clip.skeleton
+    clip = without_lead_in(clip)[0] if settings.skip_t_pose else clip
     body = animal or find_humanoid(skeleton, clip, given=parts)
     authored = body.skeleton.skin is not None and (bool(animal) or stands_at_rest(body))
     up, gap = settings.source_up, None
     if up == "AUTO":
         up = "Z" if authored or animal else stance.find_up(body, body.playing(clip))
     upright = quat.between(vec.AXES[up], UP)
-    clip = clip.rotated(upright)
-    if len(clip) != len(unsampled):
-        clip = _still_looping(body, unsampled.rotated(upright), clip)
+    clip, notes = clean_up(body, recorded.rotated(upright), options.clean_up)
+    clip, held = without_lead_in(clip) if settings.skip_t_pose else (clip, 0)
+    if fps:  # only now, or the jump out of a T-pose would be smeared over several frames
+        unsampled, clip = clip, clip.resampled(fps)
+        if len(clip) != len(unsampled):
+            clip = _still_looping(body, unsampled, clip)
     if settings.source_facing != "AUTO" and not animal:
         body = find_humanoid(skeleton, clip, left_of(settings.source_facing), parts)
     placed = body.playing(clip)
@@ -139,6 +139,7 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
         base = start if abs(start - floor) < ON_FLOOR * body.leg_length() else floor
         path = rooting.path.carried(quat.IDENTITY, base * UP, origin * UP)
         rooting = replace(rooting, path=path)
+    body = with_notes(body, *notes, *drift_warnings(body, falls, time_filter, options.clean_up))
     return Source(body, clip, origin, up, upright, held, gap, *found, rooting)
 
 

@@ -5,17 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..analysis import quality
+from ..analysis.frame_ranges import frame_ranges
 from ..analysis.terrain import Ground
 from ..anim.clip import Clip
 from ..ik.foot_goals import feet_of
 from ..ik.motion import Motion
-from ..math.time_filter import TimeFilter, runs
 from ..math.vec import Array
 from ..rig.body.model import Body
 from ..steps.body_contact.measure import SkinFigures
-
-MOST_RANGES = 4  # of frames, in one warning
-SAME_RANGE = 0.15  # seconds either side: bad frames that are this near each other are one range
 
 
 @dataclass(frozen=True)
@@ -58,14 +55,15 @@ def measure(
     warnings = []
     if slide.bad_frames.any():
         mend = _mend(motion, slide.bad_frames, foot_ik)
-        warnings.append(f"A foot slides on {_ranges(slide.bad_frames, clip)}. {mend}")
+        warnings.append(f"A foot slides on {frame_ranges(slide.bad_frames, clip)}. {mend}")
     if gap.bad_frames.any():
-        where, mend = _ranges(gap.bad_frames, clip), _mend(motion, gap.bad_frames, foot_ik)
+        where, mend = frame_ranges(gap.bad_frames, clip), _mend(motion, gap.bad_frames, foot_ik)
         warnings.append(f"A foot is in the ground, or planted above it, on {where}. {mend}")
     if limbs.bad_frames.any():
         warnings.append(
             f"The limbs are over {quality.BAD_LIMB_ANGLE:g} degrees from the source's on "
-            f"{_ranges(limbs.bad_frames, clip)}. Check the chains, the reference pose and the pins."
+            f"{frame_ranges(limbs.bad_frames, clip)}. Check the chains, the reference pose and "
+            "the pins."
         )
     return Figures(slide.value, gap.value, limbs.value or 0.0, warnings)
 
@@ -89,7 +87,9 @@ def skin_warnings(skin: SkinFigures, clip: Clip) -> list[str]:
             "another part, or key the arm on a layer.",
         ),
     )
-    return [text.format(_ranges(f.bad_frames, clip)) for f, text in faults if f.bad_frames.any()]
+    return [
+        text.format(frame_ranges(f.bad_frames, clip)) for f, text in faults if f.bad_frames.any()
+    ]
 
 
 def _mend(motion: Motion, bad_frames: Array, foot_ik: bool) -> str:
@@ -100,15 +100,3 @@ def _mend(motion: Motion, bad_frames: Array, foot_ik: bool) -> str:
     if planted[bad_frames].mean() < 0.5:
         return "Add a contact there, or raise Max Speed under Contacts."
     return "Shorten a wrong contact, or raise Foot IK's Influence, Let Go At or Pelvis Drop."
-
-
-def _ranges(mask: Array, clip: Clip) -> str:
-    """Name the frames of an (F,) mask, such as "frames 3 to 9, 40 and 52 to 60"."""
-    names = []
-    for first, after in runs(TimeFilter(clip.fps).running_max(mask, SAME_RANGE))[: MOST_RANGES + 1]:
-        frames = clip.start + first + mask[first:after].nonzero()[0]
-        names.append(f"{frames[0]} to {frames[-1]}" if len(frames) > 1 else f"{frames[0]}")
-    if len(names) > MOST_RANGES:
-        names[-1] = "later ones"
-    listed = f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
-    return f"frames {listed}" if mask.sum() > 1 else f"frame {listed}"

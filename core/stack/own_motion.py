@@ -10,6 +10,9 @@ from ..analysis.root import LAID_OVER, find_root
 from ..anim.channels import ObjectMotion
 from ..anim.clip import Clip, without_lead_in
 from ..anim.root_path import RootPath
+from ..cleanup.clean import clean_up
+from ..cleanup.noise import MOVING
+from ..cleanup.notice import drift_warnings, with_notes
 from ..errors import PosewrightError
 from ..ik.foot_goals import feet_of
 from ..ik.helper_bones import already_following, find_helper_bones
@@ -36,10 +39,13 @@ def own_motion(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe) -
     `object_motion` is the part of the clip that is keyed on the object.
     """
     settings = recipe.feet
-    if settings.foot_ik and object_motion is None:
-        clip = without_lead_in(clip)[0]
-    body = find_walker(clip, recipe.foot_bones)
+    skips = settings.foot_ik and object_motion is None
+    body = find_walker(without_lead_in(clip)[0] if skips else clip, recipe.foot_bones)
     _require_z_up(body, clip)
+    recorded = clip
+    clip, object_motion, notes = _cleaned(body, clip, object_motion, recipe)
+    mended = _changed_bones(recorded, clip) if recipe.clean_up.clean_up else frozenset[int]()
+    clip = without_lead_in(clip)[0] if skips else clip
     clip = replace(clip, skeleton=body.skeleton)
     pace = stance.pace_of(body, clip)
     found = find_reference(body, clip, pace) if body.arms else creature_reference(body, clip)
@@ -58,7 +64,7 @@ def own_motion(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe) -
     line, far = body.skeleton.with_ancestors([body.mover]), TRAVELS * falls.size
     moving = [bone for bone in line if vec.norm(np.ptp(clip.positions[:, bone], axis=0)) > far]
     motion = Motion(
-        body=body,
+        body=with_notes(body, *notes, *drift_warnings(body, falls, time_filter, recipe.clean_up)),
         clip=clip,
         reference=reference,
         time_filter=time_filter,
@@ -68,7 +74,7 @@ def own_motion(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe) -
         palm_length=palm_length(body),
         floor=floor,
         ground_velocity=velocity,
-        driven=frozenset(),
+        driven=mended,
         root_motion_bone=-1 if object_motion else (*moving, body.mover)[0],
         source_frames=np.arange(len(clip), dtype=float),
         object_motion=object_motion,
@@ -78,6 +84,23 @@ def own_motion(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe) -
     if velocity.any():
         return replace(motion, ground_velocity=_planted_ground_velocity(motion))
     return motion
+
+
+def _cleaned(
+    body: Body, clip: Clip, moves: ObjectMotion | None, recipe: Recipe
+) -> tuple[Clip, ObjectMotion | None, tuple[str, ...]]:
+    """Run Clean Up on a clip, and on the part of it that `moves` the object."""
+    carried = clip.with_carrier(moves.rotation, moves.position) if moves else clip
+    cleaned, notes = clean_up(body, carried, recipe.clean_up)
+    if moves and (carrier := cleaned.carrier):
+        moves = ObjectMotion(carrier.rotations[:, 0], carrier.positions[:, 0])
+    return replace(cleaned, carrier=clip.carrier), moves, notes
+
+
+def _changed_bones(before: Clip, after: Clip) -> frozenset[int]:
+    """Return the bones that are turned differently from their parents, and so need new keys."""
+    turned = quat.difference(before.local()[0], after.local()[0]).max(axis=0) > MOVING
+    return frozenset(np.flatnonzero(turned).tolist()) - before.skeleton.constrained
 
 
 def _root_path(

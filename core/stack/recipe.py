@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..analysis.contacts import Contact
+from ..cleanup.settings import CleanUpSettings
 from ..controls.settings import ControlSettings
 from ..errors import PosewrightError, suggestion
 from ..retarget.chains import BoneMap
@@ -34,7 +35,17 @@ GROUPS: dict[str, type[Checked]] = {
     "control": ControlSettings,
     "detail": DetailSettings,
 }
-RETARGET_GROUPS = ("retarget", "hands", "time", "feet", "body", "root", "control", "detail")
+RETARGET_GROUPS = (
+    "retarget",
+    "hands",
+    "cleanup",
+    "time",
+    "feet",
+    "body",
+    "root",
+    "control",
+    "detail",
+)
 WARP_GROUPS = (*STEPS, "root", "control", "detail")
 OWN_TIMING = ("time", "travel")  # the steps for which the path of motion matching leaves no room
 PATH_STEPS = {"stride", "orientation", "landing"}  # those that hold it to its path and marks
@@ -70,6 +81,12 @@ class Recipe:
         return self.settings(FootSettings)
 
     @property
+    def clean_up(self) -> CleanUpSettings:
+        """Clean Up's settings, or its defaults if it does not run, as they then change nothing."""
+        runs = self.at_lod().runs("cleanup")
+        return self.settings(CleanUpSettings) if runs else CleanUpSettings()
+
+    @property
     def mirrors(self) -> bool:
         """Tell whether the run swaps the source's left and right."""
         return self.at_lod().runs("time") and self.settings(TimeSettings).mirror
@@ -87,6 +104,7 @@ class Recipe:
             fps=self.fps,
             kept_bones=self.spine if self.reads("spine") else (),
             watch_skin=self.at_lod().runs("body"),
+            clean_up=self.clean_up,
         )
 
     def settings(self, kind: type[Settings]) -> Settings:

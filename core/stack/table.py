@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ..cleanup.settings import CleanUpSettings
 from ..ik.motion import Motion
 from ..settings import Checked, FootSettings, specs
 from ..steps.body_contact.settings import BodyContactSettings
@@ -59,8 +60,14 @@ class Step:
         return specs(self.settings)[self.switch].description
 
 
+def _done_with_source(motion: Motion, context: StepContext) -> Motion:
+    """Stand for a step that has run already, on each clip before that was analysed."""
+    return motion
+
+
 # In the order in which they run and are shown.
 TABLE = (
+    Step("cleanup", 9, _done_with_source, CleanUpSettings, "BRUSH_DATA"),
     Step("time", 5, retime, TimeSettings, "TIME"),
     Step(
         "travel", 0, warp_locomotion, TravelSettings, "CON_FOLLOWPATH", ("path",), brings=("feet",)

@@ -1,0 +1,1 @@
+"""Clean Up: mend a rough capture before anything is measured of it."""
