@@ -43,6 +43,7 @@ from .panels import export as export_panels
 from .panels import follow as follow_panels
 from .panels import layers as layer_panels
 from .panels import matching as matching_panels
+from .panels import part as part_panel
 from .panels import sequence as sequence_panels
 from .panels.pose_driver import sidebar as driver_panels
 from .panels.poses import editors, menus, sidebar
@@ -65,6 +66,7 @@ CLASSES = (
     feet.POSEWRIGHT_MT_contact_add,
     warp.POSEWRIGHT_MT_steps,
     retarget.POSEWRIGHT_PT_retarget,
+    part_panel.POSEWRIGHT_PT_part,
     chains.POSEWRIGHT_PT_chains,
     chains.POSEWRIGHT_PT_unmapped,
     chains.POSEWRIGHT_PT_reference,

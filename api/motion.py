@@ -26,6 +26,8 @@ def retarget(
     bone_map: str | os.PathLike[str] | None = None,
     contacts: Sequence[Contact] | None = None,
     pins: Sequence[Pin] = (),
+    onto: Action | None = None,
+    same_names: bool = False,
     **settings: Any,
 ) -> Report:
     """Put the motion of one armature on another, as a new assigned action.
@@ -40,6 +42,10 @@ def retarget(
         bone_map: The path of a JSON bone map. Without one, the chains are found.
         contacts: Foot contacts, in the source's frames, to use in place of the detected ones.
         pins: Hands to hold to objects.
+        onto: An action of the character, which the bones outside the `part` keep. It does not
+            change. `part` is a setting such as "UPPER_BODY", or a list of the names of chains.
+            With a `part` and no `onto`, the action that the character plays is used.
+        same_names: Add chains for the other bones that both armatures have by name, such as props.
         **settings: Retarget settings by name, as listed in docs/settings.md. Those that are not
             given take their defaults, so earlier calls have no effect.
             Body Contact also takes `include` and `exclude`, which name meshes or
@@ -56,8 +62,11 @@ def retarget(
     editable_stack(target)
     arguments.check_action(action)
     arguments.check_pins(pins)
+    arguments.check_action(onto, "onto")
+    arguments.check_switch("same_names", same_names)
+    part, settings = arguments.split_part(settings, onto)
     recipe = arguments.make_recipe(bone_map, settings, contacts)
-    return lifecycle.retarget(source, target, recipe, action, pins)
+    return lifecycle.retarget(source, target, recipe, action, pins, part, same_names)
 
 
 def warp(

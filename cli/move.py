@@ -8,6 +8,7 @@ from ..core.matching.capsule import CapsuleSettings
 from ..core.matching.course import ClipRange
 from ..core.matching.library import ClipLabel
 from ..core.matching.settings import MatchSettings
+from ..core.settings import ONE_CLIP_SETTINGS
 from ..core.stack.recipe import MOVE_GROUPS, SET_BY_PATH
 from . import text
 from .arguments import (
@@ -91,7 +92,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_shape(parser)
     add_group(parser.add_argument_group("motion matching"), MatchSettings, {})
     add_group(parser.add_argument_group("capsule"), CapsuleSettings, {})
-    add_settings(parser, MOVE_GROUPS, SET_BY_PATH, stride=True, orientation=True, body_contact=True)
+    add_settings(
+        parser,
+        MOVE_GROUPS,
+        (*SET_BY_PATH, *ONE_CLIP_SETTINGS),
+        stride=True,
+        orientation=True,
+        body_contact=True,
+    )
     add_export(parser)
     add_json(parser)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.errors import suggestion
 from ..core.sequence.settings import ClipSettings
-from ..core.settings import specs
+from ..core.settings import ONE_CLIP_SETTINGS, specs
 from ..core.stack.recipe import GROUPS
 from . import text
 from .arguments import OUTPUT, add_export, add_json, add_map_and_rate, add_scenery, add_shape, frame
@@ -70,7 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_scenery(parser, "RIG")
     add_marks(parser)
     add_shape(parser)
-    add_settings(parser, GROUPS, start_at_character=True, body_contact=True)
+    add_settings(parser, GROUPS, ONE_CLIP_SETTINGS, start_at_character=True, body_contact=True)
     add_export(parser)
     add_json(parser)
 

@@ -188,6 +188,54 @@ class RetargetSettings(Checked):
     turn: float = setting(
         0.0, "Turn", "Turn the whole motion to the left", -math.tau, math.tau, "ANGLE"
     )
+    bone_scale: str = setting(
+        "AUTO",
+        "Bone Scale",
+        "Which bones take the scale that is animated on the source's",
+        choices={
+            "AUTO": ("Automatic", "All but those that would move a foot or a pinned hand"),
+            "ALL": ("All", "Every bone in a chain, even if feet then leave the ground"),
+            "NONE": ("None", "Keep every bone at its own size"),
+        },
+    )
+    shape_keys: bool = setting(
+        True, "Shape Keys", "Copy the source's shape key animation to shape keys of the same name"
+    )
+
+
+ONE_CLIP_SETTINGS = ("bone_scale", "shape_keys")  # sequences and motion matching carry only poses
+
+
+@dataclass(frozen=True)
+class PartSettings(Checked):
+    """Part of the body.
+
+    These are for a retarget on to one of the character's actions. In Python, `part` may also be a
+    list of the names of chains.
+    """
+
+    part: str = setting(
+        "WHOLE_BODY",
+        "Part",
+        "The chains that come from the source. All other bones keep the character's action",
+        choices={
+            "WHOLE_BODY": ("Whole Body", "Every chain"),
+            "UPPER_BODY": ("Upper Body", "The spine, head, arms and fingers"),
+            "ARMS": ("Arms", "Both arms, from the clavicles to the fingers"),
+            "LEFT_ARM": ("Left Arm", "The left arm, from the clavicle to the fingers"),
+            "RIGHT_ARM": ("Right Arm", "The right arm, from the clavicle to the fingers"),
+            "HEAD": ("Head", "The neck and the head"),
+            "HANDS": ("Hands", "The fingers of both hands"),
+            "LOWER_BODY": ("Lower Body", "The hips and the legs, with their travel"),
+            "CHAINS": ("Chosen Chains", "The chains that you pick"),
+        },
+    )
+    part_delay: int = setting(
+        0, "Delay", "Frames of the character's action that play before the part starts", 0, 100_000
+    )
+    part_ease: int = setting(
+        8, "Ease", "Frames over which a part that starts late or ends early comes and goes", 0, 1000
+    )
 
 
 @dataclass(frozen=True)

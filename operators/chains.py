@@ -4,10 +4,12 @@ from bpy import props
 from bpy.types import Context, Object
 
 from ..core.errors import listing
+from ..properties.matching_store import plays_many_clips
 from ..properties.stack import stack_of
 from ..properties.stack_types import Stack
 from ..services.stack import chain_edit
 from ..services.stack.edit import active_item
+from ..services.stack.lifecycle import add_same_names
 from .base import StackOperator
 
 
@@ -77,7 +79,42 @@ class POSEWRIGHT_OT_offset_from_pose(StackOperator):
             self.report({"WARNING"}, warning)
 
 
+class POSEWRIGHT_OT_chains_same_names(StackOperator):
+    bl_idname = "posewright.chains_same_names"
+    bl_label = "Add Same Names"
+    bl_description = (
+        "Add chains for the other bones that both armatures have by name, such as props, "
+        "a jaw or a cape"
+    )
+
+    @classmethod
+    def unavailable_reason(cls, stack: Stack) -> str | None:
+        if plays_many_clips(stack):
+            return "This is for a single clip. Retarget one, and its chains then apply to all"
+        return None if stack.result and stack.retargets else "Retarget first"
+
+    def run(self, context: Context, target: Object) -> None:
+        if added := add_same_names(target):
+            self.report({"INFO"}, f"Added {listing(added, 5)}")
+        else:
+            self.report({"INFO"}, "The two armatures have no other bones of the same name")
+
+
+class POSEWRIGHT_OT_part_chain(StackOperator):
+    bl_idname = "posewright.part_chain"
+    bl_label = "Choose Chain"
+    bl_description = "Take this chain from the source, or leave it to the character's action"
+    bl_options = {"UNDO", "INTERNAL"}
+
+    chain: props.StringProperty(name="Chain", description="Its name")
+
+    def run(self, context: Context, target: Object) -> None:
+        chain_edit.toggle_part_chain(target, self.chain)
+
+
 CLASSES = (
+    POSEWRIGHT_OT_chains_same_names,
+    POSEWRIGHT_OT_part_chain,
     POSEWRIGHT_OT_chain_select,
     POSEWRIGHT_OT_chain_from_selection,
     POSEWRIGHT_OT_chain_mirror,

@@ -101,6 +101,7 @@ class POSEWRIGHT_PT_chains(StackPanel):
         buttons.operator("posewright.chains_find", text="", icon="FILE_REFRESH")
         buttons.operator("posewright.map_load", text="", icon="FILEBROWSER")
         buttons.operator("posewright.map_save", text="", icon="FILE_TICK")
+        layout.operator("posewright.chains_same_names")
         if (chain := active_item(stack, "chain")) is None:
             return
         faults = chain_faults(stack, chain)

@@ -33,7 +33,8 @@ def _make_groups(obj: Any) -> None:
     Blender 5 saves changes only within groups that both objects have.
     """
     for each in (obj, obj.override_library.reference):
-        attrgetter(*GROUPS, "sequence", "matching.settings", "matching.capsule")(each.posewright)
+        groups = *GROUPS, "part", "sequence", "matching.settings", "matching.capsule"
+        attrgetter(*groups)(each.posewright)
         is_following(each)
 
 

@@ -7,7 +7,7 @@ from bpy import props
 from bpy.types import Action, Collection, Object
 
 from ..core.errors import PosewrightError
-from ..core.settings import LAST_FRAME, ChainSettings
+from ..core.settings import LAST_FRAME, ChainSettings, PartSettings
 from ..core.stack.recipe import GROUPS
 from ..core.stack.table import STEPS
 from ..core.steps.pins import PIN_EASE
@@ -71,6 +71,11 @@ def _may_be_played(self: Any, action: Action) -> bool:
     return bool(action != self.result and (not ours or action.get(CLIP_FILE, ours) == ours))
 
 
+def _may_be_base(self: Any, action: Action) -> bool:
+    """Leave out the stack's own result, and the actions that were loaded as clips."""
+    return bool(action != self.result and not action.get(CLIP_FILE))
+
+
 def _is_other(self: Any, obj: Object) -> bool:
     return bool(obj != self.id_data)
 
@@ -83,6 +88,8 @@ def _object(label: str, description: str, update: Any = _changed) -> Any:
 
 _SETTINGS = {name: group(name, **properties_of(kind, on_change)) for name, kind in GROUPS.items()}
 _Bone = group("bone", bone=props.StringProperty(name="Bone", update=_changed))
+_Part = group("part", **properties_of(PartSettings, on_change))
+_PartChain = group("part_chain", name=props.StringProperty(name="Chain"))
 _Chain = group(
     "chain",
     name=props.StringProperty(
@@ -203,6 +210,16 @@ _Stack = group(
         description="The character's own action to warp",
         update=_clip_changed,
     ),
+    base_action=props.PointerProperty(
+        type=Action,
+        name="On To",
+        description="The character's action that the bones outside the part keep. It does not "
+        "change. If this is empty, a part goes on to the action that the character had",
+        poll=_may_be_base,
+        update=_changed,
+    ),
+    part=props.PointerProperty(type=_Part),
+    part_chains=props.CollectionProperty(type=_PartChain),
     steps=props.EnumProperty(
         items=[(name, name, "", 1 << step.number) for name, step in STEPS.items()],
         options={"ENUM_FLAG", "HIDDEN"},
@@ -308,6 +325,8 @@ CLASSES = (
     *body.CLASSES,
     *_SETTINGS.values(),
     _Bone,
+    _Part,
+    _PartChain,
     _Chain,
     _Offset,
     _Contact,

@@ -13,6 +13,7 @@ from ..core.settings import (
     DetailSettings,
     FootSettings,
     HandSettings,
+    PartSettings,
     RetargetSettings,
     RootSettings,
 )
@@ -55,6 +56,10 @@ class Stored(Protocol):
 
     def path_from_id(self, name: str = "") -> str: ...
     def property_unset(self, name: str) -> None: ...
+
+
+class NamedItem(Stored, Protocol):
+    name: str
 
 
 class BoneItem(Stored, Protocol):
@@ -132,6 +137,9 @@ class Stack(Stored, Protocol):
     resample: bool
     retargets: bool
     own_action: Action | None
+    base_action: Action | None
+    part: PartSettings
+    part_chains: Items[NamedItem]
     steps: set[str]
 
     # A group of settings has the attributes of the class that declares it. Only the groups that

@@ -14,7 +14,7 @@ from posewright.core.matching.settings import MatchSettings
 from posewright.core.pose_driver.settings import DriverSettings, TargetSettings
 from posewright.core.reduce.settings import ReduceSettings
 from posewright.core.sequence.settings import ClipSettings
-from posewright.core.settings import ChainSettings, Spec, specs
+from posewright.core.settings import ChainSettings, PartSettings, Spec, specs
 from posewright.core.stack.recipe import GROUPS
 
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
@@ -45,6 +45,7 @@ def page() -> str:
     lines = [INTRODUCTION]
     others = (
         ChainSettings,
+        PartSettings,
         ClipSettings,
         MatchSettings,
         CapsuleSettings,

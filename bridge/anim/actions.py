@@ -58,7 +58,7 @@ def is_blended(obj: Object) -> bool:
 def curves(action: Action, obj: Object | None) -> list[FCurve]:
     """List the action's curves that are meant for this object, or with no object for any."""
     if _SLOTTED:
-        return _slot_curves(action, slot_for(action, obj))
+        return slot_curves(action, slot_for(action, obj))
     return list(action.fcurves)  # type: ignore[attr-defined]
 
 
@@ -93,7 +93,7 @@ def values(keyed: Mapping[str, list[FCurve]], owner: Any, name: str, frames: Arr
     return result
 
 
-def _slot_curves(action: Action, slot: Any) -> list[FCurve]:
+def slot_curves(action: Action, slot: Any) -> list[FCurve]:
     return [curve for bag in _bags(action, slot) for curve in bag.fcurves]
 
 
@@ -111,7 +111,7 @@ def slot_for(action: Action, obj: Object | None) -> Any:
         return action.slots[identifier]
 
     def fit(slot: Any) -> tuple[bool, int]:
-        found = bones_keyed(_slot_curves(action, slot), obj) if getattr(obj, "pose", None) else 0
+        found = bones_keyed(slot_curves(action, slot), obj) if getattr(obj, "pose", None) else 0
         return bool(found) and slot.name_display == obj.name, found
 
     slots = [slot for slot in action.slots if slot.target_id_type in (obj.id_type, "UNSPECIFIED")]

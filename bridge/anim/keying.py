@@ -1,7 +1,7 @@
 """Turn a motion into the tracks of an action, in each bone's own rotation mode."""
 
-from collections.abc import Collection, Container, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -75,6 +75,14 @@ class Keyer:
             else:
                 found += [location, rotation, unit_scale(bone)]
         return found
+
+
+def with_scales(obj: Object, keys: Keys, scales: Mapping[str, Array]) -> Keys:
+    """Give bones these (F, 3) scales, in place of any that the keys have for them."""
+    new = [Track(n, obj.pose.bones[n].path_from_id("scale"), each) for n, each in scales.items()]
+    paths = {track.data_path for track in new}
+    tracks = [track for track in keys.tracks if track.data_path not in paths] + new
+    return replace(keys, tracks=tracks, bones=list(dict.fromkeys([*keys.bones, *scales])))
 
 
 def squeezed(values: Array, tolerance: float) -> Array:

@@ -28,6 +28,7 @@ class OwnAction:
     object_motion: ObjectMotion | None
     keyed: dict[str, list[FCurve]]  # empty if the motion comes from the NLA
     flip: RigFlip | None = None  # if the result is mirrored
+    shifted: frozenset[int] = frozenset()  # bones that the result moves on their parents
 
     @property
     def cyclic(self) -> bool:
@@ -40,7 +41,7 @@ class OwnAction:
         keyer = keying.Keyer(self.obj, self.world, skeleton, motion.clip, motion.object_motion)
         line = {*skeleton.with_ancestors([mover])}
         moved = line | set(map(skeleton.index, adopted_bones(skeleton, motion)))
-        moved |= motion.helper_bones.keys()
+        moved |= motion.helper_bones.keys() | self.shifted
         beside = {bone for top in (-1, *line - {mover}) for bone in skeleton.children[top]}
         moved |= beside if self.flip else beside & motion.driven
         flipped = self.channels(motion) if self.flip else None

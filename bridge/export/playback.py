@@ -13,6 +13,7 @@ from ...core import limits
 from ...core.errors import PosewrightError
 from ...core.math.vec import Array
 from ..anim import actions, pose_state, sampling
+from ..anim.extras import partner_action
 from ..anim.sampling import Progress
 from ..rig.skinning import shape_keys_of
 from ..scene.temp_scene import overridden, staged
@@ -139,13 +140,7 @@ def _alone(rig: Object, action: Action, others: Sequence[Any]) -> Iterator[None]
 
 def _part_of(action: Action, rig: Object, owner: Any) -> Action | None:
     """Find the action with which a prop or shape keys take part in an action of the rig."""
-    if actions.has_own_slot(action, owner):
-        return action
-    tracks = rig.animation_data.nla_tracks if rig.animation_data else ()
-    # Blender's glTF importer gives the parts of one clip tracks of the same name.
-    names = {track.name for track in tracks if any(s.action == action for s in track.strips)}
-    for track in owner.animation_data.nla_tracks:
-        if track.name in names and track.strips:
-            return track.strips[0].action
+    if found := partner_action(action, rig, owner):
+        return found
     lowest = [*(strip.action for strip in sampling.nla_strips(rig)[:1]), actions.assigned(rig)[0]]
     return actions.assigned(owner)[0] if action in lowest else None

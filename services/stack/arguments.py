@@ -15,7 +15,8 @@ from ...core.analysis.contacts import Contact
 from ...core.errors import PosewrightError
 from ...core.math.vec import Array
 from ...core.retarget.chains import BoneMap
-from ...core.settings import LAST_FRAME, Spec, specs
+from ...core.retarget.part import PartChoice
+from ...core.settings import LAST_FRAME, PartSettings, Spec, specs
 from ...core.skin.touches import Touch, check_touch
 from ...core.stack.recipe import (
     GROUPS,
@@ -28,6 +29,7 @@ from ...core.steps.context import SettingCurve
 from ...core.steps.pins import PIN_SIDES
 from ...core.steps.time.settings import CURVE
 from .map_files import read_map
+from .part import Part
 from .scene_inputs import Pin, SceneRefs
 
 MAX_FPS = 1000.0
@@ -111,9 +113,32 @@ def _setting_keys(name: str, values_by_frame: Mapping[Any, Any], groups: Sequenc
     return np.array(sorted(values_by_frame.items()), float)
 
 
-def check_action(action: object) -> None:
+def split_part(
+    settings: Mapping[str, Any], onto: Action | str | None
+) -> tuple[Part | None, dict[str, Any]]:
+    """Take out the settings of a part of the body. There is no part if all of it is retargeted."""
+    own = {name: value for name, value in settings.items() if name in specs(PartSettings)}
+    others = {name: value for name, value in settings.items() if name not in own}
+    chains: tuple[str, ...] = ()
+    if isinstance(named := own.get("part"), list | tuple):
+        if not (named and all(isinstance(each, str) for each in named)):
+            raise PosewrightError(f"'part' is {named!r}; give the names of one or more chains.")
+        chains, own["part"] = tuple(named), "CHAINS"
+    choice = PartChoice(PartSettings(**own), chains)
+    if onto is not None or choice.settings.part != "WHOLE_BODY":
+        return Part(choice, onto), others
+    for name in own.keys() - {"part"}:
+        raise PosewrightError(f"'{name}' is for a part of the body. Give 'part' too.")
+    return None, others
+
+
+def check_action(action: object, argument: str = "action") -> None:
     if not isinstance(action, Action | None):
-        raise PosewrightError(f"'action' is {action!r}; give one of bpy.data.actions.")
+        raise PosewrightError(f"'{argument}' is {action!r}; give one of bpy.data.actions.")
+
+
+def check_switch(argument: str, value: object) -> None:
+    Spec(False, "", "").check(argument, value)
 
 
 def check_contacts(contacts: object) -> None:

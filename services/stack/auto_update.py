@@ -18,6 +18,7 @@ from ..sequence.changes import clip_inputs
 from . import renames, result_action
 from .bake import editable_stack
 from .lifecycle import on_setting_changed, update_hold
+from .part import base_of
 from .scene_inputs import SceneRefs, fingerprint
 
 DELAY = 0.15  # seconds from an edit to the update, so that a burst of edits updates once
@@ -63,6 +64,7 @@ def _inputs(rig: Object, stack: Stack) -> set[int]:
     owners = [rig, *moving, *(obj.data for obj in moving if obj.type == "CURVE")]
     keys = [each.animation_data.action for each in owners if each.animation_data]
     keys += (clips := clip_inputs(stack) + library_inputs(stack))
+    keys.append(base_of(stack))
     scene = bpy.context.scene if moving or shaped or clips else None  # all that a deletion touches
     if layers := result_action.layers_of(rig, stack):
         keys += [stack.result, *layers.actions(), bpy.context.scene]

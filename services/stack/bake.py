@@ -90,7 +90,7 @@ def _bake(target: Object, job: Job) -> Report:
     result_action.play(target, stack, *motion.frames[[0, -1]].tolist())
     target.update_tag(refresh={"OBJECT", "DATA", "TIME"})
 
-    stale += shape_keys.retime(target, stack, job, solution)
+    stale += shape_keys.write(target, stack, job, solution)
     if solution.controls:
         with result_action.playing_alone(target, stack):
             constraint_warnings = verification.check_action(

@@ -181,6 +181,16 @@ def mirror_chain(target: Object) -> str:
     return name
 
 
+def toggle_part_chain(target: Object, name: str) -> None:
+    """Add a chain to those that make the retargeted part, or take it out."""
+    chosen = editable_stack(target).part_chains
+    if name in chosen:
+        chosen.remove([each.name for each in chosen].index(name))
+    else:
+        chosen.add().name = name
+    on_setting_changed(target)
+
+
 def _opposite_bones(skeleton: Skeleton, ends: tuple[str, str]) -> tuple[str, str]:
     partners = find_mirror(skeleton).partners
     first, last = (partners[skeleton.index(name)] for name in ends)

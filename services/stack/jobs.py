@@ -25,6 +25,7 @@ from .arguments import with_arguments
 from .bake import editable_stack
 from .keyed_settings import adopt_layered_keys, stored_keys
 from .own_source import own_source, refuse_own_result
+from .part import read_part, with_base
 from .scene_inputs import Pin, SceneRefs
 from .solve import Job, MatchingInput
 from .source_clip import retarget_job
@@ -44,8 +45,10 @@ def stored_job(target: Object, stack: Stack, retargets: bool) -> Job:
         return Job(warp_name(target, action), recipe, None, action, scene_refs)
     if stack.source is None:
         raise PosewrightError(f"'{target.name}' has no source. Pick the armature with the motion.")
-    refs = SceneRefs.stored(stack)
-    return retarget_job(target, stack.source, stack.source_action, recipe, scene_refs=refs)
+    refs, part = SceneRefs.stored(stack), with_base(target, stack, read_part(stack))
+    return retarget_job(
+        target, stack.source, stack.source_action, recipe, scene_refs=refs, part=part
+    )
 
 
 def stored_sequence_job(target: Object, stack: Stack) -> Job:

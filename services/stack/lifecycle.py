@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 import bpy
 from bpy.types import Action, Object
@@ -27,6 +28,7 @@ from .bake import bake, editable_stack
 from .jobs import stored_job
 from .keyed_settings import drop_layered_settings, setting_curves
 from .map_files import read_map
+from .part import Part, with_base
 from .report import Report
 from .scene_inputs import Pin, SceneRefs
 from .source_clip import retarget_job
@@ -38,12 +40,19 @@ def retarget(
     recipe: Recipe,
     action: Action | None = None,
     pins: Sequence[Pin] = (),
+    part: Part | None = None,
+    same_names: bool = False,
 ) -> Report:
     """Bake the source's motion on the target as a new action, and store the recipe on its stack."""
     stack = editable_stack(target)
     refs = SceneRefs(pins=tuple(pins))
-    job = retarget_job(target, source, action, recipe, scene_refs=refs, given=True, fresh=True)
+    part, last = with_base(target, stack, part, fresh=True), stack.result
+    more = {"scene_refs": refs, "part": part, "same_names": same_names}
+    job = retarget_job(target, source, action, recipe, given=True, fresh=True, **more)
     report = bake(target, job)
+    if part and part.action == last:  # which is an ordinary action now, for Remove to put back
+        ownership.keep(stack.previous_action)
+        stack.previous_action, stack.previous_slot = last, ""
     with suppress_updates():
         stack.source, stack.source_action = source, action
     return report
@@ -73,6 +82,14 @@ def update_stack(target: Object) -> Report:
     if not (stack.retargets or stack.steps or stack.result or pinned):
         return start_retarget(target)
     return bake(target, stored_job(target, stack, stack.retargets))
+
+
+def add_same_names(target: Object) -> list[str]:
+    """Add a chain for the bones that both rigs have by name, update, and name the new chains."""
+    stack = editable_stack(target)
+    job, before = stored_job(target, stack, retargets=True), {each.name for each in stack.chains}
+    bake(target, replace(job, same_names=True))
+    return [chain.name for chain in stack.chains if chain.name not in before]
 
 
 def on_setting_changed(target: Object, setting: str = "") -> None:

@@ -24,7 +24,7 @@ def follow_renames(target: Object, stack: Stack) -> None:
         return
     clips: list[Any] = [*stack.sequence.clips, *stack.matching.sources]
     own_clips = (clip.action for clip in clips if clip.own)
-    for action in {stack.previous_action, stack.own_action, *own_clips}:
+    for action in {stack.previous_action, stack.own_action, stack.base_action, *own_clips}:
         if action and not action.library:
             actions.rename_bones(action, target, names)
     layers = layers_of(target, stack)

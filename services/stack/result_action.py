@@ -11,9 +11,10 @@ from bpy.types import Action, Object
 from ...bridge.anim import actions, nla, sampling
 from ...bridge.anim.actions import Track
 from ...core.errors import PosewrightError
+from ...core.settings import PartSettings
 from ...core.stack.table import STEPS
+from ...properties import declared, stack_json
 from ...properties import recipe as stored
-from ...properties import stack_json
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
 from ..layers import layout
@@ -212,7 +213,10 @@ def forget(stack: Stack) -> None:
     for step in STEPS:
         stored.drop_step(stack, step)
     with suppress_updates():
-        stack.result = stack.previous_action = stack.own_action = None
+        keep(stack.base_action if stack.base_action != stack.previous_action else None)
+        stack.result = stack.previous_action = stack.own_action = stack.base_action = None
+        declared.reset(PartSettings, stack.part)
+    stack.part_chains.clear()
     stack.retargets = stack.contacts_edited = stack.touches_edited = stack.own_pins = False
     stack.previous_slot = stack.error = stack.notice = stack.layer_warning = ""
     stack_json.write_limbs(stack, None)

@@ -19,9 +19,10 @@ from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
 from ..marks.stored import Mark, mark_input, object_of, read_marks, write_marks
 from ..matching.changes import add_library
-from ..sequence.changes import Pair, add_clips
+from ..sequence.changes import Pair, add_clips, digest_of
 from . import previous_state
 from .keyed_settings import add_keyed_settings
+from .part import base_of
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,8 @@ def fingerprint(target: Object, stack: Stack, clips: Mapping[Pair, str] | None =
     add_keyed_settings(digest, target, stack)
     add_clips(digest, stack, clips)
     add_library(digest, stack)
+    if base := base_of(stack):
+        digest.add(digest_of(target, base))
     scene_refs = SceneRefs.stored(stack)
     moving, shaped = scene_refs.objects(target)
     for obj in moving:

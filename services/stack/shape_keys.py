@@ -1,7 +1,7 @@
-"""Keep a character's shape key animation in step with the motion that Time has changed.
+"""Key a character's shape keys: with the source's of the same name, and in step with Time.
 
-The shape keys play a retimed copy of their action meanwhile. The copy points at the original, so
-the two stay together through undo, duplicating and saving.
+The shape keys play a copy of their action meanwhile, or a new one if they had none. The copy points
+at the original, so the two stay together through undo, duplicating and saving.
 """
 
 import json
@@ -9,14 +9,17 @@ from typing import Any, cast
 
 import bpy
 import numpy as np
-from bpy.types import Action, Object
+from bpy.types import Action, FCurve, Object
 
 from ...bridge.anim import actions, data_paths, sampling
-from ...bridge.anim.actions import Track
 from ...bridge.anim.channel_values import ChannelValues, Sampler, as_tracks
+from ...bridge.anim.extras import FACE_OF
 from ...bridge.rig.skinning import shape_keys_of
+from ...core.errors import listing
+from ...core.retarget.namesakes import same_shape_keys
 from ...core.rig import names
 from ...core.steps.time.settings import TimeSettings
+from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
 from . import ownership
 from .solve import Job, Solution
@@ -25,77 +28,119 @@ ORIGINAL = "posewright_original"  # a custom property of the copy: the action th
 BEFORE = "posewright_before"  # another, as JSON: the original's slot, and each shape key's value
 
 
-def retime(target: Object, stack: Stack, job: Job, solution: Solution) -> list[str]:
-    """Retime the shape keys of the character's meshes as the result is, and return warnings."""
-    notices, warnings = [], []
-    if solution.result.timing is None or not job.recipe.settings(TimeSettings).retime_shape_keys:
-        notices = put_back(target)
-    else:
-        for mesh, keys in shape_keys_of(target).items():
-            if reason := _obstacle(keys):
-                warnings.append(f"The shape keys of '{mesh}' are not retimed, as {reason}.")
-            elif actions.assigned(keys)[0]:
-                notices += _retime(target, keys, job, solution)
+def write(target: Object, stack: Stack, job: Job, solution: Solution) -> list[str]:
+    """Key the shape keys of the character's meshes to go with the result, and return warnings."""
+    timed = job.recipe.settings(TimeSettings).retime_shape_keys
+    retimes = timed and solution.result.timing is not None
+    notices, warnings, matched = [], [], set[str]()
+    for mesh, keys in shape_keys_of(target).items():
+        pairs = _pairs(keys, solution, job.recipe.mirrors)
+        matched |= {*pairs.values()}
+        if not (pairs or retimes):
+            notices += _put_back(target, keys)
+        elif reason := _obstacle(keys, bool(pairs)):
+            what = "do not take the source's" if pairs else "are not retimed"
+            warnings.append(f"The shape keys of '{mesh}' {what}, as {reason}.")
+        elif pairs or actions.assigned(keys)[0]:
+            copied = {path: solution.face[name][:, None] for path, name in pairs.items()}
+            notices += _rewrite(target, keys, job, solution, copied, retimes)
+    if shape_keys_of(target) and (lost := [n for n in solution.face if n not in matched]):
+        warnings.append(
+            f"The source animates shape keys that '{target.name}' lacks, or drives itself: "
+            f"{listing(lost, 3)}. Give its shape keys those names, or switch off Shape Keys."
+        )
     stack.notice = notices[-1] if notices else stack.notice
     return notices + warnings
 
 
+def _pairs(keys: Any, solution: Solution, mirrors: bool) -> dict[str, str]:
+    """Return the name of the source's shape key for each of these that has one, by data path."""
+    if not solution.face:
+        return {}
+    blocks = {b.name: b.path_from_id("value") for b in keys.key_blocks if b != keys.reference_key}
+    found = same_shape_keys(list(solution.face), list(blocks))
+    other = names.partners(blocks) if mirrors else {}
+    driven = {c.data_path for c in keys.animation_data.drivers} if keys.animation_data else ()
+    pairs = {blocks[other.get(own, own)]: name for own, name in found.items()}
+    return {path: name for path, name in pairs.items() if path not in driven}
+
+
 def release(target: Object) -> None:
-    """Keep the retimed actions as ordinary ones, when the stack is applied."""
+    """Keep the shape keys' actions as ordinary ones, when the stack is applied."""
     for keys in shape_keys_of(target).values():
-        if (copy := _retimed_copy(keys)) and not _is_shared(copy):
+        if (copy := _copy_of(keys)) and not _is_shared(copy):
             _release(copy)
 
 
 def put_back(target: Object) -> list[str]:
     """Return to the original actions, and name each copy that is kept for the user's work in it."""
-    notices = []
-    for keys in shape_keys_of(target).values():
-        if (copy := _retimed_copy(keys)) is None:
-            continue
-        claim, shared = ownership.claim_on(copy, target), _is_shared(copy)
-        if not claim and ownership.users_curves(copy, keys):
-            claim = "changed keys in it"
-        _play_original(keys, copy)
-        if claim and not shared:
-            _release(copy)
-            notices.append(f"The shape key action '{copy.name}' is kept, since you {claim}.")
-        elif not shared:
-            bpy.data.actions.remove(copy)
-    return notices
+    return [each for keys in shape_keys_of(target).values() for each in _put_back(target, keys)]
 
 
-def _obstacle(keys: Any) -> str:
-    """Say why these shape keys cannot be retimed, if they are animated and cannot be."""
+def _put_back(target: Object, keys: Any) -> list[str]:
+    if (copy := _copy_of(keys)) is None:
+        return []
+    claim, shared = ownership.claim_on(copy, target), _is_shared(copy)
+    if not claim and ownership.users_curves(copy, keys):
+        claim = "changed keys in it"
+    _play_original(keys, copy)
+    if shared:
+        return []
+    if not claim:
+        bpy.data.actions.remove(copy)
+        return []
+    _release(copy)
+    copy.pop(FACE_OF, None)
+    return [f"The shape key action '{copy.name}' is kept, since you {claim}."]
+
+
+def _obstacle(keys: Any, gets_keys: bool) -> str:
+    """Say why these shape keys cannot be keyed, if they are animated or are to be, and cannot."""
     if sampling.nla_strips(keys):
         return "NLA strips play them. Put their keys in one action, and mute the strips"
-    if (action := actions.assigned(keys)[0]) is None:
+    if (action := actions.assigned(keys)[0]) is None and not gets_keys:
         return ""
     if keys.library or not keys.user.is_editable:
         return "the mesh is linked from a library. Make it local"
-    if action.get(BEFORE) is not None and not action.get(ORIGINAL):
+    if action and action.get(BEFORE) is not None and not _has_its_original(action):
         return f"the action that '{action.name}' was made from has been deleted. Assign another"
     return ""
 
 
-def _retimed_copy(keys: Any) -> Action | None:
+def _has_its_original(copy: Action) -> bool:
+    """Tell whether the copy still points at the action that it was made from, or had none."""
+    return bool(copy.get(ORIGINAL) or json.loads(copy.get(BEFORE, "{}")).get("new"))
+
+
+def _copy_of(keys: Any) -> Action | None:
     action = actions.assigned(keys)[0]
-    return action if action and not action.library and action.get(ORIGINAL) else None
+    return action if action and not action.library and _has_its_original(action) else None
 
 
-def _retime(target: Object, keys: Any, job: Job, solution: Solution) -> list[str]:
-    """Write the retimed copy of the keys' action and play it. Say what is kept of the last one."""
-    last = _retimed_copy(keys)
+def _rewrite(
+    target: Object, keys: Any, job: Job, solution: Solution, copied: ChannelValues, retimes: bool
+) -> list[str]:
+    """Write a copy of the keys' action with the `copied` channels in it, and play it.
+
+    Returns what is kept of the last copy.
+    """
+    last = _copy_of(keys)
+    if last and not (copied or last.get(ORIGINAL)):
+        return _put_back(target, keys)
     shared = last is not None and _is_shared(last)
     if last:
         _play_original(keys, last)
     original, slot = actions.assigned(keys)
-    assert original is not None
-    tracks, notices = _retimed_tracks(keys, original, job, solution), []
+    keyed, notices = actions.playing(original, keys) if original else {}, []
+    own = _own_channels(keys, keyed, job, solution, retimes)
+    tracks = as_tracks(own | copied, keyed)
     if last is None and not tracks:
         return []
+    result = stack_of(target).result
+    assert result is not None
+    name = f"{original.name} Retimed" if original and not copied else f"{result.name} Shape Keys"
     if last is None:
-        copy = actions.new(original.name, keys)
+        copy = actions.new(name, keys)
     elif shared:
         copy = cast(Action, last.copy())
     else:
@@ -105,29 +150,39 @@ def _retime(target: Object, keys: Any, job: Job, solution: Solution) -> list[str
         copy = cast(Action, last.copy()) if claim or edited or job.fresh else last
         if copy != last:
             _release(last)
+            if last.get(FACE_OF) == result:
+                del last[FACE_OF]
         if edited and not claim:
             ownership.rename(last, f"{last.name} Edited")
         if claim or edited:
             notices.append(
-                f"The shape key action '{last.name}' is kept, since you {claim or edited}. Time "
-                f"has retimed '{original.name}' again. To key the retimed action, Apply first."
+                f"The shape key action '{last.name}' is kept, since you {claim or edited}. The "
+                "stack has keyed the shape keys again. To change those keys, Apply first."
             )
     values = {block.name: block.value for block in keys.key_blocks}
-    copy[ORIGINAL], copy[BEFORE] = original, json.dumps({"slot": slot, "values": values})
+    copy[BEFORE] = json.dumps({"slot": slot, "values": values, "new": original is None})
+    copy[FACE_OF] = result
+    if original:
+        copy[ORIGINAL] = original
     copy.asset_clear()
     copy.use_fake_user = False
-    ownership.rename(copy, f"{original.name} Retimed")
+    ownership.rename(copy, name)
     ownership.write(copy, keys, tracks, solution.result.motion.clip.start, solution.cyclic)
     actions.assign(keys, copy)
     keys.update_tag()
     return notices
 
 
-def _retimed_tracks(keys: Any, original: Action, job: Job, solution: Solution) -> list[Track]:
-    motion, keyed = solution.result.motion, actions.playing(original, keys)
+def _own_channels(
+    keys: Any, keyed: dict[str, list[FCurve]], job: Job, solution: Solution, retimes: bool
+) -> ChannelValues:
+    """Sample the shape keys' own curves on the result's frames."""
+    motion = solution.result.motion
+    if not retimes:
+        return Sampler(0, motion.frames.astype(float)).channels(keys, keyed, keyed)
     sampler = Sampler(solution.start, motion.source_frames, motion.source_cycle)
     channels = sampler.channels(keys, keyed, keyed)
-    return as_tracks(_mirrored(keys, channels) if job.recipe.mirrors else channels, keyed)
+    return _mirrored(keys, channels) if job.recipe.mirrors else channels
 
 
 def _mirrored(keys: Any, channels: ChannelValues) -> ChannelValues:
@@ -143,9 +198,10 @@ def _mirrored(keys: Any, channels: ChannelValues) -> ChannelValues:
 def _play_original(keys: Any, copy: Action) -> None:
     """Assign the action that a copy was made from, and undo the values that only the copy keys."""
     before = json.loads(copy[BEFORE])
-    record, original = ownership.record_of(copy), copy[ORIGINAL]
+    record, original = ownership.record_of(copy), copy.get(ORIGINAL)
     actions.assign(keys, original, before["slot"])
-    added = (record.curves.keys() if record else set()) - actions.playing(original, keys).keys()
+    keyed = actions.playing(original, keys) if original else {}
+    added = (record.curves.keys() if record else set()) - keyed.keys()
     for block in keys.key_blocks:
         if block.path_from_id("value") in added:
             block.value = before["values"].get(block.name, 0.0)
@@ -159,7 +215,7 @@ def _is_shared(copy: Action) -> bool:
 
 def _release(copy: Action) -> None:
     """Make a copy an ordinary action. It and its original both survive saving."""
-    ownership.keep(copy[ORIGINAL])
-    del copy[ORIGINAL], copy[BEFORE]
+    ownership.keep(copy.pop(ORIGINAL, None))
+    del copy[BEFORE]
     ownership.unmark(copy)
     ownership.keep(copy)

@@ -1,6 +1,7 @@
 """Solve a stack, with no change to the file."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -22,7 +23,13 @@ from ...core.controls.rig import ControlRig
 from ...core.controls.rigify import body_clip
 from ...core.ik.motion import keyed_bones
 from ...core.math.vec import Array
+from ...core.retarget.chains import Chain
+from ...core.retarget.namesakes import left_out_warning, namesake_chains
 from ...core.skin.touches import Touch
+from ...core.stack.bone_scale import transfer_scale
+from ...core.stack.extras import Extras
+from ...core.stack.part import run_part
+from ...core.stack.props import with_props_carried, with_props_settled
 from ...core.stack.recipe import Recipe
 from ...core.stack.run import Result, run
 from ...core.stack.sources import StackSource, from_own_clip, from_retarget, source_settings
@@ -37,9 +44,11 @@ from ..sequence.left_out import left_out_warnings
 from ..sequence.roles import Roles
 from ..sequence.source import SequenceInput, moved_contacts, moved_touches, sequence_source
 from . import previous_state
+from .part import Part, read_base, write_part
 from .scene_inputs import SceneRefs
 from .shapes import cached_shape
 
+SAME_RATE = 1e-4  # relative; a scene's rate is stored in single precision
 _sources: Cache[StackSource] = Cache(1)
 _skeletons: Cache[Skeleton] = Cache(1)  # the very same object, by which the core knows it again
 
@@ -70,6 +79,10 @@ class Job:
     warnings: Sequence[str] = ()  # that reading the source gave
     sequence: SequenceInput | None = None
     matching: MatchingInput | None = None
+    # These go with a `clip`.
+    extras: Extras = field(default_factory=Extras)
+    part: Part | None = None
+    same_names: bool = False  # add chains for the bones that both rigs have by name
 
     @property
     def retargets(self) -> bool:
@@ -91,6 +104,8 @@ class Solution:
     touches: Sequence[Touch] | None = None
     outcome: matching_store.Outcome | None = None  # of motion matching
     stale_edits: bool = False  # the corrected contacts and touches were of other clips
+    chains: Sequence[Chain] | None = None  # to store as edited, if the run has added some
+    face: Mapping[str, Array] = field(default_factory=dict)  # the source's shape keys, (F,) each
 
 
 def solve(target: Object, stack: Stack, job: Job) -> Solution:
@@ -115,8 +130,12 @@ def store(stack: Stack, job: Job, solution: Solution) -> None:
     if job.given:
         stored.write_recipe(stack, recipe)
         job.scene_refs.store(stack)
+        write_part(stack, job.part)
     if result.retargeted and recipe.bone_map.chains is None:
         stored.write_chains(stack, result.retargeted.chains)
+    if solution.chains is not None:
+        stored.write_chains(stack, solution.chains)
+        stack.chains_edited = True
     if recipe.contacts is None:
         stack.contacts_edited = False
         stored.write_contacts(stack, result.source_contacts)
@@ -145,10 +164,60 @@ def store(stack: Stack, job: Job, solution: Solution) -> None:
 def _solve_retarget(
     target: Object, stack: Stack, job: Job, clip: Clip, scene_inputs: SceneInputs
 ) -> Solution:
+    base, notes = None, list[str]()
+    if job.part:
+        base = read_base(target, stack, job.part, job.recipe)
+        job, notes = _at_rate_of(base.own.clip, job, clip)
     _check_size(target, clip, job.recipe.fps)
-    character = Character.read(target, stack, job.recipe)
-    source = _cached_source(job, from_retarget, body_clip(clip), character.rig)
-    return character.keyed(run(source, job.recipe, scene_inputs, cached_shape), clip.start)
+    character = Character.read(target, stack, job.recipe, base.own.world if base else None)
+    source, chains = _cached_source(job, from_retarget, body_clip(clip), character.rig), None
+    assert source.retargeted is not None
+    if job.same_names and (added := namesake_chains(source.retargeted)):
+        chains = [*source.retargeted.chains, *added]
+        job = replace(
+            job, recipe=replace(job.recipe, bone_map=replace(job.recipe.bone_map, chains=chains))
+        )
+        source = _cached_source(job, from_retarget, body_clip(clip), character.rig)
+    recipe, source = job.recipe, with_props_carried(source, job.recipe)
+
+    if base and job.part:
+        laid = run_part(source, base.motion, job.part.choice, recipe, scene_inputs, cached_shape)
+        _check_size(target, laid.result.motion.clip)
+        solution = Solution(
+            laid.reported,
+            base.keys(laid),
+            base.clip.skeleton,
+            base.controls.rig if base.controls else None,
+            base.own.world,
+            clip.start,
+            base.own.cyclic and laid.result.motion.time_filter.period is not None,
+        )
+        share = laid.share
+    else:
+        result = with_props_settled(run(source, recipe, scene_inputs, cached_shape), recipe)
+        solution, share = character.keyed(result, clip.start), None
+
+    result, pinned = solution.result, {pin.side for pin in job.scene_refs.pins}
+    assert result.retargeted is not None
+    extras = job.extras.played(len(result.retargeted.source.clip), result.motion, share)
+    scales = transfer_scale(extras, result, solution.skeleton, recipe, pinned, character.controls)
+    keys = keying.with_scales(target, solution.keys, scales.values)
+    notes += scales.warnings + left_out_warning(result.retargeted, share)
+    face = extras.shapes if recipe.retarget.shape_keys else {}
+    result = replace(result, warnings=result.warnings + notes)
+    return replace(solution, result=result, keys=keys, chains=chains, face=face)
+
+
+def _at_rate_of(base: Clip, job: Job, clip: Clip) -> tuple[Job, list[str]]:
+    """Have the source resampled to the rate of the action that it goes on to, with any warning."""
+    asked, notes = job.recipe.fps, []
+    if asked and not math.isclose(asked, base.fps, rel_tol=SAME_RATE):
+        notes.append(
+            f"The result has {base.fps:.4g} frames a second and not {asked:.4g}, as the action "
+            "that it goes on to has. Leave out 'fps'."
+        )
+    fps = None if math.isclose(clip.fps, base.fps, rel_tol=SAME_RATE) else base.fps
+    return replace(job, recipe=replace(job.recipe, fps=fps)), notes
 
 
 def _solve_sequence(
@@ -204,8 +273,11 @@ class Character:
     controls: ControlRig | None
 
     @classmethod
-    def read(cls, target: Object, stack: Stack, recipe: Recipe) -> "Character":
-        world = previous_state.resting_world(target, stack)
+    def read(
+        cls, target: Object, stack: Stack, recipe: Recipe, world: Array | None = None
+    ) -> "Character":
+        """Read the armature with its object at `world`, or else where that rests."""
+        world = previous_state.resting_world(target, stack) if world is None else world
         read = armature.read_skeleton(target, world)
         whole = _skeletons.get(Fingerprint(read), lambda: read)
         controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)

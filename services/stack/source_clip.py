@@ -10,6 +10,7 @@ import bpy
 from bpy.types import Action, Object
 
 from ...bridge.anim import actions, sampling
+from ...bridge.anim.extras import read_extras
 from ...bridge.rig import armature
 from ...bridge.scene import stand
 from ...bridge.system.progress import progress_bar
@@ -27,11 +28,10 @@ from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
 from ..follow import handlers
 from ..follow.prepare import followed_clip
-from .solve import Job
+from .solve import SAME_RATE, Job
 
 RECORDED_FPS = "posewright_fps"  # a custom property: the rate in which an action's keys are timed
 SLOW_MOTION = "seems to play in slow motion"  # the words by which the sidebar knows the warning
-SAME_RATE = 1e-4  # relative; a scene's rate is stored in single precision
 _Span = TypeVar("_Span", Contact, Touch)
 
 
@@ -85,7 +85,11 @@ def retarget_job(
     is on a stand, are retimed to match.
     """
     clip, stack = read_source(source, target, action), stack_of(target)
-    job = Job(retarget_name(source, action, target), recipe, clip, **fields)
+    name, part = retarget_name(source, action, target), fields.get("part")
+    extras = read_extras(source, action)
+    job = Job(
+        part.result_name(name, target) if part else name, recipe, clip, extras=extras, **fields
+    )
     fps, frames = known_fps(source, action), len(clip)
     if job.given and not job.fresh:  # the bake of Follow, which keeps the pace that it showed
         fps = clip.fps
