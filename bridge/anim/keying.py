@@ -42,7 +42,7 @@ class Keyer:
         object_motion: ObjectMotion | None,
     ) -> None:
         self.obj, self.world, self.clip = obj, world, clip
-        self.skeleton = skeleton.subset([skeleton.index(name) for name in clip.skeleton.names])
+        self.skeleton = skeleton.arranged_as(clip.skeleton)
         self.object_motion = object_motion or ObjectMotion(quat.IDENTITY, skeleton.origin)
         self.object_tracks = object_tracks(obj, world, object_motion)
         self._size = affine.scale_of(world)

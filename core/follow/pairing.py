@@ -264,6 +264,7 @@ class _ChannelConverter:
             retargeter.body.mover,
             *adopted,
             *retargeter.pins,
+            *(limb.upper for limb in retargeter.body.rigid_limbs),
             *(b for each in sliding for b in each),
         }
         self._moved = moved = [bone for bone in rotated if bone in free]

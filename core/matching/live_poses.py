@@ -11,6 +11,7 @@ import numpy as np
 
 from ..anim.clip import Clip, mix, mix_rotations
 from ..ik.motion import Motion, widened
+from ..ik.rigid_limbs import straighten_limbs
 from ..ik.solver import solve
 from ..ik.spring import sprung
 from ..ik.twist import share_twist
@@ -108,7 +109,9 @@ class PoseTable:
         """Store a track's poses with their goals met, and return them."""
         times, poses = np.arange(len(track)) * track.spacing, take.gait.poses
         motion = solve(resampled(poses, times), FootSettings.soft_reach, in_time=False)
-        motion = widened(replace(share_twist(motion), goals=(), cues=None), self._body)
+        motion = widened(
+            replace(share_twist(straighten_limbs(motion)), goals=(), cues=None), self._body
+        )
         root = from_plane(track.places[: len(track)]) * self._library.size
         root += poses.floor * UP - at(take.gait.path, times)
         turn = quat.yaw(-track.headings[: len(track)])

@@ -13,16 +13,16 @@ from ..anim.root_path import RootPath
 from ..anim.skeleton import forward_kinematics
 from ..ik.helper_bones import find_helper_bones
 from ..ik.motion import Motion
-from ..ik.rigid_limbs import straightened
+from ..ik.rigid_limbs import prepare_rigid_limbs
 from ..math import quat, vec
 from ..math.time_filter import TimeFilter
 from ..math.vec import FLAT, UP, Array
 from ..rig import stance
 from ..rig.body.extras import toes_of, twist_bones
 from ..rig.body.model import Body
+from ..rig.body.posture import hip_sag
 from ..rig.girth import hip_thickness, same_girth
 from ..rig.palm import palm_length
-from ..rig.posture import crouches, hip_sag
 from ..rig.sole import find_soles, standing_height
 from .chains import Chain, Link, link_chains
 from .character import Character
@@ -85,7 +85,7 @@ class Retargeter:
         self._palm_length = palm_length(whole)
         self._hands = HandGoals(source, whole, options.hands) if whole.arms else None
         self._paws = None
-        self._own_stance = character.shares_pose and (crouches(source) or crouches(whole))
+        self._own_stance = character.shares_pose and (source.crouches or whole.crouches)
         self._sags = (hip_sag(source), hip_sag(whole)) if self._own_stance else (0.0, 0.0)
         # Heights scale from a level that both bodies have: the ankles, as feet need not scale.
         self._source_level: float | None = None
@@ -261,10 +261,7 @@ class Retargeter:
             motion = self._paws.added_to(motion, clip, metrics, floor, travel, self._ik)
         if self._own_stance:
             motion = with_own_stance(motion, self.source, clip, metrics, self._weights)
-        if arms := [
-            arm for arm in body.rigid_limbs if arm.kind == "arm" and arm.upper in rotations
-        ]:
-            motion = motion.reposed(straightened(posed, arms))  # as Body Contact must see them
+        motion = prepare_rigid_limbs(motion)
         if self._hands:
             motion = self._hands.added_to(motion, clip, metrics, floor, self._weights, self._ik)
         return motion

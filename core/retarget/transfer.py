@@ -16,7 +16,6 @@ from ..ik.limbs import by_limb
 from ..math import quat, vec
 from ..math.vec import Array
 from ..rig.body.model import Body
-from ..rig.posture import stoops
 from ..rig.reference import limb_axes
 from .chains import Link
 from .clavicles import Clavicles, match_shoulders
@@ -95,7 +94,7 @@ class Transfer:
         # With both arms idle, the few degrees that the lean adds are not worth their cost.
         leans = "hips" in modes and any(arm.name in modes for arm in target.arms)
         leans = leans and shared_pose and modes.get("spine") == "INTERPOLATED"
-        leans = leans and not any(stoops(body) or body.lacks for body in (source, target))
+        leans = leans and not any(body.stoops or body.lacks for body in (source, target))
         self._lean = _Lean(target, matched, columns) if leans else None
         self._weights = {
             bone: 0.0 if link.settings.rotation == "NONE" else link.settings.weight

@@ -21,7 +21,6 @@ from .neutral_pose import (
     prefer,
     trunk_from_motion,
 )
-from .posture import crouches, stoops
 from .sole import foot_points, resting_tilt
 from .stance import Pace, pace_of
 
@@ -66,7 +65,7 @@ class Reference:
 
 def bearing(body: Body, pose: Clip) -> Array:
     """Return the world rotation, (4,), that stands the first frame of `pose` upright, facing -Y."""
-    if not body.arms or stoops(body):
+    if not body.arms or body.stoops:
         return quat.yaw(-body.heading(pose)[0])
     torso = body.torso(pose)[0]
     ankles = np.mean([leg.joints(pose)[2][0] for leg in body.legs], axis=0)
@@ -103,7 +102,7 @@ def describe_rest(body: Body) -> str:
         name: quat.rotate(rotation, limb.segments(rest)[0][0]) for name, limb in body.limbs.items()
     }
     hanging = all(vec.angle(upper[f"leg.{side}"], -UP) < MAX_THIGH_RAISE for side in SIDES)
-    hanging = hanging or (stoops(body) or crouches(body))
+    hanging = hanging or (body.stoops or body.crouches)
     if not hanging or vec.angle(body.across(rest), body.across(rest, "arm"))[0] > MAX_TORSO_TWIST:
         return "nonsense"
     for kind in ("leg", "arm"):
@@ -115,6 +114,8 @@ def describe_rest(body: Body) -> str:
             return "mid-motion"
     drop = np.degrees(vec.angle(upper["arm.L"], UP)) - 90
     pose = "T-pose" if drop < T_POSE_DROP else "A-pose" if drop < A_POSE_DROP else "arms down"
+    if body.stoops or body.crouches:
+        return f"{'stooped' if body.stoops else 'crouched'} {pose}"
     return pose if quat.rotate(rotation, UP)[2] > UPRIGHT_COSINE else f"tipped {pose}"
 
 
@@ -190,7 +191,7 @@ def _limb_neutrals(
     upper, lower = (segment[0] for segment in limb.segments(body.rest))
     at_rest = _aimed(rotation, upper, along)
     bent = quat.from_axes(upper, vec.cross(upper, lower), along, hinge)
-    if limb.kind == "leg" and crouches(body):  # a bird's may bend backward, and shows its hinge
+    if limb.kind == "leg" and body.crouches:  # a bird's may bend backward, and shows its hinge
         at_rest = bent
     elif quat.difference(at_rest, bent) < HYPEREXTENDED_ROLL:
         weight = vec.smoothstep(vec.angle(upper, lower), *REST_BEND_RANGE)

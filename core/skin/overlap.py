@@ -38,7 +38,7 @@ class OverlapTest:
     """The pairs of a patch and a mount that must keep apart, for the "arm" or the "leg" limbs."""
 
     def __init__(self, reference: PosedShape, kind: str) -> None:
-        """`reference` is the shape in its reference pose."""
+        """`reference` is the shape in a pose in which nothing is wrong."""
         shape = reference.shape
         self._maps, self.kind = shape.solids, kind
         pairs = []
@@ -63,7 +63,7 @@ class OverlapTest:
         boxes[..., 2] = boxes[..., 2].clip(self._slices[:, :1], self._slices[:, 1:])
         self._boxes = boxes
 
-        # What overlaps in the reference pose was modelled so, and may stay.
+        # What overlaps in that pose was modelled so, and may stay.
         self._gives, modelled = np.zeros(len(table)), np.zeros(len(table))
         if len(table):
             found, pair = self._find(reference, 0.0)
@@ -131,7 +131,9 @@ _tests: WeakKeyDictionary[BodyShape, dict[str, OverlapTest]] = WeakKeyDictionary
 def overlap_tests(shape: BodyShape) -> dict[str, OverlapTest]:
     """Return the tests of a shape by their kind. They are made once, and an animal has none."""
     if shape not in _tests:
-        reference = BoundShape(shape, shape.body.skeleton).posed(shape.pose)
+        # Legs that stand bent were modelled so, and the reference pose straightens them.
+        modelled = shape.body.rest if shape.body.crouches else shape.pose
+        reference = BoundShape(shape, shape.body.skeleton).posed(modelled)
         tests = (OverlapTest(reference, kind) for kind in ("arm", "leg") if len(shape.mounts.bones))
         _tests[shape] = {test.kind: test for test in tests if len(test)}
     return _tests[shape]

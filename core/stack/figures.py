@@ -44,8 +44,11 @@ def measure(
     feet = list(zip(motion.soles, feet_of(motion), motion.foot_contacts, strict=True))
     ground_move = motion.ground_velocity / motion.time_filter.fps
     under, holds = ground or motion.floor, motion.time_filter.holds
-    slide, gap = quality.measure_feet(body, clip, feet, ground_move, under, holds, sliding)
+    slide = gap = quality.Figure(None, np.zeros(len(clip), bool))
+    if any(leg.name not in body.lacks for leg in body.legs):
+        slide, gap = quality.measure_feet(body, clip, feet, ground_move, under, holds, sliding)
     moving = [limb for limb in body.limbs.values() if limb.upper not in motion.resting]
+    moving = [limb for limb in moving if limb.name not in body.lacks]
     limbs = quality.limb_error(*model, body, clip, moving)
     limbs = replace(limbs, bad_frames=limbs.bad_frames & np.logical_not(pinned))
     if cleared is not None and limbs.bad_frames.any():

@@ -11,7 +11,7 @@ from ..anim.clip import Clip
 from ..errors import PosewrightError
 from ..ik.helper_bones import place_helper_bones
 from ..ik.motion import Motion
-from ..ik.rigid_limbs import straighten_limbs
+from ..ik.rigid_limbs import pointed_straight, straighten_limbs, with_steady_feet
 from ..ik.solver import solve
 from ..ik.twist import share_twist
 from ..matching.match import Matched
@@ -92,7 +92,7 @@ def run(
         context.findings.speeds = matched.speeds
         context.findings.sliding, context.findings.steered = matched.sliding, True
         context.warn(*matched.warnings)
-    started = _with_given_contacts(source.motion, recipe.contacts, context)
+    started = with_steady_feet(_with_given_contacts(source.motion, recipe.contacts, context))
     _require_finite(started, "The source")
     posed = timed = warped = started = _with_cues(started, recipe.touches, context)
     cleared = unplanted = None
@@ -122,8 +122,13 @@ def run(
 
     # Once a step has edited the poses, those are what the limbs should keep to.
     model = warped.body, warped.clip
-    if retargeted and warped.clip is timed.clip and not (source.joined or matched):
+    as_source = warped.clip is timed.clip and not (source.joined or matched)
+    if retargeted and as_source and _copies_angles(retargeted):
         model = _source_limbs(retargeted, started, findings.timing)
+    elif retargeted and (retargeted.source.body.crouches or retargeted.body.crouches):
+        model = warped.body, solve(timed if as_source else warped, recipe.feet.soft_reach).clip
+    for limb in warped.body.rigid_limbs:
+        model = model[0], model[1].reposed(pointed_straight(model[1], model[0].limbs[limb.name]))
     moving = (goal.weight for goal in posed.goals if goal.reach or goal.bone == posed.body.hips)
     pinned = np.any([weight > 0 for weight in moving], axis=0)
     figures = measure(
@@ -137,8 +142,8 @@ def run(
         motion=finished,
         retargeted=retargeted,
         speeds=findings.speeds,
-        source_contacts=to_contacts(started.foot_contacts, started.clip.start),
-        contacts=to_contacts(solved.foot_contacts, context.start),
+        source_contacts=_real_contacts(started, started.clip.start),
+        contacts=_real_contacts(solved, context.start),
         slide=figures.slide,
         ground_error=figures.ground_error,
         limb_error=figures.limb_error,
@@ -154,6 +159,17 @@ def run(
         body_depth=skin.body_depth.value if skin else None,
         floor_depth=skin.floor_depth.value if skin else None,
     )
+
+
+def _real_contacts(motion: Motion, start: int) -> list[Contact]:
+    """List the contacts of the legs that the character has."""
+    return [c for c in to_contacts(motion.foot_contacts, start) if c.leg not in motion.body.lacks]
+
+
+def _copies_angles(retargeted: Retargeted) -> bool:
+    """Tell whether the character's limbs are meant to point as the source's do."""
+    source, body = retargeted.source.body, retargeted.body
+    return not (source.lacks or source.crouches or body.crouches)
 
 
 def _source_limbs(

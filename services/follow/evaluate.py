@@ -104,7 +104,7 @@ class FollowerGroup:
                 known[row] = each.member.source.at(context.frame)
         worlds = [each.recording.world for each in self._one_per_source]
         poses = live.read_poses(rigs, worlds, setup.source_bones, setup.source_rest)
-        clip = Clip(setup.pairing.source.skeleton, *poses, 1.0)
+        clip = Clip(setup.pairing.source_rig, *poses, 1.0)
         return self.solver.source_poses(clip, known, context.frame)
 
     def play(self, context: FrameContext, new_frame: bool) -> dict[int, FrameStatus]:

@@ -28,7 +28,8 @@ class Roles:
     @cached_property
     def under_feet(self) -> set[str]:
         """The bones whose scale or location moves a foot."""
-        ends = [self.rig.index(self.body.skeleton.names[leg.bones[-1]]) for leg in self.body.legs]
+        legs = (self.body.skeleton.real_names(leg.bones) for leg in self.body.legs)
+        ends = [self.rig.index(bones[-1]) for bones in legs if bones]
         led = [self.controls.anatomy.led_by[end] for end in ends] if self.controls else ends
         return self._named(self._behind(led))
 
@@ -89,7 +90,7 @@ class Roles:
     def _moving(self) -> set[int]:
         """The bones that are posed as the hips and all that they carry."""
         skeleton, mover, rig = self.body.skeleton, self.body.mover, self.controls
-        joints = {self.rig.index(skeleton.names[b]) for b in (mover, *skeleton.below(mover))}
+        joints = set(map(self.rig.index, skeleton.real_names((mover, *skeleton.below(mover)))))
         if rig is None:
             return joints
         bones = {table[j] for table in (rig.anatomy.bones, rig.anatomy.led_by) for j in joints}

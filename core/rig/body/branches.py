@@ -17,6 +17,8 @@ from .model import LIMB_ROLES
 from .stand_ins import tip_of
 
 ON_PLANE = 0.015  # of the skeleton's extent: how far a joint may be from the plane, or its image
+TWIST_ALONG = 0.9  # of its parent: a nameless bone that starts before this is no joint of a limb
+TWIST_ANGLE = np.radians(2)  # if it is also this near to its axis
 MOST_SIBLINGS = 12  # at one fork, since a skirt can have hundreds of bones
 _LIMB_WORDS = (*LIMB_ROLES["arm"], *LIMB_ROLES["leg"], "clavicle")
 
@@ -73,9 +75,20 @@ def _main_chain(evidence: Evidence, first: int) -> tuple[int, ...]:
     chain = [first]
     while children := evidence.skeleton.children[chain[-1]]:
         chain.append(max(children, key=length))
-    while len(chain) > 1 and not _is_flesh(evidence, chain[-1]):
+    while len(chain) > 1 and (not _is_flesh(evidence, chain[-1]) or _is_twist(evidence, chain[-1])):
         chain.pop()
     return tuple(chain)
+
+
+def _is_twist(evidence: Evidence, bone: int) -> bool:
+    """Say whether a last bone is named as a twist bone, or starts part way along its parent."""
+    skeleton = evidence.skeleton
+    parent = skeleton.parents[bone]
+    axis = skeleton.tails[parent] - skeleton.heads[parent]
+    inside = vec.norm(skeleton.offsets[bone]) < TWIST_ALONG * vec.norm(axis)
+    unnamed = evidence.names[bone].part is None
+    on_axis = vec.angle(skeleton.offsets[bone], axis) < TWIST_ANGLE
+    return evidence.names[bone].twist or bool(unnamed and inside and on_axis)
 
 
 def _sides_by_plane(evidence: Evidence) -> list[str | None]:

@@ -18,6 +18,7 @@ from .hierarchy import with_anatomical_parents, with_spine_attached, with_strays
 from .limbs import LimbPair, limb_pairs, middle_joint
 from .model import LIMB_ROLES, PARTS, SIDES, Body, Limb, Parts
 from .plausible import is_cut_short, is_plausible
+from .posture import with_posture
 from .sides import find_sides
 from .trunk import common_ancestor, find_trunk, roots_midpoint
 
@@ -87,7 +88,8 @@ def assembled(skeleton: Skeleton, evidence: Evidence, parts: Parts, doubts: list
         for kind, side in product(("leg", "arm"), SIDES)
     }
     ordered = {name: parts[name] for name in PARTS if name in parts}
-    return Body(with_anatomical_parents(skeleton, ordered), ordered, limbs, tuple(doubts))
+    skeleton = with_anatomical_parents(skeleton, ordered)
+    return with_posture(Body(skeleton, ordered, limbs, tuple(doubts)))
 
 
 def run_of_bones(skeleton: Skeleton, chain: str, first: str, last: str) -> tuple[int, ...]:

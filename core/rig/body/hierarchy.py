@@ -74,11 +74,12 @@ def with_spine_attached(skeleton: Skeleton, clip: Clip | None) -> Skeleton:
 
 
 def _is_loose(evidence: Evidence, bone: int) -> bool:
-    """Say whether a bone has no parent, or only one that is far away and moves no skin."""
+    """Say whether a bone has no parent, or only a root that is far away."""
     skeleton = evidence.skeleton
     if (parent := skeleton.parents[bone]) < 0:
         return True
-    is_root = evidence.names[parent].part == "root" or not skeleton.deforms(parent)
+    nameless_top = evidence.names[parent].part is None and skeleton.parents[parent] < 0
+    is_root = evidence.names[parent].part == "root" or nameless_top or not skeleton.deforms(parent)
     return is_root and evidence.offsets[bone] > MIN_ROOT_GAP * evidence.span
 
 

@@ -95,6 +95,9 @@ class Body:
     parts: Mapping[str, tuple[int, ...]]
     limbs: Mapping[str, Limb]  # by name, such as "leg.L"
     doubts: tuple[str, ...] = ()  # sentences for the user about what was guessed
+    # A biped that keeps its own stance (posture.py).
+    stoops: bool = False  # its spine leans forward at rest, as a bird's does
+    crouches: bool = False  # its knees are well bent at rest, as on digitigrade legs
 
     @property
     def hips(self) -> int:
@@ -188,7 +191,7 @@ class Body:
             )
             for name, limb in self.limbs.items()
         }
-        return Body(self.skeleton.subset(bones), parts, limbs, self.doubts)
+        return replace(self, skeleton=self.skeleton.subset(bones), parts=parts, limbs=limbs)
 
     def leg_length(self, clip: Clip | None = None) -> float:
         """Return the mean length of a leg in world units, at rest or over a clip."""

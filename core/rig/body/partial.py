@@ -42,7 +42,6 @@ class _Found:
     first: int  # where in it the limb starts and ends
     last: int
     length: float
-    doubt: str = ""
 
 
 def find_humanoid(
@@ -105,6 +104,9 @@ def _search(evidence: Evidence, left: Array | None) -> tuple[Parts, list[str]]:
     parts = _trunk_parts(evidence, trunk, limbs, max(limb.length for limb in limbs))
     for limb in limbs:
         parts |= _limb_parts(evidence, limb)
+    if not named:
+        firsts = (evidence.skeleton.names[limb.bones[limb.first]] for limb in limbs)
+        doubts.append(f"No names tell its parts, so its limbs are a guess: {listing(firsts)}.")
     if left is not None or not named:
         ahead = _ahead(evidence, parts) if left is None else None
         if left is None and ahead is None:
@@ -173,11 +175,8 @@ def _read(
         return _Found(kind, branch.side, bones, first, len(bones) - 1, length)
     if not (limb := read_lone_limb(evidence, bones, kind, vec.norm(offsets).mean(axis=0).tolist())):
         return _Found(kind, branch.side, bones, first, first, length)
-    doubt = ""
-    if limb.rival and not named:
-        doubt = f"The joints of the {kind} from {evidence.quoted(bones[0])} are a guess."
     last = min(limb.joints[2], len(bones) - 1)
-    return _Found(kind, branch.side, bones, limb.joints[0], last, length, doubt)
+    return _Found(kind, branch.side, bones, limb.joints[0], last, length)
 
 
 def _kind(evidence: Evidence, branch: Branch, trunk: list[int], up: Array) -> str:
@@ -224,7 +223,6 @@ def _choose(
             continue
         best, *others = sorted(rivals, key=lambda each: -each.length)
         limbs.append(best)
-        doubts += [best.doubt] if best.doubt else []
         if others and others[0].length > RIVAL_LENGTH * best.length:
             doubts.append(
                 f"Took {evidence.quoted(best.bones[0])} for one of the {kind}s, but "

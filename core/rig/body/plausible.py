@@ -16,10 +16,13 @@ from .trunk import roots_midpoint
 # Each must hold in at least one pose, unless the names vouch for the limbs.
 MAX_TWIST = np.radians(35)  # between the line of the hips and that of the shoulders
 MAX_LEG_SPREAD = np.radians(70)  # legs that never come closer are arms
+MIN_HIP_ANGLE = np.radians(60)  # between legs and torso; "arms" beside the legs are a skirt
 MAX_OFF_CENTRE = 0.3  # of the shoulders' width, from the plane between the hips
 
 MAX_ARM_REACH = 1.6  # heights of the shoulders; longer ones are wings, and cannot hang
-MAX_UNEVEN_END = 0.3  # limb lengths by which one side may go on where the other has ended
+# One limb is cut short if it ends within this share of the other's next segment,
+MAX_STUMP = 0.7
+MIN_SEGMENT = 0.3  # and that is this share of the limb, or it is only a helper
 
 
 def is_plausible(evidence: Evidence, legs: LimbPair, arms: LimbPair) -> bool:
@@ -39,19 +42,29 @@ def is_plausible(evidence: Evidence, legs: LimbPair, arms: LimbPair) -> bool:
     hips, shoulders = (np.subtract(*_at(evidence, p, 0).swapaxes(0, 1)) for p in (legs, arms))
     twist = vec.angle(hips, shoulders)
     torso = roots_midpoint(evidence, arms) - roots_midpoint(evidence, legs)
+    if (vec.angle(torso, ends.mean(axis=1) - roots_midpoint(evidence, legs)) < MIN_HIP_ANGLE).all():
+        return False
     centred = np.abs(vec.dot(torso, vec.unit(hips))) < MAX_OFF_CENTRE * vec.norm(shoulders)
     return bool((np.minimum(twist, np.pi - twist) < MAX_TWIST).any() and centred.any())
 
 
 def is_cut_short(evidence: Evidence, pair: LimbPair) -> bool:
     """Say whether one of two limbs ends where the other goes on, as when it is cut at the elbow."""
-    children = evidence.skeleton.children
-    short, long = sorted(pair.path[-1], key=evidence.reach.__getitem__)
-    own = [
-        b for b in children[long] if evidence.names[b].part != "extra" and not evidence.is_end(b)
-    ]
-    onward = max((evidence.offsets[b] + evidence.reach[b] for b in own), default=0.0)
-    return not children[short] and onward > MAX_UNEVEN_END * pair.length
+
+    def onward(bone: int) -> tuple[float, float]:
+        """Return how far the bone's longest branch goes, and how far its first joint is."""
+        children = evidence.skeleton.children[bone]
+        own = [b for b in children if evidence.names[b].part != "extra" and not evidence.is_end(b)]
+        steps = ((evidence.offsets[b] + evidence.reach[b], evidence.offsets[b]) for b in own)
+        return max(steps, default=(0.0, 0.0))
+
+    # What goes on from a hand that is named so is a prop.
+    named_end = any(evidence.names[bone].part in ("hand", "foot") for bone in pair.at(2) or ())
+    for bones in pair.path[: pair.joints[2] + (not named_end)]:
+        (short, _), (_, step) = sorted(map(onward, bones))
+        if step > MIN_SEGMENT * pair.length and short < MAX_STUMP * step:
+            return True
+    return False
 
 
 def is_named(evidence: Evidence, pair: LimbPair, kind: str) -> bool:

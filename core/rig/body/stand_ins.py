@@ -56,6 +56,8 @@ def completed(
     for name, end in ends.items():
         bone, role = limbs[name][0], LIMB_ROLES[name[:3]][1] + name[3:]
         parts[name] += (add(role, bone, (skeleton.heads[bone] + end) / 2, end),)
+        if name.startswith("leg"):
+            parts[name] += (add(f"foot{name[3:]}", parts[name][-1], end, end),)
 
     leg = _leg_length(evidence, parts, limbs, ends, up)
     centres = _centres(evidence, parts, limbs, leg, up, left)
@@ -78,7 +80,8 @@ def completed(
         for role, head, tail in zip(LIMB_ROLES[kind], points, points[1:], strict=False):
             parent = add(f"{role}.{side}", parent, head, tail)
             parts[f"{kind}.{side}"] = (*parts.get(f"{kind}.{side}", ()), parent)
-    whole = _with_skin_shared(skeleton.with_stand_ins(added), [parts[name] for name in ends])
+    pegs = [parts[name] for name in ends if name.startswith("leg")]
+    whole = _with_soles(skeleton.with_stand_ins(added), pegs)
     hips_bone = parts["hips"][-1]
     tops = {(bones[0], *whole.above(bones[0]))[-1] for bones in parts.values()}
     loose = tops - {hips_bone, *whole.above(hips_bone)}
@@ -103,14 +106,14 @@ def tip_of(skeleton: Skeleton, bone: int) -> Array:
     return tip
 
 
-def _with_skin_shared(skeleton: Skeleton, limbs: list[tuple[int, ...]]) -> Skeleton:
-    """Count the far half of each one-bone limb's skin as its stand-in's, which gives it a sole."""
+def _with_soles(skeleton: Skeleton, legs: list[tuple[int, ...]]) -> Skeleton:
+    """Count the lower half of each one-bone leg's skin as its stand-in foot's."""
     if (skin := skeleton.skin) is None:
         return skeleton
     owners = skin.owners.copy()
-    for upper, lower in limbs:
+    for upper, lower, foot in legs:
         beyond = (skin.points - skeleton.heads[lower]) @ skeleton.offsets[lower] > 0
-        owners[beyond & np.isin(owners, [upper, *skeleton.below(upper)])] = lower
+        owners[beyond & np.isin(owners, [upper, *skeleton.below(upper)])] = foot
     return replace(skeleton, skin=replace(skin, owners=owners))
 
 

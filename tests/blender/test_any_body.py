@@ -1,0 +1,293 @@
+"""Partial bodies and two-legged creatures, measured from Blender's evaluated pose and skin."""
+
+from dataclasses import replace
+
+import bpy
+import numpy as np
+import pytest
+import scenes
+from beasts import FACES
+from numpy.testing import assert_allclose
+
+from posewright import api
+from posewright.bridge.io import file_import
+from posewright.bridge.scene import builders
+from posewright.core.anim.clip import Clip
+from posewright.core.math import quat, vec
+from posewright.services.demo.figure import Build, make_figure
+from support import ACTOR_FIGURE, WALK, about, edited, stance
+
+PLAIN = make_figure(Build("Plain"))
+FRAMES = range(1, 66, 2)
+FINGERS = [f"{f}1.{s}" for f in ("thumb", "index", "middle", "ring", "pinky") for s in "LR"]
+BARE = edited(PLAIN.skeleton, remove=FINGERS)
+SOURCE_NAMES = dict(zip(ACTOR_FIGURE.bones, ACTOR_FIGURE.skeleton.names, strict=True))
+CORNERS = np.array([[x, y, z] for x in (-1, 1) for y in (0, 1) for z in (-1, 1)])
+
+
+def boxed(skeleton, girth=0.02):
+    """A rig with a rigid box of skin along each bone."""
+    rig = builders.build_armature(skeleton)
+    bones = [bone for bone in rig.data.bones if bone.name != "root"]
+    sizes = [(girth, bone.length, girth) for bone in bones]
+    points = [
+        np.array(bone.matrix_local) @ [*corner, 1]
+        for bone, size in zip(bones, sizes, strict=True)
+        for corner in CORNERS * size
+    ]
+    mesh = bpy.data.meshes.new("Boxes")
+    faces = [[8 * n + each for each in face] for n in range(len(bones)) for face in FACES]
+    mesh.from_pydata([point[:3] for point in points], [], faces)
+    body = builders.link(mesh.name, mesh)
+    for n, bone in enumerate(bones):
+        body.vertex_groups.new(name=bone.name).add(range(8 * n, 8 * n + 8), 1.0, "REPLACE")
+    body.parent = rig
+    body.modifiers.new("Armature", "ARMATURE").object = rig
+    return rig
+
+
+def reshaped(skeleton, **places):
+    """Give bones, on both sides, a new (head, tail)."""
+    heads, tails = skeleton.heads.copy(), skeleton.tails.copy()
+    for word, (head, tail) in places.items():
+        for suffix, sign in (("", 1), (".L", 1), (".R", -1)):
+            if word + suffix in skeleton.names:
+                bone = skeleton.index(word + suffix)
+                heads[bone], tails[bone] = np.multiply([head, tail], [sign, 1, 1])
+    return edited(replace(skeleton, heads=heads, tails=tails))
+
+
+def source_without(*keys):
+    skeleton = edited(WALK.skeleton, remove=[SOURCE_NAMES[key] for key in keys])
+    kept = [WALK.skeleton.index(name) for name in skeleton.names]
+    rig = builders.build_armature(skeleton)
+    clip = Clip(skeleton, WALK.rotations[:, kept], WALK.positions[:, kept], WALK.fps)
+    builders.key_clip(rig, clip, "Walk")
+    return rig
+
+
+def line(rig, first, last):
+    start, end = scenes.joints(rig, FRAMES, [first, last]).swapaxes(0, 1)
+    return end - start
+
+
+def degrees_off(source, rig, first, last):
+    wanted = line(source, SOURCE_NAMES[first], SOURCE_NAMES[last])
+    return np.degrees(vec.angle(wanted, line(rig, first, last))).max()
+
+
+def is_at_rest(rig, bone):
+    posed = scenes.evaluated(rig, FRAMES, [bone])[:, 0]
+    return np.allclose(posed, np.array(rig.data.bones[bone].matrix_local), atol=2e-3)
+
+
+def lowest_skin(rig):
+    return np.array([scenes.skin(rig, frame)[:, 2].min() for frame in FRAMES])
+
+
+def assert_planted(rig, bone="toe.L"):
+    path = scenes.joints(rig, range(1, 66), [bone])[:, 0]
+    assert (vec.norm(np.diff(path, axis=0))[stance(64, "L")] * 30).mean() < 0.02
+    assert np.ptp(path[:, 1]) > 1
+    assert np.abs(lowest_skin(rig)).max() < 0.015
+
+
+def blocks():
+    """One bone to a limb, with the legs and the torso on a root."""
+    gone = ["forearm.L", "forearm.R", "shin.L", "shin.R", "spine2"]
+    skeleton = edited(
+        BARE, parents={"clavicle.L": "spine1", "clavicle.R": "spine1", "neck": "spine1"}
+    )
+    skeleton = edited(
+        skeleton, parents={f"upper_arm.{s}": "spine1" for s in "LR"} | {"head": "spine1"}
+    )
+    skeleton = edited(skeleton, remove=[*gone, "clavicle.L", "clavicle.R", "neck"])
+    skeleton = reshaped(
+        skeleton,
+        hips=([0, 0, 0], [0, 0, 0.1]),
+        spine1=([0, 0, 0.6], [0, 0, 1.2]),
+        head=([0, 0, 1.2], [0, 0, 1.5]),
+        upper_arm=([0.3, 0, 1.15], [0.8, 0, 1.15]),
+        thigh=([0.12, 0, 0.6], [0.12, 0, 0]),
+    )
+    names = {"hips": "root", "spine1": "torso"}
+    return edited(
+        skeleton, rename=lambda n: names.get(n, n.replace("upper_", "").replace("thigh", "leg"))
+    )
+
+
+def hocked():
+    return reshaped(
+        BARE,
+        thigh=([0.09, 0, 0.94], [0.09, -0.22, 0.66]),
+        shin=([0.09, -0.22, 0.66], [0.09, 0.1, 0.36]),
+        foot=([0.09, 0.1, 0.36], [0.09, -0.02, 0.02]),
+        toe=([0.09, -0.02, 0.02], [0.09, -0.17, 0.02]),
+    )
+
+
+def raptor():
+    """Its spine is nearly level, with the arms still out to the sides and a long tail."""
+    pivot, above = PLAIN.at("hips"), [BARE.index("spine1"), *BARE.below(BARE.index("spine1"))]
+    heads, tails = BARE.heads.copy(), BARE.tails.copy()
+    for points in (heads, tails):
+        points[above] = pivot + quat.rotate(about(vec.LEFT, 75), points[above] - pivot)
+    step = np.array([0, 0.45, -0.02])
+    tail = [
+        (f"tail{n}", f"tail{n - 1}" if n else "hips", pivot + (n + 0.3) * step) for n in range(4)
+    ]
+    return edited(replace(BARE, heads=heads, tails=tails), add=tail)
+
+
+def test_a_pelvis_beside_the_spine_turns_the_hips():
+    rows = [("pelvis", "hips", PLAIN.at("hips") + 0.05 * vec.UP)]
+    skeleton = edited(BARE, rows, parents={"thigh.L": "pelvis", "thigh.R": "pelvis"})
+    turn = 35 * np.sin(np.linspace(0, 2 * np.pi, 65))
+    still = replace(Clip.at_rest(skeleton).take(np.zeros(65, int)), fps=30)
+    source, rig = builders.build_armature(skeleton), boxed(BARE)
+    builders.key_clip(
+        source, still.reposed({skeleton.index("pelvis"): about(vec.UP, turn)}), "Twist"
+    )
+    api.retarget(source, rig)
+    hips, shoulders = (line(rig, f"{bone}.R", f"{bone}.L") for bone in ("thigh", "upper_arm"))
+    assert_allclose(np.degrees(np.arctan2(hips[:, 1], hips[:, 0])), turn[::2], atol=1)
+    assert np.degrees(vec.angle(shoulders, vec.LEFT)).max() < 1
+
+
+@pytest.mark.parametrize("mapped", [False, True], ids=["found", "with a map"])
+def test_an_upper_body_moves_a_character_that_stays_standing(mapped, tmp_path):
+    source, rig = source_without("thigh.L", "thigh.R"), boxed(BARE)
+    report = api.retarget(source, rig, body_contact=False)
+    if mapped:
+        api.save_map(rig, tmp_path / "map.json")
+        report = api.retarget(source, rig, bone_map=tmp_path / "map.json", body_contact=False)
+    assert degrees_off(source, rig, "upper_arm.L", "forearm.L") < 10
+    assert all(is_at_rest(rig, bone) for bone in ("hips", "thigh.L", "foot.R"))
+    assert not is_at_rest(rig, "head")
+    assert all("It has no legs" in warning for warning in report.warnings)
+
+
+def test_a_character_with_no_legs_is_carried_along(source):
+    rig = boxed(edited(BARE, remove=["thigh.L", "thigh.R"]))
+    report = api.retarget(source, rig, body_contact=False)
+    assert degrees_off(source, rig, "forearm.R", "hand.R") < 3
+    hips = scenes.joints(rig, FRAMES, ["hips"])[:, 0]
+    assert np.ptp(hips[:, 1]) > 1
+    assert_allclose(hips[:, 2], PLAIN.at("hips")[2], atol=0.08)
+    assert (report.slide, report.ground_error, report.contacts) == (None, None, [])
+
+
+def test_a_source_with_no_arms_leaves_the_arms_at_rest():
+    source, rig = source_without("clavicle.L", "clavicle.R"), boxed(BARE)
+    api.retarget(source, rig)
+    assert_planted(rig)
+    scenes.go_to(20)
+    for bone in ("clavicle.L", "upper_arm.L", "forearm.R"):
+        assert rig.pose.bones[bone].matrix_basis.to_quaternion().angle < 1e-3
+
+
+def test_limbs_of_one_bone_point_at_the_wrist_and_the_ankle(source):
+    rig = boxed(blocks(), girth=0.08)
+    assert api.retarget(source, rig, body_contact=False).warnings == []
+    for bone, ends in (("arm.L", ("upper_arm.L", "hand.L")), ("leg.R", ("thigh.R", "foot.R"))):
+        pointing = scenes.evaluated(rig, FRAMES, [bone])[:, 0, :3, 1]
+        wanted = line(source, *map(SOURCE_NAMES.get, ends))
+        assert np.degrees(vec.angle(pointing, wanted)).mean() < 3
+    assert np.abs(lowest_skin(rig)).max() < 0.01
+
+
+def test_a_spine_that_is_its_own_root_moves_as_any_other(source):
+    whole, split = boxed(BARE), boxed(edited(BARE, parents={"spine1": None}))
+    for rig in (whole, split):
+        assert api.retarget(source, rig).warnings == []
+    bones = BARE.names
+    assert_allclose(*(scenes.joints(rig, FRAMES, bones) for rig in (split, whole)), atol=1e-4)
+
+
+def test_names_outweigh_two_millimetres_of_foot(source):
+    skeleton = reshaped(
+        edited(BARE, remove=["toe.L", "toe.R"]),
+        thigh=([0.1, 0, 0.9], [0.1, 0, 0.46]),
+        shin=([0.1, 0, 0.46], [0.1, 0, 0.03]),
+        foot=([0.1, 0, 0.03], [0.1, 0.004, 0.02]),
+    )
+    rig = boxed(skeleton)
+    assert api.retarget(source, rig).warnings == []
+    assert degrees_off(source, rig, "upper_arm.L", "forearm.L") < 15
+    assert line(rig, "thigh.R", "thigh.L")[:, 0].min() > 0.19
+
+
+def test_a_level_spine_stays_level_with_its_tail_off_the_floor(source):
+    rig = boxed(raptor())
+    report = api.retarget(source, rig)
+    assert (report.warnings, report.target_rest_pose) == ([], "stooped T-pose")
+    assert_allclose(np.degrees(vec.angle(line(rig, "spine1", "neck"), vec.UP)), 75, atol=10)
+    assert scenes.joints(rig, FRAMES, ["tail3"])[..., 2].min() > 0.6
+    assert_planted(rig)
+
+
+def knee_and_hock(rig):
+    thigh, shin, foot = (
+        line(rig, f"{a}.L", f"{b}.L")
+        for a, b in (("thigh", "shin"), ("shin", "foot"), ("foot", "toe"))
+    )
+    return np.degrees([vec.angle(thigh, shin), vec.angle(shin, foot)])
+
+
+def test_digitigrade_legs_bend_about_their_rest(source):
+    rig = boxed(hocked())
+    at_rest = knee_and_hock(rig)
+    assert api.retarget(source, rig).warnings == []
+    change = knee_and_hock(rig) - at_rest
+    assert np.abs(change.mean(axis=1)).max() < 20
+    assert np.ptp(change, axis=1).min() > 15
+    assert_planted(rig)
+
+
+def test_a_human_does_not_crouch_under_a_digitigrade_walk(source):
+    creature, direct, relayed = boxed(hocked()), boxed(BARE), boxed(BARE)
+    for leader, rig in ((source, creature), (source, direct), (creature, relayed)):
+        api.retarget(leader, rig)
+    assert abs((knee_and_hock(relayed) - knee_and_hock(direct))[0].mean()) < 8
+
+
+ODD = {
+    "blocks": blocks,
+    "no legs": lambda: edited(BARE, remove=["thigh.L", "thigh.R"]),
+    "one arm": lambda: edited(BARE, remove=["clavicle.L"]),
+    "arms alone": lambda: edited(
+        edited(BARE, parents={"clavicle.L": None, "clavicle.R": None}), remove=["hips"]
+    ),
+    "hocked": hocked,
+}
+
+
+@pytest.mark.parametrize("kind", ODD)
+def test_follow_gives_what_a_bake_does(source, kind):
+    live, baked = boxed(ODD[kind]()), boxed(ODD[kind]())
+    api.retarget(source, baked, foot_ik=False, body_contact=False)
+    api.follow(source, live, body_contact=False)
+    assert_allclose(scenes.evaluated(live, FRAMES), scenes.evaluated(baked, FRAMES), atol=2e-3)
+
+
+def test_a_partial_source_can_be_followed():
+    source, live, baked = source_without("thigh.L", "thigh.R"), boxed(BARE), boxed(BARE)
+    api.retarget(source, baked, foot_ik=False, body_contact=False)
+    api.follow(source, live, body_contact=False)
+    assert_allclose(scenes.joints(live, FRAMES), scenes.joints(baked, FRAMES), atol=2e-3)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("name", "rest"),
+    [("trex", "stooped T-pose"), ("eagle", "stooped T-pose"), ("kenney_mini", "T-pose")],
+)
+def test_real_creatures_walk_on_the_floor(corpus, tmp_path, name, rest):
+    out = tmp_path / "out.blend"
+    report = api.retarget_file(corpus / "clips/accad_walk.bvh", corpus / f"wild/{name}.glb", out)
+    assert report.target_rest_pose == rest
+    assert report.slide < 1
+    file_import.open_file(out)
+    rig = next(obj for obj in bpy.data.objects if obj.type == "ARMATURE")
+    heights = np.array([scenes.skin(rig, frame)[:, 2] for frame in range(20, 160, 7)])
+    assert np.abs(heights.min(axis=1)).max() < 0.02 * heights.max()
