@@ -26,7 +26,7 @@ def load_clip(
 
     Args:
         target: The character's armature.
-        path: A BVH, FBX, glTF, VRM or .blend file.
+        path: A file in any format that `retarget_file` reads.
         action: The name of the file's action to use. Without one, the first that moves is used.
         armature: The name of the file's armature to use, if it has several.
         show: Whether the source plays beside the character, at its size, or is hidden.

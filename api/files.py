@@ -3,15 +3,17 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from ..bridge.system.disk import as_path
+from ..core.errors import PosewrightError
 from ..core.export.settings import split_export
 from ..services import files, selection
 from ..services.marks.stored import Mark, marks_in_file, named_marks
 from ..services.stack import map_files
-from ..services.stack.arguments import check_fps, make_recipe
+from ..services.stack.arguments import MAX_FPS, check_fps, make_recipe
 from ..services.stack.report import Report
 from .motion import warp
 
@@ -22,7 +24,7 @@ def inspect_file(
     """Open a file, and describe the body that is found in its armature.
 
     Args:
-        path: A .bvh, .fbx, .glb, .gltf, .vrm or .blend file.
+        path: A file in any format that `retarget_file` reads.
         armature: The name of the armature, if the file has several.
         action: The name of the action, if the file has several.
 
@@ -47,12 +49,14 @@ def retarget_file(
     bone_map: str | os.PathLike[str] | None = None,
     save_map: str | os.PathLike[str] | None = None,
     fps: float | None = None,
+    source_fps: float | None = None,
     **settings: Any,
 ) -> Report:
     """Put the motion in one file on the character in another, and write the result to a third.
 
     Args:
-        clip: The file with the motion: .bvh, .fbx, .glb, .gltf, .vrm or .blend.
+        clip: The file with the motion: BVH, FBX, glTF, VRM, VRMA, USD, .blend, SMPL as .npz, or
+            joint positions as .npy.
         rig: The file with the character, in any of the same formats.
         output: The file to write: .blend, .glb, .fbx, .vrm, .vrma or .bvh.
         action: The name of the action in `clip`, if it has several.
@@ -61,6 +65,7 @@ def retarget_file(
         bone_map: The path of a JSON bone map. Without one, the chains are found.
         save_map: A path to which the bone map that was used is written.
         fps: The frame rate to resample the clip to. Without one, the clip keeps its own.
+        source_fps: The rate at which the clip was recorded, if its file does not say, or is wrong.
         **settings: Settings by name, as `retarget` and `export` take them.
 
     Returns:
@@ -77,6 +82,8 @@ def retarget_file(
     if save_map is not None:
         files.check_distinct(as_path(save_map, "save_map"), [clip, rig, output])
     check_fps(fps)
+    if not (source_fps is None or (isinstance(source_fps, Real) and 1 <= source_fps <= MAX_FPS)):
+        raise PosewrightError(f"'source_fps' is {source_fps!r}; it must be from 1 to {MAX_FPS:g}.")
     character, report = files.retarget_between_files(
         clip,
         rig,
@@ -85,6 +92,7 @@ def retarget_file(
         source_armature=source_armature,
         armature=armature,
         map_file=Path(bone_map) if bone_map else None,
+        source_fps=source_fps,
     )
     if save_map:
         map_files.save_map(character.rig, save_map)

@@ -22,8 +22,8 @@ class POSEWRIGHT_OT_load_clip(StackOperator):
     bl_idname = "posewright.load_clip"
     bl_label = "Load Clip"
     bl_description = (
-        "Choose a BVH, FBX, glTF, VRM or .blend file, and put its motion on this character, "
-        "starting where the character stands"
+        "Choose a BVH, FBX, glTF, VRMA, USD, SMPL (.npz, .npy) or .blend file, and put its motion "
+        "on this character, starting where the character stands"
     )
 
     filepath: props.StringProperty(name="File", subtype="FILE_PATH", options={"HIDDEN"})

@@ -88,6 +88,8 @@ def rate_warnings(file: Path, own_fps: float, given_fps: float | None = None) ->
     if not low <= own_fps <= high:
         if file.suffix.lower() == ".bvh":
             mend = "Set its Frame Time to the seconds from one frame to the next, such as 0.033333."
+        elif file.suffix.lower() in file_import.ARRAYS:
+            mend = "Check the rate that is saved in it, or is in its name."
         else:
             mend = "Set the frame rate of its scene, and save or export it again."
         warnings.append(f"'{file}' has {own_fps:.4g} {unusual} {mend}")

@@ -64,16 +64,20 @@ def retarget_between_files(
     source_armature: str | None,
     armature: str | None,
     map_file: Path | None,
+    source_fps: float | None = None,
 ) -> tuple[OpenedCharacter, Report]:
     """Read the motion in file `clip`, then open file `rig` and bake the motion on its character.
 
-    `map_file` is where the recipe's bone map came from, for errors to name.
+    `map_file` is where the recipe's bone map came from, for errors to name. `source_fps` overrules
+    the clip's own rate.
     """
-    warnings = file_import.open_file(clip)
+    is_array = clip.suffix.lower() in file_import.ARRAYS
+    warnings = file_import.open_file(clip, source_fps if is_array else None)
     with selection.blaming(clip):
         source = selection.pick_armature(source_armature, animated=True)
         chosen = selection.pick_action(source, action)
         motion = read_clip(source, chosen, sampling.scene_fps())
+    motion = replace(motion, fps=source_fps or motion.fps)
     warnings += rate_warnings(clip, motion.fps, recipe.fps)
     name = clip_name(clip, source, chosen, action, warnings)
 

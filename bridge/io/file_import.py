@@ -12,15 +12,17 @@ from bpy.types import ID, Action, Collection, Object
 
 from ...core.anim.clip import Clip
 from ...core.errors import PosewrightError
+from ...core.formats.smpl import PICKLED
 from ..anim.sampling import scene_fps
 from ..scene import session
-from ..scene.temp_scene import overridden
 from ..system.disk import require_file, silenced
-from . import blend_import, bvh_import, gltf_import
+from . import blend_import, bvh_import, fbx_import, gltf_import, smpl_import, usd_import
 
-READABLE = (".bvh", ".fbx", ".glb", ".gltf", ".vrm", ".vrma", ".blend")
-_HEADER_BYTES = 4096
 _GLTF = (".glb", ".gltf", ".vrm", ".vrma")
+_USD = (".usd", ".usda", ".usdc", ".usdz")
+ARRAYS = (".npz", ".npy")
+READABLE = (".bvh", ".fbx", *_GLTF, *_USD, *ARRAYS, ".blend")
+PICKLES = (".pkl", ".pickle", ".pt", ".pth")
 SCENERY = (".fbx", ".glb", ".gltf", ".blend", ".obj", ".stl", ".ply")
 
 
@@ -41,6 +43,8 @@ class Added:
 
 def check_readable(path: Path, kinds: tuple[str, ...] = READABLE) -> None:
     require_file(path)
+    if path.suffix.lower() in PICKLES and kinds == READABLE:
+        raise PosewrightError(f"Cannot read '{path}': {PICKLED}")
     if path.suffix.lower() not in kinds:
         raise PosewrightError(f"'{path}' is not a type that can be read: use {', '.join(kinds)}.")
 
@@ -53,7 +57,8 @@ def clear_session() -> None:
 def open_file(path: Path, fps: float | None = None) -> list[str]:
     """Replace the session with a file, and return warnings.
 
-    The scene gets the file's own frame rate. glTF is timed in seconds, so it takes `fps` if given.
+    The scene gets the file's own frame rate. glTF is timed in seconds, and a NumPy file may state
+    no rate, so those take `fps` if it is given.
     """
     check_readable(path)
     with _reading(path):
@@ -146,40 +151,19 @@ def _import(path: Path, fps: float | None = None, scenery: bool = False) -> list
         file = gltf_import.read(path)
         set_fps(fps or file.fps)
         return gltf_import.build(file if scenery else gltf_import.with_skeletons(file))
-    importers: dict[str, Any] = {
-        ".fbx": ops.import_scene.fbx,
-        ".obj": ops.wm.obj_import,
-        ".stl": ops.wm.stl_import,
-        ".ply": ops.wm.ply_import,
-    }
-    if suffix == ".fbx":
-        _require_fbx(path)
-    before = set(bpy.data.objects)
-    importers[suffix](filepath=str(path.absolute()))
-    for obj in set(bpy.data.objects) - before:
-        if obj.type == "ARMATURE" and any(bone.use_connect for bone in obj.data.bones):
-            _disconnect_bones(obj)
+    if suffix in ARRAYS:
+        clip, warnings = smpl_import.read(path, fps)
+        set_fps(clip.fps)
+        smpl_import.build(clip)
+        return warnings
+    if suffix in _USD:
+        set_fps(usd_import.build(path))
+    elif suffix == ".fbx":
+        fbx_import.build(path)
+    else:
+        meshes: Any = getattr(ops.wm, f"{suffix[1:]}_import")
+        meshes(filepath=str(path.absolute()))
     return []
-
-
-def _require_fbx(path: Path) -> None:
-    """Refuse a file that is no FBX at all, since Blender takes any text for ASCII FBX."""
-    with path.open("rb") as file:
-        if b"FBX" not in file.read(_HEADER_BYTES).replace(b"\0", b""):
-            raise PosewrightError("it is not an FBX file. Export or copy it again.")
-
-
-def _disconnect_bones(rig: Object) -> None:
-    """Turn off Connected on all of the bones.
-
-    The FBX importer connects a bone that happens to be at its parent's tail, which then cannot
-    move as the file says, nor be moved.
-    """
-    with overridden(bpy.context.view_layer.objects, "active", rig):
-        bpy.ops.object.mode_set(mode="EDIT")
-        for bone in rig.data.edit_bones:
-            bone.use_connect = False
-        bpy.ops.object.mode_set(mode="OBJECT")
 
 
 def _with_file_name(path: Path, warnings: list[str]) -> list[str]:
@@ -201,8 +185,6 @@ def _reading(path: Path) -> Iterator[None]:
 def _reason(error: Exception) -> str:
     """Turn an importer's error into a reason and a mend that a user can act on."""
     text, again = str(error).strip(), "Export or copy it again"
-    if "ASCII FBX" in text:
-        return "it is ASCII FBX. Export it as binary FBX"
     if "RecursionError" in text:
         return "its hierarchy is too deep. Shorten its longest chain"
     if isinstance(error, MemoryError) or "MemoryError" in text:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from ...bridge.io.file_import import READABLE
+from ...bridge.io.file_import import PICKLES, READABLE
 from ...bridge.system.disk import is_backup
 from ...core.errors import PosewrightError
+from ...core.formats.smpl import PICKLED
 from .names import file_name
 
 _WILD = re.compile(r"[*?[]")
@@ -41,6 +42,7 @@ def find_clips(
     for each in given:
         if each.is_dir() or (_WILD.search(str(each)) and not each.exists()):
             root, files = _search(each)
+            pickles = [file for file in files if file.suffix.lower() in PICKLES]
             inside = root in output.parents
             files = [
                 file
@@ -50,6 +52,10 @@ def find_clips(
                 and not is_backup(file)
                 and not (inside and output in file.parents)
             ]
+            if not files and pickles:
+                raise PosewrightError(
+                    f"No clips in '{each}'. Cannot read '{pickles[0].name}': {PICKLED}"
+                )
             if not files:
                 raise PosewrightError(f"No clips in '{each}'. They end in {', '.join(READABLE)}.")
         elif each.exists() or each.suffix.lower() in READABLE:

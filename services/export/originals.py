@@ -13,7 +13,7 @@ from ...bridge.anim import actions, pose_state, sampling
 from ...bridge.export import imported
 from ...bridge.export.exporter import ORIGINALS
 from ...bridge.export.original_file import Changed, bind_original
-from ...bridge.io import file_import
+from ...bridge.io import fbx_import, file_import
 from ...bridge.rig.skinning import shape_keys_of
 from ...core.errors import PosewrightError
 from ...core.math.vec import Array
@@ -33,7 +33,8 @@ def original_of(rig: Object) -> Path | None:
 
 def note_original(rig: Object, file: Path, objects: Iterable[Object]) -> None:
     """Tie a character to the file from which these objects have just been imported."""
-    if file.suffix.lower() in ORIGINALS:
+    suffix = file.suffix.lower()
+    if suffix in ORIGINALS and not (suffix == ".fbx" and fbx_import.is_ascii(file)):
         imported.note_import(file, objects)
         stored = export_of(rig)
         stored.version, stored.original = FORMAT_VERSION, str(file.absolute())
