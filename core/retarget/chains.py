@@ -129,7 +129,7 @@ def link_chains(chains: Sequence[Chain], source: Body, target: Body) -> list[Lin
         if any(limb.name == chain.name for limb in target.rigid_limbs):
             target_bones = target.parts[chain.name]
         links[chain.name] = Link(chain.name, source_bones, target_bones, chain.settings)
-    for name in ("hips", *(leg.name for leg in target.legs)):
+    for name in ("hips", *target.limbs):
         if name in target.lacks - source.lacks - links.keys():
             links[name] = Link(name, source.parts[name], target.parts[name], default_settings(name))
     return list(links.values())

@@ -70,6 +70,7 @@ def _is_solved(motion: Motion, side: str) -> bool:
     """Tell whether the body has the limbs that a pin needs, and its level of detail moves them."""
     body = motion.body
     limbs = body.legs if side == HIPS else [arm for arm in body.arms if arm.side == side]
+    limbs = [limb for limb in limbs if side == HIPS or limb.name not in body.lacks]
     return bool(limbs) and all(limb.upper not in motion.resting for limb in limbs)
 
 
@@ -81,6 +82,8 @@ def check_pins(solved: Motion, context: StepContext) -> None:
         weight, position = pin.on(frames)
         if arm is None and pin.side != HIPS:
             context.warn(f"{subject} does nothing, as '{body.skeleton.name}' has no arms.")
+        elif arm and arm.name in body.lacks:
+            context.warn(f"{subject} does nothing, as '{body.skeleton.name}' lacks that arm.")
         elif not weight.any():
             context.warn(f"{subject} is outside frames {frames[0]} to {frames[-1]}.")
         elif _is_solved(solved, pin.side):

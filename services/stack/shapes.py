@@ -14,8 +14,8 @@ from ...core.math import affine
 from ...core.math.vec import Array
 from ...core.retarget.source import left_of
 from ...core.rig.body.creature import find_walker
-from ...core.rig.body.find import find_body
 from ...core.rig.body.model import Body
+from ...core.rig.body.partial import find_humanoid
 from ...core.rig.reference import creature_reference, find_reference
 from ...core.skin.outline import outline
 from ...core.skin.shape import BodyShape
@@ -63,7 +63,7 @@ def _show(target: Object, recipe: Recipe) -> ShownShape | None:
     try:
         rig = read_body(target, recipe.bone_map.controls)
         if given := recipe.bone_map.parts("target"):
-            body = find_body(rig, left=left_of(recipe.retarget.target_facing), given=given)
+            body = find_humanoid(rig, left=left_of(recipe.retarget.target_facing), given=given)
         else:
             body = find_walker(Clip.at_rest(rig), recipe.foot_bones)
         reference = find_reference(body) if body.arms else creature_reference(body, body.rest)
@@ -72,6 +72,8 @@ def _show(target: Object, recipe: Recipe) -> ShownShape | None:
         return None
     lines = []
     for bone, part, at_rest in outline(shape):
+        if bone in body.skeleton.stand_ins:
+            continue
         name = body.skeleton.names[bone]
         rest = np.array(target.matrix_world @ target.data.bones[name].matrix_local)
         lines.append((name, part, affine.transform(np.linalg.pinv(rest), at_rest)))
