@@ -53,7 +53,8 @@ def chosen_chains(retargeted: Retargeted, skeleton: Skeleton, choice: PartChoice
 
     A prop's or a jaw's chain goes with the one that it hangs from in the motion's `skeleton`.
     """
-    links, part = retargeted.links, choice.settings.part
+    part, still = choice.settings.part, ("NONE", "NONE")  # as the hips of a legless source are
+    links = [k for k in retargeted.links if (k.settings.rotation, k.settings.translation) != still]
     if part == "CHAINS":
         known = [chain.name for chain in retargeted.chains]
         if not choice.chains:
@@ -105,7 +106,8 @@ def laid_over(
     hips bring their travel and contacts. Also returns the bones that have moved on their parents.
     """
     skeleton, names = base.body.skeleton, part.body.skeleton.names
-    index = [skeleton.index(name) for name in names]
+    skeleton = skeleton.with_stand_ins_of(part.body.skeleton)
+    index, count = [skeleton.index(name) for name in names], len(base.body.skeleton)
     links = [link for link in retargeted.links if link.name in chosen]
     under = bones_under(part.body.skeleton, {k.name: k.target for k in retargeted.links}, chosen)
     taken = {index[bone] for bone in under & part.driven - part.helper_bones.keys()}
@@ -118,7 +120,7 @@ def laid_over(
     real, parents = retargeted.motion.body.skeleton.parents, part.body.skeleton.parents
     held = {index[b]: index[to] for b, to in enumerate(parents) if to != real[b] and b in under}
     skeleton = skeleton.reparented(held)
-    clip = replace(base.clip, skeleton=skeleton)
+    clip = base.clip.widened(skeleton)
     rotations, positions = clip.local()
     new_rotations, new_positions = part.clip.widened(skeleton).local()
     turned, moved = sorted(taken), sorted(shifted)
@@ -126,17 +128,24 @@ def laid_over(
         rotations[:, turned], new_rotations[:, turned], weight[:, None]
     )
     positions[:, moved] += weight[:, None, None] * (new_positions[:, moved] - positions[:, moved])
-    helpers = {index[b]: index[to] for b, to in part.helper_bones.items() if index[to] in taken}
+    helpers = {
+        index[b]: index[to]
+        for b, to in part.helper_bones.items()
+        if index[to] in taken and index[to] < count
+    }
     theirs = {each.leg: each for each in part.foot_contacts if each.leg in chosen}
     contacts = [theirs.get(each.leg, each) for each in base.foot_contacts]
+    clip, own = clip.from_local(rotations, positions), {*range(count)}
     motion = replace(
         base,
-        clip=base.body.playing(clip.from_local(rotations, positions)),
-        driven=base.driven | taken,
+        clip=replace(
+            base.clip, rotations=clip.rotations[:, :count], positions=clip.positions[:, :count]
+        ),
+        driven=base.driven | (taken & own),
         helper_bones={**base.helper_bones, **helpers},
         foot_contacts=contacts,
     )
-    return _travelling_as(part, motion) if travels else motion, frozenset(shifted)
+    return _travelling_as(part, motion) if travels else motion, frozenset(shifted & own)
 
 
 def _travelling_as(part: Motion, motion: Motion) -> Motion:

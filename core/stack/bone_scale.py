@@ -1,7 +1,7 @@
 """Give a character's bones the scale that is animated on the source's."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ..rig.mirror import find_mirror
 from .extras import Extras
 from .recipe import Recipe
 from .run import Result
+from .sources import StackSource
 
 SAME_AXIS = np.cos(np.radians(25))  # axes this near count as one, as rigs roll bones a little
 MOST_SHEAR = 0.1  # of the largest scale; more is a visibly different shape
@@ -43,7 +44,8 @@ def transfer_scale(
     retargeted, mode = result.retargeted, recipe.retarget.bone_scale
     if retargeted is None or not extras.scales:
         return Scales()
-    source, pairs = retargeted.source.body.skeleton, list(_pairs(retargeted))
+    source, made_up = retargeted.source.body.skeleton, retargeted.motion.body.skeleton.stand_ins
+    pairs = [(theirs, ours) for theirs, ours in _pairs(retargeted) if ours not in made_up]
     values: dict[str, Array] = {}
     skewed = []
     mirror = find_mirror(rig) if recipe.mirrors else None
@@ -89,6 +91,32 @@ def transfer_scale(
     return Scales(values, warnings)
 
 
+def without_scaled_shifts(source: StackSource, extras: Extras) -> StackSource:
+    """Take out of the translations that chains copy what a scaled parent adds to them.
+
+    Or a prop in a hand that grows would be pushed out twice, once by that and once by the hand.
+    """
+    retargeted, motion, moves = source.retargeted, source.motion, {}
+    if retargeted is None or not extras.scales:
+        return source
+    clip, timed = retargeted.source.clip, extras.played(len(motion.clip), motion)
+    for link in retargeted.links:
+        mode = link.settings.translation
+        if link.name == "hips" or mode not in ("SCALED", "ABSOLUTE"):
+            continue
+        factor = link.settings.weight * (retargeted.scale if mode == "SCALED" else 1.0)
+        for theirs, ours in zip(link.source, link.target, strict=False):
+            if (size := _inherited_size(timed, clip.skeleton, theirs)) is not None:
+                offset = (
+                    clip.positions[:, theirs] - clip.positions[:, clip.skeleton.parents[theirs]]
+                )
+                moves[ours] = factor * offset * (1 / size - 1)
+    moves = {
+        bone: move for bone, move in moves.items() if bone not in motion.body.skeleton.connected
+    }
+    return replace(source, motion=replace(motion, clip=motion.clip.reposed({}, moves)))
+
+
 def _pairs(retargeted: Retargeted) -> Iterator[tuple[int, int]]:
     """Yield each source bone of a chain, with the character's bone at the same place along it."""
     source, body = retargeted.source.body, retargeted.motion.body
@@ -106,13 +134,21 @@ def _own_scale(extras: Extras, source: Skeleton, bone: int) -> Array | None:
     scale = extras.scales.get(source.names[bone])
     if source.names[bone] not in extras.unscaled:
         return scale
+    if (size := _inherited_size(extras, source, bone)) is None:
+        return scale
+    return (np.ones(3) if scale is None else scale) / size
+
+
+def _inherited_size(extras: Extras, source: Skeleton, bone: int) -> Array | None:
+    """Return the even scale, (F, 1), that a source bone's parent has, unless that is constant."""
+    size = None
     for above in (source.names[each] for each in source.above(bone)):
         if above in extras.scales:
-            size = np.cbrt(np.abs(extras.scales[above].prod(axis=1, keepdims=True)))
-            scale = (np.ones(3) if scale is None else scale) / np.maximum(size, SMALLEST_SIZE)
+            own = np.cbrt(np.abs(extras.scales[above].prod(axis=1, keepdims=True)))
+            size = np.maximum(own, SMALLEST_SIZE) * (1.0 if size is None else size)
         if above in extras.unscaled:
             break
-    return scale
+    return size
 
 
 def _axes_between(retargeted: Retargeted, theirs: int, ours: int) -> Array:
@@ -139,5 +175,6 @@ def _bearing(retargeted: Retargeted, rig: Skeleton, pinned: Collection[str]) -> 
     body = retargeted.motion.body
     ends = [leg.bones[-1] if leg.toe is None else leg.toe for leg in body.legs]
     ends += [arm.bones[-1] for arm in body.arms if arm.side in pinned]
-    joints = (rig.index(body.skeleton.names[bone]) for bone in body.skeleton.with_ancestors(ends))
+    real = (bone for bone in ends if bone not in body.skeleton.stand_ins or body.rigid_limbs)
+    joints = map(rig.index, body.skeleton.real_names(body.skeleton.with_ancestors(real)))
     return {rig.names[bone] for bone in rig.with_ancestors(joints)}

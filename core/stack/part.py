@@ -103,7 +103,9 @@ def run_part(
         source_contacts=alone.source_contacts,
         source_touches=alone.source_touches,
     )
-    shown = replace(shown, source_frames=_times(part, frames), source_cycle=part.source_cycle)
+    body = replace(shown.body, doubts=part.body.doubts)  # the base's are of steps that it skips
+    times = _times(part, frames)
+    shown = replace(shown, body=body, source_frames=times, source_cycle=part.source_cycle)
     theirs = retargeted.source.body.skeleton
     bones = bones_under(theirs, {link.name: link.source for link in retargeted.links}, chosen)
     names = frozenset(theirs.names[bone] for bone in bones)

@@ -12,10 +12,11 @@ from typing import Any, cast
 
 import bpy
 import numpy as np
-from bpy.types import Action
+from bpy.types import Action, Object
 
 from ... import __version__
 from ...bridge.anim import actions, markers, pose_state, sampling, takes
+from ...bridge.anim.extras import FACE_OF, read_extras
 from ...bridge.export.exporter import Exporter
 from ...bridge.export.shots import Shot, action_shot
 from ...bridge.io import file_export, file_import
@@ -27,6 +28,7 @@ from ...core.anim.clip import Clip
 from ...core.errors import PosewrightError
 from ...core.export.animation import Events
 from ...core.export.settings import ExportSettings
+from ...core.stack.extras import Extras
 from ...core.stack.recipe import Recipe
 from ...properties import recipe as stored
 from ...properties.stack import stack_of
@@ -55,6 +57,7 @@ _FIGURES = (
     "body_depth",
     "floor_depth",
 )
+_Read = tuple[Clip, Extras]
 
 
 class RigSession:
@@ -137,7 +140,7 @@ class RigSession:
 
     def _read(
         self, file: Path, asked: str | None, output: Path
-    ) -> tuple[list[tuple[str, Path, Clip | ClipResult]], float, list[str]]:
+    ) -> tuple[list[tuple[str, Path, _Read | ClipResult]], float, list[str]]:
         """Read a file's clips, its rate and warnings.
 
         Each clip comes with its title and its output, or has an error in place of its motion.
@@ -145,7 +148,7 @@ class RigSession:
         options = self.options
         if file.suffix.lower() == ".bvh" and not (asked or options.source_armature):
             clip, warnings = file_import.read_bvh(file)  # which needs no armature to be built
-            return [(printable(file.stem), output, clip)], clip.fps, warnings
+            return [(printable(file.stem), output, (clip, Extras()))], clip.fps, warnings
         with self._visiting(file) as added, selection.blaming(file):
             rigs = [obj for obj in selection.armatures() if obj in added.objects]
             source = selection.pick_armature(options.source_armature, animated=True, among=rigs)
@@ -161,7 +164,7 @@ class RigSession:
             else:
                 title = files.clip_name(file, source, chosen, asked, added.warnings, added.actions)
                 wanted.append((chosen, printable(title), output))
-            read = partial(_caught, file, files.read_clip, source)
+            read = partial(_caught, file, _read_motion, source)
             clips = [(title, path, read(action, added.fps)) for action, title, path in wanted]
         return clips, added.fps, added.warnings
 
@@ -208,15 +211,17 @@ class RigSession:
             undo.callback(added.remove)
             yield added
 
-    def _write(self, clip: Clip, name: str, output: Path, own: Options | None) -> ClipResult:
+    def _write(self, read: _Read, name: str, output: Path, own: Options | None) -> ClipResult:
         """Retarget and write one clip, with its `own` options if overrides have changed them."""
         rig, draft, notes = self.rig, disk.draft_beside(output, self.tag), []
+        clip, extras = read
         recipe, scene_refs = self._given(own) if own else (self.recipe, self.scene_refs)
         with self._restored() as undo, disk.named_as(draft, output):
             if output.suffix != ".blend" and (namesake := bpy.data.actions.get((name, None))):
                 undo.enter_context(overridden(namesake, "name", "~"))  # it is not written
             file_import.set_fps(recipe.fps or clip.fps)
-            report = bake(rig, Job(name, recipe, clip, scene_refs=scene_refs, given=True))
+            job = Job(name, recipe, clip, scene_refs=scene_refs, given=True, extras=extras)
+            report = bake(rig, job)
             action, figures = apply_stack(rig), report.as_dict()
             files.set_timing(report.fps, report.frame_start, report.frame_end)
             export = (own or self.options).export
@@ -226,6 +231,10 @@ class RigSession:
             if output.suffix == takes.SUFFIX:
                 frames = report.frame_end - report.frame_start + 1
                 takes.save(draft, action, rig, report.frame_start, frames, report.fps)
+                if any(each.get(FACE_OF) == action for each in bpy.data.actions) and extras.shapes:
+                    figures["warnings"].append(
+                        "One file for all clips has no shape key animation. Write one for each."
+                    )
             else:
                 notes = self._export(draft, None, export)
             described = _events(action)
@@ -246,14 +255,22 @@ class RigSession:
             undo.callback(scene.frame_set, scene.frame_current)
             undo.callback(file_import.set_fps, sampling.scene_fps())
             for animated in (rig, *shape_keys_of(rig).values()):
+                for block in getattr(animated, "key_blocks", ()):
+                    undo.callback(setattr, block, "value", block.value)
                 if animated == rig or animated.animation_data:
                     undo.callback(actions.assign, animated, *actions.assigned(animated))
+                else:
+                    undo.callback(animated.animation_data_clear)
             try:
                 yield undo
             finally:
                 if stack_of(rig).result is not None:
                     apply_stack(rig)
                 bpy.data.batch_remove(list(set(bpy.data.actions) - had))
+
+
+def _read_motion(source: Object, action: Action | None, fps: float) -> _Read:
+    return files.read_clip(source, action, fps), read_extras(source, action)
 
 
 def _written(draft: Path, output: Path) -> ClipResult:

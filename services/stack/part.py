@@ -128,4 +128,5 @@ def read_base(target: Object, stack: Stack, part: Part, recipe: Recipe) -> Base:
         own = own_action.read_own(target, part.base, progress)
         controls = read_own_controls(own, recipe.control, recipe.bone_map.controls)
     clip = (controls or own).clip
-    return Base(own, controls, clip, own_motion(clip, own.object_motion, recipe.without("feet")))
+    as_it_is = recipe.without("feet", "cleanup")  # which are for the source
+    return Base(own, controls, clip, own_motion(clip, own.object_motion, as_it_is))

@@ -25,10 +25,11 @@ from ...core.ik.motion import keyed_bones
 from ...core.math.vec import Array
 from ...core.retarget.chains import Chain
 from ...core.retarget.namesakes import left_out_warning, namesake_chains
+from ...core.retarget.part import Share
 from ...core.skin.touches import Touch
-from ...core.stack.bone_scale import transfer_scale
+from ...core.stack.bone_scale import transfer_scale, without_scaled_shifts
 from ...core.stack.extras import Extras
-from ...core.stack.part import run_part
+from ...core.stack.part import PartResult, run_part
 from ...core.stack.props import with_props_carried, with_props_settled
 from ...core.stack.recipe import Recipe
 from ...core.stack.run import Result, run
@@ -44,7 +45,7 @@ from ..sequence.left_out import left_out_warnings
 from ..sequence.roles import Roles
 from ..sequence.source import SequenceInput, moved_contacts, moved_touches, sequence_source
 from . import previous_state
-from .part import Part, read_base, write_part
+from .part import Base, Part, read_base, write_part
 from .scene_inputs import SceneRefs
 from .shapes import cached_shape
 
@@ -164,48 +165,53 @@ def store(stack: Stack, job: Job, solution: Solution) -> None:
 def _solve_retarget(
     target: Object, stack: Stack, job: Job, clip: Clip, scene_inputs: SceneInputs
 ) -> Solution:
-    base, notes = None, list[str]()
+    base, notes, chains = None, list[str](), None
     if job.part:
         base = read_base(target, stack, job.part, job.recipe)
-        job, notes = _at_rate_of(base.own.clip, job, clip)
+        job, notes = _at_rate_of(base.clip, job, clip)
     _check_size(target, clip, job.recipe.fps)
     character = Character.read(target, stack, job.recipe, base.own.world if base else None)
-    source, chains = _cached_source(job, from_retarget, body_clip(clip), character.rig), None
-    assert source.retargeted is not None
-    if job.same_names and (added := namesake_chains(source.retargeted)):
+    source = _cached_source(job, from_retarget, body_clip(clip), character.rig)
+    if job.same_names and source.retargeted and (added := namesake_chains(source.retargeted)):
         chains = [*source.retargeted.chains, *added]
-        job = replace(
-            job, recipe=replace(job.recipe, bone_map=replace(job.recipe.bone_map, chains=chains))
-        )
+        bone_map = replace(job.recipe.bone_map, chains=chains)
+        job = replace(job, recipe=replace(job.recipe, bone_map=bone_map))
         source = _cached_source(job, from_retarget, body_clip(clip), character.rig)
-    recipe, source = job.recipe, with_props_carried(source, job.recipe)
-
+    recipe, share = job.recipe, None
+    source = with_props_carried(without_scaled_shifts(source, job.extras), recipe)
     if base and job.part:
         laid = run_part(source, base.motion, job.part.choice, recipe, scene_inputs, cached_shape)
-        _check_size(target, laid.result.motion.clip)
-        solution = Solution(
-            laid.reported,
-            base.keys(laid),
-            base.clip.skeleton,
-            base.controls.rig if base.controls else None,
-            base.own.world,
-            clip.start,
-            base.own.cyclic and laid.result.motion.time_filter.period is not None,
-        )
-        share = laid.share
+        solution, share = _keyed_part(target, base, laid, clip.start), laid.share
     else:
         result = with_props_settled(run(source, recipe, scene_inputs, cached_shape), recipe)
-        solution, share = character.keyed(result, clip.start), None
+        solution = character.keyed(result, clip.start)
+    return replace(_with_extras(target, job, solution, share, notes), chains=chains)
 
-    result, pinned = solution.result, {pin.side for pin in job.scene_refs.pins}
+
+def _keyed_part(target: Object, base: Base, laid: PartResult, start: int) -> Solution:
+    """Make the keys of a part and its base. The source starts on the frame `start`."""
+    motion, controls = laid.result.motion, base.controls.rig if base.controls else None
+    _check_size(target, motion.clip)
+    cyclic = base.own.cyclic and motion.time_filter.period == len(motion.clip) - 1
+    found = base.keys(laid), base.clip.skeleton, controls, base.own.world
+    return Solution(laid.reported, *found, start, cyclic)
+
+
+def _with_extras(
+    target: Object, job: Job, solution: Solution, share: Share | None, notes: list[str]
+) -> Solution:
+    """Add the source's scale and shape keys, and warnings of whatever of it is left out."""
+    result, recipe, pinned = solution.result, job.recipe, {pin.side for pin in job.scene_refs.pins}
     assert result.retargeted is not None
     extras = job.extras.played(len(result.retargeted.source.clip), result.motion, share)
-    scales = transfer_scale(extras, result, solution.skeleton, recipe, pinned, character.controls)
-    keys = keying.with_scales(target, solution.keys, scales.values)
-    notes += scales.warnings + left_out_warning(result.retargeted, share)
-    face = extras.shapes if recipe.retarget.shape_keys else {}
-    result = replace(result, warnings=result.warnings + notes)
-    return replace(solution, result=result, keys=keys, chains=chains, face=face)
+    scales = transfer_scale(extras, result, solution.skeleton, recipe, pinned, solution.controls)
+    notes = notes + scales.warnings + left_out_warning(result.retargeted, share)
+    return replace(
+        solution,
+        result=replace(result, warnings=result.warnings + notes),
+        keys=keying.with_scales(target, solution.keys, scales.values),
+        face=extras.shapes if recipe.retarget.shape_keys else {},
+    )
 
 
 def _at_rate_of(base: Clip, job: Job, clip: Clip) -> tuple[Job, list[str]]:

@@ -13,6 +13,7 @@ from posewright import api
 from posewright.bridge.anim import actions
 from posewright.bridge.io import file_export, file_import
 from posewright.bridge.scene import builders
+from posewright.core.formats import bvh
 from posewright.core.retarget.namesakes import same_shape_keys
 from posewright.services.demo.character import build_character
 from support import ACTOR_FIGURE, BRUTE, LANKY, SPROUT, WALK, degrees_between
@@ -212,6 +213,21 @@ def test_a_loaded_clip_brings_its_face_and_an_export_keeps_it(tmp_path, suffix):
     assert_allclose(face(keys.key_blocks, 16), [0.5, 0.4], atol=0.02)
 
 
+@pytest.mark.long
+def test_a_batch_gives_each_clip_its_own_face(tmp_path):
+    (clips := tmp_path / "clips").mkdir()
+    bpy.context.scene.frame_end = 33
+    file_export.export(clips / "a_talk.glb", talker())
+    (clips / "b_walk.bvh").write_text(bvh.dumps(CYCLE))
+    file_import.clear_session()
+    add_shapes(target := build_character(BRUTE), "jawopen", "Smile.L")
+    file_export.export(rig := tmp_path / "rig.blend", target)
+    api.batch([clips], [rig], tmp_path / "out", format="glb", jobs=1, **PLAIN)
+    for name, wanted in (("a_talk", [0.5, 0.4]), ("b_walk", [0, 0])):
+        file_import.open_file(next((tmp_path / "out").rglob(f"{name}.glb")))
+        assert_allclose(face(bpy.data.shape_keys[0].key_blocks, 16), wanted, atol=0.02)
+
+
 def add_bone(rig, name, parent, head):
     bpy.context.view_layer.objects.active = rig
     bpy.ops.object.mode_set(mode="EDIT")
@@ -254,6 +270,15 @@ def test_a_prop_in_a_hand_is_offered_and_then_copied(source, target):
         for r, b in ((source, "rig:Sword"), (target, "sword"))
     ]
     assert np.degrees(np.arccos(tips[0] @ tips[1])) < 3
+
+
+def test_a_prop_in_a_growing_hand_is_moved_once(source, target):
+    add_bone(source, "Sword", "RightHand", head_of(source, "RightMiddle1"))
+    add_bone(target, "Sword", "hand.R", head_of(target, "middle1.R"))
+    grow(source, "RightHand", (2, 2, 2))
+    api.retarget(source, target, same_names=True, **PLAIN)
+    sword, knuckle = scenes.joints(target, [33], ["Sword", "middle1.R"])[0]
+    assert np.linalg.norm(sword - knuckle) < 1e-3
 
 
 def with_loose_props(source):
