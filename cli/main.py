@@ -21,7 +21,7 @@ from .arguments import (
     add_shape,
 )
 from .marks import add_marks
-from .settings import add_settings
+from .settings import add_settings, number
 
 _OWN_RUNS = {
     "poses": poses.run,
@@ -86,6 +86,8 @@ def _add_retarget(parser: argparse.ArgumentParser) -> None:
     add("--source-armature", metavar="NAME", help="which armature in CLIP")
     add("--armature", metavar="NAME", help="which armature in RIG")
     add_map_and_rate(parser)
+    rate = number("source_fps", 30.0, 1, 1000)
+    add("--source-fps", type=rate, metavar="N", help="the clip's own rate, if its file lacks it")
     add("--save-map", metavar="FILE", help="also write the chains used, as a map to edit")
     add_shape(parser)
     add_settings(parser, RETARGET_GROUPS, body_contact=True)

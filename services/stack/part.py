@@ -83,6 +83,8 @@ def with_base(target: Object, stack: Stack, part: Part | None, fresh: bool = Fal
     elif action is None:
         playing = fresh and result_action.is_playing(target, stack)
         action = stack.result if playing else own_source(target, stack)
+    elif not isinstance(action, Action):
+        raise PosewrightError(f"'onto' is {action!r}; give the name of one of the actions.")
     if action is None:
         raise PosewrightError(
             f"'{target.name}' has no action for the rest of its body. Pick one for the part to go "

@@ -6,48 +6,22 @@ import bpy
 import numpy as np
 import pytest
 import scenes
-from mathutils import Matrix, Vector
+from mathutils import Matrix
 from numpy.testing import assert_allclose
+from partial_motion import CYCLE, PLAIN, add_bone, add_shapes, face, grow, key, size, talker
 
 from posewright import api
 from posewright.bridge.anim import actions
 from posewright.bridge.io import file_export, file_import
-from posewright.bridge.scene import builders
 from posewright.core.formats import bvh
 from posewright.core.retarget.namesakes import same_shape_keys
 from posewright.services.demo.character import build_character
-from support import ACTOR_FIGURE, BRUTE, LANKY, SPROUT, WALK, degrees_between
-
-CYCLE = WALK.take(np.arange(33))
-PLAIN = {"body_contact": False}
+from support import BRUTE, LANKY, SPROUT, WALK, degrees_between
 
 
 @pytest.fixture
 def source(empty_scene):
     return scenes.actor(CYCLE)
-
-
-def key(owner, channel, **values):
-    """Key values such as f1=0, f33=1, in straight lines."""
-    animated = owner.id_data
-    path = owner.path_from_id(channel)
-    if actions.assigned(animated)[0]:
-        actions.remove_curves(actions.assigned(animated)[0], animated, path.__eq__)
-    for frame, value in values.items():
-        setattr(owner, channel, value)
-        owner.keyframe_insert(channel, frame=int(frame[1:]))
-    for curve in actions.playing(actions.assigned(animated)[0], animated)[path]:
-        for point in curve.keyframe_points:
-            point.interpolation = "LINEAR"
-
-
-def grow(rig, bone, scale):
-    key(rig.pose.bones[bone], "scale", f1=(1, 1, 1), f33=scale)
-
-
-def size(rig, bone, frame):
-    """The lengths of the bone's three axes."""
-    return np.linalg.norm(scenes.evaluated(rig, [frame], [bone])[0, 0, :3, :3], axis=0)
 
 
 def test_a_growing_hand_grows(source, target):
@@ -120,31 +94,6 @@ def test_scale_in_no_chain_is_named(source, target):
     add_bone(source, "Antenna", "Head", (0, 0, 1.9))
     grow(source, "Antenna", (3, 3, 3))
     assert any("scales 'Antenna'" in each for each in api.retarget(source, target).warnings)
-
-
-def add_shapes(rig, *shapes):
-    mesh = next(each for each in rig.children if each.type == "MESH")
-    mesh.shape_key_add(name="Basis")
-    for number, name in enumerate(shapes):
-        block = mesh.shape_key_add(name=name)
-        block.data[number].co.z += 0.05
-        block.value = 0.0
-    return mesh.data.shape_keys.key_blocks
-
-
-def talker():
-    rig = build_character(ACTOR_FIGURE)
-    builders.key_clip(rig, CYCLE, "Talk")
-    blocks = add_shapes(rig, "face:JawOpen", "Smile.L", "Heavy")
-    key(blocks["face:JawOpen"], "value", f1=0, f33=1)
-    key(blocks["Smile.L"], "value", f1=0.8, f33=0)
-    key(blocks["Heavy"], "value", f1=0, f33=0)
-    return rig
-
-
-def face(blocks, frame):
-    scenes.go_to(frame)
-    return [block.value for block in blocks[1:]]
 
 
 def test_shape_names_match_without_case_or_prefix():
@@ -226,15 +175,6 @@ def test_a_batch_gives_each_clip_its_own_face(tmp_path):
     for name, wanted in (("a_talk", [0.5, 0.4]), ("b_walk", [0, 0])):
         file_import.open_file(next((tmp_path / "out").rglob(f"{name}.glb")))
         assert_allclose(face(bpy.data.shape_keys[0].key_blocks, 16), wanted, atol=0.02)
-
-
-def add_bone(rig, name, parent, head):
-    bpy.context.view_layer.objects.active = rig
-    bpy.ops.object.mode_set(mode="EDIT")
-    bone = rig.data.edit_bones.new(name)
-    bone.head, bone.tail = head, Vector(head) + Vector((0, -0.2, 0))
-    bone.parent = rig.data.edit_bones.get(parent or "")
-    bpy.ops.object.mode_set(mode="OBJECT")
 
 
 def head_of(rig, bone):

@@ -6,55 +6,17 @@ import pytest
 import scenes
 from linking import load
 from numpy.testing import assert_allclose
+from partial_motion import CYCLE, PLAIN, local, walking, waver
 
 from posewright import api
 from posewright.bridge.anim import actions
-from posewright.bridge.scene import builders
-from posewright.core.anim.clip import Clip
-from posewright.core.anim.skeleton import forward_kinematics
 from posewright.core.errors import PosewrightError
 from posewright.core.math import quat
 from posewright.services.stack import auto_update
-from support import ACTOR_FIGURE, BRUTE, OPEN_WALK, WALK, about, degrees_between, edited
+from support import ACTOR_FIGURE, BRUTE, OPEN_WALK, WALK, degrees_between, edited
 
-CYCLE = WALK.take(np.arange(33))
 ARM = ["clavicle.L", "upper_arm.L", "forearm.L", "hand.L"]
 LEGS = ["hips", "thigh.L", "shin.L", "foot.L", "toe.L", "thigh.R", "shin.R", "foot.R"]
-PLAIN = {"body_contact": False}
-
-
-def gesture(frames, skeleton=ACTOR_FIGURE.skeleton, swings=0.75):
-    """Standing, with every part of the upper body swinging. Whole swings make it a cycle."""
-    swing = np.sin(np.linspace(0, 2 * np.pi * swings, frames))
-    turns = {
-        "Spine2": about((1, 0, 0), 10 * swing),
-        "Head": about((0, 0, 1), 40 * swing),
-        "LeftArm": about((0, 1, 0), -20 + 20 * swing),
-        "LeftForeArm": about((0, 1, 0), -80 + 30 * swing),
-        "LeftIndex1": about((0, 1, 0), 30 + 30 * swing),
-        "RightArm": about((0, 1, 0), -30 + 20 * swing),
-    }
-    local = {skeleton.index(name): turn for name, turn in turns.items()}
-    return Clip(skeleton, *forward_kinematics(skeleton, frames, {}, local_rotations=local), 30.0)
-
-
-def waver(frames=60, **options):
-    clip = gesture(frames, **options)
-    rig = builders.build_armature(clip.skeleton)
-    builders.key_clip(rig, clip, "Wave")
-    return rig
-
-
-def walking(rig, clip=CYCLE, **settings):
-    api.retarget(scenes.actor(clip), rig, **PLAIN | settings)
-    return api.apply_stack(rig)
-
-
-def local(rig, frames, bones):
-    """Each bone's rotation from its parent, as Blender evaluates it."""
-    parents = [rig.data.bones[name].parent.name for name in bones]
-    above, own = (scenes.rotations(scenes.evaluated(rig, frames, b)) for b in (parents, bones))
-    return quat.mul(quat.inverse(above), own)
 
 
 @pytest.mark.parametrize(
