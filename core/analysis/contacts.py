@@ -21,6 +21,7 @@ from ..rig.sole import Sole
 # The speed limit.
 PACE_ALLOWANCE = 0.4  # share of the body's speed added to a leg a second: a runner's feet creep
 PACE_BLUR = 0.1  # seconds, so that one jolt of the hips does not plant a moving foot
+STILL_ANKLE = 0.6  # of the limit; a foot with no toe joint is not rolling under so slow an ankle
 
 # The floor.
 FLOOR_PERCENTILE = 10  # of resting heights, so that one dip through the floor does not lower it
@@ -155,6 +156,10 @@ def footfall(
         moves = np.array(
             [vec.norm(stance.velocity(time_filter, p) - ground_velocity) for p in paths]
         )
+        if sole.leg.toe is None and body.arms:
+            # Heel and ball are guessed from the foot's rotation, which may be little but noise.
+            own = vec.norm(stance.velocity(time_filter, ankle) - ground_velocity)
+            moves = np.where(own < STILL_ANKLE * limit, np.minimum(moves, own), moves)
         # A leg that ends at its shin has no sole to tip.
         level = np.ones(len(clip)) if sole.leg.end is None else quat.rotate(rotation, vec.UP)[:, 2]
         # A thick foot that lies tipped over rests on its side, with its heel and ball in the air.

@@ -18,15 +18,15 @@ from .drift import find_standing, floor_heights, floor_tilt
 from .footprints import find_stances, with_still_feet
 from .glitches import Glitches, find_glitches, repaired
 from .jitter import without_jitter
-from .noise import MOVING, jitter_of, main_bones, measure_noise
+from .noise import MIN_FRAMES, MOVING, Signals, jitter_of, main_bones, measure_noise
 from .notice import capture_warnings
 from .settings import CleanUpSettings
 
 MOST_NAMED = 20  # ranges of repaired frames
 STILL_SPEED = 0.3  # leg lengths a second, for a planted foot with no jitter
-LEFT_SPEED = 2.6  # times the root of a foot's jitter: how fast it seems to creep, once filtered
+LEFT_SPEED = 3.0  # times the root of a foot's jitter: how fast it seems to creep, once filtered
 LEVEL = 0.04  # leg lengths; a floor that varies by less is level, to within the shape of a sole
-WOBBLE_AT_FEET = 2.0  # leg lengths of jitter that a foot has for each radian of wobble
+WOBBLE_AT_FEET = 1.5  # leg lengths of jitter that a foot has for each radian of wobble
 
 
 def clean_up(body: Body, clip: Clip, settings: CleanUpSettings) -> tuple[Clip, tuple[str, ...]]:
@@ -67,15 +67,18 @@ def _with_frames(clip: Clip, rotations: Array, positions: Array) -> Clip:
 def _mended(body: Body, clip: Clip, settings: CleanUpSettings) -> tuple[Clip, tuple[str, ...]]:
     size, main, notes = body.leg_length(), main_bones(body), []
     if settings.repair_frames:
-        glitches = find_glitches(clip, main, size)
+        glitches = find_glitches(Signals.of(clip, size), main)
         clip, notes = repaired(clip, glitches), _repair_notes(clip, glitches)
         if carrier := clip.carrier:
-            own = replace(find_glitches(carrier, [0], size), dropped=glitches.dropped)
+            own = replace(find_glitches(Signals.of(carrier, size), [0]), dropped=glitches.dropped)
             if (mended := repaired(carrier, own)) is not carrier:
                 clip = replace(clip, carrier=mended)
-    noise, jitter = measure_noise(clip, main, size), 0.0
-    strength, wobble = settings.remove_jitter, settings.remove_wobble
-    if len(clip) > 2 and (wobble or (strength and (noise.rotation.any() or noise.position.any()))):
+    noise, jitter = measure_noise(Signals.of(clip, size), main), 0.0
+    strength = settings.remove_jitter
+    wobble = max(settings.remove_wobble, strength * noise.wobble)
+    if len(clip) >= MIN_FRAMES and (
+        wobble or (strength and (noise.rotation.any() or noise.position.any()))
+    ):
         legs = body.skeleton.with_ancestors(leg.lower for leg in body.legs)
         if noise.rotation[legs].any() or noise.position[legs].any():
             ankles = np.stack([leg.joints(clip)[2] for leg in body.legs], axis=1)
@@ -83,7 +86,7 @@ def _mended(body: Body, clip: Clip, settings: CleanUpSettings) -> tuple[Clip, tu
         jitter = float(np.hypot(jitter, WOBBLE_AT_FEET * wobble))
         clip = without_jitter(clip, body.hips, size, noise, strength, wobble)
         if carrier := clip.carrier:
-            shakes = measure_noise(carrier, [0], size)
+            shakes = measure_noise(Signals.of(carrier, size), [0])
             clip = replace(clip, carrier=without_jitter(carrier, 0, size, shakes, strength, wobble))
     if any(leg.name in body.lacks or leg in body.rigid_limbs for leg in body.legs):
         jitter = 0.0  # there is no knee with which to hold a foot still
@@ -124,7 +127,7 @@ def _on_its_feet(body: Body, clip: Clip, jitter: float, level: bool, notes: list
             )
         if np.ptp(heights := floor_heights(standing)) > LEVEL * falls.size:
             clip = _carried(body, clip, quat.IDENTITY, heights[:, None] * UP, heights[0] * UP)
-    return with_still_feet(body, clip, found.rotations, pace, stances) if jitter else clip
+    return with_still_feet(body, clip, found.rotations, soles, pace, stances) if jitter else clip
 
 
 def _carried(body: Body, clip: Clip, rotation: Array, pivot: Array, to: Array) -> Clip:

@@ -15,6 +15,7 @@ from ..math.vec import Array
 from ..rig import stance
 from ..rig.body.model import Body
 from ..rig.reference import limb_axes
+from ..rig.sole import Sole
 
 # Speeds are in times the limit, which has been raised for what is left of the jitter.
 STRAY_SPEED = 1.6  # a foot that gets no faster between two stances has not stepped
@@ -23,6 +24,7 @@ EDGE = 0.04  # seconds at each end of a stance that the raised limit has taken f
 EDGE_SPEED = 0.5  # unless the foot is this slow there
 LOW = 0.12  # leg lengths above the lowest foot nearby; a slow foot that is higher is held up
 NEARBY = 0.5  # seconds
+FLAT_PITCH = 0.1  # twice the sine of the pitch over which the weight goes from heel to ball
 MEMORY = 0.12  # seconds in which a swinging foot forgets its correction
 HOLD = 30.0  # and a planted one
 EASE = 0.03  # seconds over which a leg takes its load
@@ -48,16 +50,16 @@ def find_stances(falls: Footfall, time_filter: TimeFilter) -> Array:
 
 
 def with_still_feet(
-    body: Body, clip: Clip, reference: Array, pace: stance.Pace, stances: Array
+    body: Body, clip: Clip, reference: Array, soles: list[Sole], pace: stance.Pace, stances: Array
 ) -> Clip:
     """Bend the legs so that each foot rolls on the spot through its `stances`, (legs, F).
 
     `reference`, (B, 4), has each bone's rotation to the reference pose.
     """
     time_filter, legs, reaches = pace.time_filter, body.legs, []
-    for leg, still in zip(legs, stances, strict=True):
-        hip, _, ankle = leg.joints(clip)
-        change = -_slips(ankle, stance.ball_path(leg, clip), pace) * still[:, None]
+    for sole, still in zip(soles, stances, strict=True):
+        hip, _, ankle = sole.leg.joints(clip)
+        change = -_slips(sole, clip, pace) * still[:, None]
         stiffness, home = np.where(still, HOLD, MEMORY) ** 2, np.ones(len(clip))
         offset = time_filter.least_squares(change, stiffness, np.zeros_like(change), home)
         reaches.append(ankle + offset - hip)
@@ -74,13 +76,20 @@ def with_still_feet(
     return clip.reposed(rotations)
 
 
-def _slips(ankle: Array, ball: Array, pace: stance.Pace) -> Array:
-    """Return each frame's step over the ground, (F, 3), of the stillest point of a foot."""
-    time_filter = pace.time_filter
-    back, front = (
-        time_filter.diff(p) - pace.ground_velocity / time_filter.fps for p in (ankle, ball)
+def _slips(sole: Sole, clip: Clip, pace: stance.Pace) -> Array:
+    """Return each frame's step over the ground, (F, 3), of the lower of a foot's heel and ball.
+
+    Of a foot with no toe joint, only the ankle is trusted.
+    """
+    time_filter, leg = pace.time_filter, sole.leg
+    ankle, ground = leg.joints(clip)[2], pace.ground_velocity / time_filter.fps
+    if leg.toe is None:
+        return np.asarray(time_filter.diff(ankle) - ground)
+    rotation = quat.mul(clip.rotations[:, leg.bones[-1]], quat.inverse(sole.flat))
+    dip = quat.rotate(rotation, vec.FORWARD)[:, 2:]
+    on_heel = vec.smoothstep(dip + time_filter.following(dip), -FLAT_PITCH, FLAT_PITCH)
+    heel, ball = ankle + quat.rotate(rotation, sole.heel), clip.positions[:, leg.toe]
+    slips: Array = (
+        on_heel * time_filter.diff(heel) + (1 - on_heel) * time_filter.diff(ball) - ground
     )
-    along = front - back
-    share = np.clip(-vec.dot(back, along) / np.maximum(vec.dot(along, along), vec.TINY**2), 0, 1)
-    slips: Array = back + share[:, None] * along
     return slips

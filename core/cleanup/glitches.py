@@ -9,7 +9,7 @@ from ..anim.clip import Clip
 from ..math import quat, vec
 from ..math.time_filter import runs
 from ..math.vec import Array
-from .noise import jitter_of, rotation_signals
+from .noise import Signals, jitter_of, rotation_signals
 
 MIN_FRAMES = 12  # fewer show no usual motion to compare with
 SAME = 1e-5  # radians or leg lengths: two poses that differ by less are one row of a file
@@ -22,6 +22,7 @@ LEAST_TURN = np.radians(15)  # a smaller jump is not told from an impact
 LEAST_MOVE = 0.06  # leg lengths
 OVER_NOISE = 7.0  # standard deviations of a joint's jitter
 OVER_MOTION = 4.0  # times the joint's usual step nearby
+OVER_CHANGE = 5.0  # or times the usual change from one step to the next, if that is less
 SUDDEN = 0.3  # of a jump: a step before the jump out, or after the jump back, that leads into it
 OVER_LEAST = 3.0  # times the least jump, for a spike that is long or is on an end frame
 RETURNS = 0.5  # of the jumps out and back: a spike ends nearer than this to where it was heading
@@ -53,23 +54,28 @@ class _Jump(NamedTuple):
     usual: Array  # (D,) the step that was to be expected
 
 
-def find_glitches(clip: Clip, main: list[int], size: float) -> Glitches:
-    """Find a clip's glitches. The `main` bones judge the whole, and `size` is a leg's length."""
-    count, bones = clip.rotations.shape[:2]
+def find_glitches(signals: Signals, main: list[int]) -> Glitches:
+    """Find a clip's glitches. The `main` bones judge whether a whole pose is lost."""
+    turns, moves, fps = signals.turns, signals.moves, signals.fps
+    count, bones = turns.shape[:2]
     if count < MIN_FRAMES:
         return Glitches(*np.zeros((2, count), bool), *np.zeros((2, count, bones), bool))
-    rotations, positions = clip.local()
-    turns, moves = rotation_signals(rotations), positions / size
-    steps = vec.norm(np.diff(turns[:, main], axis=0)) + vec.norm(np.diff(moves[:, main], axis=0))
-    zeroed = _zeroed(rotations[:, main], steps, clip.fps)
-    frozen = _frozen(turns[:, main], steps, clip.fps) & ~zeroed
+    turning, travelling = (vec.norm(np.diff(x, axis=0)) for x in (turns, moves))
+    steps = turning[:, main] + travelling[:, main]
+    zeroed = _zeroed(turns[:, main], steps, fps)
+    frozen = _frozen(turning[:, main].mean(axis=1), steps, fps) & ~zeroed
     dropped = zeroed | frozen
     if dropped.any():
-        rotations, positions = _filled_poses(rotations, positions, *[dropped[:, None]] * 2)
-        turns, moves = rotation_signals(rotations), positions / size
-    longest = max(round(LONGEST_SPIKE * clip.fps), 1)
-    turned = _spikes(turns, LEAST_TURN, longest)
-    moved = _spikes(moves, LEAST_MOVE, longest)
+        rotations, moves = _filled_poses(turns / 2, moves, dropped[:, None], dropped[:, None])
+        turns = rotation_signals(rotations)
+        turning, travelling = (vec.norm(np.diff(x, axis=0)) for x in (turns, moves))
+    longest = max(round(LONGEST_SPIKE * fps), 1)
+    turned = _spikes(turns, turning, LEAST_TURN, longest)
+    moved = _spikes(moves, travelling, LEAST_MOVE, longest)
+    # A body that is thrown about on an end frame, or as a joint spikes, has lost its pose too.
+    ends = np.isin(np.arange(count), (0, count - 1))
+    dropped |= moved[:, main].any(axis=1) & (ends | turned[:, main].any(axis=1))
+    dropped |= ends & turned[:, main[0]]
     moving = max(int((steps.max(axis=0) > SAME).sum()), 2 / WHOLE_BODY)
     dropped |= turned[:, main].sum(axis=1) >= WHOLE_BODY * moving
     return Glitches(dropped, frozen, turned, moved)
@@ -83,13 +89,13 @@ def repaired(clip: Clip, glitches: Glitches) -> Clip:
     return clip.from_local(*_filled_poses(*clip.local(), turned, moved))
 
 
-def _zeroed(rotations: Array, steps: Array, fps: float) -> Array:
+def _zeroed(turns: Array, steps: Array, fps: float) -> Array:
     """Mark the frames, (F,), on which the body jumps to its rest pose, as a row of zeros gives.
 
     Its root is not asked, as an importer may have turned that upright.
     """
-    found = np.zeros(len(rotations), bool)
-    resting = (np.abs(rotations[..., 1:]).max(axis=-1) < SAME).sum(axis=1) >= steps.shape[1] - 1
+    found = np.zeros(len(turns), bool)
+    resting = (vec.norm(turns[..., 1:]) < SAME).sum(axis=1) >= steps.shape[1] - 1
     if not resting.any() or resting.mean() > 0.5:
         return found
     pace = steps.mean(axis=1)
@@ -101,12 +107,9 @@ def _zeroed(rotations: Array, steps: Array, fps: float) -> Array:
     return found
 
 
-def _frozen(turns: Array, steps: Array, fps: float) -> Array:
+def _frozen(pace: Array, steps: Array, fps: float) -> Array:
     """Mark the frames, (F,), that repeat the one before while the motion goes on behind them."""
-    found, repeats = np.zeros(len(turns), bool), steps.max(axis=1) < SAME
-    if not repeats.any():
-        return found
-    pace = vec.norm(np.diff(turns, axis=0)).mean(axis=1)
+    found, repeats = np.zeros(len(pace) + 1, bool), steps.max(axis=1) < SAME
     for first, after in runs(repeats):
         if first == 0 or after == len(pace) or after - first > LONGEST_DROP * fps:
             continue
@@ -117,21 +120,27 @@ def _frozen(turns: Array, steps: Array, fps: float) -> Array:
     return found
 
 
-def _spikes(x: Array, least: float, longest: int) -> Array:
-    """Mark, (F, N), where (F, N, D) vectors jump away and come back within `longest` frames."""
-    found, steps = np.zeros(x.shape[:2], bool), np.diff(x, axis=0)
-    lengths = vec.norm(steps)
+def _spikes(x: Array, lengths: Array, least: float, longest: int) -> Array:
+    """Mark, (F, N), where (F, N, D) vectors jump away and come back within `longest` frames.
+
+    `lengths`, (F - 1, N), are those of their steps.
+    """
+    found = np.zeros(x.shape[:2], bool)
     if not len(columns := np.flatnonzero(lengths.max(axis=0) > least)):
         return found
-    x, steps, lengths = x[:, columns], steps[:, columns], lengths[:, columns]
+    x, lengths = x[:, columns], lengths[:, columns]
+    steps = np.diff(x, axis=0)
     limits = np.maximum(least, OVER_NOISE * jitter_of(x))
     at, of = np.nonzero(lengths > limits)
     near = np.abs(at[:, None] + np.arange(-AROUND, AROUND + 1))
     near = np.minimum(near, 2 * (len(steps) - 1) - near)
-    usual = np.median(steps[near, of[:, None]], axis=1)
+    around = steps[near, of[:, None]]
+    usual = np.median(around[:, AROUND // 2 : -(AROUND // 2)], axis=1)
     sizes = vec.norm(steps[at, of] - usual)
-    beside = np.sort(lengths[near, of[:, None]], axis=1)[:, AROUND]
-    jumps = sizes > np.maximum(limits[of], OVER_MOTION * beside)
+    speed = np.median(vec.norm(around), axis=1)
+    changes = np.sort(vec.norm(np.diff(around, axis=1)), axis=1)
+    change = changes[:, AROUND - 1]  # the largest that is not one of a spike's own four
+    jumps = sizes > np.maximum(limits[of], np.minimum(OVER_MOTION * speed, OVER_CHANGE * change))
     for column in np.unique(of[jumps]):
         own = jumps & (of == column)
         listed = [_Jump(*each) for each in zip(at[own], sizes[own], usual[own], strict=True)]

@@ -16,7 +16,7 @@ CALM_SHARE = 0.25  # of the frames; the others may hold keys and impacts
 CALM_LENGTH = 1.1  # that quantile of the length of a vector of three unit normal deviates
 MIN_FRAMES = 20  # fewer cannot tell noise from snappy keys
 MIN_FRAMES_ALONE = 50  # for one joint, which has no others to bear it out
-MAX_SAMPLES = 400  # frames that are measured, so that long clips cost no more
+MAX_SAMPLES = 200  # frames that are measured, so that long clips cost no more
 WHITE = 0.9  # of the lower order's measure; motion falls off faster from one order to the next
 
 # Radians on each axis, for the median joint.
@@ -27,6 +27,17 @@ JOINT_JITTER = np.radians(0.8)  # of one joint in a body that is otherwise calm
 STANDS_OUT = 4.0  # times the median joint's, which that one must also have
 ABOVE_MEDIAN = 1.3  # a joint that measures more, and is not white, is only moving fast
 POSITION_JITTER = 0.0015  # leg lengths on each axis
+
+# A wobble is slow, and shows where a body is otherwise steady: across the hinges of calm joints.
+WOBBLE_STEP = 0.1  # seconds between the frames that are compared
+WOBBLE_ORDER = 4
+MIN_WOBBLE_TIME = 2.0  # seconds; a shorter clip has too few swings to tell
+LEAST_WOBBLE = np.radians(0.25)  # as it is measured; a studio's capture of a walk has half of this
+MOTION_LEAK = 0.003  # seconds: times the median joint's speed, it is what fast motion adds to that
+OVER_WHITE = 1.2  # times the white noise, which measures as a wobble too
+WOBBLE_GAIN = 1.7  # the whole wobble, for each unit that is measured
+NORMAL_MEDIAN = 0.675  # of the size of a unit normal deviate
+
 MOVING = 1e-5  # radians or leg lengths; less is rounding
 
 
@@ -36,6 +47,22 @@ class Noise:
 
     rotation: Array  # (B,) in radians, from its parent
     position: Array  # (B,) in leg lengths, from its parent
+    wobble: float = 0.0  # that of the slow noise on every joint, in radians
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """The pose of each bone from its parent, as vectors that change smoothly with it."""
+
+    turns: Array  # (F, B, 4), in which a small distance is an angle
+    moves: Array  # (F, B, 3) in leg lengths
+    fps: float
+
+    @classmethod
+    def of(cls, clip: Clip, size: float) -> "Signals":
+        """Read a clip whose leg has the length `size`."""
+        rotations, positions = clip.local()
+        return cls(rotation_signals(rotations), positions / size, clip.fps)
 
 
 def main_bones(body: Body) -> list[int]:
@@ -45,11 +72,9 @@ def main_bones(body: Body) -> list[int]:
 
 def jitter_of(x: Array, order: int = ORDER) -> Array:
     """Measure the white noise on one axis of (F, N, D) vectors that vary in three directions."""
-    starts = np.linspace(0, len(x) - order - 1, min(len(x) - order, MAX_SAMPLES)).astype(int)
-    change = sum((-1) ** k * comb(order, k) * x[starts + k] for k in range(order + 1))
-    lengths = np.sort(vec.norm(np.asarray(change)), axis=0)
-    calm: Array = lengths[int(CALM_SHARE * len(lengths))]
-    return calm / (CALM_LENGTH * sqrt(comb(2 * order, order)))
+    lengths = np.sort(vec.norm(_differences(x, order)), axis=0)
+    calm: Array = lengths[int(CALM_SHARE * len(lengths))] / CALM_LENGTH
+    return calm
 
 
 def rotation_signals(rotations: Array) -> Array:
@@ -57,20 +82,19 @@ def rotation_signals(rotations: Array) -> Array:
     return 2 * quat.continuous(rotations)
 
 
-def measure_noise(clip: Clip, main: list[int], size: float) -> Noise:
-    """Measure each bone's jitter. The `main` bones judge the whole. `size` is a leg's length."""
-    if len(clip) < MIN_FRAMES:
-        return Noise(*np.zeros((2, len(clip.skeleton))))
-    rotations, positions = clip.local()
-    rotations = rotation_signals(rotations)
+def measure_noise(signals: Signals, main: list[int]) -> Noise:
+    """Measure each bone's jitter. The `main` bones judge whether the whole body has any."""
+    rotations, fps = signals.turns, signals.fps
+    if len(rotations) < MIN_FRAMES:
+        return Noise(*np.zeros((2, rotations.shape[1])))
     (turns, turn_whiteness), (moves, move_whiteness) = (
         (level := jitter_of(x), level / np.maximum(jitter_of(x, LOWER_ORDER), MOVING))
-        for x in (rotations, positions / size)
+        for x in (rotations, signals.moves)
     )
-    alone = len(clip) >= MIN_FRAMES_ALONE
+    alone = len(rotations) >= MIN_FRAMES_ALONE
     moving = np.array(main)[np.ptp(rotations[:, main], axis=0).max(axis=-1) > MOVING]
     usual = float(np.median(turns[moving])) if len(moving) else 0.0
-    seen = usual * sqrt(clip.fps / USUAL_FPS)
+    seen = usual * sqrt(fps / USUAL_FPS)
     whole = seen > CLEAR_JITTER or (
         seen > FAINT_JITTER and np.median(turn_whiteness[moving]) > WHITE
     )
@@ -80,4 +104,29 @@ def measure_noise(clip: Clip, main: list[int], size: float) -> Noise:
         least = max(JOINT_JITTER, STANDS_OUT * usual)
         turns = turns * (alone & (turn_whiteness > WHITE) & (turns > least))
     shaking = (alone or whole) & (move_whiteness > WHITE) & (moves > POSITION_JITTER)
-    return Noise(turns, moves * shaking)
+    wobble = _wobble(rotations[:, moving], fps, usual) if 2 * len(moving) > len(main) else 0.0
+    return Noise(turns, moves * shaking, wobble)
+
+
+def _wobble(x: Array, fps: float, white: float) -> float:
+    """Measure the slow noise that (F, N, 4) rotation signals share, beyond their `white` noise."""
+    step = max(round(WOBBLE_STEP * fps), 1)
+    if len(x) < max(MIN_WOBBLE_TIME * fps, MIN_FRAMES) or x.shape[1] < 2:
+        return 0.0
+    changes = _differences(x, WOBBLE_ORDER, step).swapaxes(0, 1)
+    # A rotation has no motion at all along the first axis, so the second is its steadiest.
+    steadiest = np.linalg.eigh(changes.swapaxes(1, 2) @ changes)[1][..., 1:2]
+    levels = np.median(np.abs(changes @ steadiest), axis=(1, 2)) / NORMAL_MEDIAN
+    level = float(np.quantile(levels, CALM_SHARE))
+    speed = float(np.median(vec.norm(_differences(x, 1, step)))) * sqrt(2) * fps / step
+    if level < max(LEAST_WOBBLE + MOTION_LEAK * speed, OVER_WHITE * white):
+        return 0.0
+    return WOBBLE_GAIN * sqrt(level**2 - white**2 / 2)
+
+
+def _differences(x: Array, order: int, step: int = 1) -> Array:
+    """Sample the differences of a signal, scaled so that white noise keeps its deviation."""
+    count = len(x) - order * step
+    starts = np.linspace(0, count - 1, min(count, MAX_SAMPLES)).astype(int)
+    change = sum((-1) ** k * comb(order, k) * x[starts + k * step] for k in range(order + 1))
+    return np.asarray(change) / sqrt(comb(2 * order, order))

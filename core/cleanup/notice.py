@@ -13,7 +13,7 @@ from ..math.vec import Array
 from ..rig.body.model import Body
 from .drift import find_standing, floor_heights
 from .glitches import Glitches, find_glitches, repaired
-from .noise import main_bones, measure_noise
+from .noise import Signals, main_bones, measure_noise
 from .settings import CleanUpSettings
 
 OFFER = "Add the Clean Up step"  # the words by which the sidebar knows these warnings
@@ -31,14 +31,16 @@ def capture_warnings(body: Body, clip: Clip) -> tuple[str, ...]:
     main, size = main_bones(body), body.leg_length()
     poses = clip.rotations[:, main], clip.positions[:, main]
     clip = Clip(clip.skeleton.subset(main), *poses, clip.fps, clip.start)
-    every, faults = list(range(len(main))), []
-    noise = measure_noise(clip, every, size)
-    if 2 * np.count_nonzero(noise.rotation) > len(main):
+    signals, every, faults = Signals.of(clip, size), list(range(len(main))), []
+    noise = measure_noise(signals, every)
+    if noise.wobble:
+        faults.append(f"about {np.degrees(noise.wobble):.1f} degrees of wobble")
+    elif 2 * np.count_nonzero(noise.rotation) > len(main):
         faults.append(f"about {np.degrees(np.median(noise.rotation)):.1f} degrees of jitter")
     elif noise.rotation.any() or noise.position.any():
         worst = np.argmax(noise.rotation + noise.position)
         faults.append(f"jitter in '{clip.skeleton.names[worst]}'")
-    glitches = find_glitches(clip, every, size)
+    glitches = find_glitches(signals, every)
     if glitches.dropped.any() and glitches.frozen.mean() < ON_TWOS:
         faults.append(f"lost {frame_ranges(glitches.dropped, clip, near=0.0)}")
     if len(clip) > SNAPPY * clip.fps and (seen := _seen_spikes(clip, glitches, size)).any():

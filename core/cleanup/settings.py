@@ -17,14 +17,14 @@ class CleanUpSettings(Checked):
     remove_jitter: float = setting(
         1.0,
         "Jitter",
-        "How much jitter to remove, in times the amount that is measured in the clip",
+        "How much jitter and wobble to remove, in times the amount that is measured in the clip",
         0,
         4,
     )
     remove_wobble: float = setting(
         0.0,
         "Wobble",
-        "Also remove a slow sway of about this angle from every joint, as video capture has",
+        "The least slow sway to remove from every joint, if the clip has more than is measured",
         0,
         math.radians(15),
         "ANGLE",

@@ -15,6 +15,8 @@ KEEL_HEIGHT = 0.25  # share of the foot's height; keeps the instep and the shin 
 KEEL_POINTS = 18  # close enough together that a stair's edge cannot pass between two
 MAX_RESTING_PITCH = 25  # degrees; a foot that needs more is modelled on tiptoe, and is left so
 PITCH_STEPS = 101
+USUAL_SPREAD = 0.8  # leg lengths of hips' width and foot's length in all; a human has half of this
+SPREAD_GAIN = 3.0  # for each unit more, which is enough to hold the feet of a chibi's dance
 
 # Outlines stand in for the mesh. Each is a number of directions, and the z of the highest one.
 FULL_OUTLINE = (160, 1.0)
@@ -169,6 +171,22 @@ def resting_tilt(points: Array) -> Array:
     middle[2] = points[:, 2].min()
     best = int(((points - middle) @ ups.T).min(axis=0).argmax())
     return quat.from_axis_angle(LEFT, angles[best] if 0 < best < len(angles) - 1 else 0.0)
+
+
+def stance_size(body: Body, soles: list[Sole]) -> float:
+    """Return the length by which to judge how far a foot is moved to plant it, in world units.
+
+    It is the leg's length, and more for a body whose hips are wide or whose feet are long for its
+    legs, as each turn of those swings a foot further than the source's.
+    """
+    size = body.leg_length()
+    if not body.arms:
+        return size
+    left, right = (body.skeleton.heads[leg.upper] for leg in body.legs)
+    spread = float(
+        vec.norm(left - right) + max(vec.norm((s.ball - s.heel) * vec.FLAT) for s in soles)
+    )
+    return size + SPREAD_GAIN * max(spread - USUAL_SPREAD * size, 0.0)
 
 
 def standing_height(body: Body, soles: list[Sole]) -> float:

@@ -12,7 +12,7 @@ from ..math import quat, vec
 from ..math.time_filter import TimeFilter, run_means
 from ..math.vec import FLAT, UP, Array
 from ..rig import stance
-from ..rig.sole import Sole
+from ..rig.sole import Sole, stance_size
 from ..settings import FootSettings
 from .context import StepContext
 
@@ -23,6 +23,8 @@ PLANTED_PULL = 1e4  # how much more a planted foot's height counts than a swingi
 END_PULL = 1e10  # keeps a foot where other clips have it, however firmly it is planted
 CLEARANCE = 0.02  # leg lengths under a swinging foot, so that a long one does not scuff
 ADRIFT_EASE = 0.06  # seconds over which the floor lets go of feet that are to hang through it
+LEAST_STEP = 0.05  # leg lengths; a lower foot is raised only as a sequence has lifted its clip
+MOST_STEP_CHANGE = 0.25  # leg lengths by which a raised foot is moved to the source's height
 HIPS_DOWN = (0.7, 1.0)  # leg lengths up, over which a body with level legs is leaping, not lying
 
 
@@ -75,6 +77,10 @@ def _locked(
     heights = sole.heights(ankle, foot)
     raised = contacts.raised | time_filter.previous(contacts.raised)
     step = np.maximum(time_filter.unbroken(run_means, raised, heights), motion.floor)
+    # Wide hips and long feet put a foot at another height than the source's, so go by that.
+    own = time_filter.unbroken(run_means, raised, lowest)
+    most = min(stance_size(motion.body, motion.soles) / size - 1, 1.0) * MOST_STEP_CHANGE * size
+    step += (own > LEAST_STEP) * np.clip(motion.floor + own * size - step, -most, most)
     level = np.where(raised, step, motion.floor)
     # A swinging foot clears the floor by some of what the source's did, however long it is.
     headroom = vec.soft_limit(np.maximum(contacts.heights.min(axis=0), 0.0), CLEARANCE) * size
@@ -115,7 +121,10 @@ def cancel_slip(
     It is one least-squares curve over the whole clip, eased below the Let Go At distance. It is
     zero at the ends of a clip that shares them with others.
     """
-    time_filter, most = motion.time_filter, settings.release * motion.body.leg_length()
+    time_filter, most = (
+        motion.time_filter,
+        settings.release * stance_size(motion.body, motion.soles),
+    )
     change = time_filter.extend(-slip, contacts.planted, CONTACT_EASE)
     free = 1.0 - time_filter.eased(contacts.planted, CONTACT_EASE)
     stiffness = 1.0 / (STANCE_MEMORY**-2 + free**2 * SWING_MEMORY**-2)
