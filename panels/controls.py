@@ -12,6 +12,12 @@ def _is_rigify(rig: Object) -> bool:
     return rig.data.get("rig_id") is not None
 
 
+def _has_switches(rig: Object) -> bool:
+    """Look for a driver on a constraint's influence, which is how rigs switch between IK and FK."""
+    drivers = rig.animation_data.drivers if rig.animation_data else ()
+    return _is_rigify(rig) or any(each.data_path.endswith(".influence") for each in drivers)
+
+
 class POSEWRIGHT_PT_controls(StackPanel):
     bl_label = "Control Rig"
 
@@ -19,11 +25,12 @@ class POSEWRIGHT_PT_controls(StackPanel):
     def poll(cls, context: Context) -> bool:
         if (stack := shown_stack(context)) is None:
             return False
-        return _is_rigify(stack.id_data) or bool(read_controls(stack))
+        return _has_switches(stack.id_data) or bool(read_controls(stack))
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
-        if _is_rigify(stack.id_data):
+        if _has_switches(stack.id_data):
             layout.prop(stack.control, "controls")
+        if _is_rigify(stack.id_data):
             layout.prop(stack.control, "twist_lag")
         column = layout.column(align=True)
         if read_controls(stack):

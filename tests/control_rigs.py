@@ -55,17 +55,13 @@ def add_leg_ik(rig, prefix="", poles=True):
         constrain(rig, foot, "COPY_ROTATION", goal)
 
 
-def add_transformation(rig, bone, control):
-    """A control that turns the bone through a constraint that cannot be followed."""
+def add_drivers(rig, bone, control):
+    """A control that turns the bone through drivers, which cannot be followed."""
     add_bones(rig, [(control, bone, rig.data.bones[bone].parent.name, (0, 0, 0))])
-    values = {"map_from": "ROTATION", "map_to": "ROTATION", "mix_mode_rot": "REPLACE"}
-    values |= {
-        f"{end}_{bound}_{axis}_rot": sign * math.pi
-        for end in ("from", "to")
-        for bound, sign in (("min", -1), ("max", 1))
-        for axis in "xyz"
-    }
-    constrain(rig, bone, "TRANSFORM", control, **values, **LOCAL)
+    for index, curve in enumerate(rig.pose.bones[bone].driver_add("rotation_quaternion")):
+        curve.driver.type = "SUM"
+        read = curve.driver.variables.new().targets[0]
+        read.id, read.data_path = rig, f'pose.bones["{control}"].rotation_quaternion[{index}]'
 
 
 def _copies_with_ik(rig):

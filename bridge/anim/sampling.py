@@ -15,6 +15,7 @@ from ...core.anim.skeleton import Skeleton
 from ...core.errors import PosewrightError
 from ...core.math import affine, quat, rotation_modes
 from ...core.math.vec import Array
+from ..controls.rig_reader import read_anatomy
 from ..rig import armature, constrained_bones
 from ..scene.temp_scene import overridden, staged
 from ..system import bulk
@@ -48,8 +49,13 @@ def frame_range(obj: Object, action: Action | None = None) -> tuple[int, int] | 
 
 
 def read_clip(obj: Object, action: Action | None = None, progress: Progress | None = None) -> Clip:
-    """Read the motion as Blender plays it, or with `action` alone in place of action and NLA."""
+    """Read the motion as Blender plays it, or with `action` alone in place of action and NLA.
+
+    Of a rig whose body only its constraints show, the clip is that of the body.
+    """
     clip, worlds = read_motion(obj, action, progress)
+    if anatomy := read_anatomy(obj, clip.skeleton):
+        clip = anatomy.clip(clip)
     if is_moving(worlds):
         return clip.with_carrier(affine.rotation_of(worlds), worlds[:, :3, 3])
     return clip
@@ -210,9 +216,18 @@ def _by_stepping(
     return skeleton, *_in_world(obj, skeleton, worlds, poses), worlds
 
 
-def read_frames(obj: Object, skeleton: Skeleton, frames: Array, world: Array | None = None) -> Clip:
-    """Read what Blender evaluates on these frames. With a `world`, the object counts as there."""
-    worlds, poses = _stepped(obj, None, frames, None)
+def read_frames(
+    obj: Object,
+    skeleton: Skeleton,
+    frames: Array,
+    world: Array | None = None,
+    action: Action | None = None,
+) -> Clip:
+    """Read what Blender evaluates on these frames, or what it would with `action` alone.
+
+    With a `world`, the object counts as there.
+    """
+    worlds, poses = _stepped(obj, action, frames, None)
     worlds[:] = worlds if world is None else world
     return Clip(skeleton, *_in_world(obj, skeleton, worlds, poses), scene_fps())
 

@@ -23,20 +23,24 @@ from ..anim.actions import Track
 from ..anim.channel_values import Sampler
 from ..anim.keying import Keys
 from ..anim.own_action import OwnAction
+from . import verification
 from .rig_reader import RigReader
-from .switches import path_of
+from .switches import path_of, switch_tracks
 
 
 def retarget_keys(obj: Object, world: Array, rig: ControlRig, motion: Motion) -> Keys:
     """Return the tracks of the controls and switches that make the rig's body do `motion`."""
     selection = rig.select(keyed_bones(rig.skeleton, motion))
     values = rig.values(motion.clip, selection, motion.object_motion)
-    tracks = keying.object_tracks(obj, world, motion.object_motion) + _switch_tracks(
+    tracks = keying.object_tracks(obj, world, motion.object_motion) + switch_tracks(
         selection.switches
     )
+    needed = rig.needing_keys(values)
     for column, name in enumerate(values.bones):
-        tracks += [*_tracks(obj, rig, values, column), _scale_track(obj, values, name)]
-    return Keys(tracks, list(values.bones), selection.switches)
+        if name in needed:
+            tracks += [*_tracks(obj, rig, values, column), _scale_track(obj, values, name)]
+    verification.require_whole(obj, world, rig, motion, tracks)
+    return Keys(tracks, needed, selection.switches)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +70,7 @@ class OwnControls:
             motion.clip, selection, motion.object_motion, before, not own.keyed
         )
         switches = [each for each in rig.mechanism.switches if each in self.overrides]
-        tracks = keying.object_tracks(obj, own.world, motion.object_motion) + _switch_tracks(
+        tracks = keying.object_tracks(obj, own.world, motion.object_motion) + switch_tracks(
             switches
         )
         bones = []
@@ -80,7 +84,9 @@ class OwnControls:
             if written:
                 tracks += written
                 bones.append(name)
-        return own.completed(Keys(tracks, bones, switches), motion)
+        keys = own.completed(Keys(tracks, bones, switches), motion)
+        verification.require_whole(obj, own.world, rig, motion, keys.tracks)
+        return keys
 
 
 def _flipped_clip(own: OwnAction, flipper: Flipper) -> Clip:
@@ -133,7 +139,3 @@ def _tracks(obj: Object, rig: ControlRig, values: ControlValues, column: int) ->
 def _scale_track(obj: Object, values: ControlValues, name: str) -> Track:
     scale = np.outer(values.scales.get(name, 1.0), np.ones(3))
     return Track(name, obj.pose.bones[name].path_from_id("scale"), keying.squeezed(scale, 1e-6))
-
-
-def _switch_tracks(switches: Iterable[Switch]) -> list[Track]:
-    return [Track(each.bone, path_of(each), np.array([[each.value]])) for each in switches]

@@ -39,10 +39,10 @@ def retargeted(
         return transfer(pose, source, whole, scale, fps), None
 
     body = transfer(pose, source, rig.skeleton, scale, fps)
-    limbs = {s.bone for s in reader.switches if not body.bones.keys().isdisjoint(rig.switched([s]))}
-    overrides = {
-        s: value for s, value in reader.limb_switches(keep=True).items() if s.bone in limbs
-    }
+    used = {s for s in reader.switches if not body.bones.keys().isdisjoint(rig.switched([s]))}
+    limbs = {s.bone for s in used if rig.is_rigify}  # it has each limb's switches on one bone
+    thrown = reader.limb_switches(keep=True).items()
+    overrides = {s: value for s, value in thrown if s in used or s.bone in limbs}
     if any(overrides.get(each, each.value) != each.value for each in reader.switches):
         rig = reader.rig([overrides], given) or rig
     with _stand_in(obj) as copy:

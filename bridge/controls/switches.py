@@ -1,19 +1,25 @@
 """The custom properties that switch a rig's constraints, and what they would make of them."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 from bpy.types import Object
 
+from ...core.controls.expressions import evaluate
 from ...core.controls.mechanism import Switch
 from ..anim import data_paths
+from ..anim.actions import Track
 
-_SWITCHED = (".influence", ".mute", ".enabled", ".weight")
+_SWITCHED = (".influence", ".mute", ".enabled", ".weight", ".use_stretch", ".ik_stretch")
 
 
 def path_of(switch: Switch) -> str:
     return data_paths.bone_path(switch.bone, switch.path)
+
+
+def switch_tracks(switches: Iterable[Switch]) -> list[Track]:
+    return [Track(each.bone, path_of(each), np.array([[each.value]])) for each in switches]
 
 
 def get(obj: Object, bone: str, name: str) -> float | None:
@@ -35,10 +41,13 @@ class Switchboard:
 
     def __init__(self, obj: Object, index: Mapping[str, int]) -> None:
         self._drivers: dict[str, tuple[Any, Switch]] = {}
+        self.blending: set[Switch] = (
+            set()
+        )  # which turn constraints on, and do not just pick parents
         owners: dict[Switch, set[int]] = {}
         for curve in obj.animation_data.drivers if obj.animation_data else ():
             path = curve.data_path
-            if curve.mute or not path.endswith(_SWITCHED) or ".constraints[" not in path:
+            if curve.mute or not path.endswith(_SWITCHED):
                 continue
             bone, _ = data_paths.split_bone_path(path) or ("", "")
             read = [_switch(obj, variable) for variable in curve.driver.variables]
@@ -46,6 +55,7 @@ class Switchboard:
                 owners.setdefault(switch, set()).add(index[bone])
                 if len(read) == 1:
                     self._drivers[path] = curve, switch
+                    self.blending |= set() if path.endswith(".weight") else {switch}
         self.switches = [Switch(s.bone, s.name, s.value, frozenset(b)) for s, b in owners.items()]
 
     def value(self, path: str, now: float, values: Mapping[Switch, float]) -> float:
@@ -72,10 +82,7 @@ def _switch(obj: Object, variable: Any) -> Switch | None:
 
 
 def _expression(driver: Any, value: float) -> float | None:
-    """Evaluate one of the few expressions that switches use, or return None. No code is run."""
-    text = driver.expression.replace(" ", "").replace(driver.variables[0].name, "@")
-    if driver.type != "SCRIPTED" or text == "@":
+    """Return what a driver gives when its one variable is `value`, or None if that is unknown."""
+    if driver.type != "SCRIPTED":
         return value
-    if re.fullmatch(r"1(\.0*)?-@", text):
-        return 1.0 - value
-    return float(value == int(found[1])) if (found := re.fullmatch(r"@==(\d{1,9})", text)) else None
+    return evaluate(driver.expression, {driver.variables[0].name: value})

@@ -1,13 +1,17 @@
 """Find the body within a control rig: its joints, with the hierarchy of a body."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 import numpy as np
 
 from ..anim.clip import Clip
 from ..anim.skeleton import Skeleton, Skin
+from ..math import vec
+from .joints import find_parents, joints_of
 from .mechanism import COPIES_ROTATION, Kind, Mechanism
+from .twins import SAME_PLACE, Twin, find_twins
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +25,9 @@ class Anatomy:
     bones: tuple[int, ...]  # the one of that name
     shown_by: tuple[int, ...]  # the one that rotates as the joint does
     led_by: tuple[int, ...]  # the one whose constraints lead to the controls
+    rehung: bool = False  # the rig's own hierarchy is not the body's
+    # The other deform bones that lie along a joint, each with that bone of the body.
+    segments: Mapping[int, int] = field(default_factory=dict)
 
     def clip(self, whole: Clip) -> Clip:
         """Take the body's motion out of a clip of the whole rig."""
@@ -65,8 +72,78 @@ def without_loops(parents: Mapping[int, int], fallback: int = -1) -> dict[int, i
 
 
 def find_anatomy(rig: Mechanism) -> Anatomy:
-    """Find the body of any rig by leaving out the bones that only steer others."""
-    whole, skinned = rig.skeleton, _skinned_bones(rig)
+    """Find the body of any rig, from what its constraints do to its deform bones."""
+    skinned = skinned_bones(rig)
+    plain = _without_steering(rig, skinned)
+    if not skinned:
+        return plain
+    deform = _deform_bones(rig, skinned, plain)
+    twins = find_twins(rig, deform)
+    return plain if _hangs_together(rig, skinned, twins) else _rehung(rig, twins)
+
+
+def _deform_bones(rig: Mechanism, skinned: set[int], plain: Anatomy) -> set[int]:
+    """Return the skinned bones, and those with no weights that are joints all the same."""
+    whole = rig.skeleton
+    lengths = vec.norm(whole.tails - whole.heads)
+
+    def is_pivot(bone: int) -> bool:
+        children = whole.children[bone]
+        gaps = vec.norm(whole.heads[children] - whole.heads[bone])
+        return bool((gaps < SAME_PLACE * lengths[children]).any())
+
+    handles = {b for each in rig.iks for b in (each.target, each.pole)}
+    cancelling = {b for b in skinned if any(c.kind is Kind.TURN for c in rig.of(b)) and is_pivot(b)}
+    if whole.skin is None:
+        return skinned - handles - cancelling
+    spare = rig.deforming.intersection(plain.bones) - skinned
+    return skinned | {bone for bone in spare if not is_pivot(bone)}
+
+
+def _hangs_together(rig: Mechanism, skinned: set[int], twins: Mapping[int, Twin]) -> bool:
+    """Tell whether the deform bones only copy their twins, and hang straight from each other."""
+    whole = rig.skeleton
+    for bone in skinned & twins.keys():
+        twin = twins[bone]
+        if twin.bone != bone and (twin.copier != bone or twin.bone in twins):
+            return False
+        above = whole.above(bone)
+        between = list(takewhile(lambda each: each not in twins, above))
+        if any(c.kind in (Kind.TURN, Kind.PARENT) for each in between for c in rig.of(each)):
+            return False
+        if between == above and any(each.kind is Kind.AIM for each in rig.of(bone)):
+            return False
+    return True
+
+
+def _rehung(rig: Mechanism, twins: Mapping[int, Twin]) -> Anatomy:
+    """Make the body of a rig whose deform bones follow their twins by way of other bones."""
+    whole, joints = rig.skeleton, joints_of(rig, {b: twin.bone for b, twin in twins.items()})
+    leaders = {joint: twins[bone].bone for bone, joint in joints.items()}
+    parents = without_loops(dict(sorted(find_parents(rig, leaders).items())))
+    segments = {bone: joint for bone, joint in joints.items() if bone != joint}
+    tails = whole.tails.copy()
+    for joint in set(segments.values()):
+        ends = np.array([whole.heads[leaders[joint]], whole.tails[leaders[joint]]])
+        tails[joint] = ends[vec.norm(ends - whole.heads[joint]).argmax()]
+    whole, bones = replace(whole, tails=tails), tuple(parents)
+    led_by = tuple(twins[bone].copier if bone in twins else bone for bone in bones)
+    # A bone that points at the next has none of its twin's twist, and nor have its children.
+    aimed = {bone for bone in twins if any(each.kind is Kind.AIM for each in rig.of(bone))}
+    pairs = zip(bones, led_by, strict=True)
+    return Anatomy(
+        body_skeleton(whole, parents, segments),
+        bones,
+        tuple(led if aimed & {bone, rig.carrier(bone)} else bone for bone, led in pairs),
+        led_by,
+        rehung=True,
+        segments={bone: bones.index(joint) for bone, joint in segments.items()},
+    )
+
+
+def _without_steering(rig: Mechanism, skinned: set[int]) -> Anatomy:
+    """Make a body of the rig's own hierarchy, by leaving out the bones that only steer others."""
+    whole = rig.skeleton
     copied = {
         bone: each.target
         for bone in range(len(whole))
@@ -97,7 +174,7 @@ def find_anatomy(rig: Mechanism) -> Anatomy:
     return Anatomy(body_skeleton(whole, without_loops(parents), {}), bones, bones, bones)
 
 
-def _skinned_bones(rig: Mechanism) -> set[int]:
+def skinned_bones(rig: Mechanism) -> set[int]:
     """Return the bones that are known to move a mesh, or to be meant to."""
     if skin := rig.skeleton.skin:
         return set(np.flatnonzero(skin.used).tolist())

@@ -16,6 +16,8 @@ from .stretch import StretchyChain
 NEAR = 0.15  # a carrier that is further from a bone, such as the root, is not its control
 COINCIDENT = 1e-4  # a point this near a joint is at it
 
+MIN_SOLVED_BEND = np.radians(0.5)  # IK cannot tell which way to bend a straighter chain
+
 # A claim on a control costs its distance, in the body's size, and these.
 INDIRECT_COST = 1.0  # for a partial influence or a step to a carrier, so that a direct link wins
 GIVEN_COST = -1.0  # of a control that the user or Rigify names, so that it always wins
@@ -56,6 +58,8 @@ def trace(
         tracer.follow_position(body.led_by[bone], PositionBinding(bone, head, head), ())
     for target, position in tracer.aims:
         tracer.follow_position(target, position, ())
+    if not extra:
+        tracer.bind_torso()
     controls = sorted({*tracer.rotations, *tracer.positions})
     return Plan({bone: tracer.binding(bone) for bone in controls}, reached, tracer.stretchy)
 
@@ -150,16 +154,58 @@ class _Tracer:
         family = {leader, *self.body.skeleton.below(leader)}
         for above in () if bone in rig.ik_of else rig.carriers(bone):
             taken = above in self._joints or above in self._ends or above in self.rotations
-            steered = any(c.kind not in (Kind.PARENT, Kind.LOCATION) for c in rig.of(above))
             far = vec.norm(self.heads[above] - self.heads[bone]) > NEAR * self.size
-            if taken or steered or far or line[-1] in rig.hinged or not below[above] <= family:
+            if taken or self._is_steered(above) or (far and not self._is_inner(line[best - 1])):
+                break
+            if line[-1] in rig.hinged or not below[above] <= family:
                 break
             line.append(above)
-            shown = above in rig.shaped and line[best - 1] not in rig.shaped
+            shown = self._prominence(above) > self._prominence(line[best - 1])
             handle = above in self._handles and (above in rig.shaped or not rig.shaped)
             if above not in rig.reserved and (shown or handle):
                 best = len(line)
         return line[:best]
+
+    def _prominence(self, bone: int) -> int:
+        """Rank a bone by how clearly it is offered to the animator."""
+        return 2 if bone in self.rig.shaped else int(bone not in self.rig.hidden)
+
+    def _is_inner(self, bone: int) -> bool:
+        """Tell whether a bone is part of the rig's workings: hidden, where others have widgets."""
+        return bool(self.rig.shaped) and not self._prominence(bone)
+
+    def _is_steered(self, bone: int) -> bool:
+        """Tell whether constraints rotate a bone even while the controls beside it are at rest."""
+        kinds = (c.kind for c in self.rig.of(bone) if not (c.kind is Kind.OTHER and c.local))
+        return any(kind not in (Kind.PARENT, Kind.LOCATION) for kind in kinds)
+
+    def _free_carriers(self, bone: int) -> list[int]:
+        """List the carriers that hold a bone rigidly, up to a joint, nearest first."""
+        line = []
+        for above in self.rig.carriers(bone):
+            if above in self._joints or above in self.rig.ik_of or self._is_steered(above):
+                break
+            line.append(above)
+        return line
+
+    def bind_torso(self) -> None:
+        """Have a control that carries both the hips' and the spine's controls follow the hips.
+
+        Otherwise it would stay behind, and each of those would have to travel by itself.
+        """
+        rig, body = self.rig, self.body.skeleton
+        carried: dict[int, set[int]] = {}
+        for control, rotation in self.rotations.items():
+            for above in () if control in self._handles else self._free_carriers(control):
+                carried.setdefault(above, set()).add(rotation.leader)
+        for control, joints in carried.items():
+            top = next(joint for joint in body.order if joint in joints)
+            head = self.heads[control]
+            free = control not in {*self.rotations, *self.positions, *rig.reserved}
+            near = vec.norm(head - body.heads[top]) < NEAR * self.size
+            parts = len(joints) > 1 and joints <= {top, *body.below(top)}
+            if free and near and parts and control in rig.shaped:
+                self.fix(control, Binding(RotationBinding(top), PositionBinding(top, head, head)))
 
     def follow_iks(self) -> dict[int, Binding]:
         """Bind each IK's target and pole, and return where IK will put the bones of its chain."""
@@ -175,7 +221,7 @@ class _Tracer:
             self.follow_position(
                 ik.target, PositionBinding(rotations[-1].leader, ik.tip, ik.point), ()
             )
-            keyed = all(bone in self.rotations for bone in ik.chain)
+            keyed = all(bone in self.rotations for bone in ik.chain) and not self._solves_alone(ik)
             if ik.stretchy and len(ik.chain) == 2 and not keyed:
                 joints = np.vstack([self.heads[list(ik.chain)], ik.tip])
                 self.stretchy[ik.chain[0]] = StretchyChain(
@@ -184,6 +230,13 @@ class _Tracer:
             if ik.pole is not None:
                 self._follow_pole(ik, ik.pole, rotations, keyed)
         return reached
+
+    def _solves_alone(self, ik: Constraint) -> bool:
+        """Tell whether a chain is not the animator's to key, and its pole is enough to bend it."""
+        if ik.pole is None or len(ik.chain) != 2 or not any(map(self._is_inner, ik.chain)):
+            return False
+        upper, lower = np.diff(np.vstack([self.heads[list(ik.chain)], np.asarray(ik.tip)]), axis=0)
+        return bool(vec.angle(upper, lower) > MIN_SOLVED_BEND)
 
     def _follow_pole(
         self, ik: Constraint, pole: int, rotations: list[RotationBinding], keyed: bool
@@ -214,10 +267,27 @@ class _Tracer:
                     return
         if bone in rig.ik_of and bone not in self.rotations:
             return
-        if not (bone in rig.reserved or bone in rig.skeleton.connected or bone in self._passed):
+        if (holder := self._holder(bone, position)) is not None:
+            self.follow_position(holder, position, trail)
+        elif not (bone in rig.reserved or bone in rig.skeleton.connected or bone in self._passed):
             self.positions.setdefault(bone, position)
         elif (above := rig.carrier(bone)) not in self._joints:
             claim = self._claims.get(above)
             free = above in rig.reserved or above in self._passed or above in self._handles
             if free or claim is None or claim[1].leader == position.leader:
                 self.follow_position(above, position, trail)
+
+    def _holder(self, bone: int, position: PositionBinding) -> int | None:
+        """Return the control that places a bone for it, as a foot's control does an IK target."""
+        if bone in self.rotations or bone in self._joints or bone in self.rig.reserved:
+            return None
+        body, line = self.body.skeleton, self._free_carriers(bone)
+        for above in line:
+            if rotation := self.rotations.get(above):
+                gap = vec.norm(position.point - body.heads[rotation.leader])
+                at_joint = (
+                    position.leader in body.above(rotation.leader) and gap < COINCIDENT * self.size
+                )
+                return above if at_joint or position.leader == rotation.leader else None
+        shaped = (above for above in line if above in self.rig.shaped)
+        return next(shaped, None) if self._is_inner(bone) else None

@@ -39,10 +39,23 @@ def _unkeyed(rig: Mechanism, bone: int, transform_of: TransformLookup) -> RigidT
     if bone in rig.hinged:
         transform = RigidTransform.mapping(head, transform(head), transform_of(-1).rotation)
     for each in rig.of(bone):
-        if not each.local and each.kind in (*COPIES_ROTATION, Kind.LOCATION, Kind.AIM):
+        if each.kind is Kind.TURN:
+            transform = transform @ _turn(rig, bone, each, transform_of)
+        elif not each.local and each.kind in (*COPIES_ROTATION, Kind.LOCATION, Kind.AIM):
             constrained = _constrained(rig, bone, each, transform, transform_of(each.target))
             transform = _blended(transform, constrained, head, each.influence)
     return transform
+
+
+def _turn(
+    rig: Mechanism, bone: int, how: Constraint, transform_of: TransformLookup
+) -> RigidTransform:
+    """Return what a bone takes of its target's own rotation, as a transform of the rest pose."""
+    space = channel_space(rig, how.target, transform_of)
+    own = quat.to_rotvec(quat.mul(quat.inverse(space.rotation), transform_of(how.target).rotation))
+    turn = quat.from_rotvec(quat.rotate(rig.between(bone, how.target), own) * how.gain)
+    head = rig.skeleton.heads[bone]
+    return RigidTransform.mapping(head, head, turn)
 
 
 def _constrained(

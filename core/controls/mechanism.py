@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 
+import numpy as np
+
 from ..anim.skeleton import Skeleton
-from ..math import quat
+from ..math import quat, vec
 from ..math.vec import Array
 from .rigid_transform import IDENTITY, RigidTransform
 
@@ -21,6 +23,7 @@ class Kind(Enum):
     PARENT = "is carried by the target"
     AIM = "points at the target"
     IK = "bends its chain to reach the target"
+    TURN = "rotates by a share of the target's own rotation, which may be negative"
     OTHER = "depends on the target in some other way"
 
 
@@ -39,12 +42,14 @@ class Constraint:
     local: bool = False  # it copies the target's change from rest, and not where the target is
     axis: Array | None = None  # the owner's axis that aims
     offset: RigidTransform = IDENTITY  # what a parent adds with the rig at rest
+    gain: float = 1.0  # a turn's share
     # The rest describe an IK constraint.
     chain: tuple[int, ...] = ()  # from its root
     tip: Array | None = None
     rotates_tip: bool = False
     pole: int | None = None
     pole_angle: float = 0.0  # radians
+    stretches: bool = False  # at all, which shortens the chain as it bends
     stretchy: bool = False  # as Rigify's limbs are
 
     @property
@@ -77,6 +82,8 @@ class Mechanism:
     reserved: frozenset[int]  # never to be keyed
     deforming: frozenset[int]  # marked so, whether or not they move a mesh
     shaped: frozenset[int]  # drawn as widgets, so meant for animators
+    hidden: frozenset[int]
+    idle: frozenset[int]  # at rest and with no keys, so they need none to stay there
     hinged: frozenset[int]  # do not inherit rotation
     location_axes: Array  # (B, 3, 3): from an offset in the world to the location channel
 
@@ -104,6 +111,30 @@ class Mechanism:
     def ik_of(self) -> dict[int, Constraint]:
         """Map each bone of an IK chain to that chain's constraint."""
         return {bone: each for each in self.iks for bone in each.chain}
+
+    @cached_property
+    def switched(self) -> frozenset[int]:
+        """Return the bones that have a constraint on a switch."""
+        return frozenset(bone for each in self.switches for bone in each.drives)
+
+    def copied(self, bone: int) -> int:
+        """Return the bone whose whole rotation this bone copies, or -1."""
+        copies = [c.target for c in self.of(bone) if c.kind in COPIES_ROTATION and c.full]
+        return copies[-1] if copies else -1
+
+    def copy_trail(self, bone: int) -> list[int]:
+        """List a bone and those that its whole rotation is copied from, in turn."""
+        trail = [bone]
+        while (bone := self.copied(bone)) >= 0 and bone not in trail:
+            trail.append(bone)
+        return trail
+
+    def distances(self, points: Array, bone: int) -> Array:
+        """Return how far world points, (..., 3), are from a bone at rest."""
+        head = self.skeleton.heads[bone]
+        line = self.skeleton.tails[bone] - head
+        shares = np.clip((points - head) @ line / max(line @ line, vec.TINY), 0.0, 1.0)
+        return vec.norm(points - head - shares[..., None] * line)
 
     def carrier(self, bone: int) -> int:
         """Return the bone's parent, or the bone that a constraint puts in its place."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ..anim.skeleton import Skeleton
 from ..errors import PosewrightError
 from ..math import quat, vec
 from ..math.vec import Array
-from . import anatomy, rigify
+from . import rigify
 from .anatomy import Anatomy
 from .bindings import Binding, PositionBinding, RotationBinding
 from .control_search import Plan, trace
@@ -49,23 +50,27 @@ class ControlRig:
     """A rig with its body found and its controls bound to it. Solve on `skeleton`."""
 
     def __init__(
-        self, states: Sequence[Mechanism], given: Mapping[str, str], twist_lag: float
+        self,
+        states: Sequence[Mechanism],
+        body: Anatomy,
+        given: Mapping[str, str],
+        twist_lag: float,
+        has_limb_switches: bool,
     ) -> None:
-        """Find the body and bind the controls.
+        """Bind the controls to the `body`.
 
         `states` has the rig for each setting of its switches that must work, which is mostly one.
         `given` names the control of some bones of the body. `twist_lag` is in radians.
         """
         self.mechanism = rig = states[0]
-        made = rigify.find_anatomy(rig.skeleton)
-        self.is_rigify = made is not None
-        self.anatomy: Anatomy = made or anatomy.find_anatomy(rig)
+        self.is_rigify = bool(rigify.originals(rig.skeleton))
+        self.has_limb_switches, self.anatomy = has_limb_switches, body
         self.skeleton: Skeleton = self.anatomy.skeleton
         plans = [self._plan(state, self._given_controls(given)) for state in reversed(states)]
         self.controls = {bone: binding for plan in plans for bone, binding in plan.controls.items()}
-        if made:
+        if self.is_rigify:
             self.controls = (
-                rigify.tweak_bindings(rig, made, self.controls, twist_lag) | self.controls
+                rigify.tweak_bindings(rig, body, self.controls, twist_lag) | self.controls
             )
         heads = self.skeleton.heads
         self.size = float(np.ptp(heads @ rig.location_axes[0], axis=0).max())  # in its own units
@@ -77,6 +82,11 @@ class ControlRig:
         }
         for joint, bone in enumerate(self.anatomy.shown_by):
             shown[bone] = Binding(RotationBinding(joint), positions[joint])
+        for bone, joint in body.segments.items():
+            head = rig.skeleton.heads[bone]
+            shown.setdefault(
+                bone, Binding(RotationBinding(joint), PositionBinding(joint, head, head))
+            )
         reached = {bone: binding for plan in plans for bone, binding in plan.reached.items()}
         self._bindings = shown | reached
         for bone, binding in self.controls.items():
@@ -84,6 +94,15 @@ class ControlRig:
             known = self._bindings.get(bone) if binding.position and not binding.rotation else None
             self._bindings[bone] = replace(binding, rotation=known.rotation) if known else binding
         self._stretchy = {bone: each for plan in plans for bone, each in plan.stretchy.items()}
+
+    @cached_property
+    def _spared(self) -> frozenset[int]:
+        """The bones that get no keys to hold them at rest: idle helpers, and idle tweaks."""
+        rig = self.mechanism
+        if self.is_rigify:
+            return frozenset()
+        main = (rig.shaped - rig.hidden) & rig.behind(self.anatomy.led_by)
+        return rig.idle - main - self.controls.keys() - self._stretchy.keys()
 
     def select(self, bones: Iterable[str], alone: bool = False, tweaks: bool = True) -> Selection:
         """Select what poses these bones of the body, and unless `alone` all that carry them.
@@ -110,7 +129,7 @@ class ControlRig:
         if not alone:
             fresh |= rig.behind(led)
         switches = tuple(each for each in rig.switches if each.drives & fresh)
-        written = sorted(fresh - rig.reserved - rig.replaced)
+        written = sorted(fresh - rig.reserved - rig.replaced - self._spared)
         return Selection(tuple(written), frozenset(fresh), switches)
 
     def values(
@@ -122,6 +141,18 @@ class ControlRig:
         axis may as well be characters.
         """
         return self._solved(selection.controls, clip, selection, object_motion, None)
+
+    def needing_keys(self, values: ControlValues) -> list[str]:
+        """Name the bones in `values`, but for idle ones with no widget that stay at rest."""
+        rig = self.mechanism
+        moved = np.abs(values.locations).max(axis=(0, 2)) > MIN_LOCATION_CHANGE * self.size
+
+        def is_spare(bone: int) -> bool:
+            rotated = self.controls.get(bone, Binding()).rotation or bone in self._stretchy
+            return bone in rig.idle and bone not in rig.shaped and not rotated
+
+        pairs = zip(values.bones, moved, strict=True)
+        return [name for name, moves in pairs if moves or not is_spare(rig.skeleton.index(name))]
 
     def changes(
         self,
@@ -165,7 +196,9 @@ class ControlRig:
             bone for each in self.mechanism.switches if each in switches for bone in each.drives
         }
         pairs = zip(self.skeleton.names, self.anatomy.led_by, strict=True)
-        return [name for name, bone in pairs if bone in owners]
+        return [
+            name for name, bone in pairs if owners.intersection(self.mechanism.copy_trail(bone))
+        ]
 
     def leaders(self, controls: Iterable[str]) -> list[str]:
         """Return the bones of the body that these controls pose."""

@@ -10,13 +10,13 @@ from ..settings import Checked, setting
 class ControlSettings(Checked):
     """Control rigs.
 
-    Rigify's limbs are switched to suit. Any other rig is keyed as its switches stand.
+    Limbs that have an IK/FK switch are switched to suit.
     """
 
     controls: str = setting(
         "AUTO",
         "Limbs",
-        "Which controls of a Rigify rig's arms and legs are keyed",
+        "Which controls of the arms and legs are keyed, on a rig that has IK/FK switches",
         choices={
             "AUTO": (
                 "Automatic",

@@ -340,7 +340,7 @@ def test_a_map_names_a_control_that_cannot_be_found(source, target, tmp_path):
     api.retarget(source, target)
     expected = scenes.joints(target, FRAMES, ROLES)
     api.remove_stack(target)
-    control_rigs.add_transformation(target, "upper_arm.L", "handle")
+    control_rigs.add_drivers(target, "upper_arm.L", "handle")
     assert "'upper_arm.L'" in strays(api.retarget(source, target))[0]
 
     path = write_map(tmp_path, controls={"upper_arm.L": "handle"})
