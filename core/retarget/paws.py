@@ -11,6 +11,7 @@ from ..math import quat
 from ..math.vec import FLAT, UP, Array
 from ..rig.body.model import Body, Limb
 from ..rig.stance import ball_path
+from .carriage import Carriage
 from .source import SourceMetrics
 
 
@@ -21,7 +22,7 @@ class PawGoals:
     """
 
     def __init__(self, source: Body, target: Body, rest_floors: tuple[float, float]) -> None:
-        self._source = source
+        self._source, self._carriage = source, Carriage(source, target, rest_floors[1])
         self._stances = {
             leg.name: (
                 _stance(source, source.limbs[leg.name], rest_floors[0]),
@@ -45,6 +46,7 @@ class PawGoals:
         `floor` is the character's, and `travel` its units of travel for each of the source's: both
         (1,) or (N,). The weights are those of the chains that run.
         """
+        motion = self._carriage.applied_to(motion, clip, metrics, floor, ik_weights)
         body, source = motion.body, self._source
         scale = body.leg_length() / metrics.leg
         # A planted paw goes back under the body just as fast as that travels.

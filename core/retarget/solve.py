@@ -1,6 +1,6 @@
 """Pose a character with a source's motion, and set it in the world."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -14,15 +14,16 @@ from ..errors import PosewrightError
 from ..ik.motion import Motion
 from ..math import quat, vec
 from ..math.vec import FLAT, LEFT, UP
-from ..rig.body.animal import find_animal, is_upright
+from ..rig.body.animal import as_biped, find_animal, up_of
 from ..rig.body.find import find_body
-from ..rig.body.model import Body
+from ..rig.body.model import SIDES, Body
 from ..rig.body.partial import find_humanoid
 from ..rig.reference import bearing
 from ..settings import RetargetSettings
 from ..skin.cues import SkinCues
 from ..skin.find_cues import find_cues, supports_of
 from ..skin.shape import build_shape
+from .carriage import unpaired_bones
 from .chains import Chain, Link, automatic_chains
 from .character import Character
 from .options import RetargetOptions
@@ -48,47 +49,73 @@ class Retargeted:
 
 
 def find_character(
-    source: Skeleton, rig: Skeleton, options: RetargetOptions
+    source: Skeleton, rig: Skeleton, options: RetargetOptions, clip: Clip | None = None
 ) -> tuple[Character, Body | None]:
-    """Find the body of `rig`. If it and the `source` are both animals, return that body too."""
+    """Find the body of `rig`. If it and the `source` are both animals, return that body too.
+
+    The source's `clip` can show an animal whose rest pose does not.
+    """
     bone_map, settings = options.bone_map, options.retarget
     bone_map.check_names("source", source)
     bone_map.check_names("target", rig)
     if bone_map.chains is not None and not bone_map.chains:
         raise PosewrightError("There are no chains, so nothing would move. Add some.")
     given, left = bone_map.parts("target"), left_of(settings.target_facing)
-    humanoid = _humanoid(rig, settings, tuple((name, *ends) for name, ends in given.items()))
-    body = humanoid.body if humanoid else None
-    if humanoid and is_upright(body) and "leg2.L" not in given:
-        return humanoid, None
-    animal = find_animal(rig, given, left)
-    source_animal = animal and find_animal(
-        source, bone_map.parts("source"), left_of(settings.source_facing)
+    humanoid, animal = _readings(rig, settings, tuple((name, *e) for name, e in given.items()))
+    source_animal = find_animal(
+        source, bone_map.parts("source"), left_of(settings.source_facing), clip if animal else None
     )
-    if animal and source_animal:
-        if animal.limbs.keys() != source_animal.limbs.keys():
+    if animal and source_animal and not _has_arms(given):
+        if animal.body.limbs.keys() != source_animal.limbs.keys():
             raise PosewrightError(
                 f"'{source.name}' has {len(source_animal.legs)} legs and '{rig.name}' has "
-                f"{len(animal.legs)}. Add chains named leg.L, leg.R, leg2.L and so on to pair them."
+                f"{len(animal.body.legs)}. Add chains named leg.L, leg.R, leg2.L and so on to "
+                "pair them."
             )
-        return Character(rig, animal, settings), source_animal
-    body = body or find_humanoid(rig, left=left, given=given)
-    if animal and rig.skin:
-        doubt = f"it stands on {len(animal.legs)} legs, but its source on two."
-        body = replace(body, doubts=(*body.doubts, doubt))
-    return Character(rig, body, settings), None
+        return animal, source_animal
+    if animal and not given:
+        body = find_humanoid(rig, left=left, given=as_biped(animal.body))
+    elif humanoid and not (animal or source_animal):
+        return humanoid, None
+    else:
+        body = humanoid.body if humanoid else find_humanoid(rig, left=left, given=given)
+    doubts = _kind_doubts(animal and animal.body, source_animal)
+    return Character(rig, replace(body, doubts=(*body.doubts, *doubts)), settings), None
+
+
+def _has_arms(chains: Container[str]) -> bool:
+    return any(f"arm.{side}" in chains for side in SIDES)
+
+
+def _kind_doubts(animal: Body | None, source: Body | None) -> list[str]:
+    """Warn if only one of the character and its source stands on four or more legs."""
+    if animal and not source:
+        return [
+            f"it stands on {len(animal.legs)} legs, but its source on two. Its forelegs move as "
+            "the source's arms, so it is on its hind legs unless the source crawls."
+        ]
+    if source and not animal:
+        return [
+            f"its source stands on {len(source.legs)} legs, but it does not, so it cannot step as "
+            "that does. Use a clip of a body on two legs."
+        ]
+    return []
 
 
 @lru_cache(maxsize=1)  # a batch or a library puts every clip on the same skeleton
-def _humanoid(
+def _readings(
     rig: Skeleton, settings: RetargetSettings, parts: tuple[tuple[str, ...], ...]
-) -> Character | None:
-    """Find the rig as a humanoid, given the name, first and last bone of any `parts`."""
-    given = {name: (first, last) for name, first, last in parts}
+) -> tuple[Character | None, Character | None]:
+    """Find the rig as a whole humanoid and as an animal, if it can be each.
+
+    `parts` are the name, first and last bone of the user's chains.
+    """
+    given, left = {name: (a, b) for name, a, b in parts}, left_of(settings.target_facing)
+    humanoid = None
     with suppress(PosewrightError):
-        body = find_body(rig, left=left_of(settings.target_facing), given=given)
-        return Character(rig, body, settings)
-    return None
+        humanoid = Character(rig, find_body(rig, left=left, given=given), settings)
+    animal = find_animal(rig, given, left)
+    return humanoid, animal and Character(rig, animal, settings)
 
 
 def chains_between(source: Body, target: Body, options: RetargetOptions) -> Sequence[Chain]:
@@ -100,7 +127,10 @@ def match_bodies(
     clip: Clip, rig: Skeleton, options: RetargetOptions
 ) -> tuple[Source, Character, Sequence[Chain]]:
     """Analyse the source and the character, and pair their parts."""
-    character, animal = find_character(clip.skeleton, rig, options)
+    character, animal = find_character(clip.skeleton, rig, options, clip)
+    if animal and options.retarget.source_up == "AUTO":
+        up = up_of(animal, clip)
+        options = replace(options, retarget=replace(options.retarget, source_up=up))
     source = analyse_source(clip, options, animal)
     return source, character, chains_between(source.body, character.body, options)
 
@@ -119,6 +149,9 @@ def retarget(clip: Clip, rig: Skeleton, options: RetargetOptions) -> Retargeted:
         origin=quat.rotate(yaw, origin),
         ground_velocity=quat.rotate(yaw, source.ground_velocity),
     )
+    if not character.body.arms:
+        at_rest = unpaired_bones(source.body, character.body)
+        options = replace(options, kept_bones=(*options.kept_bones, *at_rest))
     retargeter = Retargeter(source.body, character, chains, options, lean=False)
     metrics = source.metrics
     floor, idle = character.floor(np.zeros(1)), retargeter.idle_rotations(source.clip)
