@@ -139,7 +139,7 @@ def quadruped(seed, traits=None):
     if "wings" in traits:
         count, lift = rng.integers(3, 6), rng.uniform(-0.1, 0.8)
         span = np.linspace(0, rng.uniform(1.5, 4) * (1 + low), count + 1)
-        points = withers + (0.6 * width, 0.2, 0.1) + np.outer(span, (1, 0.1, lift))
+        points = withers + np.array([0.6 * width, 0.2, 0.1]) + np.outer(span, (1, 0.1, lift))
         points[1:] += rng.normal(0, 0.08, (count, 3))
         names = [f"wing{n}" for n in range(count)]
         bones.both(names, chest, points)
@@ -169,7 +169,7 @@ def _add_ends(bones, chains, rng, traits, hind, fore):
     )
     poll = withers + reach * np.array([0, -np.cos(rise), np.sin(rise)])
     neck = bones.line("neck", chest, rng.integers(1, 4) + 3 * long, withers, poll)
-    nose = poll + (0, -0.35, -0.1)
+    nose = poll + np.array([0, -0.35, -0.1])
     chains["head"] = bones.chain(["head"], neck[-1], [poll, nose])
     if "ears" in traits:
         bones.both(
@@ -179,12 +179,16 @@ def _add_ends(bones, chains, rng, traits, hind, fore):
         tip = np.array([0.3, 0.3, 0.6]) * rng.uniform(0.5, 1.6)
         bones.both(["horn0", "horn1", "horn2"], "head", poll + np.linspace((0.05, 0, 0.1), tip, 4))
     if traits & {"jaw", "trunk"}:
-        bones.chain(["jaw"], "head", [poll + (0, -0.08, -0.1), nose + (0, 0.03, -0.08)])
+        bones.chain(
+            ["jaw"], "head", [poll + np.array([0, -0.08, -0.1]), nose + np.array([0, 0.03, -0.08])]
+        )
     if "trunk" in traits:
-        bones.line("trunk", "head", 5, nose, (nose + (0, -0.2, 0)) * (1, 1, 0.08))
+        bones.line("trunk", "head", 5, nose, (nose + np.array([0, -0.2, 0])) * (1, 1, 0.08))
     if "no tail" not in traits:
-        tip = rump + (0, rng.uniform(0.3, 2.5), rng.uniform(-1.03, 0.6))
-        chains["tail"] = bones.line("tail", pelvis, rng.integers(1, 8), rump + (0, 0.1, 0), tip)
+        tip = rump + np.array([0, rng.uniform(0.3, 2.5), rng.uniform(-1.03, 0.6)])
+        chains["tail"] = bones.line(
+            "tail", pelvis, rng.integers(1, 8), rump + np.array([0, 0.1, 0]), tip
+        )
 
 
 def _add_legs(bones, chains, rng, traits, rank, parents, place, size):
@@ -219,7 +223,7 @@ def _add_legs(bones, chains, rng, traits, rank, parents, place, size):
         bones.bare |= {f"paw{rank}_end.L", f"paw{rank}_end.R"}
     if "IK bones" in traits:
         for word, point in ((f"ik{rank}", points[2]), (f"pole{rank}", points[1] + vec.FORWARD)):
-            bones.both([word], root, [point, point + (0, 0.1, 0)])
+            bones.both([word], root, [point, point + np.array([0, 0.1, 0])])
             bones.bare |= {f"{word}.L", f"{word}.R"}
 
 
@@ -232,16 +236,22 @@ def biped(seed):
     withers = hips + rng.uniform(0.6, 1.1) * along
     chest = bones.line("spine", None, 4, hips, withers)[-1]
     poll = withers + 0.25 * (along + vec.UP)
-    bones.chain(["neck", "head"], chest, [withers, poll, poll + (0, -0.25, 0)])
-    bones.both(HIND_NAMES, "spine0", np.array(HIND[int(rng.integers(3, 6))]) + (0.15, 0, 0))
+    bones.chain(["neck", "head"], chest, [withers, poll, poll + np.array([0, -0.25, 0])])
+    bones.both(HIND_NAMES, "spine0", np.array(HIND[int(rng.integers(3, 6))]) + 0.15 * vec.LEFT)
     if kind != "ape":
-        bones.line("tail", "spine0", 4, hips + (0, 0.1, 0), hips + (0, rng.uniform(0.6, 2), -0.2))
+        bones.line(
+            "tail",
+            "spine0",
+            4,
+            hips + np.array([0, 0.1, 0]),
+            hips + np.array([0, rng.uniform(0.6, 2), -0.2]),
+        )
     reach = {
         "dinosaur": rng.uniform(0.25, 0.7) * vec.unit(rng.uniform((0, -1, -1), (0.6, 0, -0.3))),
         "bird": rng.uniform(1.5, 3) * np.array([1, 0.1, rng.uniform(-0.3, 0.5)]),
         "ape": np.array([0.15, -0.05, -rng.uniform(0.7, 0.98) * withers[2]]),
     }[kind]
-    arm = withers + (0.22, 0, 0) + np.outer([0, 0.45, 0.85, 1], reach)
+    arm = withers + np.array([0.22, 0, 0]) + np.outer([0, 0.45, 0.85, 1], reach)
     arm[1, 1] += 0.03
     bones.both(FORE_NAMES, chest, arm)
     skeleton = bones.skeleton(0.04 if rng.random() < 0.7 else None)

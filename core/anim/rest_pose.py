@@ -11,7 +11,7 @@ from .skeleton import Skeleton
 
 
 def carried(skeleton: Skeleton, rotation: Array, shift: Array) -> Skeleton:
-    """Rotate a skeleton and its skin about its origin, (4,), and then move them by `shift`, (3,)."""
+    """Rotate a skeleton and its skin about its origin, (4,), and move them by `shift`, (3,)."""
 
     def placed(points: Array) -> Array:
         moved: Array = quat.rotate(rotation, points - skeleton.origin) + skeleton.origin + shift

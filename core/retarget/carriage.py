@@ -17,6 +17,7 @@ from .source import SourceMetrics
 # Of a tail's rise that only brings the source's to where the character's rests. What is left keeps
 # a small wag alive.
 TAIL_YIELD = 0.8
+CLEARANCE = 0.15  # leg lengths under a part that the source lacks, as Foot IK may lower the body
 MAX_LIFT = np.radians(60)  # a part that needs more is under a body that lies on it
 LIFTS_WITHIN = (0.2, 0.6)  # the level share of the way out, over which a part can swing up
 LEVER = (0.2, 0.4)  # shares of its length from the joint, over which a point comes to lift it
@@ -105,7 +106,7 @@ class Carriage:
         `running` names the chains that run. A part that the source lacks is keyed at rest, or it
         would keep whatever pose the character's last action left it in.
         """
-        skeleton = motion.body.skeleton
+        skeleton, clear = motion.body.skeleton, CLEARANCE * motion.body.leg_length()
         for name, part in self._target.items():
             model, whole = self._source.get(name), {*part.family} <= {*skeleton.names}
             if model is None and whole:
@@ -114,7 +115,7 @@ class Carriage:
             elif name not in running or not {*part.names} <= {*skeleton.names}:
                 continue
             # It may go as deep as it is at rest, or as the source's does in flight or in water.
-            depth = np.array([min(part.lowest - self._rest_floor, 0.0)])
+            depth = np.array([min(part.lowest - self._rest_floor, 0.0 if model else clear)])
             if model:
                 motion = _with_own_pitch(motion, part, model) if name == "tail" else motion
                 scale = np.maximum(

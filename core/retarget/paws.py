@@ -1,18 +1,27 @@
 """Set goals that put an animal's paws where its source's are, however their legs are jointed."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from ..analysis.contacts import FootContacts
 from ..anim.clip import Clip
 from ..ik.goal import Goal
 from ..ik.motion import Motion
 from ..math import quat
+from ..math.time_filter import TimeFilter
 from ..math.vec import FLAT, UP, Array
 from ..rig.body.model import Body, Limb
+from ..rig.reference import rest_bearing
+from ..rig.sole import Sole, find_soles
 from ..rig.stance import ball_path
 from .carriage import Carriage
 from .source import SourceMetrics
+
+# In leg lengths.
+CLEARANCE = 0.1  # up to this height, a paw's lowest point is no lower than the source's
+ON_FLOOR = 0.03
 
 
 class PawGoals:
@@ -23,6 +32,8 @@ class PawGoals:
 
     def __init__(self, source: Body, target: Body, rest_floors: tuple[float, float]) -> None:
         self._source, self._carriage = source, Carriage(source, target, rest_floors[1])
+        facing = np.tile(rest_bearing(source), (len(source.skeleton), 1))
+        self._soles = {sole.leg.name: sole for sole in find_soles(source, facing)}
         self._stances = {
             leg.name: (
                 _stance(source, source.limbs[leg.name], rest_floors[0]),
@@ -61,10 +72,38 @@ class PawGoals:
             lift = (source_paw[:, 2] - metrics.floor - source_stance[2]) * scale
             paw = place * FLAT + np.outer(floor + stance[2] + lift, UP)
             ankle = leg.joints(motion.clip)[2] + paw - ball_path(leg, motion.clip)
+            # A paw that is longer than the source's, or tips more, would dip into the floor.
+            clear = (_sole_heights(self._soles[name], clip) - metrics.floor) * scale
+            clear = np.minimum(clear, CLEARANCE * body.leg_length())
+            sole = next(sole for sole in motion.soles if sole.leg.name == name)
+            lowest = _sole_heights(sole, motion.clip) + (ankle - leg.joints(motion.clip)[2])[:, 2]
+            dip = floor + np.maximum(clear, np.minimum(lift, 0.0)) - lowest
+            ankle = ankle + np.outer(np.maximum(dip, 0.0), UP)
             goal = Goal(leg.bones[-1], np.full(len(clip), weight), ankle)
             # It goes along with the hips, as the rest of the pose does when a step moves those.
             motion = motion.with_goals(goal.attached_to(body.hips, motion.clip))
         return motion
+
+
+def with_steps_joined(contacts: FootContacts, time_filter: TimeFilter) -> FootContacts:
+    """Close the brief gaps in a paw's contacts in which it stays on the floor.
+
+    Hand-keyed paws go back unevenly, and would skid in those.
+    """
+    gaps = contacts.stances(time_filter) & ~contacts.planted
+    return replace(
+        contacts, ball=contacts.ball | (gaps & (contacts.heights.min(axis=0) < ON_FLOOR))
+    )
+
+
+def _sole_heights(sole: Sole, clip: Clip) -> Array:
+    """Return the world height of the lowest point of a paw, (N,)."""
+    leg = sole.leg
+    flats = ((leg.bones[-1], sole.flat), (leg.toe, sole.toe_flat))
+    turns = [
+        quat.mul(clip.rotations[:, b], quat.inverse(flat)) for b, flat in flats if b is not None
+    ]
+    return sole.heights(leg.joints(clip)[2], *turns)
 
 
 def _stance(body: Body, leg: Limb, floor: float) -> Array:

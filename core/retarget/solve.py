@@ -1,6 +1,6 @@
 """Pose a character with a source's motion, and set it in the world."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -16,7 +16,7 @@ from ..math import quat, vec
 from ..math.vec import FLAT, LEFT, UP
 from ..rig.body.animal import as_biped, find_animal, up_of
 from ..rig.body.find import find_body
-from ..rig.body.model import SIDES, Body
+from ..rig.body.model import Body
 from ..rig.body.partial import find_humanoid
 from ..rig.reference import bearing
 from ..settings import RetargetSettings
@@ -27,6 +27,7 @@ from .carriage import unpaired_bones
 from .chains import Chain, Link, automatic_chains
 from .character import Character
 from .options import RetargetOptions
+from .paws import with_steps_joined
 from .retargeter import Retargeter
 from .source import Source, analyse_source, left_of
 
@@ -65,7 +66,7 @@ def find_character(
     source_animal = find_animal(
         source, bone_map.parts("source"), left_of(settings.source_facing), clip if animal else None
     )
-    if animal and source_animal and not _has_arms(given):
+    if animal and source_animal:
         if animal.body.limbs.keys() != source_animal.limbs.keys():
             raise PosewrightError(
                 f"'{source.name}' has {len(source_animal.legs)} legs and '{rig.name}' has "
@@ -79,12 +80,8 @@ def find_character(
         return humanoid, None
     else:
         body = humanoid.body if humanoid else find_humanoid(rig, left=left, given=given)
-    doubts = _kind_doubts(animal and animal.body, source_animal)
+    doubts = _kind_doubts(animal.body if animal else None, source_animal)
     return Character(rig, replace(body, doubts=(*body.doubts, *doubts)), settings), None
-
-
-def _has_arms(chains: Container[str]) -> bool:
-    return any(f"arm.{side}" in chains for side in SIDES)
 
 
 def _kind_doubts(animal: Body | None, source: Body | None) -> list[str]:
@@ -115,7 +112,7 @@ def _readings(
     with suppress(PosewrightError):
         humanoid = Character(rig, find_body(rig, left=left, given=given), settings)
     animal = find_animal(rig, given, left)
-    return humanoid, animal and Character(rig, animal, settings)
+    return humanoid, Character(rig, animal, settings) if animal else None
 
 
 def chains_between(source: Body, target: Body, options: RetargetOptions) -> Sequence[Chain]:
@@ -131,8 +128,17 @@ def match_bodies(
     if animal and options.retarget.source_up == "AUTO":
         up = up_of(animal, clip)
         options = replace(options, retarget=replace(options.retarget, source_up=up))
-    source = analyse_source(clip, options, animal)
+    source = analyse_source(clip, options if animal else _as_biped(clip, options), animal)
     return source, character, chains_between(source.body, character.body, options)
+
+
+def _as_biped(clip: Clip, options: RetargetOptions) -> RetargetOptions:
+    """If the source is an animal, add chains that take its forelegs for arms, and not its horns."""
+    left = left_of(options.retarget.source_facing)
+    if options.bone_map.chains or not (animal := find_animal(clip.skeleton, {}, left)):
+        return options
+    chains = [Chain(name, ends, ends) for name, ends in as_biped(animal).items()]
+    return replace(options, bone_map=replace(options.bone_map, chains=chains))
 
 
 def retarget(clip: Clip, rig: Skeleton, options: RetargetOptions) -> Retargeted:
@@ -152,6 +158,8 @@ def retarget(clip: Clip, rig: Skeleton, options: RetargetOptions) -> Retargeted:
     if not character.body.arms:
         at_rest = unpaired_bones(source.body, character.body)
         options = replace(options, kept_bones=(*options.kept_bones, *at_rest))
+        joined = [with_steps_joined(each, source.time_filter) for each in source.foot_contacts]
+        source = replace(source, foot_contacts=joined)
     retargeter = Retargeter(source.body, character, chains, options, lean=False)
     metrics = source.metrics
     floor, idle = character.floor(np.zeros(1)), retargeter.idle_rotations(source.clip)

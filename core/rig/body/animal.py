@@ -36,13 +36,16 @@ def find_animal(
     """Find a body that stands on four or more legs, or return None.
 
     `given` holds the user's chains as first and last bone. Those named like "leg2.L" say where the
-    feet are. `left` is the body's left in world space, if it is known. A `clip` is looked at if the
+    feet are, and arms settle a doubt.
+    `left` is the body's left in world space, if it is known. A `clip` is looked at if the
     rest pose does not stand.
     """
     feet = [last for name, (_, last) in given.items() if name.rstrip("0123456789.LR") == "leg"]
     if len(feet) > 2:
         return find_walker(clip or Clip.at_rest(skeleton), feet, left)
     if (animal := find_on_all_fours(skeleton, clip, left)) is None:
+        return None
+    if animal.doubts and {f"arm.{side}" for side in SIDES} & {*given}:
         return None
     with suppress(PosewrightError):
         return None if is_person(find_body(skeleton)) else animal

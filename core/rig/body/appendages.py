@@ -5,8 +5,6 @@ import numpy as np
 from ...math import quat, vec
 from ...math.vec import Array
 from .. import names
-from ..posture import stoops
-from ..reference import rest_bearing
 from .evidence import Evidence
 from .model import SIDES, Body, per_body
 from .twins import twin_paths
@@ -15,6 +13,7 @@ from .twins import twin_paths
 CENTRE_LINE_WIDTH = 0.15  # to each side; keeps ears and wings out of neck and tail
 COINCIDENT = 0.01  # joints, or a joint and the centre line, that are this close are one
 MIN_BIPED_TAIL = 0.3  # behind the hips
+LEVEL_SPINE = np.radians(30)  # between a biped's torso and legs; on a straighter one, a coat hangs
 HEAD_TURN = np.radians(35)
 MIN_WING_SPAN = 0.6  # to the side, for a wing that is not named as one
 MIN_WING_BONES = 2
@@ -64,7 +63,7 @@ def tail_of(body: Body) -> tuple[int, ...]:
         for last in named
         if skeleton.parents[first] in low and not names.parse(skeleton.names[first]).side
     ]
-    if chains or not stoops(body):
+    if chains or vec.angle(body.torso(body.rest), legs_line(body))[0] < LEVEL_SPINE:
         return max(chains, key=len, default=())
     tail = _longest_chain(body, -vec.FORWARD)
     ends = _placed(body, np.vstack([skeleton.heads[list(tail)], skeleton.tails[list(tail)]]))
@@ -124,9 +123,18 @@ def _trunk_and_limbs(body: Body) -> set[int]:
     return {*body.skeleton.with_ancestors(uppers), *below}
 
 
+def legs_line(body: Body) -> Array:
+    """Return the world vector from between the ankles to between the hips at rest, (1, 3)."""
+    ankles = np.mean([leg.joints(body.rest)[2] for leg in body.legs], axis=0)
+    line: Array = body.centre(body.rest) - ankles
+    return line
+
+
 def _placed(body: Body, points: Array) -> Array:
     """Return (N, 3) points at rest in leg lengths from the body's centre, as if it faced -Y."""
-    return quat.rotate(rest_bearing(body), points - body.centre(body.rest)) / body.leg_length()
+    up = legs_line(body)[0] if body.arms else vec.UP
+    turn = quat.from_axes(up, body.across(body.rest)[0], vec.UP, vec.LEFT)
+    return quat.rotate(turn, points - body.centre(body.rest)) / body.leg_length()
 
 
 def _longest_chain(body: Body, direction: Array) -> tuple[int, ...]:

@@ -13,7 +13,8 @@ from ...errors import PosewrightError, listing
 from ...math import quat, vec
 from ...math.vec import Array
 from .. import names, stance
-from .appendages import neck_of, tail_of
+from ..reference import describe_rest
+from .appendages import legs_line, neck_of, tail_of
 from .digits import find_toe
 from .evidence import MAX_POSES, Evidence
 from .facing import find_left
@@ -58,6 +59,8 @@ def find_walker(clip: Clip, feet: Sequence[str] = (), left: Array | None = None)
     if animal := find_on_all_fours(skeleton, clip, left, humanoid):
         return animal
     evidence = Evidence(skeleton, seen)
+    if humanoid and humanoid.stoops:
+        return humanoid
     pairs, doubts = Limbs(evidence).standing(vec.UP), list[str]()
     if humanoid and len(pairs) < 2:
         return humanoid
@@ -110,7 +113,9 @@ def is_person(humanoid: Body) -> bool:
     centre, torso, size = humanoid.centre(rest), humanoid.torso(rest), humanoid.leg_length()
     if "head" not in humanoid.parts or vec.norm(torso)[0] < MIN_TORSO * size:
         return False
-    legs = _legs_line(humanoid)
+    if describe_rest(humanoid) == "nonsense":
+        return False
+    legs = legs_line(humanoid)
     to_head = skeleton.heads[humanoid.parts["head"][-1]] - centre
     if max(vec.angle(torso, legs)[0], vec.angle(torso, to_head)[0]) > MAX_BIPED_HIP_BEND:
         return False
@@ -171,13 +176,26 @@ def _on_feet(clip: Clip, feet: Sequence[str], humanoid: Body | None, left: Array
     if humanoid and set(ends) == {leg.end for leg in humanoid.legs}:
         return humanoid
     if animal := find_on_all_fours(clip.skeleton, clip, left):
-        evidence, known = Evidence(animal.skeleton), {leg.end: leg for leg in animal.legs}
+        evidence, known = Evidence(animal.skeleton), {leg.bones[-1]: leg for leg in animal.legs}
         left = _level_left(animal, evidence) if left is None else left
     else:
         evidence, known = Evidence(clip.skeleton, None if clip.skeleton.skin else clip), {}
     legs = [known.get(foot) or _leg_above(evidence, foot) for foot in ends]
     left = _named_left(evidence, legs, humanoid) if left is None else left
-    return _creature(evidence, legs, left, [])
+    return _creature(
+        evidence, legs if {*ends} <= {*known} else _sided(evidence, legs, left), left, []
+    )
+
+
+def _sided(evidence: Evidence, legs: list[Limb], left: Array) -> list[Limb]:
+    """Give each leg its side against its nearest neighbour, as a long body need not be straight."""
+    roots = evidence.joints[0, [leg.upper for leg in legs]]
+    apart = roots[:, None] - roots
+    across = apart @ left
+    beside = np.abs(across) > MIN_SIDEWAYS_COSINE * vec.norm(apart)
+    nearest = np.where(beside, vec.norm(apart), np.inf).argmin(axis=1)
+    sides = ["L" if across[own, other] > 0 else "R" for own, other in enumerate(nearest)]
+    return [replace(leg, side=side) for leg, side in zip(legs, sides, strict=True)]
 
 
 def _is_upright(body: Body, evidence: Evidence) -> bool:
@@ -185,15 +203,8 @@ def _is_upright(body: Body, evidence: Evidence) -> bool:
         return True
     # Along another axis, a biped's legs still continue its trunk.
     if body.skeleton.skin:
-        return bool(vec.angle(body.torso(body.rest), _legs_line(body))[0] < MAX_BIPED_HIP_BEND)
+        return bool(vec.angle(body.torso(body.rest), legs_line(body))[0] < MAX_BIPED_HIP_BEND)
     return stance.find_up(body, evidence.poses) != "Z"
-
-
-def _legs_line(body: Body) -> Array:
-    """Return the world vector from between the ankles to between the hips at rest, (1, 3)."""
-    ankles = np.mean([leg.joints(body.rest)[2] for leg in body.legs], axis=0)
-    line: Array = body.centre(body.rest) - ankles
-    return line
 
 
 def _bends(leg: Limb, clip: Clip) -> bool:
@@ -201,7 +212,7 @@ def _bends(leg: Limb, clip: Clip) -> bool:
 
 
 def _legs(evidence: Evidence, pairs: list[LegPair], left: Array) -> list[Limb]:
-    """Make the two legs of each pair. Their sides are not set yet."""
+    """Make the two legs of each pair. Their ranks are not set yet."""
     ahead = vec.cross(left, vec.UP)
     pairs = sorted(pairs, key=lambda pair: float(pair.tops.mean(axis=0) @ ahead))
     legs = []
@@ -212,7 +223,10 @@ def _legs(evidence: Evidence, pairs: list[LegPair], left: Array) -> list[Limb]:
             toe = None if leg.toe is None else twin.get(leg.toe)
             if end is not None and leg.toe is not None and toe is None:
                 toe = find_toe(evidence, end, [])
-            legs += [leg, Limb("leg", "L", twin[leg.upper], twin[leg.lower], end, toe)]
+            other = Limb("leg", "R", twin[leg.upper], twin[leg.lower], end, toe)
+            if pair.across @ left < 0:
+                leg, other = replace(leg, side="R"), replace(other, side="L")
+            legs += [leg, other]
     return legs
 
 
@@ -232,7 +246,7 @@ def _leg_above(evidence: Evidence, foot: int) -> Limb:
 
 
 def _creature(evidence: Evidence, legs: list[Limb], left: Array, doubts: list[str]) -> Body:
-    """Make a body from legs, giving each its side and its rank from the back."""
+    """Make a body from legs, giving each its rank from the back."""
     skeleton = evidence.skeleton
     shared = set.intersection(*({*skeleton.above(leg.upper)} for leg in legs))
     if len(legs) < 2 or not shared:
@@ -245,12 +259,7 @@ def _creature(evidence: Evidence, legs: list[Limb], left: Array, doubts: list[st
     roots = evidence.joints[0, [leg.upper for leg in legs]]
     feet = evidence.joints[0, [leg.bones[-1] for leg in legs]]
     hips = _with_tail(evidence, hips, float(roots[:, 2].mean() + feet[:, 2].min()) / 2)
-    # Each leg against its nearest neighbour, as a long body need not be straight.
-    apart = roots[:, None] - roots
-    across = apart @ left
-    beside = np.abs(across) > MIN_SIDEWAYS_COSINE * vec.norm(apart)
-    nearest = np.where(beside, vec.norm(apart), np.inf).argmin(axis=1)
-    sides = ["L" if across[own, other] > 0 else "R" for own, other in enumerate(nearest)]
+    sides = [leg.side for leg in legs]
     ahead = roots @ vec.cross(left, vec.UP)
     if len(set(sides)) == 1:
         sides[0] = "R" if sides[0] == "L" else "L"

@@ -19,7 +19,7 @@ _ENDS = {1: frozenset(["head", "neck", "skull", "jaw"]), -1: frozenset(["tail"])
 
 
 def find_left(evidence: Evidence, pairs: list[LegPair], doubts: list[str]) -> Array:
-    """Return the level left, (3,), of a body that stands with Z up. A guess is added to `doubts`."""
+    """Return the level left, (3,), of a body that stands with Z up. A guess goes in `doubts`."""
     signs = [np.sign(pair.across @ pairs[0].across) for pair in pairs]
     left = vec.unit(vec.FLAT * sum(s * pair.across for s, pair in zip(signs, pairs, strict=True)))
     ahead, joints = vec.cross(left, vec.UP), evidence.joints[0]

@@ -147,9 +147,9 @@ class Limbs:
         as_it_is = [pair for pair in as_it_is if abs(pair.across[2]) < LEVEL_ACROSS]
         for up in self._possible_ups():
             pairs = _parallel(self.standing(up))
-            if self._bears(pairs, up) and _score(pairs, up) > score:
-                if _is_balanced(pairs, up) and not _stands_better(as_it_is, pairs, up):
-                    best, score = Stance(up, pairs), _score(pairs, up)
+            better = self._bears(pairs, up) and _score(pairs, up) > score
+            if better and _is_balanced(pairs, up) and not _stands_better(as_it_is, pairs, up):
+                best, score = Stance(up, pairs), _score(pairs, up)
         return best and self._levelled(best, as_it_is)
 
     def _possible_ups(self) -> list[Array]:
@@ -187,7 +187,7 @@ class Limbs:
         )
 
     def _levelled(self, stance: Stance, as_it_is: list[LegPair]) -> Stance | None:
-        """Tilt `up` until hind and fore feet are level, or take an axis on which they nearly are."""
+        """Tilt `up` until hind and fore feet are level, or take an axis where they nearly are."""
         up, paths = stance.up, [pair.path for pair in stance.pairs]
         for _ in range(4):  # the lowest point of a paw changes as it tilts
             hind, fore = _outermost([self._pair(path, up) for path in paths])
@@ -239,7 +239,7 @@ def _outermost(pairs: list[LegPair]) -> tuple[LegPair, LegPair]:
 def _lean(pairs: list[LegPair], up: Array) -> float:
     """Return the angle by which the legs slant together, to which a sprawl adds nothing."""
     aside = vec.norm(vec.reject(np.sum([pair.rise for pair in pairs], axis=0), up))
-    return float(np.arcsin(min(aside / sum(pair.length for pair in pairs), 1.0)))
+    return float(np.arcsin(min(float(aside) / sum(pair.length for pair in pairs), 1.0)))
 
 
 def _score(pairs: list[LegPair], up: Array) -> float:
