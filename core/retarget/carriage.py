@@ -114,10 +114,12 @@ class Carriage:
                 motion = replace(motion, driven=motion.driven | (bones - motion.resting))
             elif name not in running or not {*part.names} <= {*skeleton.names}:
                 continue
+            if model and name == "tail":  # Body Contact keeps this one out of the floor
+                motion = _with_own_pitch(motion, part, model)
+                continue
             # It may go as deep as it is at rest, or as the source's does in flight or in water.
             depth = np.array([min(part.lowest - self._rest_floor, 0.0 if model else clear)])
             if model:
-                motion = _with_own_pitch(motion, part, model) if name == "tail" else motion
                 scale = np.maximum(
                     motion.body.leg_length() / metrics.leg, part.length / model.length
                 )

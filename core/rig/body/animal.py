@@ -1,17 +1,14 @@
 """Find a body on four or more legs, and name its parts."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 
 from ...anim.clip import Clip
 from ...anim.skeleton import Skeleton
-from ...errors import PosewrightError
 from ...math import quat, vec
 from .appendages import neck_of, tail_of, wings_of
-from .creature import find_on_all_fours, find_walker, is_person
+from .creature import find_on_all_fours, find_walker
 from .evidence import MAX_POSES
-from .find import find_body
 from .model import SIDES, Body
 from .partial import find_humanoid
 from .standing import UPRIGHT_COSINE
@@ -43,13 +40,9 @@ def find_animal(
     feet = [last for name, (_, last) in given.items() if name.rstrip("0123456789.LR") == "leg"]
     if len(feet) > 2:
         return find_walker(clip or Clip.at_rest(skeleton), feet, left)
-    if (animal := find_on_all_fours(skeleton, clip, left)) is None:
-        return None
-    if animal.doubts and {f"arm.{side}" for side in SIDES} & {*given}:
-        return None
-    with suppress(PosewrightError):
-        return None if is_person(find_body(skeleton)) else animal
-    return animal
+    animal = find_on_all_fours(skeleton, clip, left)
+    has_arms = any(f"arm.{side}" in given for side in SIDES)
+    return None if animal and animal.doubts and has_arms else animal
 
 
 def find_any_body(skeleton: Skeleton, clip: Clip | None = None) -> Body:

@@ -56,7 +56,7 @@ def find_walker(clip: Clip, feet: Sequence[str] = (), left: Array | None = None)
         humanoid = find_body(skeleton, seen, left)
     if feet:
         return _on_feet(clip, feet, humanoid, left)
-    if animal := find_on_all_fours(skeleton, clip, left, humanoid):
+    if animal := find_on_all_fours(skeleton, clip, left):
         return animal
     evidence = Evidence(skeleton, seen)
     if humanoid and humanoid.stoops:
@@ -82,20 +82,25 @@ def find_walker(clip: Clip, feet: Sequence[str] = (), left: Array | None = None)
 
 
 def find_on_all_fours(
-    skeleton: Skeleton,
-    clip: Clip | None = None,
-    left: Array | None = None,
-    humanoid: Body | None = None,
+    skeleton: Skeleton, clip: Clip | None = None, left: Array | None = None
 ) -> Body | None:
     """Find a body that stands on four or more legs, whichever way up it rests, or return None.
 
-    If its rest does not stand at all, the mean pose of a `clip` may. `humanoid` is the skeleton as
-    read as one: a centaur, or a person in a long coat, is no animal.
+    If its rest does not stand at all, the mean pose of a `clip` may. A centaur, or a person in a
+    long coat, is no animal.
     """
-    if humanoid and is_person(humanoid):
+    at_rest = _standing_creature(skeleton, left)
+    if (body := at_rest or _walking_creature(clip, left)) is None:
         return None
-    if body := _standing_creature(skeleton, left):
-        return body
+    with suppress(PosewrightError):
+        humanoid = find_body(skeleton)
+        # Bones that rest in one line, as a capture's may, pass for a person with arms down.
+        if _is_person(humanoid) and (at_rest or describe_rest(humanoid).endswith("-pose")):
+            return None
+    return body
+
+
+def _walking_creature(clip: Clip | None, left: Array | None) -> Body | None:
     if clip is None or len(clip) < 2:
         return None
     poses = clip.sampled(MAX_POSES)
@@ -107,13 +112,11 @@ def find_on_all_fours(
     return body if np.median(ups[:, 2]) > UPRIGHT_COSINE else None
 
 
-def is_person(humanoid: Body) -> bool:
+def _is_person(humanoid: Body) -> bool:
     """Say whether a humanoid's legs continue its trunk at rest, and its arms are not horns."""
     rest, skeleton = humanoid.rest, humanoid.skeleton
     centre, torso, size = humanoid.centre(rest), humanoid.torso(rest), humanoid.leg_length()
     if "head" not in humanoid.parts or vec.norm(torso)[0] < MIN_TORSO * size:
-        return False
-    if describe_rest(humanoid) == "nonsense":
         return False
     legs = legs_line(humanoid)
     to_head = skeleton.heads[humanoid.parts["head"][-1]] - centre
