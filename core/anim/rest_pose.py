@@ -58,3 +58,14 @@ def counted_from(clip: Clip, skeleton: Skeleton) -> Clip:
         return replace(clip, skeleton=skeleton)
     rotations = quat.mul(clip.rotations, quat.mul(own, quat.inverse(other)))
     return replace(clip, skeleton=skeleton, rotations=rotations)
+
+
+def on_rig(clip: Clip, rig: Skeleton) -> Clip:
+    """Count a clip of a body from the rest of its armature, `rig`, as keys must be.
+
+    The two differ where an animal that rests tipped was stood on its feet.
+    """
+    real = rig.arranged_as(clip.skeleton)
+    if np.allclose(real.orientations, clip.skeleton.orientations):
+        return clip
+    return counted_from(clip, replace(real, parents=clip.skeleton.parents))

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..analysis.contacts import FootContacts
+from ..analysis.contacts import FootContacts, without_short
 from ..anim.clip import Clip
 from ..ik.goal import Goal
 from ..ik.motion import Motion
 from ..math import quat
-from ..math.time_filter import TimeFilter
+from ..math.time_filter import TimeFilter, run_means
 from ..math.vec import FLAT, UP, Array
 from ..rig.body.model import Body, Limb
 from ..rig.reference import rest_bearing
@@ -21,7 +21,8 @@ from .source import SourceMetrics
 
 # In leg lengths.
 CLEARANCE = 0.1  # up to this height, a paw's lowest point is no lower than the source's
-ON_FLOOR = 0.03
+ON_FLOOR = 0.04
+LONGEST_GAP = 0.2  # seconds; a paw that is loose on the floor for longer is meant to slide
 
 
 class PawGoals:
@@ -90,10 +91,10 @@ def with_steps_joined(contacts: FootContacts, time_filter: TimeFilter) -> FootCo
 
     Hand-keyed paws go back unevenly, and would skid in those.
     """
-    gaps = contacts.stances(time_filter) & ~contacts.planted
-    return replace(
-        contacts, ball=contacts.ball | (gaps & (contacts.heights.min(axis=0) < ON_FLOOR))
-    )
+    free, low = ~contacts.planted, contacts.heights.min(axis=0) < ON_FLOOR
+    swings = time_filter.unbroken(lambda x: without_short(x, LONGEST_GAP * time_filter.fps), free)
+    stays = time_filter.unbroken(run_means, free, low) == 1
+    return replace(contacts, ball=contacts.ball | (free & ~swings & stays))
 
 
 def _sole_heights(sole: Sole, clip: Clip) -> Array:

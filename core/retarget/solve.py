@@ -128,7 +128,10 @@ def match_bodies(
     if animal and options.retarget.source_up == "AUTO":
         up = up_of(animal, clip)
         options = replace(options, retarget=replace(options.retarget, source_up=up))
-    source = analyse_source(clip, options if animal else _as_biped(clip, options), animal)
+    if animal:
+        source = analyse_source(animal.playing(clip), options, animal)
+    else:
+        source = analyse_source(clip, _as_biped(clip, options))
     return source, character, chains_between(source.body, character.body, options)
 
 
