@@ -20,7 +20,7 @@ from .carriage import Carriage
 from .source import SourceMetrics
 
 # In leg lengths.
-CLEARANCE = 0.1  # up to this height, a paw's lowest point is no lower than the source's
+CLEARANCE = 0.2  # up to this height, a paw's lowest point is no lower than the source's
 ON_FLOOR = 0.04
 LONGEST_GAP = 0.2  # seconds; a paw that is loose on the floor for longer is meant to slide
 
