@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import limits
 from ..ik.motion import Motion
-from ..math import vec
+from ..math import quat, vec
 from ..math.time_filter import TimeFilter, at
 from ..math.vec import Array
 from ..retarget.part import PartChoice, Share, bones_under, chosen_chains, laid_over
@@ -33,9 +33,11 @@ from .sources import StackSource
 from .table import STEPS
 
 MOST_NUDGE = 0.1  # of its rate, by which a cycle is fitted to the base's; more shows in its pace
+MOST_GAP = np.radians(10)  # between a cycle's ends, beyond its own motion; more would pop
 MOST_CYCLES = 8  # of the base, that are tried for that
 # How warnings about the feet and the skin start. The retarget's own are not about what plays.
 _FEET, _SKIN = ("A foot ",), ("A limb is still inside", "The body is still in the floor")
+_HANDS = ("A hand cannot reach",)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +78,10 @@ def run_part(
     alone = with_props_settled(run(source, first, shapes=shapes), first)
 
     part = alone.motion
-    if not (travels or events_of(part, "", alone.made_loop).loops):
-        part = replace(part, time_filter=TimeFilter(part.time_filter.fps))
+    bones = [bone for link in retargeted.links if link.name in chosen for bone in link.target]
+    repeats = travels or events_of(part, "", alone.made_loop).loops
+    part = part if repeats and _closes(part, bones) else _opened(part)
+    base = base if _closes(base, list(base.body.roles.values())) else _opened(base)
     plan = _schedule(base, part, choice.settings, travels)
     warnings = _timing_warnings(base, part, plan, choice.settings, travels)
     part, base = _played(part, plan.part), _played(base, plan.base)
@@ -93,8 +97,13 @@ def run_part(
     done = [name for name in STEPS if name not in warps and not (plants and name == "feet")]
     result = run(StackSource(motion), replace(recipe.without(*done), contacts=None), scene)
     shown, frames = result.motion, result.motion.source_frames
-    own = [each if plants else _with_mend(each, travels) for each in result.warnings]
-    warnings += [each for each in alone.warnings if not each.startswith(_FEET + _SKIN)] + own
+    own = [each if plants else _with_mend(each, chosen) for each in result.warnings]
+    if all(leg.name in part.body.lacks for leg in part.body.legs):  # the base's "feet" are hands
+        own = [each for each in own if not each.startswith(_FEET)]
+        result = replace(result, slide=None, ground_error=None, contacts=[])
+        alone = replace(alone, shape=None)
+    stale = _FEET + _SKIN + (() if any(arm.name in chosen for arm in part.body.arms) else _HANDS)
+    warnings += [each for each in alone.warnings if not each.startswith(stale)] + own
     result = replace(
         _with_skin_figures(replace(result, warnings=warnings), alone.shape, recipe),
         motion=replace(shown, source_frames=_times(base, frames)),
@@ -107,11 +116,22 @@ def run_part(
     times = _times(part, frames)
     shown = replace(shown, body=body, source_frames=times, source_cycle=part.source_cycle)
     theirs = retargeted.source.body.skeleton
-    bones = bones_under(theirs, {link.name: link.source for link in retargeted.links}, chosen)
-    names = frozenset(theirs.names[bone] for bone in bones)
+    below = bones_under(theirs, {link.name: link.source for link in retargeted.links}, chosen)
+    names = frozenset(theirs.names[bone] for bone in below)
     has_face = "head" in chosen or choice.settings.part == "WHOLE_BODY"
     share = Share(names, has_face, at(plan.weight, frames))
     return PartResult(result, replace(result, motion=shown), shifted, share)
+
+
+def _closes(motion: Motion, bones: list[int]) -> bool:
+    """Tell whether these bones end as they start. A head can turn with no joint moving."""
+    rotations = motion.clip.take(np.array([0, 1, -2, -1]) % len(motion.clip)).local()[0][:, bones]
+    step = quat.difference(rotations[::2], rotations[1::2]).max(axis=0)
+    return bool((quat.difference(rotations[0], rotations[-1]) < MOST_GAP + 2 * step).all())
+
+
+def _opened(motion: Motion) -> Motion:
+    return replace(motion, time_filter=TimeFilter(motion.time_filter.fps))
 
 
 def _schedule(base: Motion, part: Motion, settings: PartSettings, travels: bool) -> _Schedule:
@@ -119,10 +139,10 @@ def _schedule(base: Motion, part: Motion, settings: PartSettings, travels: bool)
     cycle, own_cycle = base.time_filter.period, part.time_filter.period
     delay = 0 if travels else settings.part_delay
     count, rate, period = max(len(base.clip), delay + len(part.clip)), 1.0, None
-    is_pose = len(part.clip) == 1
+    is_pose, nudge = len(part.clip) == 1, 0.0 if travels else MOST_NUDGE  # steps keep their pace
     if cycle and not delay and is_pose:
         period = cycle
-    elif cycle and own_cycle and not delay and (fitted := _common_cycle(cycle, own_cycle)):
+    elif cycle and own_cycle and not delay and (fitted := _common_cycle(cycle, own_cycle, nudge)):
         period, rate = fitted
         count = period + len(base.clip) - cycle
     limits.check_made_frames(base.body.skeleton.name, count if delay else 0, "Shorten the delay.")
@@ -139,11 +159,11 @@ def _schedule(base: Motion, part: Motion, settings: PartSettings, travels: bool)
     return _Schedule(frames, np.maximum(frames - delay, 0) * rate, weight, period)
 
 
-def _common_cycle(base: int, part: int) -> tuple[int, float] | None:
+def _common_cycle(base: int, part: int, nudge: float) -> tuple[int, float] | None:
     """Return the fewest frames that hold whole cycles of both, and the part's rate for that."""
     fewest = max(round(part / base), 1)
     for frames in range(fewest * base, (fewest + MOST_CYCLES) * base, base):
-        if abs((rate := max(round(frames / part), 1) * part / frames) - 1) <= MOST_NUDGE:
+        if abs((rate := max(round(frames / part), 1) * part / frames) - 1) <= nudge:
             return frames, rate
     return None
 
@@ -191,12 +211,15 @@ def _timing_warnings(
     return warnings
 
 
-def _with_mend(warning: str, travels: bool) -> str:
+def _with_mend(warning: str, chosen: set[str]) -> str:
     """Give a warning about the feet the mend that serves when Foot IK has not run on the whole."""
     if not warning.startswith(_FEET):
         return warning
     mend = "Put Foot IK on the action that the part goes on to, and Apply that first."
-    mend = "Check Foot IK and the contacts." if travels else mend
+    if "hips" in chosen:
+        mend = "Check Foot IK and the contacts."
+    elif any(name.startswith("leg") for name in chosen):
+        mend = "A leg needs the hips that it stepped with, so choose Lower Body."
     return f"{warning.partition('. ')[0]}. {mend}"
 
 

@@ -120,7 +120,7 @@ def find_chains(target: Object) -> None:
 
 
 def add_chain(target: Object) -> None:
-    """Add an empty chain, named after the next part that a body cannot do without."""
+    """Add an empty chain, named after the next of the hips and limbs that has none."""
     stack = editable_stack(target)
     if not stack.chains and stack.source:
         try:

@@ -34,6 +34,8 @@ def write(target: Object, stack: Stack, job: Job, solution: Solution) -> list[st
     retimes = timed and solution.result.timing is not None
     notices, warnings, matched = [], [], set[str]()
     for mesh, keys in shape_keys_of(target).items():
+        if job.fresh:
+            _leave_with_last_result(keys, job)
         pairs = _pairs(keys, solution, job.recipe.mirrors)
         matched |= {*pairs.values()}
         if not (pairs or retimes):
@@ -51,6 +53,15 @@ def write(target: Object, stack: Stack, job: Job, solution: Solution) -> list[st
         )
     stack.notice = notices[-1] if notices else stack.notice
     return notices + warnings
+
+
+def _leave_with_last_result(keys: Any, job: Job) -> None:
+    """Keep the face of a result that has become an ordinary action. Under a part, it plays on."""
+    copy = _copy_of(keys)
+    if copy and not _is_shared(copy) and json.loads(copy[BEFORE]).get("copied"):
+        if not (job.part and job.part.action == copy.get(FACE_OF)):
+            _play_original(keys, copy)
+        _release(copy)
 
 
 def _pairs(keys: Any, solution: Solution, mirrors: bool) -> dict[str, str]:
@@ -160,7 +171,8 @@ def _rewrite(
                 "stack has keyed the shape keys again. To change those keys, Apply first."
             )
     values = {block.name: block.value for block in keys.key_blocks}
-    copy[BEFORE] = json.dumps({"slot": slot, "values": values, "new": original is None})
+    before = {"slot": slot, "values": values, "new": original is None, "copied": bool(copied)}
+    copy[BEFORE] = json.dumps(before)
     copy[FACE_OF] = result
     if original:
         copy[ORIGINAL] = original

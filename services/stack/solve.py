@@ -9,6 +9,7 @@ import bpy
 from bpy.types import Action, Object
 
 from ...bridge.anim import keying, own_action
+from ...bridge.anim.extras import read_extras
 from ...bridge.controls.control_keys import read_own_controls, retarget_keys
 from ...bridge.controls.rig_reader import read_rig
 from ...bridge.rig import armature
@@ -21,6 +22,7 @@ from ...core.anim.clip import Clip
 from ...core.anim.skeleton import Skeleton
 from ...core.controls.rig import ControlRig
 from ...core.controls.rigify import body_clip
+from ...core.errors import listing
 from ...core.ik.motion import keyed_bones
 from ...core.math.vec import Array
 from ...core.retarget.chains import Chain
@@ -40,6 +42,7 @@ from ...properties import recipe as stored
 from ...properties.stack_types import Stack
 from ...properties.updates import suppress_updates
 from ..poses.rigs import flipper_of
+from ..sequence.changes import pairs_of
 from ..sequence.channels import own_curves, with_own_channels
 from ..sequence.left_out import left_out_warnings
 from ..sequence.roles import Roles
@@ -242,6 +245,7 @@ def _solve_sequence(
         recipe = replace(recipe, touches=recipe.touches if touches is None else touches)
     solution = character.keyed(run(source, recipe, scene_inputs, cached_shape), given.start)
     result, keys = solution.result, solution.keys
+    result = replace(result, warnings=result.warnings + _extras_left_out(target, given))
     if source.joined and (keyed := own_curves(target, given)):
         timing = source.joined.playback, result.motion, recipe.mirrors
         roles = Roles(target, result.motion.body, character.rig, character.controls)
@@ -251,6 +255,17 @@ def _solve_sequence(
     return replace(
         solution, result=result, keys=keys, layout=layout, contacts=moved, touches=touches
     )
+
+
+def _extras_left_out(target: Object, given: SequenceInput) -> list[str]:
+    """Warn of the scale in a sequence's clips, which only the character's own actions keep."""
+    clips = (pair for pair in pairs_of(given.entries) if pair[0] != target)
+    return [
+        f"'{action.name}' scales {listing(scaled, 3)}, which a sequence leaves out. Retarget that "
+        "clip alone, Apply, and add the character's own action to the sequence."
+        for source, action in clips
+        if (scaled := read_extras(source, action).scales)
+    ]
 
 
 def _solve_matching(target: Object, stack: Stack, job: Job, given: MatchingInput) -> Solution:

@@ -133,6 +133,25 @@ def test_the_characters_own_face_plays_on_and_is_not_changed(target):
     assert scenes.keys(blocks.id_data, own) == keys
 
 
+def test_an_earlier_result_keeps_its_face(source, target):
+    blocks, talking = add_shapes(target, "jawopen", "Smile.L"), talker()
+    api.retarget(talking, target, **PLAIN)
+    kept = actions.assigned(blocks.id_data)[0].name
+    api.retarget(source, target, **PLAIN)
+    assert face(blocks, 17) == [0, 0]
+    assert bpy.data.actions[kept].use_fake_user
+
+    talk = api.retarget(talking, target, **PLAIN).action
+    api.retarget(source, target, onto=talk, part="ARMS", **PLAIN)
+    assert_allclose(face(blocks, 17), [0.5, 0.4], atol=1e-5)
+
+
+def test_a_sequence_names_the_scale_that_it_leaves_out(source, target):
+    grow(source, "RightHand", (2, 2, 2))
+    clip = api.SequenceClip(source, action=actions.assigned(source)[0])
+    assert any("scales 'RightHand'" in each for each in api.sequence(target, [clip]).warnings)
+
+
 def test_the_face_goes_with_the_head(source, target):
     blocks, talking = add_shapes(target, "jawopen", "Smile.L"), talker()
     walk = api.retarget(scenes.actor(WALK), target, **PLAIN).action

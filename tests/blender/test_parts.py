@@ -6,10 +6,11 @@ import pytest
 import scenes
 from linking import load
 from numpy.testing import assert_allclose
-from partial_motion import CYCLE, PLAIN, local, walking, waver
+from partial_motion import CYCLE, PLAIN, key, local, walking, waver
 
 from posewright import api
 from posewright.bridge.anim import actions
+from posewright.bridge.scene import builders
 from posewright.core.errors import PosewrightError
 from posewright.core.math import quat
 from posewright.services.stack import auto_update
@@ -92,6 +93,14 @@ def test_two_cycles_make_a_cycle(target):
     assert degrees_between(*ends).max() < 0.1
 
 
+def test_a_turn_of_the_head_that_moves_no_joint_is_no_cycle(target):
+    walk, source = walking(target, WALK), builders.build_armature(ACTOR_FIGURE.skeleton)
+    base = local(target, [80], ["head"])
+    key(source.pose.bones["Head"], "rotation_quaternion", f1=(1, 0, 0, 0), f30=(1, 0, 0.5, 0))
+    api.retarget(source, target, onto=walk, part="HEAD", **PLAIN)
+    assert degrees_between(local(target, [80], ["head"]), base).max() < 0.1
+
+
 def test_a_pose_holds_throughout(target):
     walk = walking(target)
     api.retarget(waver(1), target, onto=walk, part="HANDS", **PLAIN)
@@ -164,8 +173,8 @@ def test_the_sidebar_updates_and_remove_puts_everything_back(target):
     path = 'pose.bones["hips"].location'
     hips = scenes.joints(target, [5], ["hips"])
     for curve in (each for each in actions.curves(walk, target) if each.data_path == path):
-        for key in curve.keyframe_points:
-            key.co.y += 0.1
+        for point in curve.keyframe_points:
+            point.co.y += 0.1
     auto_update.refresh({walk.session_uid})
     assert np.linalg.norm(scenes.joints(target, [5], ["hips"]) - hips) > 0.15
     api.remove_stack(target)
