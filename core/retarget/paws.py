@@ -20,7 +20,7 @@ from .carriage import Carriage
 from .source import SourceMetrics
 
 # In leg lengths.
-CLEARANCE = 0.2  # up to this height, a paw's lowest point is no lower than the source's
+CLEARANCE = 0.15  # up to this height, a paw's lowest point is no lower than the source's
 ON_FLOOR = 0.04
 LONGEST_GAP = 0.2  # seconds; a paw that is loose on the floor for longer is meant to slide
 
@@ -78,7 +78,7 @@ class PawGoals:
             clear = np.minimum(clear, CLEARANCE * body.leg_length())
             sole = next(sole for sole in motion.soles if sole.leg.name == name)
             lowest = _sole_heights(sole, motion.clip) + (ankle - leg.joints(motion.clip)[2])[:, 2]
-            dip = floor + np.maximum(clear, np.minimum(lift, 0.0)) - lowest
+            dip = floor + clear - lowest
             ankle = ankle + np.outer(np.maximum(dip, 0.0), UP)
             goal = Goal(leg.bones[-1], np.full(len(clip), weight), ankle)
             # It goes along with the hips, as the rest of the pose does when a step moves those.

@@ -271,6 +271,7 @@ def _creature(evidence: Evidence, legs: list[Limb], left: Array, doubts: list[st
         rank = 1 + sum(leg.side == sides[index] for leg in limbs.values())
         leg = replace(legs[index], side=sides[index], rank=rank)
         limbs[leg.name] = leg
+    limbs = dict(sorted(limbs.items(), key=lambda row: (row[1].rank, row[1].side)))
     parts = {name: skeleton.path(leg.upper, leg.bones[-1]) for name, leg in limbs.items()}
     body = Creature(skeleton, parts | {"hips": (hips,)}, limbs, tuple(doubts))
     # The chain that can rotate while the legs do not stands in for a spine.
