@@ -17,14 +17,14 @@ from ..rig.sole import find_soles
 from .drift import find_standing, floor_heights, floor_tilt
 from .footprints import find_stances, with_still_feet
 from .glitches import Glitches, find_glitches, repaired
-from .jitter import without_jitter
+from .jitter import still_looping, without_jitter
 from .noise import MIN_FRAMES, MOVING, Signals, jitter_of, main_bones, measure_noise
 from .notice import capture_warnings
 from .settings import CleanUpSettings
 
 MOST_NAMED = 20  # ranges of repaired frames
 STILL_SPEED = 0.3  # leg lengths a second, for a planted foot with no jitter
-LEFT_SPEED = 3.0  # times the root of a foot's jitter: how fast it seems to creep, once filtered
+LEFT_SPEED = 3.6  # times the root of a foot's jitter: how fast it seems to creep, once filtered
 LEVEL = 0.04  # leg lengths; a floor that varies by less is level, to within the shape of a sole
 WOBBLE_AT_FEET = 1.5  # leg lengths of jitter that a foot has for each radian of wobble
 
@@ -84,7 +84,8 @@ def _mended(body: Body, clip: Clip, settings: CleanUpSettings) -> tuple[Clip, tu
             ankles = np.stack([leg.joints(clip)[2] for leg in body.legs], axis=1)
             jitter = strength * float(jitter_of(ankles).mean()) / size
         jitter = float(np.hypot(jitter, WOBBLE_AT_FEET * wobble))
-        clip = without_jitter(clip, body.hips, size, noise, strength, wobble)
+        calm = without_jitter(clip, body.hips, size, noise, strength, wobble)
+        clip = still_looping(clip, calm) if stance.loop_of(body, clip) == len(clip) - 1 else calm
         if carrier := clip.carrier:
             shakes = measure_noise(Signals.of(carrier, size), [0])
             clip = replace(clip, carrier=without_jitter(carrier, 0, size, shakes, strength, wobble))

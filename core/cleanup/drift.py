@@ -17,6 +17,7 @@ DRIFT_BLUR = 0.5  # seconds, about a step, so that the roll of a foot is not tak
 LEAST_SPREAD = 0.1  # seconds, added to that of the samples, or one brief contact would set a slope
 LEAST_STRIDE = 0.05  # leg lengths, added to that of the footprints, for the same reason
 LEAST_TILT = np.radians(3)  # a smaller one is not told from a drift, and does not show in the body
+LEAST_STANDING = 1.0  # seconds for all the feet; the few touches of a short run fit any plane
 PLANAR = 0.8  # of the variance of the footprints' heights, which a tilt must explain
 BORNE_OUT = 0.6  # of a tilt, which must show from one step to the next
 MOST_TILT = np.radians(20)  # steeper is a flight of stairs, on which the body is upright
@@ -56,6 +57,8 @@ def floor_tilt(body: Body, clip: Clip, standing: Standing) -> Array:
     planted foot rises with a drift and stays put on a tilt, so the plane must also fit what is left
     when any drift has been taken out.
     """
+    if standing.mask.sum() < LEAST_STANDING * standing.fps:
+        return quat.IDENTITY
     places = np.array([stance.ball_path(leg, clip) for leg in body.legs])
     values = np.array([places[..., 0], places[..., 1], standing.heights]) / body.leg_length()
     slope, explained = _plane(values, standing.mask)

@@ -18,9 +18,9 @@ from ..rig.reference import limb_axes
 from ..rig.sole import Sole
 
 # Speeds are in times the limit, which has been raised for what is left of the jitter.
-STRAY_SPEED = 1.6  # a foot that gets no faster between two stances has not stepped
+STRAY_SPEED = 1.3  # a foot that gets no faster between two stances has not stepped
 LONGEST_STRAY = 0.4  # seconds; a longer one is a shuffle
-EDGE = 0.04  # seconds at each end of a stance that the raised limit has taken from the swing
+EDGE = 0.07  # seconds at each end of a stance that the raised limit has taken from the swing
 EDGE_SPEED = 0.5  # unless the foot is this slow there
 LOW = 0.12  # leg lengths above the lowest foot nearby; a slow foot that is higher is held up
 NEARBY = 0.5  # seconds
@@ -40,13 +40,20 @@ def find_stances(falls: Footfall, time_filter: TimeFilter) -> Array:
         gaps = run_ids(speeds >= 1)
         brief = np.bincount(gaps) < LONGEST_STRAY * time_filter.fps
         still = (speeds < 1) | (brief & (np.bincount(gaps, speeds > STRAY_SPEED) == 0))[gaps]
-        # Not the last of a brief one, as a runner's stance is all edge.
+        # A runner's stance is all edge, so its slowest frames are kept.
         slowest = speeds <= -time_filter.running_max(-speeds, EDGE)
-        inner = ~time_filter.running_max(~still, EDGE)
-        found.append(
-            time_filter.unbroken(debounced, still & (inner | slowest | (speeds < EDGE_SPEED)))
-        )
+        sure = ~time_filter.running_max(~still, EDGE) | slowest | (speeds < EDGE_SPEED)
+        found.append(time_filter.unbroken(debounced, _trimmed(still, still & sure)))
     return np.array(found)
+
+
+def _trimmed(mask: Array, sure: Array) -> Array:
+    """Cut each run of a mask down to its first and last `sure` frame."""
+    ids = run_ids(mask)
+    since = np.maximum.accumulate(ids * sure) == ids
+    until = np.minimum.accumulate(np.where(sure, ids, len(ids))[::-1])[::-1] == ids
+    kept: Array = mask & since & until
+    return kept
 
 
 def with_still_feet(

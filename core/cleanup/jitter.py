@@ -45,6 +45,16 @@ def without_jitter(
     return clip.from_local(rotations, positions)
 
 
+def still_looping(before: Clip, after: Clip) -> Clip:
+    """Make the first and last pose of `after` differ just as those of `before` do."""
+    (old_turns, old_moves), (turns, moves) = before.local(), after.local()
+    share = np.linspace(0.0, 1.0, len(after))[:, None, None]
+    wanted = quat.mul(turns[0], quat.mul(quat.inverse(old_turns[0]), old_turns[-1]))
+    gap = quat.to_rotvec(quat.mul(quat.inverse(turns[-1]), wanted))
+    moves += share * (old_moves[-1] - old_moves[0] - moves[-1] + moves[0])
+    return after.from_local(quat.mul(turns, quat.from_rotvec(share * gap)), moves)
+
+
 def _calm_rotations(rotations: Array, fps: float, white: Array, wobble: Array) -> Array:
     return quat.normalize(_calm(rotation_signals(rotations), fps, white, wobble))
 

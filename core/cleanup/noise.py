@@ -129,4 +129,4 @@ def _differences(x: Array, order: int, step: int = 1) -> Array:
     count = len(x) - order * step
     starts = np.linspace(0, count - 1, min(count, MAX_SAMPLES)).astype(int)
     change = sum((-1) ** k * comb(order, k) * x[starts + k * step] for k in range(order + 1))
-    return np.asarray(change) / sqrt(comb(2 * order, order))
+    return np.asarray(change / sqrt(comb(2 * order, order)))
