@@ -28,6 +28,7 @@ HEIGHTS = {  # of the window for each scene of pictures_window.py
     "sequence-panel": 760,
     "move-panel": 710,
     "layers-panel": 720,
+    "clean-up-panel": 760,
     "poses-panel": 640,
     "drivers-panel": 830,
     "follow-panel": 780,

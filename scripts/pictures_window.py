@@ -160,6 +160,23 @@ def layers() -> Iterator[None]:
     yield from sidebar("Posewright", closed=("Retarget", "Sequence", "Warp"))
 
 
+def clean_up() -> Iterator[None]:
+    quat, figure = module("core.math.quat"), figures.make_figure(ACTOR)
+    walk = walks.make_walk(figure, cycles=3).take(np.arange(90))
+    rotations, positions = walk.local()
+    jitter = np.random.default_rng(0).normal(0, math.radians(3), positions.shape)
+    rotations = quat.mul(rotations, quat.from_rotvec(jitter))
+    rotations[[32, 60]] = quat.IDENTITY
+    source, rig = character(ACTOR), character(LANKY, 1.4)
+    building.key_clip(source, walk.from_local(rotations, positions), "Video")
+    select(rig)
+    context.scene.frame_end = api.retarget(source, rig, clean_up=True).frame_end
+    context.scene.frame_set(33)
+    look((0.7, hips(rig).y, 0.9), 5.2, 25)
+    shut = ("Retarget", "Sequence", "Move", "Layers", "Foot IK", "Body Contact")
+    yield from sidebar("Posewright", closed=shut)
+
+
 def poses() -> Iterator[None]:
     rig, gestures = character(POSER), module("services.demo.gestures")
     figure = figures.make_figure(POSER)
@@ -280,7 +297,7 @@ def photograph() -> Iterator[None]:
     overlay.show_cursor = overlay.show_text = overlay.show_relationship_lines = False
     overlay.show_axis_x = overlay.show_axis_y = overlay.show_bones = False
     tools = (retarget, warp, sequence, move, layers, poses, drivers, follow, batch, export)
-    scenes = {each.__name__: each for each in tools}
+    scenes = {each.__name__.replace("_", "-"): each for each in (*tools, clean_up)}
     yield from scenes[PICTURE.stem.removesuffix("-panel")]()
     for step in range(5):  # panels slide into place over several redraws
         viewport().tag_redraw()
