@@ -114,7 +114,12 @@ def read_own_controls(
         return None
     reader = RigReader(own.obj, own.clip.skeleton, own.world, settings)
     played = _played_switches(own, reader.switches)
-    overrides = {} if settings.controls == "AUTO" else reader.limb_switches(keep=True)
+    overrides = {
+        switch: value
+        for switch, value in reader.trunk_switches().items()
+        if np.any(played.get(switch, switch.value) != value)
+    }
+    overrides |= {} if settings.controls == "AUTO" else reader.limb_switches(keep=True)
     usual = {switch: float(np.sort(values)[len(values) // 2]) for switch, values in played.items()}
     low = {switch: float(values.min()) for switch, values in played.items()}
     high = {switch: float(values.max()) for switch, values in played.items()}

@@ -90,6 +90,10 @@ class RigReader:
             return rigify.limb_switches(self.switches, mode, keep)
         return limb_switches.choose(self.anatomy, self._thrown, mode, keep)
 
+    def trunk_switches(self) -> dict[Switch, float]:
+        """Return the values of the switches that an exact pose of the trunk needs."""
+        return {} if self._is_rigify else limb_switches.for_trunk(self.anatomy, self._thrown)
+
     @cached_property
     def _thrown(self) -> dict[Switch, list[Mechanism]]:
         """The rig with each switch that may change its controls off, and then on."""

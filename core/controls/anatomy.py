@@ -96,7 +96,12 @@ def _deform_bones(rig: Mechanism, skinned: set[int], plain: Anatomy) -> set[int]
     cancelling = {b for b in skinned if any(c.kind is Kind.TURN for c in rig.of(b)) and is_pivot(b)}
     if whole.skin is None:
         return skinned - handles - cancelling
-    spare = rig.deforming.intersection(plain.bones) - skinned
+    beside = {
+        *whole.with_ancestors(skinned),
+        *(b for each in skinned for b in whole.children[each]),
+    }
+    spare = rig.deforming.intersection(plain.bones, beside) - rig.shaped
+    spare -= {each.target for bone in skinned for each in rig.of(bone)}
     return skinned | {bone for bone in spare if not is_pivot(bone)}
 
 
@@ -119,12 +124,12 @@ def _hangs_together(rig: Mechanism, skinned: set[int], twins: Mapping[int, Twin]
 def _rehung(rig: Mechanism, twins: Mapping[int, Twin]) -> Anatomy:
     """Make the body of a rig whose deform bones follow their twins by way of other bones."""
     whole, joints = rig.skeleton, joints_of(rig, {b: twin.bone for b, twin in twins.items()})
-    leaders = {joint: twins[bone].bone for bone, joint in joints.items()}
+    leaders = {joint: twins[bone] for bone, joint in joints.items()}
     parents = without_loops(dict(sorted(find_parents(rig, leaders).items())))
     segments = {bone: joint for bone, joint in joints.items() if bone != joint}
     tails = whole.tails.copy()
     for joint in set(segments.values()):
-        ends = np.array([whole.heads[leaders[joint]], whole.tails[leaders[joint]]])
+        ends = np.array([whole.heads[leaders[joint].bone], whole.tails[leaders[joint].bone]])
         tails[joint] = ends[vec.norm(ends - whole.heads[joint]).argmax()]
     whole, bones = replace(whole, tails=tails), tuple(parents)
     led_by = tuple(twins[bone].copier if bone in twins else bone for bone in bones)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from statistics import median_low
 
 import numpy as np
 
@@ -76,6 +77,7 @@ class _Tracer:
         self._claims: dict[int, tuple[float, RotationBinding]] = {}
         self._ends: set[int] = set()
         self._passed: set[int] = set()  # left at rest for a control above them
+        self._usual_prominence = 0  # of the bones that turn the joints
         self._joints = {*body.bones, *body.led_by}
         self._handles = {b for ik in rig.iks for b in (ik.target, *rig.carriers(ik.target))}
 
@@ -139,6 +141,8 @@ class _Tracer:
     def choose_rotations(self) -> None:
         """Give each rotation that was followed to the control that should be keyed for it."""
         ends = {bone: self._claims[bone][1] for bone in sorted(self._ends - self.rotations.keys())}
+        held = [self._prominence(bone) for bone in ends if bone not in self.rig.ik_of]
+        self._usual_prominence = max(int(bool(self.rig.shaped)), median_low(held or [0]))
         below: dict[int, set[int]] = {}
         for bone, rotation in (ends | self.rotations).items():
             for carrier in (bone, *self.rig.carriers(bone)):
@@ -171,13 +175,19 @@ class _Tracer:
         return 2 if bone in self.rig.shaped else int(bone not in self.rig.hidden)
 
     def _is_inner(self, bone: int) -> bool:
-        """Tell whether a bone is part of the rig's workings: hidden, where others have widgets."""
-        return bool(self.rig.shaped) and not self._prominence(bone)
+        """Tell whether a bone is part of the rig's workings, being less on show than controls."""
+        return self._prominence(bone) < self._usual_prominence
 
     def _is_steered(self, bone: int) -> bool:
-        """Tell whether constraints rotate a bone even while the controls beside it are at rest."""
-        kinds = (c.kind for c in self.rig.of(bone) if not (c.kind is Kind.OTHER and c.local))
-        return any(kind not in (Kind.PARENT, Kind.LOCATION) for kind in kinds)
+        """Tell whether constraints rotate a bone while the controls that turn no joint are at rest.
+
+        Those of the rig's workings, such as a foot's pivots, are taken to do so only for a joint.
+        """
+        return any(
+            each.target in self._claims or not (each.local or self._is_inner(bone))
+            for each in self.rig.of(bone)
+            if each.kind not in (Kind.PARENT, Kind.LOCATION)
+        )
 
     def _free_carriers(self, bone: int) -> list[int]:
         """List the carriers that hold a bone rigidly, up to a joint, nearest first."""
@@ -197,6 +207,8 @@ class _Tracer:
         carried: dict[int, set[int]] = {}
         for control, rotation in self.rotations.items():
             for above in () if control in self._handles else self._free_carriers(control):
+                if above in self.rotations:
+                    break
                 carried.setdefault(above, set()).add(rotation.leader)
         for control, joints in carried.items():
             top = next(joint for joint in body.order if joint in joints)

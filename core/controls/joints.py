@@ -6,7 +6,7 @@ import numpy as np
 
 from ..math import vec
 from .mechanism import COPIES_LOCATION, Mechanism
-from .twins import SAME_PLACE
+from .twins import SAME_PLACE, Twin
 
 FAR = 0.15  # share of the body's size; a joint that is further from a bone does not hang from it
 
@@ -31,12 +31,13 @@ def joints_of(rig: Mechanism, twins: Mapping[int, int]) -> dict[int, int]:
     return found
 
 
-def find_parents(rig: Mechanism, twins: Mapping[int, int]) -> dict[int, int]:
+def find_parents(rig: Mechanism, followed: Mapping[int, Twin]) -> dict[int, int]:
     """Map each joint to its parent, given the twin of each joint. The result may have loops.
 
     It also has the root, and any other bone that is all that holds some joints together.
     """
-    whole, owners = rig.skeleton, _owners(rig, twins)
+    whole, owners = rig.skeleton, _owners(rig, followed)
+    twins = {joint: twin.bone for joint, twin in followed.items()}
     far = FAR * float(np.ptp(whole.heads[list(twins)], axis=0).max())
 
     def gap(joint: int, above: int) -> float:
@@ -66,14 +67,14 @@ def find_parents(rig: Mechanism, twins: Mapping[int, int]) -> dict[int, int]:
     return parents
 
 
-def _owners(rig: Mechanism, twins: Mapping[int, int]) -> dict[int, int]:
+def _owners(rig: Mechanism, twins: Mapping[int, Twin]) -> dict[int, int]:
     """Map the bones that move as a joint does to that joint."""
     heads, found = rig.skeleton.heads, dict[int, int]()
     for joint, twin in twins.items():
-        for bone in rig.copy_trail(twin):
+        for bone in rig.copy_trail(twin.copier):
             rival = found.setdefault(bone, joint)
             found[bone] = min(rival, joint, key=lambda b: float(vec.norm(heads[b] - heads[bone])))
-    return found | {twin: joint for joint, twin in twins.items()} | {b: b for b in twins}
+    return found | {twin.bone: joint for joint, twin in twins.items()} | {b: b for b in twins}
 
 
 def _holder(rig: Mechanism, bone: int) -> int:

@@ -126,6 +126,27 @@ def test_a_hand_pose_throws_no_switch_of_another_limb(target):
     assert_allclose(*(scenes.joints(rig, [1], ["index3.L"]) for rig in (target, plain)), atol=NEAR)
 
 
+def test_a_warp_hands_an_ik_spine_to_its_fk_controls(source):
+    rig = builders.build_armature(BRUTE.skeleton)
+    controls = generated_rigs.stretch_chains(rig)
+    api.retarget(source, rig)
+    api.apply_stack(rig)
+    scenes.drop_curves(rig, lambda path: "spine" in path)
+    rig.pose.bones["master"]["spine"], rig.pose.bones["chest"].location.z = 1.0, 0.3
+    rig.update_tag()
+
+    def stoop():
+        hips, head = scenes.joints(rig, FRAMES, ["hips", "head"]).swapaxes(0, 1)
+        return np.degrees(vec.angle(head - hips, vec.UP))
+
+    before = stoop()
+    assert before.min() > 15
+    assert api.warp(rig, angle=0.6).warnings == []
+    assert_allclose(stoop(), before, atol=3)
+    assert rig.pose.bones["master"]["spine"] == 0
+    assert keyed(rig) <= controls
+
+
 def _hold(rig, bone):
     """Keep a bone's head where it rests, by a constraint that has no control."""
     limit = rig.pose.bones[bone].constraints.new("LIMIT_LOCATION")
