@@ -105,10 +105,10 @@ def read_bvh(path: Path) -> tuple[Clip, list[str]]:
 def _key_fps(path: Path, fps: float) -> float:
     """Return how many frames of the imported keys make a second, for a file of this rate.
 
-    The FBX importer ignores the scene's `fps_base`, and the glTF importer multiplies by it.
+    The binary FBX importer ignores the scene's `fps_base`, and the glTF importer multiplies by it.
     """
     whole, suffix = max(round(fps), 1), path.suffix.lower()
-    if suffix == ".fbx":
+    if suffix == ".fbx" and not fbx_import.is_ascii(path):
         return float(whole)
     return whole**2 / fps if suffix in _GLTF else fps
 

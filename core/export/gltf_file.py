@@ -121,7 +121,7 @@ class GltfFile:
             nodes[top] = _with_trs(nodes[top])
             nodes[top]["translation"] = (_transform(nodes[top])[0] - place).tolist()
         tree = self.tree()
-        for skin in self.document["skins"]:
+        for skin in self.document.get("skins", ()):
             if root in tree.above(skin["joints"][0]):
                 self._add_joint(skin, root, tree.default_world)
         return root

@@ -81,6 +81,14 @@ def test_load_clip_takes_smpl_and_leaves_nothing_of_a_bad_file(target, arrays):
     assert report.frame_end - report.frame_start == 192
 
 
+@pytest.mark.long
+def test_a_batch_takes_every_kind_of_clip_in_a_folder(files, arrays, tmp_path):
+    api.retarget_file(files / "walk.bvh", files / "brute.glb", arrays / "avatar.vrma")
+    api.batch([arrays], files / "brute.glb", tmp_path / "out", format="bvh", jobs=1)
+    written = sorted(path.stem for path in (tmp_path / "out").glob("*.bvh"))
+    assert written == ["amass", "avatar", "joints_30fps"]
+
+
 def test_a_folder_of_pickles_says_how_to_convert_them(files, tmp_path):
     (tmp_path / "a.pkl").write_bytes(b"\x80\x04N.")
     with pytest.raises(PosewrightError, match=r"'a\.pkl': it is pickled"):

@@ -98,6 +98,14 @@ def test_animated_nodes_are_a_clip(target, tmp_path, name):
         assert after[2] >= before[2] - 1e-3
 
 
+def test_animated_nodes_are_a_character_too(files, tmp_path):
+    rig, output = save(tmp_path / "nodes.glb", raising_an_arm()[0]), tmp_path / "out.glb"
+    api.retarget_file(files / "walk.bvh", rig, output, add_root=True)
+    file_import.open_file(output)
+    hips = scenes.joints(selection.pick_armature(None, True), [0, 96], ["hips"])
+    assert vec.norm(hips[1] - hips[0]) > 2
+
+
 def test_animated_scenery_stays_objects(tmp_path):
     file_import.add_scenery(save(tmp_path / "crane.glb", raising_an_arm()[0]))
     assert {obj.type for obj in bpy.data.objects} == {"EMPTY"}

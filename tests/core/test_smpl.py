@@ -106,6 +106,15 @@ def test_a_body_that_lies_is_not_stood_up(heading, as_positions):
     assert np.ptp(clip.positions[..., 2]) < 0.25
 
 
+@pytest.mark.parametrize("drop", [0, 0.4])
+def test_collars_are_at_rest_while_the_arms_hang(drop):
+    poses = np.zeros((20, 24, 3))
+    poses[:10, [13, 14, 16, 17], 2] = -drop, drop, drop - 1.4, 1.4 - drop
+    clip = read({"poses": poses})[0]
+    assert_allclose(quat.angle(clip.rotations[[0, 19], 13:15]), [[0, 0], [drop] * 2], atol=0.01)
+    assert_allclose(clip.translation(16), 0, atol=1e-9)
+
+
 @pytest.mark.parametrize("spelling", ["poses", "smpl-x", "hands"])
 def test_fingers_curl(spelling):
     hands = np.zeros((FRAMES, 30, 3))

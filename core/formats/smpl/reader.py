@@ -15,6 +15,7 @@ from ...math.vec import Array
 from . import placement, positions, rotations
 from . import skeleton as smpl
 from .arrays import PICKLED, Arrays, label
+from .collars import with_relaxed_rest
 from .rotations import by_frame, same_length
 
 _TRAVEL = ("trans_world", "trans", "transl", "translation", "smpl_trans", "root_trans", "th")
@@ -81,7 +82,7 @@ def _from_rotations(arrays: Arrays, name: str, fps: float | None, warnings: list
         travel = -joints[..., 2].min(axis=1, keepdims=True) * vec.UP
     joints = joints + travel[:, None]
     joints = joints - placement.floor_height(joints) * vec.UP
-    return _filled(Clip(skeleton, world, joints, fps), good, frames)
+    return _filled(with_relaxed_rest(Clip(skeleton, world, joints, fps)), good, frames)
 
 
 def _travel(arrays: Arrays, frames: int, warnings: list[str]) -> Array:
