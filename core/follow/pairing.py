@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..anim.clip import Clip
+from ..anim.rest_pose import on_rig
 from ..anim.skeleton import Skeleton
 from ..controls.mechanism import Switch
 from ..controls.rig import ControlRig
@@ -162,6 +163,7 @@ class Pairing:
             )
         met = self._floor_met(clip, metrics, floor)
         posed = _solved(motion, self._contacts[level], met, pin_targets, plant).clip
+        posed = on_rig(posed, self.character.rig)
         scales = np.ones((len(clip), len(self.bones), 1))
         if channels:
             return *channels.convert(posed, idle_rotations), scales
@@ -175,7 +177,7 @@ class Pairing:
         self, clip: Clip, metrics: SourceMetrics, floor: Array, pin_targets: PinTargets
     ) -> Clip:
         """Retarget N source poses in full detail, and return the character's poses."""
-        return self._full_motion(clip, metrics, floor, pin_targets).clip
+        return on_rig(self._full_motion(clip, metrics, floor, pin_targets).clip, self.character.rig)
 
     def _full_motion(
         self, clip: Clip, metrics: SourceMetrics, floor: Array, pin_targets: PinTargets

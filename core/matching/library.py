@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..anim.rest_pose import carried
 from ..anim.skeleton import Skeleton
 from ..errors import PosewrightError, listing, suggestion
 from ..math import quat
@@ -71,10 +72,7 @@ class LibraryClip:
             return self
 
         def moved(body: Body) -> Body:
-            own = body.skeleton
-            skin = rig.skin if own.skin else None
-            heads, tails = own.heads + shift, own.tails + shift
-            skeleton = replace(own, heads=heads, tails=tails, origin=rig.origin, skin=skin)
+            skeleton = replace(carried(body.skeleton, quat.IDENTITY, shift), origin=rig.origin)
             return replace(body, skeleton=skeleton)
 
         body, clip = moved(old.motion.body), old.motion.clip

@@ -42,11 +42,10 @@ def own_motion(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe) -
     skips = settings.foot_ik and object_motion is None
     body = find_walker(without_lead_in(clip)[0] if skips else clip, recipe.foot_bones)
     _require_z_up(body, clip)
-    recorded = clip
+    recorded = clip = body.playing(clip)
     clip, object_motion, notes = _cleaned(body, clip, object_motion, recipe)
     mended = _changed_bones(recorded, clip) if recipe.clean_up.clean_up else frozenset[int]()
     clip = without_lead_in(clip)[0] if skips else clip
-    clip = replace(clip, skeleton=body.skeleton)
     pace = stance.pace_of(body, clip)
     found = find_reference(body, clip, pace) if body.arms else creature_reference(body, clip)
     reference = found.rotations

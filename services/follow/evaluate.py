@@ -60,7 +60,7 @@ class FrameContext:
             [rig.evaluated_get(self.graph)],
             [recording.world],
             follower.setup.source_bones,
-            recording.whole.orientations[recording.shown],
+            follower.member.source.recorded.skeleton.orientations,
         )
         return follower.member.source.is_as_recorded(int(self.frame), rotations[0], positions[0])
 

@@ -187,8 +187,9 @@ class Preparer:
         if (analysis := repr((recipe.retarget, parts, animal, contacts))) not in recording.analyses:
             left = left_of(recipe.retarget.source_facing)
             animal_body = find_animal(recording.clip.skeleton, parts, left) if animal else None
-            found = analyse_source(recording.clip, recipe.retarget_options, animal_body)
-            recording.analyses[analysis] = FollowSource(recording.clip, found)
+            clip = animal_body.playing(recording.clip) if animal_body else recording.clip
+            found = analyse_source(clip, recipe.retarget_options, animal_body)
+            recording.analyses[analysis] = FollowSource(clip, found)
             for old in list(recording.analyses)[:-_KEPT]:
                 del recording.analyses[old]
         followed = recording.analyses[analysis]
@@ -198,7 +199,7 @@ class Preparer:
             chains = chains_between(body, character.body, recipe.retarget_options)
             pairing = Pairing(followed.analysed, character, chains, recipe, rig, cached_shape)
             rows = [source.pose.bones.find(recording.whole.names[b]) for b in recording.shown]
-            rest = recording.whole.orientations[recording.shown]
+            rest = followed.recorded.skeleton.orientations
             writer = live.PoseWriter(target, pairing.bones)
             return GroupSetup(pairing, writer, np.array(rows), rest, len(recording.whole))
 

@@ -19,6 +19,7 @@ from ...bridge.controls import switches
 from ...bridge.rig import armature
 from ...bridge.system import bulk
 from ...core.anim.clip import Clip
+from ...core.anim.rest_pose import on_rig
 from ...core.controls.mechanism import Switch
 from ...core.follow.crowd import CrowdChannels
 from ...core.ik.motion import Motion, keyed_bones
@@ -57,7 +58,7 @@ class LiveRig:
             axes = armature.location_axes(target, character.rig, self._world)
             self._plain = LiveChannels(character.rig, motion, armature.hinged_bones(target), axes)
             self._bones = self._plain.bones
-        self._writer = PoseWriter(target, self._bones)
+        self._rig, self._writer = character.rig, PoseWriter(target, self._bones)
 
     def fits(self, target: Object) -> bool:
         """Tell whether the armature still has the bones that it had."""
@@ -65,7 +66,7 @@ class LiveRig:
 
     def show(self, target: Object, pose: Clip) -> None:
         """Set the channels. Blender evaluates them before it next draws."""
-        scales = np.ones((1, len(self._bones), 1))
+        pose, scales = on_rig(pose, self._rig), np.ones((1, len(self._bones), 1))
         if self._controls:
             values = self._controls.values(pose, self._selection)
             locations, rotations = values.locations, values.rotations

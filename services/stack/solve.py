@@ -19,6 +19,7 @@ from ...bridge.system.progress import progress_bar
 from ...core import limits
 from ...core.analysis.contacts import Contact
 from ...core.anim.clip import Clip
+from ...core.anim.rest_pose import on_rig
 from ...core.anim.skeleton import Skeleton
 from ...core.controls.rig import ControlRig
 from ...core.controls.rigify import body_clip
@@ -308,6 +309,7 @@ class Character:
         """Make the keys of a result, whose source starts on the frame `start`."""
         target, world, rig, motion = self.obj, self.world, self.rig, result.motion
         _check_size(target, motion.clip)  # keying needs all of the bones, and the steps only some
+        motion = replace(motion, clip=on_rig(motion.clip, rig))
         if self.controls:
             keys = retarget_keys(target, world, self.controls, motion)
         else:
@@ -333,7 +335,7 @@ def _solve_own_action(
     motion = result.motion
     _check_size(target, motion.clip)  # keying needs all of the bones, and the steps only some
     cyclic = result.made_loop or (motion.time_filter.period == len(motion.clip) - 1 and own.cyclic)
-    keys = source.keys(motion)
+    keys = source.keys(replace(motion, clip=on_rig(motion.clip, clip.skeleton)))
     return Solution(result, keys, clip.skeleton, controls, own.world, clip.start, cyclic)
 
 

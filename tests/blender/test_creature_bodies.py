@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 import scenes
 from beasts import CYCLE, DEER, FACES
-from menagerie import quadruped
+from menagerie import quadruped, tipped
+from numpy.testing import assert_allclose
 
 from posewright import api
 from posewright.bridge.anim import actions
 from posewright.bridge.scene import builders
-from posewright.core.math import vec
+from posewright.core.anim.rest_pose import counted_from
+from posewright.core.math import quat, vec
 from posewright.services import selection
 
 FRAMES = range(1, CYCLE + 2)
@@ -54,6 +56,49 @@ def test_wings_horns_and_collar_bones_are_no_arms():
     assert (found["rest_pose"], found["doubts"]) == ("standing on 4 legs", [])
     assert found["chains"]["girdle2.L"] == ["strut2.L", "collar2.L"]
     assert found["chains"]["wing.R"][:2] == ["wing0.R", "wing1.R"]
+
+
+TIPS = {
+    "nose down": quat.from_axis_angle(vec.LEFT, np.pi / 2),
+    "on its back": quat.from_axis_angle(vec.FORWARD, np.pi),
+    "anyhow": quat.normalize(np.array([0.3, -0.5, 0.7, 0.2])),
+}
+
+
+@pytest.mark.parametrize("tip", TIPS)
+def test_a_character_that_rests_tipped_trots_as_one_that_stands(tip):
+    specimen, source = quadruped(5, {"root", "ears"}), scenes.animal(DEER, moving=True)
+    rig, level = (skinned(tipped(specimen.standing, q)) for q in (TIPS[tip], quat.IDENTITY))
+    for each in (rig, level):
+        assert api.retarget(source, each).warnings == []
+    assert_on_four_paws(rig, specimen)
+    bones = [name for name in specimen.standing.names if "tail" not in name]  # that drags
+    assert_allclose(*(scenes.joints(each, FRAMES, bones) for each in (rig, level)), atol=2e-3)
+    assert api.inspect(rig)["chains"] == api.inspect(level)["chains"]
+
+
+def trotting(tip):
+    """A deer that rests tipped, and stands in its action."""
+    rig = builders.build_armature(tipped(DEER.skeleton, tip))
+    builders.key_clip(rig, counted_from(DEER.trot(), tipped(DEER.skeleton, tip)), "Trot")
+    return rig
+
+
+def test_a_tipped_rest_is_warped_as_one_that_stands():
+    rig, level = trotting(TIPS["nose down"]), trotting(quat.IDENTITY)
+    for each in (rig, level):
+        api.warp(each, speed_scale=1.2, foot_ik=True)
+    assert_allclose(scenes.joints(rig, FRAMES), scenes.joints(level, FRAMES), atol=1e-3)
+
+
+def test_follow_takes_a_tipped_source_and_a_tipped_character():
+    skeleton, paths = quadruped(5, {"root"}).standing, []
+    for tip in (TIPS["nose down"], quat.IDENTITY):
+        rig = skinned(tipped(skeleton, tip))
+        api.follow(trotting(tip), rig, 0)
+        paths.append(scenes.joints(rig, FRAMES))
+    assert np.ptp(paths[1][..., 1], axis=0).max() > 0.5
+    assert_allclose(*paths, atol=1e-3)
 
 
 def imported(path):

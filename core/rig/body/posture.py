@@ -13,6 +13,7 @@ from .model import Body
 MAX_LEG_LEAN = np.radians(25)  # from the hips to the feet; legs that lean further do not stand
 MAX_TWIST = np.radians(12)  # of shoulders, hips and torso; a rest with more is only bone offsets
 MAX_UNEVEN = 0.05  # leg lengths between one side and the image of the other, or it is mid-stride
+ON_ALL_FOURS = 0.55  # of the way down from hips to toes; a level body's wrists are then on legs
 MIN_STOOP = np.radians(25)  # of the torso from upright; a human's posture is within this
 MAX_STOOP = np.radians(115)
 MIN_HOCK = 0.3  # leg lengths from the ankle to the ball; a human foot is half of that
@@ -46,6 +47,9 @@ def _stands(body: Body) -> bool:
         return False  # a capture's rest pose may be its first frame, and that may be a squat
     rest, centre = body.rest, body.centre(body.rest)[0]
     left, right = (ball_path(leg, rest)[0] - centre for leg in body.legs)
+    wrists = max(float(arm.joints(rest)[2][0, 2]) for arm in body.arms) - centre[2]
+    if wrists < ON_ALL_FOURS * left[2]:
+        return False  # a quadruped that is read as a biped stands up, so that a crawl suits it
     across = body.across(rest)[0]
     image = left - 2 * (left @ across) * across
     return bool(
