@@ -13,7 +13,7 @@ from ..core.export.settings import split_export
 from ..services import files, selection
 from ..services.marks.stored import Mark, marks_in_file, named_marks
 from ..services.stack import map_files
-from ..services.stack.arguments import MAX_FPS, check_fps, make_recipe
+from ..services.stack.arguments import MAX_FPS, check_fps, check_switch, make_recipe, split_part
 from ..services.stack.report import Report
 from .motion import warp
 
@@ -50,6 +50,8 @@ def retarget_file(
     save_map: str | os.PathLike[str] | None = None,
     fps: float | None = None,
     source_fps: float | None = None,
+    onto: str | None = None,
+    same_names: bool = False,
     **settings: Any,
 ) -> Report:
     """Put the motion in one file on the character in another, and write the result to a third.
@@ -66,6 +68,8 @@ def retarget_file(
         save_map: A path to which the bone map that was used is written.
         fps: The frame rate to resample the clip to. Without one, the clip keeps its own.
         source_fps: The rate at which the clip was recorded, if its file does not say, or is wrong.
+        onto: The name of an action in `rig`, which the bones outside the `part` keep.
+        same_names: Add chains for the other bones that both armatures have by name, such as props.
         **settings: Settings by name, as `retarget` and `export` take them.
 
     Returns:
@@ -77,6 +81,8 @@ def retarget_file(
     """
     clip, rig, output = as_path(clip, "clip"), as_path(rig, "rig"), as_path(output, "output")
     export, settings = split_export(settings)
+    check_switch("same_names", same_names)
+    part, settings = split_part(settings, onto)
     recipe = replace(make_recipe(bone_map, settings), fps=fps)
     files.check_files([clip, rig], output, settings=export)
     if save_map is not None:
@@ -93,6 +99,8 @@ def retarget_file(
         armature=armature,
         map_file=Path(bone_map) if bone_map else None,
         source_fps=source_fps,
+        part=part,
+        same_names=same_names,
     )
     if save_map:
         map_files.save_map(character.rig, save_map)

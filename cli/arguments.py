@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from ..core.export.settings import ExportSettings
-from ..core.settings import LAST_FRAME
+from ..core.settings import LAST_FRAME, PartSettings
 from .settings import add_group, number
 
 OUTPUT = ".blend, .glb, .fbx, .vrm, .vrma or .bvh"
@@ -38,6 +38,15 @@ def add_map_and_rate(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--map", dest="bone_map", metavar="FILE", help="use the chains in this JSON bone map")
     add("--fps", type=number("fps", 30.0, 1, 1000), metavar="N", help="resample to this frame rate")
+
+
+def add_part(parser: argparse.ArgumentParser) -> None:
+    section = parser.add_argument_group("part of the body")
+    add, explanation = section.add_argument, "a chain of the part, in place of --part; one for each"
+    add("--onto", metavar="ACTION", help="the action in RIG that the rest of the body keeps")
+    names: dict[str, Any] = {"action": "append", "default": argparse.SUPPRESS, "metavar": "NAME"}
+    add("--chain", dest="chains", help=explanation, **names)
+    add_group(section, PartSettings, {})
 
 
 def add_scenery(parser: argparse.ArgumentParser, file: str = "FILE", feet: bool = True) -> None:

@@ -17,6 +17,7 @@ from .arguments import (
     add_export,
     add_json,
     add_map_and_rate,
+    add_part,
     add_scenery,
     add_shape,
 )
@@ -64,6 +65,10 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = vars(options).pop("parser")  # the command's own, whose usage an error shows
     if options.command == "batch":
         options = batch.completed(parser, options)
+    if "chains" in options:
+        if vars(options).get("part", "CHAINS") != "CHAINS":
+            parser.error("give --part or --chain, not both")
+        options.part = vars(options).pop("chains")
     if "speed" in options and "speed_scale" in options:
         parser.error("give --speed or --speed-scale, not both")
     return options
@@ -89,7 +94,9 @@ def _add_retarget(parser: argparse.ArgumentParser) -> None:
     rate = number("source_fps", 30.0, 1, 1000)
     add("--source-fps", type=rate, metavar="N", help="the clip's own rate, if its file lacks it")
     add("--save-map", metavar="FILE", help="also write the chains used, as a map to edit")
+    add("--same-names", action="store_true", help="add chains for props and such, by their names")
     add_shape(parser)
+    add_part(parser)
     add_settings(parser, RETARGET_GROUPS, body_contact=True)
     add_export(parser)
     add_json(parser)

@@ -10,6 +10,7 @@ import bpy
 from bpy.types import Action, Collection, Object
 
 from ..bridge.anim import actions, sampling, takes
+from ..bridge.anim.extras import read_extras
 from ..bridge.io import file_export, file_import
 from ..bridge.io.file_export import USUAL
 from ..bridge.scene import stand
@@ -25,6 +26,7 @@ from .export import originals
 from .inspection import describe_armature
 from .stack.bake import bake
 from .stack.lifecycle import apply_stack
+from .stack.part import Part, with_base
 from .stack.report import NO_ROOT, Report
 from .stack.solve import Job
 from .stack.source_clip import known_fps
@@ -65,6 +67,8 @@ def retarget_between_files(
     armature: str | None,
     map_file: Path | None,
     source_fps: float | None = None,
+    part: Part | None = None,
+    same_names: bool = False,
 ) -> tuple[OpenedCharacter, Report]:
     """Read the motion in file `clip`, then open file `rig` and bake the motion on its character.
 
@@ -77,15 +81,19 @@ def retarget_between_files(
         source = selection.pick_armature(source_armature, animated=True)
         chosen = selection.pick_action(source, action)
         motion = read_clip(source, chosen, sampling.scene_fps())
+        extras = read_extras(source, chosen)
     motion = replace(motion, fps=source_fps or motion.fps)
     warnings += rate_warnings(clip, motion.fps, recipe.fps)
     name = clip_name(clip, source, chosen, action, warnings)
 
     character = open_character(rig, armature, recipe.fps or motion.fps)
     target, warnings = character.rig, warnings + character.warnings
+    with selection.blaming(rig):  # while it still plays what its file has it play
+        part = with_base(target, stack_of(target), part, fresh=True)
     prepare(target, imported=rig.suffix.lower() != ".blend")
+    job = Job(name, recipe, motion, given=True, fresh=True, extras=extras)
     with selection.blaming(clip, rig, *([map_file] if map_file else [])):
-        report = bake(target, Job(name, recipe, motion, given=True, fresh=True))
+        report = bake(target, replace(job, part=part, same_names=same_names))
     return OpenedCharacter(target, None, warnings), report
 
 
