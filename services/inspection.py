@@ -35,17 +35,17 @@ def describe_armature(rig: Object, action: Action | None = None) -> dict[str, An
     # A skinned character is read at rest, as it is when it is the target.
     seen = clip if skeleton.skin is None else None
     body = find_any_body(seen.skeleton if seen else skeleton, seen)
-    pose: Clip = seen or body.rest
+    pose: Clip = body.playing(seen) if seen else body.rest
     up = stance.find_up(body, pose) if body.arms else "Z"
     start = pose.sampled(24).rotated(quat.between(vec.AXES[up], vec.UP))
     ahead = quat.unrotate(bearing(body, start), vec.FORWARD) * vec.FLAT
-    leg, names = body.leg_length(pose), body.skeleton.names
+    leg, named = body.leg_length(pose), body.skeleton.real_names
     return {
         "armature": rig.name,
         "bones": len(rig.data.bones),
-        "roles": {role: names[bone] for role, bone in body.roles.items()},
-        "chains": {part: [names[b] for b in bones] for part, bones in body.parts.items()},
-        "other_bones": {kind: [names[b] for b in bs] for kind, bs in other_bones(body).items()},
+        "roles": {role: name for role, bone in body.roles.items() for name in named([bone])},
+        "chains": {part: named(bones) for part, bones in body.parts.items() if named(bones)},
+        "other_bones": {kind: named(bones) for kind, bones in other_bones(body).items()},
         "doubts": list(body.doubts),
         "rest_pose": describe_rest(body),
         "up": up,

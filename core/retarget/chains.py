@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from ..anim.skeleton import Skeleton
 from ..errors import PosewrightError
-from ..rig.body.animal import animal_parts, tail_of
+from ..rig.body.animal import animal_parts
+from ..rig.body.appendages import tail_of, wings_of
 from ..rig.body.find import run_of_bones
 from ..rig.body.model import PARTS, Body
 from ..rig.names import FINGERS
@@ -76,6 +77,8 @@ def automatic_chains(source: Body, target: Body) -> list[Chain]:
     """Make a chain for each part that both bodies have."""
     pairs = {name: (_nearest_part(source, name), target.parts.get(name)) for name in PARTS}
     pairs["tail"] = tail_of(source), tail_of(target)
+    source_wings = wings_of(source)
+    pairs |= {name: (source_wings.get(name), bones) for name, bones in wings_of(target).items()}
     if not target.arms:
         parts = animal_parts(source)
         pairs = {name: (parts.get(name), bones) for name, bones in animal_parts(target).items()}

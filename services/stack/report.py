@@ -140,7 +140,7 @@ def report_on(
 def _unmapped(body: Body, used: set[str]) -> list[str]:
     """List the unused bones, but for roots and end markers, which have no motion to miss."""
     kinds = other_bones(body)
-    idle = {*kinds["root"], *kinds["end"]}
+    idle = {*kinds["root"], *kinds["end"], *body.skeleton.stand_ins}
     return [n for bone, n in enumerate(body.skeleton.names) if n not in used and bone not in idle]
 
 

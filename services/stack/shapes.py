@@ -13,6 +13,7 @@ from ...core.errors import PosewrightError
 from ...core.math import affine
 from ...core.math.vec import Array
 from ...core.retarget.source import left_of
+from ...core.rig.body.animal import find_any_body
 from ...core.rig.body.creature import find_walker
 from ...core.rig.body.model import Body
 from ...core.rig.body.partial import find_humanoid
@@ -23,6 +24,7 @@ from ...core.stack.recipe import Recipe
 from ...core.stack.sources import shape_for
 from ...core.steps.body_contact.settings import BodyContactSettings
 from ...properties import recipe as stored
+from ...properties.stack import stack_of
 from ...properties.stack_types import Stack
 
 # Its key has all that a shape is made from, so it can outlast the other caches.
@@ -64,6 +66,8 @@ def _show(target: Object, recipe: Recipe) -> ShownShape | None:
         rig = read_body(target, recipe.bone_map.controls)
         if given := recipe.bone_map.parts("target"):
             body = find_humanoid(rig, left=left_of(recipe.retarget.target_facing), given=given)
+        elif stack_of(target).retargets:
+            body = find_any_body(rig)
         else:
             body = find_walker(Clip.at_rest(rig), recipe.foot_bones)
         reference = find_reference(body) if body.arms else creature_reference(body, body.rest)

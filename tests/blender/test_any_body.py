@@ -15,6 +15,7 @@ from posewright.bridge.scene import builders
 from posewright.core.anim.clip import Clip
 from posewright.core.math import quat, vec
 from posewright.services.demo.figure import Build, make_figure
+from posewright.services.stack import shapes
 from support import ACTOR_FIGURE, WALK, about, edited, stance
 
 PLAIN = make_figure(Build("Plain"))
@@ -291,3 +292,34 @@ def test_real_creatures_walk_on_the_floor(corpus, tmp_path, name, rest):
     rig = next(obj for obj in bpy.data.objects if obj.type == "ARMATURE")
     heights = np.array([scenes.skin(rig, frame)[:, 2] for frame in range(20, 160, 7)])
     assert np.abs(heights.min(axis=1)).max() < 0.02 * heights.max()
+
+
+def test_what_is_reported_of_a_partial_body_names_only_its_own_bones(source):
+    rig = boxed(blocks())
+    report, found = api.retarget(source, rig), api.inspect(rig)
+    assert found["chains"]["leg.L"] == ["leg.L"]
+    named = {*found["roles"].values(), *report.unmapped_target}
+    assert named <= {*rig.data.bones.keys()}
+    assert {name for name, *_ in shapes.shown_shape(rig, rig.posewright).lines} >= {"arm.L", "head"}
+
+
+def test_the_wings_of_two_bipeds_are_chains():
+    start, step = PLAIN.at("spine3") - 0.15 * vec.FORWARD, np.array([0.3, 0.1, 0.1])
+    rows = [
+        (
+            f"wing{n}.{s}",
+            f"wing{n - 1}.{s}" if n else "spine3",
+            (start + (n + 0.2) * step) * [x, 1, 1],
+        )
+        for s, x in (("L", 1), ("R", -1))
+        for n in range(3)
+    ]
+    angel = edited(BARE, rows)
+    beat = about(vec.FORWARD, 30 * np.sin(np.linspace(0, 2 * np.pi, 65)))
+    still = replace(Clip.at_rest(angel).take(np.zeros(65, int)), fps=30)
+    source, rig = builders.build_armature(angel), boxed(angel)
+    builders.key_clip(source, still.reposed({angel.index("wing0.L"): beat}), "Beat")
+    api.retarget(source, rig)
+    wanted, posed = (line(each, "wing0.L", "wing2.L") for each in (source, rig))
+    assert np.ptp(wanted[:, 2]) > 0.3
+    assert_allclose(posed, wanted, atol=0.01)
