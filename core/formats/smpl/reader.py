@@ -168,7 +168,7 @@ def _rate(arrays: Arrays, name: str, usual: float, warnings: list[str]) -> float
     else:
         warnings.append(
             f"states no frame rate, so {usual:g} frames a second is assumed. For another, put it "
-            "in the file's name, as in 'walk_25fps'."
+            "in the file's name, as in 'walk_25fps', or use Set Clip Rate (--source-fps)."
         )
         return usual
     if rate is None or not _RATE_RANGE[0] <= rate <= _RATE_RANGE[1]:
