@@ -7,7 +7,7 @@ from ..math import quat
 from ..math.time_filter import TimeFilter
 from ..math.vec import Array
 from ..math.wiener import denoised
-from .noise import MOVING, Noise, jitter_of, rotation_signals
+from .noise import MOVING, Noise, evening_out, jitter_of, rotation_signals
 
 HEADING_BLUR = 0.2  # seconds, so that the body's turn is taken out and its sway is not
 WOBBLE_TIME = 0.08  # seconds in which a wobble forgets where it was
@@ -71,5 +71,10 @@ def _calm(x: Array, fps: float, white: Array, wobble: Array) -> Array:
 
     x = x.copy("K")
     if noisy.any():
-        x[:, noisy] = denoised(x[:, noisy], fps, power)
+        uneven = (white > wobble)[noisy, None, None]
+        matrices = np.where(uneven, evening_out(x[:, noisy]), np.eye(x.shape[-1]))
+        even = np.einsum("fni,nij->fnj", x[:, noisy], matrices)
+        white = white.copy()
+        white[noisy] *= jitter_of(even) / np.maximum(jitter_of(x[:, noisy]), MOVING)
+        x[:, noisy] = np.einsum("fnj,nji->fni", denoised(even, fps, power), np.linalg.inv(matrices))
     return x

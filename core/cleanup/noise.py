@@ -17,6 +17,8 @@ CALM_LENGTH = 1.1  # that quantile of the length of a vector of three unit norma
 MIN_FRAMES = 20  # fewer cannot tell noise from snappy keys
 MIN_FRAMES_ALONE = 50  # for one joint, which has no others to bear it out
 MAX_SAMPLES = 200  # frames that are measured, so that long clips cost no more
+LARGEST_CHANGE = 2.5  # times the median; a larger difference is an impact, and counts as this
+LEAST_SHARE = 0.3  # of the mean power, for the quietest direction, which turns as the joint does
 WHITE = 0.9  # of the lower order's measure; motion falls off faster from one order to the next
 
 # Radians on each axis, for the median joint.
@@ -75,6 +77,20 @@ def jitter_of(x: Array, order: int = ORDER) -> Array:
     lengths = np.sort(vec.norm(_differences(x, order)), axis=0)
     calm: Array = lengths[int(CALM_SHARE * len(lengths))] / CALM_LENGTH
     return calm
+
+
+def evening_out(x: Array) -> Array:
+    """Return matrices, (N, D, D), that make the jitter of (F, N, D) vectors alike in all directions.
+
+    Noise in Euler angles is uneven near gimbal lock, and a camera's is worst in depth.
+    """
+    changes = _differences(x, ORDER).swapaxes(0, 1)
+    lengths = vec.norm(changes)[..., None]
+    most = LARGEST_CHANGE * np.median(lengths, axis=1, keepdims=True)
+    changes = changes * np.minimum(most / np.maximum(lengths, MOVING), 1.0)
+    powers, axes = np.linalg.eigh(changes.swapaxes(1, 2) @ changes)
+    shares = 3 * powers / np.maximum(powers.sum(axis=1, keepdims=True), MOVING**2)
+    return np.asarray(axes / np.sqrt(np.maximum(shares, LEAST_SHARE))[:, None])
 
 
 def rotation_signals(rotations: Array) -> Array:
