@@ -16,7 +16,7 @@ from ..rig.reference import creature_reference, find_reference
 from ..rig.sole import find_soles
 from .drift import find_standing, floor_heights, floor_tilt
 from .footprints import find_stances, with_still_feet
-from .glitches import Glitches, find_glitches, repaired
+from .glitches import Glitches, find_glitches, refilled, repaired
 from .jitter import still_looping, without_jitter
 from .noise import MIN_FRAMES, MOVING, Signals, jitter_of, main_bones, measure_noise
 from .notice import capture_warnings
@@ -66,6 +66,7 @@ def _with_frames(clip: Clip, rotations: Array, positions: Array) -> Clip:
 
 def _mended(body: Body, clip: Clip, settings: CleanUpSettings) -> tuple[Clip, tuple[str, ...]]:
     size, main, notes = body.leg_length(), main_bones(body), []
+    glitches = None
     if settings.repair_frames:
         glitches = find_glitches(Signals.of(clip, size), main)
         clip, notes = repaired(clip, glitches), _repair_notes(clip, glitches)
@@ -85,6 +86,9 @@ def _mended(body: Body, clip: Clip, settings: CleanUpSettings) -> tuple[Clip, tu
             jitter = strength * float(jitter_of(ankles).mean()) / size
         jitter = float(np.hypot(jitter, WOBBLE_AT_FEET * wobble))
         calm = without_jitter(clip, body.hips, size, noise, strength, wobble)
+        if glitches and notes:
+            clip = refilled(clip, glitches, calm)
+            calm = without_jitter(clip, body.hips, size, noise, strength, wobble)
         clip = still_looping(clip, calm) if stance.loop_of(body, clip) == len(clip) - 1 else calm
         if carrier := clip.carrier:
             shakes = measure_noise(Signals.of(carrier, size), [0])

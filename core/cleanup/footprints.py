@@ -18,10 +18,10 @@ from ..rig.reference import limb_axes
 from ..rig.sole import Sole
 
 # Speeds are in times the limit, which has been raised for what is left of the jitter.
-STRAY_SPEED = 1.3  # a foot that gets no faster between two stances has not stepped
+STRAY_SPEED = 1.6  # a foot that gets no faster between two stances has not stepped
 LONGEST_STRAY = 0.4  # seconds; a longer one is a shuffle
 EDGE = 0.07  # seconds at each end of a stance that the raised limit has taken from the swing
-EDGE_SPEED = 0.5  # unless the foot is this slow there
+EDGE_SPEED = 0.6  # unless the foot is this slow there
 LOW = 0.12  # leg lengths above the lowest foot nearby; a slow foot that is higher is held up
 NEARBY = 0.5  # seconds
 FLAT_PITCH = 0.1  # twice the sine of the pitch over which the weight goes from heel to ball

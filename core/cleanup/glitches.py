@@ -89,6 +89,14 @@ def repaired(clip: Clip, glitches: Glitches) -> Clip:
     return clip.from_local(*_filled_poses(*clip.local(), turned, moved))
 
 
+def refilled(clip: Clip, glitches: Glitches, calm: Clip) -> Clip:
+    """Fill each glitch from a `calm` version of the clip, whose slopes jitter has not swung."""
+    poses, filled = clip.local(), repaired(calm, glitches).local()
+    for own, new, bad in zip(poses, filled, (glitches.turned, glitches.moved), strict=True):
+        np.copyto(own, new, where=(bad | glitches.dropped[:, None])[..., None])
+    return clip.from_local(*poses)
+
+
 def _zeroed(turns: Array, steps: Array, fps: float) -> Array:
     """Mark the frames, (F,), on which the body jumps to its rest pose, as a row of zeros gives.
 
