@@ -80,7 +80,7 @@ def jitter_of(x: Array, order: int = ORDER) -> Array:
 
 
 def evening_out(x: Array) -> Array:
-    """Return matrices, (N, D, D), that make the jitter of (F, N, D) vectors alike in all directions.
+    """Return matrices, (N, D, D), that make the jitter of (F, N, D) vectors even all round.
 
     Noise in Euler angles is uneven near gimbal lock, and a camera's is worst in depth.
     """
