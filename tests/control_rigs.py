@@ -4,9 +4,21 @@ import math
 from functools import partial
 
 import bpy
+import scenes
 from mathutils import Vector
 
+from posewright.bridge.anim import data_paths
+
 LOCAL = {"owner_space": "LOCAL", "target_space": "LOCAL"}
+
+
+def keyed(rig):
+    return {data_paths.split_bone_path(curve.data_path)[0] for curve in scenes.curves(rig)}
+
+
+def moving(rig):
+    curves = (curve for curve in scenes.curves(rig) if len(curve.keyframe_points) > 1)
+    return {data_paths.split_bone_path(curve.data_path)[0] for curve in curves}
 
 
 def constrain(rig, bone, kind, target, **values):

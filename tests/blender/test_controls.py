@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 import scenes
 import terrains
+from control_rigs import keyed, moving
 from linking import load, override, reopen
 from numpy.testing import assert_allclose
 from posing import select
 
 from posewright import api
-from posewright.bridge.anim import actions, data_paths
+from posewright.bridge.anim import actions
 from posewright.bridge.io import file_import
 from posewright.bridge.scene import builders
 from posewright.core.math import quat, vec
@@ -41,15 +42,6 @@ def rigify(rigify_file, empty_scene):
 @pytest.fixture
 def source(empty_scene):
     return scenes.actor(SHORT_WALK)
-
-
-def keyed(rig):
-    return {data_paths.split_bone_path(curve.data_path)[0] for curve in scenes.curves(rig)}
-
-
-def moving(rig):
-    curves = (curve for curve in scenes.curves(rig) if len(curve.keyframe_points) > 1)
-    return {data_paths.split_bone_path(curve.data_path)[0] for curve in curves}
 
 
 def assert_only_controls_are_keyed(rig):

@@ -6,12 +6,11 @@ import generated_rigs
 import numpy as np
 import pytest
 import scenes
-from control_rigs import add_bones, add_copies, constrain
+from control_rigs import add_bones, add_copies, constrain, keyed, moving
 from numpy.testing import assert_allclose
 from posing import select
 
 from posewright import api
-from posewright.bridge.anim import data_paths
 from posewright.bridge.io import file_import
 from posewright.bridge.scene import builders
 from posewright.core.math import vec
@@ -31,15 +30,6 @@ def source(empty_scene):
     return scenes.actor(TURNED_WALK)
 
 
-def keyed(rig):
-    return {data_paths.split_bone_path(curve.data_path)[0] for curve in scenes.curves(rig)}
-
-
-def moving(rig):
-    curves = (curve for curve in scenes.curves(rig) if len(curve.keyframe_points) > 1)
-    return {data_paths.split_bone_path(curve.data_path)[0] for curve in curves}
-
-
 def strays(report):
     return [text for text in report.warnings if "solved" in text]
 
@@ -51,7 +41,7 @@ def assert_alike(rig, plain, job):
     assert np.degrees(vec.angle(ours[..., :3, 1], theirs[..., :3, 1])).max() < 2
 
 
-@pytest.mark.parametrize("skinned", [True, False])
+@pytest.mark.parametrize("skinned", [True, pytest.param(False, marks=pytest.mark.long)])
 @pytest.mark.parametrize("kind", generated_rigs.KINDS)
 def test_only_controls_are_keyed_and_the_deform_bones_follow(source, kind, skinned):
     rig, plain = (
@@ -194,6 +184,7 @@ def test_a_prop_that_its_constraint_leaves_behind_is_no_tear(source):
 
 
 @pytest.mark.long
+@pytest.mark.skipif(bpy.app.version < (4, 5), reason="the file was saved by Blender 5.0")
 def test_cloudrig_walks_on_its_controls(corpus, empty_scene):
     file_import.open_file(corpus / "wild" / "cloudrig_human.blend")
     rig = bpy.data.objects["RIG-Cloud_Human"]
