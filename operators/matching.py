@@ -99,7 +99,7 @@ class _AddPaths(StackOperator):
 class POSEWRIGHT_OT_library_add_folder(_AddPaths):
     bl_idname = "posewright.library_add_folder"
     bl_label = "Add Folder"
-    bl_description = "Add every BVH, FBX, glTF, VRM and .blend file of a folder to the library"
+    bl_description = "Add every clip file of a folder to the library"
 
     def paths(self, folder: Path) -> list[Path]:
         if not self.directory:
@@ -111,7 +111,7 @@ class POSEWRIGHT_OT_library_add_files(_AddPaths):
     bl_idname = "posewright.library_add_files"
     bl_label = "Add Files"
     bl_description = (
-        "Add the clips of BVH, FBX, glTF, VRM or .blend files to the library. They are read from "
+        "Add the clips of BVH, FBX, glTF, .blend or other files to the library. They are read from "
         "there, and not kept in the scene"
     )
 

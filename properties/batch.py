@@ -17,7 +17,7 @@ _Batch = group(
     ),
     folder=props.StringProperty(
         name="Folder",
-        description="A folder of BVH, FBX, glTF or .blend clips",
+        description="A folder of BVH, FBX, glTF, VRMA, USD, SMPL or .blend clips",
         subtype="DIR_PATH",
         options=RELATIVE_PATH,
     ),

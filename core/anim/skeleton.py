@@ -148,6 +148,7 @@ class Skeleton:
             origin=self.origin,
             connected=frozenset(index[bone] for bone in self.connected if bone in index),
             constrained=frozenset(index[bone] for bone in self.constrained if bone in index),
+            declared=self.declared,
             stand_ins=frozenset(index[bone] for bone in self.stand_ins if bone in index),
         )
 
