@@ -43,8 +43,8 @@ def apply_pose(
             lacks most of its bones.
         source: The armature that the pose was made on. Posewright's own poses record its skeleton,
             so only other actions and poses of a Rigify rig need it.
-        controls: The Controls setting for a pose that is retargeted to Rigify. The default is the
-            one on the rig's stack.
+        controls: The Controls setting for a pose that is retargeted to a control rig. The default
+            is the one on the rig's stack.
 
     Returns:
         A `PoseReport` of the bones that were posed and those that were skipped.

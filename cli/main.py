@@ -83,7 +83,11 @@ def _add_inspect(parser: argparse.ArgumentParser) -> None:
 
 def _add_retarget(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s CLIP RIG -o OUT [options]"
-    parser.add_argument("clip", metavar="CLIP", help=".bvh, .fbx, .glb, .gltf, .vrm or .blend")
+    parser.add_argument(
+        "clip",
+        metavar="CLIP",
+        help=".bvh, .fbx, .glb, .gltf, .vrm, .vrma, USD, .npz, .npy or .blend",
+    )
     parser.add_argument("rig", metavar="RIG", help="the character, in any of the same formats")
     add = parser.add_argument
     add("-o", "--output", required=True, metavar="OUT", help=OUTPUT)

@@ -254,7 +254,8 @@ class FootSettings(Checked):
     release: float = setting(
         0.3,
         "Let Go At",
-        "A planted foot is let go if holding it would pull it further than this, in leg lengths",
+        "A planted foot is let go if holding it would pull it further than this, in leg lengths. "
+        "Very short legs under wide hips are allowed more",
         0.01,
         1,
     )

@@ -90,7 +90,11 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
     authored = body.skeleton.skin is not None and (bool(animal) or stands_at_rest(body))
     up, gap = settings.source_up, None
     if up == "AUTO":
-        up = "Z" if authored or animal else stance.find_up(body, body.playing(clip))
+        up = (
+            "Z"
+            if authored or animal or skeleton.declared
+            else stance.find_up(body, body.playing(clip))
+        )
     upright = quat.between(vec.AXES[up], UP)
     clip, notes = clean_up(body, recorded.rotated(upright), options.clean_up)
     clip, held = without_lead_in(clip) if settings.skip_t_pose else (clip, 0)

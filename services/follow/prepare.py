@@ -9,7 +9,7 @@ from bpy.types import Collection, Object
 
 from ...bridge.anim import actions, sampling
 from ...bridge.anim import follow as live
-from ...bridge.controls.rig_reader import read_rig
+from ...bridge.controls.rig_reader import read_anatomy, read_rig
 from ...bridge.rig import armature
 from ...bridge.scene import changes, terrain
 from ...bridge.system.cache import Cache
@@ -283,7 +283,8 @@ class Preparer:
             world = None if sampling.is_moving(worlds) else worlds[0]
         else:
             clip = replace(Clip.at_rest(armature.read_skeleton(source)), fps=sampling.scene_fps())
-        whole, anatomy = clip.skeleton, rigify.find_anatomy(clip.skeleton)
+        whole = clip.skeleton
+        anatomy = rigify.find_anatomy(whole) or read_anatomy(source, whole)
         clip = anatomy.clip(clip) if anatomy else clip
         if is_following(source):
             leader = self.recording(armature.require_armature(stack_of(source).source, "source"))

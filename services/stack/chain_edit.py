@@ -8,7 +8,7 @@ import numpy as np
 from bpy.types import Object
 
 from ...bridge.anim import actions, pose_state, sampling
-from ...bridge.controls.rig_reader import read_rig
+from ...bridge.controls.rig_reader import read_anatomy, read_rig
 from ...bridge.rig import armature, bone_selection
 from ...bridge.scene.temp_scene import overridden
 from ...bridge.system import bulk
@@ -112,7 +112,7 @@ def _body(stack: Stack, side: str) -> tuple[Object, Skeleton, ControlRig | None]
     rig = armature.require_armature(rig_of(stack, side), side.replace("target", "character"))
     whole = armature.read_skeleton(rig, skin=side == "target")
     controls = None
-    if side == "target" or rigify.find_anatomy(whole):
+    if side == "target" or rigify.find_anatomy(whole) or read_anatomy(rig, whole):
         given = read_controls(stack) if side == "target" else None
         controls = read_rig(rig, whole, np.array(rig.matrix_world), given=given)
     return rig, controls.skeleton if controls else whole, controls

@@ -175,11 +175,11 @@ def _overruled_object_warnings(target: Object, motion: Motion) -> list[str]:
 def limb_switch_warnings(rig: ControlRig, recipe: Recipe) -> list[str]:
     """Warn if FK or IK was asked of a rig whose limbs cannot be switched."""
     mode = recipe.control.controls
-    if rig.is_rigify or mode == "AUTO":
+    if rig.has_limb_switches or mode == "AUTO":
         return []
     return [
-        f"Only Rigify's limbs can be switched to {mode}, so '{rig.skeleton.name}' is keyed as its "
-        "switches stand. Set them yourself first, and leave 'controls' automatic."
+        f"No IK/FK switch was found on '{rig.skeleton.name}', so its limbs are keyed as they are "
+        f"and not as {mode}. Switch them yourself first, and leave 'controls' automatic."
     ]
 
 

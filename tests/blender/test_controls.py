@@ -325,7 +325,7 @@ def test_a_rig_that_does_not_obey_is_reported(source, target):
     assert "does not do what was solved: 'upper_arm.L'" in warning
     limit.enabled = False
     assert api.retarget(source, target).warnings == []
-    assert "Only Rigify's limbs" in api.retarget(source, target, controls="IK").warnings[0]
+    assert "No IK/FK switch" in api.retarget(source, target, controls="IK").warnings[0]
 
 
 def test_a_map_names_a_control_that_cannot_be_found(source, target, tmp_path):

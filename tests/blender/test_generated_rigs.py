@@ -30,10 +30,6 @@ def source(empty_scene):
     return scenes.actor(TURNED_WALK)
 
 
-def strays(report):
-    return [text for text in report.warnings if "solved" in text]
-
-
 def assert_alike(rig, plain, job):
     assert job(rig).warnings == job(plain).warnings
     ours, theirs = (scenes.evaluated(each, FRAMES, BONES) for each in (rig, plain))
@@ -71,7 +67,7 @@ def test_switches_are_found_by_what_they_do_and_are_put_back(source, kind, mode,
     generated_rigs.KINDS[kind](rig)
     before = [dict(bone.items()) for bone in rig.pose.bones]
     api.retarget(source, plain, root_motion="ROOT")
-    assert strays(api.retarget(source, rig, controls=mode, root_motion="ROOT")) == []
+    assert api.retarget(source, rig, controls=mode, root_motion="ROOT").warnings == []
     assert_allclose(*(scenes.joints(each, FRAMES, LIMBS) for each in (rig, plain)), atol=NEAR)
     used = {name for name in moving(rig) if name.startswith("goal_")}
     assert used == {f"goal_{part}.{side}" for part in goals for side in "LR"}
@@ -100,6 +96,16 @@ def test_a_generated_rig_follows_as_it_bakes(source, target, kind):
     api.remove_stack(target)
     api.follow(source, target, 0)
     assert_allclose(scenes.joints(target, FRAMES, BONES), expected, atol=NEAR)
+
+
+def test_a_generated_rig_leads_a_follower(source, target):
+    rig = builders.build_armature(BRUTE.skeleton)
+    generated_rigs.stretch_chains(rig)
+    api.retarget(source, rig)
+    api.retarget(rig, target, foot_ik=False, body_contact=False)
+    expected = scenes.joints(target, FRAMES)
+    api.follow(rig, target, 0)
+    assert_allclose(scenes.joints(target, FRAMES), expected, atol=1e-4)
 
 
 def test_a_hand_pose_throws_no_switch_of_another_limb(target):
