@@ -49,7 +49,7 @@ class POSEWRIGHT_OT_sequence_add_files(StackOperator):
     bl_idname = "posewright.sequence_add_files"
     bl_label = "Add Files"
     bl_description = (
-        "Import BVH, FBX, glTF, .blend or other files, hidden, and add each as the next clip of the "
+        "Import BVH, FBX, glTF or other clip files, hidden, and add each as the next clip of the "
         "sequence"
     )
     bl_options = {"UNDO"}

@@ -72,8 +72,12 @@ class LibraryClip:
             return self
 
         def moved(body: Body) -> Body:
-            skeleton = replace(carried(body.skeleton, quat.IDENTITY, shift), origin=rig.origin)
-            return replace(body, skeleton=skeleton)
+            own = body.skeleton
+            # The rig's skin is in the new place already, and serves unless the body has its own.
+            shared = own.skin and np.array_equal(own.orientations, rig.orientations)
+            skeleton = carried(replace(own, skin=None) if shared else own, quat.IDENTITY, shift)
+            skin = rig.skin if shared else skeleton.skin
+            return replace(body, skeleton=replace(skeleton, origin=rig.origin, skin=skin))
 
         body, clip = moved(old.motion.body), old.motion.clip
         clip = replace(clip, skeleton=body.skeleton, positions=clip.positions + shift)

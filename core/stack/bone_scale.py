@@ -11,6 +11,7 @@ from ..errors import listing
 from ..math import quat
 from ..math.vec import Array
 from ..retarget.solve import Retargeted
+from ..rig import names
 from ..rig.mirror import find_mirror
 from .extras import Extras
 from .recipe import Recipe
@@ -62,7 +63,7 @@ def transfer_scale(
 
     warnings = []
     mapped = {source.names[theirs] for theirs, _ in pairs}
-    if loose := [name for name in extras.scales if name not in mapped]:
+    if loose := [name for name in extras.scales if name not in mapped and _shows(source, name)]:
         warnings.append(
             f"The source scales {listing(loose, 3)}, which no chain has, so that is left out. Add "
             "a chain, or key the scale on a layer."
@@ -89,6 +90,13 @@ def transfer_scale(
             "point other ways. Roll that bone as the source's is, or key the scale on a layer."
         )
     return Scales(values, warnings)
+
+
+def _shows(source: Skeleton, name: str) -> bool:
+    """Tell whether a bone's scale is seen, and is not how a control rig stretches a limb."""
+    if names.parse(name).part in ("thigh", "shin", "upper_arm", "forearm"):
+        return False
+    return name not in source.names or source.deforms(source.index(name))
 
 
 def without_scaled_shifts(source: StackSource, extras: Extras) -> StackSource:

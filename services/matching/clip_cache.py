@@ -48,7 +48,7 @@ def cached(key: Fingerprint, rig: Skeleton, make: Callable[[], Clips]) -> Clips:
     with suppress(OSError, PosewrightError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with disk.replacing(path) as draft, draft.open("wb") as file:
-            _Writer(file, protocol=5).dump(made)
+            _Writer(file, rig).dump(made)
     return made
 
 
@@ -73,8 +73,13 @@ def _code() -> str:
 class _Writer(pickle.Pickler):
     """Leaves out the character's skin, which every entry would repeat."""
 
+    def __init__(self, file: IO[bytes], rig: Skeleton) -> None:
+        super().__init__(file, protocol=5)
+        self._skin = rig.skin
+
     def persistent_id(self, obj: Any) -> str | None:
-        return "skin" if isinstance(obj, Skin) else None
+        # A body with stand-in bones, or one that was stood up, has a skin of its own.
+        return "skin" if isinstance(obj, Skin) and obj is self._skin else None
 
 
 class _Reader(pickle.Unpickler):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import bpy
+import moving
 import numpy as np
 import pytest
 import scenes
@@ -13,8 +14,10 @@ from posewright import api
 from posewright.bridge.io import file_import
 from posewright.bridge.scene import builders
 from posewright.core.anim.clip import Clip
+from posewright.core.formats import bvh
 from posewright.core.math import quat, vec
 from posewright.services.demo.figure import Build, make_figure
+from posewright.services.matching import library
 from posewright.services.stack import shapes
 from support import ACTOR_FIGURE, WALK, about, edited, stance
 
@@ -301,6 +304,19 @@ def test_what_is_reported_of_a_partial_body_names_only_its_own_bones(source):
     named = {*found["roles"].values(), *report.unmapped_target}
     assert named <= {*rig.data.bones.keys()}
     assert {name for name, *_ in shapes.shown_shape(rig, rig.posewright).lines} >= {"arm.L", "head"}
+
+
+def test_motion_matching_reads_a_partial_body_from_its_cache(tmp_path):
+    for name in ("Walk", "Idle"):
+        (tmp_path / f"{name}.bvh").write_text(bvh.dumps(moving.GAITS[name]))
+    rig, way, found = boxed(blocks()), moving.curve((0, 0), (0, -2)), []
+    for place in ((0, 0, 0), (3, -7, 0)):
+        library.forget_libraries()
+        rig.location = place
+        api.move(rig, tmp_path, path=way)
+        found.append(scenes.joints(rig, FRAMES, ["head", "leg.L"]))
+        api.remove_stack(rig)
+    assert_allclose(*found, atol=2e-3)
 
 
 def test_the_wings_of_two_bipeds_are_chains():

@@ -197,7 +197,8 @@ def test_what_would_hide_the_result_is_warned_of(source, target):
 def test_bad_input_changes_nothing(source, target, tmp_path):
     api.retarget(source, target)
     still = builders.build_armature(LANKY.skeleton)
-    rope = builders.build_armature(edited(BRUTE.skeleton, remove=["thigh.L", "thigh.R"]))
+    limbs = ["thigh.L", "thigh.R", "clavicle.L", "clavicle.R", "neck"]
+    rope = builders.build_armature(edited(BRUTE.skeleton, remove=limbs))
     bad_map = tmp_path / "map.json"
     api.save_map(target, bad_map)
     bad_map.write_text(bad_map.read_text().replace('"Neck"', '"Nek"'))
