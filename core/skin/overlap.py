@@ -38,11 +38,11 @@ class OverlapTest:
     """The pairs of a patch and a mount that must keep apart, for the "arm" or the "leg" limbs."""
 
     def __init__(self, reference: PosedShape, kind: str) -> None:
-        """`reference` is the shape in a pose in which nothing is wrong."""
+        """`reference` is the shape in its reference pose."""
         shape = reference.shape
         self._maps, self.kind = shape.solids, kind
         pairs = []
-        for own, others, give in _rules(kind):
+        for own, others, give in _rules(kind, shape.body.crouches):
             patches = shape.patches_of(own)
             give *= shape.solids.girths[shape.mounts.solids[shape.mounts_of(own)]].sum()
             if own.startswith(("upper_arm", "thigh")):
@@ -63,7 +63,7 @@ class OverlapTest:
         boxes[..., 2] = boxes[..., 2].clip(self._slices[:, :1], self._slices[:, 1:])
         self._boxes = boxes
 
-        # What overlaps in that pose was modelled so, and may stay.
+        # What overlaps in the reference pose was modelled so, and may stay.
         self._gives, modelled = np.zeros(len(table)), np.zeros(len(table))
         if len(table):
             found, pair = self._find(reference, 0.0)
@@ -131,15 +131,13 @@ _tests: WeakKeyDictionary[BodyShape, dict[str, OverlapTest]] = WeakKeyDictionary
 def overlap_tests(shape: BodyShape) -> dict[str, OverlapTest]:
     """Return the tests of a shape by their kind. They are made once, and an animal has none."""
     if shape not in _tests:
-        # Legs that stand bent were modelled so, and the reference pose straightens them.
-        modelled = shape.body.rest if shape.body.crouches else shape.pose
-        reference = BoundShape(shape, shape.body.skeleton).posed(modelled)
+        reference = BoundShape(shape, shape.body.skeleton).posed(shape.pose)
         tests = (OverlapTest(reference, kind) for kind in ("arm", "leg") if len(shape.mounts.bones))
         _tests[shape] = {test.kind: test for test in tests if len(test)}
     return _tests[shape]
 
 
-def _rules(kind: str) -> Iterator[tuple[str, list[str], float]]:
+def _rules(kind: str, crouches: bool) -> Iterator[tuple[str, list[str], float]]:
     """Yield a part, the parts that it keeps out of, and how far it gives."""
 
     def parts(sides: Sequence[str], *roles: str) -> list[str]:
@@ -147,8 +145,10 @@ def _rules(kind: str) -> Iterator[tuple[str, list[str], float]]:
 
     for side, other in (SIDES, SIDES[::-1]):
         if kind == "leg":
-            for own in parts(side, *LIMB_ROLES["leg"]):
-                yield own, parts(other, *LIMB_ROLES["leg"]), LEG_GIVE
+            # The thighs of a body that crouches, as a bird does, are part of its belly.
+            roles = LIMB_ROLES["leg"][1:] if crouches else LIMB_ROLES["leg"]
+            for own in parts(side, *roles):
+                yield own, parts(other, *roles), LEG_GIVE
             continue
         yield f"upper_arm.{side}", ["trunk", "head", *parts(SIDES, "thigh")], ARMPIT_GIVE
         for own, give in ((f"forearm.{side}", FOREARM_GIVE), (f"hand.{side}", HAND_GIVE)):

@@ -291,6 +291,7 @@ def test_real_creatures_walk_on_the_floor(corpus, tmp_path, name, rest):
     report = api.retarget_file(corpus / "clips/accad_walk.bvh", corpus / f"wild/{name}.glb", out)
     assert report.target_rest_pose == rest
     assert report.slide < 1
+    assert all("It has no arms" in warning for warning in report.warnings)
     file_import.open_file(out)
     rig = next(obj for obj in bpy.data.objects if obj.type == "ARMATURE")
     heights = np.array([scenes.skin(rig, frame)[:, 2] for frame in range(20, 160, 7)])
