@@ -3,17 +3,15 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from ..bridge.system.disk import as_path
-from ..core.errors import PosewrightError
 from ..core.export.settings import split_export
 from ..services import files, selection
 from ..services.marks.stored import Mark, marks_in_file, named_marks
 from ..services.stack import map_files
-from ..services.stack.arguments import MAX_FPS, check_fps, check_switch, make_recipe, split_part
+from ..services.stack.arguments import check_fps, check_switch, make_recipe, split_part
 from ..services.stack.report import Report
 from .motion import warp
 
@@ -88,8 +86,7 @@ def retarget_file(
     if save_map is not None:
         files.check_distinct(as_path(save_map, "save_map"), [clip, rig, output])
     check_fps(fps)
-    if not (source_fps is None or (isinstance(source_fps, Real) and 1 <= source_fps <= MAX_FPS)):
-        raise PosewrightError(f"'source_fps' is {source_fps!r}; it must be from 1 to {MAX_FPS:g}.")
+    check_fps(source_fps, "source_fps")
     character, report = files.retarget_between_files(
         clip,
         rig,

@@ -9,7 +9,7 @@ from bpy.types import Collection, Object
 
 from ..core.errors import PosewrightError
 from ..core.follow.levels import FollowSettings
-from ..core.settings import specs
+from ..core.settings import ONE_CLIP_SETTINGS, specs
 from ..core.stack.recipe import group_of, with_settings
 from ..services.follow import lifecycle
 from ..services.follow.lifecycle import FollowSetup, FollowStatus
@@ -18,7 +18,7 @@ from ..services.stack.report import Report
 from ..services.stack.scene_inputs import Pin, SceneRefs
 
 _LIVE_GROUPS = ("retarget", "hands", "control", "body")
-_WHOLE_CLIP = ("touches", "body_touches", "body_smoothing")  # of Body Contact
+_WHOLE_CLIP = ("touches", "body_touches", "body_smoothing", *ONE_CLIP_SETTINGS)
 _PLANTING = (
     *("foot_lock", "foot_ik_lod", "contact_speed", "contact_height", "release", "soft_reach"),
     *("pelvis_drop", "ankle_limit", "step_height", "body_tilt"),

@@ -14,7 +14,7 @@ from ..core.errors import PosewrightError
 from ..core.export.settings import split_export
 from ..core.limits import check_sequence_clips
 from ..core.sequence.settings import ClipSettings
-from ..core.settings import LAST_FRAME, Spec, specs
+from ..core.settings import LAST_FRAME, ONE_CLIP_SETTINGS, Spec, specs
 from ..core.stack.recipe import RETARGET_GROUPS, WARP_GROUPS, group_of
 from ..services import files, selection
 from ..services.marks.stored import Mark, marks_in_file, named_marks
@@ -98,7 +98,7 @@ def sequence(
     editable_stack(rig)
     arguments.check_pins(pins)
     wanted = _requests(clips, frame_start)
-    recipe = arguments.make_recipe(bone_map, {"start_at_character": True} | settings, contacts)
+    recipe = arguments.make_recipe(bone_map, _with_defaults(settings), contacts)
     with ExitStack() as undo:
         report, warnings = requests.play(rig, wanted, frame_start, recipe, pins, undo)
         undo.pop_all()
@@ -159,7 +159,7 @@ def sequence_file(
         or isinstance(settings[name], Mapping)
         or (name not in arguments.BODY_LISTS and group_of(name) not in RETARGET_GROUPS)
     }
-    recipe = arguments.make_recipe(bone_map, {"start_at_character": True} | settings)
+    recipe = arguments.make_recipe(bone_map, _with_defaults(settings))
     arguments.check_fps(fps)
     marks = named_marks(marks)
     ground_name = None if ground is None else as_path(ground, "ground")
@@ -185,6 +185,13 @@ def sequence_file(
     return files.write_result(
         character, replace(report, warnings=warnings + report.warnings), output, export
     )
+
+
+def _with_defaults(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Add a sequence's own defaults, and refuse the settings that it would ignore."""
+    for name in (name for name in ONE_CLIP_SETTINGS if name in settings):
+        raise PosewrightError(f"'{name}' is for a single clip. Leave it out, or use retarget.")
+    return {"start_at_character": True, **settings}
 
 
 def _requests(clips: object, frame_start: object) -> list[requests.Request]:

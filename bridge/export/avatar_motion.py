@@ -6,7 +6,7 @@ from ...core.export.binding import pose_nodes
 from ...core.export.gltf_file import GltfFile
 from ...core.formats.gltf import MISSHAPEN
 from ...core.math.vec import Array
-from ...core.rig.body.creature import find_walker
+from ...core.rig.body.animal import find_any_body
 from ..anim.sampling import Progress
 from .bound_file import BoundFile
 from .character import ExportedRig
@@ -18,7 +18,8 @@ from .shots import Shot
 def of_body(character: ExportedRig, shot: Shot, progress: Progress | None) -> vrma.HumanMotion:
     """Read the motion of any humanoid, whose bones are found."""
     clip = character.body_clip(shot, progress)
-    return vrma.from_body(find_walker(clip), clip).scaled(metres_per_unit())
+    body = find_any_body(clip.skeleton, None if clip.skeleton.skin else clip)
+    return vrma.from_body(body, body.playing(clip)).scaled(metres_per_unit())
 
 
 def of_avatar(

@@ -73,6 +73,10 @@ def default_settings(name: str) -> ChainSettings:
     return ChainSettings(ik=float(part == "leg"), lod=lod)
 
 
+# Of hips that stay where they are. The parts above them keep their angles to the source's hips.
+_STANDING = replace(default_settings("hips"), rotation="NONE", translation="NONE")
+
+
 def automatic_chains(source: Body, target: Body) -> list[Chain]:
     """Make a chain for each part that both bodies have."""
     pairs = {name: (_nearest_part(source, name), target.parts.get(name)) for name in PARTS}
@@ -91,7 +95,7 @@ def automatic_chains(source: Body, target: Body) -> list[Chain]:
         if own and other:
             settings = default_settings(name)
             if name == "hips" and _is_legless(source) and not _is_legless(target):
-                settings = replace(settings, rotation="NONE", translation="NONE")  # it stands
+                settings = _STANDING
             chains.append(Chain(name, (own[0], own[-1]), (other[0], other[-1]), settings))
     return chains
 
@@ -112,7 +116,8 @@ def _nearest_part(source: Body, name: str) -> tuple[int, ...] | None:
 def link_chains(chains: Sequence[Chain], source: Body, target: Body) -> list[Link]:
     """Look up the bones of each chain. Refuse two with one name, or that drive one bone.
 
-    Stand-in bones of the target get links too, so that its body moves as a whole one would.
+    Stand-in bones of the target get links too, so that its body moves as a whole one would. Hips
+    with no chain get one that holds them still, or the source's heading would wring the spine.
     """
     links: dict[str, Link] = {}
     owners: dict[int, str] = {}
@@ -129,10 +134,12 @@ def link_chains(chains: Sequence[Chain], source: Body, target: Body) -> list[Lin
                     f"Chains '{owners[bone]}' and '{chain.name}' both drive "
                     f"'{target.skeleton.names[bone]}'. Shorten or remove one."
                 )
-        if any(limb.name == chain.name for limb in target.rigid_limbs):
+        if (limb := target.limbs.get(chain.name)) and limb.lower in target.skeleton.stand_ins:
             target_bones = target.parts[chain.name]
         links[chain.name] = Link(chain.name, source_bones, target_bones, chain.settings)
     for name in ("hips", *target.limbs):
         if name in target.lacks - source.lacks - links.keys():
             links[name] = Link(name, source.parts[name], target.parts[name], default_settings(name))
+    if "hips" not in links and target.hips not in owners and "hips" in source.parts:
+        links["hips"] = Link("hips", source.parts["hips"], target.parts["hips"], _STANDING)
     return list(links.values())

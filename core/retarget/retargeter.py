@@ -23,6 +23,7 @@ from ..rig.body.model import Body
 from ..rig.body.posture import hip_sag
 from ..rig.girth import hip_thickness, same_girth
 from ..rig.palm import palm_length
+from ..rig.reference import describe_rest, rest_bearing
 from ..rig.sole import find_soles, standing_height
 from .chains import Chain, Link, link_chains
 from .character import Character
@@ -82,6 +83,11 @@ class Retargeter:
             k.name: k.settings.weight * (k.settings.rotation != "NONE") for k in running
         }
         self._ik = {link.name: link.settings.ik * link.settings.weight for link in running}
+        # Hips that do not rotate would stay as they rest, so a tipped character is stood up.
+        self._upright = None
+        if self._weights.get("hips") == 0 and describe_rest(whole).startswith("tipped"):
+            self._upright = quat.between(quat.unrotate(rest_bearing(whole), UP), UP)
+            self._hips_height = _hips_height(whole)
         self._palm_length = palm_length(whole)
         self._hands = HandGoals(source, whole, options.hands) if whole.arms else None
         self._paws = None
@@ -215,12 +221,14 @@ class Retargeter:
         """
         body, skeleton = self.body, self.body.skeleton
         rotations = self._transfer.rotations(clip, metrics.reference)
+        if self._upright is not None:
+            rotations = {bone: quat.mul(self._upright, own) for bone, own in rotations.items()}
         translations = self._transfer.translations(clip, rotations, self.scale(metrics))
         translations = {
             bone: shift for bone, shift in translations.items() if bone not in skeleton.connected
         }
         resting = {bone: idle[:, row] for bone, row in self._idle_rows.items()}
-        if (travel := self.travel(metrics)).any():
+        if (travel := self.travel(metrics)).any() or self._upright is not None:
             legs = [leg.upper for leg in body.legs]
             unplaced = Clip(
                 skeleton,
@@ -228,9 +236,10 @@ class Retargeter:
                 1,
             )
             weight = next(link.settings.weight for link in self.links if link.name == "hips")
-            translations[body.mover] = (
-                self.path(clip, metrics, floor) - body.centre(unplaced)
-            ) * weight
+            wanted = self.path(clip, metrics, floor)
+            if not travel.any():
+                wanted = skeleton.origin * FLAT + np.outer(floor + self._hips_height, UP)
+            translations[body.mover] = (wanted - body.centre(unplaced)) * weight
 
         arrays = forward_kinematics(
             skeleton, len(clip), rotations, translations, self.posed, resting
@@ -263,12 +272,24 @@ class Retargeter:
             motion = with_own_stance(motion, self.source, clip, metrics, self._weights)
         motion = prepare_rigid_limbs(motion)
         if self._hands:
+            if self._weights.get("hips") == 0:  # so the hands must not go by the source's heading
+                hips = self.source.hips
+                facing = quat.mul(motion.from_reference(body.hips), metrics.reference[:, hips])
+                clip = clip.reposed({hips: facing})
             motion = self._hands.added_to(motion, clip, metrics, floor, self._weights, self._ik)
         return motion
 
     def advice(self, motion: Motion, clip: Clip, metrics: SourceMetrics) -> list[str]:
         """Return warnings about the goals that `pose` has set on `motion`."""
         return self._hands.advice(motion, clip, metrics) if self._hands else []
+
+
+def _hips_height(body: Body) -> float:
+    """Return how high the hip joints are over the soles, with the rest pose stood upright."""
+    bearing = rest_bearing(body)
+    soles = find_soles(body, np.tile(bearing, (len(body.skeleton), 1)))
+    legs = ((sole.depth, *sole.leg.joints(body.rest)) for sole in soles)
+    return max(float(low + quat.rotate(bearing, hip - ankle)[0, 2]) for low, hip, _, ankle in legs)
 
 
 def _bones(links: Sequence[Link]) -> set[int]:

@@ -168,7 +168,7 @@ def feet_from_motion(
             found |= _flat_foot(body, leg, clip, weights, at_rest[foot], trust_rest)
 
     if trust_rest and least:  # so the rest is symmetric, and one foot can speak for the other
-        best = min(least, key=least.__getitem__)
+        best = min(least, key=lambda foot: (foot in body.skeleton.stand_ins, least[foot]))
         for foot, leg in legs.items():
             if least.get(foot, np.inf) > least[best] + NEVER_FLAT_COST:
                 change = quat.mul(found[best], quat.inverse(at_rest[best])) * _MIRRORED

@@ -106,6 +106,8 @@ def describe_rest(body: Body) -> str:
     if not hanging or vec.angle(body.across(rest), body.across(rest, "arm"))[0] > MAX_TORSO_TWIST:
         return "nonsense"
     for kind in ("leg", "arm"):
+        if any(body.limbs[f"{kind}.{s}"].lower in body.skeleton.stand_ins for s in SIDES):
+            continue
         left, right = (
             quat.rotate(rotation, np.concatenate(body.limbs[f"{kind}.{side}"].segments(rest)))
             for side in SIDES

@@ -75,8 +75,8 @@ def _slowdown(body: Body, clip: Clip, leg: float) -> float:
 
     A 120 fps capture imported into a 24 fps scene is the usual case. `leg` is the leg's length.
     """
-    time_filter, seconds = TimeFilter(clip.fps), []
-    for limb in body.legs:
+    time_filter, seconds = TimeFilter(clip.fps), [np.zeros(0)]
+    for limb in (limb for limb in body.legs if limb.name not in body.lacks):
         path = ball_path(limb, clip)
         speed = vec.norm(time_filter.smooth(time_filter.diff(path), SWING_BLUR))
         first, after = runs(speed > SWING_SPEED * np.percentile(speed, PEAK_PERCENTILE)).T

@@ -169,7 +169,8 @@ def _real_contacts(motion: Motion, start: int) -> list[Contact]:
 def _copies_angles(retargeted: Retargeted) -> bool:
     """Tell whether the character's limbs are meant to point as the source's do."""
     source, body = retargeted.source.body, retargeted.body
-    return not (source.lacks or source.crouches or body.crouches)
+    stands = any(k.name == "hips" and k.settings.rotation == "NONE" for k in retargeted.links)
+    return not (stands or source.lacks or source.crouches or body.crouches)
 
 
 def _source_limbs(

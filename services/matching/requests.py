@@ -14,7 +14,7 @@ from ...core.matching.capsule import CapsuleSettings
 from ...core.matching.course import ClipRange
 from ...core.matching.library import ClipLabel
 from ...core.matching.settings import MatchSettings
-from ...core.settings import LAST_FRAME, Spec, specs
+from ...core.settings import LAST_FRAME, ONE_CLIP_SETTINGS, Spec, specs
 from ...core.stack.recipe import GROUPS, MOVE_GROUPS, SET_BY_PATH, Recipe
 from ...core.stack.table import implied_switches
 from ...properties.matching_store import LibrarySource, Setup
@@ -35,7 +35,7 @@ def split_settings(settings: Mapping[str, Any]) -> tuple[Setup, dict[str, Any]]:
     )
     groups = (MatchSettings, CapsuleSettings, *(GROUPS[name] for name in MOVE_GROUPS))
     known = [*arguments.BODY_LISTS, *(name for group in groups for name in specs(group))]
-    known = [name for name in known if name not in SET_BY_PATH]
+    known = [name for name in known if name not in (*SET_BY_PATH, *ONE_CLIP_SETTINGS)]
     for name in (name for name in rest if name not in known):
         raise PosewrightError(f"Motion matching has no setting '{name}'.{suggestion(name, known)}")
     arguments.check_one_speed(rest)

@@ -186,6 +186,6 @@ def check_one_speed(settings: Mapping[str, object]) -> None:
         raise PosewrightError("Give 'speed' or 'speed_scale', not both.")
 
 
-def check_fps(fps: object) -> None:
+def check_fps(fps: object, argument: str = "fps") -> None:
     if fps is not None and not (isinstance(fps, Real) and 1 <= float(fps) <= MAX_FPS):
-        raise PosewrightError(f"'fps' is {fps!r}; it must be from 1 to {MAX_FPS:g}.")
+        raise PosewrightError(f"'{argument}' is {fps!r}; it must be from 1 to {MAX_FPS:g}.")

@@ -1,5 +1,6 @@
 """Partial bodies and two-legged creatures, measured from Blender's evaluated pose and skin."""
 
+import json
 from dataclasses import replace
 
 import bpy
@@ -19,7 +20,7 @@ from posewright.core.math import quat, vec
 from posewright.services.demo.figure import Build, make_figure
 from posewright.services.matching import library
 from posewright.services.stack import shapes
-from support import ACTOR_FIGURE, WALK, about, edited, stance
+from support import ACTOR_FIGURE, WALK, about, edited, moved, stance
 
 PLAIN = make_figure(Build("Plain"))
 FRAMES = range(1, 66, 2)
@@ -340,3 +341,57 @@ def test_the_wings_of_two_bipeds_are_chains():
     wanted, posed = (line(each, "wing0.L", "wing2.L") for each in (source, rig))
     assert np.ptp(wanted[:, 2]) > 0.3
     assert_allclose(posed, wanted, atol=0.01)
+
+
+def turned_walk(degrees):
+    return scenes.actor(WALK.rotated(about(vec.UP, degrees)))
+
+
+def test_a_map_with_no_hips_does_not_wring_the_spine(tmp_path):
+    source, rig, path = turned_walk(135), boxed(BARE), tmp_path / "map.json"
+    api.retarget(source, rig)
+    api.save_map(rig, path)
+    data = json.loads(path.read_text())
+    data["chains"] = [c for c in data["chains"] if not c["name"].startswith(("hips", "leg", "toe"))]
+    path.write_text(json.dumps(data))
+    report = api.retarget(source, rig, bone_map=path)
+    shoulders = line(rig, "upper_arm.R", "upper_arm.L")
+    assert np.degrees(vec.angle(shoulders, vec.LEFT)).max() < 20
+    assert np.ptp(line(rig, "upper_arm.L", "hand.L")[:, 1]) > 0.2
+    assert is_at_rest(rig, "foot.L")
+    assert report.warnings == []
+
+
+def test_an_upper_body_stands_a_tipped_character_up():
+    source = source_without("thigh.L", "thigh.R")
+    tipped, upright = boxed(moved(BARE, about(vec.LEFT, -40))), boxed(BARE)
+    for rig in (tipped, upright):
+        assert len(api.retarget(source, rig).warnings) == 1
+    assert_allclose(*(scenes.joints(rig, FRAMES) for rig in (tipped, upright)), atol=0.03)
+
+
+@pytest.mark.parametrize(("cut", "stump"), [("shin.L", "thigh.L"), ("forearm.L", "upper_arm.L")])
+def test_a_limb_that_ends_at_its_middle_joint_moves_as_the_whole_one_would(source, cut, stump):
+    whole, short = boxed(BARE), boxed(edited(BARE, remove=[cut]))
+    for rig in (whole, short):
+        api.retarget(source, rig, body_contact=False)
+    posed = [scenes.evaluated(rig, FRAMES, [stump, "hips", "shin.R"]) for rig in (short, whole)]
+    assert_allclose(posed[0][..., :3, 3], posed[1][..., :3, 3], atol=0.02)
+    assert np.degrees(vec.angle(*(each[..., :3, 1] for each in posed))).mean() < 3
+
+
+def test_a_vrm_animation_of_a_blocky_character_is_refused_for_its_hands(source, tmp_path):
+    rig = boxed(blocks())
+    api.retarget(source, rig)
+    with pytest.raises(api.PosewrightError, match=r"no 'leftHand', 'rightHand'. Write a .glb"):
+        api.export(rig, tmp_path / "walk.vrma")
+
+
+def test_scale_and_shape_keys_are_refused_where_they_would_do_nothing(source, target):
+    for call in (
+        lambda: api.sequence(target, [api.SequenceClip(source)], bone_scale="ALL"),
+        lambda: api.move(target, source, path=moving.curve((0, 0), (0, -2)), bone_scale="ALL"),
+        lambda: api.follow(source, target, bone_scale="ALL"),
+    ):
+        with pytest.raises(api.PosewrightError, match="'bone_scale'"):
+            call()

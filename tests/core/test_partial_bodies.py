@@ -6,12 +6,23 @@ from dataclasses import replace
 import pytest
 from partial_rigs import random_case
 
+from posewright.core.anim.clip import Clip
 from posewright.core.errors import PosewrightError
 from posewright.core.math import vec
 from posewright.core.retarget.chains import BoneMap, Chain
 from posewright.core.rig.body.partial import find_humanoid
 from posewright.services.demo.figure import Build, make_figure
-from support import BRUTE, WALK, about, anonymous, edited, solve, with_rest
+from support import (
+    BRUTE,
+    WALK,
+    about,
+    anonymous,
+    degrees_between,
+    edited,
+    rotation_of_bone,
+    solve,
+    with_rest,
+)
 
 PLAIN = make_figure(Build("Plain", root=True))
 
@@ -132,3 +143,16 @@ def test_a_capture_that_rests_in_a_squat_is_no_creature():
     body = find_humanoid(clip.skeleton, clip)
     assert not body.crouches
     assert not body.stoops
+
+
+@pytest.mark.parametrize("gone", [["LeftShoulder", "RightShoulder"], ["LeftUpLeg"]])
+def test_cutting_limbs_from_a_capture_leaves_the_rest_as_it_was(gone):
+    bent = WALK.reposed({WALK.skeleton.index("Spine1"): about(vec.UP, 35)})
+    skeleton = edited(bent.skeleton, remove=gone)
+    kept = [bent.skeleton.index(name) for name in skeleton.names]
+    cut = Clip(skeleton, bent.rotations[:, kept], bent.positions[:, kept], bent.fps)
+    results = [solve(clip, BRUTE, foot_ik=False) for clip in (bent, cut)]
+    assert results[1].retargeted.source.reference.rest_pose == "T-pose"
+    for key in ("hips", "foot.R", "head"):
+        whole, partial = (rotation_of_bone(each.motion.clip, BRUTE, key) for each in results)
+        assert degrees_between(whole, partial).max() < 3

@@ -32,7 +32,7 @@ RIVAL_MARGIN = 1.0  # of score; a second body this close is reported as a doubt
 # A quadruped that was read as a humanoid is reported, going by these angles in radians.
 QUADRUPED_HIP_BEND = 1.0  # its legs are always at least this far from the trunk's line
 QUADRUPED_LIMB_SPREAD = 0.6  # and its arms within this of its legs
-QUADRUPED_ARM_REACH = 0.5  # and they reach this share as far; a dinosaur's arms do not
+QUADRUPED_ARM_REACH = 0.5  # and they reach this share of the way down; a dinosaur's do not
 
 
 def find_body(
@@ -218,7 +218,8 @@ def _limb_doubts(
         - roots_midpoint(evidence, pair)
         for pair in (legs, arms)
     ]
-    if vec.norm(reach[1]).min() < QUADRUPED_ARM_REACH * vec.norm(reach[0]).min():
+    depth = vec.dot(torso + reach[1], reach[0]) / np.maximum(vec.dot(reach[0], reach[0]), vec.TINY)
+    if depth.max() < QUADRUPED_ARM_REACH:
         return doubts
     across_trunk = vec.angle(-torso, reach[0]).min() > QUADRUPED_HIP_BEND
     if across_trunk and vec.angle(*reach).max() < QUADRUPED_LIMB_SPREAD:

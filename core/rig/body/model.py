@@ -95,6 +95,7 @@ class Body:
     parts: Mapping[str, tuple[int, ...]]
     limbs: Mapping[str, Limb]  # by name, such as "leg.L"
     doubts: tuple[str, ...] = ()  # sentences for the user about what was guessed
+    rigid: frozenset[str] = frozenset()  # the names of limbs that are one bone from end to end
     # A biped that keeps its own stance (posture.py).
     stoops: bool = False  # its spine leans forward at rest, as a bird's does
     crouches: bool = False  # its knees are well bent at rest, as on digitigrade legs
@@ -132,8 +133,7 @@ class Body:
     @cached_property
     def rigid_limbs(self) -> list[Limb]:
         """Return the limbs that are one bone in the armature, and so cannot bend."""
-        made_up, limbs = self.skeleton.stand_ins, self.limbs.values()
-        return [limb for limb in limbs if limb.lower in made_up and limb.upper not in made_up]
+        return [limb for limb in self.limbs.values() if limb.name in self.rigid]
 
     @cached_property
     def rest(self) -> Clip:
@@ -168,10 +168,21 @@ class Body:
         return found
 
     def playing(self, clip: Clip) -> Clip:
-        """Put a clip of the armature on the body's own skeleton. Stand-ins follow their parents."""
-        if len(clip.skeleton) < len(self.skeleton):
-            return clip.widened(self.skeleton)
-        return replace(clip, skeleton=self.skeleton)
+        """Put a clip of the armature on the body's own skeleton.
+
+        Stand-ins follow their parents. But a missing leg moves as the other, or it would pass
+        through the floor and mislead the search for that.
+        """
+        if len(clip.skeleton) == len(self.skeleton):
+            return replace(clip, skeleton=self.skeleton)
+        whole, lacks = clip.widened(self.skeleton), self.lacks
+        copied = {
+            own: whole.rotations[:, other]
+            for leg in self.legs
+            if leg.name in lacks and other_side(leg.name) not in lacks
+            for own, other in zip(leg.bones, self.limbs[other_side(leg.name)].bones, strict=False)
+        }
+        return whole.reposed(copied) if copied else whole
 
     def subset(self, bones: Sequence[int]) -> "Body":
         """Return the body with only these bones, which include their ancestors and the limbs."""

@@ -1,7 +1,7 @@
 """Find a humanoid that may lack limbs, or joints in them, and make up what it lacks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from .evidence import Evidence
 from .find import NEEDED, assembled, evidence_of, no_body, search_whole, with_given
 from .limbs import read_lone_limb
 from .model import LIMB_ROLES, SIDES, Body, Parts, other_side
-from .stand_ins import completed, tip_of
+from .stand_ins import completed, stumps, tip_of
 from .trunk import head_index
 
 MIN_LIMB = 0.12  # of the longest branch or the trunk; a shorter nameless branch is a helper
@@ -27,6 +27,7 @@ LEVEL = 0.1  # limb lengths; joints of the trunk that are nearer than this are a
 CLAVICLE_SHARE = 0.75  # of the next bone; a nameless first bone that is shorter is a clavicle
 MIN_TOE_REACH = 0.04  # leg lengths ahead of the ankle, for the toes to show the front
 MIN_UP = 0.1  # limb lengths; a shorter trunk shows no direction
+STRAIGHT = 0.93  # of their length, that the bones of a trunk span if it does not fold at rest
 UPRIGHT = np.radians(20)  # a trunk this near to a world axis stands along it
 STOOPED = np.radians(45)  # legs that stand further from the trunk's line carry a level spine
 _ORDER = {"arm": ("clavicle", "shoulder"), "leg": ("hips",)}  # the words for what leads to a limb
@@ -66,9 +67,26 @@ def find_humanoid(
         raise no_body(skeleton, missing)
     if missing or any(len(parts[name]) == 1 for name in NEEDED[1:]):
         doubts = doubts if given else [*doubts, *_lacking(parts)]
-        skeleton, parts = completed(skeleton, evidence, parts, *_axes(evidence, parts, left))
+        seen = Evidence(evidence.skeleton) if _rests_upright(skeleton, parts) else evidence
+        rigid = frozenset(n for n in NEEDED[1:] if len(parts.get(n, ())) == 1)
+        rigid -= stumps(evidence, parts).keys()
+        skeleton, parts = completed(skeleton, seen, parts, *_axes(seen, parts, left))
         evidence = Evidence(skeleton, evidence.poses.widened(skeleton))
+        return replace(assembled(skeleton, evidence, parts, doubts), rigid=rigid)
     return assembled(skeleton, evidence, parts, doubts)
+
+
+def _rests_upright(skeleton: Skeleton, parts: Parts) -> bool:
+    """Say whether the trunk and legs are in line at rest, as a capture's bare offsets are not."""
+    trunk = [bone for name in ("spine", "neck", "head") for bone in parts.get(name, ())]
+    legs = (parts[name][:2] for name in ("leg.L", "leg.R") if len(parts.get(name, ())) > 1)
+    heads = skeleton.heads
+    lines = [*np.diff(heads[[*parts.get("hips", ()), *trunk]], axis=0)]
+    lines += [heads[hip] - heads[knee] for hip, knee in legs]
+    if skeleton.skin or not lines:
+        return True
+    steps = np.array(lines)
+    return bool(vec.norm(steps.sum(axis=0)) > STRAIGHT * vec.norm(steps).sum())
 
 
 def _lacking(parts: Parts) -> list[str]:

@@ -12,7 +12,8 @@ from ...anim.skeleton import Skeleton, StandIn
 from ...math import quat, vec
 from ...math.vec import Array
 from .evidence import Evidence
-from .model import LIMB_ROLES, SIDES, Parts
+from .limbs import middle_joint
+from .model import LIMB_ROLES, SIDES, Parts, other_side
 
 # A usual body, in leg lengths.
 TORSO = 0.6  # from the hip joints to the shoulders
@@ -20,6 +21,8 @@ ARM = 0.63
 HALF_WIDTH = {"leg": 0.11, "arm": 0.21}
 ANKLE_HEIGHT = 0.08
 LEGS_TO_FLOOR = (0.5, 2.0)  # a floor that legs this long would reach is the one to stand on
+
+STUMP = 0.8  # of the opposite limb; a single bone that is longer is a peg, and reaches the floor
 
 # Where a limb of one bone points.
 TRUE_TAIL = np.radians(25)  # a tail further from the way to its skin was made up by an importer
@@ -53,9 +56,14 @@ def completed(
 
     limbs = {name: bones for name, bones in parts.items() if name[:3] in LIMB_ROLES}
     ends = {name: tip_of(skeleton, bones[0]) for name, bones in limbs.items() if len(bones) == 1}
-    for name, end in ends.items():
+    cut = stumps(evidence, parts)
+    for name, tip in ends.items():
         bone, role = limbs[name][0], LIMB_ROLES[name[:3]][1] + name[3:]
-        parts[name] += (add(role, bone, (skeleton.heads[bone] + end) / 2, end),)
+        head = skeleton.heads[bone]
+        middle, end = (head + tip) / 2, tip
+        if name in cut:
+            middle, end = (head + length * vec.unit(tip - head) for length in cut[name])
+        parts[name] += (add(role, bone, middle, end),)
         if name.startswith("leg"):
             parts[name] += (add(f"foot{name[3:]}", parts[name][-1], end, end),)
 
@@ -77,15 +85,35 @@ def completed(
         joints = [root + share * reach for share in (0.0, 0.5, 1.0, 1.1)]
         parent = (carriers[kind] or parts["hips"])[-1]
         points = [at_rest(parent, j) if parent < len(skeleton) else j.mean(axis=0) for j in joints]
+        if kind == "leg" and twin and len(twin) > 2:  # it will move as that does
+            own = skeleton.heads[[twin[0], middle_joint(evidence, twin, kind), twin[-1], twin[-1]]]
+            points = list(own - own[0] + points[0])
         for role, head, tail in zip(LIMB_ROLES[kind], points, points[1:], strict=False):
             parent = add(f"{role}.{side}", parent, head, tail)
             parts[f"{kind}.{side}"] = (*parts.get(f"{kind}.{side}", ()), parent)
-    pegs = [parts[name] for name in ends if name.startswith("leg")]
+    pegs = [parts[name] for name in ends.keys() - cut.keys() if name.startswith("leg")]
     whole = _with_soles(skeleton.with_stand_ins(added), pegs)
     hips_bone = parts["hips"][-1]
     tops = {(bones[0], *whole.above(bones[0]))[-1] for bones in parts.values()}
     loose = tops - {hips_bone, *whole.above(hips_bone)}
     return whole.reparented(dict.fromkeys(sorted(loose), hips_bone)), parts
+
+
+def stumps(evidence: Evidence, parts: Parts) -> dict[str, tuple[float, float]]:
+    """Find the limbs of one bone that end at the elbow or knee, going by the whole one opposite.
+
+    Returns, by name, how far from its root each would have its middle joint and its end.
+    """
+    skeleton, found = evidence.skeleton, {}
+    for name, bones in parts.items():
+        twin = parts.get(other_side(name), ())
+        if name[:3] in LIMB_ROLES and len(bones) == 1 and len(twin) > 2:
+            middle, root = middle_joint(evidence, twin, name[:3]), skeleton.heads[twin[0]]
+            lengths = vec.norm(np.diff([root, *skeleton.heads[[middle, twin[-1]]]], axis=0))
+            own = vec.norm(tip_of(skeleton, bones[0]) - skeleton.heads[bones[0]])
+            if own < STUMP * lengths.sum():
+                found[name] = float(lengths[0]), float(lengths.sum())
+    return found
 
 
 def tip_of(skeleton: Skeleton, bone: int) -> Array:
