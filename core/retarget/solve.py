@@ -14,9 +14,9 @@ from ..errors import PosewrightError
 from ..ik.motion import Motion
 from ..math import quat, vec
 from ..math.vec import FLAT, LEFT, UP
-from ..rig.body.animal import as_biped, find_animal, up_of
+from ..rig.body.animal import animal_parts, as_biped, find_animal, up_of
 from ..rig.body.find import find_body
-from ..rig.body.model import Body
+from ..rig.body.model import Body, other_side
 from ..rig.body.partial import find_humanoid
 from ..rig.reference import bearing
 from ..settings import RetargetSettings
@@ -117,7 +117,18 @@ def _readings(
 
 def chains_between(source: Body, target: Body, options: RetargetOptions) -> Sequence[Chain]:
     """Return the bone map's chains, or else find them."""
-    return options.bone_map.chains or automatic_chains(source, target)
+    if options.bone_map.chains:
+        return options.bone_map.chains
+    chains = automatic_chains(source, target)
+    if target.arms:
+        return chains
+    # A leg that the source lacks moves as the one across from it, or it would drag.
+    parts, names = animal_parts(target), target.skeleton.names
+    return chains + [
+        replace(chain, name=name, target=(names[parts[name][0]], names[parts[name][-1]]))
+        for chain in chains
+        if (name := other_side(chain.name)) in source.lacks - target.lacks and name in parts
+    ]
 
 
 def match_bodies(

@@ -24,7 +24,7 @@ from ...core.controls.mechanism import Switch
 from ...core.follow.crowd import CrowdChannels
 from ...core.ik.motion import Motion, keyed_bones
 from ...core.matching.live_channels import LiveChannels
-from ...core.math import affine
+from ...core.math import affine, quat
 from ...core.math.vec import Array
 from ...core.rig.body.model import Body
 from ..stack.solve import Character
@@ -38,8 +38,17 @@ def found(collection: Any, uid: int) -> Any:
 def shown_place(target: Object, body: Body) -> tuple[Array, float]:
     """Return the point between the hip joints, (3,), and the heading, as the rig is shown now."""
     shown = target.evaluated_get(bpy.context.evaluated_depsgraph_get())
-    heads = np.array([shown.pose.bones[name].head for name in body.skeleton.names])
-    pose = replace(body.rest, positions=affine.transform(np.array(shown.matrix_world), heads)[None])
+    skeleton, positions = body.skeleton, body.skeleton.heads.copy()
+    real = [bone for bone in skeleton.order if bone not in skeleton.stand_ins]
+    heads = np.array([shown.pose.bones[skeleton.names[bone]].head for bone in real])
+    heads = affine.transform(np.array(shown.matrix_world), heads)
+    # Stand-in bones go along with the real ones, as one rigid body.
+    middle, rest_middle = heads.mean(axis=0), positions[real].mean(axis=0)
+    (x, y), (rest_x, rest_y) = (heads - middle).T[:2], (positions[real] - rest_middle).T[:2]
+    yaw = quat.yaw(np.arctan2(rest_x @ y - rest_y @ x, rest_x @ x + rest_y @ y))
+    positions = middle + quat.rotate(yaw, positions - rest_middle)
+    positions[real] = heads
+    pose = replace(body.rest, positions=positions[None])
     return body.centre(pose)[0], float(body.heading(pose)[0])
 
 

@@ -37,9 +37,16 @@ def find_animal(
     `left` is the body's left in world space, if it is known. A `clip` is looked at if the
     rest pose does not stand.
     """
-    feet = [last for name, (_, last) in given.items() if name.rstrip("0123456789.LR") == "leg"]
+    feet = {
+        name: last for name, (_, last) in given.items() if name.rstrip("0123456789.LR") == "leg"
+    }
     if len(feet) > 2:
-        return find_walker(clip or Clip.at_rest(skeleton), feet, left)
+        # An odd number of chains may be all that there are if the other body lacks a leg.
+        if len(feet) % 2 and (animal := find_on_all_fours(skeleton, clip, left)):
+            own = {leg.name: animal.skeleton.names[leg.bones[-1]] for leg in animal.legs}
+            if len(own) == len(feet) + 1 and feet.items() <= own.items():
+                return animal
+        return find_walker(clip or Clip.at_rest(skeleton), [*feet.values()], left)
     animal = find_on_all_fours(skeleton, clip, left)
     has_arms = any(f"arm.{side}" in given for side in SIDES)
     return None if animal and animal.doubts and has_arms else animal
@@ -75,7 +82,7 @@ def as_biped(animal: Body) -> dict[str, tuple[str, str]]:
     return {
         name: (names[parts[own][0]], names[parts[own][-1]])
         for name, own in wanted.items()
-        if own in parts
+        if own in parts and animal.skeleton.real_names(parts[own])
     }
 
 

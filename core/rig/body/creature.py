@@ -20,7 +20,8 @@ from .evidence import MAX_POSES, Evidence
 from .facing import find_left
 from .find import find_body
 from .leg_joints import leg_along
-from .model import Body, Limb
+from .missing_leg import with_lone_limbs_mirrored
+from .model import Body, Limb, other_side
 from .standing import UPRIGHT_COSINE, LegPair, Limbs, Stance
 from .stray_feet import with_feet_attached
 
@@ -39,7 +40,17 @@ class Creature(Body):
     """A body with only legs. Its skeleton stands on them at rest, even if the armature does not."""
 
     def playing(self, clip: Clip) -> Clip:
-        return rest_pose.counted_from(clip, self.skeleton)
+        """Put a clip of the armature on the body. A stand-in leg steps with the one opposite."""
+        if len(clip.skeleton) >= len(self.skeleton):
+            return rest_pose.counted_from(clip, self.skeleton)
+        real = self.skeleton.subset(range(len(clip.skeleton)))
+        clip = rest_pose.counted_from(clip, real).widened(self.skeleton)
+        rotations: dict[int, Array] = {}
+        for name in self.lacks & {*self.limbs}:
+            own, twin = (self.limbs[each].upper for each in (name, other_side(name)))
+            lines = ((bone, *self.skeleton.below(bone)) for bone in (own, twin))
+            rotations |= {a: clip.rotations[:, b] for a, b in zip(*lines, strict=False)}
+        return clip.reposed(rotations)
 
 
 def find_walker(clip: Clip, feet: Sequence[str] = (), left: Array | None = None) -> Body:
@@ -87,8 +98,22 @@ def find_on_all_fours(
     """Find a body that stands on four or more legs, whichever way up it rests, or return None.
 
     If its rest does not stand at all, the mean pose of a `clip` may. A centaur, or a person in a
-    long coat, is no animal.
+    long coat, is no animal. Stand-in bones make up a leg that it lacks.
     """
+    if body := _whole_animal(skeleton, clip, left):
+        return body
+    for completed in with_lone_limbs_mirrored(skeleton):
+        body = _whole_animal(completed, None, left)
+        if body and (missing := [name for name in body.limbs if name in body.lacks]):
+            doubt = (
+                f"It has {len(body.legs) - len(missing)} legs and lacks {listing(missing)}. If "
+                "that is wrong, add a chain for every leg."
+            )
+            return replace(body, doubts=(*body.doubts, doubt))
+    return None
+
+
+def _whole_animal(skeleton: Skeleton, clip: Clip | None, left: Array | None) -> Body | None:
     at_rest = _standing_creature(skeleton, left)
     if (body := at_rest or _walking_creature(clip, left)) is None:
         return None
@@ -135,13 +160,19 @@ def _standing_creature(skeleton: Skeleton, left: Array | None) -> Body | None:
     doubts, pairs = list[str](), found.pairs
     if found.up[2] < 1:
         evidence, pairs = _stood(evidence, found)
-    if found.could_be_biped:
+    left = find_left(evidence, pairs, doubts) if left is None else left
+    if found.biped_legs and not found.is_doubtful:
+        # No biped stands on its forelegs or its wings, so a body that rests on those is tipped.
+        along = evidence.joints[0] @ vec.cross(left, vec.UP)
+        places = [along[pair.path[1][0]] for pair in pairs]
+        if along[found.biped_legs[1][0]] <= (min(places) + max(places)) / 2:
+            return None
+    if found.is_doubtful:
         short = min(pairs, key=lambda pair: pair.length)
         doubts.append(
             f"Took the limbs that end in {evidence.quoted(*short.path[-1])} for legs, though they "
             "are off the floor at rest. If they are arms, add chains named arm.L and arm.R."
         )
-    left = find_left(evidence, pairs, doubts) if left is None else left
     legs = _legs(evidence, pairs, left)
     with suppress(PosewrightError):
         return _creature(evidence, legs, left, doubts) if len(legs) >= 4 else None
@@ -178,7 +209,12 @@ def _on_feet(clip: Clip, feet: Sequence[str], humanoid: Body | None, left: Array
     ends = [clip.skeleton.index(name) for name in dict.fromkeys(feet)]
     if humanoid and set(ends) == {leg.end for leg in humanoid.legs}:
         return humanoid
-    if animal := find_on_all_fours(clip.skeleton, clip, left):
+    animal = find_on_all_fours(clip.skeleton, clip, left)
+    if animal and animal.lacks:
+        if {*ends} == {leg.bones[-1] for leg in animal.legs if leg.name not in animal.lacks}:
+            return animal
+        animal = None
+    if animal:
         evidence, known = Evidence(animal.skeleton), {leg.bones[-1]: leg for leg in animal.legs}
         left = _level_left(animal, evidence) if left is None else left
     else:

@@ -28,6 +28,7 @@ MAX_SUNK = 0.2  # the share of all joints that may be under the floor, such as a
 MAX_LEAN = np.radians(25)  # of the legs together, seen from the side
 MAX_PAIR_LEAN = np.radians(40)  # of either pair of a quadruped
 MIN_HEIGHT_RATIO = 0.55  # of the two pairs of a tipped body; shorter forelimbs are a biped's arms
+SHORT_ARMS = 0.7  # of the longer pair; a tipped body with a shorter one is reported as a doubt
 BIPED_LEAN = np.radians(12)  # legs that would lean more, and stand straighter as they are, do so
 Z_UP_BONUS = 2.0  # on the score of standing as it is, so that raised wings never win over legs
 
@@ -68,7 +69,9 @@ class Stance:
 
     up: Array  # (3,) in the world
     pairs: list[LegPair]
-    could_be_biped: bool = False  # as it rests, it stands on one pair, and the other is shorter
+    # The one pair that it stands on as it rests, if that would do for a biped's legs.
+    biped_legs: TwinPath | None = None
+    is_doubtful: bool = False  # it is more likely tipped, but could be a biped with short arms
 
 
 class Limbs:
@@ -148,7 +151,7 @@ class Limbs:
         for up in self._possible_ups():
             pairs = _parallel(self.standing(up))
             better = self._bears(pairs, up) and _score(pairs, up) > score
-            if better and _is_balanced(pairs, up) and not _stands_better(as_it_is, pairs, up):
+            if better and _is_balanced(pairs, up):
                 best, score = Stance(up, pairs), _score(pairs, up)
         return best and self._levelled(best, as_it_is)
 
@@ -186,7 +189,7 @@ class Limbs:
             and sunk[used].mean() < MAX_SUNK
         )
 
-    def _levelled(self, stance: Stance, as_it_is: list[LegPair]) -> Stance | None:
+    def _levelled(self, stance: Stance, as_it_is: list[LegPair]) -> Stance:
         """Tilt `up` until hind and fore feet are level, or take an axis where they nearly are."""
         up, paths = stance.up, [pair.path for pair in stance.pairs]
         for _ in range(4):  # the lowest point of a paw changes as it tilts
@@ -207,11 +210,14 @@ class Limbs:
         unequal = len(pairs) == 2 and min(lengths) < (1 - FLOOR_REACH) * max(lengths)
         on_two = len(as_it_is) == 1 and as_it_is[0].path[0] == pairs[np.argmax(lengths)].path[0]
         on_two = on_two and _lean(as_it_is, vec.UP) < MAX_LEAN
+        if stance.up is not vec.UP and _stands_better(as_it_is, stance.pairs, stance.up):
+            return Stance(axis if level else up, pairs, as_it_is[0].path)
         if unequal and on_two and not level:
             gap = as_it_is[0].feet[:, 2].min() - self.evidence.skeleton.origin[2]
             # Feet on the origin were modelled to stand there.
-            return None if abs(gap) < LEVEL_ON_SKIN * max(lengths) else Stance(up, pairs, True)
-        return Stance(axis if level else up, pairs)
+            return Stance(up, pairs, as_it_is[0].path, abs(gap) > LEVEL_ON_SKIN * max(lengths))
+        stunted = len(pairs) == 2 and min(lengths) < SHORT_ARMS * max(lengths)
+        return Stance(axis if level else up, pairs, None, stunted and stance.up is not vec.UP)
 
 
 def _may_be_leg(evidence: Evidence, path: TwinPath) -> bool:
