@@ -15,7 +15,19 @@ from ..math.vec import Array
 from ..retarget.solve import Retargeted
 from ..rig.body.model import Body
 from ..sequence.take import Take, take_of
-from .track import AIRBORNE, BEYOND, BUSY, HANDS, HIPS, LOPSIDED, TICKS, TILT, Track, track_of
+from .track import (
+    AIRBORNE,
+    BEYOND,
+    BUSY,
+    HANDS,
+    HIPS,
+    LOPSIDED,
+    TICKS,
+    TILT,
+    Track,
+    to_plane,
+    track_of,
+)
 
 AXES = 32  # principal axes of the poses, which keep nearly all of the distance between two
 AXIS_SAMPLES = 4000  # poses from which those are found
@@ -83,7 +95,10 @@ class LibraryClip:
         clip = replace(clip, skeleton=body.skeleton, positions=clip.positions + shift)
         goals = tuple(goal.carried(quat.IDENTITY, np.zeros(3), shift) for goal in old.motion.goals)
         motion = replace(old.motion, body=body, clip=clip, goals=goals)
-        return replace(self, retargeted=replace(old, body=moved(old.body), motion=motion))
+        way = to_plane(shift) / body.leg_length()
+        own, mirrored = (replace(track, places=track.places + way) for track in self.tracks)
+        retargeted = replace(old, body=moved(old.body), motion=motion)
+        return replace(self, retargeted=retargeted, tracks=(own, mirrored))
 
     def take(self, mirror: bool) -> Take:
         if not self._takes:

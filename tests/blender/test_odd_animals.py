@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 import scenes
 from beasts import CYCLE, DEER
-from driving import WALK
+from driving import LEFT, WALK
 from mathutils import Matrix
 
 from posewright import api
 from posewright.bridge.controls.rig_reader import read_body
 from posewright.bridge.io import file_import
 from posewright.core.anim.rest_pose import carried
+from posewright.core.matching.live import Keys
 from posewright.core.math import quat, vec
 from posewright.core.rig.body.animal import find_animal
 from posewright.properties.matching_store import LibrarySource, write_sources
@@ -75,3 +76,21 @@ def test_a_tipped_fox_on_three_legs_trots_and_drives(corpus, empty_scene):
         drive.step(WALK)
     assert vec.norm(drive.live.capsule.place - start) > 49
     drive.cancel()
+
+
+@pytest.mark.parametrize("pitch", [0.0, 1.0])
+def test_drive_stays_on_its_capsule_when_the_rig_was_moved(corpus, empty_scene, pitch):
+    fox = opened(corpus / "rigs/fox.glb")
+    for obj in (fox, *(child for child in fox.children if child.type == "MESH")):
+        obj.data.transform(Matrix.Rotation(pitch, 4, "X"))
+    write_sources(fox.posewright, [LibrarySource(str(corpus / "rigs/fox.glb"))])
+    ways = []
+    for place in ((0, 0, 0), (200, 150, 0)):  # the second takes its library from the cache
+        fox.location = place
+        drive, way = Drive.start(fox), []
+        for keys in [WALK] * 30 + [Keys(LEFT)] * 30 + [Keys(-LEFT)] * 40:
+            drive.step(keys)
+            way.append(drive.live.pose.positions[0] - place)
+        drive.cancel()
+        ways.append(way)
+    assert np.abs(np.subtract(*ways)).max() < 0.5
