@@ -36,6 +36,7 @@ LOW_PERCENTILE = 5  # of a foot's height; the minimum may be a glitch
 LOW_BAND = 0.02  # leg lengths above that in which a foot may be on the ground
 AGREEMENT_SPEED = 0.1  # leg lengths a second by which velocities of one stance may differ
 AGREEMENT_SHARE = 0.25  # and the share of their speed that is added to that
+EVEN_STANCE = 0.5  # the share of low paws that agree, above which an animal's stance is even
 MIN_AGREEING = 0.3  # share of the low frames; scattered velocities are a dance, not a gait
 MIN_GROUND_SPEED = 0.2  # leg lengths a second; an idle's sway is slower
 MIN_FOOT_TRAVEL = 0.25  # leg lengths that each foot covers both ways; a stumble goes one way
@@ -155,6 +156,9 @@ def find_ground_velocity(body: Body, clip: Clip, time_filter: TimeFilter) -> Arr
     agree = apart < AGREEMENT_SPEED * leg + AGREEMENT_SHARE * vec.norm(low)[:, None]
     best = agree[np.argmax(agree.sum(axis=1))]
     ground_velocity = low[best].mean(axis=0)
+    if not body.arms and best.mean() < EVEN_STANCE:
+        # Hand-keyed paws go back at several speeds, of which the commonest is a matter of chance.
+        ground_velocity = np.median(low[low @ ground_velocity >= 0], axis=0)
     # Both feet stride along it; a stumble or a shove moves them too, but only once.
     along = [np.diff(path @ vec.unit(ground_velocity)) for path in paths]
     strides = min(np.maximum(sign * steps, 0).sum() for steps in along for sign in (1, -1))
