@@ -15,15 +15,15 @@ from ..rig.body.model import Body
 from ..rig.reference import creature_reference, find_reference
 from ..rig.sole import find_soles
 from .drift import find_standing, floor_heights, floor_tilt
-from .footprints import find_stances, with_still_feet
+from .footprints import STILL_SPEED, find_stances, with_still_feet
 from .glitches import Glitches, find_glitches, refilled, repaired
 from .jitter import still_looping, without_jitter
 from .noise import MIN_FRAMES, MOVING, Signals, jitter_of, main_bones, measure_noise
 from .notice import capture_warnings
 from .settings import CleanUpSettings
+from .tilt import find_tilt, stands_upright
 
 MOST_NAMED = 20  # ranges of repaired frames
-STILL_SPEED = 0.3  # leg lengths a second, for a planted foot with no jitter
 LEFT_SPEED = 3.6  # times the root of a foot's jitter: how fast it seems to creep, once filtered
 LEVEL = 0.04  # leg lengths; a floor that varies by less is level, to within the shape of a sole
 WOBBLE_AT_FEET = 1.5  # leg lengths of jitter that a foot has for each radian of wobble
@@ -114,10 +114,16 @@ def _repair_notes(clip: Clip, glitches: Glitches) -> list[str]:
 
 def _on_its_feet(body: Body, clip: Clip, jitter: float, level: bool, notes: list[str]) -> Clip:
     """Level the floor if asked, and plant feet that had this `jitter`, in leg lengths."""
+    speed = float(np.hypot(STILL_SPEED, LEFT_SPEED * np.sqrt(jitter)))
+    tilt = find_tilt(body, clip, speed) if level else quat.IDENTITY
+    if (angle := quat.angle(tilt)) > 0:
+        feet = np.array([stance.ball_path(leg, clip)[0] for leg in body.legs])
+        pivot = feet[np.argmin(quat.rotate(tilt, feet)[:, 2])]
+        clip = _carried(body, clip, tilt, pivot, pivot[None])
+        notes.append(f"Clean Up turned the source upright by {np.degrees(angle):.0f} degrees.")
     pace = stance.pace_of(body, clip)
     found = find_reference(body, clip, pace) if body.arms else creature_reference(body, clip)
     soles, time_filter = find_soles(body, found.rotations), pace.time_filter
-    speed = float(np.hypot(STILL_SPEED, LEFT_SPEED * np.sqrt(jitter)))
     falls = footfall(body, clip, soles, *pace, speed)
     stances = find_stances(falls, time_filter)
     standing = find_standing(body, falls, stances, time_filter)
@@ -125,12 +131,13 @@ def _on_its_feet(body: Body, clip: Clip, jitter: float, level: bool, notes: list
         notes.append("Clean Up cannot level its floor, as it has no footstep to go by.")
     elif level:
         pivot = body.centre(clip)[0] * vec.FLAT + floor_heights(standing)[0] * UP
-        if quat.angle(tilt := floor_tilt(body, clip, standing)) > 0:
+        if not stands_upright(body) and quat.angle(tilt := floor_tilt(body, clip, standing)) > 0:
             clip = _carried(body, clip, tilt, pivot, pivot[None])
             standing = find_standing(
                 body, footfall(body, clip, soles, *pace, speed), stances, time_filter
             )
-        if np.ptp(heights := floor_heights(standing)) > LEVEL * falls.size:
+        # What is left of a tilt is a steady rise, however small.
+        if np.ptp(heights := floor_heights(standing)) > LEVEL * falls.size or angle > 0:
             clip = _carried(body, clip, quat.IDENTITY, heights[:, None] * UP, heights[0] * UP)
     return with_still_feet(body, clip, found.rotations, soles, pace, stances) if jitter else clip
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..analysis.contacts import MAX_FLIGHT, Footfall
+from ..analysis.contacts import MAX_FLIGHT, MIN_RAISED_STANCE, Footfall
 from ..anim.clip import Clip
 from ..math import quat, vec
-from ..math.time_filter import TimeFilter
+from ..math.time_filter import TimeFilter, run_ids
 from ..math.vec import UP, Array
 from ..rig import stance
 from ..rig.body.model import Body
@@ -39,6 +39,10 @@ def find_standing(body: Body, falls: Footfall, still: Array, time_filter: TimeFi
     lowest = -around.running_max(-heights.min(axis=0), MAX_FLIGHT / 2)
     low = heights < around.running_max(lowest, MAX_FLIGHT / 2) + ON_FLOOR * falls.size
     bearing = falls.hanging & (falls.flat | falls.carrying)
+    # The opening also cuts off a rise at either end of the clip, but no jump stays still so long.
+    rests = still & bearing & (heights < heights.min(axis=0) + ON_FLOOR * falls.size)
+    lengths = np.array([np.bincount(ids)[ids] for ids in map(run_ids, rests)])
+    low |= rests & (lengths > MIN_RAISED_STANCE * time_filter.fps)
     real = np.array([[leg.name not in body.lacks] for leg in body.legs])
     return Standing(still & low & bearing & real, heights, time_filter.fps)
 
@@ -51,7 +55,7 @@ def floor_heights(standing: Standing) -> Array:
 
 
 def floor_tilt(body: Body, clip: Clip, standing: Standing) -> Array:
-    """Return the rotation, (4,), that levels a tilted floor, or the identity.
+    """Return the rotation, (4,), that levels a tilted floor under a creature, or the identity.
 
     A plane is fitted to the footprints. But along a straight walk, a drift in time fits one too. A
     planted foot rises with a drift and stays put on a tilt, so the plane must also fit what is left

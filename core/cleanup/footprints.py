@@ -17,7 +17,9 @@ from ..rig.body.model import Body
 from ..rig.reference import limb_axes
 from ..rig.sole import Sole
 
-# Speeds are in times the limit, which has been raised for what is left of the jitter.
+STILL_SPEED = 0.3  # leg lengths a second, for a planted foot with no jitter
+
+# Other speeds are in times the limit, which has been raised for what is left of the jitter.
 STRAY_SPEED = 1.6  # a foot that gets no faster between two stances has not stepped
 LONGEST_STRAY = 0.4  # seconds; a longer one is a shuffle
 EDGE = 0.07  # seconds at each end of a stance that the raised limit has taken from the swing

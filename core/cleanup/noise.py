@@ -24,7 +24,9 @@ WHITE = 0.9  # of the lower order's measure; motion falls off faster from one or
 # Radians on each axis, for the median joint.
 CLEAR_JITTER = np.radians(0.7)  # a sprint at 30 frames a second measures up to 0.5
 FAINT_JITTER = np.radians(0.35)  # a studio's capture has less; this much counts only if it is white
-USUAL_FPS = 30  # at which those two hold; at a higher rate, less jitter hides a foot's rest
+USUAL_BONES = 21  # main ones; fewer measure less surely, so faint jitter must be as much larger
+ABOVE_CALM = 1.4  # times a calm joint's; the median is more if most joints are in fast legs
+USUAL_FPS = 30  # at which those hold; at a higher rate, less jitter hides a foot's rest
 JOINT_JITTER = np.radians(0.8)  # of one joint in a body that is otherwise calm
 STANDS_OUT = 4.0  # times the median joint's, which that one must also have
 ABOVE_MEDIAN = 1.3  # a joint that measures more, and is not white, is only moving fast
@@ -37,6 +39,7 @@ MIN_WOBBLE_TIME = 2.0  # seconds; a shorter clip has too few swings to tell
 LEAST_WOBBLE = np.radians(0.25)  # as it is measured; a studio's capture of a walk has half of this
 MOTION_LEAK = 0.003  # seconds: times the median joint's speed, it is what fast motion adds to that
 OVER_WHITE = 1.2  # times the white noise, which measures as a wobble too
+CALMEST = 0.3  # of the measure; a wobble spares no joint, so one calm knee or elbow rules it out
 WOBBLE_GAIN = 1.7  # the whole wobble, for each unit that is measured
 NORMAL_MEDIAN = 0.675  # of the size of a unit normal deviate
 
@@ -68,8 +71,12 @@ class Signals:
 
 
 def main_bones(body: Body) -> list[int]:
-    """List the bones that pose the trunk, the head and the limbs, parents first."""
-    return body.skeleton.with_ancestors(body.roles.values())
+    """List the bones that pose the trunk, the head and the limbs, parents first.
+
+    Stand-ins are left out, as they were not captured.
+    """
+    skeleton = body.skeleton
+    return [b for b in skeleton.with_ancestors(body.roles.values()) if b not in skeleton.stand_ins]
 
 
 def jitter_of(x: Array, order: int = ORDER) -> Array:
@@ -110,10 +117,10 @@ def measure_noise(signals: Signals, main: list[int]) -> Noise:
     alone = len(rotations) >= MIN_FRAMES_ALONE
     moving = np.array(main)[np.ptp(rotations[:, main], axis=0).max(axis=-1) > MOVING]
     usual = float(np.median(turns[moving])) if len(moving) else 0.0
-    seen = usual * sqrt(fps / USUAL_FPS)
-    whole = seen > CLEAR_JITTER or (
-        seen > FAINT_JITTER and np.median(turn_whiteness[moving]) > WHITE
-    )
+    calm = float(np.quantile(turns[moving], CALM_SHARE)) if len(moving) else 0.0
+    seen = min(usual, ABOVE_CALM * calm) * sqrt(fps / USUAL_FPS)
+    faint = FAINT_JITTER * max(USUAL_BONES / len(main), 1.0)
+    whole = seen > CLEAR_JITTER or (seen > faint and np.median(turn_whiteness[moving]) > WHITE)
     if whole:
         turns = np.where(turn_whiteness > WHITE, turns, np.minimum(turns, ABOVE_MEDIAN * usual))
     else:
@@ -135,6 +142,8 @@ def _wobble(x: Array, fps: float, white: float) -> float:
     levels = np.median(np.abs(changes @ steadiest), axis=(1, 2)) / NORMAL_MEDIAN
     level = float(np.quantile(levels, CALM_SHARE))
     speed = float(np.median(vec.norm(_differences(x, 1, step)))) * sqrt(2) * fps / step
+    if levels.min() < CALMEST * level:
+        return 0.0
     if level < max(LEAST_WOBBLE + MOTION_LEAK * speed, OVER_WHITE * white):
         return 0.0
     return WOBBLE_GAIN * sqrt(level**2 - white**2 / 2)

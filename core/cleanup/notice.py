@@ -7,7 +7,7 @@ import numpy as np
 from ..analysis.contacts import Footfall
 from ..analysis.frame_ranges import frame_ranges
 from ..anim.clip import Clip
-from ..math import vec
+from ..math import quat, vec
 from ..math.time_filter import TimeFilter
 from ..math.vec import Array
 from ..rig.body.model import Body
@@ -15,6 +15,7 @@ from .drift import find_standing, floor_heights
 from .glitches import Glitches, find_glitches, repaired
 from .noise import Signals, main_bones, measure_noise
 from .settings import CleanUpSettings
+from .tilt import find_tilt
 
 OFFER = "Add the Clean Up step"  # the words by which the sidebar knows these warnings
 
@@ -29,9 +30,10 @@ SEEN_DRIFT = 0.13  # leg lengths; a studio's floor varies by up to 0.09, which F
 def capture_warnings(body: Body, clip: Clip) -> tuple[str, ...]:
     """Warn of the jitter, dropped frames and spikes in a clip of the body."""
     main, size = main_bones(body), body.leg_length()
-    poses = clip.rotations[:, main], clip.positions[:, main]
-    clip = Clip(clip.skeleton.subset(main), *poses, clip.fps, clip.start)
-    signals, every, faults = Signals.of(clip, size), list(range(len(main))), []
+    kept = clip.skeleton.with_ancestors(main)
+    poses = clip.rotations[:, kept], clip.positions[:, kept]
+    clip = Clip(clip.skeleton.subset(kept), *poses, clip.fps, clip.start)
+    signals, every, faults = Signals.of(clip, size), [kept.index(bone) for bone in main], []
     noise = measure_noise(signals, every)
     if noise.wobble:
         faults.append(f"about {np.degrees(noise.wobble):.1f} degrees of wobble")
@@ -60,15 +62,22 @@ def _seen_spikes(clip: Clip, glitches: Glitches, size: float) -> Array:
 
 
 def drift_warnings(
-    body: Body, falls: Footfall, time_filter: TimeFilter, settings: CleanUpSettings
+    body: Body, clip: Clip, falls: Footfall, time_filter: TimeFilter, settings: CleanUpSettings
 ) -> tuple[str, ...]:
-    """Warn if the feet of a clip do not all stand at one height."""
+    """Warn if a clip is tilted, or if its feet do not all stand at one height."""
+    if settings.level_floor:
+        return ()
+    mend = "Switch on" if settings.clean_up else f"{OFFER} with"
+    if (tilt := quat.angle(find_tilt(body, clip))) > 0:
+        return (
+            f"its motion is tilted by about {np.degrees(tilt):.0f} degrees, as from a camera that "
+            f"is not level. {mend} Level Floor (--level-floor).",
+        )
     standing = find_standing(body, falls, falls.speeds.min(axis=1) < 1, time_filter)
-    if settings.level_floor or not standing.mask.any():
+    if not standing.mask.any():
         return ()
     if (drift := np.ptp(floor_heights(standing)) / falls.size) < SEEN_DRIFT:
         return ()
-    mend = "Switch on" if settings.clean_up else f"{OFFER} with"
     return (
         f"the floor under its feet rises or falls by {drift:.0%} of a leg. Is that a drift, and "
         f"not a real climb? {mend} Level Floor (--level-floor).",

@@ -143,7 +143,9 @@ def analyse_source(clip: Clip, options: RetargetOptions, animal: Body | None = N
         base = start if abs(start - floor) < ON_FLOOR * body.leg_length() else floor
         path = rooting.path.carried(quat.IDENTITY, base * UP, origin * UP)
         rooting = replace(rooting, path=path)
-    body = with_notes(body, *notes, *drift_warnings(body, falls, time_filter, options.clean_up))
+    body = with_notes(
+        body, *notes, *drift_warnings(body, clip, falls, time_filter, options.clean_up)
+    )
     return Source(body, clip, origin, up, upright, held, gap, *found, rooting)
 
 

@@ -63,7 +63,9 @@ def own_motion(clip: Clip, object_motion: ObjectMotion | None, recipe: Recipe) -
     line, far = body.skeleton.with_ancestors([body.mover]), TRAVELS * falls.size
     moving = [bone for bone in line if vec.norm(np.ptp(clip.positions[:, bone], axis=0)) > far]
     motion = Motion(
-        body=with_notes(body, *notes, *drift_warnings(body, falls, time_filter, recipe.clean_up)),
+        body=with_notes(
+            body, *notes, *drift_warnings(body, clip, falls, time_filter, recipe.clean_up)
+        ),
         clip=clip,
         reference=reference,
         time_filter=time_filter,

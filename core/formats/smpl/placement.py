@@ -13,6 +13,15 @@ _AT_ZERO, _AT_ZERO_SCORE = (-0.15, 0.2), 0.4  # legs; its height if that floor i
 _USUAL_SCORE = 0.35  # with those two, more than lying along another axis scores
 _RARE = {"X": -0.3, "-X": -0.3, "-Z": -0.3}  # files are Y-up, Z-up, or Y-down as a camera is
 _NEAR_TIE = 0.15
+_ONE_WAY = 0.97  # the length of its mean direction; a body that gets up or lies down has less
+_NEAR_AXIS = np.cos(np.radians(42))
+
+# A body that stands or walks with a straight back is upright on average.
+_STRAIGHT = np.radians(20)  # between the legs and the torso
+_ON_ITS_FEET = np.radians(45)  # from the up axis
+_WALKING = 2.2  # legs a second; a runner leans
+_LEAST_STANDING = 1.0  # seconds
+_POSTURE = np.radians(3)  # a smaller lean is the body's own
 
 _LOW = 10  # percentile of the lowest joint's height that is on the floor
 _TOE_HEIGHT = 0.02  # legs from the floor to the lowest joint
@@ -39,13 +48,22 @@ def standing_up(joints: Array, usual: str, warnings: list[str]) -> Array:
     leg = leg_length(joints)
     standing = vec.unit(joints[:, NECK] - joints[:, ANKLES].mean(axis=1))
     feet, scores = vec.unit(joints[:, ANKLES] - joints[:, TOES]), {}
+    mean = standing.mean(axis=0)
+    mean = vec.unit(mean) * (vec.norm(mean) > _ONE_WAY)
+
+    def stands_along(line: Array) -> float:
+        lowest = (joints @ line).min(axis=1) / leg
+        flat = _within(feet @ line, _FLAT_FOOT).any(axis=1)
+        steady = np.mean(lowest < np.percentile(lowest, _LOW) + _STEADY)
+        upright = np.mean(np.maximum(standing @ line, 0) * (1 + flat)) / 2
+        return float(upright + _STEADY_SCORE * steady)
+
     for name, axis in vec.AXES.items():
-        lowest = (joints @ axis).min(axis=1) / leg
-        flat = _within(feet @ axis, _FLAT_FOOT).any(axis=1)
+        # Under a camera that is not level, the body stands along a line that is only near an axis.
+        lines = [axis, mean] if mean @ axis > _NEAR_AXIS else [axis]
         scores[name] = (
-            np.mean(np.maximum(standing @ axis, 0) * (1 + flat)) / 2
-            + _STEADY_SCORE * np.mean(lowest < np.percentile(lowest, _LOW) + _STEADY)
-            + _AT_ZERO_SCORE * np.mean(_within(lowest, _AT_ZERO))
+            max(map(stands_along, lines))
+            + _AT_ZERO_SCORE * np.mean(_within((joints @ axis).min(axis=1) / leg, _AT_ZERO))
             + _USUAL_SCORE * (name == usual)
             + _RARE.get(name, 0.0)
         )
@@ -56,6 +74,19 @@ def standing_up(joints: Array, usual: str, warnings: list[str]) -> Array:
             "If the result is tipped over, set Source Up."
         )
     return quat.between(vec.AXES[best], vec.UP)
+
+
+def lean(joints: Array, fps: float) -> Array:
+    """Return the rotation, (4,), by which a camera seems to have tilted (F, J, 3) Z-up joints."""
+    pelvis = joints[:, PELVIS]
+    legs, torso = pelvis - joints[:, ANKLES].mean(axis=1), joints[:, NECK] - pelvis
+    speeds = vec.norm(np.diff(pelvis, axis=0, append=pelvis[-1:])) * fps / leg_length(joints)
+    standing = (vec.angle(legs, torso) < _STRAIGHT) & (speeds < _WALKING)
+    standing &= vec.angle(legs + torso, vec.UP) < _ON_ITS_FEET
+    if standing.sum() < _LEAST_STANDING * fps:
+        return quat.IDENTITY
+    rotation = quat.between(vec.UP, (legs + torso)[standing].mean(axis=0))
+    return rotation if quat.angle(rotation) > _POSTURE else quat.IDENTITY
 
 
 def _within(values: Array, limits: tuple[float, float]) -> Array:

@@ -137,7 +137,10 @@ def _from_positions(
         warnings.append("has a pelvis that never moves, so the body stays in place on the floor.")
         joints = joints - joints[..., 2].min(axis=1)[:, None, None] * vec.UP
     joints = joints - placement.floor_height(joints) * vec.UP
-    return _filled(positions.clip_of(name, joints, fps), good, frames)
+    # Feet are rolled flat on the floor as it lies, which Level Floor may later turn.
+    lean = placement.lean(joints, fps)
+    clip = positions.clip_of(name, quat.unrotate(lean, joints), fps).rotated(lean)
+    return _filled(clip, good, frames)
 
 
 def _joint_positions(values: Array, key: str, warnings: list[str]) -> Array:
