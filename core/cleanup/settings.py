@@ -35,5 +35,6 @@ class CleanUpSettings(Checked):
     level_floor: bool = setting(
         False,
         "Level Floor",
-        "Put every footstep on one level floor. Leave this off if the climb is real",
+        "Stand a tilted capture upright, and put every footstep on one level floor. Leave this off "
+        "if the climb is real",
     )

@@ -96,7 +96,7 @@ def describe_rest(body: Body) -> str:
     "nonsense" and "mid-motion" are the two that cannot be trusted as a neutral pose.
     """
     if not body.arms:
-        return f"standing on {len(body.legs)} legs"
+        return f"standing on {len(body.limbs.keys() - body.lacks)} legs"
     rest, rotation = body.rest, rest_bearing(body)
     upper = {
         name: quat.rotate(rotation, limb.segments(rest)[0][0]) for name, limb in body.limbs.items()

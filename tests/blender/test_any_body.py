@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import bpy
+import driving
 import moving
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from posewright.core.formats import bvh
 from posewright.core.math import quat, vec
 from posewright.services.demo.figure import Build, make_figure
 from posewright.services.matching import library
+from posewright.services.matching.drive import Drive
 from posewright.services.stack import shapes
 from support import ACTOR_FIGURE, WALK, about, edited, moved, stance
 
@@ -319,6 +321,16 @@ def test_motion_matching_reads_a_partial_body_from_its_cache(tmp_path):
         found.append(scenes.joints(rig, FRAMES, ["head", "leg.L"]))
         api.remove_stack(rig)
     assert_allclose(*found, atol=2e-3)
+
+
+@pytest.mark.parametrize("kind", ["blocks", "no legs"])
+def test_a_partial_body_can_be_driven(kind):
+    rig = driving.give_library(boxed(ODD[kind]()))
+    drive = Drive.start(rig)
+    driving.hold(drive, driving.WALK, 1.5)
+    bpy.context.view_layer.update()
+    assert (rig.matrix_world @ rig.pose.bones["head"].head).y < -0.5
+    drive.cancel()
 
 
 def test_the_wings_of_two_bipeds_are_chains():

@@ -156,3 +156,12 @@ def test_cutting_limbs_from_a_capture_leaves_the_rest_as_it_was(gone):
     for key in ("hips", "foot.R", "head"):
         whole, partial = (rotation_of_bone(each.motion.clip, BRUTE, key) for each in results)
         assert degrees_between(whole, partial).max() < 3
+
+
+def test_the_stubs_that_led_to_missing_limbs_are_no_limbs():
+    rows = [
+        (f"{side}HipJoint", "Hips", WALK.skeleton.heads[0] + [x, 0, 0])
+        for side, x in (("L", 0.03), ("R", -0.03))
+    ]
+    skeleton = edited(WALK.skeleton, rows, remove=["LeftUpLeg", "RightUpLeg", "LeftArm"])
+    assert find_humanoid(skeleton).lacks == {"leg.L", "leg.R", "arm.L"}

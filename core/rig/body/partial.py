@@ -30,7 +30,10 @@ MIN_UP = 0.1  # limb lengths; a shorter trunk shows no direction
 STRAIGHT = 0.93  # of their length, that the bones of a trunk span if it does not fold at rest
 UPRIGHT = np.radians(20)  # a trunk this near to a world axis stands along it
 STOOPED = np.radians(45)  # legs that stand further from the trunk's line carry a level spine
-_ORDER = {"arm": ("clavicle", "shoulder"), "leg": ("hips",)}  # the words for what leads to a limb
+_LEAD_INS = {
+    "arm": ("clavicle", "shoulder"),
+    "leg": ("hips",),
+}  # the words for what leads to a limb
 
 
 @dataclass(frozen=True)
@@ -173,13 +176,14 @@ def _trunk_direction(evidence: Evidence, trunk: list[int], limb: float) -> Array
 def _read(
     evidence: Evidence, branch: Branch, trunk: list[int], up: Array, named: bool
 ) -> _Found | None:
-    """Read a branch as an arm or a leg, or return None if it is named as neither."""
+    """Read a branch as an arm or a leg, or return None if its names say that it is neither."""
     bones, names = branch.bones, [evidence.names[bone] for bone in branch.bones]
     votes = {
         kind: sum(max(0.0, *(name.evidence(role) for role in roles)) for name in names)
         for kind, roles in LIMB_ROLES.items()
     }
-    if named and not any(votes.values()):
+    is_stub = all(name.part in (None, *_LEAD_INS["arm"], *_LEAD_INS["leg"]) for name in names)
+    if named and (not any(votes.values()) or (is_stub and len(bones) < 3)):
         return None
     length = _length(evidence, branch)
     if length <= 0:
@@ -215,7 +219,7 @@ def _short_limb_start(evidence: Evidence, bones: tuple[int, ...], kind: str, nam
     """Return where in a branch the limb starts, in case it has too few bones to be measured."""
     if named:
         roles = [evidence.names[bone].evidence(LIMB_ROLES[kind][0]) for bone in bones]
-        leads = [evidence.names[bone].part in _ORDER[kind] for bone in bones]
+        leads = [evidence.names[bone].part in _LEAD_INS[kind] for bone in bones]
         return max(range(len(bones)), key=lambda n: (roles[n], not leads[n], -n))
     if len(bones) != 2:
         return 0
