@@ -20,6 +20,7 @@ STRIDE_COST = 0.07
 SHORT_STEP_COST = 0.4  # beyond the shortest step that Stride allows
 SLIP_COST = 0.12  # a radian between the legs and the chest
 STEER_COST = 0.5  # a radian in a beat that the clip does not turn by itself
+MIRROR_COST = 1e-4  # or rounding would choose between a symmetric clip and its mirror image
 ODD_COST = 0.05  # scales the cost of a clip that is no ordinary stand, walk or run
 MOST_SLIP = np.radians(60)
 SIDEWAYS = np.radians(95)  # in a shot that faces aside, which with no side step would have to tack

@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import PosewrightError
 from ..math.vec import Array
 from .course import ClipRange
-from .fit import ODD_COST
+from .fit import MIRROR_COST, ODD_COST
 from .library import Library
 
 
@@ -33,6 +33,7 @@ class Choice:
         """What a beat on each node costs."""
         odd: Array = self.library.oddness * (not self.asked_for)
         costs: Array = ODD_COST * odd * (1 + 2 * odd + 4 * odd**2)
+        costs += MIRROR_COST * (self.library.track % 2)
         return costs
 
 

@@ -8,7 +8,6 @@ import pytest
 import scenes
 from fbx_text import as_text
 from numpy.testing import assert_allclose
-from smpl_files import as_amass, as_joints, degrees, segments
 
 from posewright import api
 from posewright.bridge.io import file_import
@@ -41,19 +40,26 @@ def wanted(files, tmp_path_factory):
 
 
 @pytest.fixture
-def arrays(tmp_path):
+def smpl():
+    return pytest.importorskip("smpl_files", reason="it needs SciPy, which Blender does not ship")
+
+
+@pytest.fixture
+def arrays(tmp_path, smpl):
     (folder := tmp_path / "arrays").mkdir()
-    np.savez_compressed(folder / "amass.npz", **as_amass(WALK))
-    np.save(folder / "joints_30fps.npy", as_joints(WALK)[..., [0, 2, 1]] * [1, 1, -1])
+    np.savez_compressed(folder / "amass.npz", **smpl.as_amass(WALK))
+    np.save(folder / "joints_30fps.npy", smpl.as_joints(WALK)[..., [0, 2, 1]] * [1, 1, -1])
     return folder
 
 
 @pytest.mark.parametrize("name", ["amass.npz", "joints_30fps.npy"])
-def test_smpl_gives_the_limbs_of_the_clip_it_was_made_from(files, wanted, arrays, tmp_path, name):
+def test_smpl_gives_the_limbs_of_the_clip_it_was_made_from(
+    files, wanted, arrays, smpl, tmp_path, name
+):
     report, found = retargeted(arrays / name, files / "brute.glb", tmp_path)
     assert (report.warnings, report.fps, report.frame_end) == ([], 30, 97)
     limbs = np.arange(12).reshape(4, 3).tolist()
-    assert degrees(segments(found, limbs), segments(wanted, limbs)).max() < 5
+    assert smpl.degrees(smpl.segments(found, limbs), smpl.segments(wanted, limbs)).max() < 5
     roles = api.inspect_file(arrays / name)["roles"]
     assert (roles["hips"], roles["hand.L"], roles["head"]) == ("pelvis", "left_wrist", "head")
 
