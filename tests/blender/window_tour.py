@@ -63,7 +63,7 @@ def steps():
     land = module("services.demo.land")
     side = np.linspace(-6, 6, 49)
     ground = building.build_ground("Hills", *land.grid(land.hills, side, side))
-    for step in ("TIME", "TRAVEL", "STRIDE", "ORIENTATION", "SLOPE", "BODY"):
+    for step in ("CLEANUP", "TIME", "TRAVEL", "STRIDE", "ORIENTATION", "SLOPE", "BODY"):
         bpy.ops.posewright.step_add(step=step)
     stack.path = building.build_path("Path", np.array([[1, 4, 0], [2, 0, 0], [0, -4, 0]]))
     stack.ground_object, stack.stride.speed_scale = ground, 1.3
@@ -88,7 +88,7 @@ def steps():
     yield
     followed.append(hips().to_quaternion().rotation_difference(before.to_quaternion()).angle > 0.1)
 
-    for step in ("TIME", "TRAVEL", "STRIDE", "ORIENTATION", "SLOPE", "BODY"):
+    for step in ("CLEANUP", "TIME", "TRAVEL", "STRIDE", "ORIENTATION", "SLOPE", "BODY"):
         bpy.ops.posewright.step_remove(step=step)
     for place in ((1.7, -1.8, 0), (1.8, -3.6, 0)):
         bpy.context.scene.cursor.location = place
