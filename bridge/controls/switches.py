@@ -41,9 +41,8 @@ class Switchboard:
 
     def __init__(self, obj: Object, index: Mapping[str, int]) -> None:
         self._drivers: dict[str, tuple[Any, Switch]] = {}
-        self.blending: set[Switch] = (
-            set()
-        )  # which turn constraints on, and do not just pick parents
+        # Those that turn constraints on, and do not just pick parents.
+        self.blending: set[Switch] = set()
         owners: dict[Switch, set[int]] = {}
         for curve in obj.animation_data.drivers if obj.animation_data else ():
             path = curve.data_path

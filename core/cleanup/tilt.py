@@ -76,7 +76,7 @@ def find_tilt(body: Body, clip: Clip, speed: float = STILL_SPEED) -> Array:
 
     `speed` is the most that a planted foot may have, in leg lengths a second.
     """
-    if not stands_upright(body) or all(leg.name in body.lacks for leg in body.legs):
+    if not stands_upright(body) or body.is_legless:
         return quat.IDENTITY
     ankles = np.mean([leg.joints(clip)[2] for leg in body.legs], axis=0)
     along = vec.unit(body.centre(clip, "arm") - ankles)

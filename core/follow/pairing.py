@@ -99,6 +99,8 @@ class Pairing:
             layout,
         )
         self._recipe, self._skin = recipe, recipe.settings(BodyContactSettings)
+        # Decided once, as comparing the two rest poses would cost on every frame.
+        self._stood_up = on_rig(character.body.rest, character.rig) is not character.body.rest
         self._shape = None
         if recipe.runs("body"):
             self._shape = shapes(character.body, character.reference.rotations, recipe)
@@ -163,7 +165,7 @@ class Pairing:
             )
         met = self._floor_met(clip, metrics, floor)
         posed = _solved(motion, self._contacts[level], met, pin_targets, plant).clip
-        posed = on_rig(posed, self.character.rig)
+        posed = self._on_rig(posed)
         scales = np.ones((len(clip), len(self.bones), 1))
         if channels:
             return *channels.convert(posed, idle_rotations), scales
@@ -177,7 +179,10 @@ class Pairing:
         self, clip: Clip, metrics: SourceMetrics, floor: Array, pin_targets: PinTargets
     ) -> Clip:
         """Retarget N source poses in full detail, and return the character's poses."""
-        return on_rig(self._full_motion(clip, metrics, floor, pin_targets).clip, self.character.rig)
+        return self._on_rig(self._full_motion(clip, metrics, floor, pin_targets).clip)
+
+    def _on_rig(self, poses: Clip) -> Clip:
+        return on_rig(poses, self.character.rig) if self._stood_up else poses
 
     def _full_motion(
         self, clip: Clip, metrics: SourceMetrics, floor: Array, pin_targets: PinTargets

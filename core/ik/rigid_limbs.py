@@ -103,11 +103,10 @@ def _facing(motion: Motion, foot: int) -> Array:
 
 
 def _straight_arms(motion: Motion) -> dict[int, Array]:
-    return {
-        bone: pointed_straight(motion.clip, arm)[arm.upper]
-        for arm in _driven(motion, "arm")
-        for bone in arm.bones
-    }
+    rotations: dict[int, Array] = {}
+    for arm in _driven(motion, "arm"):
+        rotations |= dict.fromkeys(arm.bones, pointed_straight(motion.clip, arm)[arm.upper])
+    return rotations
 
 
 def _straight_leg(clip: Clip, sole: Sole) -> Array:

@@ -94,14 +94,10 @@ def automatic_chains(source: Body, target: Body) -> list[Chain]:
         other = target.skeleton.real_names(target_bones or ())
         if own and other:
             settings = default_settings(name)
-            if name == "hips" and _is_legless(source) and not _is_legless(target):
+            if name == "hips" and source.is_legless and not target.is_legless:
                 settings = _STANDING
             chains.append(Chain(name, (own[0], own[-1]), (other[0], other[-1]), settings))
     return chains
-
-
-def _is_legless(body: Body) -> bool:
-    return all(leg.name in body.lacks for leg in body.legs)
 
 
 def _nearest_part(source: Body, name: str) -> tuple[int, ...] | None:

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..math.vec import Array
 from ..rig import names
-from ..rig.body.animal import animal_parts, tail_of
+from ..rig.body.animal import animal_parts
+from ..rig.body.appendages import tail_of
 from ..rig.body.model import LIMB_ROLES, Body, per_body
 
 # Words for what is worn or carried, in the name of a mesh or a bone.

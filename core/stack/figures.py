@@ -45,7 +45,7 @@ def measure(
     ground_move = motion.ground_velocity / motion.time_filter.fps
     under, holds = ground or motion.floor, motion.time_filter.holds
     slide = gap = quality.Figure(None, np.zeros(len(clip), bool))
-    if any(leg.name not in body.lacks for leg in body.legs):
+    if not body.is_legless:
         slide, gap = quality.measure_feet(body, clip, feet, ground_move, under, holds, sliding)
     moving = [limb for limb in body.limbs.values() if limb.upper not in motion.resting]
     moving = [limb for limb in moving if limb.name not in body.lacks]

@@ -98,7 +98,7 @@ def run_part(
     result = run(StackSource(motion), replace(recipe.without(*done), contacts=None), scene)
     shown, frames = result.motion, result.motion.source_frames
     own = [each if plants else _with_mend(each, chosen) for each in result.warnings]
-    if all(leg.name in part.body.lacks for leg in part.body.legs):  # the base's "feet" are hands
+    if part.body.is_legless:  # the base's "feet" are hands
         own = [each for each in own if not each.startswith(_FEET)]
         result = replace(result, slide=None, ground_error=None, contacts=[])
         alone = replace(alone, shape=None)

@@ -13,16 +13,6 @@ from .model import SIDES, Body
 from .partial import find_humanoid
 from .standing import UPRIGHT_COSINE
 
-__all__ = [
-    "animal_parts",
-    "as_biped",
-    "find_animal",
-    "find_any_body",
-    "tail_of",
-    "up_of",
-    "wings_of",
-]
-
 
 def find_animal(
     skeleton: Skeleton,

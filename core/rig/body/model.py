@@ -130,6 +130,11 @@ class Body:
         made_up = self.skeleton.stand_ins
         return frozenset(name for name, bones in self.parts.items() if made_up >= {*bones})
 
+    @property
+    def is_legless(self) -> bool:
+        """Tell whether all of its legs are stand-ins."""
+        return all(leg.name in self.lacks for leg in self.legs)
+
     @cached_property
     def rigid_limbs(self) -> list[Limb]:
         """Return the limbs that are one bone in the armature, and so cannot bend."""

@@ -32,7 +32,7 @@ ALONG_AXIS = np.radians(25)  # a block this near to an axis lies along it, and h
 def completed(
     skeleton: Skeleton, evidence: Evidence, parts: Parts, up: Array, left: Array
 ) -> tuple[Skeleton, Parts]:
-    """Add what the `parts` lack of hips, a spine and four limbs that bend.
+    """Add what the `parts` lack of hips and four limbs that bend.
 
     `up` and `left` are the body's unit axes in the world on each of the evidence's poses, (P, 3).
     """
@@ -77,7 +77,7 @@ def completed(
         if f"{kind}.{side}" in parts:
             continue
         out = left if side == "L" else -left
-        twin = limbs.get(f"{kind}.{'R' if side == 'L' else 'L'}")
+        twin = limbs.get(other_side(f"{kind}.{side}"))
         root = centres[kind] + HALF_WIDTH[kind] * leg * out
         if twin:
             root = 2 * centres[kind] - evidence.joints[:, twin[0]]
