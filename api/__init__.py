@@ -15,6 +15,7 @@ from ..services.batch.report import BatchClip, BatchReport
 from ..services.export.clips import ExportReport
 from ..services.follow.lifecycle import FollowStatus
 from ..services.marks.stored import Mark
+from ..services.pose_driver.pose_space import CorrectiveReport
 from ..services.pose_driver.store import PoseDriver
 from ..services.poses.apply import PoseReport
 from ..services.poses.storage import PoseAsset
@@ -22,9 +23,17 @@ from ..services.stack.report import Report
 from ..services.stack.scene_inputs import Pin
 from .batches import batch
 from .clips import load_clip
+from .correctives import (
+    approve_correctives,
+    make_posed_copy,
+    sculpt_pose_target,
+    set_corrective_from_copy,
+    solve_correctives,
+)
 from .demos import demo
 from .driver_targets import (
     add_corrective_shape_key,
+    add_pose_combination,
     add_pose_target,
     add_pose_targets,
     auto_scale_pose_targets,
@@ -75,6 +84,7 @@ __all__ = [
     "ClipLabel",
     "ClipRange",
     "Contact",
+    "CorrectiveReport",
     "ExportReport",
     "FollowStatus",
     "Landing",
@@ -90,11 +100,13 @@ __all__ = [
     "Touch",
     "add_corrective_shape_key",
     "add_layer",
+    "add_pose_combination",
     "add_pose_driver",
     "add_pose_target",
     "add_pose_targets",
     "apply_pose",
     "apply_stack",
+    "approve_correctives",
     "assign_pose",
     "auto_scale_pose_targets",
     "bake_follow",
@@ -125,6 +137,7 @@ __all__ = [
     "list_poses",
     "load_clip",
     "load_map",
+    "make_posed_copy",
     "mirror_pose_driver",
     "move",
     "move_file",
@@ -140,10 +153,13 @@ __all__ = [
     "retarget",
     "retarget_file",
     "save_map",
+    "sculpt_pose_target",
     "select_pose_bones",
     "sequence",
     "sequence_file",
+    "set_corrective_from_copy",
     "solo_pose_target",
+    "solve_correctives",
     "stop_following",
     "update_pose",
     "update_pose_target",

@@ -5,8 +5,9 @@ from typing import Any
 
 from bpy.types import Object
 
+from ..core.errors import PosewrightError
 from ..core.formats import json_input
-from ..services.pose_driver import targets
+from ..services.pose_driver import combinations, posing, sculpting, targets
 from ..services.pose_driver.changes import bone_names
 from ..services.pose_driver.store import PoseDriver
 from ..services.poses.storage import AnyPose, find_poses
@@ -19,6 +20,7 @@ def add_pose_target(
     *,
     bones: Sequence[str] = (),
     pose: AnyPose | None = None,
+    in_between: bool | None = None,
     **more: Any,
 ) -> None:
     """Add a target: a pose of the source bones, and what is driven as they come near that pose.
@@ -31,6 +33,9 @@ def add_pose_target(
             rest.
         pose: A pose asset to put the target at, in place of the current pose. The target drives
             the asset's other bones.
+        in_between: Whether the target starts with all that the driver does at its pose, so that
+            the mesh stays as it is. By default it does if it lies between other targets, and is
+            given no shape key, property or pose asset.
         **more: Any change that `edit_pose_target` takes.
 
     Raises:
@@ -40,7 +45,7 @@ def add_pose_target(
     if shape_key is not None:
         more["shape_keys"] = [shape_key, *more.get("shape_keys", ())]
     driven = bone_names(bones, "bones")
-    targets.add_target(driver, json_input.text(name, "'name'"), driven, pose, more)
+    targets.add_target(driver, json_input.text(name, "'name'"), driven, pose, more, in_between)
 
 
 def add_pose_targets(driver: PoseDriver, poses: Iterable[AnyPose] | None = None) -> list[str]:
@@ -59,6 +64,31 @@ def add_pose_targets(driver: PoseDriver, poses: Iterable[AnyPose] | None = None)
         PosewrightError: No pose gives a new target, or the solver cannot tell two apart.
     """
     return targets.add_from_assets(driver, find_poses() if poses is None else poses)
+
+
+def add_pose_combination(
+    factors: Sequence[tuple[PoseDriver, str]], name: str | None = None
+) -> tuple[PoseDriver, str]:
+    """Add a target whose weight is the product of other targets', such as shoulder times elbow.
+
+    Args:
+        factors: Two to four pairs, each a different driver and the name of one of its targets.
+        name: The default joins the names of those targets.
+
+    Returns:
+        The `PoseDriver` that holds all combinations of those drivers, and the new target's name.
+        It is given shape keys and bones as any other target is.
+
+    Raises:
+        PosewrightError: A target is unknown, or those targets are combined already.
+    """
+    if not (
+        isinstance(factors, list | tuple)
+        and all(isinstance(each, list | tuple) and len(each) == 2 for each in factors)
+    ):
+        raise PosewrightError(f"'factors' is {factors!r}; give each as (driver, 'Target').")
+    own = None if name is None else json_input.text(name, "'name'")
+    return combinations.add_combination(factors, own)
 
 
 def update_pose_target(driver: PoseDriver, target: str, *, bones: Sequence[str] = ()) -> None:
@@ -113,10 +143,13 @@ def auto_scale_pose_targets(driver: PoseDriver) -> None:
 def go_to_pose_target(driver: PoseDriver, target: str) -> None:
     """Put the source bones, or the controls that move them, in a target's pose. No key is set.
 
+    The target's shape key becomes the active one. If it has none, another target's active key is
+    locked against strokes.
+
     Raises:
         PosewrightError: The driver has no such target, or a source bone is gone.
     """
-    targets.go_to_target(driver, target)
+    sculpting.go_to_target(driver, target)
 
 
 def solo_pose_target(driver: PoseDriver, target: str | None, whole_pose: bool = False) -> None:
@@ -130,15 +163,16 @@ def solo_pose_target(driver: PoseDriver, target: str | None, whole_pose: bool = 
     Raises:
         PosewrightError: The driver has no such target, or does not compile.
     """
-    targets.solo_target(driver, target, whole_pose)
+    posing.solo_target(driver, target, whole_pose)
 
 
 def add_corrective_shape_key(
     driver: PoseDriver, target: str, mesh: Object | None = None
 ) -> tuple[Object, str]:
-    """Add an empty shape key that a target drives, ready to be sculpted.
+    """Add a shape key that a target drives, ready to be sculpted.
 
-    The key becomes the mesh's active one, and the rig goes to the target's pose.
+    The key is empty, or for an in-between has the shape that the mesh has there already. It
+    becomes the mesh's active one, and the rig goes to the target's pose.
 
     Args:
         driver: One from `add_pose_driver` or `pose_drivers`.
@@ -152,4 +186,5 @@ def add_corrective_shape_key(
         PosewrightError: The driver is muted or has no such target, or the mesh is linked or in
             Edit Mode.
     """
-    return targets.add_corrective_key(driver, target, mesh)
+    fix, _ = sculpting.begin(driver, target, mesh, new_key=True)
+    return fix.mesh, fix.key

@@ -1,7 +1,7 @@
 """A rig's pose drivers, stored as `Object.posewright_drivers`, to and from the core's model."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import bpy
@@ -16,7 +16,7 @@ from . import declared
 from .declared import group
 from .updates import suppress_updates, updates_suppressed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # For what only changes the view, which a shot may do to a linked rig too.
 _VIEW: dict[str, Any] = {"options": set(), "override": {"LIBRARY_OVERRIDABLE"}}
 
@@ -65,7 +65,16 @@ def _target_named(self: Any, context: Context) -> None:
             self.name = unused(self.name.strip() or "Target", others)
         if driver.solo and driver.solo not in others:
             driver.solo = self.name
+        rename_factors(driver, others, self.name)
     _changed(self, context)
+
+
+def rename_factors(item: Any, kept: Collection[str], new: str) -> None:
+    """In the combinations of a driver, give the name `new` to its target that is not `kept`."""
+    for other in item.id_data.posewright_drivers.drivers:
+        for number in (n for n, parent in enumerate(other.parents) if parent.name == item.uid):
+            for factor in (target.factors[number] for target in other.targets):
+                factor.name = factor.name if factor.name in kept else new
 
 
 def _vectors(update: Callable[..., None]) -> dict[str, Any]:
@@ -129,6 +138,7 @@ def refer(row: Any, name: str, to: Any) -> None:
 
 
 _Name = group("driver_bone", bone=_text("Bone"))
+_Named = group("driver_named")  # every group has a name
 _Source = group("driver_source", **_vectors(_moved))
 _Driven = group("driver_driven", bone=_text("Bone"), **_vectors(_changed))
 _Point = group(
@@ -145,6 +155,7 @@ _Output = group(
     index=props.IntProperty(name="Index", min=0, options=set(), update=_changed),
     value=_number("Value", "At the target's full weight", default=1.0),
     rest=_number("Rest", "With no weight; if several targets drive it, the first one's counts"),
+    borrowed=props.BoolProperty(options={"HIDDEN"}),
 )
 _Target = group(
     "driver_target",
@@ -155,6 +166,21 @@ _Target = group(
     **_list("bone", _Driven),
     **_list("point", _Point),
     controls=props.StringProperty(),  # JSON
+    factors=props.CollectionProperty(type=_Named),
+    link=props.StringProperty(),  # JSON
+    link_action=props.PointerProperty(type=bpy.types.Action),
+)
+# How a corrective shape key looked when it was approved.
+_Sculpt = group(
+    "driver_sculpt",
+    mesh=props.PointerProperty(type=Object),
+    key=props.StringProperty(),
+    shape=props.PointerProperty(type=bpy.types.Mesh),  # the vertices in that pose
+    pose=props.StringProperty(),  # JSON: the channels of the bones that were not at rest
+    switches=props.StringProperty(),  # JSON: the bones' custom properties
+    sources=props.StringProperty(),  # JSON: where the target was
+    skin=props.StringProperty(),  # a digest of the weights, rest pose and modifiers
+    helpers=props.StringProperty(),  # and one of what the target did to bones
 )
 # An output as it was last compiled, to find it again if it is renamed and to put it back to rest.
 _Built = group(
@@ -176,7 +202,11 @@ _Driver = group(
     **_list("source", _Name),
     **_list("listed_bone", _Name),
     **_list("target", _Target),
+    parents=props.CollectionProperty(type=_Named),  # by uid
+    sculpts=props.CollectionProperty(type=_Sculpt),
+    driven_rests=props.StringProperty(),  # JSON, to make the bones again if the rig is regenerated
     built=props.CollectionProperty(type=_Built),
+    built_version=props.IntProperty(),  # the format version when it was compiled; 0 for the first
     solo=props.StringProperty(),  # a target's name
     before_solo=props.StringProperty(),  # JSON: the channels that a solo of the whole pose set
     error=props.StringProperty(),  # why the last edit was not compiled
@@ -188,6 +218,7 @@ _Drivers = group(
     **_list("driver", _Driver),
     bone_names=props.StringProperty(),  # JSON, to notice renaming
     bone_places=props.StringProperty(),  # JSON, to notice it when bones were added or removed too
+    use_weight_bones=props.BoolProperty(options={"HIDDEN"}),
     solo_pose=props.BoolProperty(
         name="Solo Whole Pose",
         description="Solo also puts the source bones in the target's pose",
@@ -217,7 +248,10 @@ _Drivers = group(
         **_VIEW,
     ),
 )
-CLASSES = (_Name, _Source, _Driven, _Point, _Output, _Target, _Built, _Driver, _Drivers)
+CLASSES = (
+    *(_Name, _Named, _Source, _Driven, _Point, _Output),
+    *(_Target, _Sculpt, _Built, _Driver, _Drivers),
+)
 
 
 def attach() -> None:
@@ -244,7 +278,7 @@ def bones_to_json(bones: Mapping[str, Transform]) -> str:
     return json.dumps(file_format.plain_bones(bones)) if bones else ""
 
 
-def read_driver(item: Any, renamed: Mapping[str, str]) -> Driver:
+def read_driver(item: Any, renamed: Mapping[str, str], parents: Sequence[Driver] = ()) -> Driver:
     """Read a stored driver with its bones `renamed`, leaving out rows that are not filled in."""
 
     def now(name: str) -> str:
@@ -252,7 +286,9 @@ def read_driver(item: Any, renamed: Mapping[str, str]) -> Driver:
 
     def output(each: Any) -> Output:
         owner = each.mesh if each.is_shape_key else referent(each, "owner")
-        return Output(owner, each.path, each.is_shape_key, each.index, each.value, each.rest)
+        return Output(
+            owner, each.path, each.is_shape_key, each.index, each.value, each.rest, each.borrowed
+        )
 
     targets = [
         Target(
@@ -263,6 +299,9 @@ def read_driver(item: Any, renamed: Mapping[str, str]) -> Driver:
             settings=declared.read(TargetSettings, target),
             curve=[(point.x, point.y) for point in target.points],
             controls={now(name): v for name, v in bones_from_json(target.controls).items()},
+            factors=[each.name for each in target.factors],
+            link=target.link,
+            link_action=target.link_action,
         )
         for target in item.targets
     ]
@@ -270,9 +309,8 @@ def read_driver(item: Any, renamed: Mapping[str, str]) -> Driver:
         [now(each.bone) for each in rows if each.bone] for rows in (item.sources, item.listed_bones)
     )
     settings = declared.read(DriverSettings, item)
-    return Driver(
-        item.name, sources, settings, now(item.eval_bone), _transform(item.median), listed, targets
-    )
+    space, median = now(item.eval_bone), _transform(item.median)
+    return Driver(item.name, sources, settings, space, median, listed, targets, parents)
 
 
 def write_driver(item: Any, driver: Driver) -> None:
@@ -284,6 +322,10 @@ def write_driver(item: Any, driver: Driver) -> None:
             rows.clear()
             for name in names:
                 rows.add().bone = name
+        stored = {each.name: each.uid for each in item.id_data.posewright_drivers.drivers}
+        item.parents.clear()
+        for parent in driver.parents:
+            item.parents.add().name = stored[parent.name]
         item.targets.clear()
         for target in driver.targets:
             _write_target(item.targets.add(), target)
@@ -292,7 +334,10 @@ def write_driver(item: Any, driver: Driver) -> None:
 
 def _write_target(item: Any, target: Target) -> None:
     item.name, item.controls = target.name, bones_to_json(target.controls)
+    item.link, item.link_action = target.link, target.link_action
     declared.write(target.settings, item)
+    for name in target.factors:
+        item.factors.add().name = name
     for values in target.sources:
         _put(item.sources.add(), values)
     for name, values in target.bones.items():
@@ -304,5 +349,5 @@ def _write_target(item: Any, target: Target) -> None:
     for output in target.outputs:
         row = item.outputs.add()
         refer(row, "mesh" if output.is_shape_key else "owner", output.owner)
-        for name in ("is_shape_key", "path", "index", "value", "rest"):
+        for name in ("is_shape_key", "path", "index", "value", "rest", "borrowed"):
             setattr(row, name, getattr(output, name))

@@ -20,8 +20,9 @@ from posewright.bridge.io import file_import
 from posewright.bridge.scene import builders
 from posewright.core.anim.skeleton import Skeleton
 from posewright.core.math import quat
+from posewright.core.pose_driver.coordinates import features
 from posewright.core.pose_driver.model import Driver, Output, Target, Transform, triple
-from posewright.core.pose_driver.solver import Solver, features
+from posewright.core.pose_driver.solver import Solver
 from posewright.services.pose_driver import store
 
 DRIVERS, TARGETS, DRIVEN, FRAMES = 40, 8, 5, 60

@@ -1,7 +1,8 @@
-"""Put a plan on a rig, check that it is still there, and take it off."""
+"""Put a plan on a rig, and check that it is still there. An empty plan takes a driver off."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from string import ascii_letters
 from typing import Any
 
@@ -10,9 +11,11 @@ import numpy as np
 from bpy.types import Object
 
 from ...core.errors import PosewrightError
-from ...core.pose_driver.network import Channel, Node
+from ...core.pose_driver.expressions import Channel, Node
 from ..poses.values import Property
-from .plan import PARTS, Place, Plan, array_prefix, constraint_name
+from ..rig.constrained_bones import CORRECTIVE_PREFIX
+from . import constraints
+from .plan import Place, Plan, array_prefix
 
 _NUMBER = re.compile(r"[-+]?\d+\.?\d*(?:e[-+]\d+)?")
 
@@ -64,55 +67,85 @@ def _origin_of(curve: Any, rig: Object) -> str:
 def outputs_of(root: Any, rig: Object, uid: str) -> dict[Place, str]:
     """Find what a pose driver drives on a datablock, each with a signature that renaming keeps."""
     return {
-        Place(root, curve.data_path, curve.array_index): repr(
-            (curve.driver.expression, [v[1:] for v in _variables(curve)])
-        )
+        Place(root, curve.data_path, curve.array_index): _signature(curve)
         for curve in _drivers(root)
         if not curve.data_path.startswith('["pw_') and _is_compiled_from(curve, rig, uid)
     }
 
 
-def uninstall(rig: Object, uid: str, rests: Mapping[Place, float]) -> None:
-    """Remove a pose driver's drivers, constraints and properties, leaving outputs at `rests`."""
-    prefix, names = array_prefix(uid), {constraint_name(uid, part) for part, _ in PARTS}
-    for place, rest in rests.items():
-        if (curve := _find(place)) and _is_compiled_from(curve, rig, uid):
+def signature_at(place: Place) -> str:
+    return _signature(_find(place))
+
+
+def _signature(curve: Any) -> str:
+    return repr((curve.driver.expression, [v[1:] for v in _variables(curve)]))
+
+
+def _own_drivers(rig: Object, uid: str) -> dict[Place, Any]:
+    """Find the drivers of a pose driver's own arrays, constraints and weight bones."""
+    marks = array_prefix(uid), f'.constraints["{CORRECTIVE_PREFIX}{uid} '
+    found = ((path, curve) for curve in _drivers(rig) if uid in (path := curve.data_path))
+    return {
+        Place(rig, path, curve.array_index): curve
+        for path, curve in found
+        if any(mark in path for mark in marks)
+    }
+
+
+def install(plan: Plan, rests: Mapping[Place, float]) -> None:
+    """Make the rig, and what it drives, as the plan says, touching only what differs.
+
+    `rests` are the outputs that it had. Those that it no longer drives are left at these values.
+    """
+    rig, wanted = plan.rig, plan.drivers()
+    constraints.install(rig, plan.uid, plan.constraints)  # first, as removing one takes its drivers
+    have = _own_drivers(rig, plan.uid)
+    for place in rests.keys() | plan.rests.keys():
+        if (curve := _find(place)) and _is_compiled_from(curve, rig, plan.uid):
+            have[place] = curve
+    # An array's drivers must stay adjacent, so all of them are kept or none.
+    replaced = {
+        (place.root, place.path)
+        for place in have.keys() | wanted.keys()
+        if not (place in have and place in wanted and _fits(have[place], plan, wanted[place]))
+    }
+    for place, curve in have.items():
+        if (place.root, place.path) in replaced:
             _drivers(place.root).remove(curve)
-            if (found := Property.find(place.root, place.path)) and place.index < len(found.get()):
-                values = found.get()
-                values[place.index] = rest
-                found.set(values)
-    own = (f'["{prefix}', *(f'.constraints["{name}"]' for name in names))
-    for curve in [
-        c for c in _drivers(rig) if uid in c.data_path and any(x in c.data_path for x in own)
-    ]:
-        _drivers(rig).remove(curve)
-    for bone in rig.pose.bones:
-        for constraint in [each for each in bone.constraints if each.name in names]:
-            bone.constraints.remove(constraint)
-    for key in [key for key in rig.keys() if key.startswith(prefix)]:  # noqa: SIM118
-        del rig[key]
-    for root in {rig, *(place.root for place in rests)}:
+        elif curve.driver.expression != wanted[place].expression:
+            curve.driver.expression = wanted[place].expression
+    for place in have.keys() & rests.keys() - wanted.keys():
+        if (found := Property.find(place.root, place.path)) and place.index < len(found.get()):
+            values = found.get()
+            values[place.index] = rests[place]
+            found.set(values)
+    _fit_arrays(plan)
+    _add_drivers(plan, {p: node for p, node in wanted.items() if (p.root, p.path) in replaced})
+    for root in {rig, *(place.root for place in (*rests, *wanted))}:
         data = root.animation_data
         if data and not (data.action or data.drivers or data.nla_tracks):
             root.animation_data_clear()
         root.update_tag()
 
 
-def install(plan: Plan) -> None:
-    """Add the plan's properties, constraints and drivers to the rig and to what it drives."""
-    rig = plan.rig
-    for depth, count in enumerate(
-        np.bincount([depth for depth, _ in plan.inner.values()]).tolist()
-    ):
-        rig[plan.array(depth)] = [0.0] * count
-    for bone, part in plan.constraints:
-        _add_constraint(plan, bone, part)
+def _fit_arrays(plan: Plan) -> None:
+    rig, sizes = plan.rig, Counter(plan.array(depth) for depth, _ in plan.inner.values())
+    for key in rig.keys() - sizes.keys():
+        if key.startswith(array_prefix(plan.uid)):
+            del rig[key]
+    for key, size in sizes.items():
+        if np.shape(rig.get(key)) != (size,):
+            rig[key] = [0.0] * size
+
+
+def _add_drivers(plan: Plan, nodes: Mapping[Place, Node]) -> None:
+    if not nodes:
+        return
     # Setting a driver's properties is slower the more drivers its owner has.
     scratch: Any = bpy.data.objects.new("Posewright scratch", None)
     try:
         drafts = scratch.animation_data_create().drivers
-        for place, node in plan.drivers().items():
+        for place, node in nodes.items():
             draft = drafts.new(place.path, index=place.index)
             _fill(draft, plan, node)
             data = place.root.animation_data or place.root.animation_data_create()
@@ -120,17 +153,6 @@ def install(plan: Plan) -> None:
             drafts.remove(draft)
     finally:
         bpy.data.objects.remove(scratch)
-    for root in {rig, *(place.root for place in plan.outputs)}:
-        root.update_tag()
-
-
-def _add_constraint(plan: Plan, bone: str, part: str) -> None:
-    """Add a Transformation that maps from nothing, and so gives its driven `to_min` values."""
-    made: Any = plan.rig.pose.bones[bone].constraints.new("TRANSFORM")
-    made.name, made.show_expanded = constraint_name(plan.uid, part), False
-    made.target, made.subtarget = plan.rig, plan.source  # unread, but it is invalid without one
-    made.owner_space, made.map_to, made.to_euler_order = "LOCAL", part, "XYZ"
-    made.mix_mode, made.mix_mode_rot, made.mix_mode_scale = "ADD", "AFTER", "MULTIPLY"
 
 
 def _wanted_variables(plan: Plan, node: Node) -> Iterator[tuple[Any, ...]]:
@@ -179,29 +201,52 @@ def _fill(curve: Any, plan: Plan, node: Node) -> None:
 
 def faults(plan: Plan) -> list[str]:
     """List, in words, how what is on the rig differs from the plan."""
-    wanted, rig = plan.drivers(), plan.rig
-    roots: Iterable[Any] = {place.root for place in wanted}
-    have = {Place(r, c.data_path, c.array_index): c for r in roots for c in _drivers(r)}
-    missing = [place for place in wanted if place not in have]
-    wrong = [p for p, node in wanted.items() if p in have and not _matches(have[p], plan, node)]
-    lost = list({plan.array(depth) for depth, _ in plan.inner.values()} - {*rig.keys()})
-    for bone, part in plan.constraints:
-        constraint = rig.pose.bones[bone].constraints.get(constraint_name(plan.uid, part))
-        if constraint is None or not constraint.enabled:
-            lost.append(bone)
+    wanted = plan.drivers()
+    have = _own_drivers(plan.rig, plan.uid) | {p: c for p in plan.rests if (c := _find(p))}
+    wrong = [
+        place
+        for place, node in wanted.items()
+        if place in have
+        and not (
+            _fits(have[place], plan, node)
+            and _same_text(have[place].driver.expression, node.expression)
+        )
+    ]
+    arrays = {plan.array(depth) for depth, _ in plan.inner.values()}
+    lost = len(arrays - {*plan.rig.keys()}) + constraints.faulty(plan.rig, plan.constraints)
+    return _in_words(len(wanted.keys() - have.keys()), len(wrong), lost)
+
+
+def older_faults(plan: Plan) -> list[str]:
+    """List what is missing or invalid of a driver that an older release compiled in another way."""
+    rig, own = plan.rig, _own_drivers(plan.rig, plan.uid)
+    arrays = [key for key in rig.keys() if key.startswith(array_prefix(plan.uid))]  # noqa: SIM118
+    inner = [Place(rig, f'["{key}"]', index) for key in arrays for index in range(len(rig[key]))]
+    curves = [*own.values(), *map(_find, plan.rests), *(None for p in inner if p not in own)]
+    wrong = [curve for curve in curves if curve and (curve.mute or not curve.driver.is_valid)]
+    lost = plan.constraints.keys() - constraints.on_rig(rig, plan.uid).keys()
+    return _in_words(curves.count(None), len(wrong), len(lost))
+
+
+def _in_words(missing: int, wrong: int, lost: int) -> list[str]:
     counts = (
-        (len(missing), "drivers are missing"),
-        (len(wrong), "drivers are invalid, muted or out of date"),
-        (len(lost), "properties or constraints are missing"),
+        (missing, "drivers are missing"),
+        (wrong, "drivers are invalid, muted or out of date"),
+        (lost, "properties or constraints are missing or changed"),
     )
     return [f"{count} of its {what}" for count, what in counts if count]
 
 
-def _matches(curve: Any, plan: Plan, node: Node) -> bool:
-    driver, keys = curve.driver, 0 if node.curve is None else len(node.curve)
-    sound = driver.is_valid and not curve.mute and len(curve.keyframe_points) == keys
-    same = list(_variables(curve)) == list(_wanted_variables(plan, node))
-    return bool(sound and same and _same_text(driver.expression, node.expression))
+def _fits(curve: Any, plan: Plan, node: Node) -> bool:
+    """Tell whether a Blender driver is sound, and is as a node asks in all but its expression."""
+    keys, wanted = [key.co[:] for key in curve.keyframe_points], node.curve
+    if wanted is not None and not (len(keys) == len(wanted) and np.allclose(keys, wanted, 0, 1e-4)):
+        return False
+    plain = (
+        curve.driver.type == "SCRIPTED" and not curve.modifiers and (wanted is not None or not keys)
+    )
+    sound = plain and curve.driver.is_valid and not curve.mute
+    return bool(sound and list(_variables(curve)) == list(_wanted_variables(plan, node)))
 
 
 def _same_text(first: str, second: str) -> bool:

@@ -1,5 +1,6 @@
 """Work out every driver and constraint that a pose driver needs, changing nothing."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,17 +9,22 @@ import numpy as np
 from bpy.types import Object
 
 from ...core.errors import PosewrightError, listing, suggestion
+from ...core.math.vec import Array
+from ...core.pose_driver import combination
+from ...core.pose_driver.bone_blend import WEIGHTS_PER_BONE, bone_blends, moving_targets
+from ...core.pose_driver.expressions import Node, Outputs, inner_nodes
 from ...core.pose_driver.model import Driver, Output
-from ...core.pose_driver.network import Network, Node, inner_nodes
+from ...core.pose_driver.network import Network
 from ...core.pose_driver.solver import Solver
 from ...core.rig import names
 from ..anim import data_paths, sampling
 from ..poses.values import Property, shape_key
-from ..rig import constrained_bones
-from . import rig_state
+from . import constraints, rig_state
+from .constraints import Settings
+from .rig_state import Dependency
 
-# For each three of a transform's nine values: what a constraint maps to, and its property's ending.
-PARTS = (("LOCATION", ""), ("ROTATION", "_rot"), ("SCALE", "_scale"))
+# A weight bone's channels, in the order in which they take weights.
+_WEIGHT_CHANNELS = (("LOCATION", "location"), ("SCALE", "scale"), ("ROTATION", "rotation_euler"))
 _MEND = "Pick another under Target Drives, or remove that output."
 
 
@@ -37,11 +43,11 @@ class Plan:
 
     rig: Object
     uid: str
-    source: str = ""
     inner: dict[Node, tuple[int, int]] = field(default_factory=dict)
     outputs: dict[Place, Node] = field(default_factory=dict)
     rests: dict[Place, float] = field(default_factory=dict)  # of the outputs that are no constraint
-    constraints: list[tuple[str, str]] = field(default_factory=list)  # bone and part
+    changes: dict[Place, Array] = field(default_factory=dict)  # of those, at each target
+    constraints: dict[str, dict[str, Settings]] = field(default_factory=dict)  # by bone and name
     warnings: list[str] = field(default_factory=list)
 
     def array(self, depth: int) -> str:
@@ -55,15 +61,11 @@ class Plan:
         """
         inner = sorted(self.inner.items(), key=lambda row: row[1])
         own = {Place(self.rig, f'["{self.array(d)}"]', i): node for node, (d, i) in inner}
-        return own | self.outputs
+        return own | dict(sorted(self.outputs.items(), key=lambda row: (row[0].path, row[0].index)))
 
 
 def array_prefix(uid: str) -> str:
     return f"pw_{uid}_"
-
-
-def constraint_name(uid: str, part: str) -> str:
-    return f"{constrained_bones.CORRECTIVE_PREFIX}{uid} {part.title()}"
 
 
 def _name_hint(name: str, known: Sequence[str]) -> str:
@@ -75,7 +77,7 @@ def _name_hint(name: str, known: Sequence[str]) -> str:
 
 def check_bones(rig: Object, driver: Driver, more: Iterable[str] = ()) -> None:
     """Raise if the rig lacks a bone that the driver reads or drives, or one of `more`."""
-    for name in filter(None, (*_reads(driver), *driver.bone_changes(), *more)):
+    for name in filter(None, (*driver.read_bones, *driver.driven_bones, *more)):
         if name not in rig.pose.bones:
             hint = _name_hint(name, rig.pose.bones.keys()) or " Pick another, or add it."
             raise PosewrightError(
@@ -88,37 +90,82 @@ def solver_for(rig: Object, driver: Driver) -> Solver:
     return Solver(driver, rig_state.parent_rests(rig, driver))
 
 
-def make_plan(
-    rig: Object, uid: str, driver: Driver, others: Sequence[Driver], solo: str = ""
-) -> Plan:
-    """Plan a driver, or raise if it cannot work beside the `others`. `solo` names a target."""
-    solver, plan = solver_for(rig, driver), Plan(rig, uid, driver.sources[0])
-    plan.warnings = solver.warnings
-    changes: dict[Place, Any] = {}
+def check_solvable(rig: Object, driver: Driver) -> list[str]:
+    """Raise if a driver or a combination can give no weights, and return its warnings."""
+    if not driver.parents:
+        return solver_for(rig, driver).warnings
+    check_bones(rig, driver)
+    combination.factor_indices(driver)
+    for parent in driver.parents:
+        solver_for(rig, parent)
+    return []
+
+
+def check_plan(rig: Object, uid: str, driver: Driver, others: Iterable[Dependency]) -> Plan:
+    """Plan only what a driver drives, or raise if it cannot work beside the `others`."""
+    plan = Plan(rig, uid, warnings=check_solvable(rig, driver))
     for number, target in enumerate(driver.targets):
         for output in target.outputs:
             place = locate(output, f"Target '{target.name}' of '{driver.name}'")
             rest = plan.rests.setdefault(place, output.rest)
-            changes.setdefault(place, np.zeros(len(driver.targets)))[number] = output.value - rest
+            changes = plan.changes.setdefault(place, np.zeros(len(driver.targets)))
+            changes[number] = output.value - rest
     _check_cycles(rig, driver, others)
-    if driver.settings.mute:
-        return Plan(rig, uid, warnings=plan.warnings)
+    return Plan(rig, uid, warnings=plan.warnings) if driver.settings.mute else plan
 
+
+def make_plan(
+    rig: Object, uid: str, driver: Driver, others: Iterable[Dependency] = (), solo: str = ""
+) -> Plan:
+    """Plan a driver, or raise as `check_plan` does. `solo` names a target."""
+    plan = check_plan(rig, uid, driver, others)
+    if driver.settings.mute:
+        return plan
+    weights = [
+        Network(solver_for(rig, each), rig_state.eval_frames(rig, each)).weight
+        for each in driver.solved
+    ]
     alone = next((n for n, target in enumerate(driver.targets) if target.name == solo), None)
-    network = Network(solver, rig_state.eval_frames(rig, driver), alone)
-    for place in sorted(changes, key=lambda each: (each.path, each.index)):
-        plan.outputs[place] = network.output(changes[place], plan.rests[place])
-    for bone, values in driver.bone_changes().items():
-        # A channel that no target changes costs nothing.
-        for column in np.flatnonzero(np.abs(values).max(axis=0) > 1e-6).tolist():
-            (part, ending), axis = PARTS[column // 3], "xyz"[column % 3]
-            path = f'.constraints["{constraint_name(uid, part)}"].to_min_{axis}{ending}'
-            node = network.output(values[:, column], float(part == "SCALE"))
-            plan.outputs[Place(rig, data_paths.bone_path(bone, path))] = node
-            if (bone, part) not in plan.constraints[-1:]:
-                plan.constraints.append((bone, part))
+    weight = combination.combined_nodes(driver, weights) if driver.parents else weights[0]
+    outputs = Outputs(weight, alone)
+    for place, changes in plan.changes.items():
+        plan.outputs[place] = outputs.blend(changes, plan.rests[place])
+    _plan_bones(plan, driver, outputs)
     plan.inner = inner_nodes(plan.outputs.values())
     return plan
+
+
+def _plan_bones(plan: Plan, driver: Driver, outputs: Outputs) -> None:
+    rig, carried = plan.rig, {}
+    slots = {target: slot for slot, target in enumerate(moving_targets(driver))}
+
+    def carry(target: int) -> tuple[str, tuple[str, int], float]:
+        """Put a target's weight in a channel of a weight bone, scaled to stay within 1."""
+        number, slot = divmod(slots[target], WEIGHTS_PER_BONE)
+        bone, (part, channel) = driver.weight_bones[number], _WEIGHT_CHANNELS[slot // 3]
+        own = driver.targets[target]
+        gaining = [own, *(t for _, t in driver.poses_of(own.name) if driver.parents)]
+        most = math.prod(max(each.settings.gain, 1.0) for each in gaining)
+        place = Place(rig, data_paths.bone_path(bone, f".{channel}"), slot % 3)
+        changes = (np.arange(len(driver.targets)) == target) / most
+        plan.outputs[place] = outputs.blend(changes, float(part == "SCALE"))
+        return bone, (part, slot % 3), most
+
+    for bone, blend in bone_blends(driver).items():
+        stack = {}
+        for number, link in enumerate(blend.links(), 1):
+            if link.target not in carried:
+                carried[link.target] = carry(link.target)
+            settings = constraints.linked(rig, link, *carried[link.target])
+            stack[constraints.name_of(plan.uid, link.part, number)] = settings
+        for part, nodes in blend.nodes(outputs).items():
+            name = constraints.name_of(plan.uid, part)
+            stack[name] = constraints.driven(rig, driver.all_sources[0], part, list(nodes))
+            for axis, node in nodes.items():
+                path = f'.constraints["{name}"].{constraints.property_name("to_min", axis, part)}'
+                plan.outputs[Place(rig, data_paths.bone_path(bone, path))] = node
+        if stack:
+            plan.constraints[bone] = stack
 
 
 def locate(output: Output, who: str) -> Place:
@@ -158,19 +205,18 @@ def _can_drive(found: Property, index: int) -> bool:
     return keyable and found.owner.id_data == found.root and 0 <= index < len(found.get())
 
 
-def _reads(driver: Driver) -> list[str]:
-    if driver.settings.space == "EVAL":
-        return [*driver.sources, driver.eval_bone]
-    return list(driver.sources)
-
-
-def _moves(rig: Object, driver: Driver) -> set[str]:
-    paths = (o.path for target in driver.targets for o in target.outputs if o.owner == rig)
+def moved_bones(names: Iterable[str], paths: Iterable[str]) -> set[str]:
+    """Return the bones that a driver moves: those it drives, and those in paths on its rig."""
     split = filter(None, map(data_paths.split_bone_path, paths))
-    return {*driver.bone_changes(), *(bone for bone, rest in split if not rest.startswith("["))}
+    return {*names, *(bone for bone, rest in split if not rest.startswith("["))}
 
 
-def _check_cycles(rig: Object, driver: Driver, others: Sequence[Driver]) -> None:
+def dependency_of(rig: Object, driver: Driver) -> Dependency:
+    paths = (o.path for target in driver.targets for o in target.outputs if o.owner == rig)
+    return driver.read_bones, moved_bones(driver.driven_bones, paths)
+
+
+def _check_cycles(rig: Object, driver: Driver, others: Iterable[Dependency]) -> None:
     for target in driver.targets:
         for each in target.outputs:
             if each.owner == rig and each.path.startswith(sampling.OBJECT_CHANNELS):
@@ -178,10 +224,8 @@ def _check_cycles(rig: Object, driver: Driver, others: Sequence[Driver]) -> None
                     f"Target '{target.name}' would move '{rig.name}' itself, which makes a "
                     "dependency cycle. Drive a bone in its place."
                 )
-    if not (moved := _moves(rig, driver)):
-        return
-    links = [(_reads(each), _moves(rig, each)) for each in others]
-    if looped := sorted(moved & rig_state.upstream(rig, _reads(driver), links)):
+    reads, moved = dependency_of(rig, driver)
+    if moved and (looped := sorted(rig_state.upstream(rig, reads, others).intersection(moved))):
         raise PosewrightError(
             f"Pose driver '{driver.name}' cannot drive {listing(looped)}, which its source bones "
             "depend on: that is a dependency cycle. Leave those bones out."

@@ -1,7 +1,7 @@
 """Read from a rig what a pose driver reads, and what its source bones depend on."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 from bpy.types import Object
@@ -11,8 +11,10 @@ from ...core.math import affine, rotation_modes
 from ...core.math.vec import Array
 from ...core.pose_driver.model import Driver, Transform
 from ..anim import data_paths
-from ..rig import constrained_bones
+from ..rig.constrained_bones import CORRECTIVE_PREFIX
 from ..system import bulk
+
+Dependency: TypeAlias = tuple[Collection[str], Collection[str]]  # bones read, and bones moved
 
 
 def _rest_within(rig: Object, bone: str, other: Any) -> Array:
@@ -67,9 +69,13 @@ def read_sources(rig: Object, driver: Driver) -> list[Transform]:
 
 def channels_of(bone: Any) -> Transform:
     """Read a pose bone's own location, rotation and scale, before constraints."""
+    return Transform.of(bone.location, own_rotation(bone), bone.scale)
+
+
+def own_rotation(bone: Any) -> Array:
+    """Read a pose bone's rotation as a quaternion, whose sign tells how far it has turned."""
     mode = bone.rotation_mode
-    rotation = rotation_modes.decode(np.array(getattr(bone, rotation_modes.channel(mode))), mode)
-    return Transform.of(bone.location, rotation, bone.scale)
+    return rotation_modes.decode(np.array(getattr(bone, rotation_modes.channel(mode))), mode)
 
 
 def set_channels(rig: Object, bones: Mapping[str, Transform]) -> None:
@@ -86,20 +92,16 @@ def set_channels(rig: Object, bones: Mapping[str, Transform]) -> None:
             bone.location, bone.scale = values.location, values.scale
 
 
-def upstream(
-    rig: Object, bones: Iterable[str], drivers: Sequence[tuple[Iterable[str], Iterable[str]]] = ()
-) -> set[str]:
+def upstream(rig: Object, bones: Iterable[str], drivers: Iterable[Dependency] = ()) -> set[str]:
     """Return these bones and all that can move them.
 
-    `drivers` are more dependencies, as pairs of source bones and driven bones.
+    What pose drivers move counts only if they are among `drivers`.
     """
     needs: dict[str, set[str]] = {bone.name: set() for bone in rig.pose.bones}
     for bone in rig.pose.bones:
         needs[bone.name] |= {bone.parent.name} if bone.parent else set()
-        constraint: Any
-        for constraint in bone.constraints:
-            if constrained_bones.is_corrective(constraint):
-                continue  # what these depend on is in `drivers`
+        stack: Any = bone.constraints
+        for constraint in (stack[n] for n in stack.keys() if not n.startswith(CORRECTIVE_PREFIX)):  # noqa: SIM118
             ends = [
                 (each, "target", "subtarget")
                 for each in (constraint, *getattr(constraint, "targets", ()))
@@ -115,7 +117,8 @@ def upstream(
                 needs[each.name] |= targets | {other.name for other in chain}
     links = list(drivers)
     for curve in rig.animation_data.drivers if rig.animation_data else ():
-        if driven := data_paths.split_bone_path(curve.data_path):
+        path = curve.data_path
+        if CORRECTIVE_PREFIX not in path and (driven := data_paths.split_bone_path(path)):
             read = [
                 t for variable in curve.driver.variables for t in variable.targets if t.id == rig
             ]

@@ -1,4 +1,4 @@
-"""Make and mirror corrective shape keys."""
+"""Make, change and mirror corrective shape keys."""
 
 from typing import Any
 
@@ -13,6 +13,8 @@ from ...core.rig.mirror import Mirror
 from ..rig import skinning
 from ..system import bulk
 
+_FAINT_MASK = 0.01  # a key cannot make up for a vertex group with less weight
+
 
 def mesh_around(rig: Object, bone: str) -> Object:
     """Return the biggest of the rig's meshes, preferring those that the bone deforms."""
@@ -22,14 +24,34 @@ def mesh_around(rig: Object, bone: str) -> Object:
     return max(meshes, key=lambda mesh: (bone in mesh.vertex_groups, len(mesh.data.vertices)))
 
 
-def _require_keys_current(mesh: Object) -> None:
+def require_keys_current(mesh: Object) -> None:
     """Raise in Edit Mode, which has its own copy of the keys and writes it over them on leaving."""
     if mesh.mode == "EDIT":
         raise PosewrightError(f"'{mesh.name}' is in Edit Mode. Leave it first.")
 
 
+def points_of(key: Any) -> Array:
+    return bulk.read_floats(key.data, "co", 3)
+
+
+def offsets_of(mesh: Object, name: str) -> Array:
+    """Return how far a key moves each vertex at full value, (n, 3)."""
+    key = mesh.data.shape_keys.key_blocks[name]
+    return (points_of(key) - points_of(key.relative_key)) * _mask(mesh, key)
+
+
+def add_offsets(mesh: Object, name: str, offsets: Array) -> None:
+    """Make a key move each vertex this much further, (n, 3), where its vertex group lets it."""
+    key = mesh.data.shape_keys.key_blocks[name]
+    mask = _mask(mesh, key)
+    points = points_of(key) + offsets * (mask > _FAINT_MASK) / np.maximum(mask, _FAINT_MASK)
+    key.data.foreach_set("co", points.astype(np.float32).ravel())
+    mesh.data.shape_keys.update_tag()
+    mesh.data.update_tag()
+
+
 def add_key(mesh: Object, name: str) -> Any:
-    _require_keys_current(mesh)
+    require_keys_current(mesh)
     if mesh.data.shape_keys is None:
         mesh.shape_key_add(name="Basis")
     key = mesh.shape_key_add(name=name, from_mix=False)
@@ -37,9 +59,15 @@ def add_key(mesh: Object, name: str) -> Any:
     return key
 
 
+def make_active(mesh: Object, name: str) -> None:
+    """Make a key the one that strokes go to."""
+    keys = mesh.data.shape_keys.key_blocks
+    mesh.active_shape_key_index, keys[name].lock_shape = keys.find(name), False
+
+
 def ready_to_sculpt(mesh: Object, name: str) -> None:
     """Make a key the active one, and have Edit Mode show the pose and the key too."""
-    mesh.active_shape_key_index = mesh.data.shape_keys.key_blocks.find(name)
+    make_active(mesh, name)
     mesh.use_shape_key_edit_mode, mesh.show_only_shape_key = True, False
     for modifier in (each for each in mesh.modifiers if each.type == "ARMATURE"):
         modifier.show_in_editmode = modifier.show_on_cage = True
@@ -47,12 +75,8 @@ def ready_to_sculpt(mesh: Object, name: str) -> None:
 
 def mirrored_points(rig: Object, mesh: Object, name: str, mirror: Mirror) -> Array:
     """Return the vertices, (n, 3), of a key that moves each as this key moves its mirror image."""
-    _require_keys_current(mesh)
-    keys = mesh.data.shape_keys
-    key = keys.key_blocks[name]
-    basis, start, end = (
-        bulk.read_floats(k.data, "co", 3) for k in (keys.reference_key, key.relative_key, key)
-    )
+    require_keys_current(mesh)
+    basis = points_of(mesh.data.shape_keys.reference_key)
     to_rig = np.array(rig.matrix_world.inverted_safe() @ mesh.matrix_world)
     points = affine.transform(to_rig, basis)
     tree = KDTree(len(points))
@@ -60,9 +84,10 @@ def mirrored_points(rig: Object, mesh: Object, name: str, mirror: Mirror) -> Arr
         tree.insert(point, index)
     tree.balance()
     partners = np.array([tree.find(image)[1] for image in mirror.reflect(points).tolist()])
-    moves = ((end - start) * _mask(mesh, key))[partners] @ (
-        np.linalg.inv(to_rig[:3, :3]) @ mirror.matrix @ to_rig[:3, :3]
-    ).T
+    moves = (
+        offsets_of(mesh, name)[partners]
+        @ (np.linalg.inv(to_rig[:3, :3]) @ mirror.matrix @ to_rig[:3, :3]).T
+    )
     gaps = vec.norm(points[partners] - mirror.reflect(points))[vec.norm(moves) > 0]
     if len(gaps) and np.median(gaps) > 0.02 * vec.norm(np.ptp(points, axis=0)):
         raise PosewrightError(

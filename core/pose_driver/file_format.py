@@ -12,7 +12,10 @@ from ..settings import specs
 from .model import Driver, Output, Target, Transform, triple
 from .settings import DriverSettings, TargetSettings
 
-FORMAT, VERSION = "posewright-drivers", 1
+FORMAT, VERSION = "posewright-drivers", 2
+# The settings that version 1 lacks. A file that uses nothing newer is written as version 1.
+_SINCE_2 = ("automatic_seam", "twist_seam", "hold", "zero_at_rest")
+_NOT_IN_FILES = {"settings", "link", "link_action", "weight_bones"}
 
 
 def dumps(drivers: Sequence[Driver], owner: Callable[[Output], dict[str, str]]) -> str:
@@ -24,14 +27,16 @@ def dumps(drivers: Sequence[Driver], owner: Callable[[Output], dict[str, str]]) 
             if each.is_shape_key
             else {"path": each.path, "index": each.index}
         )
-        return {**owner(each), **place, "value": each.value, "rest": each.rest}
+        borrowed = {"borrowed": True} if each.borrowed else {}
+        return {**owner(each), **place, "value": each.value, "rest": each.rest, **borrowed}
 
     rows = [
         {
             "name": driver.name,
             "sources": list(driver.sources),
             "eval_bone": driver.eval_bone,
-            **asdict(driver.settings),
+            **{k: v for k, v in asdict(driver.settings).items() if k not in _SINCE_2},
+            **_newer_keys(driver),
             "median": plain(driver.median),
             "listed": list(driver.listed),
             "targets": [
@@ -43,14 +48,27 @@ def dumps(drivers: Sequence[Driver], owner: Callable[[Output], dict[str, str]]) 
                     "outputs": list(map(output, target.outputs)),
                     "bones": plain_bones(target.bones),
                     "controls": plain_bones(target.controls),
+                    **({"factors": list(target.factors)} if target.factors else {}),
                 }
                 for target in driver.targets
             ],
         }
         for driver in drivers
     ]
-    document = {"format": FORMAT, "version": VERSION, "drivers": rows}
+    version = VERSION if any(map(_needs_version_2, drivers)) else 1
+    document = {"format": FORMAT, "version": version, "drivers": rows}
     return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+
+
+def _newer_keys(driver: Driver) -> dict[str, Any]:
+    values, usual = asdict(driver.settings), asdict(DriverSettings())
+    found = {key: values[key] for key in _SINCE_2 if abs(values[key] - usual[key]) > 1e-6}
+    return found | ({"parents": [each.name for each in driver.parents]} if driver.parents else {})
+
+
+def _needs_version_2(driver: Driver) -> bool:
+    borrows = any(each.borrowed for target in driver.targets for each in target.outputs)
+    return borrows or driver.settings.solver == "DIRECTIONAL" or bool(_newer_keys(driver))
 
 
 def plain(values: Transform) -> dict[str, Any]:
@@ -69,13 +87,16 @@ def read_bones(value: Any, where: str) -> dict[str, Transform]:
 
 
 def loads(source: str, find: Callable[[dict[str, Any]], Any]) -> list[Driver]:
-    """Read drivers from JSON. `find` looks up the owner that an output's row names."""
+    """Read drivers from JSON. `find` looks up the owner that an output's row names.
+
+    A combination's parents have only their names.
+    """
     rows = items(load_document(source, FORMAT, VERSION, ["drivers"]).get("drivers"), "'drivers'")
     return [_driver(row, number, find) for number, row in enumerate(rows, 1)]
 
 
 def _keys(kind: type, settings: type) -> set[str]:
-    return {each.name for each in fields(kind)} - {"settings"} | specs(settings).keys()
+    return {each.name for each in fields(kind)} - _NOT_IN_FILES | specs(settings).keys()
 
 
 def _settings(kind: type, row: dict[str, Any], where: str) -> Any:
@@ -88,12 +109,12 @@ def _settings(kind: type, row: dict[str, Any], where: str) -> Any:
 def _driver(row: Any, number: int, find: Callable[[dict[str, Any]], Any]) -> Driver:
     row = table(row, f"driver {number}", _keys(Driver, DriverSettings))
     where = f"driver '{text(row.get('name'), f'the name of driver {number}')}'"
-    sources, listed = (
+    sources, listed, parents = (
         [
             text(each, f"each of '{key}' in {where}")
             for each in items(row.get(key, []), f"'{key}' in {where}")
         ]
-        for key in ("sources", "listed")
+        for key in ("sources", "listed", "parents")
     )
     targets = items(row.get("targets", []), f"'targets' in {where}")
     if len(targets) > MOST_TARGETS:
@@ -106,14 +127,16 @@ def _driver(row: Any, number: int, find: Callable[[dict[str, Any]], Any]) -> Dri
         median=_transform(row.get("median", {}), f"'median' in {where}"),
         listed=listed,
         targets=[_target(each, where, find) for each in targets],
+        parents=tuple(Driver(name, ()) for name in parents),
     )
 
 
 def _target(row: Any, driver: str, find: Callable[[dict[str, Any]], Any]) -> Target:
     row = table(row, f"a target of {driver}", _keys(Target, TargetSettings))
     where = f"target '{text(row.get('name'), f'the name of a target of {driver}')}' of {driver}"
-    sources, outputs, curve = (
-        items(row.get(k, []), f"'{k}' in {where}") for k in ("sources", "outputs", "curve")
+    sources, outputs, curve, factors = (
+        items(row.get(k, []), f"'{k}' in {where}")
+        for k in ("sources", "outputs", "curve", "factors")
     )
     return Target(
         name=row["name"],
@@ -123,6 +146,7 @@ def _target(row: Any, driver: str, find: Callable[[dict[str, Any]], Any]) -> Tar
         settings=_settings(TargetSettings, row, where),
         curve=read_curve(curve, where),
         controls=read_bones(row.get("controls", {}), f"in {where}, 'controls'"),
+        factors=tuple(text(each, f"each of 'factors' in {where}") for each in factors),
     )
 
 
@@ -135,7 +159,10 @@ def read_curve(points: Sequence[Any], where: str) -> list[tuple[float, float]]:
 
 
 def _output(row: Any, where: str, find: Callable[[dict[str, Any]], Any]) -> Output:
-    row = table(row, where, {"type", "owner", "shape_key", "path", "index", "value", "rest"})
+    keys = {"type", "owner", "shape_key", "path", "index", "value", "rest", "borrowed"}
+    row = table(row, where, keys)
+    if not isinstance(borrowed := row.get("borrowed", False), bool):
+        raise PosewrightError(f"the 'borrowed' of {where} must be true or false.")
     path = text(row.get("shape_key", row.get("path")), f"the 'shape_key' or 'path' of {where}")
     for key in row.keys() & {"type", "owner"}:
         text(row[key], f"the '{key}' of {where}")
@@ -143,7 +170,7 @@ def _output(row: Any, where: str, find: Callable[[dict[str, Any]], Any]) -> Outp
         numbers([row.get(key, usual)], f"the '{key}' of {where}", 1)[0]
         for key, usual in (("index", 0), ("value", 1), ("rest", 0))
     )
-    return Output(find(row), path, "shape_key" in row, int(index), value, rest)
+    return Output(find(row), path, "shape_key" in row, int(index), value, rest, borrowed)
 
 
 def _transform(row: Any, where: str) -> Transform:

@@ -1,5 +1,6 @@
 """Make the same pose driver for the other side of a rig."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -22,7 +23,7 @@ def other_name(name: str) -> str:
 def mirrored(driver: Driver, mirror: Mirror, output: Callable[[Output], Output]) -> Driver:
     """Return a driver's mirror image. `output` finds an output's counterpart.
 
-    Centre bones mirror onto themselves.
+    Centre bones mirror onto themselves. The caller gives a combination its parents.
     """
     skeleton = mirror.skeleton
 
@@ -37,35 +38,44 @@ def mirrored(driver: Driver, mirror: Mirror, output: Callable[[Output], Output])
     def change(name: str) -> Array:
         return mirror.axes_change(skeleton.index(name), skeleton.index(partner(name)))
 
-    def reflected(name: str, values: Transform) -> Transform:
+    def reflection(name: str, values: Transform) -> tuple[Transform, Array]:
         matrix, quaternion = change(name), values.quaternion
         scale = np.array(values.scale)[np.abs(matrix).argmax(axis=1)]
-        return Transform.of(
-            matrix @ values.location, np.append(quaternion[0], -matrix @ quaternion[1:]), scale
-        )
+        turn = np.append(quaternion[0], -matrix @ quaternion[1:])
+        return Transform.of(matrix @ values.location, turn, scale), turn
+
+    def source(name: str, values: Transform) -> Transform:
+        image, turn = reflection(name, values)
+        return image.wound_like(turn, axis)
 
     def across(bones: Mapping[str, Transform]) -> dict[str, Transform]:
-        return {partner(name): reflected(name, values) for name, values in bones.items()}
+        return {partner(name): reflection(name, values)[0] for name, values in bones.items()}
 
+    first, settings = driver.all_sources[0], driver.settings
+    along = change(first)[:, "XYZ".index(settings.twist_axis)]
+    axis = "XYZ"[np.abs(along).argmax()]
+    reverses_twist = along[np.abs(along).argmax()] > 0
+    seam = math.tau - settings.twist_seam if reverses_twist else settings.twist_seam
     targets = [
         replace(
             target,
             name=names.opposite(target.name),
-            sources=list(map(reflected, driver.sources, target.sources)),
+            sources=list(map(source, driver.sources, target.sources)),
             outputs=list(map(output, target.outputs)),
             bones=across(target.bones),
             controls=across(target.controls),
+            factors=list(map(names.opposite, target.factors)),
+            link="",
+            link_action=None,
         )
         for target in driver.targets
     ]
-    first = driver.sources[0]
-    axis = "XYZ"[np.abs(change(first)[:, "XYZ".index(driver.settings.twist_axis)]).argmax()]
     return Driver(
         name=other_name(driver.name),
         sources=list(map(partner, driver.sources)),
-        settings=replace(driver.settings, twist_axis=axis),
+        settings=replace(settings, twist_axis=axis, twist_seam=max(seam, 0.0)),
         eval_bone=driver.eval_bone and partner(driver.eval_bone),
-        median=reflected(first, driver.median),
+        median=reflection(first, driver.median)[0],
         listed=list(map(partner, driver.listed)),
         targets=targets,
     )

@@ -1,7 +1,8 @@
 """What a pose driver is made of. Rotations are XYZ Euler angles from a bone's rest."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,10 +38,24 @@ class Transform:
         """Return location, rotation and scale as differences from rest, (9,)."""
         return np.concatenate([self.location, self.rotation, np.subtract(self.scale, 1)])
 
-    def with_change(self, change: Array) -> "Transform":
-        """Return this transform with a driver's (9,) change on top."""
-        quaternion = quat.mul(self.quaternion, quat.from_euler(change[3:6], "XYZ"))
-        return Transform.of(self.location + change[:3], quaternion, self.scale * (1 + change[6:]))
+    def with_added(self, added: "Transform") -> "Transform":
+        """Return this transform with a driver's on top."""
+        return Transform.of(
+            np.add(self.location, added.location),
+            quat.mul(self.quaternion, added.quaternion),
+            np.multiply(self.scale, added.scale),
+        )
+
+    def wound_like(self, quaternion: Array, axis: str) -> "Transform":
+        """Return the same pose, with a full turn about `axis` if `quaternion` has the other sign.
+
+        That is how a twist of 220° is told from one of -140°.
+        """
+        if self.quaternion @ quaternion >= 0:
+            return self
+        angles, index = np.array(self.rotation), "XYZ".index(axis)
+        angles[index] += math.copysign(math.tau, quaternion[1 + index])
+        return replace(self, rotation=triple(angles))
 
 
 def unused(name: str, taken: Sequence[str]) -> str:
@@ -64,6 +79,12 @@ class Output:
     index: int = 0
     value: float = 1.0  # at full weight
     rest: float = 0.0
+    borrowed: bool = False  # it is another target's, which an in-between keeps as it was
+
+    @property
+    def place(self) -> tuple[Any, str, bool, int]:
+        """What is driven, which several targets may share."""
+        return self.owner, self.path, self.is_shape_key, self.index
 
 
 @dataclass(frozen=True)
@@ -77,11 +98,18 @@ class Target:
     settings: TargetSettings = field(default_factory=TargetSettings)
     curve: Sequence[tuple[float, float]] = ()  # remaps its activation; straight between points
     controls: Mapping[str, Transform] = field(default_factory=dict)  # the channels that reach it
+    factors: Sequence[str] = ()  # in a combination, a target of each of the parents
+    link: str = ""  # JSON: the pose asset that it follows
+    link_action: Any = None  # that asset, if it is in the open file
 
 
 @dataclass(frozen=True)
 class Driver:
-    """Source bones, and the targets whose weights they set."""
+    """Source bones, and the targets whose weights they set.
+
+    A combination has `parents` in place of source bones. The weight of each of its targets is the
+    product of the weights of the target's `factors`.
+    """
 
     name: str
     sources: Sequence[str]
@@ -90,6 +118,8 @@ class Driver:
     median: Transform = field(default_factory=Transform)
     listed: Sequence[str] = ()
     targets: Sequence[Target] = ()
+    parents: Sequence["Driver"] = ()
+    weight_bones: Sequence[str] = ()  # the hidden bones that its rig has for it
 
     def index(self, name: str) -> int:
         names = [target.name for target in self.targets]
@@ -98,11 +128,31 @@ class Driver:
             raise PosewrightError(f"Pose driver '{self.name}' has no target '{name}'.{hint}")
         return names.index(name)
 
-    def bone_changes(self) -> dict[str, Array]:
-        """Return the change of each driven bone at each target, (targets, 9), by name."""
+    @property
+    def driven_bones(self) -> list[str]:
         names = dict.fromkeys(bone for target in self.targets for bone in target.bones)
-        return {
-            bone: np.array([each.bones.get(bone, Transform()).change for each in self.targets])
-            for bone in names
-            if not self.settings.only_listed or bone in self.listed
-        }
+        return [bone for bone in names if not self.settings.only_listed or bone in self.listed]
+
+    @property
+    def solved(self) -> Sequence["Driver"]:
+        """The drivers whose solvers give the weights: a combination's parents, or else itself."""
+        return self.parents or [self]
+
+    @property
+    def all_sources(self) -> list[str]:
+        """The source bones, which for a combination are its parents'."""
+        return list(dict.fromkeys(bone for each in self.solved for bone in each.sources))
+
+    @property
+    def read_bones(self) -> list[str]:
+        """The source bones, and any eval-space bones."""
+        spaces = [each.eval_bone for each in self.solved if each.settings.space == "EVAL"]
+        return [*self.all_sources, *spaces]
+
+    def poses_of(self, name: str) -> list[tuple["Driver", Target]]:
+        """Return each of `solved` with its target that the named target is at."""
+        names = self.target(name).factors if self.parents else [name]
+        return [(each, each.target(own)) for each, own in zip(self.solved, names, strict=True)]
+
+    def target(self, name: str) -> Target:
+        return self.targets[self.index(name)]

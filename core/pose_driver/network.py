@@ -1,113 +1,49 @@
-"""Compile a solver to expressions that Blender evaluates without Python.
+"""Compile a solver to expressions that Blender evaluates without Python."""
 
-One maths error switches a driver off for good, so every acos, root and division is guarded.
-"""
-
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from string import ascii_letters
-from typing import TypeAlias
 
 import numpy as np
 
 from ..math import quat
 from ..math.vec import Array
-from .solver import Solver, axis_first
+from .coordinates import MIN_SINE, axis_first
+from .expressions import (
+    Channel,
+    Input,
+    Node,
+    inlined,
+    largest,
+    linear,
+    squared_length,
+    weighted_sum,
+)
+from .solver import Solver
 
-LONGEST = 255  # Blender cuts a longer expression short without a word
 CURVE_SPAN = 100  # keys on a driver's curve merge if they are close, so its X is stretched
-MIN_COEFFICIENT = 1e-12  # a smaller term is rounding, and would only lengthen a sum
-MIN_CHANGE = 1e-7  # a target that changes an output by less needs no nodes for it
-TERMS_PER_SUM = 12  # with their coefficients, this many always fit in one expression
-
-
-@dataclass(frozen=True)
-class Channel:
-    """One of a bone's evaluated transform channels, such as ROT_W."""
-
-    bone: str
-    kind: str
-    in_world: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Node:
-    """An expression of the variables a, b, c..., which are its inputs in order."""
-
-    expression: str
-    inputs: Sequence["Input"] = ()
-    curve: Array | None = None
-
-    def __post_init__(self) -> None:
-        assert len(self.expression) <= LONGEST, self.expression
-
-    @cached_property
-    def depth(self) -> int:
-        """Return how many nodes deep the inputs go.
-
-        Values at one depth share an array, as no element of an array may feed another.
-        """
-        return max((each.depth + 1 for each in self.inputs if isinstance(each, Node)), default=0)
-
-
-Input: TypeAlias = Node | Channel
-
-
-def _sum(coefficients: Iterable[float], digits: int) -> str:
-    terms = (
-        f"{value:+.{digits}g}*{letter}" if value != 1 else f"+{letter}"
-        for value, letter in zip(coefficients, ascii_letters, strict=False)
-    )
-    return "".join(terms).removeprefix("+")
-
-
-def linear(terms: Iterable[tuple[float, Input]], around: str = "{}", offset: float = 0.0) -> Node:
-    """Make a weighted sum inside the expression `around`, split up if it would be too long."""
-    rows = [(float(value), each) for value, each in terms if abs(value) > MIN_COEFFICIENT]
-    constant = f"{offset:+.9g}" if offset or not rows else ""
-    text = around.format((_sum((value for value, _ in rows), 10) + constant).removeprefix("+"))
-    if len(text) <= LONGEST and len(rows) <= len(ascii_letters):
-        return Node(text, [each for _, each in rows])
-    size = TERMS_PER_SUM if any(value != 1 for value, _ in rows) else len(ascii_letters)
-    parts = [(1.0, linear(rows[first : first + size])) for first in range(0, len(rows), size)]
-    return linear(parts, around, offset)
+_SWING_TERMS = ("(a*a+b*b)", "(a*c-b*d)", "(a*d+b*c)")  # a swing's features, times a length
 
 
 class Network:
-    """The expressions that compute one driver's weights and outputs.
+    """The expressions that compute one driver's weights.
 
     `frames` holds each source bone's rest in the eval-space bone: rotations, (bones, 4), and
-    locations, (bones, 3). `solo` is a target to hold at full weight.
+    locations, (bones, 3). A driver costs far more than its arithmetic, so stages are written into
+    each other where they fit.
     """
 
-    def __init__(
-        self, solver: Solver, frames: tuple[Array, Array] | None, solo: int | None
-    ) -> None:
-        self._solver, self._frames, self._solo = solver, frames, solo
+    def __init__(self, solver: Solver, frames: tuple[Array, Array] | None) -> None:
+        self._solver, self._frames = solver, frames
         self._driver, self._settings = solver.driver, solver.settings
+        self._bones = range(len(solver.driver.sources))
         # Nodes are made as they are asked for, so nothing is built that no output uses.
         self._source, self._features = cache(self._make_source), cache(self._make_features)
+        self._coordinates, self._held = cache(self._make_coordinates), cache(self._make_held)
         self._activation, self._share = cache(self._make_activation), cache(self._make_share)
-        self._weight = cache(self._make_weight)
-
-    def output(self, changes: Array, rest: float) -> Node:
-        """Make the node for `rest` plus each target's change, (targets,), times its weight."""
-        used = np.flatnonzero(np.abs(changes) > MIN_CHANGE).tolist()
-        if self._solo is not None or not used:
-            # The variable does nothing but mark the driver as ours.
-            value = rest + (0.0 if self._solo is None else changes[self._solo])
-            return Node(f"{value:.9g}+0*a", [self._mark])
-        if len(used) > 1:
-            return linear(((changes[index], self._weight(index)) for index in used), offset=rest)
-        weight, change = self._weight(used[0]), changes[used[0]]
-        if (change, rest) == (1, 0):
-            return Node(weight.expression, weight.inputs)
-        return Node(f"{rest:.9g}{change:+.9g}*({weight.expression})", weight.inputs)
-
-    @cached_property
-    def _mark(self) -> Node:
-        return Node("0")
+        self.weight = cache(self._make_weight)
 
     def _make_source(self, bone: int) -> list[Input]:
         name, reads_rotation = self._driver.sources[bone], self._solver.reads_rotation
@@ -140,55 +76,108 @@ class Network:
             for row in quat.to_matrix(rest).T
         ]
 
+    def _twist_first(self, bone: int) -> list[Input]:
+        return [self._source(bone)[index] for index in axis_first(self._settings.twist_axis)]
+
     def _make_features(self, bone: int, distance: str) -> list[Input]:
         values = self._source(bone)
-        if not self._solver.reads_rotation:
+        if not self._solver.reads_rotation or distance == "QUATERNION":
             return values
-        w, a, b, c = (values[index] for index in axis_first(self._settings.twist_axis))
+        w, a, b, c = self._twist_first(bone)
         if distance == "TWIST_ANGLE":
-            return [Node("2*atan2(b if a>=0 else -b,abs(a))", [w, a])]
+            # Measured from the twist that is opposite the seam.
+            middle = self._solver.seam - math.pi
+            cos, sin = math.cos(middle / 2), math.sin(middle / 2)
+            along, across = weighted_sum((cos, sin), 12), weighted_sum((-sin, cos), 12)
+            text = f"2*atan2({across} if {along}>=0 else -({across}),abs({along})){middle:+.12g}"
+            return [Node(text, [w, a])]
         if distance == "SWING_ANGLE":
             # Negating a quaternion leaves these as they are.
-            text = "({})/sqrt(a*a+b*b) if a*a+b*b>1e-12 else {}"
-            across = (
-                Node(text.format(*each), [w, a, b, c])
-                for each in (("a*c-b*d", "c"), ("a*d+b*c", "d"))
-            )
-            return [Node("sqrt(a*a+b*b)", [w, a]), *across]
+            text = "{}/sqrt(a*a+b*b) if a*a+b*b>1e-12 else {}"
+            sides = zip(_SWING_TERMS[1:], "cd", strict=True)
+            swing = (Node(text.format(*each), [w, a, b, c]) for each in sides)
+            return [Node("sqrt(a*a+b*b)", [w, a]), *swing]
         return [Node("abs(a)", [w]), *(Node("b if a>=0 else -b", [w, each]) for each in values[1:])]
 
-    def _distance(self, values: Array, distance: str) -> Node:
-        nodes = []
+    def _make_coordinates(self, distance: str) -> list[Input]:
+        if not self._solver.is_curved(distance):
+            return [each for bone in self._bones for each in self._features(bone, distance)]
+        if distance == "SWING_ANGLE":
+            axes = [
+                f"({term}/sqrt(a*a+b*b) if a*a+b*b>1e-12 else {own})"
+                for term, own in zip(_SWING_TERMS[1:], "cd", strict=True)
+            ]
+            sine, cosine, inputs = "sqrt(c*c+d*d)", "sqrt(a*a+b*b)", self._twist_first
+        else:
+            axes = [f"({each} if a>=0 else -{each})" for each in "bcd"]
+            sine, cosine, inputs = "sqrt(b*b+c*c+d*d)", "abs(a)", self._source
+        angle = f"2*atan2({sine},{cosine})/max({sine},{MIN_SINE})"
+        return [Node(f"{axis}*{angle}", inputs(bone)) for bone in self._bones for axis in axes]
+
+    def _make_held(self, distance: str) -> list[list[Input]] | None:
+        """Make each bone's features with the pose pulled back to the outermost targets."""
+        if (planes := self._solver.hold_planes(distance)) is None:
+            return None
+        points = self._coordinates(distance)
+        past = largest(*planes, points, "max(1,{})")
+        rests = self._solver.coordinates(self._solver.rest, [distance])
+        held: list[Input] = [
+            Node(f"(a{-rest:+.9g})/max(1,b){rest:+.9g}", [each, past])
+            for each, rest in zip(points, rests, strict=True)
+        ]
+        size = len(held) // len(self._bones)
+        bones = [held[first : first + size] for first in range(0, len(held), size)]
+        if not self._solver.is_curved(distance):
+            return bones
+        angle = f"sqrt({squared_length(size)})"
+        axes = [f"{x}*sin({angle}/2)/max({angle},{MIN_SINE})" for x in ascii_letters[:size]]
+        return [[Node(text, own) for text in (f"cos({angle}/2)", *axes)] for own in bones]
+
+    def _swing_distance(self, bone: int, goal: Array) -> Node:
+        """Make a swing's distance straight from the bone's rotation."""
+        length = f"sqrt((a*a+b*b)*({squared_length(4)}))"
+        text = (
+            f"2*acos(min(1,abs({weighted_sum(goal, 16, _SWING_TERMS)})/{length} if a*a+b*b>1e-12 "
+            f"else abs({weighted_sum(goal[1:], 9, 'cd')})))"
+        )
+        return Node(text, self._twist_first(bone))
+
+    def _distance(self, values: Array, distance: str, holds: bool = False) -> Node:
+        nodes, held = [], self._held(distance) if holds else None
         for bone, goal in enumerate(self._solver.features(values, distance)):
-            letters = ascii_letters[: len(goal)]
+            if distance == "SWING_ANGLE" and not held:
+                nodes.append(self._swing_distance(bone, goal))
+                continue
             if distance in ("SWING_ANGLE", "QUATERNION"):
                 # Scaling the input to length one keeps acos exact near a target.
-                length = "+".join(f"{letter}*{letter}" for letter in letters)
-                text = f"2*acos(min(1,abs({_sum(goal, 16)})/max(1e-9,sqrt({length}))))"
+                length = f"max(1e-9,sqrt({squared_length(len(goal))}))"
+                text = f"2*acos(min(1,abs({weighted_sum(goal, 16)})/{length}))"
             else:
-                gaps = (
-                    f"pow({letter}{-x:+.9g},2)" for letter, x in zip(letters, goal, strict=True)
-                )
+                gaps = (f"pow({a}{-x:+.9g},2)" for a, x in zip(ascii_letters, goal, strict=False))
                 text = f"sqrt({'+'.join(gaps)})"
-            nodes.append(Node(text, self._features(bone, distance)))
-        if len(nodes) == 1:
-            return nodes[0]
-        return Node(f"sqrt({'+'.join(f'{x}*{x}' for x in ascii_letters[: len(nodes)])})", nodes)
+            nodes.append(Node(text, held[bone] if held else self._features(bone, distance)))
+        return nodes[0] if len(nodes) == 1 else Node(f"sqrt({squared_length(len(nodes))})", nodes)
 
     def _make_activation(self, index: int) -> Node:
         solver, target = self._solver, self._driver.targets[index]
-        apart = self._distance(solver.targets[index], solver.distance_of(target))
+        if solver.directional:
+            points = [each for kind in solver.band_distances for each in self._coordinates(kind)]
+            around = "clamp(1-({}))" if self._settings.hold else "clamp(1-abs({}))"
+            return largest(*solver.bands(index), points, around)
+        apart = self._distance(solver.targets[index], solver.distance_of(target), holds=True)
         (function, radius), curve = solver.kernel_of(target), solver.curve_of(target)
         text = {
-            "GAUSSIAN": f"exp({-1 / radius**2:.12g}*{{}})",
-            "EXPONENTIAL": f"exp({-2 / radius:.12g}*{{}})",
-            "LINEAR": f"max(0,1-{1 / radius:.12g}*{{}})",
-            "CUBIC": f"max(0,1-pow({1 / radius:.12g}*{{}},3))",
-            "QUINTIC": f"max(0,1-pow({1 / radius:.12g}*{{}},5))",
-        }[function].format(apart.expression)
-        if curve is None:
-            return Node(text, apart.inputs)
-        return Node(f"{CURVE_SPAN}*{text}", apart.inputs, curve * [CURVE_SPAN, 1])
+            "GAUSSIAN": f"exp({-1 / radius**2:.12g}*{{0}})",
+            "EXPONENTIAL": f"exp({-2 / radius:.12g}*{{0}})",
+            "LINEAR": f"max(0,1-{1 / radius:.12g}*{{0}})",
+            "CUBIC": f"max(0,1-pow({1 / radius:.12g}*{{0}},3))",
+            "QUINTIC": f"max(0,1-pow({1 / radius:.12g}*{{0}},5))",
+        }[function]
+        if floor := solver.rest_activation(index):
+            text = f"max(0,{text}-{floor:.12g})*{1 / (1 - floor):.12g}"
+        text = text if curve is None else f"{CURVE_SPAN}*{text}"
+        node = inlined(text, [apart]) or Node(text.format("a"), [apart])
+        return node if curve is None else replace(node, curve=curve * [CURVE_SPAN, 1])
 
     def _make_share(self, index: int) -> Node:
         if self._solver.inverse is None:
@@ -197,40 +186,33 @@ class Network:
         return linear(zip(row, map(self._activation, range(len(row))), strict=True), "clamp({})")
 
     @cached_property
-    def _factor(self) -> Node:
+    def _normalising(self) -> tuple[Node, bool]:
+        """Return the factor that normalises the weights, and whether it has the shares in it."""
         settings, solver = self._settings, self._solver
-        shares = [(1.0, self._share(index)) for index in range(len(solver.targets))]
+        shares = [self._share(index) for index in range(len(solver.targets))]
+        least = 1 if settings.normalize == "ABOVE_ONE" else "1e-9"
         if settings.normalize != "WITHIN_MEDIAN":
-            return linear(
-                shares, f"1/max({{}},{1 if settings.normalize == 'ABOVE_ONE' else '1e-9'})"
-            )
-        total = linear(shares, "max({},1e-9)")
+            slots = "+".join(f"{{{index}}}" for index in range(len(shares)))
+            if solver.inverse is not None and (one := inlined(f"1/max({slots},{least})", shares)):
+                return one, True
+            return linear(((1.0, each) for each in shares), f"1/max({{}},{least})"), False
+        total = linear(((1.0, each) for each in shares), "max({},1e-9)")
         away = self._distance(solver.median, solver.distance_of(None))
         share = f"clamp((b-{settings.median_min:.9g})/{solver.median_span:.9g})"
-        return Node(f"1/a if a>1 else lerp(1/a,1,{share})", [total, away])
+        return Node(f"1/a if a>1 else lerp(1/a,1,{share})", [total, away]), False
 
     def _make_weight(self, index: int) -> Node:
-        gain, plain = self._driver.targets[index].settings.gain, self._settings.normalize == "NONE"
-        text = "a" if plain else "a*b"
-        if gain != 1:
-            text += f"*{gain:.9g}"
-        inputs = [self._share(index)] if plain else [self._share(index), self._factor]
-        return Node(f"{text} if {text}>{self._settings.threshold:.9g} else 0", inputs)
+        gain, share = self._driver.targets[index].settings.gain, self._share(index)
+        text = "{0}" if gain == 1 else f"{{0}}*{gain:.9g}"
+        inputs, written_in = [share], False
+        if self._settings.normalize != "NONE":
+            (factor, written_in), text = self._normalising, text + "*{1}"
+            inputs.append(factor)
+        text = f"{text} if {text}>{self._settings.threshold:.9g} else 0"
+        one = inlined(text, [share, Node("a", [factor])]) if written_in else None
+        return one or Node(text.format("a", "b"), inputs)
 
 
 def _times(constant: Array, values: Sequence[Input]) -> list[Input]:
     """Make the nodes that multiply the quaternion `constant` by the one in `values`."""
     return [linear(zip(row, values, strict=True)) for row in quat.mul(constant, np.eye(4)).T]
-
-
-def inner_nodes(outputs: Iterable[Node]) -> dict[Node, tuple[int, int]]:
-    """Return every node that the outputs depend on, with its depth and index at that depth."""
-    places: dict[Node, tuple[int, int]] = {}
-    counts: dict[int, int] = {}
-    waiting = [each for node in outputs for each in node.inputs]
-    for node in waiting:
-        if isinstance(node, Node) and node not in places:
-            places[node] = node.depth, counts.get(node.depth, 0)
-            counts[node.depth] = places[node][1] + 1
-            waiting.extend(node.inputs)
-    return places

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from ..settings import Checked, setting
 
@@ -14,7 +15,7 @@ FUNCTIONS = {
 }
 DISTANCES = {
     "SWING_ANGLE": ("Swing Angle", "The angle between two rotations, less their twist"),
-    "TWIST_ANGLE": ("Twist Angle", "The difference in twist, which does not wrap at a half turn"),
+    "TWIST_ANGLE": ("Twist Angle", "The difference in twist, which does not cross the seam"),
     "QUATERNION": ("Quaternion", "The angle between two rotations"),
     "EUCLIDEAN": ("Euclidean", "The straight distance between two quaternions or locations"),
 }
@@ -54,6 +55,11 @@ class DriverSettings(Checked):
         choices={
             "INTERPOLATIVE": ("Interpolative", "Each target has all the weight at its own pose"),
             "ADDITIVE": ("Additive", "Each target fades with its own distance alone"),
+            "DIRECTIONAL": (
+                "Directional",
+                "A target fades in evenly as the pose moves toward it from its neighbours, and "
+                "not at all as the pose moves across. It has no function or radius",
+            ),
         },
     )
     function: str = setting(
@@ -64,6 +70,27 @@ class DriverSettings(Checked):
     )
     twist_axis: str = setting(
         "Y", "Twist Axis", "The axis along the bone", choices={axis: (axis, "") for axis in "XYZ"}
+    )
+    automatic_seam: bool = setting(
+        False, "Automatic Seam", "Put the twist's seam as far from the targets as it can be"
+    )
+    twist_seam: float = setting(
+        math.pi,
+        "Seam",
+        "The twist past which a bone counts as twisted the other way, so that weights jump",
+        0,
+        math.tau,
+        "ANGLE",
+    )
+    hold: bool = setting(
+        False,
+        "Hold Past Last Target",
+        "Keep the outermost targets at full weight beyond their poses",
+    )
+    zero_at_rest: bool = setting(
+        False,
+        "Zero at Rest",
+        "Give no weight in the rest pose to a target that is elsewhere, even with no rest target",
     )
     automatic_radius: bool = setting(
         True, "Automatic Radius", "Use the mean distance between the targets as the radius"
@@ -93,11 +120,21 @@ class DriverSettings(Checked):
     mute: bool = setting(False, "Mute", "Take the driver off the rig, and keep its targets")
 
 
+# What the sidebar starts a driver with. The defaults above are Epic's, and the first release's.
+CORRECTIVE_SETTINGS: dict[str, Any] = {
+    "solver": "DIRECTIONAL",
+    "function": "LINEAR",
+    "automatic_seam": True,
+    "hold": True,
+    "zero_at_rest": True,
+}
+
+
 @dataclass(frozen=True)
 class TargetSettings(Checked):
     """Pose target.
 
-    The interpolative solver has no use for `scale`, `function`, `distance` or a curve.
+    Only the additive solver has a use for `scale`, `function`, `distance` or a curve.
     """
 
     scale: float = setting(1.0, "Scale", "Multiplies the radius for this target", 1e-3, 1e3)

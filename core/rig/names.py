@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
+WEIGHT_BONE = re.compile(r"pw_[0-9a-f]{6}_\d")  # in the name of a pose driver's hidden bone
 FINGERS = ("thumb", "index", "middle", "ring", "pinky")
 
 # The first row with a word in the name wins, so "LeftHandThumb1" is a thumb and no hand.

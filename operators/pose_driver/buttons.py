@@ -8,6 +8,7 @@ from bpy.types import Context, Event, Object
 
 from ... import api
 from ...core.pose_driver.model import unused
+from ...core.pose_driver.settings import CORRECTIVE_SETTINGS
 from ...services.pose_driver import files, store, targets, unbake
 from ...services.selection import character
 from ...services.stack.edit import active_item
@@ -76,7 +77,7 @@ class POSEWRIGHT_OT_driver_add(_Editing):
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
         if not (bones := drivers_tab.selected(rig)):
             raise api.PosewrightError("No bone is selected. Select the source bones in Pose Mode.")
-        api.add_pose_driver(rig, bones, rest_target=True)
+        api.add_pose_driver(rig, bones, rest_target=True, **CORRECTIVE_SETTINGS)
 
 
 class POSEWRIGHT_OT_driver_sources(_Editing):

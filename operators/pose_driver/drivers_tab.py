@@ -37,7 +37,7 @@ def selected(rig: Object) -> list[str]:
 
 def movable(driver: PoseDriver) -> list[str]:
     """List the selected bones, less the sources and the controls that pose them."""
-    needed = rig_state.upstream(driver.rig, definition(driver).sources)
+    needed = rig_state.upstream(driver.rig, definition(driver).all_sources)
     return [name for name in selected(driver.rig) if name not in needed]
 
 

@@ -57,7 +57,7 @@ class Cone:
 
 def cones(item: Any) -> list[Cone]:
     """Return, for each source bone of a driver, its axis and a cone for each visible target."""
-    if bpy.context.mode == "SCULPT":
+    if bpy.context.mode == "SCULPT" or item.parents:
         return []  # they would cover the very place that is being sculpted
     rig, found = item.id_data, []
     try:

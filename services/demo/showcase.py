@@ -19,7 +19,7 @@ from ...bridge.scene import builders
 from ...bridge.system import bulk, disk
 from ...core.math.vec import FORWARD
 from ...core.pose_driver.model import Driver, Target, Transform
-from ..pose_driver import store, targets
+from ..pose_driver import sculpting, store, targets
 from ..pose_driver.mirror import mirror_driver
 from ..poses.create import CreateOptions, store_pose, store_snippet
 from . import land
@@ -111,8 +111,8 @@ def _correct_elbows(rig: Object, figure: Figure) -> None:
     bone.rotation_quaternion = Quaternion((hinge.z, 0, -hinge.x), math.radians(100))
     driver = store.add(rig, Driver("Elbow.L", [bone.name], targets=[Target("Rest", [Transform()])]))
     targets.add_target(driver, "Bent", bones=(), pose=None, changes={})
-    mesh, name = targets.add_corrective_key(driver, "Bent")
-    points = mesh.data.shape_keys.key_blocks[name].data
+    fix, _ = sculpting.begin(driver, "Bent")
+    points = fix.mesh.data.shape_keys.key_blocks[fix.key].data
     points.foreach_set("co", flexed_arm(figure, bulk.read_floats(points, "co", 3), "L").ravel())
     mirror_driver(driver)
     pose_state.clear_pose(rig)

@@ -11,17 +11,19 @@ from bpy.types import Object
 from ...bridge.anim import actions, data_paths
 from ...bridge.anim.actions import Track
 from ...bridge.pose_driver import baked, rig_state
-from ...bridge.pose_driver.plan import Place, solver_for
+from ...bridge.pose_driver.plan import Place
 from ...bridge.poses import played
 from ...bridge.poses.values import Property, visiting
 from ...core.errors import PosewrightError
 from ...core.limits import MOST_MADE_FRAMES
 from ...core.math import rotation_modes
+from ...core.pose_driver.bone_blend import bone_blends
 from ...core.pose_driver.model import Driver
 from ...properties.pose_driver import bones_to_json
 from ...properties.stack import stack_of
 from ..stack import ownership, result_action
 from . import store
+from .capture import weigher
 from .changes import changed_driver
 from .store import PoseDriver, definition
 
@@ -63,7 +65,7 @@ def bake_drivers(
     places = [
         place for each, now in live.items() for place in store.plan_for(rig, each.uid, now).rests
     ]
-    bones = {bone for now in live.values() for bone in now.bone_changes()}
+    bones = {bone for now in live.values() for bone in now.driven_bones}
     for root in {place.root for place in places} | ({rig} if bones else set()):
         _check_keyable(root)
     pose = bones_to_json({bone: rig_state.channels_of(rig.pose.bones[bone]) for bone in bones})
@@ -102,10 +104,8 @@ def _sampled(
 ) -> dict[Any, list[Track]]:
     """Step through the frames, and return tracks of all that is driven, by datablock."""
     outputs: list[Any] = [Property.find(place.root, place.path) for place in places]
-    solvers = [
-        (solver_for(rig, each), each.bone_changes()) for each in drivers if each.bone_changes()
-    ]
-    bones = list(dict.fromkeys(bone for _, changes in solvers for bone in changes))
+    solvers = [(weigher(rig, each), bone_blends(each)) for each in drivers if each.driven_bones]
+    bones = list(dict.fromkeys(bone for _, blends in solvers for bone in blends))
     values, poses = [], []
     with visiting() as visit:
         for frame in frames.tolist():
@@ -114,11 +114,9 @@ def _sampled(
                 [each.get()[place.index] for each, place in zip(outputs, places, strict=True)]
             )
             pose = {bone: rig_state.channels_of(rig.pose.bones[bone]) for bone in bones}
-            for solver, changes in solvers:
-                weights = solver.weights(solver.values(rig_state.read_sources(rig, solver.driver)))
-                pose |= {
-                    bone: pose[bone].with_change(weights @ each) for bone, each in changes.items()
-                }
+            for weigh, blends in solvers:
+                weights = weigh()
+                pose |= {b: pose[b].with_added(each.at(weights)) for b, each in blends.items()}
             poses.append(pose)
     tracks: dict[Any, list[Track]] = {}
     for place, column in zip(places, np.array(values).T, strict=True):

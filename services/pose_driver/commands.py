@@ -65,7 +65,7 @@ def run(
     listed = [
         {
             "name": each.name,
-            "sources": each.sources,
+            "sources": each.all_sources,
             "muted": each.settings.mute,
             "targets": [t.name for t in each.targets],
         }

@@ -60,7 +60,7 @@ def _other_side(driver: PoseDriver, new: Driver) -> PoseDriver | None:
 
     def driven(each: Driver) -> set[Any]:
         outputs = {(o.owner, o.path, o.index) for t in each.targets for o in t.outputs}
-        return {*outputs, *each.bone_changes()}
+        return {*outputs, *each.driven_bones}
 
     others = {each: definition(each) for each in store.list_drivers(driver.rig) if each != driver}
     named = [each for each, now in others.items() if now.name == new.name]

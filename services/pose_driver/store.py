@@ -2,19 +2,29 @@
 
 import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, product
 from typing import Any
 
+import bpy
 import numpy as np
 from bpy.types import Object
 
 from ...bridge.anim import actions
 from ...bridge.anim.data_paths import subscript
-from ...bridge.pose_driver import baked, installer, rig_state
-from ...bridge.pose_driver.plan import Place, Plan, make_plan
+from ...bridge.pose_driver import added_bones, baked, installer, rig_state
+from ...bridge.pose_driver.plan import (
+    Place,
+    Plan,
+    check_plan,
+    dependency_of,
+    make_plan,
+    moved_bones,
+)
 from ...bridge.rig import armature
 from ...core.errors import PosewrightError
+from ...core.pose_driver.bone_blend import weight_bones_needed
 from ...core.pose_driver.model import Driver, Output
 from ...properties import pose_driver as stored
 from ...properties.pose_driver import FORMAT_VERSION, drivers_of
@@ -78,7 +88,10 @@ def editable(rig: Object) -> Any:
 def definition(driver: PoseDriver) -> Driver:
     """Read a driver's stored definition, with the names that its bones and outputs have now."""
     item, rig = item_of(driver), driver.rig
-    found = stored.read_driver(item, _renamed_bones(rig))
+    parents = [definition(PoseDriver(rig, each.name)) for each in item.parents]
+    found = stored.read_driver(item, renamed_bones(rig), parents)
+    if drivers_of(rig).use_weight_bones:
+        found = replace(found, weight_bones=added_bones.weight_bones(rig, item.uid))
     if not (moved := _renamed_outputs(rig, item)):
         return found
 
@@ -87,20 +100,14 @@ def definition(driver: PoseDriver) -> Driver:
             return output
         if not output.is_shape_key:
             return replace(output, path=moved.get((output.owner, output.path), output.path))
-        keys = getattr(output.owner.data, "shape_keys", None)
-        path = moved.get((keys, f"key_blocks{subscript(output.path)}.value"))
-        return (
-            replace(output, path=keys.path_resolve(path.removesuffix(".value")).name)
-            if keys and path
-            else output
-        )
+        return replace(output, path=_key_name(output.owner, output.path, moved))
 
     return replace(
         found, targets=[replace(t, outputs=list(map(now, t.outputs))) for t in found.targets]
     )
 
 
-def _renamed_bones(rig: Object) -> dict[str, str]:
+def renamed_bones(rig: Object) -> dict[str, str]:
     """Map each renamed bone's old name to its new one, by its rest place or else its order."""
     group, now = drivers_of(rig), rig.data.bones.keys()
     before = json.loads(group.bone_names or "[]")
@@ -149,10 +156,56 @@ def _renamed_outputs(rig: Object, item: Any) -> dict[tuple[Any, str], str]:
     return moved
 
 
-def plan_for(
-    rig: Object, uid: str, driver: Driver, solo: str = "", more: Sequence[Driver] = ()
-) -> Plan:
-    """Plan how a definition would compile, changing nothing, and raise if it would not.
+def _key_name(mesh: Any, name: str, moved: Mapping[tuple[Any, str], str]) -> str:
+    keys = getattr(mesh.data, "shape_keys", None)
+    path = moved.get((keys, f"key_blocks{subscript(name)}.value"))
+    return str(keys.path_resolve(path.removesuffix(".value")).name) if keys and path else name
+
+
+def sculpt_rows(driver: PoseDriver) -> dict[tuple[Object, str], Any]:
+    """Return a driver's approved sculpts, by mesh and by the name that each key has now."""
+    item = item_of(driver)
+    moved = _renamed_outputs(driver.rig, item) if item.sculpts else {}
+    return {(r.mesh, _key_name(r.mesh, r.key, moved)): r for r in item.sculpts if r.mesh}
+
+
+def forget_shape(row: Any) -> None:
+    """Let go of a sculpt's vertices, which a duplicate of the rig may still use."""
+    shape, row.shape = row.shape, None
+    if shape and not shape.users:
+        bpy.data.meshes.remove(shape)
+
+
+def _keep_sculpts(item: Any, keys: Container[tuple[Any, str]]) -> None:
+    for index, row in reversed(list(enumerate(item.sculpts))):
+        if (row.mesh, row.key) not in keys:
+            forget_shape(row)
+            item.sculpts.remove(index)
+
+
+def combinations_of(driver: PoseDriver) -> list[PoseDriver]:
+    """List the combinations that multiply this driver's weights."""
+    items = drivers_of(driver.rig).drivers
+    return [PoseDriver(driver.rig, each.uid) for each in items if driver.uid in each.parents]
+
+
+def _dependencies(rig: Object, items: Iterable[Any]) -> Iterator[rig_state.Dependency]:
+    """Yield the bones that each stored driver reads and moves, without reading all its values."""
+    renamed, stored_items = renamed_bones(rig), {each.uid: each for each in drivers_of(rig).drivers}
+    for item in items:
+        solved = [stored_items[each.name] for each in item.parents] or [item]
+        reads = [row.bone for each in solved for row in each.sources]
+        reads += [each.eval_bone for each in solved if each.space == "EVAL"]
+        driven = {row.bone for target in item.targets for row in target.bones}
+        if item.only_listed:
+            driven &= {row.bone for row in item.listed_bones}
+        paths = [o.path for target in item.targets for o in target.outputs if o.owner == rig]
+        moved = moved_bones(driven, paths)
+        yield [renamed.get(each, each) for each in reads], [renamed.get(e, e) for e in moved]
+
+
+def plan_for(rig: Object, uid: str, driver: Driver, more: Sequence[Driver] = ()) -> Plan:
+    """Find what a definition would drive, changing nothing, and raise if it would not compile.
 
     `more` are drivers that are about to be added too.
     """
@@ -161,39 +214,108 @@ def plan_for(
         raise PosewrightError(
             f"The pose driver name '{driver.name}' is empty or taken. Give another."
         )
-    moves = driver.bone_changes() or any(o.owner == rig for t in driver.targets for o in t.outputs)
-    others = [definition(PoseDriver(rig, item.uid)) for item in items if moves]
-    plan = make_plan(rig, uid, driver, [*others, *more], solo)
+    others = chain(_dependencies(rig, items), (dependency_of(rig, each) for each in more))
+    plan = check_plan(rig, uid, driver, others)
     installer.check_free(plan)
     return plan
 
 
 def commit(driver: PoseDriver, new: Driver, write: bool = True) -> None:
-    """Check the new definition, and only then store and compile it."""
-    rig, item = driver.rig, item_of(driver)
-    plan_for(rig, driver.uid, new, item.solo)
+    """Check the new definition, and only then store it and compile it with its combinations."""
+    rig, item, old_name = driver.rig, item_of(driver), driver.name
+    plan_for(rig, driver.uid, new)
+    combinations = {each: definition(each) for each in combinations_of(driver)}
+    renamed = _renamed_target(driver.targets, new)
+    for each, now in combinations.items():
+        _check_combination(each, now, old_name, new, renamed)
     _store_renames(rig)
+    for (_, key), row in sculpt_rows(driver).items():
+        row.key = key
     if write:
+        if drivers_of(rig).use_weight_bones and (needed := weight_bones_needed(new)):
+            added_bones.fit_weight_bones(rig, {driver.uid: needed})
         stored.write_driver(item, new)
+    for name in renamed.values():
+        stored.rename_factors(item, driver.targets, name)
+    _keep_sculpts(item, {(o.owner, o.path) for target in new.targets for o in target.outputs})
+    _compile(driver)
+    for each in combinations:
+        compile_edited(rig, item_of(each))
+
+
+def _renamed_target(before: Sequence[str], new: Driver) -> dict[str, str]:
+    """Map a target's old name to its new one, if that is all that has changed of the names."""
+    pairs = zip(before, new.targets, strict=False)
+    changed = {old: target.name for old, target in pairs if old != target.name}
+    return changed if len(changed) == 1 and len(before) == len(new.targets) else {}
+
+
+def _check_combination(
+    combination: PoseDriver, now: Driver, old_name: str, new: Driver, renamed: Mapping[str, str]
+) -> None:
+    """Raise if a combination would not compile once `new` has replaced one of its parents."""
+    number = [each.name for each in now.parents].index(old_name)
+    names = [*renamed, *(target.name for target in new.targets)]
+    for target in (each for each in now.targets if each.factors[number] not in names):
+        raise PosewrightError(
+            f"Target '{target.factors[number]}' of '{old_name}' is part of the combination "
+            f"'{target.name}'. Remove that from '{now.name}' first."
+        )
+    if not renamed and new.read_bones != now.parents[number].read_bones:
+        parents = [new if each.name == old_name else each for each in now.parents]
+        plan_for(combination.rig, combination.uid, replace(now, parents=parents))
+
+
+def _compile(driver: PoseDriver) -> None:
+    rig, item = driver.rig, item_of(driver)
     # Stored values have single precision, and what is compiled must be what a check would find.
-    plan = make_plan(rig, driver.uid, definition(driver), [], item.solo)
-    remove_compiled(driver)
-    installer.install(plan)
-    signatures = {
-        p: s
-        for root in {p.root for p in plan.rests}
-        for p, s in installer.outputs_of(root, rig, item.uid).items()
-    }
-    for place, rest in plan.rests.items():
-        row = item.built.add()
-        stored.refer(row, "root", place.root)
-        row.path, row.index, row.rest = place.path, place.index, rest
-        row.signature = signatures[place]
+    now = definition(driver)
+    plan = make_plan(rig, driver.uid, now, solo=item.solo)
+    _install(driver, plan)
+    rests = {bone: added_bones.describe(rig, bone) for bone in now.driven_bones}
+    item.driven_rests, item.built_version = json.dumps(rests), FORMAT_VERSION
     item.error, item.warning = "", " ".join(plan.warnings)
     if item.solo and item.solo not in driver.targets:
         item.solo = ""
         restore_pose(driver)
     drivers_of(rig).version = FORMAT_VERSION
+
+
+def _install(driver: PoseDriver, plan: Plan) -> None:
+    item = item_of(driver)
+    moved = _renamed_outputs(driver.rig, item)
+    rests = {
+        Place(root, moved.get((root, row.path), row.path), row.index): row.rest
+        for root, rows in _built(item).items()
+        for row in rows
+    }
+    installer.install(plan, rests)
+    item.built.clear()
+    for place, rest in plan.rests.items():
+        row = item.built.add()
+        stored.refer(row, "root", place.root)
+        row.path, row.index, row.rest = place.path, place.index, rest
+        row.signature = installer.signature_at(place)
+
+
+def use_weight_bones(rig: Object, use: bool) -> None:
+    """Give every driver that moves bones its weight bones, or take them all away."""
+    group = editable(rig)
+    drivers = {each: definition(each) for each in list_drivers(rig)}
+    if not drivers:
+        raise PosewrightError(f"'{rig.name}' has no pose drivers. Add one first.")
+    for each, now in drivers.items():
+        plan_for(rig, each.uid, now)
+    _store_renames(rig)
+    counts = {each.uid: use * weight_bones_needed(now) for each, now in drivers.items()}
+    if use:
+        added_bones.fit_weight_bones(rig, counts)
+    group.use_weight_bones = use
+    for each in drivers:
+        commit(each, definition(each), write=bool(_renamed_outputs(rig, item_of(each))))
+    if not use:
+        added_bones.fit_weight_bones(rig, counts)
+    _store_renames(rig)
 
 
 def add(rig: Object, new: Driver) -> PoseDriver:
@@ -208,6 +330,12 @@ def add(rig: Object, new: Driver) -> PoseDriver:
     return driver
 
 
+def make_active(driver: PoseDriver, target: str) -> None:
+    """Show a driver and one of its targets in the sidebar."""
+    drivers_of(driver.rig).active_driver = list_drivers(driver.rig).index(driver)
+    item_of(driver).active_target = driver.targets.index(target)
+
+
 def commit_muted(driver: PoseDriver, muted: Driver) -> None:
     """Commit a muted definition. A driver that does not compile is taken off the rig instead."""
     try:
@@ -220,8 +348,15 @@ def remove(driver: PoseDriver) -> None:
     """Take a driver off its rig, and delete its definition."""
     item_of(driver)
     group, index = editable(driver.rig), list_drivers(driver.rig).index(driver)
+    for each in combinations_of(driver):
+        raise PosewrightError(
+            f"Pose driver '{driver.name}' is part of the combination '{each.name}'. "
+            "Remove that first."
+        )
     remove_compiled(driver)
     restore_pose(driver)
+    _keep_sculpts(item_of(driver), ())
+    added_bones.fit_weight_bones(driver.rig, {driver.uid: 0})
     group.drivers.remove(index)
     group.active_driver = max(min(index, len(group.drivers) - 1), 0)
     if not group.drivers:
@@ -237,23 +372,18 @@ def restore_pose(driver: PoseDriver) -> None:
 
 def remove_compiled(driver: PoseDriver) -> None:
     """Remove all that a driver compiled and put its outputs at rest. Its definition stays."""
-    item = item_of(driver)
-    moved = _renamed_outputs(driver.rig, item)
-    rests = {
-        Place(root, moved.get((root, row.path), row.path), row.index): row.rest
-        for root, rows in _built(item).items()
-        for row in rows
-    }
-    installer.uninstall(driver.rig, driver.uid, rests)
-    item.built.clear()
+    _install(driver, Plan(driver.rig, driver.uid))
 
 
 def _store_renames(rig: Object) -> None:
     """Write renamed bones into every definition, and note the bones as they are now."""
     group = drivers_of(rig)
-    if _renamed_bones(rig):
+    if renamed := renamed_bones(rig):
         for driver in list_drivers(rig):
-            stored.write_driver(item_of(driver), definition(driver))
+            stored.write_driver(item := item_of(driver), definition(driver))
+            for row, name in product(item.sculpts, ("pose", "switches")):
+                by_bone = json.loads(getattr(row, name) or "{}")
+                setattr(row, name, json.dumps({renamed.get(b, b): v for b, v in by_bone.items()}))
     group.bone_names = json.dumps(rig.data.bones.keys())
     group.bone_places = json.dumps(rig_state.rest_places(rig).round(5).tolist())
 
@@ -312,10 +442,14 @@ def double_bake_warning(driver: PoseDriver) -> str:
 def problem_of(driver: PoseDriver, rebuild: bool = False) -> str:
     """Say how what is compiled differs from the definition, or "". `rebuild` mends it if it can."""
     try:
-        now = definition(driver)
-        faults = installer.faults(plan_for(driver.rig, driver.uid, now, item_of(driver).solo))
+        now, item = definition(driver), item_of(driver)
+        plan_for(driver.rig, driver.uid, now)
+        plan = make_plan(driver.rig, driver.uid, now, solo=item.solo)
+        is_older = item.built_version < FORMAT_VERSION
+        faults = (installer.older_faults if is_older else installer.faults)(plan)
         # The sidebar shows the stored names, which are the old ones until the next commit.
-        if rebuild and (faults or now != stored.read_driver(item_of(driver), {})):
+        renamed = renamed_bones(driver.rig) or _renamed_outputs(driver.rig, item)
+        if rebuild and (faults or is_older or renamed):
             commit(driver, now)
         elif faults:
             return f"Pose driver '{now.name}': {', and '.join(faults)}."

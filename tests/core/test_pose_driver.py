@@ -157,7 +157,7 @@ def test_json_round_trip(encoding):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "Update Posewright"),
+        ('"version": 1', '"version": 3', "Update Posewright"),
         ('"radius"', '"raduis"', "Did you mean 'radius'"),
         ('"ADDITIVE"', '"BOTH"', "driver 'D': 'solver' is 'BOTH'"),
         ('"value": 3.0', '"value": NaN', "has NaN"),
