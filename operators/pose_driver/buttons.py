@@ -1,74 +1,25 @@
 """The pose drivers' buttons."""
 
-from typing import Any, cast
+from typing import Any
 
 import bpy
 from bpy import props
-from bpy.types import Context, Event, Object
+from bpy.types import Context, Event
 
 from ... import api
 from ...core.pose_driver.model import unused
 from ...core.pose_driver.settings import CORRECTIVE_SETTINGS
 from ...services.pose_driver import files, store, targets, unbake
-from ...services.selection import character
 from ...services.stack.edit import active_item
 from ..base import JsonFile
-from ..poses.base import RigOperator
 from ..poses.poses_tab import in_sidebar
 from . import drivers_tab, held_pose, rows
+from .base import DriverOperator, verb_operator
 
 _items: list[tuple[Any, Any]] = []
 
 
-class _Editing(RigOperator):
-    """Subclasses give `edit`, and say what they need: a "rig", a "driver" or a "target"."""
-
-    needs = "target"
-    reads_only = False
-    swaps_action = False
-
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        if not super().poll(context):
-            return False
-        group, driver, target = drivers_tab.active(context)
-        try:
-            if not cls.reads_only:
-                store.editable(cast(Object, character(context)))
-        except api.PosewrightError as error:
-            cls.poll_message_set(str(error).rstrip("."))
-            return False
-        cls.poll_message_set("Add a target first" if driver else "Add a pose driver first")
-        return {"rig": group, "driver": driver, "target": target}[cls.needs] is not None
-
-    def run(self, context: Context, rig: Object) -> None:
-        _, driver, target = drivers_tab.active(context)
-        self.edit(context, rig, driver and drivers_tab.handle(driver), target and target.name)
-        if not self.swaps_action:
-            held_pose.hold_pose(rig)
-        if context.area:
-            context.area.tag_redraw()
-
-    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
-        raise NotImplementedError
-
-
-def _operator(name: str, label: str, description: str, needs: str, verb: Any, **more: Any) -> type:
-    """Make an operator that only calls a verb on the driver, or on the driver and the target."""
-
-    def edit(self: Any, context: Context, rig: Object, driver: Any, target: str) -> None:
-        if needs == "target":
-            verb(driver, target)
-        else:
-            verb(driver)
-
-    texts = {"bl_idname": f"posewright.{name}", "bl_label": label, "bl_description": description}
-    return type(
-        f"POSEWRIGHT_OT_{name}", (_Editing,), {**texts, **more, "needs": needs, "edit": edit}
-    )
-
-
-class POSEWRIGHT_OT_driver_add(_Editing):
+class POSEWRIGHT_OT_driver_add(DriverOperator):
     bl_idname = "posewright.driver_add"
     bl_label = "Add Pose Driver"
     bl_description = "Add a driver that reads the selected bones, with a target for their rest pose"
@@ -80,7 +31,7 @@ class POSEWRIGHT_OT_driver_add(_Editing):
         api.add_pose_driver(rig, bones, rest_target=True, **CORRECTIVE_SETTINGS)
 
 
-class POSEWRIGHT_OT_driver_sources(_Editing):
+class POSEWRIGHT_OT_driver_sources(DriverOperator):
     bl_idname = "posewright.driver_sources"
     bl_label = "Add Source Bones"
     bl_description = (
@@ -95,7 +46,7 @@ class POSEWRIGHT_OT_driver_sources(_Editing):
         targets.set_sources(driver, had + new)
 
 
-class POSEWRIGHT_OT_target_add(_Editing):
+class POSEWRIGHT_OT_target_add(DriverOperator):
     bl_idname = "posewright.target_add"
     bl_label = "Add Target"
     bl_description = (
@@ -109,7 +60,7 @@ class POSEWRIGHT_OT_target_add(_Editing):
         )
 
 
-class POSEWRIGHT_OT_target_update(_Editing):
+class POSEWRIGHT_OT_target_update(DriverOperator):
     bl_idname = "posewright.target_update"
     bl_label = "Update Target"
     bl_description = (
@@ -120,7 +71,7 @@ class POSEWRIGHT_OT_target_update(_Editing):
         api.update_pose_target(driver, target, bones=drivers_tab.movable(driver))
 
 
-class POSEWRIGHT_OT_targets_from_poses(_Editing):
+class POSEWRIGHT_OT_targets_from_poses(DriverOperator):
     bl_idname = "posewright.targets_from_poses"
     bl_label = "Copy All from Pose Assets"
     bl_description = "Make a target of each pose in the Poses tab that has a source bone"
@@ -139,7 +90,7 @@ class POSEWRIGHT_OT_targets_from_poses(_Editing):
         self.report({"WARNING" if skipped else "INFO"}, text)
 
 
-class POSEWRIGHT_OT_target_corrective(_Editing):
+class POSEWRIGHT_OT_target_corrective(DriverOperator):
     bl_idname = "posewright.target_corrective"
     bl_label = "New Corrective Shape Key"
     bl_description = "Add a shape key that this target drives, go to its pose, and start sculpting"
@@ -156,7 +107,7 @@ class POSEWRIGHT_OT_target_corrective(_Editing):
             bpy.ops.object.mode_set(mode="SCULPT")
 
 
-class POSEWRIGHT_OT_target_solo(_Editing):
+class POSEWRIGHT_OT_target_solo(DriverOperator):
     bl_idname = "posewright.target_solo"
     bl_label = "Solo"
     bl_description = "Give this target all the weight until pressed again. Or hold S over the tab"
@@ -187,7 +138,7 @@ class POSEWRIGHT_OT_target_solo(_Editing):
         api.solo_pose_target(driver, None if item.solo == target else target, group.solo_pose)
 
 
-class POSEWRIGHT_OT_driver_row(_Editing):
+class POSEWRIGHT_OT_driver_row(DriverOperator):
     bl_idname = "posewright.driver_row"
     bl_label = "Edit List"
     bl_options = {"UNDO", "INTERNAL"}
@@ -219,7 +170,7 @@ class POSEWRIGHT_OT_driver_row(_Editing):
         (rows.remove_row if self.remove else rows.add_row)(item, owner, self.kind)
 
 
-class POSEWRIGHT_OT_target_drive_property(_Editing):
+class POSEWRIGHT_OT_target_drive_property(DriverOperator):
     bl_idname = "posewright.target_drive_property"
     bl_label = "Drive with Pose Target"
     bl_description = "Have the active pose target drive this property to its current value"
@@ -231,7 +182,7 @@ class POSEWRIGHT_OT_target_drive_property(_Editing):
         targets.drive_property(driver, target, *context.property)
 
 
-class POSEWRIGHT_OT_drivers_check(_Editing):
+class POSEWRIGHT_OT_drivers_check(DriverOperator):
     bl_idname = "posewright.drivers_check"
     bl_label = "Check and Rebuild"
     bl_description = "Find pose drivers whose compiled drivers are broken, and rebuild them"
@@ -247,7 +198,7 @@ class POSEWRIGHT_OT_drivers_check(_Editing):
             )
 
 
-class POSEWRIGHT_OT_drivers_bake(_Editing):
+class POSEWRIGHT_OT_drivers_bake(DriverOperator):
     bl_idname = "posewright.drivers_bake"
     bl_label = "Bake to Keys"
     bl_description = (
@@ -262,7 +213,7 @@ class POSEWRIGHT_OT_drivers_bake(_Editing):
         self.report({"INFO"}, f"Keyed frames {span}, and muted the pose drivers")
 
 
-class POSEWRIGHT_OT_drivers_import(JsonFile, _Editing):
+class POSEWRIGHT_OT_drivers_import(JsonFile, DriverOperator):
     bl_idname = "posewright.drivers_import"
     bl_label = "Import Pose Drivers"
     bl_description = "Add the drivers in a JSON file, in place of any of the same name"
@@ -275,7 +226,7 @@ class POSEWRIGHT_OT_drivers_import(JsonFile, _Editing):
             self.report({"WARNING"}, warning)
 
 
-class POSEWRIGHT_OT_drivers_export(JsonFile, _Editing):
+class POSEWRIGHT_OT_drivers_export(JsonFile, DriverOperator):
     bl_idname = "posewright.drivers_export"
     bl_label = "Export Pose Drivers"
     bl_description = "Write the rig's pose drivers to a JSON file"
@@ -302,14 +253,14 @@ CLASSES = (
     POSEWRIGHT_OT_drivers_bake,
     POSEWRIGHT_OT_drivers_import,
     POSEWRIGHT_OT_drivers_export,
-    _operator(
+    verb_operator(
         "driver_remove",
         "Remove Pose Driver",
         "Remove it and all that it compiled; shape keys stay",
         "driver",
         api.remove_pose_driver,
     ),
-    _operator(
+    verb_operator(
         "drivers_unbake",
         "Remove Bake",
         "Go back to the actions from before the bake, and unmute the pose drivers",
@@ -317,28 +268,28 @@ CLASSES = (
         lambda driver: unbake.remove_bake(driver.rig),
         swaps_action=True,
     ),
-    _operator(
+    verb_operator(
         "driver_mirror",
         "Mirror",
         "Make or replace the other side's driver, with its poses and shape keys",
         "driver",
         api.mirror_pose_driver,
     ),
-    _operator(
+    verb_operator(
         "driver_auto_scale",
         "Auto Scale",
         "Set the radius and scales so that each target reaches its nearest neighbour",
         "driver",
         api.auto_scale_pose_targets,
     ),
-    _operator(
+    verb_operator(
         "target_remove",
         "Remove Target",
         "Remove the selected target",
         "target",
         api.remove_pose_target,
     ),
-    _operator(
+    verb_operator(
         "target_go",
         "Go to Pose",
         "Put the source bones in this target's pose",
