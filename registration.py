@@ -19,7 +19,9 @@ from .operators import matching as matching_operators
 from .operators import retarget as retarget_operators
 from .operators import sequence as sequence_operators
 from .operators import stack as stack_operators
+from .operators.pose_driver import body as driver_body
 from .operators.pose_driver import buttons as driver_operators
+from .operators.pose_driver import sculpt as sculpt_operators
 from .operators.pose_driver.rows import on_edited
 from .operators.poses import apply, create, gallery, manage, navigation, slider
 from .panels import batch as batch_panels
@@ -45,6 +47,7 @@ from .panels import layers as layer_panels
 from .panels import matching as matching_panels
 from .panels import part as part_panel
 from .panels import sequence as sequence_panels
+from .panels.pose_driver import sculpt as sculpt_panels
 from .panels.pose_driver import sidebar as driver_panels
 from .panels.poses import editors, menus, sidebar
 from .properties import batch, export, follow, overrides, pose_driver, poses, stack, updates
@@ -92,13 +95,14 @@ CLASSES = (
     *(each for part in (poses, apply, create, manage, navigation) for each in part.CLASSES),
     *(each for part in (menus, sidebar, editors) for each in part.CLASSES),
     *(each for part in (pose_driver, driver_operators, driver_panels) for each in part.CLASSES),
+    *(each for part in (driver_body, sculpt_operators, sculpt_panels) for each in part.CLASSES),
 )
 ATTACHED: tuple[Any, ...] = (
     *(stack, overrides, overlays, chain_overlay, body, marks, timeline, auto_update),
     *(matching_overlay, follow, handlers),
     *(batch, batch_operators, export),
     *(poses, gallery, slider, navigation, editors),
-    *(pose_driver, driver_operators, driver_panels),
+    *(pose_driver, driver_operators, driver_panels, sculpt_panels),
 )
 
 _undo: list[ExitStack] = []

@@ -25,12 +25,14 @@ from .batches import batch
 from .clips import load_clip
 from .correctives import (
     approve_correctives,
+    carry_correctives,
     make_posed_copy,
     sculpt_pose_target,
     set_corrective_from_copy,
     solve_correctives,
 )
 from .demos import demo
+from .driver_body import add_helper_bone, mirror_pose_drivers, set_fast_playback
 from .driver_targets import (
     add_corrective_shape_key,
     add_pose_combination,
@@ -99,6 +101,7 @@ __all__ = [
     "SequenceClip",
     "Touch",
     "add_corrective_shape_key",
+    "add_helper_bone",
     "add_layer",
     "add_pose_combination",
     "add_pose_driver",
@@ -112,6 +115,7 @@ __all__ = [
     "bake_follow",
     "bake_pose_drivers",
     "batch",
+    "carry_correctives",
     "check_pose_drivers",
     "convert_pose_markers",
     "copy_pose",
@@ -139,6 +143,7 @@ __all__ = [
     "load_map",
     "make_posed_copy",
     "mirror_pose_driver",
+    "mirror_pose_drivers",
     "move",
     "move_file",
     "pose_driver_weights",
@@ -158,6 +163,7 @@ __all__ = [
     "sequence",
     "sequence_file",
     "set_corrective_from_copy",
+    "set_fast_playback",
     "solo_pose_target",
     "solve_correctives",
     "stop_following",

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from bpy.types import Object
 
 from ..services.pose_driver import pose_space, posed_copy, sculpting, store
+from ..services.pose_driver.clothing import carry_over
 from ..services.pose_driver.fixes import fixes_of
 from ..services.pose_driver.pose_space import CorrectiveReport
 from ..services.pose_driver.store import PoseDriver
@@ -79,7 +80,7 @@ def approve_correctives(rig: Object, drivers: Sequence[PoseDriver] | None = None
     """
     pose_space.require_sound(rig)
     chosen = fixes_of(store.list_drivers(rig) if drivers is None else drivers)
-    pose_space.approve(fixes := [each for each in chosen if not each.definition.settings.mute])
+    pose_space.approve(fixes := [each for each in chosen if each.is_shown])
     return [each.key for each in fixes]
 
 
@@ -93,3 +94,22 @@ def solve_correctives(rig: Object) -> CorrectiveReport:
         PosewrightError: The rig is linked, a mesh is in Edit Mode, or a driver is broken.
     """
     return pose_space.solve_again(rig)
+
+
+def carry_correctives(
+    rig: Object, clothing: Sequence[Object], body: Object | None = None
+) -> CorrectiveReport:
+    """Give clothing shape keys that follow the body's correctives, driven by the same targets.
+
+    A key that a garment has for one of those targets is overwritten.
+
+    Args:
+        rig: The armature.
+        clothing: Mesh objects that it deforms.
+        body: The default is the other mesh that has the most corrective shape keys.
+
+    Raises:
+        PosewrightError: The rig does not deform a garment, the body has no correctives, or a driver
+            is broken.
+    """
+    return carry_over(rig, [clothing] if isinstance(clothing, Object) else list(clothing), body)

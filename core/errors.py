@@ -19,3 +19,8 @@ def listing(names: Iterable[str], most: int = 6) -> str:
     quoted = [f"'{name}'" for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """Write a number with a noun that takes an s."""
+    return f"{count} {noun}{'s' * (count != 1)}"

@@ -1,5 +1,6 @@
 """Make, change and mirror corrective shape keys."""
 
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ from mathutils.kdtree import KDTree
 from ...core.errors import PosewrightError
 from ...core.math import affine, vec
 from ...core.math.vec import Array
+from ...core.pose_driver.unskin import size_of
 from ...core.rig.mirror import Mirror
 from ..rig import skinning
 from ..system import bulk
 
+_MOST_ASYMMETRY = 0.02  # of the mesh's size
 _FAINT_MASK = 0.01  # a key cannot make up for a vertex group with less weight
 
 
@@ -73,23 +76,58 @@ def ready_to_sculpt(mesh: Object, name: str) -> None:
         modifier.show_in_editmode = modifier.show_on_cage = True
 
 
-def mirrored_points(rig: Object, mesh: Object, name: str, mirror: Mirror) -> Array:
-    """Return the vertices, (n, 3), of a key that moves each as this key moves its mirror image."""
-    require_keys_current(mesh)
-    basis = points_of(mesh.data.shape_keys.reference_key)
-    to_rig = np.array(rig.matrix_world.inverted_safe() @ mesh.matrix_world)
-    points = affine.transform(to_rig, basis)
+def _partners(points: Array, mirror: Mirror) -> tuple[Array, Array]:
+    """Find the point nearest to each one's mirror image, and how far off that is, in mesh sizes."""
     tree = KDTree(len(points))
     for index, point in enumerate(points.tolist()):
         tree.insert(point, index)
     tree.balance()
     partners = np.array([tree.find(image)[1] for image in mirror.reflect(points).tolist()])
+    return partners, vec.norm(points[partners] - mirror.reflect(points)) / size_of(points)
+
+
+def mirror_weights(
+    rig: Object, mesh: Object, bones: Collection[str], opposite: Mapping[str, str], mirror: Mirror
+) -> None:
+    """Where these bones have weight, give the other side all the weights of its mirror image.
+
+    `opposite` names each bone's partner.
+    """
+    groups, vertices = mesh.vertex_groups, mesh.data.vertices
+    if not (own := {groups[name].index for name in bones if name in groups}):
+        return
+    to_rig = np.array(rig.matrix_world.inverted_safe() @ mesh.matrix_world)
+    partners, gaps = _partners(
+        affine.transform(to_rig, bulk.read_floats(vertices, "co", 3)), mirror
+    )
+    names = groups.keys()
+    weights = [{g.group: g.weight for g in v.groups if g.group < len(names)} for v in vertices]
+    for name in (opposite[names[index]] for index in own):
+        groups.new(name=name)
+    for vertex in np.flatnonzero(gaps < _MOST_ASYMMETRY).tolist():
+        had, image = weights[vertex], weights[partners[vertex]]
+        if not any(image.get(index) for index in own):
+            continue
+        both = any(had.get(index) for index in own)  # the helpers overlap, and only one is new
+        for index in () if both else (each for each in had if names[each] in opposite):
+            groups[index].remove([vertex])
+        for index, weight in image.items():
+            if index in own or (not both and names[index] in opposite):
+                other = opposite[names[index]]
+                (groups.get(other) or groups.new(name=other)).add([vertex], weight, "REPLACE")
+
+
+def mirrored_points(rig: Object, mesh: Object, name: str, mirror: Mirror) -> Array:
+    """Return the vertices, (n, 3), of a key that moves each as this key moves its mirror image."""
+    require_keys_current(mesh)
+    basis = points_of(mesh.data.shape_keys.reference_key)
+    to_rig = np.array(rig.matrix_world.inverted_safe() @ mesh.matrix_world)
+    partners, gaps = _partners(affine.transform(to_rig, basis), mirror)
     moves = (
         offsets_of(mesh, name)[partners]
         @ (np.linalg.inv(to_rig[:3, :3]) @ mirror.matrix @ to_rig[:3, :3]).T
     )
-    gaps = vec.norm(points[partners] - mirror.reflect(points))[vec.norm(moves) > 0]
-    if len(gaps) and np.median(gaps) > 0.02 * vec.norm(np.ptp(points, axis=0)):
+    if moves.any() and np.median(gaps[vec.norm(moves) > 0]) > _MOST_ASYMMETRY:
         raise PosewrightError(
             f"Shape key '{name}' cannot be mirrored, as '{mesh.name}' is not symmetric there. "
             "Make its other side by hand first."

@@ -20,6 +20,20 @@ def other_name(name: str) -> str:
     return other if other != name else f"{name} Mirrored"
 
 
+def side_of(driver: Driver, mirror: Mirror) -> str:
+    """Return "L" or "R" if a driver reads bones of that side and not the other's, or else "".
+
+    Where names do not tell, the left is the side toward +X.
+    """
+    skeleton, sides = mirror.skeleton, set()
+    for bone in map(skeleton.index, driver.all_sources):
+        if (other := mirror.partners[bone]) != bone:
+            across = skeleton.heads[bone] - mirror.reflect(skeleton.heads[bone])
+            guess = "L" if across[np.abs(mirror.normal).argmax()] > 0 else "R"
+            sides.add(names.parse(skeleton.names[bone]).side or (guess if other >= 0 else ""))
+    return sides.pop() if len(sides := sides - {""}) == 1 else ""
+
+
 def mirrored(driver: Driver, mirror: Mirror, output: Callable[[Output], Output]) -> Driver:
     """Return a driver's mirror image. `output` finds an output's counterpart.
 

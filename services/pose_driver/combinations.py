@@ -1,11 +1,15 @@
 """Add the targets that come in only when targets of several drivers do."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+
+from bpy.types import Object
 
 from ...core.errors import PosewrightError
 from ...core.pose_driver.model import Driver, Target, unused
 from . import store
+from .capture import current_weights
 from .store import PoseDriver, definition
 
 
@@ -52,3 +56,17 @@ def release(driver: PoseDriver, name: str) -> None:
             kept[combination] = replace(now, targets=[t for t in now.targets if t not in using])
     for combination, new in kept.items():
         store.commit(combination, new)
+
+
+def strongest_targets(rig: Object) -> list[tuple[str, str]]:
+    """Name each driver with its target that is most on in the current pose, the strongest first.
+
+    Targets at rest do not count.
+    """
+    found = []
+    for now in map(definition, store.list_drivers(rig)):
+        with suppress(PosewrightError):
+            weights = zip(current_weights(rig, now).tolist(), now.targets, strict=True)
+            own = [(w, t.name) for w, t in weights if any(each.change.any() for each in t.sources)]
+            found += [(*max(own), now.name)] if own else []
+    return [(driver, target) for _, target, driver in sorted(found, key=lambda row: -row[0])]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ from bpy.types import Object
 from ...bridge.pose_driver.rig_pose import RigPose
 from ...bridge.poses.values import shape_key
 from ...bridge.system.fingerprint import Fingerprint
+from ...core.errors import PosewrightError
 from ...core.pose_driver.model import Driver, Output, Target
 from ...properties.pose_driver import bones_from_json
 from . import store
@@ -40,6 +42,11 @@ class Fix:
         own += [target for _, target in self.definition.poses_of(self.target)]
         rounded = (np.round(v.change, 5) + 0.0 for each in own for v in each.bones.values())
         return str(Fingerprint(sorted(each.tolist() for each in rounded if each.any())))
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether the key comes in with its target, so that it can be approved."""
+        return not self.definition.settings.mute and self.mesh.data.shape_keys.use_relative
 
     @property
     def record(self) -> Any:
@@ -80,6 +87,20 @@ def fixes_of(drivers: Iterable[PoseDriver]) -> list[Fix]:
             for mesh, key in own_keys(target).items():
                 found.setdefault((mesh.data, key), Fix(driver, now, target.name, mesh, key))
     return list(found.values())
+
+
+def active_fix(rig: Object, mesh: Object) -> Fix | None:
+    """Return the fix whose key is the mesh's active one."""
+    if (key := mesh.active_shape_key) is None:
+        return None
+    driver = (keys := mesh.data.shape_keys).animation_data and keys.animation_data.drivers.find(
+        key.path_from_id("value")
+    )
+    paths = [each.targets[0].data_path for each in driver.driver.variables] if driver else []
+    with suppress(PosewrightError):
+        own = [each for each in store.list_drivers(rig) if any(each.uid in path for path in paths)]
+        return next((f for f in fixes_of(own) if (f.mesh, f.key) == (mesh, key.name)), None)
+    return None
 
 
 def by_mesh(fixes: Iterable[Fix]) -> dict[Object, list[Fix]]:

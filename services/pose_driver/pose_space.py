@@ -108,7 +108,7 @@ def _record(
 
 def holds_a_sculpt(fix: Fix) -> bool:
     """Tell whether a fix is approved and live, and has a shape to keep."""
-    live = fix.record is not None and not fix.definition.settings.mute
+    live = fix.is_shown and fix.record is not None
     return bool(live and shapes.offsets_of(fix.mesh, fix.key).any())
 
 
@@ -151,7 +151,7 @@ def drift_problems(rig: Object) -> list[str]:
         return []  # which is warned of, and no pose looks right meanwhile
     sound = [d for d in drivers if store.item_of(d).sculpts and not store.problem_of(d)]
     for mesh, own in by_mesh(filter(holds_a_sculpt, fixes_of(sound))).items():
-        if mesh.mode == "EDIT" or not mesh.data.shape_keys.use_relative:
+        if mesh.mode == "EDIT":
             continue
         with staged(rig, mesh) as stand_in:
             found = {fix: d and d.distance for fix in own for d in [_drift(fix, stand_in)]}
@@ -246,4 +246,5 @@ def missed(fix: Fix, distance: float) -> list[str]:
 
 def skin_has_changed(fixes: Sequence[Fix], skin: str) -> bool:
     """Tell cheaply whether approved fixes of one mesh may have moved. `skin` is its digest now."""
-    return any((each.record.skin, each.record.helpers) != (skin, each.helpers) for each in fixes)
+    rows = ((fix, row) for fix in fixes if (row := fix.record))
+    return any((row.skin, row.helpers) != (skin, fix.helpers) for fix, row in rows)

@@ -1,6 +1,7 @@
 """Take a target's fix from a copy of the mesh that was sculpted in the target's pose."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 
@@ -16,7 +17,7 @@ from ...core.math import affine, vec
 from ...core.math.vec import Array
 from ...core.pose_driver.unskin import size_of, unskin
 from ...properties.pose_driver import bones_from_json, bones_to_json
-from . import pose_space, posing, sculpting, store
+from . import pose_space, posing, sculpting
 from .capture import current_weights
 from .fixes import Fix, own_keys
 from .store import PoseDriver, definition
@@ -66,9 +67,9 @@ def original_of(copy: Object) -> Object | None:
 def made_for(copy: Object) -> tuple[PoseDriver, str] | None:
     """Return the driver and target that a copy was made for, if they are still there."""
     if rig := (mesh := original_of(copy)) and mesh.find_armature():
-        for driver in store.list_drivers(rig):
-            if driver.uid == copy[MARK]["uid"] and copy[MARK]["target"] in driver.targets:
-                return driver, copy[MARK]["target"]
+        driver, target = PoseDriver(rig, copy[MARK]["uid"]), copy[MARK]["target"]
+        with suppress(PosewrightError):
+            return (driver, target) if target in driver.targets else None
     return None
 
 

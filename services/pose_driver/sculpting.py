@@ -110,6 +110,6 @@ def begin(
     if new_key or not posing.is_at(rig, fix.definition, target):
         go_to_target(driver, target)
     shapes.ready_to_sculpt(mesh, fix.key)
-    if not pose_space.holds_a_sculpt(fix) and mesh.data.shape_keys.use_relative:
+    if fix.is_shown and not pose_space.holds_a_sculpt(fix):
         pose_space.approve([fix])  # so that strokes are kept even if Done is never pressed
     return fix, warnings

@@ -222,12 +222,10 @@ def plan_for(rig: Object, uid: str, driver: Driver, more: Sequence[Driver] = ())
 
 def commit(driver: PoseDriver, new: Driver, write: bool = True) -> None:
     """Check the new definition, and only then store it and compile it with its combinations."""
-    rig, item, old_name = driver.rig, item_of(driver), driver.name
+    rig, item = driver.rig, item_of(driver)
     plan_for(rig, driver.uid, new)
-    combinations = {each: definition(each) for each in combinations_of(driver)}
+    check_combinations(driver, new)
     renamed = _renamed_target(driver.targets, new)
-    for each, now in combinations.items():
-        _check_combination(each, now, old_name, new, renamed)
     _store_renames(rig)
     for (_, key), row in sculpt_rows(driver).items():
         row.key = key
@@ -239,7 +237,7 @@ def commit(driver: PoseDriver, new: Driver, write: bool = True) -> None:
         stored.rename_factors(item, driver.targets, name)
     _keep_sculpts(item, {(o.owner, o.path) for target in new.targets for o in target.outputs})
     _compile(driver)
-    for each in combinations:
+    for each in combinations_of(driver):
         compile_edited(rig, item_of(each))
 
 
@@ -250,10 +248,17 @@ def _renamed_target(before: Sequence[str], new: Driver) -> dict[str, str]:
     return changed if len(changed) == 1 and len(before) == len(new.targets) else {}
 
 
+def check_combinations(driver: PoseDriver, new: Driver) -> None:
+    """Raise if a combination would not compile once a driver has the definition `new`."""
+    for each in combinations_of(driver):
+        _check_combination(
+            each, definition(each), driver.name, new, _renamed_target(driver.targets, new)
+        )
+
+
 def _check_combination(
     combination: PoseDriver, now: Driver, old_name: str, new: Driver, renamed: Mapping[str, str]
 ) -> None:
-    """Raise if a combination would not compile once `new` has replaced one of its parents."""
     number = [each.name for each in now.parents].index(old_name)
     names = [*renamed, *(target.name for target in new.targets)]
     for target in (each for each in now.targets if each.factors[number] not in names):
