@@ -21,6 +21,7 @@ from .operators import sequence as sequence_operators
 from .operators import stack as stack_operators
 from .operators.pose_driver import body as driver_body
 from .operators.pose_driver import buttons as driver_operators
+from .operators.pose_driver import link_buttons, link_watch, selection_watch, solo
 from .operators.pose_driver import sculpt as sculpt_operators
 from .operators.pose_driver.rows import on_edited
 from .operators.poses import apply, create, gallery, manage, navigation, slider
@@ -52,6 +53,7 @@ from .panels.pose_driver import sidebar as driver_panels
 from .panels.poses import editors, menus, sidebar
 from .properties import batch, export, follow, overrides, pose_driver, poses, stack, updates
 from .services.follow import handlers
+from .services.pose_driver import regeneration
 from .services.stack import auto_update
 from .services.stack.lifecycle import on_setting_changed
 
@@ -96,13 +98,14 @@ CLASSES = (
     *(each for part in (menus, sidebar, editors) for each in part.CLASSES),
     *(each for part in (pose_driver, driver_operators, driver_panels) for each in part.CLASSES),
     *(each for part in (driver_body, sculpt_operators, sculpt_panels) for each in part.CLASSES),
+    *(each for part in (link_buttons, solo) for each in part.CLASSES),
 )
 ATTACHED: tuple[Any, ...] = (
     *(stack, overrides, overlays, chain_overlay, body, marks, timeline, auto_update),
     *(matching_overlay, follow, handlers),
     *(batch, batch_operators, export),
     *(poses, gallery, slider, navigation, editors),
-    *(pose_driver, driver_operators, driver_panels, sculpt_panels),
+    *(pose_driver, solo, regeneration, link_watch, selection_watch, driver_panels, sculpt_panels),
 )
 
 _undo: list[ExitStack] = []

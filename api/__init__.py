@@ -77,6 +77,7 @@ from .pose_assets import (
     rename_pose,
     update_pose,
 )
+from .pose_links import link_pose_target
 from .poses import apply_pose, flip_pose, insert_snippet, select_pose_bones
 from .sequences import SequenceClip, sequence, sequence_file
 
@@ -138,6 +139,7 @@ __all__ = [
     "insert_snippet",
     "inspect",
     "inspect_file",
+    "link_pose_target",
     "list_poses",
     "load_clip",
     "load_map",

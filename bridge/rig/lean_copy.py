@@ -60,10 +60,12 @@ def lean_copy(rig: Object, needed: Collection[str], dense: Action) -> Iterator[O
         yield copy
 
 
-def with_inputs(rig: Object, bones: Iterable[str]) -> set[str]:
-    """Return these bones, and all that their parents, constraints and drivers lead to."""
-    inputs: dict[str, set[str]] = {bone.name: set() for bone in rig.pose.bones}
-    waiting = list(bones)
+def bone_inputs(rig: Object) -> dict[str, set[str]]:
+    """Map each bone to those that its parent, constraints and drivers lead to in one step.
+
+    Under "" are the bones that drivers of the rig's other properties read.
+    """
+    inputs: dict[str, set[str]] = {name: set() for name in ("", *rig.pose.bones.keys())}
     for bone in rig.pose.bones:
         inputs[bone.name] |= {bone.parent.name} if bone.parent else set()
         for each in bone.constraints:
@@ -72,13 +74,17 @@ def with_inputs(rig: Object, bones: Iterable[str]) -> set[str]:
             if (count := getattr(each, "chain_count", None)) is not None:
                 for moved in bone.parent_recursive[: count or None]:  # which its IK moves
                     inputs[moved.name].add(bone.name)
-    for curve in rig.animation_data.drivers:
+    for curve in rig.animation_data.drivers if rig.animation_data else ():
         read = {t.bone_target for variable in curve.driver.variables for t in variable.targets}
         path = data_paths.split_bone_path(curve.data_path)
-        if path and path[0] in inputs:
-            inputs[path[0]] |= read
-        else:
-            waiting += read  # a property of the rig, which any bone may read
+        inputs[path[0] if path and path[0] in inputs else ""] |= read
+    return {name: each - {""} for name, each in inputs.items()}
+
+
+def with_inputs(rig: Object, bones: Iterable[str]) -> set[str]:
+    """Return these bones, and all that their parents, constraints and drivers lead to."""
+    inputs = bone_inputs(rig)
+    waiting = [*bones, *inputs.pop("")]  # any bone may read a property of the rig
     found: set[str] = set()
     while waiting:
         if (name := waiting.pop()) in inputs and name not in found:

@@ -4,19 +4,28 @@ from typing import Any
 
 import bpy
 from bpy import props
-from bpy.types import Context, Event
+from bpy.types import Context
 
 from ... import api
 from ...core.pose_driver.model import unused
 from ...core.pose_driver.settings import CORRECTIVE_SETTINGS
-from ...services.pose_driver import files, store, targets, unbake
+from ...services.pose_driver import files, links, store, targets, unbake, upkeep
 from ...services.stack.edit import active_item
 from ..base import JsonFile
-from ..poses.poses_tab import in_sidebar
-from . import drivers_tab, held_pose, rows
+from . import drivers_tab, rows
 from .base import DriverOperator, verb_operator
+from .sculpt import POSEWRIGHT_OT_target_sculpt
 
-_items: list[tuple[Any, Any]] = []
+_IN_BETWEEN = {"AUTO": None, "YES": True, "NO": False}
+
+
+def _report_target(operator: Any, driver: Any, name: str, had: list[str], said: list[str]) -> None:
+    """Report `said`, the twist that a target has stored, and the warnings that `had` lacks."""
+    if twists := drivers_tab.twists(store.item_of(driver), name):
+        said = [*said, f"'{name}' stores a twist of {' and '.join(twists)}."]
+    new = [each for each in driver.warnings if each not in had]
+    if said or new:
+        operator.report({"WARNING" if new else "INFO"}, " ".join([*new, *said]))
 
 
 class POSEWRIGHT_OT_driver_add(DriverOperator):
@@ -54,10 +63,30 @@ class POSEWRIGHT_OT_target_add(DriverOperator):
     )
     needs = "driver"
 
+    in_between: props.EnumProperty(
+        name="In-Between",
+        description="Start the target with what the driver already does at its pose",
+        items=[
+            ("AUTO", "Automatic", "Yes, if the pose lies between other targets"),
+            ("YES", "Yes", "The mesh and the driven bones stay as they are, ready to refine"),
+            ("NO", "No", "The target starts empty, so other targets' fixes fade out at its pose"),
+        ],
+        options={"SKIP_SAVE"},
+    )
+    # The redo panel undoes first, which may make another driver the active one.
+    driver_uid: props.StringProperty(options={"HIDDEN", "SKIP_SAVE"})
+
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
-        api.add_pose_target(
-            driver, unused("Target", driver.targets), bones=drivers_tab.movable(driver)
-        )
+        self.driver_uid = self.driver_uid or driver.uid
+        driver = api.PoseDriver(rig, self.driver_uid)
+        name, bones = unused("Target", driver.targets), drivers_tab.movable(driver)
+        had = driver.warnings
+        api.add_pose_target(driver, name, bones=bones, in_between=_IN_BETWEEN[self.in_between])
+        store.make_active(driver, name)
+        made = store.definition(driver).target(name)
+        kept = made.outputs or made.bones.keys() - {*bones}
+        said = [f"'{name}' is an in-between, so the look here is kept."] if kept else []
+        _report_target(self, driver, name, had, said)
 
 
 class POSEWRIGHT_OT_target_update(DriverOperator):
@@ -68,22 +97,41 @@ class POSEWRIGHT_OT_target_update(DriverOperator):
     )
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        had, before = driver.warnings, links.Link.of(store.definition(driver).target(target))
         api.update_pose_target(driver, target, bones=drivers_tab.movable(driver))
+        links.end_edited(driver)
+        after, said = links.Link.of(store.definition(driver).target(target)), []
+        if before and after and after.ended and not before.ended:
+            said = [f"'{target}' no longer follows pose '{after.name}', which is unchanged."]
+        _report_target(self, driver, target, had, said)
+
+
+class POSEWRIGHT_OT_target_go(DriverOperator):
+    bl_idname = "posewright.target_go"
+    bl_label = "Go to Pose"
+    bl_description = (
+        "Put the source bones in this target's pose. In Sculpt Mode, go on to sculpt this target"
+    )
+    reads_only = True
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        if context.mode == "SCULPT" and not store.is_linked(rig):
+            POSEWRIGHT_OT_target_sculpt.edit(self, context, rig, driver, target)  # type: ignore[arg-type]
+        else:
+            api.go_to_pose_target(driver, target)
 
 
 class POSEWRIGHT_OT_targets_from_poses(DriverOperator):
     bl_idname = "posewright.targets_from_poses"
     bl_label = "Copy All from Pose Assets"
-    bl_description = "Make a target of each pose in the Poses tab that has a source bone"
+    bl_description = "Make a linked target of each pose in the Poses tab that has a source bone"
     needs = "driver"
 
     only_chosen: props.BoolProperty(name="Only the Chosen Pose", options={"SKIP_SAVE"})
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
         skipped: list[str] = []
-        count = len(
-            targets.add_from_assets(driver, drivers_tab.shown_poses(self.only_chosen), skipped)
-        )
+        count = len(links.add_linked(driver, drivers_tab.shown_poses(self.only_chosen), skipped))
         text = "Made 1 target" if count == 1 else f"Made {count} targets"
         if skipped:
             text += f". Skipped, as a target is at that pose already: {', '.join(skipped)}"
@@ -105,37 +153,6 @@ class POSEWRIGHT_OT_target_corrective(DriverOperator):
             mesh.select_set(True)
             context.view_layer.objects.active = mesh
             bpy.ops.object.mode_set(mode="SCULPT")
-
-
-class POSEWRIGHT_OT_target_solo(DriverOperator):
-    bl_idname = "posewright.target_solo"
-    bl_label = "Solo"
-    bl_description = "Give this target all the weight until pressed again. Or hold S over the tab"
-
-    hold: props.BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
-
-    def invoke(self, context: Context, event: Event) -> set[Any]:
-        if self.hold and (
-            not in_sidebar(context, drivers_tab.TAB) or drivers_tab.active(context)[1].solo
-        ):
-            return {"PASS_THROUGH"}
-        if (result := self.execute(context)) != {"FINISHED"} or not self.hold:
-            return result
-        self._key = event.type
-        context.window_manager.modal_handler_add(self)
-        return {"RUNNING_MODAL"}
-
-    def modal(self, context: Context, event: Event) -> set[Any]:
-        if event.type == "WINDOW_DEACTIVATE" or (
-            event.type == self._key and event.value == "RELEASE"
-        ):
-            self.execute(context)
-            return {"CANCELLED"}  # nothing has changed, so there is nothing to undo
-        return {"RUNNING_MODAL"}
-
-    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
-        group, item, _ = drivers_tab.active(context)
-        api.solo_pose_target(driver, None if item.solo == target else target, group.solo_pose)
 
 
 class POSEWRIGHT_OT_driver_row(DriverOperator):
@@ -185,12 +202,14 @@ class POSEWRIGHT_OT_target_drive_property(DriverOperator):
 class POSEWRIGHT_OT_drivers_check(DriverOperator):
     bl_idname = "posewright.drivers_check"
     bl_label = "Check and Rebuild"
-    bl_description = "Find pose drivers whose compiled drivers are broken, and rebuild them"
+    bl_description = (
+        "Rebuild pose drivers that are broken, and bring linked targets to their pose assets"
+    )
     needs = "driver"
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
-        found = api.check_pose_drivers(rig)
-        for problem in (left := api.check_pose_drivers(rig, rebuild=True)):
+        found, left = upkeep.mend(rig)
+        for problem in left:
             self.report({"WARNING"}, problem)
         if not left:
             self.report(
@@ -244,9 +263,9 @@ CLASSES = (
     POSEWRIGHT_OT_driver_sources,
     POSEWRIGHT_OT_target_add,
     POSEWRIGHT_OT_target_update,
+    POSEWRIGHT_OT_target_go,
     POSEWRIGHT_OT_targets_from_poses,
     POSEWRIGHT_OT_target_corrective,
-    POSEWRIGHT_OT_target_solo,
     POSEWRIGHT_OT_driver_row,
     POSEWRIGHT_OT_target_drive_property,
     POSEWRIGHT_OT_drivers_check,
@@ -290,26 +309,11 @@ CLASSES = (
         api.remove_pose_target,
     ),
     verb_operator(
-        "target_go",
-        "Go to Pose",
-        "Put the source bones in this target's pose",
+        "target_curve_clear",
+        "Remove Custom Curve",
+        "Use the target's function as it is",
         "target",
-        api.go_to_pose_target,
-        reads_only=True,
+        lambda driver, target: api.edit_pose_target(driver, target, curve=None),
+        bl_options={"UNDO", "INTERNAL"},
     ),
 )
-
-
-def attach() -> None:
-    if config := bpy.context.window_manager.keyconfigs.addon:
-        keymap = config.keymaps.new(name="User Interface")
-        item: Any = keymap.keymap_items.new("posewright.target_solo", "S", "PRESS")
-        item.properties.hold = True
-        _items.append((keymap, item))
-
-
-def detach() -> None:
-    held_pose.detach()
-    while _items:
-        keymap, item = _items.pop()
-        keymap.keymap_items.remove(item)

@@ -1,13 +1,17 @@
 """What is active and selected for the Drivers tab's operators and panels."""
 
+import math
 from contextlib import suppress
 from typing import Any
 
+import bpy
 from bpy.types import Object
 
 from ...bridge.pose_driver import rig_state
+from ...bridge.pose_driver.plan import solver_for
 from ...bridge.rig import bone_selection
 from ...core.errors import PosewrightError
+from ...core.pose_driver.solver import Solver
 from ...properties.pose_driver import drivers_of
 from ...properties.poses import LOCAL
 from ...services.pose_driver.store import PoseDriver, definition
@@ -27,8 +31,29 @@ def active(context: Any) -> tuple[Any, Any, Any]:
     return None, None, None
 
 
+def redraw() -> None:
+    """Redraw the viewports, after a change that was not made by one of their buttons."""
+    for window in bpy.context.window_manager.windows:
+        for area in (each for each in window.screen.areas if each.type == "VIEW_3D"):
+            area.tag_redraw()
+
+
 def handle(item: Any) -> PoseDriver:
     return PoseDriver(item.id_data, item.uid)
+
+
+def solver_of(item: Any) -> Solver | None:
+    """Return a stored driver's solver, or None if it is broken or is a combination."""
+    with suppress(PosewrightError):
+        return None if item.parents else solver_for(item.id_data, definition(handle(item)))
+    return None
+
+
+def twists(item: Any, target: str) -> list[str]:
+    """Return as text the twist that a target has on each source, if the driver measures twist."""
+    if (solver := solver_of(item)) is None or not solver.sees_twist:
+        return []
+    return [f"{round(math.degrees(x))}°" for x in solver.twists()[solver.driver.index(target)]]
 
 
 def selected(rig: Object) -> list[str]:

@@ -8,7 +8,7 @@ from bpy.types import Object
 from ...bridge.rig import skinning
 from ...core.errors import PosewrightError
 from ...properties.updates import suppress_updates
-from ...services.pose_driver import store, targets
+from ...services.pose_driver import links, store, targets
 from .drivers_tab import handle, movable, selected
 from .held_pose import hold_pose
 
@@ -16,6 +16,8 @@ from .held_pose import hold_pose
 def on_edited(rig: Object, item: Any) -> None:
     """Compile a driver again after an edit of one of its properties, keeping the rig's pose."""
     hold_pose(rig)
+    if not store.is_linked(rig):
+        links.end_edited(handle(item))
     store.compile_edited(rig, item)
 
 
@@ -37,6 +39,16 @@ def add_row(driver: Any, owner: Any, kind: str) -> None:
                 rows.add().bone = name
     setattr(owner, f"active_{kind}", len(rows) - 1)
     on_edited(rig, driver)
+
+
+def set_curve(driver: Any, target: Any, points: list[tuple[float, float]]) -> None:
+    """Replace the points of a stored target's custom curve."""
+    with suppress_updates():
+        target.points.clear()
+        for point in points:
+            row = target.points.add()
+            row.x, row.y = point
+    on_edited(driver.id_data, driver)
 
 
 def _add_curve_point(rows: Any) -> None:

@@ -1,4 +1,4 @@
-"""What the interface shows of a pose driver's solve: its weights, its radius and its cones."""
+"""What the interface shows of a pose driver's solve: its weights, its faults and its cones."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,8 +14,9 @@ from ...core.math import affine, quat, vec
 from ...core.math.vec import Array
 from ...core.pose_driver.model import Transform
 from ...core.pose_driver.solver import Solver
-from ...operators.pose_driver.drivers_tab import handle
-from ...properties.pose_driver import drivers_of
+from ...operators.pose_driver.drivers_tab import handle, solver_of
+from ...properties.pose_driver import drivers_of, referent
+from ...services.pose_driver import upkeep
 from ...services.pose_driver.capture import current_weights
 from ...services.pose_driver.store import definition
 
@@ -23,6 +24,8 @@ _WIDEST_CONE = 1.5  # radians; a wider cone would flatten into a disc
 # A translation has no direction or angle, so its targets are marked by small cones of one size.
 _TRANSLATION_CONE = 0.4  # radians
 _TRANSLATION_AXIS = 0.3  # of the length of the axis
+_LONE_CONE = 0.4  # radians, for a directional target that has no neighbour to reach toward
+_lacking: dict[object, set[str]] = {}  # the last answer of `lacking`, by what it depends on
 
 
 def weights(item: Any) -> list[float]:
@@ -36,12 +39,25 @@ def weights(item: Any) -> list[float]:
 
 def radius_text(item: Any) -> str:
     """Return the radius that is in use as text, or "" if the driver is broken."""
-    with suppress(PosewrightError):
-        solver = solver_for(item.id_data, definition(handle(item)))
-        return (
-            f"{np.degrees(solver.radius):.0f}°" if solver.reads_rotation else f"{solver.radius:.3g}"
-        )
-    return ""
+    if (solver := solver_of(item)) is None:
+        return ""
+    return f"{np.degrees(solver.radius):.0f}°" if solver.reads_rotation else f"{solver.radius:.3g}"
+
+
+def lacking(item: Any) -> set[str]:
+    """Return the uids of the rig's drivers that have lost something that they compiled.
+
+    It looks again only when something has been added or deleted, and closely only at `item`.
+    """
+    rig = item.id_data
+    roots = {rig, *bpy.data.shape_keys, *(referent(row, "root") for row in item.built)}
+    played = [root for root in roots if root and root.animation_data]
+    counts = sorted((root.session_uid, len(root.animation_data.drivers)) for root in played)
+    key = rig.session_uid, item.uid, len(rig.keys()), len(rig.pose.bones), *counts
+    if key not in _lacking:
+        _lacking.clear()
+        _lacking[key] = upkeep.lacking_drivers(rig) | upkeep.lacking_parts(handle(item))
+    return _lacking[key]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +92,10 @@ def cones(item: Any) -> list[Cone]:
                 angle = _TRANSLATION_CONE
             elif solver.additive:
                 angle = min(solver.kernel_of(target)[1], _WIDEST_CONE)
+            elif solver.directional:  # halfway to its nearest neighbour, it has half the weight
+                angle = (
+                    min(nearest[index] / 2, _WIDEST_CONE) if len(solver.targets) > 1 else _LONE_CONE
+                )
             else:
                 angle = min(nearest[index] / 2, solver.radius, _WIDEST_CONE)
             apex, axis = _placed_axis(solver, target.sources[number], world, length)

@@ -75,11 +75,17 @@ def delete_pose(pose: AnyPose) -> None:
         raise PosewrightError(f"Pose '{action.name}' is linked from a library. Delete it there.")
     elif action.asset_data is None:
         raise PosewrightError(f"Action '{action.name}' is no pose asset. Pick one that is.")
-    elif action.users > action.use_fake_user:
+    elif action.users > action.use_fake_user + _links_to(action):
         action.asset_clear()
     else:
         bpy.data.actions.remove(action)
     storage.notify_changed()
+
+
+def _links_to(action: Action) -> int:
+    """Count the pose driver targets that follow an action, which need not keep it in the file."""
+    items = (item for obj in bpy.data.objects for item in obj.posewright_drivers.drivers)  # type: ignore[attr-defined]
+    return sum(target.link_action == action for item in items for target in item.targets)
 
 
 def copy_pose(pose: AnyPose, destination: Destination) -> Any:

@@ -18,6 +18,7 @@ from ...core.poses.model import Pose
 
 Library: TypeAlias = str | os.PathLike[str]
 changes = [0]  # counts writes, so that lists know when to look again
+listeners: list[Callable[[], None]] = []  # called after each write; the layer above fills it
 
 
 @dataclass(frozen=True)
@@ -215,6 +216,8 @@ def check_name(name: object) -> None:
 
 
 def notify_changed() -> None:
-    """Tell the Poses tab and the Asset Browsers that a pose has been written or deleted."""
+    """Tell the Poses tab, the Asset Browsers and linked targets that a pose has changed."""
     changes[0] += 1
     browser.refresh_browsers()
+    for listener in listeners:
+        listener()

@@ -73,11 +73,16 @@ def _inputs(rig: Object, stack: Stack) -> set[int]:
     }
 
 
-def _when_idle() -> float | None:
-    """Run the updates as a timer, or wait again while a render or a drag is going on."""
+def is_busy() -> bool:
+    """Tell whether a render or a drag is going on."""
     windows = bpy.context.window_manager.windows
     modal = (each.bl_idname for window in windows for each in window.modal_operators)
-    if bpy.app.is_job_running("RENDER") or any(name.startswith(_BUSY) for name in modal):
+    return bpy.app.is_job_running("RENDER") or any(name.startswith(_BUSY) for name in modal)
+
+
+def _when_idle() -> float | None:
+    """Run the updates as a timer, or wait again while Blender is busy."""
+    if is_busy():
         return DELAY
     edited = set(_edited)
     _edited.clear()

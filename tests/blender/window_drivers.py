@@ -17,7 +17,8 @@ def steps():
     area, drawn = area_of("VIEW_3D"), set()
     sidebar = region_of(area, "UI")
     mouse.tap("ESC")
-    expected = {c.__name__ for c in open_panels(drawn) if c.__module__.endswith(".pose_driver")}
+    panels = open_panels(drawn)
+    expected = {c.__name__ for c in panels if c.__module__.endswith(".pose_driver.sidebar")}
     figures, select = (
         module("services.demo.figure"),
         module("bridge.rig.bone_selection").select_bones,
