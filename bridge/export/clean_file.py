@@ -22,6 +22,8 @@ from ...core.export.binding import Binding, match_bones
 from ...core.export.gltf_file import Y_UP
 from ...core.math import affine
 from ...core.math.vec import Array
+from ...core.rig.names import WEIGHT_BONE
+from ..pose_driver import added_bones
 from ..rig import skinning
 from ..scene import session
 from ..system.bulk import read_matrices
@@ -68,9 +70,12 @@ def bind_clean(
         names = copies.names(DROPPED_BY_UNREAL if style.bare_root else None)
 
     bones, index = rig.data.bones, {name: node for node, name in enumerate(tree.names)}
-    parents = [bones.find(bone.parent.name) if bone.parent else -1 for bone in bones]
-    if (nodes := match_bones(tree.names, tree.parents, bones.keys(), parents)) is None:
+    kept = [name for name in bones.keys() if not WEIGHT_BONE.search(name)]  # noqa: SIM118
+    parents = [kept.index(above.name) if (above := bones[name].parent) else -1 for name in kept]
+    if (found := match_bones(tree.names, tree.parents, kept, parents)) is None:
         raise PosewrightError(f"Blender's exporter lost bones of '{rig.name}'. Please report it.")
+    node_of = dict(zip(kept, found, strict=True))
+    nodes = [node_of.get(bone.name, -1) for bone in bones]
     props = [obj for obj in placed if obj != rig and has_own_motion(obj) and placed[obj] in index]
     nodes += [index[placed[obj]] for obj in (*props, rig)]
     others = [copies.rest_world(obj) for obj in (*props, rig)]
@@ -112,6 +117,9 @@ class _Copies:
         data.animation_data_clear()
         data.transform(Matrix((np.linalg.inv(root) @ home).tolist()))
         self._add(rig, data).matrix_world = Matrix(root.tolist())
+        if hidden := list(filter(WEIGHT_BONE.search, data.bones.keys())):
+            bpy.context.view_layer.update()
+            added_bones.remove_bones(self.objects[rig], hidden)
 
         skinned = {obj for obj in skinning.meshes_of(rig) if skinning.deforms(rig, obj)}
         wanted = {*rig.children_recursive, *skinned}

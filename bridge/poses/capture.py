@@ -11,6 +11,7 @@ from ...core.math import affine, rotation_modes
 from ...core.math.vec import Array
 from ...core.poses.model import BENDY, REST, Pose, Values
 from ...core.rig import names
+from ...core.rig.names import WEIGHT_BONE
 from ..anim import actions, data_paths, sampling
 from ..rig import armature, skinning
 from .played import Playback
@@ -39,7 +40,7 @@ def capture(
             extra.setdefault(name, []).append(rest)
 
     values, orders = {}, {}
-    for bone in map(rig.pose.bones.__getitem__, bones):
+    for bone in (rig.pose.bones[name] for name in bones if not WEIGHT_BONE.search(name)):
         prefix, channel = (
             data_paths.bone_path(bone.name),
             rotation_modes.channel(bone.rotation_mode),

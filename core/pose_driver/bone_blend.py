@@ -3,8 +3,8 @@
 Every step of a blend costs a driver or a constraint on each frame, so a bone gets the cheapest of
 these methods that stays near the arc:
 
-- CHAINED needs weight bones, and no drivers. It applies half of each target's turn in order, and
-  the other halves in reverse order (Strang splitting).
+- CHAINED needs weight bones, and no drivers. It applies the targets' turns one after another.
+- SPLIT is the same with half of each turn, and then the other halves in reverse (Strang splitting).
 - EULER sums Euler angles.
 - ROTVEC sums rotation vectors.
 - SLERP sums quaternions, with weights corrected so that between two targets it is exactly slerp.
@@ -13,7 +13,7 @@ these methods that stays near the arc:
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 
@@ -29,6 +29,7 @@ MIN_CHANNEL = 1e-6  # a channel that no target changes by more costs nothing
 MIN_HALF_ANGLE, MAX_HALF_ANGLE = 1e-6, 3.0  # radians, between which x / sin(x) is finite
 _MOST_PAIRS = 300  # of targets, between which a method is tried
 _SPLIT_ROUNDS = 12
+_LINKED = ("CHAINED", "SPLIT")
 # XYZ Euler angles from a quaternion of any length. This form holds in gimbal lock too.
 _TO_EULER = (
     "atan2(b+d,a-c)+atan2(b-d,a+c)",
@@ -58,7 +59,6 @@ class BoneBlend:
         turns = quat.from_euler(self._angles, "XYZ")
         self._turns = turns * np.where(turns[:, :1] < 0, -1.0, 1.0)
         self._vectors = quat.to_rotvec(self._turns)
-        self._halves = self._split() if chained else self._vectors
         self.method = self._cheapest_method()
         between = _trial_weights(_changing(self._scale), len(changes))
         gap = np.abs(self._scale_product(between) - 1 - between @ self._scale).max(initial=0.0)
@@ -76,8 +76,8 @@ class BoneBlend:
         if not self._chained:
             return []
         found = [Link("LOCATION", at, self._location[at]) for at in _changing(self._location)]
-        if self.method == "CHAINED":
-            found += self._turn_links()
+        if self.method in _LINKED:
+            found += self._turn_links(self.method)
         if self._multiplies_scale:
             found += [Link("SCALE", at, self._scale[at]) for at in _changing(self._scale)]
         return found
@@ -91,7 +91,7 @@ class BoneBlend:
         found = {} if self._chained else {"LOCATION": summed(self._location)}
         if self.method == "EULER":
             found["ROTATION"] = summed(self._angles)
-        elif self.method != "CHAINED":
+        elif self.method not in _LINKED:
             make = self._rotvec_nodes if self.method == "ROTVEC" else self._slerp_nodes
             turn = make(outputs)
             found["ROTATION"] = {axis: Node(text, turn) for axis, text in enumerate(_TO_EULER)}
@@ -104,7 +104,7 @@ class BoneBlend:
             return "EULER"  # more than a half turn can only have been typed, so it is meant
         between = _trial_weights(self._turning, len(self._angles))
         arc = self._rotation("SLERP", between)
-        for method in ("CHAINED", "EULER", "ROTVEC")[not self._chained :]:
+        for method in (*_LINKED * self._chained, "EULER", "ROTVEC"):
             gaps = quat.angle(quat.mul(quat.inverse(arc), self._rotation(method, between)))
             exact = gaps[: len(self._turning)].max() < MIN_CHANNEL  # at the targets themselves
             if exact and gaps.max() <= ARC_TOLERANCE:
@@ -116,10 +116,10 @@ class BoneBlend:
             return quat.from_euler(weights @ self._angles, "XYZ")
         if method == "ROTVEC":
             return quat.from_rotvec(weights @ self._vectors)
-        if method == "CHAINED":
+        if method in _LINKED:
             turns = (
                 quat.from_euler(weights[..., link.target, None] * link.values, link.order)
-                for link in self._turn_links()
+                for link in self._turn_links(method)
             )
             return reduce(quat.mul, turns)
         turns_and_rest, apart = self._arcs()
@@ -133,7 +133,8 @@ class BoneBlend:
         turns = np.vstack([self._turns[self._turning], quat.IDENTITY])
         return turns, np.arccos(np.clip(turns @ turns.T, -1, 1)) * (1 - np.eye(len(turns)))
 
-    def _split(self) -> Array:
+    @cached_property
+    def _halves(self) -> Array:
         """Find the angles, (targets, 3), that make each turn in XYZ and then in ZYX order."""
         halves = self._vectors / 2
         for _ in range(_SPLIT_ROUNDS):
@@ -141,8 +142,8 @@ class BoneBlend:
             halves = halves + (self._vectors - quat.to_rotvec(made)) / 2
         return halves
 
-    def _turn_links(self) -> list[Link]:
-        if len(_changing(self._angles.T)) == 1:  # turns about one axis can come in any order
+    def _turn_links(self, method: str) -> list[Link]:
+        if method == "CHAINED":
             return [Link("ROTATION", at, self._angles[at]) for at in self._turning]
         passes = (("XYZ", self._turning), ("ZYX", self._turning[::-1]))
         return [

@@ -17,7 +17,7 @@ from posing import scramble, select
 from rbf_cases import random_setup
 
 from posewright import api
-from posewright.bridge.io import file_export
+from posewright.bridge.io import file_export, file_import
 from posewright.core.pose_driver.bone_blend import bone_blends
 from posewright.services.pose_driver import store
 
@@ -179,7 +179,7 @@ def test_driven_bones_follow_the_shortest_arc_with_no_add_on(rig, tmp_path, fast
     api.edit_pose_driver(made, mute=False)
     api.set_fast_playback(rig, fast)
     methods = {each.method for each in bone_blends(store.definition(made)).values()}
-    assert methods >= {"CHAINED" if fast else "EULER", "ROTVEC", "SLERP"}
+    assert methods >= {*(("CHAINED", "SPLIT") if fast else ("EULER",)), "ROTVEC", "SLERP"}
     for frame in range(17):
         turn(rig, 5 * frame)
         rig.pose.bones[ARM].keyframe_insert("rotation_quaternion", frame=frame)
@@ -250,3 +250,25 @@ def test_fast_playback_gives_the_same_poses_and_leaves_no_trace(rig):
     api.set_fast_playback(rig)
     api.remove_pose_driver(made)
     assert (rig.data.bones.keys(), rig.animation_data) == (before, None)
+
+
+@pytest.mark.parametrize("suffix", [".glb", ".fbx"])
+def test_weight_bones_stay_out_of_poses_and_exports(rig, tmp_path, suffix):
+    made = sidebar_driver(rig)
+    turn(rig, 80)
+    rig.pose.bones[HELPER].location.x = 0.1
+    api.add_pose_target(made, "Up", bones=[HELPER])
+    bones = rig.data.bones.keys()
+    api.set_fast_playback(rig)
+    assert api.apply_pose(rig, api.create_pose(rig, "Up", preview=False)).bones == bones
+    for frame in (1, 5):
+        turn(rig, 20 * frame - 20)
+        rig.pose.bones[ARM].keyframe_insert("rotation_quaternion", frame=frame)
+    joints = scenes.joints(rig, range(1, 6), ["thumb3.L"])
+    file = tmp_path / f"out{suffix}"
+    assert api.export(rig, file).warnings == []
+    file_import.open_file(file)
+    (rig,) = (each for each in bpy.data.objects if each.type == "ARMATURE")
+    frames = round(rig.animation_data.action.frame_range[0]) + np.arange(5)
+    assert set(rig.data.bones.keys()) == set(bones)
+    assert_allclose(scenes.joints(rig, frames, ["thumb3.L"]), joints, atol=2e-3)

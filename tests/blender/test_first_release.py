@@ -187,8 +187,11 @@ def test_the_bone_map(folder, rigs, tmp_path):
 
 def test_pose_drivers_and_their_file(folder, rigs, played, tmp_path):
     rig, exported = rigs["Retargeted"], json.loads((folder / "drivers.json").read_text())
+    assert api.check_pose_drivers(rig) == []  # although it is compiled in another way now
     api.export_pose_drivers(rig, again := tmp_path / "drivers.json")
     assert_holds(json.loads(again.read_text()), exported)
+    assert api.check_pose_drivers(rig, rebuild=True) == api.check_pose_drivers(rig) == []
+    assert_allclose(play_alone(rig.name)["shape keys"], played["shape keys"], atol=1e-4)
     api.remove_pose_driver(*api.pose_drivers(rig))
     assert not play_alone(rig.name)["shape keys"][:, 1:].any()
     api.import_pose_drivers(rig, folder / "drivers.json")
