@@ -22,6 +22,7 @@ from .operators import stack as stack_operators
 from .operators.pose_driver import body as driver_body
 from .operators.pose_driver import buttons as driver_operators
 from .operators.pose_driver import link_buttons, link_watch, selection_watch, solo
+from .operators.pose_driver import connect as connect_operators
 from .operators.pose_driver import sculpt as sculpt_operators
 from .operators.pose_driver.rows import on_edited
 from .operators.poses import apply, create, gallery, manage, navigation, slider
@@ -99,6 +100,7 @@ CLASSES = (
     *(each for part in (pose_driver, driver_operators, driver_panels) for each in part.CLASSES),
     *(each for part in (driver_body, sculpt_operators, sculpt_panels) for each in part.CLASSES),
     *(each for part in (link_buttons, solo) for each in part.CLASSES),
+    *connect_operators.CLASSES,
 )
 ATTACHED: tuple[Any, ...] = (
     *(stack, overrides, overlays, chain_overlay, body, marks, timeline, auto_update),

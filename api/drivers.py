@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
+from warnings import warn
 
 import bpy
 from bpy.types import Object
@@ -11,7 +12,7 @@ from bpy.types import Object
 from ..bridge.pose_driver.plan import check_bones
 from ..bridge.system.disk import as_path
 from ..core.pose_driver.model import Driver, Target, Transform, unused
-from ..services.pose_driver import bake, files, mirror, store
+from ..services.pose_driver import bake, files, mirror, pose_space, store
 from ..services.pose_driver.capture import current_weights
 from ..services.pose_driver.changes import bone_names, changed_driver
 from ..services.pose_driver.store import PoseDriver
@@ -153,6 +154,9 @@ def mirror_pose_driver(driver: PoseDriver) -> PoseDriver:
 def check_pose_drivers(rig: Object, rebuild: bool = False) -> list[str]:
     """Compare the Blender drivers and constraints on a rig with its pose drivers' definitions.
 
+    It also tells which approved corrective shapes no longer look as they did. For that the rig is
+    posed for a moment, and only if a shape has been approved.
+
     Args:
         rig: The armature. A linked one is checked in its own file, and has no problems here.
         rebuild: Compile again each pose driver that differs.
@@ -163,7 +167,8 @@ def check_pose_drivers(rig: Object, rebuild: bool = False) -> list[str]:
     Raises:
         PosewrightError: `rig` is no armature, or a newer release wrote its drivers.
     """
-    return store.check_drivers(rig, rebuild)
+    problems = store.check_drivers(rig, rebuild)
+    return problems if store.is_linked(rig) else problems + pose_space.drift_problems(rig)
 
 
 def bake_pose_drivers(
@@ -190,30 +195,71 @@ def bake_pose_drivers(
 
 
 def export_pose_drivers(
-    rig: Object, path: str | os.PathLike[str], drivers: Sequence[PoseDriver] | None = None
+    rig: Object,
+    path: str | os.PathLike[str],
+    drivers: Sequence[PoseDriver] | None = None,
+    *,
+    format: str = "POSEWRIGHT",
+    original: str | os.PathLike[str] | None = None,
+    warnings: list[str] | None = None,
 ) -> None:
     """Write pose drivers to a JSON file. The file names shape keys, but does not hold their shapes.
 
     Args:
         rig: The armature.
         path: A file that ends in .json. One that exists is replaced.
-        drivers: The default is all of the rig's.
+        drivers: The default is all of the rig's. A combination brings the drivers that it combines.
+        format: "POSEWRIGHT", or "POSE_DRIVER_CONNECT" for Epic's tools in Maya and Unreal.
+        original: For Epic's format, the FBX or glTF that the rig was imported from, which has the
+            joints' axes. The default is the rig's Original, if it has one.
+        warnings: A list that gets a sentence for each thing that the format cannot hold. Without
+            one, they are Python warnings.
 
     Raises:
-        PosewrightError: There are no drivers, something that they drive is gone, or the file
-            cannot be written.
+        PosewrightError: There are no drivers, something that they drive is gone, `original` is not
+            the rig's, or the file cannot be written.
     """
-    files.export_drivers(rig, as_path(path, "path"), drivers)
+    source = None if original is None else as_path(original, "original")
+    _tell(files.export_drivers(rig, as_path(path, "path"), drivers, format, source), warnings)
 
 
-def import_pose_drivers(rig: Object, path: str | os.PathLike[str]) -> list[PoseDriver]:
+def import_pose_drivers(
+    rig: Object,
+    path: str | os.PathLike[str],
+    *,
+    original: str | os.PathLike[str] | None = None,
+    warnings: list[str] | None = None,
+) -> list[PoseDriver]:
     """Add the pose drivers in a JSON file to a rig, in place of any that have the same name.
+
+    Args:
+        rig: The armature.
+        path: A file of Posewright's, or of Epic's PoseDriverConnect or poseWrangler.
+        original: For Epic's format, the FBX or glTF that the rig was imported from, which has the
+            joints' axes. The default is the rig's Original, if it has one.
+        warnings: A list that gets a sentence for each thing that was left out or guessed. Without
+            one, they are Python warnings, and the first driver's `warnings` until it is edited.
 
     Returns:
         The drivers, in the order of the file.
 
     Raises:
         PosewrightError: The file cannot be read, or it names a bone, shape key or property that
-            is not here. No driver is then added.
+            is not here. Of Epic's files, one is refused if none of its source joints are here, or
+            if they do not rest as the bones do. No driver is then added.
     """
-    return files.import_drivers(rig, as_path(path, "path"))
+    source = None if original is None else as_path(original, "original")
+    drivers, found = files.import_drivers(rig, as_path(path, "path"), source)
+    if found and warnings is None:
+        item = store.item_of(drivers[0])
+        item.warning = " ".join([*found, item.warning]).strip()
+    _tell(found, warnings)
+    return drivers
+
+
+def _tell(found: list[str], warnings: list[str] | None) -> None:
+    if warnings is not None:
+        warnings += found
+        return
+    for sentence in found:
+        warn(sentence, stacklevel=3)

@@ -26,7 +26,7 @@ def load_document(source: str, kind: str, version: int, keys: Collection[str]) -
 
     `kind` is what its "format" must say, and `version` is the newest that can be read.
     """
-    document = _parse(source)
+    document = parse(source)
     if not isinstance(document, dict) or document.get("format") != kind:
         raise PosewrightError(f'it is another kind of file: it should have "format": "{kind}".')
     if type(found := document.get("version")) is not int or found < 1:
@@ -38,7 +38,8 @@ def load_document(source: str, kind: str, version: int, keys: Collection[str]) -
     return table(document, "the file", {"format", "version", *keys})
 
 
-def _parse(source: str) -> Any:
+def parse(source: str) -> Any:
+    """Parse any JSON. What is nested too deeply to be read gives None."""
     if not source.strip():
         raise PosewrightError("it is empty. Save or copy it again.")
     try:
