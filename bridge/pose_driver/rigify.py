@@ -7,6 +7,8 @@ from typing import Any
 
 from bpy.types import Object
 
+from . import rig_state
+
 _NUMBERED = re.compile(r"(.+)\.(\d{3})")
 # What Rigify puts around a metarig bone's name, to name the bones that it derives from it.
 _AFFIXES = re.compile(r"^(?:DEF-|MCH-|VIS_)|^tweak_|_(?:tweak|fk|ik|parent|master)(?=$|[._])")
@@ -20,6 +22,13 @@ def generator() -> Any:
 
 def is_generated(rig: Object) -> bool:
     return rig.data.get("rig_id") is not None
+
+
+def own_bones(rig: Object) -> set[str]:
+    """Name the bones that Rigify made: those that move its ORG bones, or are named after them."""
+    parents = {bone.name: bone.parent.name if bone.parent else "" for bone in rig.data.bones}
+    named = {name for name, parent in parents.items() if is_own_bone(name, parent, parents)}
+    return named | rig_state.upstream(rig, [name for name in parents if name.startswith("ORG-")])
 
 
 def is_own_bone(name: str, parent: str, bones: Collection[str]) -> bool:

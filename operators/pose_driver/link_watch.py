@@ -34,7 +34,7 @@ def _stamp(driver: PoseDriver) -> object:
     rows = [(row.link, row.link and links.stamp_of(row)) for row in item.targets]
     places = [each.rotation[:] + each.location[:] for t in item.targets for each in t.sources]
     reading = item.space, item.eval_bone, item.distance, item.error
-    return rows, places, reading, rig.data.pose_position, rig.visible_get()
+    return rows, places, reading, rig.data.pose_position, rig.mode == "EDIT", rig.visible_get()
 
 
 def _look_at(driver: PoseDriver) -> None:

@@ -53,7 +53,8 @@ def lacking(item: Any) -> set[str]:
     roots = {rig, *bpy.data.shape_keys, *(referent(row, "root") for row in item.built)}
     played = [root for root in roots if root and root.animation_data]
     counts = sorted((root.session_uid, len(root.animation_data.drivers)) for root in played)
-    key = rig.session_uid, item.uid, len(rig.keys()), len(rig.pose.bones), *counts
+    stacks = [len(bone.constraints) for bone in rig.pose.bones]
+    key = rig.session_uid, item.uid, len(rig.keys()), *stacks, *counts
     if key not in _lacking:
         _lacking.clear()
         _lacking[key] = upkeep.lacking_drivers(rig) | upkeep.lacking_parts(handle(item))

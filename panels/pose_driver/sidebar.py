@@ -48,7 +48,6 @@ class POSEWRIGHT_UL_targets(ItemList):
 class POSEWRIGHT_UL_outputs(ItemList):
     def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
         icon: Any = "SHAPEKEY_DATA" if item.is_shape_key else "RNA"
-        layout.active = not item.borrowed
         icon = "LINKED" if item.borrowed else icon
         layout.label(text=item.path or "Pick a shape key", icon=icon, translate=False)
 
@@ -325,7 +324,7 @@ class POSEWRIGHT_PT_driver_solver(_Part):
             paragraph(context, layout, "Translation always uses the Euclidean distance.", "INFO")
         solver = drivers_tab.solver_of(driver)
         # A seam can make two targets coincide, so it stays within reach on a broken driver.
-        if solver.sees_twist if solver else driver.read == "ROTATION":
+        if solver.sees_twist if solver else driver.distance == "TWIST_ANGLE":
             switch(layout, driver, "automatic_seam")
             if not driver.automatic_seam:
                 layout.prop(driver, "twist_seam")

@@ -27,20 +27,28 @@ class Before:
 
     names: list[str] = field(default_factory=list)
     renamed: Mapping[str, str] = field(default_factory=dict)  # since the last edit of a driver
-    rests: Mapping[str, Any] = field(default_factory=dict)  # of the bones that the drivers need
-    setups: Mapping[str, BoneSetup] = field(default_factory=dict)
+    generated: set[str] = field(default_factory=set)  # the bones that are known to be Rigify's
+    rests: dict[str, Any] = field(default_factory=dict)  # of the other bones that drivers need
+    setups: dict[str, BoneSetup] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, rig: Object) -> "Before":
+    def of(cls, rig: Object, earlier: "Before") -> "Before":
+        """Look at a rig. `earlier` has the helpers that a failed generation has left out."""
         bones, drivers = rig.pose.bones, list(map(definition, store.list_drivers(rig)))
-        used = {bone for each in drivers for bone in (*each.read_bones, *each.driven_bones)}
-        needed = [name for name in rig_state.upstream(rig, used) if name in bones]
-        return cls(
-            bones.keys(),
-            store.renamed_bones(rig),
-            {name: added_bones.describe(rig, name) for name in needed},
-            {name: BoneSetup.of(bones[name]) for name in needed},
-        )
+        found = cls(bones.keys(), store.renamed_bones(rig), rigify.own_bones(rig))
+        waiting = [bone for each in drivers for bone in (*each.read_bones, *each.driven_bones)]
+        for name in waiting:
+            if name in found.generated or name in found.rests:
+                continue
+            if name in bones:
+                rest, setup = added_bones.describe(rig, name), BoneSetup.of(bones[name])
+            elif name in earlier.rests:
+                rest, setup = earlier.rests[name], earlier.setups[name]
+            else:
+                continue
+            found.rests[name], found.setups[name] = rest, setup
+            waiting += [rest["parent"], *setup.subtargets]
+        return found
 
 
 def was_emptied(rig: Object) -> bool:
@@ -66,14 +74,13 @@ def _lost_helpers(rig: Object, before: Before, renamed: Mapping[str, str]) -> di
     group, have = drivers_of(rig), set(rig.data.bones.keys())
     ever = {*have, *before.names, *json.loads(group.bone_names or "[]")}
     # A bone that is back under its old name is Rigify's, whatever the user had renamed it to.
-    returned = {new for old, new in before.renamed.items() if old in have}
+    own = before.generated | {new for old, new in before.renamed.items() if old in have}
 
     def users(rests: Mapping[str, Any]) -> dict[str, Any]:
         return {
             name: rest
             for name, rest in rests.items()
-            if name in have
-            or not (name in returned or rigify.is_own_bone(name, rest["parent"], ever))
+            if name in have or not (name in own or rigify.is_own_bone(name, rest["parent"], ever))
         }
 
     for item in group.drivers:
@@ -114,11 +121,15 @@ def restore_bones(rig: Object, before: Before | None = None) -> list[str]:
     return list(lost)
 
 
-def _give_up(driver: PoseDriver, now: Driver, error: PosewrightError) -> None:
+def _give_up(driver: PoseDriver, now: Driver, error: PosewrightError, before: Before) -> None:
     """Put a driver's outputs at rest, as they would stay stuck, and have the panel say why."""
-    write_driver(store.item_of(driver), now)
+    write_driver(item := store.item_of(driver), now)
     store.remove_compiled(driver)
-    store.item_of(driver).error = f"Rigify has generated the rig again. {error}"
+    unplaced = {
+        name: rest for name, rest in before.rests.items() if name not in driver.rig.pose.bones
+    }
+    item.driven_rests = json.dumps(json.loads(item.driven_rests) | unplaced)
+    item.error = f"Rigify has generated the rig again. {error}"
 
 
 def rebuild(rig: Object, before: Before) -> list[str]:
@@ -132,7 +143,7 @@ def rebuild(rig: Object, before: Before) -> list[str]:
         try:
             store.commit(driver, definition(driver))
         except PosewrightError as error:
-            _give_up(driver, definition(driver), error)
+            _give_up(driver, definition(driver), error, before)
     for index, item in reversed(list(enumerate(group.drivers))):
         if item.error:
             group.active_driver = index
@@ -140,6 +151,7 @@ def rebuild(rig: Object, before: Before) -> list[str]:
 
 
 _waiting: dict[int, Before] = {}  # by the session_uid of a rig that Rigify is at work on
+_earlier: dict[int, Before] = {}  # the same, from the last time
 
 
 @persistent
@@ -151,9 +163,9 @@ def _on_update(*_: Any) -> None:
     if (generator := rigify.generator()) is not None:
         rig = getattr(generator, "obj", None)
         if rig is not None and rig.session_uid not in _waiting and _has_drivers(rig):
-            _waiting[rig.session_uid] = Before.of(rig)
+            _waiting[rig.session_uid] = Before.of(rig, _earlier.get(rig.session_uid, Before()))
     elif _waiting:
-        waiting = _waiting.copy()
+        _earlier.update(waiting := _waiting.copy())
         _waiting.clear()  # as rebuilding updates the scene too
         for rig in [each for each in bpy.data.objects if each.session_uid in waiting]:
             rebuild(rig, waiting[rig.session_uid])
@@ -173,3 +185,4 @@ def attach() -> None:
 def detach() -> None:
     bpy.app.handlers.depsgraph_update_post.remove(_on_update)
     _waiting.clear()
+    _earlier.clear()

@@ -8,6 +8,7 @@ import importlib
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import bpy
@@ -107,6 +108,13 @@ def run():
     bpy.ops.ed.redo()
     seen["redone"] = look()
     api.set_fast_playback(bpy.data.objects["rig"], True)
+    generate()
+    enter("metarig", "OBJECT").pose.bones["pad.L"].rigify_type = "limbs.arm"  # which is no chain
+    with suppress(RuntimeError):
+        generate()
+    names = bpy.data.objects["rig"].pose.bones.keys()
+    seen["failed"] = bool(problems()), [n for n in names if not n.startswith(("ORG-", "MCH-pw_"))]
+    enter("metarig", "OBJECT").pose.bones["pad.L"].rigify_type = "basic.super_copy"
     generate()
     seen["weight bones"], seen["problems"] = look(), problems()
 

@@ -14,6 +14,7 @@ from posing import channels, select
 
 from posewright import api
 from posewright.bridge.anim import actions, pose_state
+from posewright.bridge.pose_driver.bone_setup import BoneSetup
 from posewright.bridge.pose_driver.rigify import is_own_bone
 from posewright.operators.pose_driver import drivers_tab
 from posewright.panels.pose_driver import readouts
@@ -206,6 +207,17 @@ def test_add_target_can_be_told_whether_to_keep_the_look(rig, driver, choice, ke
     assert rig.children[0].data.shape_keys.key_blocks[1].value == pytest.approx(kept, abs=1e-3)
 
 
+def test_go_to_in_sculpt_mode_sculpts_that_target(rig, driver):
+    turn(rig, 80)
+    api.add_pose_target(driver, "High")
+    store.make_active(driver, "Up")
+    ops.target_sculpt()
+    store.make_active(driver, "High")
+    ops.target_go()
+    mesh = bpy.context.object
+    assert (mesh.mode, mesh.active_shape_key.name) == ("SCULPT", f"{ARM} High")
+
+
 def test_the_stored_twist_is_told(rig):
     driver = sidebar_driver(rig, distance="TWIST_ANGLE")
     rig.pose.bones[ARM].rotation_mode = "XYZ"
@@ -236,6 +248,21 @@ def test_rigifys_bones_are_told_from_helpers(name, parent, is_own):
     assert is_own_bone(name, parent, {"ORG-forearm.L"}) == is_own
 
 
+def test_a_helpers_constraints_are_copied_whatever_their_kind(rig):
+    old, new = rig.pose.bones[HELPER], rig.pose.bones["thumb1.R"]
+    for kind in ("CHILD_OF", "STRETCH_TO", "TRANSFORM", "ACTION", "IK", "COPY_ROTATION"):
+        each = old.constraints.new(kind)
+        each.target, each.subtarget, each.influence = rig, ARM, 0.3
+    each.target_space, each.use_x = "LOCAL_OWNER_ORIENT", False
+    old.constraints[0].inverse_matrix.translation.x = 2
+    old.constraints.new("ARMATURE").targets.new().target = rig
+    BoneSetup.of(old).give_to(new)
+    first, *_, turning, last = new.constraints
+    assert (first.inverse_matrix.translation.x, last.targets[0].target) == (2, rig)
+    assert (turning.target_space, turning.use_x) == ("LOCAL_OWNER_ORIENT", False)
+    assert BoneSetup.of(new) == BoneSetup.of(old)
+
+
 def test_correctives_outlive_rigify_generating_the_rig_again(tmp_path):
     script, result = Path(__file__).with_name("rigify_regeneration.py"), tmp_path / "seen.json"
     program = [bpy.app.binary_path, "--background", "--python"]
@@ -243,7 +270,7 @@ def test_correctives_outlive_rigify_generating_the_rig_again(tmp_path):
     done = subprocess.run(words, capture_output=True, text=True, timeout=300, check=False)
     if done.returncode == 3:
         pytest.skip("this Blender comes without Rigify")
-    assert "Traceback" not in done.stdout + done.stderr
+    assert "pose_driver" not in done.stdout + done.stderr  # as in a traceback, but not Rigify's own
     seen = json.loads(result.read_text())
     assert seen["before"][0] == pytest.approx(0.5, abs=0.01)
     for step in ("undone", "redone", "weight bones"):
@@ -251,4 +278,5 @@ def test_correctives_outlive_rigify_generating_the_rig_again(tmp_path):
     for step in ("checked", "renamed"):
         assert seen[step] == pytest.approx(seen["before off"], abs=1e-4), step
     assert (seen["problems"], seen["noticed"], seen["pad bones"], seen["pad"]) == ([], 2, [], 0)
+    assert seen["failed"] == [True, []]
     assert seen["errors"][0] == "" and "no bone 'pad.L'" in seen["errors"][1]

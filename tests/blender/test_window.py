@@ -71,6 +71,18 @@ def test_pose_drivers_in_a_real_window(tmp_path):
     assert tour("window_drivers.py", 2400, tmp_path) == {"undrawn": [], "solo held": [0.4, 1, 0.4]}
 
 
+def test_clicks_and_drags_on_the_drivers_tab_in_a_real_window(tmp_path):
+    assert tour("window_drivers_tab.py", 1500, tmp_path) == {
+        "clicked": [0, 1, 1, 0, 1, 0, 1],  # arm, shin, head, arm, undo, redo, and the list
+        "pose kept": 0.4,
+        "solo": [1, 0.4, 1, 0.4],  # held, let go, and two clicks
+        "solo undone": "Up",
+        "curve": [3, True, 2, 3],  # points, more weight, and points after undo and redo
+        "stray": [],
+        "linked": [60, 90, 20, 60, 90],  # picked, keys edited, the arm's own pose, undo, redo
+    }
+
+
 def test_a_batch_in_a_real_window(tmp_path):
     assert tour("window_batch.py", 1000, tmp_path) == {
         "whole": [2, 1],

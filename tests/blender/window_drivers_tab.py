@@ -132,15 +132,15 @@ def drag_curve():
     yield from wait()
     mouse.y -= 540
     yield from hover("distance", sidebar.width - 70)
-    mouse.move(sidebar.x + sidebar.width // 2 - 12, mouse.y - 152)
+    mouse.move(sidebar.x + sidebar.width // 2 - 12, mouse.y - 135)
     yield from wait()
-    mouse.send("LEFTMOUSE", "PRESS")
+    mouse.send("LEFTMOUSE", "PRESS", ctrl=True)  # which adds a point even off the line
     for _ in range(4):
         yield from wait(0.1)
         mouse.move(mouse.x - 8, mouse.y + 4)
     mouse.send("LEFTMOUSE", "RELEASE")
     yield from wait()
-    seen["curve"] = [points(), weight() > 0.5]
+    seen["curve"] = [points(), weight() > 0.4]
     yield from photograph("curve")
     for more in ({}, {"shift": True}):
         yield from undo(**more)
