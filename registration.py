@@ -21,8 +21,8 @@ from .operators import sequence as sequence_operators
 from .operators import stack as stack_operators
 from .operators.pose_driver import body as driver_body
 from .operators.pose_driver import buttons as driver_operators
-from .operators.pose_driver import link_buttons, link_watch, selection_watch, solo
 from .operators.pose_driver import connect as connect_operators
+from .operators.pose_driver import link_buttons, link_watch, selection_watch, solo
 from .operators.pose_driver import sculpt as sculpt_operators
 from .operators.pose_driver.rows import on_edited
 from .operators.poses import apply, create, gallery, manage, navigation, slider
