@@ -47,9 +47,16 @@ def _tell(operator: Operator, done: str, warnings: list[str]) -> None:
     operator.report({"WARNING" if warnings else "INFO"}, " ".join([f"{done}.", *warnings]))
 
 
+def _stop_sculpting() -> None:
+    if bpy.context.mode == "SCULPT" and not bpy.app.background:
+        # Blender can undo strokes only while their object is active, so undo must come back here.
+        bpy.ops.ed.undo_push(message="Sculpted")
+    bpy.ops.object.mode_set(mode="OBJECT")
+
+
 def _finish(fix: Fix) -> None:
     """Leave the mode in which a fix was changed, and approve it."""
-    bpy.ops.object.mode_set(mode="OBJECT")
+    _stop_sculpting()
     if fix.is_shown:
         pose_space.approve([fix])
 
@@ -155,7 +162,7 @@ class POSEWRIGHT_OT_posed_copy_apply(Operator):
         found = posed_copy.made_for(copy)
         assert found is not None  # poll has passed
         driver, target = found
-        bpy.ops.object.mode_set(mode="OBJECT")
+        _stop_sculpting()
         try:
             report = api.set_corrective_from_copy(driver, target, copy)
         except api.PosewrightError as error:

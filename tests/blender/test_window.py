@@ -122,3 +122,11 @@ def test_driving_and_recording_in_a_real_window(tmp_path):
     assert found.pop("clips") == ["Idle", "Walk", "Run", "Idle"]
     assert len(found) == 12
     assert [name for name, passed in found.items() if passed is not True] == []
+
+
+def test_revising_a_corrective_in_a_real_window(tmp_path):
+    assert tour("window_correctives.py", 1000, tmp_path) == {
+        "modes": ["POSE", "SCULPT", "POSE"],  # after Done, undo and redo
+        "noticed": [1, 0],  # after a repaint, and once solved
+        "copy's panel": True,
+    }
