@@ -9,7 +9,8 @@ import numpy as np
 sys.path.append(str(Path(__file__).parent))
 from window_driver import area_of, drive, module, mouse, open_panels, photograph, region_of
 
-ELSEWHERE = ("POSEWRIGHT_PT_follow", "POSEWRIGHT_PT_drive")  # which have tours of their own
+# These have tours of their own.
+ELSEWHERE = ("POSEWRIGHT_PT_follow", "POSEWRIGHT_PT_drive", "POSEWRIGHT_PT_posed_copy")
 
 
 def steps():
