@@ -22,6 +22,7 @@ from .operators import stack as stack_operators
 from .operators.pose_driver import body as driver_body
 from .operators.pose_driver import buttons as driver_operators
 from .operators.pose_driver import connect as connect_operators
+from .operators.pose_driver import generate as generate_operators
 from .operators.pose_driver import link_buttons, link_watch, selection_watch, solo
 from .operators.pose_driver import sculpt as sculpt_operators
 from .operators.pose_driver.rows import on_edited
@@ -52,7 +53,17 @@ from .panels import sequence as sequence_panels
 from .panels.pose_driver import sculpt as sculpt_panels
 from .panels.pose_driver import sidebar as driver_panels
 from .panels.poses import editors, menus, sidebar
-from .properties import batch, export, follow, overrides, pose_driver, poses, stack, updates
+from .properties import (
+    batch,
+    correctives,
+    export,
+    follow,
+    overrides,
+    pose_driver,
+    poses,
+    stack,
+    updates,
+)
 from .services.follow import handlers
 from .services.pose_driver import regeneration
 from .services.stack import auto_update
@@ -101,11 +112,12 @@ CLASSES = (
     *(each for part in (driver_body, sculpt_operators, sculpt_panels) for each in part.CLASSES),
     *(each for part in (link_buttons, solo) for each in part.CLASSES),
     *connect_operators.CLASSES,
+    *(each for part in (correctives, generate_operators) for each in part.CLASSES),
 )
 ATTACHED: tuple[Any, ...] = (
     *(stack, overrides, overlays, chain_overlay, body, marks, timeline, auto_update),
     *(matching_overlay, follow, handlers),
-    *(batch, batch_operators, export),
+    *(batch, batch_operators, export, correctives),
     *(poses, gallery, slider, navigation, editors),
     *(pose_driver, solo, regeneration, link_watch, selection_watch, driver_panels, sculpt_panels),
 )

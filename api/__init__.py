@@ -12,6 +12,7 @@ from ..core.matching.library import ClipLabel
 from ..core.skin.touches import Touch
 from ..core.steps.context import Landing
 from ..services.batch.report import BatchClip, BatchReport
+from ..services.correctives.generate import GenerateReport
 from ..services.export.clips import ExportReport
 from ..services.follow.lifecycle import FollowStatus
 from ..services.marks.stored import Mark
@@ -60,6 +61,7 @@ from .drivers import (
 from .exports import export, export_file, import_character
 from .files import inspect_file, retarget_file, warp_file
 from .followers import bake_follow, follow, follow_status, stop_following
+from .generated_correctives import generate_correctives
 from .keys import ReduceReport, reduce_file, reduce_keys
 from .maps import inspect, load_map, save_map
 from .motion import add_layer, apply_stack, remove_stack, retarget, update_stack, warp
@@ -90,6 +92,7 @@ __all__ = [
     "CorrectiveReport",
     "ExportReport",
     "FollowStatus",
+    "GenerateReport",
     "Landing",
     "Mark",
     "Pin",
@@ -133,6 +136,7 @@ __all__ = [
     "flip_pose",
     "follow",
     "follow_status",
+    "generate_correctives",
     "go_to_pose_target",
     "import_character",
     "import_pose_drivers",

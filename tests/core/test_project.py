@@ -41,6 +41,7 @@ CORE_MAY_IMPORT = {
     "cleanup": ("ik", "settings"),
     "retarget": ("cleanup", "formats"),
     "sequence": ("steps", "retarget"),
+    "correctives": ("pose_driver",),
     "reduce": ("analysis", "settings"),
     "matching": ("sequence",),
     "export": ("analysis", "formats", "settings"),

@@ -1,0 +1,1 @@
+"""Pose a rig and measure its meshes, to generate corrective shapes."""

@@ -1,0 +1,1 @@
+"""Fit corrective shapes that make linear skinning look like a better deformation."""
