@@ -1,6 +1,6 @@
 """Turn a rig's joints, through its controls if it has them, and read how they are turned."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +9,7 @@ from bpy.types import Object
 
 from ...core.anim.channels import ObjectMotion, to_local
 from ...core.correctives.joints import Joints
-from ...core.errors import PosewrightError, suggestion
-from ...core.math import affine, quat
+from ...core.math import affine, quat, vec
 from ...core.math.vec import Array
 from ...core.pose_driver.model import Transform
 from ...core.rig.mirror import Mirror, find_mirror
@@ -19,6 +18,7 @@ from ..pose_driver import rig_state
 from ..rig import armature
 from ..system import bulk
 
+_ON_BONE = 0.02  # of a bone's length, for another bone to lie along it
 _SAME_AXIS = 0.999  # cosine between a twist axis and its partner's image, for ramps to mirror
 
 
@@ -37,21 +37,22 @@ class Puppet:
         self._posed_as = np.array([rig.pose.bones.find(name) for name in whole.names])
         self._rests = bulk.read_matrices(rig.data.bones, "matrix_local")
 
-    def joints_named(self, names: Iterable[str]) -> list[int]:
-        """Find the joints that these bones are, or lie along, or control."""
-        skeleton, found = self.joints.skeleton, list[int]()
-        for name in names:
-            if name not in self._whole.names:
-                hint = suggestion(name, self._whole.names) or " Pick one of its bones."
-                raise PosewrightError(f"'{self.rig.name}' has no bone '{name}'.{hint}")
-            own = [skeleton.index(name)] if name in skeleton.names else []
-            if not own and (controls := self._controls):
-                bone = self._whole.index(name)
-                own = [n for n, each in enumerate(self._shown_by) if each == bone]
-                own += [joint for each, joint in controls.anatomy.segments.items() if each == bone]
-                own = own or list(map(skeleton.index, controls.leaders([name])))
-            found += [joint for joint in own if skeleton.parents[joint] >= 0]
-        return list(dict.fromkeys(found))
+    def joints_named(self, name: str) -> list[int]:
+        """Find the joints that a bone is, or controls, or lies along. There may be none."""
+        skeleton, bone = self.joints.skeleton, self._whole.index(name)
+        found = [skeleton.index(name)] if name in skeleton.names else []
+        if not found and self._controls:
+            found = self._along(bone) or list(map(skeleton.index, self._controls.leaders([name])))
+        return [joint for joint in found if skeleton.parents[joint] >= 0]
+
+    def _along(self, bone: int) -> list[int]:
+        """Find the joint on whose source bone another lies, as an FK control or a segment does."""
+        whole, shown = self._whole, list(self._shown_by)
+        heads, lines = whole.heads[shown], (whole.tails - whole.heads)[shown]
+        ends = np.array([whole.heads[bone], whole.tails[bone]])[:, None] - heads
+        shares = np.clip(vec.dot(ends, lines) / vec.dot(lines, lines), 0.0, 1.0)
+        off = vec.norm(ends - shares[..., None] * lines).max(axis=0) / vec.norm(lines)
+        return [int(off.argmin())] if off.min() < _ON_BONE else []
 
     def source_of(self, joint: int) -> tuple[str, str]:
         """Name the bone that shows a joint's turn, and its eval-space bone if it needs one."""

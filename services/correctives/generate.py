@@ -50,9 +50,11 @@ class GenerateReport:
         return f"{count} {self.removed:.0%} of the distance from the reference"
 
 
-def _joints(puppet: Puppet, bones: Sequence[str] | None) -> list[int]:
+def _joints(puppet: Puppet, bones: Sequence[str] | None, warnings: list[str]) -> list[int]:
     rig = puppet.rig
-    joints = puppet.joints.main if bones is None else puppet.joints_named(bones)
+    named = {name: puppet.joints_named(name) for name in bones or ()}
+    joints = list(dict.fromkeys(joint for own in named.values() for joint in own))
+    joints = puppet.joints.main if bones is None else joints
     if not joints:
         what = "no bone" if bones is None else f"none of {listing(bones) or 'the bones given'}"
         raise PosewrightError(
@@ -63,6 +65,8 @@ def _joints(puppet: Puppet, bones: Sequence[str] | None) -> list[int]:
             f"'{rig.name}' has more than {MOST_CORRECTED_JOINTS} joints to correct, which is the "
             "limit. Select fewer bones at a time."
         )
+    if idle := [name for name, own in named.items() if not own]:
+        warnings.append(f"{listing(idle, 3)} was left out, as it turns no joint.")
     return list(joints)
 
 
@@ -92,7 +96,7 @@ def generate(
     warnings: list[str] = []
     subjects = subjects_for(rig, meshes, settings.reference, other, warnings)
     puppet = Puppet(rig)
-    joints, other = _joints(puppet, bones), subjects[0].other
+    joints, other = _joints(puppet, bones, warnings), subjects[0].other
     sources = None if bones is None else [puppet.source_of(each)[0] for each in joints]
     old, kept = earlier.sort_out(rig, sources, [each.mesh for each in subjects])
     _require_sound(rig, old)

@@ -189,7 +189,13 @@ def test_a_leg_is_posed_through_its_ik(rig):
 def test_rigify_is_posed_through_its_controls(rigify_file):
     file_import.open_file(rigify_file)
     rig = next(each for each in bpy.data.objects if "DEF-shin.L" in getattr(each.data, "bones", ()))
+    mesh = bpy.data.objects["Body"]
+    for own, above in (("DEF-shin.L", "DEF-thigh.L.001"), ("DEF-forearm.L", "DEF-upper_arm.L.001")):
+        group = mesh.vertex_groups[own].index
+        box = [each.index for each in mesh.data.vertices if each.groups[0].group == group]
+        mesh.vertex_groups[above].add(box, 1.0, "REPLACE")
     report = api.generate_correctives(rig, ["shin_fk.L", "DEF-forearm.L.001"], shapes=4)
+    assert {key.split()[0] for key in report.keys} == {"DEF-shin.L", "DEF-forearm.L"}
     assert report.removed > 0.5
     for driver in report.drivers:
         api.go_to_pose_target(driver, driver.targets[-1])

@@ -49,7 +49,7 @@ CORE_MAY_IMPORT = {
     "follow": ("stack",),
     "poses": ("stack",),
 }
-BLENDER = {"bpy", "mathutils", "blf", "gpu", "gpu_extras", "zstandard"}
+BLENDER = {"bpy", "bmesh", "mathutils", "blf", "gpu", "gpu_extras", "zstandard"}
 
 
 def imports(path):
