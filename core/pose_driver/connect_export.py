@@ -32,7 +32,7 @@ def make_nodes(
     `orients` has the joint orients, (3, 3) by bone, of the joints that have one.
     """
     notes.add(
-        f"{_LACKS} combinations, so {{}} is left out.", *(d.name for d in drivers if d.parents)
+        f"{_LACKS} combinations, so the file lacks {{}}.", *(d.name for d in drivers if d.parents)
     )
     if not (plain := [_nearest(each, notes) for each in drivers if not each.parents]):
         raise PosewrightError(f"{_LACKS} combinations. Export other pose drivers.")
@@ -76,27 +76,27 @@ def _nearest(driver: Driver, notes: Notes) -> tuple[Driver, bool]:
     moves_at_rest = any(np.abs(each.change).max() > _UNCHANGED for each in rest.bones.values())
     outputs = [each for target in driver.targets for each in target.outputs]
     losses = {
-        "Directional solver, so {} is written as Interpolative": solver.directional,
-        "Hold Past Last Target, so {} fades again beyond its targets": settings.hold,
+        "Directional solver, so Interpolative is written for {}": solver.directional,
+        "Hold Past Last Target, so the weights of {} fall past the targets": settings.hold,
         "Zero at Rest, so {} may leave a weight in the rest pose": settings.zero_at_rest
         and solver.additive,
         "movable seam, so the twist of {} jumps at 180°": past_seam
         or (solver.sees_twist and not solver.directional and abs(solver.seam - np.pi) > 1e-3),
-        "other space, so {} reads its source bones From Rest": driver.settings.space != "REFERENCE",
-        "Within Median, so {} is normalized Above One": "normalize" in changes,
+        "other space, so From Rest is written for {}": driver.settings.space != "REFERENCE",
+        "Within Median, so Above One is written for {}": "normalize" in changes,
         "curves, so those of {} are left out": any(
             solver.curve_of(t) is not None for t in driver.targets
         ),
         "gain for an additive solver, so that of {} is left out": solver.additive
         and any(each.settings.gain != 1 for each in driver.targets),
         "property outputs, so those of {} are left out": any(not o.is_shape_key for o in outputs),
-        "partial shape keys, so those that {} drives to other than 1 are left out": any(
+        "partial shape keys, so those of {} with a value other than 1 are left out": any(
             o.is_shape_key and (o.value, o.rest) != (1, 0) for o in outputs
         ),
-        "solver without a rest pose, so {} gets one": enabled and not has_rest,
-        "solver without a rest pose, so {} gets a muted one": not enabled,
-        "rest pose that moves joints, so what {} moves at rest is left out": moves_at_rest,
-        "muted solvers, so {} is written as a working one": settings.mute,
+        "solver without a rest pose, so one is added to {}": enabled and not has_rest,
+        "solver without a rest pose, so a muted one is added to {}": not enabled,
+        "rest pose that moves joints, so the moves of {} at rest are left out": moves_at_rest,
+        "muted solvers, so {} will work in Maya": settings.mute,
     }
     for sentence in (each for each, is_lost in losses.items() if is_lost):
         notes.add(f"{_LACKS} {sentence}.", driver.name)

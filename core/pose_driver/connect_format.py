@@ -253,10 +253,21 @@ def _absolute(node: RbfNode, driven: bool) -> RbfNode:
     return replace(node, poses=[each if each is base else applied(each) for each in node.poses])
 
 
-def dumps(nodes: Sequence[RbfNode]) -> str:
-    """Write solvers, whose first poses are at rest, as version 1.2.0 with deltas."""
+def is_from(document: dict[str, Any], rig: str) -> bool:
+    """Tell whether a document that has been `read` was written with this mark of a rig."""
+    return bool(document.get("metadata", {}).get("rig") == rig)
+
+
+def dumps(nodes: Sequence[RbfNode], rig: str) -> str:
+    """Write solvers, whose first poses are at rest, as version 1.2.0 with deltas.
+
+    `rig` is any mark by which the rig that they come from is known again.
+    """
     about = {"version": "1.2.0", "generator": _GENERATOR, "serializer_params": {"delta": True}}
-    document = {"solvers": {node.name: _node_row(node) for node in nodes}, "metadata": about}
+    document = {
+        "solvers": {node.name: _node_row(node) for node in nodes},
+        "metadata": about | {"rig": rig},
+    }
     return json.dumps(document) + "\n"
 
 

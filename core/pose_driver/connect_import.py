@@ -37,10 +37,10 @@ def on_bones(
 
     for node in nodes:
         if not (node.sources and node.poses):
-            notes.add("{} is left out, as it has no driver or no pose.", node.name)
+            notes.add("Solvers with no driver or no pose are left out: {}.", node.name)
         elif lost := [joint for joint in node.sources if not bone(joint)]:
             lacking += lost
-            notes.add("The rig lacks the source bone of {}, so that is left out.", node.name)
+            notes.add("Solvers whose source bones the rig lacks are left out: {}.", node.name)
         else:
             names = {joint: bone(joint) for joint in node.rest.driven}
             notes.add(
@@ -133,7 +133,7 @@ def _note_losses(node: RbfNode, notes: Notes) -> None:
     if node.has_controllers:
         notes.add("The controllers of {} are left out, so Go To poses the source bones.", node.name)
     if node.lacks_radius and len(node.poses) > 1:
-        notes.add("{} has a radius of 0, and gets the automatic radius in its place.", node.name)
+        notes.add("The automatic radius replaces a radius of 0 in {}.", node.name)
     if node.settings.read == "ROTATION" and node.settings.distance == "EUCLIDEAN":
         notes.add(
             "{} measures rotations by the Euclidean distance, for which Maya's weights between "
@@ -173,7 +173,7 @@ def note_fit(
         for bone, values in target.bones.items():
             changes[bone] = np.maximum(changes.get(bone, 0.0), np.abs(values.change))
             if np.ptp(values.scale) > _SAME_AXES and not is_square(joints.of[bone].axes):
-                notes.add("{} is scaled along its own axes, which are not its joint's.", bone)
+                notes.add("The scale of {} is along the bone's axes, not the joint's.", bone)
     for bone, change in changes.items():
         joint, parent = joints.of[bone], bones.parents[bones.index[bone]]
         moves = change[:3].any()

@@ -26,6 +26,8 @@ _SHORT = 2e-3  # share of the file's longest offset, below which one has no dire
 _LEAST_OFFSET = 1e-3  # centimetres
 _SAME_LENGTH = 0.01  # share by which two lengths may differ
 _MOST_BONES = 0.75  # the share that must show an importer's mark, as some may have been edited
+_NEARLY_ALL = 0.9  # the same, for a mark that many bones have by nature
+_MOST_AIM = math.radians(65)  # between a direction and the axis that it is snapped to
 
 
 def _frame(x: Array, y: Array) -> Array:
@@ -67,10 +69,11 @@ class _Rule:
     likely: bool = True  # the rig shows no sign against it
 
 
-def has_fbx_lengths(bones: Bones) -> bool:
+def has_fbx_lengths(bones: Bones, or_no_leaves: bool = False) -> bool:
     """Tell whether the bones are as long as Blender's older FBX importer makes them.
 
-    That is the mean distance to their children, or for one with none its parent's length.
+    That is the mean distance to their children, or for one with none its parent's length. If leaf
+    bones were ignored, no bone need be of the second kind, which `or_no_leaves` allows.
     """
     below, count = bones.parents >= 0, len(bones.names)
     children = np.bincount(bones.parents[below], minlength=count)
@@ -78,7 +81,24 @@ def has_fbx_lengths(bones: Bones) -> bool:
     wanted = np.where(children, total / np.maximum(children, 1), bones.lengths[bones.parents])
     kinds = (children > 0) & (total > 0), (children == 0) & below
     inner, leaves = (np.isclose(bones.lengths, wanted, 1e-3, 0)[each] for each in kinds)
-    return bool(len(inner) and inner.mean() >= _MOST_BONES and leaves.any())
+    marked = leaves.any() or (or_no_leaves and inner.all())
+    return bool(len(inner) and inner.mean() >= _MOST_BONES and marked)
+
+
+def _is_aimed_by_gltf(bones: Bones) -> bool:
+    """Tell whether the bones are as the glTF importer's Temperance and Fortune leave them.
+
+    Each then points toward the middle of its children, and is as long as the way to the nearest.
+    """
+    offsets, count = bones.local[:, :3, 3], len(bones.names)
+    away = (bones.parents >= 0) & (vec.norm(offsets) > _SHORT * bones.lengths[bones.parents])
+    middles, nearest = np.zeros((count, 3)), np.full(count, np.inf)
+    np.add.at(middles, bones.parents[away], offsets[away])
+    np.minimum.at(nearest, bones.parents[away], vec.norm(offsets[away]))
+    marked = (vec.angle(middles, _Y * 1.0) < _MOST_AIM) & np.isclose(
+        bones.lengths, nearest, 1e-3, 0
+    )
+    return bool(away.any() and marked[np.isfinite(nearest)].mean() >= _NEARLY_ALL)
 
 
 def _is_aimed(bones: Bones) -> bool:
@@ -179,6 +199,12 @@ class _Evidence:
         orders = list(map(_cheapest_order, self.blocks(costs + self.stretch)))
         return float(costs[self.chosen(orders)].sum()), orders, errors
 
+    def is_another_skeleton(self, orders: Sequence[Sequence[int]], errors: Array) -> bool:
+        """Tell whether most of what `judge` has compared is far off."""
+        pairs = self.chosen(orders)
+        compared = self.directed[pairs].sum() + self.turned[pairs].sum()
+        return bool((errors[:, pairs] > _GROSS).sum() > compared / 2)
+
 
 def _cheapest_order(costs: Array) -> list[int]:
     """Give each row a column, the cheapest pairs first. A tie keeps the order as it is."""
@@ -226,12 +252,13 @@ def _rules(evidence: _Evidence) -> Iterator[_Rule]:
     for turn in _SQUARE_TURNS:
         yield _Rule(np.tile(turn, (len(bones.names), 1, 1)), np.zeros(len(bones.names), bool))
     if _is_aimed(bones):
+        by_fbx = has_fbx_lengths(bones, or_no_leaves=True)
         listed, by_length = (
             [list(range(size)) for size in evidence.sizes],
             evidence.orders_by_length(),
         )
         for orders in [listed] + [by_length] * (by_length != listed):
-            yield _aimed_rule(evidence, evidence.chosen(orders), _FBX_AIMS, has_fbx_lengths(bones))
+            yield _aimed_rule(evidence, evidence.chosen(orders), _FBX_AIMS, by_fbx)
             yield _aimed_rule(evidence, evidence.chosen(orders), _GLTF_AIMS, False)
 
 
@@ -243,27 +270,30 @@ def fit_axes(
 ) -> Fit:
     """Fit a rig to the (4, 4) rests, by bone, of each solver's sources and of the driven joints.
 
-    The first of the `known` axes, each (B, 3, 3), that fits is taken in place of any rule.
+    The first of the `known` axes, each (B, 3, 3), that fits is taken in place of any rule. If
+    nothing fits, the first is taken all the same, and with none the file is refused.
     """
     evidence = _Evidence(bones, sources, driven)
     rules = [*(_Rule(axes, np.zeros(len(axes), bool)) for axes in known), *_rules(evidence)]
     judged = [evidence.judge(rule.axes) for rule in rules]
     most = min(cost for cost, _, _ in judged) * _RIVAL_SHARE + _RIVAL_GAP
     best, *rivals = (number for number, (cost, _, _) in enumerate(judged) if cost <= most)
+    is_other = evidence.is_another_skeleton(*judged[best][1:])
+    best = 0 if is_other and known else best
     rule, (_, orders, errors) = rules[best], judged[best]
     pairs = evidence.chosen(orders)
 
     def named(which: Array) -> list[str]:
         return list(dict.fromkeys(bones.names[each] for each in evidence.bone[pairs[which[pairs]]]))
 
-    seen = np.array([evidence.directed, evidence.turned])[:, pairs]
-    if (errors[:, pairs] > _GROSS).sum() > seen.sum() / 2:
+    if is_other and not known:
         raise PosewrightError(
             f"its joints, such as {listing(named((errors > _GROSS).any(axis=0))[:3])}, rest "
             "otherwise than the bones of those names. If it is this character's, set Original in "
             "the Export panel to the FBX that Maya wrote."
         )
-    doubted = rule.guessed.copy()
+    # That importer may turn a bone in any way, so that a rule can fit the file by chance.
+    doubted = rule.guessed | (best >= len(known) and _is_aimed_by_gltf(bones))
     for other in (rules[each] for each in rivals if best >= len(known) and rules[each].likely):
         doubted |= other.guessed | (_turn(other.axes, rule.axes) > _MISFIT)
     fitting = (errors <= _MISFIT).all(axis=0) & (evidence.stretch <= _SAME_LENGTH)

@@ -1,6 +1,7 @@
 """A rig's bones as Maya's joints: their names, and their poses as matrices."""
 
 import re
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -80,6 +81,11 @@ class Bones:
         """Return each bone's rest in its parent, (B, 4, 4)."""
         above = np.concatenate([self.rest, np.eye(4)[None]])[self.parents]
         return np.linalg.solve(above, self.rest)
+
+    @property
+    def digest(self) -> str:
+        """Return a checksum of the rest pose."""
+        return f"{zlib.crc32(self.rest.tobytes()):08x}"
 
     def as_joints(self, axes: Array) -> Array:
         """Return the joints' rests in their parents, (B, 4, 4), given each `Joint.axes`."""

@@ -41,8 +41,8 @@ def _original_axes(
 
 def read_drivers(
     rig: Object, document: dict[str, Any], original: Path | None, warnings: list[str]
-) -> tuple[list[Driver], Joints]:
-    """Convert parsed JSON to drivers of this rig, and say how its bones stand to the joints."""
+) -> tuple[list[Driver], Joints | None]:
+    """Convert parsed JSON to drivers of this rig, and return what it has shown of the joints."""
     (nodes, about_file), bones, notes = (
         connect_format.read(document),
         rig_joints.read_bones(rig),
@@ -52,9 +52,11 @@ def read_drivers(
     nodes, names = connect_import.on_bones(nodes, bones, notes)
     by_original = _original_axes(rig, bones, original, warnings)
     known = [] if by_original is None else [by_original]
-    noted = Joints(bones, rig_joints.recall(rig, bones)[0], 1.0).of
-    if all(noted[bone].sure for bone in names):
-        known.append(np.array([each.axes for each in noted.values()]))
+    noted = rig_joints.recall(rig, bones)[0]
+    # A file that this rig has written is in the axes that it took then, but proves nothing of them.
+    is_own = connect_format.is_from(document, bones.digest)
+    if is_own or (names.keys() <= noted.keys() and all(each.sure for each in noted.values())):
+        known.append(np.array([noted.get(name, Joint(name)).axes for name in bones.names]))
     nodes, joints, fit = connect_import.fit_joints(nodes, bones, names, known)
     if by_original is not None and fit.known != 0:
         warnings.append(
@@ -72,7 +74,7 @@ def read_drivers(
     drivers = [replace(each, name=own[each.name]) for each in drivers]
     _note_bones(rig, drivers, [d for d in had if d.name not in [e.name for e in drivers]], notes)
     warnings += notes.sentences()
-    return drivers, joints
+    return drivers, None if is_own else joints
 
 
 def _shape_keys(meshes: Sequence[Any], notes: Notes, mesh: str, shape: str) -> list[Output]:
@@ -97,7 +99,7 @@ def _note_bones(rig: Object, new: Sequence[Driver], kept: Sequence[Driver], note
             if counts[bone] > 1:
                 notes.add("Several pose drivers move {}, and their moves add up.", bone)
             if any(values.location) and rig.data.bones[bone].use_connect:
-                notes.add("{} cannot leave its place until you turn off Connected.", bone)
+                notes.add("Connected bones cannot move: turn that off for {}.", bone)
 
 
 def write_drivers(
@@ -112,7 +114,8 @@ def write_drivers(
     axes = _original_axes(rig, bones, original, warnings)
     if axes is not None:
         for name, own in zip(bones.names, axes, strict=True):
-            if name not in noted or not np.allclose(noted[name].axes, own, 0, 1e-3):
+            old = noted.get(name)
+            if not (old and ((old.sure and not original) or np.allclose(old.axes, own, 0, 1e-3))):
                 noted[name] = Joint(name, own)
     elif noted:
         notes.add(
@@ -136,7 +139,7 @@ def write_drivers(
         list(map(_with_named_owners, drivers)), joints, orients, notes
     )
     warnings += notes.sentences()
-    return connect_format.dumps(nodes)
+    return connect_format.dumps(nodes, bones.digest)
 
 
 def _with_named_owners(driver: Driver) -> Driver:

@@ -234,8 +234,35 @@ def test_other_rests_are_warned_of_and_another_skeleton_is_refused(scene, tmp_pa
         joint.orient, joint.translate = random.uniform(-180, 180, 3), random.normal(0, 9, 3)
     with pytest.raises(api.PosewrightError, match="rest otherwise than the bones"):
         scene.load_document(document(other, arm_solvers()))
+    assert one(
+        scene.load_document(document(other, arm_solvers()), scene.original), "rest otherwise"
+    )
     with pytest.raises(api.PosewrightError, match=r"is not where 'other\.fbx' has it"):
         scene.load(shoulder(), maya_rigs.write_fbx(tmp_path / "other.fbx", other))
+
+
+def test_a_gltf_rig_whose_bones_were_aimed_is_doubted_though_a_rule_fits(tmp_path):
+    chain = [("root", "", 0), ("spine", "root", 90), ("upperarm_l", "spine", 20)]
+    joints = {name: maya_rigs.Joint(above, (0, y, 0), (0, 0, y / 3)) for name, above, y in chain}
+    joints["hand_l"] = maya_rigs.Joint("upperarm_l", (0, 30, 0))
+    joints["deltoid_l"] = maya_rigs.Joint("upperarm_l", (1, 4, 2))
+    joints["end"] = maya_rigs.Joint("deltoid_l", (3, 0, 0))
+    scene = Scene(tmp_path, joints, **IMPORTS["temperance"])
+    assert one(scene.load(shoulder()), "does not settle", "deltoid_l")
+
+
+def test_connected_and_edited_bones_are_warned_of(scene):
+    def edit(name, **changes):
+        bpy.ops.object.mode_set(mode="EDIT")
+        for key, value in changes.items():
+            setattr(scene.rig.data.edit_bones[name], key, value)
+        bpy.ops.object.mode_set(mode="OBJECT")
+
+    edit("bicep_tip_l", use_connect=True)
+    solvers = {"arm": solver(["upperarm_l"], ["deltoid_l", "bicep_tip_l"], [(0, 0, 70)])}
+    assert one(scene.load(solvers), "Connected", "'bicep_tip_l'")
+    edit("deltoid_l", roll=2.0)
+    assert one(scene.save()[1], "'deltoid_l' have been edited")
 
 
 def test_a_larger_rig_scales_the_moves(scene):
@@ -428,7 +455,8 @@ def test_our_drivers_come_back_with_the_same_poses(target, tmp_path):
     )
     assert len(warnings) == len(said) and all(one(warnings, each) for each in said)
     api.remove_pose_driver(api.pose_drivers(target)[-1])
-    assert api.import_pose_drivers(target, file) == [arm, hand]
+    assert api.import_pose_drivers(target, file, warnings=warnings) == [arm, hand]
+    assert len(warnings) == len(said)
     assert hand.targets == ["Bent"]
     assert_allclose([at(0), at(80)], before, atol=1e-5)
 
