@@ -85,20 +85,23 @@ def has_fbx_lengths(bones: Bones, or_no_leaves: bool = False) -> bool:
     return bool(len(inner) and inner.mean() >= _MOST_BONES and marked)
 
 
-def _is_aimed_by_gltf(bones: Bones) -> bool:
-    """Tell whether the bones are as the glTF importer's Temperance and Fortune leave them.
+def _is_aimed_freely(bones: Bones) -> bool:
+    """Tell whether an importer seems to have pointed each bone at the middle of its children.
 
-    Each then points toward the middle of its children, and is as long as the way to the nearest.
+    The FBX importer's Force Connect Children ends it there. With the glTF importer's Temperance
+    or Fortune, it is as long as the way to the nearest.
     """
-    offsets, count = bones.local[:, :3, 3], len(bones.names)
-    away = (bones.parents >= 0) & (vec.norm(offsets) > _SHORT * bones.lengths[bones.parents])
+    offsets, count, below = bones.local[:, :3, 3], len(bones.names), bones.parents >= 0
+    away = below & (vec.norm(offsets) > _SHORT * bones.lengths[bones.parents])
     middles, nearest = np.zeros((count, 3)), np.full(count, np.inf)
-    np.add.at(middles, bones.parents[away], offsets[away])
+    np.add.at(middles, bones.parents[below], offsets[below])
     np.minimum.at(nearest, bones.parents[away], vec.norm(offsets[away]))
-    marked = (vec.angle(middles, _Y * 1.0) < _MOST_AIM) & np.isclose(
+    children = np.maximum(np.bincount(bones.parents[below], minlength=count), 1)
+    ends = vec.norm(middles / (children * bones.lengths)[:, None] - _Y) < _SHORT
+    points = (vec.angle(middles, _Y * 1.0) < _MOST_AIM) & np.isclose(
         bones.lengths, nearest, 1e-3, 0
     )
-    return bool(away.any() and marked[np.isfinite(nearest)].mean() >= _NEARLY_ALL)
+    return bool(away.any() and (ends | points)[np.isfinite(nearest)].mean() >= _NEARLY_ALL)
 
 
 def _is_aimed(bones: Bones) -> bool:
@@ -292,8 +295,8 @@ def fit_axes(
             "otherwise than the bones of those names. If it is this character's, set Original in "
             "the Export panel to the FBX that Maya wrote."
         )
-    # That importer may turn a bone in any way, so that a rule can fit the file by chance.
-    doubted = rule.guessed | (best >= len(known) and _is_aimed_by_gltf(bones))
+    # Such an importer may turn a bone in any way, so that a rule can fit the file by chance.
+    doubted = rule.guessed | (best >= len(known) and _is_aimed_freely(bones))
     for other in (rules[each] for each in rivals if best >= len(known) and rules[each].likely):
         doubted |= other.guessed | (_turn(other.axes, rule.axes) > _MISFIT)
     fitting = (errors <= _MISFIT).all(axis=0) & (evidence.stretch <= _SAME_LENGTH)
