@@ -10,9 +10,10 @@ import bpy
 from bpy.types import Object
 
 from ..bridge.pose_driver.plan import check_bones
+from ..bridge.rig.armature import require_armature
 from ..bridge.system.disk import as_path
 from ..core.pose_driver.model import Driver, Target, Transform, unused
-from ..services.pose_driver import bake, files, mirror, pose_space, store
+from ..services.pose_driver import bake, files, mirror, pose_space, store, upkeep
 from ..services.pose_driver.capture import current_weights
 from ..services.pose_driver.changes import bone_names, changed_driver
 from ..services.pose_driver.store import PoseDriver
@@ -159,7 +160,8 @@ def check_pose_drivers(rig: Object, rebuild: bool = False) -> list[str]:
 
     Args:
         rig: The armature. A linked one is checked in its own file, and has no problems here.
-        rebuild: Compile again each pose driver that differs.
+        rebuild: Compile again each pose driver that differs, bring linked targets to their pose
+            assets, and put back the helper bones that Rigify has deleted.
 
     Returns:
         A sentence for each problem, or with `rebuild` for each that could not be mended.
@@ -167,8 +169,11 @@ def check_pose_drivers(rig: Object, rebuild: bool = False) -> list[str]:
     Raises:
         PosewrightError: `rig` is no armature, or a newer release wrote its drivers.
     """
-    problems = store.check_drivers(rig, rebuild)
-    return problems if store.is_linked(rig) else problems + pose_space.drift_problems(rig)
+    is_linked = store.is_linked(require_armature(rig, "rig"))
+    problems = (
+        store.check_drivers(rig, rebuild) if not rebuild or is_linked else upkeep.mend(rig)[1]
+    )
+    return problems if is_linked else problems + pose_space.drift_problems(rig)
 
 
 def bake_pose_drivers(

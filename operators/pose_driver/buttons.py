@@ -9,7 +9,7 @@ from bpy.types import Context
 from ... import api
 from ...core.pose_driver.model import unused
 from ...core.pose_driver.settings import CORRECTIVE_SETTINGS
-from ...services.pose_driver import files, links, store, targets, unbake, upkeep
+from ...services.pose_driver import files, links, pose_space, store, targets, unbake, upkeep
 from ...services.stack.edit import active_item
 from ..base import JsonFile
 from . import drivers_tab, rows
@@ -209,6 +209,7 @@ class POSEWRIGHT_OT_drivers_check(DriverOperator):
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
         found, left = upkeep.mend(rig)
+        left += pose_space.drift_problems(rig)
         for problem in left:
             self.report({"WARNING"}, problem)
         if not left:
@@ -235,13 +236,16 @@ class POSEWRIGHT_OT_drivers_bake(DriverOperator):
 class POSEWRIGHT_OT_drivers_import(JsonFile, DriverOperator):
     bl_idname = "posewright.drivers_import"
     bl_label = "Import Pose Drivers"
-    bl_description = "Add the drivers in a JSON file, in place of any of the same name"
+    bl_description = (
+        "Add the drivers in a JSON file of Posewright's or PoseDriverConnect's, in place of any of "
+        "the same name"
+    )
     needs, default_name = "rig", "pose_drivers.json"
 
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
-        had = [each.name for each in api.pose_drivers(rig)]
-        imported = api.import_pose_drivers(rig, bpy.path.abspath(self.filepath))
-        for warning in files.replacement_warnings(had, imported):
+        had, warnings = [each.name for each in api.pose_drivers(rig)], list[str]()
+        imported = api.import_pose_drivers(rig, bpy.path.abspath(self.filepath), warnings=warnings)
+        for warning in warnings + files.replacement_warnings(had, imported):
             self.report({"WARNING"}, warning)
 
 

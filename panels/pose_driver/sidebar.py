@@ -59,8 +59,8 @@ class POSEWRIGHT_MT_drivers(Menu):
         self.layout.operator("posewright.driver_mirror")
         sculpt.driver_menu(cast(UILayout, self.layout))
         self.layout.separator()
-        for name in ("drivers_check", "drivers_bake", "drivers_import", "drivers_export"):
-            self.layout.operator(f"posewright.{name}")
+        for name in ("check", "bake", "import", "export", "export_connect"):
+            self.layout.operator(f"posewright.drivers_{name}")
 
 
 class POSEWRIGHT_MT_targets(Menu):
