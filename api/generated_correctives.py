@@ -33,7 +33,7 @@ def generate_correctives(
         reference: "PRESERVE_VOLUME", "CORRECTIVE_SMOOTH", or a copy of one of the meshes with any
             deforming modifiers. "AUTO" is whichever of the first two the character has on, or
             else "PRESERVE_VOLUME".
-        action: An action whose poses count most. Without one, the joints' ranges are sampled.
+        action: An action whose poses are fitted, besides those from the joints' ranges.
         meshes: The default is all that the rig deforms.
 
     Returns:

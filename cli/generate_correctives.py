@@ -17,7 +17,7 @@ def add_verb(verbs: Any) -> None:
     add("--armature", metavar="NAME", help="which armature")
     add("--bones", nargs="+", metavar="NAME", help="the joints to correct (all main joints)")
     add("--meshes", nargs="+", metavar="NAME", help="the meshes to correct (all)")
-    add("--action", metavar="NAME", help="an action whose poses count most (the joints' ranges)")
+    add("--action", metavar="NAME", help="an action whose poses are fitted too (none)")
     add_group(parser, GenerateSettings, {})
     add("--reference-object", metavar="NAME", help="a copy of the mesh that deforms better")
     add_json(parser)

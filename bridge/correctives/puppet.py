@@ -90,9 +90,13 @@ class Puppet:
         left, _, right = np.linalg.svd(change)
         return other, left @ right
 
-    def sample(self, joint: int, count: int, random: np.random.Generator) -> Array:
-        """Return rotations in a joint's range, (count, 4). Its Limit Rotation overrules that."""
-        turns, axes = self.joints.range_of(joint).sample(count, random), self.axes_of(joint)
+    def sample(self, joint: int, within: int, beyond: int, random: np.random.Generator) -> Array:
+        """Return rotations within a joint's range and then beyond it, (within + beyond, 4).
+
+        A Limit Rotation on its bone overrules both.
+        """
+        own, axes = self.joints.range_of(joint), self.axes_of(joint)
+        turns = np.vstack([own.sample(within, random), own.sample_beyond(beyond, random)])
         bone: Any = self.rig.pose.bones[self.source_of(joint)[0]]
         for limit in (each for each in bone.constraints if each.type == "LIMIT_ROTATION"):
             if limit.enabled and limit.influence > 0 and limit.owner_space == "LOCAL":
@@ -102,7 +106,7 @@ class Puppet:
                 for index, axis in enumerate("xyz"):
                     if getattr(limit, f"use_limit_{axis}"):
                         ends = sorted(getattr(limit, f"{end}_{axis}") for end in ("min", "max"))
-                        angles[:, index] = random.uniform(ends[0], ends[1], count)
+                        angles[:, index] = random.uniform(ends[0], ends[1], len(turns))
                 turns = quat.with_axes(quat.from_euler(angles, order), axes)
         return turns
 

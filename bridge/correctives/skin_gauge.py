@@ -13,7 +13,6 @@ from ...core.math import affine
 from ...core.math.vec import Array
 from ...core.pose_driver.unskin import size_of
 from ..anim import actions
-from ..anim.data_paths import subscript
 from ..pose_driver.stand_in import DEFORMING
 from ..system import bulk
 
@@ -62,9 +61,9 @@ class SkinGauge:
     has each vertex's point. Lengths are in the mesh object's space.
     """
 
-    def __init__(self, mesh: Object, scene: Any, undo: ExitStack, ignored: Collection[str]) -> None:
-        """Copy a mesh, less its `ignored` shape keys. The rig must be at rest."""
-        self.mesh, self._scene, self._undo, self._ignored = mesh, scene, undo, ignored
+    def __init__(self, mesh: Object, scene: Any, undo: ExitStack) -> None:
+        """Copy a mesh. The rig must be at rest."""
+        self.mesh, self._scene, self._undo = mesh, scene, undo
         self._twins = _twins(mesh.data)
         self._firsts, self.point_of, self.counts = np.unique(
             self._twins, return_inverse=True, return_counts=True
@@ -93,10 +92,6 @@ class SkinGauge:
         elif data.shape_keys and data.shape_keys.animation_data:
             actions.assign(data.shape_keys, None)
             data.shape_keys.animation_data.use_nla = False
-        for key in data.shape_keys.key_blocks[1:] if data.shape_keys else ():
-            if key.name in self._ignored:
-                data.shape_keys.driver_remove(f"key_blocks{subscript(key.name)}.value")
-                key.mute = True
         self._scene.collection.objects.link(copy)
         return copy
 
@@ -135,9 +130,13 @@ class SkinGauge:
         for name, value in _SMOOTHING.items():
             setattr(modifier, name, value)
 
-    def compare_with_object(self, other: Object) -> None:
-        """Take as better another object, which has the same vertices."""
+    def compare_with_object(self, other: Object, ignored: Collection[str]) -> None:
+        """Take as better another object with the same vertices, less its `ignored` shape keys."""
         self._better = self._copy(other, keys=True)
+        keys = self._better.data.shape_keys
+        for key in (each for each in (keys.key_blocks if keys else ()) if each.name in ignored):
+            keys.driver_remove(key.path_from_id("value"))
+            key.mute = True
 
     def _evaluated(self, obj: Object) -> Array:
         return _points(obj.evaluated_get(self._scene.view_layers[0].depsgraph).data)

@@ -16,7 +16,6 @@ NEGLIGIBLE = 1e-4  # under 0.3 mm on a human: a joint that does less to a vertex
 _FAINT = 0.01  # as does one that does less than this share of what it does elsewhere
 _LEAST_GAIN = 2e-4  # of the squared error, for a shape to be worth its cost
 _CHOOSING_VERTICES = 400  # of a joint, that are looked at while ramps are chosen
-_REVISIONS = 2  # times that each ramp is chosen again, once the others are known
 _SLANTED_GAIN = 0.95  # favours a plain swing or twist, which is quicker and easier to sculpt
 # Ridge terms, as shares of the sum of a shape's squared values.
 _OVERLAP = 0.005  # in choosing: keeps out pairs of like ramps, whose large shapes would cancel
@@ -62,6 +61,8 @@ class _Chooser:
     """One joint's part in orthogonal matching pursuit. It takes its fit out of the error `left`."""
 
     def __init__(self, joint: JointSamples, ramps: list[Ramp], roots: Array, own: Array) -> None:
+        """`own` marks the joint's vertices, and `roots` scales their errors in each pose."""
+        self._roots = roots.astype(np.float32)
         self.ramps, self.own, self.taken = ramps, own, list[int]()
         values = np.reshape([each.value_at(joint.points) for each in ramps], (-1, len(roots)))
         self._values = (values * roots).astype(np.float32)
@@ -73,27 +74,31 @@ class _Chooser:
     def gains(self, left: Array) -> Array:
         """Return how much of the squared error each ramp would remove."""
         errors, spanned = left[self.own].reshape(-1, left.shape[-1]), self._values @ self._basis
-        along = (self._values - spanned @ self._basis.T) @ errors.T
+        along = ((self._values - spanned @ self._basis.T) * self._roots) @ errors.T
         sizes = self._sizes - np.sum(spanned**2, axis=1)
         gains: Array = self._favour * np.sum(along**2, axis=1) / sizes
         return gains
 
     def refit(self, left: Array) -> None:
         """Put back what it took out of the error, and take out what the `taken` ramps fit."""
-        errors = left[self.own].reshape(-1, left.shape[-1]) + self._shapes @ self._basis.T
+        errors = left[self.own].reshape(-1, left.shape[-1]) * self._roots
+        errors += self._shapes @ self._basis.T
         self._basis = (
             np.linalg.qr(self._values[self.taken].T)[0] if self.taken else self._basis[:, :0]
         )
         self._shapes = errors @ self._basis
-        left[self.own] = (errors - self._shapes @ self._basis.T).reshape(-1, *left.shape[1:])
+        errors -= self._shapes @ self._basis.T
+        left[self.own] = (errors / self._roots).reshape(-1, *left.shape[1:])
 
 
 class _Pursuit:
     """Takes ramps greedily. The choosers of a group take the same ramps, mirrored."""
 
-    def __init__(self, groups: list[list[_Chooser]], left: Array, budget: int) -> None:
+    def __init__(
+        self, groups: list[list[_Chooser]], left: Array, budget: int, least: float
+    ) -> None:
         self._groups, self._left, self._room = groups, left, budget
-        self._least = _LEAST_GAIN * float(np.sum(left**2)) + vec.TINY
+        self._least = least
         self._regions = np.array([np.any([each.own for each in group], axis=0) for group in groups])
         self._gains: dict[int, Array] = {}
         self.taken: list[tuple[int, int]] = []  # the numbers of a group and of a ramp
@@ -124,19 +129,22 @@ class _Pursuit:
         self._gains = {n: each for n, each in self._gains.items() if not touched[n]}
 
 
-def _errors_at_rest(samples: Samples, regions: Array) -> tuple[Array, Array]:
-    """Pick some vertices of each region, and turn their gaps back to the rest pose's directions.
+def _errors_at_rest(samples: Samples, regions: Array) -> tuple[Array, Array, Array]:
+    """Pick some vertices of each region, and find the moves at rest that would close their gaps.
 
-    Returns the vertices' numbers, and the gaps, (vertices, 3, poses), weighed to stand for all.
+    Returns the vertices' numbers, the moves, (vertices, 3, poses), and the gaps' lengths,
+    (vertices, poses). Both are weighed to stand for all the vertices.
     """
     sizes = np.maximum(regions.sum(axis=1, keepdims=True), 1)
     chances = np.minimum((regions * _CHOOSING_VERTICES / sizes).max(axis=0), 1.0)
     picked = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
     gaps = samples.gaps[:, picked].astype(np.float32)
-    back = np.einsum("svij,svj->svi", samples.slopes[:, picked].astype(np.float32), gaps)
+    slopes = samples.slopes[:, picked].astype(np.float32)
+    normal = slopes @ slopes.swapaxes(2, 3) + _SHRINK * np.eye(3, dtype=np.float32)
+    moves = np.linalg.solve(normal, slopes @ gaps[..., None])[..., 0]
     scales = np.sqrt(np.outer(samples.weights, samples.counts[picked] / chances[picked]))
-    errors = vec.unit(back) * (vec.norm(gaps) * scales)[..., None]
-    return picked, np.ascontiguousarray(errors.transpose(1, 2, 0), np.float32)
+    errors = np.ascontiguousarray((moves * scales[..., None]).transpose(1, 2, 0), np.float32)
+    return picked, errors, (vec.norm(gaps) * scales).T
 
 
 def choose_ramps(
@@ -147,8 +155,12 @@ def choose_ramps(
     A joint and its partner get mirrored ramps together.
     """
     regions = region_of(np.array([each.effects for each in joints]))
-    picked, left = _errors_at_rest(samples, regions)
-    choosers, groups, roots = dict[int, _Chooser](), [], np.sqrt(samples.weights)
+    picked, left, gaps = _errors_at_rest(samples, regions)
+    regions, least = regions[:, picked], _LEAST_GAIN * float(np.sum(gaps**2)) + vec.TINY
+    # Where skin has collapsed, a long move at rest closes a short gap, and so counts for less.
+    shown = (regions @ gaps**2 + vec.TINY) / (regions @ np.sum(left**2, axis=1) + vec.TINY)
+    left /= np.sqrt(samples.weights)
+    choosers, groups, roots = dict[int, _Chooser](), [], np.sqrt(samples.weights * shown)
     for number, joint in enumerate(joints):
         if number in choosers:
             continue
@@ -162,11 +174,11 @@ def choose_ramps(
                 joint.partner: [r.mirrored(joint.change, other.axis) for r in own],
             }
         for each, listed in ramps.items():
-            choosers[each] = _Chooser(joints[each], listed, roots, regions[each, picked])
+            choosers[each] = _Chooser(joints[each], listed, roots[each], regions[each])
         groups += [[choosers[each] for each in ramps]] if ramps[number] else []
-    pursuit = _Pursuit(groups, left, budget)
+    pursuit = _Pursuit(groups, left, budget, least)
     pursuit.fill()
-    for _ in range(_REVISIONS * len(pursuit.taken)):
+    for _ in range(len(pursuit.taken)):  # each is chosen again, now that the others are known
         if pursuit.taken:
             pursuit.drop_oldest()
             pursuit.fill()

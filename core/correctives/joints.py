@@ -19,15 +19,15 @@ from ..rig.body.model import Body, Limb
 # For two swings and the twist: the least, the commonest and the most, in degrees. The first swing
 # is toward the direction in the comment, and the second is outward, or else across the first.
 _SPANS = {
-    "upper_arm": ((-55, -30, 110), (-45, 0, 90), (-80, 0, 80)),  # up, then forward
+    "upper_arm": ((-55, -30, 110), (-45, 0, 90), (-125, 0, 125)),  # up, then forward
     "forearm": ((0, 30, 150), (-8, 0, 8), (-70, 0, 70)),  # forward, from straight
     "hand": ((-65, 0, 65), (-65, 0, 65), (-80, 0, 80)),
-    "thigh": ((-35, 5, 120), (-25, 3, 55), (-45, 0, 45)),  # forward, from hanging
+    "thigh": ((-35, 5, 120), (-25, 3, 70), (-55, 0, 55)),  # forward, from hanging
     "shin": ((0, 15, 155), (-8, 0, 8), (-20, 0, 20)),  # back, from straight
     "foot": ((-55, 5, 55), (-35, 0, 35), (-25, 0, 25)),  # up
     "toe": ((-30, 0, 55), (-5, 0, 5), (-5, 0, 5)),  # up
     "clavicle": ((-15, 0, 35), (-25, 0, 25), (-15, 0, 15)),  # up
-    "spine": ((-35, 0, 80), (-35, 0, 35), (-40, 0, 40)),  # forward, of the whole chain
+    "spine": ((-35, 0, 70), (-35, 0, 35), (-40, 0, 40)),  # forward, of the whole chain
     "neck": ((-50, 0, 40), (-30, 0, 30), (-45, 0, 45)),  # likewise
     "head": ((-40, 0, 35), (-25, 0, 25), (-50, 0, 50)),  # forward
     "animal_leg": ((-85, 0, 85), (-20, 0, 20), (-20, 0, 20)),  # forward
@@ -38,6 +38,7 @@ _CLEAR_BEND = np.radians(25)  # a limb that rests straighter does not show which
 _CHAIN_SHARING = 0.5  # each of n bones gets 1 / n ** this of a chain's range, as they bend unevenly
 # Real motion has more slight turns, and more extreme ones, than a triangular distribution.
 _MILD_SHARE, _WILD_SHARE = 0.3, 0.2
+_FURTHEST = np.radians([115, 115, 165])  # about each axis, for a turn beyond the range
 _BODY_WORDS = (("Left", "Right"), ("Forward", "Back"), ("Up", "Down"))
 
 
@@ -67,6 +68,15 @@ class Range:
         angles = np.where(kinds < _MILD_SHARE, (angles + commonest) / 2, angles)
         wild = random.uniform(least, most, (count, 3))
         return self.turns(np.where(kinds > 1 - _WILD_SHARE, wild, angles))
+
+    def sample_beyond(self, count: int, random: np.random.Generator) -> Array:
+        """Return rotations as `sample` does, but most go up to twice as far about one axis."""
+        least, commonest, most = self.spans.T
+        low = np.maximum(2 * least - commonest, np.minimum(least, -_FURTHEST))
+        high = np.minimum(2 * most - commonest, np.maximum(most, _FURTHEST))
+        far = random.integers(0, 4, (count, 1)) == np.arange(3)
+        angles = random.triangular(least, commonest, most, (count, 3))
+        return self.turns(np.where(far, random.uniform(low, high, (count, 3)), angles))
 
     def extremes(self) -> Array:
         """Return a far rotation from rest about each axis, (3, 4)."""

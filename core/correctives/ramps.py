@@ -10,6 +10,7 @@ and the swing's rotation vector on the other two.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -26,9 +27,9 @@ _LEAST_REACH = np.radians(12)  # a shape for less would mostly fit noise
 _MOST_REACH = np.radians(150)  # directional weights jump near 180°
 _LEAST_BACK = 0.3  # of the reach; an opposite turn that is shorter needs next to none of the shape
 _NEAR_A_POSE = 0.4  # of the reach; a last target further from every sample is no natural pose
-_STOPS = np.array([0.0, 0.3, 0.65, 1.0])  # of the reach, where a ramp that eases in has targets
-_EASINGS = ((0.0, 0.05, 0.38, 1.0), (0.0, 0.0, 0.2, 1.0))  # its values: as a square, and later
-_CROWDED = 0.75  # of the opposite turn; a target further along it is left out, as the last is near
+_STOPS = np.array([0.0, 0.22, 0.55, 1.0])  # of the reach: the targets of a ramp that eases in
+_POWERS = (1.5, 2.0, 2.6)  # of the angle, by which it may ease in
+_CROWDED = 0.6  # of the opposite turn; a target further along it is left out, as the last is near
 
 
 def coordinates(rotations: Array, axis: str) -> Array:
@@ -79,8 +80,10 @@ class Ramp:
 
     def driver(self, name: str, source: str, eval_bone: str) -> Driver:
         """Make a pose driver with a target at each of the angles, and no outputs yet."""
+        # A seam that followed the targets would switch a shape on at the far opposite twist.
+        usual: dict[str, Any] = CORRECTIVE_SETTINGS | {"automatic_seam": False}
         settings = DriverSettings(
-            **CORRECTIVE_SETTINGS,
+            **usual,
             distance=self.distance,
             twist_axis=self.axis,
             space="EVAL" if eval_bone else "REFERENCE",
@@ -114,7 +117,7 @@ def ramps_for(points: Array, axis: str) -> list[Ramp]:
             continue
         found.append(Ramp(axis, direction, (0.0, reach), (0.0, 1.0)))
         angles = tuple((_STOPS * reach).tolist())
-        for values in _EASINGS:
+        for values in (tuple((_STOPS**power).tolist()) for power in _POWERS):
             found.append(Ramp(axis, direction, angles, values))
             if _LEAST_BACK * reach < back <= reach:
                 behind = [back, *(each for each in angles[:0:-1] if each < _CROWDED * back)]

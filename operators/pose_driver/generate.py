@@ -38,7 +38,7 @@ class POSEWRIGHT_OT_generate_correctives(DriverOperator):
         "other": props.StringProperty(name="Object", description="A copy of the mesh"),
         "action": props.StringProperty(
             name="Poses From",
-            description="An action whose poses count most. With none, each joint's range is used",
+            description="An action whose poses are fitted, besides each joint's range",
         ),
         "only_selected": props.BoolProperty(
             name="Only Selected Meshes", description="Leave the character's other meshes alone"

@@ -22,13 +22,15 @@ from .choice import Subject
 from .install import Shape
 from .studio import Reading, Studio, studio_for
 
-_POSES = 400  # that are fitted
+_POSES = 600  # from the joints' ranges
 _FEWEST_POSES = 150  # on a dense mesh
 _MOST_READINGS = 15_000_000  # poses times points, at 30 bytes each
 _TEST_POSES = 40  # that are kept back, to measure the result on
-_RANGE_SHARE = 0.4  # of the poses when there is an action, so that other motion looks right too
-_ACTION_WEIGHT = 0.7  # the share of the fit that an action has
+_ACTION_SHARE = 0.25  # the most frames of an action that are fitted, for each of those
+_ACTION_WEIGHT = 0.4  # the share of the fit that an action has
 _FULL_ACTION = 20  # frames; a shorter action has less, or a few poses would take all the shapes
+# Capture, dance and stylised animation go past a joint's range, where a shape would stop growing.
+_BEYOND_SHARE, _BEYOND_WEIGHT = 0.35, 0.07  # of the poses from ranges, and of the fit
 _TURNED = np.radians(20)  # a bone that an action turns this far from rest is a joint too
 _STRAYING = 0.7  # of the skin's own move; a reference that is further off does not follow the rig
 _NAMED_PART = 0.5  # of a shape's direction; a lesser swing or twist is left out of its name
@@ -97,16 +99,19 @@ class Fitter:
         effects: Array = np.sqrt(squares / 3)
         return effects
 
-    def poses(self, joints: Sequence[int], count: int) -> _Poses:
+    def poses(self, joints: Sequence[int], own: int) -> _Poses:
+        """Make `own` poses from the joints' ranges, and add frames of the action."""
         tested = _spread(self.frames[2::5], _TEST_POSES)
-        frames = _spread(np.setdiff1d(self.frames, tested), round(count * (1 - _RANGE_SHARE)))
-        own, random = count - len(frames), np.random.default_rng(0)
-        turns = {each: self.puppet.sample(each, own + _TEST_POSES, random) for each in joints}
-        made = list(self.puppet.poses(turns, own + _TEST_POSES))
-        share = _ACTION_WEIGHT * min(len(frames) / _FULL_ACTION, 1.0)
-        weights = np.full(count, (1 - share) / own)
-        weights[own:] = share / max(len(frames), 1)
-        return _Poses(made[:own] + frames, weights, tested or made[own:])
+        frames = _spread(np.setdiff1d(self.frames, tested), round(own * _ACTION_SHARE))
+        random = np.random.default_rng(0)
+        beyond = round(own * _BEYOND_SHARE)
+        sizes = np.array([own - beyond, beyond, len(frames)])
+        turns = {j: self.puppet.sample(j, _TEST_POSES + sizes[0], beyond, random) for j in joints}
+        made = list(self.puppet.poses(turns, _TEST_POSES + own))
+        played = _ACTION_WEIGHT * min(len(frames) / _FULL_ACTION, 1.0)
+        shares = np.array([1 - played - _BEYOND_WEIGHT, _BEYOND_WEIGHT, played])
+        weights = np.repeat(shares / np.maximum(sizes, 1), sizes)
+        return _Poses(made[_TEST_POSES:] + frames, weights, tested or made[:_TEST_POSES])
 
     def sample(self, studio: Studio, points: Array, poses: _Poses) -> tuple[Samples, Array]:
         """Measure the points in the fitted poses. Also returns the pose bones' matrices in each."""

@@ -1,7 +1,7 @@
 """Generate Correctives: check what is given, fit and add the shapes, and report."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from bpy.types import Action, Object
@@ -14,6 +14,7 @@ from ...core.correctives.settings import GenerateSettings
 from ...core.errors import PosewrightError, listing
 from ...core.limits import MOST_CORRECTED_JOINTS
 from ..pose_driver import pose_space, store
+from ..pose_driver.changes import changed_driver
 from ..pose_driver.fixes import fixes_of
 from ..pose_driver.store import PoseDriver
 from . import earlier
@@ -100,8 +101,12 @@ def generate(
     sources = None if bones is None else [puppet.source_of(each)[0] for each in joints]
     old, kept = earlier.sort_out(rig, sources, [each.mesh for each in subjects])
     _require_sound(rig, old)
-    ignored = [key for each in old for key in earlier.keys_of(store.definition(each))]
-    with progress_bar() as progress, _pose_kept(rig):
+    ignored = [key for each in old for _, key in earlier.keys_of(store.definition(each))]
+    with progress_bar() as progress, _pose_kept(rig), ExitStack() as undo:
+        for driver in old:  # whose drivers would slow every pose
+            now = store.definition(driver)
+            undo.callback(store.commit_muted, driver, now)
+            store.commit_muted(driver, changed_driver(now, mute=True))
         fitter = Fitter(puppet, action, progress)
         with studio_for(puppet, subjects, ignored) as studio:
             if bones is None:
@@ -115,6 +120,7 @@ def generate(
                 "nothing to correct. Pick other bones, or another reference."
             )
         made = install(rig, fit.shapes, old)
+        undo.pop_all()
         warnings += [text for each in subjects for text in make_linear(each.mesh)]
         progress(0.8)
         before, after = measure(fitter, subjects, fit)

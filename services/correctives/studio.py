@@ -18,7 +18,6 @@ from ...core.errors import PosewrightError
 from ...core.math import affine, vec
 from ...core.math.vec import Array
 from .choice import Subject
-from .earlier import Key
 
 _ELSEWHERE = 0.05  # of a mesh's size; a reference that rests further from it is no copy in place
 
@@ -39,7 +38,7 @@ class Studio:
         self,
         puppet: Puppet,
         subjects: Sequence[Subject],
-        ignored: Collection[Key],
+        ignored: Collection[str],
         scene: Any,
         undo: ExitStack,
     ) -> None:
@@ -48,9 +47,9 @@ class Studio:
         self.show(self._rest)
         self.gauges, self.warnings = list[SkinGauge](), list[str]()
         for each in subjects:
-            gauge = SkinGauge(each.mesh, scene, undo, [k for m, k in ignored if m == each.mesh])
+            gauge = SkinGauge(each.mesh, scene, undo)
             if each.other:
-                gauge.compare_with_object(each.other)
+                gauge.compare_with_object(each.other, ignored)
             elif each.modifiers:
                 gauge.compare_with_modifiers(each.modifiers)
             else:
@@ -107,9 +106,9 @@ class Studio:
 
 @contextmanager
 def studio_for(
-    puppet: Puppet, subjects: Sequence[Subject], ignored: Collection[Key] = ()
+    puppet: Puppet, subjects: Sequence[Subject], ignored: Collection[str] = ()
 ) -> Iterator[Studio]:
-    """Give a studio, whose meshes lack the `ignored` keys. The caller puts the rig's pose back."""
+    """Give a studio. A reference object loses its `ignored` keys. The caller restores the pose."""
     rig = puppet.rig
     with staged([rig]) as scene, ExitStack() as undo:
         if rig.animation_data is None:

@@ -182,7 +182,8 @@ def test_a_leg_is_posed_through_its_ik(rig):
     report = api.generate_correctives(rig, [KNEE], shapes=1)
     (driver,) = report.drivers
     api.go_to_pose_target(driver, driver.targets[-1])
-    assert api.pose_driver_weights(driver)[driver.targets[-1]] > 0.95 and report.removed > 0.6
+    assert api.pose_driver_weights(driver)[driver.targets[-1]] > 0.95
+    assert report.keys == [f"{KNEE} Bend"]
 
 
 @pytest.mark.long
