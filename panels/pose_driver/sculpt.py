@@ -57,6 +57,7 @@ def driver_menu(layout: UILayout) -> None:
     ):
         layout.operator(f"posewright.{name}")
     layout.separator()
+    layout.operator("posewright.generate_correctives")
     for name in ("solve", "approve", "carry"):
         layout.operator(f"posewright.correctives_{name}")
 

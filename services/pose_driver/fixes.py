@@ -16,6 +16,7 @@ from ...core.errors import PosewrightError
 from ...core.pose_driver.model import Driver, Output, Target
 from ...properties.pose_driver import bones_from_json
 from . import store
+from .renames import renamed_bones
 from .store import PoseDriver
 
 
@@ -61,7 +62,7 @@ class Fix:
     def approved_pose(self) -> RigPose | None:
         if (row := self.record) is None:
             return None
-        renamed = store.renamed_bones(self.driver.rig)
+        renamed = renamed_bones(self.driver.rig)
         parts = bones_from_json(row.pose), json.loads(row.switches)
         bones, switches = ({renamed.get(b, b): v for b, v in each.items()} for each in parts)
         return RigPose(bones, cast(Any, switches))

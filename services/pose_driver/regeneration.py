@@ -18,6 +18,7 @@ from ...core.pose_driver.bone_blend import weight_bones_needed
 from ...core.pose_driver.model import Driver
 from ...properties.pose_driver import FORMAT_VERSION, drivers_of, write_driver
 from . import store
+from .renames import renamed_bones
 from .store import PoseDriver, definition
 
 
@@ -35,7 +36,7 @@ class Before:
     def of(cls, rig: Object, earlier: "Before") -> "Before":
         """Look at a rig. `earlier` has the helpers that a failed generation has left out."""
         bones, drivers = rig.pose.bones, list(map(definition, store.list_drivers(rig)))
-        found = cls(bones.keys(), store.renamed_bones(rig), rigify.own_bones(rig))
+        found = cls(bones.keys(), renamed_bones(rig), rigify.own_bones(rig))
         waiting = [bone for each in drivers for bone in (*each.read_bones, *each.driven_bones)]
         for name in waiting:
             if name in found.generated or name in found.rests:
@@ -106,7 +107,7 @@ def restore_bones(rig: Object, before: Before | None = None) -> list[str]:
     """
     group = store.editable(rig)
     if before is None:
-        before, renamed = Before(), store.renamed_bones(rig)
+        before, renamed = Before(), renamed_bones(rig)
     else:
         renamed = {old: new for old, new in before.renamed.items() if old not in rig.data.bones}
     if lost := _lost_helpers(rig, before, renamed):

@@ -8,11 +8,9 @@ from itertools import chain, product
 from typing import Any
 
 import bpy
-import numpy as np
 from bpy.types import Object
 
 from ...bridge.anim import actions
-from ...bridge.anim.data_paths import subscript
 from ...bridge.pose_driver import added_bones, baked, installer, rig_state
 from ...bridge.pose_driver.plan import (
     Place,
@@ -28,6 +26,7 @@ from ...core.pose_driver.bone_blend import weight_bones_needed
 from ...core.pose_driver.model import Driver, Output
 from ...properties import pose_driver as stored
 from ...properties.pose_driver import FORMAT_VERSION, drivers_of
+from .renames import built_by_root, key_name, renamed_bones, renamed_outputs
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ def definition(driver: PoseDriver) -> Driver:
     found = stored.read_driver(item, renamed_bones(rig), parents)
     if drivers_of(rig).use_weight_bones:
         found = replace(found, weight_bones=added_bones.weight_bones(rig, item.uid))
-    if not (moved := _renamed_outputs(rig, item)):
+    if not (moved := renamed_outputs(rig, item)):
         return found
 
     def now(output: Output) -> Output:
@@ -100,73 +99,18 @@ def definition(driver: PoseDriver) -> Driver:
             return output
         if not output.is_shape_key:
             return replace(output, path=moved.get((output.owner, output.path), output.path))
-        return replace(output, path=_key_name(output.owner, output.path, moved))
+        return replace(output, path=key_name(output.owner, output.path, moved))
 
     return replace(
         found, targets=[replace(t, outputs=list(map(now, t.outputs))) for t in found.targets]
     )
 
 
-def renamed_bones(rig: Object) -> dict[str, str]:
-    """Map each renamed bone's old name to its new one, by its rest place or else its order."""
-    group, now = drivers_of(rig), rig.data.bones.keys()
-    before = json.loads(group.bone_names or "[]")
-    if not (gone := {*before} - {*now}):
-        return {}
-    places = rig_state.rest_places(rig)
-    new, found = {*now} - {*before}, armature.renamed_bones(rig, before)
-    for old, place in zip(before, json.loads(group.bone_places or "[]"), strict=False):
-        if old in gone:
-            there = np.flatnonzero(np.abs(places - place).max(axis=1) < 1e-4)
-            if len(names := [now[index] for index in there if now[index] in new]) == 1:
-                found[old] = names[0]
-    return found
-
-
-def _built(item: Any) -> dict[Any, list[Any]]:
-    """Group the stored rows of what was compiled by the datablock that each driver is on."""
-    found: dict[Any, list[Any]] = {}
-    for row in item.built:
-        if root := stored.referent(row, "root"):
-            found.setdefault(root, []).append(row)
-    return found
-
-
-def _renamed_outputs(rig: Object, item: Any) -> dict[tuple[Any, str], str]:
-    """Map the datablock and old path of each renamed output to its new path.
-
-    Blender renames them in the compiled drivers, so those say what they are called now.
-    """
-    moved = {}
-    for root, rows in _built(item).items():
-        drivers = root.animation_data.drivers if root.animation_data else None
-        if lost := [
-            each for each in rows if drivers and not drivers.find(each.path, index=each.index)
-        ]:
-            known = {each.path for each in rows}
-            new = {
-                p: s
-                for p, s in installer.outputs_of(root, rig, item.uid).items()
-                if p.path not in known
-            }
-            for each in lost:
-                if place := next((p for p in new if new[p] == each.signature), None):
-                    moved[root, each.path] = place.path
-                    del new[place]
-    return moved
-
-
-def _key_name(mesh: Any, name: str, moved: Mapping[tuple[Any, str], str]) -> str:
-    keys = getattr(mesh.data, "shape_keys", None)
-    path = moved.get((keys, f"key_blocks{subscript(name)}.value"))
-    return str(keys.path_resolve(path.removesuffix(".value")).name) if keys and path else name
-
-
 def sculpt_rows(driver: PoseDriver) -> dict[tuple[Object, str], Any]:
     """Return a driver's approved sculpts, by mesh and by the name that each key has now."""
     item = item_of(driver)
-    moved = _renamed_outputs(driver.rig, item) if item.sculpts else {}
-    return {(r.mesh, _key_name(r.mesh, r.key, moved)): r for r in item.sculpts if r.mesh}
+    moved = renamed_outputs(driver.rig, item) if item.sculpts else {}
+    return {(r.mesh, key_name(r.mesh, r.key, moved)): r for r in item.sculpts if r.mesh}
 
 
 def forget_shape(row: Any) -> None:
@@ -288,10 +232,10 @@ def _compile(driver: PoseDriver) -> None:
 
 def _install(driver: PoseDriver, plan: Plan) -> None:
     item = item_of(driver)
-    moved = _renamed_outputs(driver.rig, item)
+    moved = renamed_outputs(driver.rig, item)
     rests = {
         Place(root, moved.get((root, row.path), row.path), row.index): row.rest
-        for root, rows in _built(item).items()
+        for root, rows in built_by_root(item).items()
         for row in rows
     }
     installer.install(plan, rests)
@@ -317,7 +261,7 @@ def use_weight_bones(rig: Object, use: bool) -> None:
         added_bones.fit_weight_bones(rig, counts)
     group.use_weight_bones = use
     for each in drivers:
-        commit(each, definition(each), write=bool(_renamed_outputs(rig, item_of(each))))
+        commit(each, definition(each), write=bool(renamed_outputs(rig, item_of(each))))
     if not use:
         added_bones.fit_weight_bones(rig, counts)
     _store_renames(rig)
@@ -401,7 +345,7 @@ def compile_edited(rig: Object, item: Any) -> None:
     driver = PoseDriver(rig, item.uid)
     try:
         # Rewriting its lists would pull the edited property from under the user's mouse.
-        commit(driver, definition(driver), write=bool(_renamed_outputs(rig, item)))
+        commit(driver, definition(driver), write=bool(renamed_outputs(rig, item)))
     except PosewrightError as error:
         item_of(driver).error = str(error)
         if item.mute and not is_linked(rig) and rig.mode != "EDIT":
@@ -412,7 +356,7 @@ def _mute_broken(driver: PoseDriver, muted: Driver, error: PosewrightError) -> N
     """Mute a driver that does not compile. Taking it off the rig needs no plan."""
     editable(driver.rig)
     item = item_of(driver)
-    if not item.mute or _renamed_outputs(driver.rig, item):
+    if not item.mute or renamed_outputs(driver.rig, item):
         stored.write_driver(item, muted)
     remove_compiled(driver)
     item.error = str(error)
@@ -453,7 +397,7 @@ def problem_of(driver: PoseDriver, rebuild: bool = False) -> str:
         is_older = item.built_version < FORMAT_VERSION
         faults = (installer.older_faults if is_older else installer.faults)(plan)
         # The sidebar shows the stored names, which are the old ones until the next commit.
-        renamed = renamed_bones(driver.rig) or _renamed_outputs(driver.rig, item)
+        renamed = renamed_bones(driver.rig) or renamed_outputs(driver.rig, item)
         if rebuild and (faults or is_older or renamed):
             commit(driver, now)
         elif faults:
