@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from . import generate_correctives
 from .arguments import add_command, add_json, frame_range
 
 _FORMATS = {"posewright": "POSEWRIGHT", "pose-driver-connect": "POSE_DRIVER_CONNECT"}
@@ -28,6 +29,7 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     add = verb("import", "add pose drivers from our JSON or PoseDriverConnect's", ".blend")
     add("drivers", metavar="JSON")
     add("--original", metavar="FILE", help=original)
+    generate_correctives.add_verb(commands)
     verb("solve", "solve its shape keys again, so that approved poses look as they did", ".blend")
     add = verb("bake", "key what the pose drivers do", ".blend, .glb or .fbx")
     add("--action", metavar="NAME", help="bake this action, over its frames (what it plays)")
@@ -38,6 +40,8 @@ def run(options: dict[str, Any]) -> tuple[dict[str, Any], str]:
     """Run a `drivers` command, and return its result as data and as text."""
     from ..services.pose_driver import commands
 
+    if options["verb"] == "generate":
+        return generate_correctives.run(options)
     options = options | {"kind": _FORMATS[options.get("kind", "posewright")]}
     data = commands.run(**options)
     lines = [f"Wrote {data['output']}"] if data["output"] else []

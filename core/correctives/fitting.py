@@ -15,7 +15,7 @@ from .ramps import Ramp, ramps_for
 NEGLIGIBLE = 1e-4  # under 0.3 mm on a human: a joint that does less to a vertex leaves it alone
 _FAINT = 0.01  # as does one that does less than this share of what it does elsewhere
 _LEAST_GAIN = 2e-4  # of the squared error, for a shape to be worth its cost
-_CHOOSING_VERTICES = 400  # of a joint, that are looked at while ramps are chosen
+_CHOOSING_VERTICES = 250  # of a joint, that are looked at while ramps are chosen
 _SLANTED_GAIN = 0.95  # favours a plain swing or twist, which is quicker and easier to sculpt
 # Ridge terms, as shares of the sum of a shape's squared values.
 _OVERLAP = 0.005  # in choosing: keeps out pairs of like ramps, whose large shapes would cancel

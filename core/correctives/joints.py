@@ -26,16 +26,16 @@ _SPANS = {
     "shin": ((0, 15, 155), (-8, 0, 8), (-20, 0, 20)),  # back, from straight
     "foot": ((-55, 5, 55), (-35, 0, 35), (-25, 0, 25)),  # up
     "toe": ((-30, 0, 55), (-5, 0, 5), (-5, 0, 5)),  # up
-    "clavicle": ((-15, 0, 35), (-25, 0, 25), (-15, 0, 15)),  # up
+    "clavicle": ((-12, 0, 30), (-18, 0, 18), (-10, 0, 10)),  # up
     "spine": ((-35, 0, 70), (-35, 0, 35), (-40, 0, 40)),  # forward, of the whole chain
-    "neck": ((-50, 0, 40), (-30, 0, 30), (-45, 0, 45)),  # likewise
-    "head": ((-40, 0, 35), (-25, 0, 25), (-50, 0, 50)),  # forward
+    "neck": ((-40, 0, 35), (-22, 0, 22), (-32, 0, 32)),  # likewise
+    "head": ((-35, 0, 28), (-20, 0, 20), (-38, 0, 38)),  # forward
     "animal_leg": ((-85, 0, 85), (-20, 0, 20), (-20, 0, 20)),  # forward
     "other": ((-60, 0, 60), (-60, 0, 60), (-45, 0, 45)),
 }
 _ARM_NEUTRAL = np.array([0.75, 0.2, -0.6])  # outward, forward and up: the middle of an arm's reach
 _CLEAR_BEND = np.radians(25)  # a limb that rests straighter does not show which way it bends
-_CHAIN_SHARING = 0.5  # each of n bones gets 1 / n ** this of a chain's range, as they bend unevenly
+_CHAIN_SHARING = 0.7  # each of n bones gets 1 / n ** this of its chain's range
 # Real motion has more slight turns, and more extreme ones, than a triangular distribution.
 _MILD_SHARE, _WILD_SHARE = 0.3, 0.2
 _FURTHEST = np.radians([115, 115, 165])  # about each axis, for a turn beyond the range

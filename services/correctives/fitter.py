@@ -30,7 +30,7 @@ _ACTION_SHARE = 0.25  # the most frames of an action that are fitted, for each o
 _ACTION_WEIGHT = 0.4  # the share of the fit that an action has
 _FULL_ACTION = 20  # frames; a shorter action has less, or a few poses would take all the shapes
 # Capture, dance and stylised animation go past a joint's range, where a shape would stop growing.
-_BEYOND_SHARE, _BEYOND_WEIGHT = 0.35, 0.07  # of the poses from ranges, and of the fit
+_BEYOND_SHARE, _BEYOND_WEIGHT = 0.35, 0.12  # of the poses from ranges, and of the fit
 _TURNED = np.radians(20)  # a bone that an action turns this far from rest is a joint too
 _STRAYING = 0.7  # of the skin's own move; a reference that is further off does not follow the rig
 _NAMED_PART = 0.5  # of a shape's direction; a lesser swing or twist is left out of its name

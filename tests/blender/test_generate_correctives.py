@@ -1,5 +1,6 @@
 """Generate Correctives, by what Blender's own drivers and modifiers then do to the mesh."""
 
+import json
 from math import radians
 
 import bmesh
@@ -15,6 +16,7 @@ from posewright import api
 from posewright.bridge.io import file_import
 from posewright.bridge.pose_driver import shapes
 from posewright.bridge.rig import skinning
+from posewright.cli.main import run
 from posewright.services.correctives import fitter, install
 from posewright.services.pose_driver import store
 
@@ -252,6 +254,18 @@ def test_the_operator_takes_the_selected_bones(rig):
     assert bpy.ops.posewright.generate_correctives(shapes=1) == {"FINISHED"}
     assert [each.name for each in api.pose_drivers(rig)] == [f"{KNEE} Bend"]
     assert rig.mode == "POSE"
+
+
+def test_the_command_writes_a_blend_with_the_shapes(files, tmp_path, capsys):
+    words = ["drivers", "generate", str(files / "brute.glb"), "--bones", KNEE, "--shapes", "1"]
+    assert run([*words, "--reference", "object", "-o", str(tmp_path / "out.blend")]) != 0
+    assert run([*words, "-o", str(tmp_path / "out.glb")]) != 0
+    capsys.readouterr()
+    assert run([*words, "-o", str(tmp_path / "out.blend"), "--json"]) == 0
+    data = json.loads(capsys.readouterr().out)
+    file_import.open_file(tmp_path / "out.blend")
+    made = api.pose_drivers(bpy.data.objects[data["armature"]])
+    assert [each.name for each in made] == data["keys"] == [f"{KNEE} Bend"]
 
 
 @pytest.mark.parametrize("suffix", [".glb", ".fbx"])
