@@ -7,6 +7,7 @@ import inspect
 import math
 from pathlib import Path
 
+from posewright.core.correctives.settings import GenerateSettings
 from posewright.core.export.settings import ExportSettings
 from posewright.core.follow.levels import FollowSettings
 from posewright.core.matching.capsule import CapsuleSettings
@@ -53,7 +54,7 @@ def page() -> str:
         FollowSettings,
         ExportSettings,
     )
-    for group in (*GROUPS.values(), *others, DriverSettings, TargetSettings):
+    for group in (*GROUPS.values(), *others, DriverSettings, TargetSettings, GenerateSettings):
         title, _, note = inspect.cleandoc(str(group.__doc__)).partition("\n\n")
         lines += [f"## {title.rstrip('.')}\n", *([f"{note.strip()}\n"] if note else [])]
         lines += ["| Name | Sidebar | Default | Meaning |", "|---|---|---|---|"]

@@ -67,7 +67,7 @@ class _Chooser:
         values = np.reshape([each.value_at(joint.points) for each in ramps], (-1, len(roots)))
         self._values = (values * roots).astype(np.float32)
         self._sizes = (1 + _OVERLAP) * np.sum(self._values**2, axis=1) + vec.TINY
-        self._favour = np.array([_SLANTED_GAIN if r.distance == "QUATERNION" else 1 for r in ramps])
+        self._favour = np.array([_SLANTED_GAIN if r.is_slanted else 1 for r in ramps])
         self._basis = np.zeros((len(roots), 0), np.float32)  # orthonormal, of the taken ramps
         self._shapes = np.zeros((3 * own.sum(), 0), np.float32)
 

@@ -3,20 +3,18 @@
 What linear skinning loses grows about as the square of the angle, and is much the same for a turn
 and its opposite. So a shape follows one direction of turning, eases in, and may serve both ways.
 
-A joint's coordinates are (..., 3) in its bone's own axes, in radians: the twist on the twist axis,
-and the swing's rotation vector on the other two.
+A joint's coordinates are its rotation vector from rest, (..., 3) in its bone's own axes.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from ..math import quat, vec
 from ..math.vec import Array
-from ..pose_driver.coordinates import axis_first, features, logarithm
+from ..pose_driver.coordinates import axis_first
 from ..pose_driver.model import Driver, Target, Transform
 from ..pose_driver.settings import CORRECTIVE_SETTINGS, DriverSettings
 
@@ -30,13 +28,6 @@ _NEAR_A_POSE = 0.4  # of the reach; a last target further from every sample is n
 _STOPS = np.array([0.0, 0.22, 0.55, 1.0])  # of the reach: the targets of a ramp that eases in
 _POWERS = (1.5, 2.0, 2.6)  # of the angle, by which it may ease in
 _CROWDED = 0.6  # of the opposite turn; a target further along it is left out, as the last is near
-
-
-def coordinates(rotations: Array, axis: str) -> Array:
-    """Return the coordinates of a bone's rotations from rest, (..., 4)."""
-    parts = features(rotations, "TWIST_ANGLE", axis), features(rotations, "SWING_ANGLE", axis)
-    found = np.concatenate([parts[0], logarithm(parts[1])], axis=-1)
-    return np.roll(found, "XYZ".index(axis), axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,15 +55,13 @@ class Ramp:
         return self.direction - self.twist
 
     @property
-    def distance(self) -> str:
-        """Name the simplest distance that sees the direction."""
-        swings, twists = (np.abs(each).max() > 1e-6 for each in (self.swing, self.twist))
-        return "QUATERNION" if swings and twists else "SWING_ANGLE" if swings else "TWIST_ANGLE"
+    def is_slanted(self) -> bool:
+        """Whether the direction is both a swing and a twist."""
+        return all(np.abs(each).max() > 1e-6 for each in (self.swing, self.twist))
 
     def rotations(self) -> Array:
         """Return the bone's rotation from rest at each target, (targets, 4)."""
-        angles = np.array(self.angles)[:, None]
-        return quat.mul(*(quat.from_rotvec(angles * each) for each in (self.swing, self.twist)))
+        return quat.from_rotvec(np.array(self.angles)[:, None] * self.direction)
 
     def mirrored(self, change: Array, axis: str) -> "Ramp":
         """Return the ramp of the joint across the body. `change`, (3, 3), maps coordinates."""
@@ -80,11 +69,9 @@ class Ramp:
 
     def driver(self, name: str, source: str, eval_bone: str) -> Driver:
         """Make a pose driver with a target at each of the angles, and no outputs yet."""
-        # A seam that followed the targets would switch a shape on at the far opposite twist.
-        usual: dict[str, Any] = CORRECTIVE_SETTINGS | {"automatic_seam": False}
         settings = DriverSettings(
-            **usual,
-            distance=self.distance,
+            **CORRECTIVE_SETTINGS,
+            distance="EUCLIDEAN",  # with which the solver compares whole rotation vectors
             twist_axis=self.axis,
             space="EVAL" if eval_bone else "REFERENCE",
         )

@@ -132,8 +132,7 @@ class Solver:
     def band_distances(self) -> list[str]:
         """Name the distances whose coordinates the directional solver uses."""
         own = self.distance_of(None)
-        whole = self.reads_rotation and own in ("QUATERNION", "EUCLIDEAN")
-        return ["SWING_ANGLE", "TWIST_ANGLE"] if whole else [own]
+        return ["SWING_ANGLE", "TWIST_ANGLE"] if own == "QUATERNION" else [own]
 
     @property
     def sees_twist(self) -> bool:
@@ -290,8 +289,8 @@ class Solver:
                     f"Target '{targets[at[0]].name}' has a twist of {stored[at]:.0f}°, which is "
                     f"past the seam and counts as {counted[at]:.0f}°. Move the seam, under Solver."
                 )
-        if self.directional and "SWING_ANGLE" in self.band_distances:
-            swings = vec.norm(logarithm(self.features(self.targets, "SWING_ANGLE")))
+        if self.directional and self.is_curved(kind := self.band_distances[0]):
+            swings = vec.norm(logarithm(self.features(self.targets, kind)))
             for index in np.flatnonzero((swings > MOST_BAND_SWING).any(axis=1)).tolist():
                 yield (
                     f"Target '{targets[index].name}' points almost opposite to rest, where "

@@ -13,7 +13,7 @@ from ...bridge.correctives.skin_gauge import SkinGauge
 from ...bridge.pose_driver.plan import solver_for
 from ...core.correctives import fitting
 from ...core.correctives.fitting import NEGLIGIBLE, JointSamples, Samples
-from ...core.correctives.ramps import Ramp, coordinates
+from ...core.correctives.ramps import Ramp
 from ...core.errors import PosewrightError
 from ...core.math import quat, vec
 from ...core.math.vec import Array
@@ -146,7 +146,7 @@ class Fitter:
         for number, joint in enumerate(joints):
             axis, mirror = puppet.twist_axis(joint), puppet.mirror_of(joint)
             pair = (joints.index(mirror[0]), mirror[1]) if mirror and mirror[0] in joints else ()
-            own = coordinates(rotations[:, number], axis)
+            own = quat.to_rotvec(rotations[:, number])
             described.append(JointSamples(axis, own, effects[number], *pair))
         chosen = fitting.choose_ramps(samples, described, budget)
         if not chosen:
