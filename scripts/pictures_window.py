@@ -208,7 +208,8 @@ def drivers() -> Iterator[None]:
         own = bone.bone.matrix_local.to_3x3().transposed() @ Vector(axis)
         bone.rotation_quaternion = Quaternion(own, math.radians(degrees))
 
-    driver = api.add_pose_driver(rig, [bone.name], name="Shoulder.L", rest_target=True)
+    usual = module("core.pose_driver.settings").CORRECTIVE_SETTINGS
+    driver = api.add_pose_driver(rig, [bone.name], name="Shoulder.L", rest_target=True, **usual)
     for name, axis in (("Forward", (0, 0, -1)), ("Raised", (0, -1, 0))):
         turn(axis, 90)
         api.add_pose_target(driver, name)
