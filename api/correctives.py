@@ -106,7 +106,7 @@ def carry_correctives(
     Args:
         rig: The armature.
         clothing: Mesh objects that it deforms.
-        body: The default is the other mesh that has the most corrective shape keys.
+        body: The default is the mesh that has the most corrective shape keys.
 
     Raises:
         PosewrightError: The rig does not deform a garment, the body has no correctives, or a driver

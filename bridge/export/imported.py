@@ -16,6 +16,7 @@ from ..system.bulk import read_floats, read_matrices
 from ..system.cache import Cache
 from .bound_file import shape_key_names
 
+_LEAST_REPAINT = 0.1  # of a group's sum; importers round weights differently
 _imports: Cache[list["ImportedRig"]] = Cache(4, lasting=True)
 
 
@@ -24,12 +25,19 @@ class MeshState:
     name: str
     points: Array  # (V, 3) in the object's space
     keys: dict[str, int]  # a checksum of each shape key
+    weights: dict[str, float]  # the sum of each vertex group's
 
     @classmethod
     def of(cls, obj: Object) -> "MeshState":
         blocks = (obj.data.shape_keys.key_blocks[name] for name in shape_key_names(obj))
         keys = {each.name: zlib.crc32(read_floats(each.data, "co", 3).tobytes()) for each in blocks}
-        return cls(obj.name, read_floats(obj.data.vertices, "co", 3), keys)
+        return cls(
+            obj.name, read_floats(obj.data.vertices, "co", 3), keys, skinning.weight_sums(obj)
+        )
+
+    def is_repainted_from(self, other: "MeshState") -> bool:
+        pairs = ((self.weights.get(name, 0.0), had) for name, had in other.weights.items())
+        return any(abs(now - had) > _LEAST_REPAINT + 1e-3 * had for now, had in pairs)
 
 
 @dataclass(frozen=True, eq=False)

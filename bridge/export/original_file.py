@@ -126,7 +126,10 @@ def _prop_node(obj: Object, tree: NodeTree) -> int | None:
 
 
 def _mesh_warnings(rig: Object, fresh: ImportedRig, path: Path) -> Iterator[str]:
-    """Warn of meshes that are not as they were imported, since the file's own are written."""
+    """Warn of meshes that are not as they were imported, since the file's own are written.
+
+    Raises Changed if new shape keys would be added to other weights than they were made for.
+    """
     meshes, changed, new = skinning.body_meshes_of(rig), list[str](), list[str]()
     for obj in meshes:
         now = MeshState.of(obj)
@@ -134,7 +137,12 @@ def _mesh_warnings(rig: Object, fresh: ImportedRig, path: Path) -> Iterator[str]
         unmoved = [each for each in alike if np.array_equal(each.points, now.points)]
         sculpted = all(any(m.keys.get(k, v) != v for k, v in now.keys.items()) for m in unmoved)
         modified = any(each.type != "ARMATURE" and each.show_viewport for each in obj.modifiers)
-        if len(now.points) and (modified or not alike or (unmoved and sculpted)):
+        if repainted := bool(alike) and all(map(now.is_repainted_from, alike)):  # noqa: SIM102
+            if all(now.keys.keys() - each.keys.keys() for each in alike):
+                raise Changed(
+                    f"'{obj.name}' has new shape keys, and other weights than in '{path.name}'"
+                )
+        if len(now.points) and (modified or repainted or not alike or (unmoved and sculpted)):
             known = alike or any(is_imported_name(m.name, obj.name) for m in fresh.meshes)
             (changed if known else new).append(obj.name)
     if new:

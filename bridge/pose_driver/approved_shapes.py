@@ -1,6 +1,7 @@
 """Keep the vertices of an approved pose in a mesh datablock, which no object uses."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from bpy.types import Object
 from mathutils.kdtree import KDTree
 
-from ...core.math import vec
+from ...core.math import affine, vec
 from ...core.math.vec import Array
 from ...core.pose_driver.unskin import size_of
 from ..system import bulk
@@ -28,6 +29,7 @@ class ApprovedShape:
     mix: Array  # with its shape keys applied, and no modifier
     basis: Array
     moved: Array  # (n,), whether the target's pose or its key moved each
+    rests: Mapping[str, Array]  # the rotation at rest, (4,), of each bone that was posed
 
 
 def write(name: str, shape: ApprovedShape) -> Any:
@@ -39,13 +41,20 @@ def write(name: str, shape: ApprovedShape) -> Any:
         attribute.data.foreach_set("vector", points.astype(np.float32).ravel())
     attribute = data.attributes.new("moved", "FLOAT", "POINT")
     attribute.data.foreach_set("value", shape.moved.astype(np.float32))
+    data["rests"] = json.dumps({bone: each.tolist() for bone, each in shape.rests.items()})
     return data
 
 
 def read(data: Any) -> ApprovedShape:
     mix, basis = (bulk.read_floats(data.attributes[k].data, "vector", 3) for k in ("mix", "basis"))
     moved = bulk.read_floats(data.attributes["moved"].data, "value") > 0
-    return ApprovedShape(bulk.read_floats(data.vertices, "co", 3), mix, basis, moved)
+    rests = {bone: np.array(each) for bone, each in json.loads(data["rests"]).items()}
+    return ApprovedShape(bulk.read_floats(data.vertices, "co", 3), mix, basis, moved, rests)
+
+
+def rest_rotations(rig: Object, names: Iterable[str]) -> dict[str, Array]:
+    bones = filter(None, map(rig.data.bones.get, names))
+    return {bone.name: affine.rotation_of(np.array(bone.matrix_local)) for bone in bones}
 
 
 def same_vertices(shape: ApprovedShape, basis: Array) -> Array | None:
@@ -70,7 +79,14 @@ def skin_digests(rig: Object, mesh: Object) -> Iterator[str]:
     bones = {g.index: b for g in groups if (b := rig.data.bones.get(g.name)) and b.use_deform}
     modifiers: Any = [each for each in mesh.modifiers if each.type in DEFORMING]
     digest = Fingerprint(
-        [(m.type, m.show_viewport, getattr(m, "use_deform_preserve_volume", 0)) for m in modifiers],
+        [
+            (
+                m.type,
+                m.show_viewport or m.type == "ARMATURE",
+                getattr(m, "use_deform_preserve_volume", 0),
+            )
+            for m in modifiers
+        ],
         # Adding a bone rounds the others' matrices anew.
         [np.round(np.array(bone.head_local) + 0.00003, 4).tolist() for bone in bones.values()],
     )

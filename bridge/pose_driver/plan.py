@@ -25,7 +25,7 @@ from .rig_state import Dependency
 
 # A weight bone's channels, in the order in which they take weights.
 _WEIGHT_CHANNELS = (("LOCATION", "location"), ("SCALE", "scale"), ("ROTATION", "rotation_euler"))
-_MEND = "Pick another under Target Drives, or remove that output."
+_MEND = "Pick another under Target Drives, or remove that output with Remove Lost Outputs."
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,10 @@ def stand_in_for(mesh: Object) -> Iterator[StandIn]:
         deformed.hide_viewport = deformed.show_only_shape_key = False
         for modifier in [each for each in deformed.modifiers if each.type not in DEFORMING]:
             deformed.modifiers.remove(modifier)
+        skinning = [each for each in deformed.modifiers if each.type == "ARMATURE"]
+        if not any(each.show_viewport for each in skinning):  # it is off only for a look at rest
+            for each in skinning[:1]:
+                each.show_viewport = True
         for obj in (deformed, plain):
             undo.callback(bpy.data.objects.remove, obj)
             bpy.context.scene.collection.objects.link(obj)

@@ -113,6 +113,13 @@ def _owners(table: Array, bones: Array, count: int, used: Array) -> Array:
     return owner
 
 
+def weight_sums(obj: Object) -> dict[str, float]:
+    """Add up each vertex group's weights, by its name. A dense mesh is sampled."""
+    table = _weights(obj.data.vertices, len(obj.data.vertices) // _MOST_VERTICES + 1)
+    sums = np.bincount(table[:, 1].astype(int), table[:, 2], len(obj.vertex_groups))
+    return dict(zip(obj.vertex_groups.keys(), sums.tolist(), strict=False))
+
+
 def forget_weights() -> None:
     """Read the weights again next time, as after a mesh has been edited."""
     _weight_tables.forget()

@@ -3,13 +3,13 @@
 from typing import Any, cast
 
 from bpy import props
-from bpy.types import Context, Event, Object
+from bpy.types import Context, Event, Object, Operator
 
 from ... import api
 from ...bridge.rig import bone_selection
 from ...core.errors import counted
 from ...core.pose_driver.mirror import side_of
-from ...services.pose_driver import combinations, store
+from ...services.pose_driver import combinations, store, targets
 from ...services.poses.rigs import flipper_of
 from ...services.selection import character
 from . import drivers_tab
@@ -92,6 +92,32 @@ class POSEWRIGHT_OT_helper_bone_add(DriverOperator):
         self.report({"INFO"}, f"Added '{name}'. Paint its weights next")
 
 
+def _tell_mirrored(operator: Operator, done: str, made: list[api.PoseDriver]) -> None:
+    warning = next((text for each in made for text in each.warnings), "")
+    operator.report({"WARNING" if warning else "INFO"}, f"{done}. {warning}".strip())
+
+
+class POSEWRIGHT_OT_driver_mirror(DriverOperator):
+    bl_idname = "posewright.driver_mirror"
+    bl_label = "Mirror"
+    bl_description = "Make or replace the other side's driver, with its poses and shape keys"
+    needs = "driver"
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        made = api.mirror_pose_driver(driver)
+        _tell_mirrored(self, f"Mirrored to '{made.name}'", [made])
+
+
+class POSEWRIGHT_OT_drivers_remove_lost(DriverOperator):
+    bl_idname = "posewright.drivers_remove_lost"
+    bl_label = "Remove Lost Outputs"
+    bl_description = "Have no target drive the shape keys and meshes that have been deleted"
+    needs = "driver"
+
+    def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
+        self.report({"INFO"}, f"Removed {counted(targets.remove_lost_keys(rig), 'output')}")
+
+
 class POSEWRIGHT_OT_drivers_mirror_all(DriverOperator):
     bl_idname = "posewright.drivers_mirror_all"
     bl_label = "Mirror All"
@@ -106,9 +132,9 @@ class POSEWRIGHT_OT_drivers_mirror_all(DriverOperator):
             raise api.PosewrightError(
                 f"'{driver.name}' is on neither side. Select a driver of the side to mirror from."
             )
-        count = len(api.mirror_pose_drivers(rig, side))
+        made = api.mirror_pose_drivers(rig, side)
         way = "left to right" if side == "L" else "right to left"
-        self.report({"INFO"}, f"Mirrored {counted(count, 'driver')} from {way}")
+        _tell_mirrored(self, f"Mirrored {counted(len(made), 'driver')} from {way}", made)
 
 
 class POSEWRIGHT_OT_drivers_weight_bones(DriverOperator):
@@ -127,6 +153,8 @@ class POSEWRIGHT_OT_drivers_weight_bones(DriverOperator):
 CLASSES = (
     POSEWRIGHT_OT_combination_add,
     POSEWRIGHT_OT_helper_bone_add,
+    POSEWRIGHT_OT_driver_mirror,
     POSEWRIGHT_OT_drivers_mirror_all,
+    POSEWRIGHT_OT_drivers_remove_lost,
     POSEWRIGHT_OT_drivers_weight_bones,
 )

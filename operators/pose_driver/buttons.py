@@ -9,7 +9,7 @@ from bpy.types import Context
 from ... import api
 from ...core.pose_driver.model import unused
 from ...core.pose_driver.settings import CORRECTIVE_SETTINGS
-from ...services.pose_driver import files, links, pose_space, store, targets, unbake, upkeep
+from ...services.pose_driver import files, links, pose_space, posing, store, targets, unbake, upkeep
 from ...services.stack.edit import active_item
 from ..base import JsonFile
 from . import drivers_tab, rows
@@ -119,6 +119,8 @@ class POSEWRIGHT_OT_target_go(DriverOperator):
             POSEWRIGHT_OT_target_sculpt.edit(self, context, rig, driver, target)  # type: ignore[arg-type]
         else:
             api.go_to_pose_target(driver, target)
+            if problem := posing.unreached(rig, store.definition(driver), target):
+                self.report({"WARNING"}, problem)
 
 
 class POSEWRIGHT_OT_targets_from_poses(DriverOperator):
@@ -290,13 +292,6 @@ CLASSES = (
         "driver",
         lambda driver: unbake.remove_bake(driver.rig),
         swaps_action=True,
-    ),
-    verb_operator(
-        "driver_mirror",
-        "Mirror",
-        "Make or replace the other side's driver, with its poses and shape keys",
-        "driver",
-        api.mirror_pose_driver,
     ),
     verb_operator(
         "driver_auto_scale",

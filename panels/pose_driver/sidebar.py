@@ -59,7 +59,7 @@ class POSEWRIGHT_MT_drivers(Menu):
         self.layout.operator("posewright.driver_mirror")
         sculpt.driver_menu(cast(UILayout, self.layout))
         self.layout.separator()
-        for name in ("check", "bake", "import", "export", "export_connect"):
+        for name in ("check", "remove_lost", "bake", "import", "export", "export_connect"):
             self.layout.operator(f"posewright.drivers_{name}")
 
 

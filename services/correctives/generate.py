@@ -102,7 +102,14 @@ def generate(
     old, kept = earlier.sort_out(rig, sources, [each.mesh for each in subjects])
     _require_sound(rig, old)
     ignored = [key for each in old for _, key in earlier.keys_of(store.definition(each))]
-    with progress_bar() as progress, _pose_kept(rig), ExitStack() as undo:
+    staying = fixes_of(each for each in store.list_drivers(rig) if each not in old)
+    staying = [each for each in staying if any(each.mesh == own.mesh for own in subjects)]
+    with (
+        pose_space.keeping_looks(rig, staying) as approved,
+        progress_bar() as progress,
+        _pose_kept(rig),
+        ExitStack() as undo,
+    ):
         for driver in old:  # whose drivers would slow every pose
             now = store.definition(driver)
             undo.callback(store.commit_muted, driver, now)
@@ -126,6 +133,12 @@ def generate(
         before, after = measure(fitter, subjects, fit)
         progress(0.9)
         pose_space.approve(fixes_of(made), rig_pose.RigPose({}, rig_pose.current(rig).switches))
+    if approved.keys:
+        warnings.append(
+            f"{listing(approved.keys, 3)} was solved again, so that its approved pose looks as it "
+            "did with the new shapes on."
+        )
+    warnings += approved.warnings
     if kept:
         warnings.append(
             f"{listing([each.name for each in kept], 3)} was kept, as it has been changed or used "

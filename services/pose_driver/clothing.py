@@ -30,14 +30,14 @@ def _body_fixes(rig: Object, meshes: Sequence[Object], body: Object | None) -> l
         if mesh.data.library:
             raise PosewrightError(f"'{mesh.name}' is linked. Give it correctives in its own file.")
     found = by_mesh(each for each in fixes_of(store.list_drivers(rig)) if each.is_shown)
-    others = {m: own for m, own in found.items() if all(m.data != each.data for each in meshes)}
-    body = body or max(others, key=lambda each: len(others[each]), default=None)
-    if not meshes or body not in others:
+    # Of two with as many keys, the first had them before the other.
+    body = body or max(found, key=lambda each: len(found[each]), default=None)
+    if not meshes or body is None or body not in found or any(m.data == body.data for m in meshes):
         raise PosewrightError(
-            f"No mesh of '{rig.name}' but the clothing has corrective shape keys. "
+            f"The correctives of '{rig.name}' are carried from the body, which must have some. "
             "Select the clothing, and not the body."
         )
-    return others[body]
+    return found[body]
 
 
 def carry_over(rig: Object, meshes: Sequence[Object], body: Object | None) -> CorrectiveReport:

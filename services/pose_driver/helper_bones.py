@@ -11,6 +11,7 @@ from ...bridge.pose_driver import added_bones, shapes
 from ...bridge.rig import skinning
 from ...core.errors import PosewrightError
 from ...core.math import quat
+from ...core.math.vec import Array
 from ...core.pose_driver.model import Driver, Target, Transform, unused
 from ...core.rig import names
 from ...core.rig.mirror import Mirror
@@ -49,6 +50,11 @@ def add_helper(driver: PoseDriver, name: str | None, follow: float) -> str:
     return name
 
 
+def partner_names(mirror: Mirror) -> dict[str, str]:
+    own = mirror.skeleton.names
+    return {own[bone]: own[other] for bone, other in enumerate(mirror.partners) if other >= 0}
+
+
 def add_missing_partners(rig: Object, drivers: Sequence[Driver], undo: ExitStack) -> dict[str, str]:
     """Add the other side's bone for each driven bone that has none, until `undo` runs.
 
@@ -64,9 +70,7 @@ def add_missing_partners(rig: Object, drivers: Sequence[Driver], undo: ExitStack
         return {}
     mirror, found, described = flipper_of(rig).mirror, {"": ""}, {}
     skeleton = mirror.skeleton
-    partners = {
-        skeleton.names[a]: skeleton.names[b] for a, b in enumerate(mirror.partners) if b >= 0
-    }
+    partners = partner_names(mirror)
     for name in (each for each in skeleton.names if each in lone and each not in partners):
         own = added_bones.describe(rig, name)
         if (parent := (partners | found).get(own["parent"])) is None:
@@ -83,11 +87,11 @@ def add_missing_partners(rig: Object, drivers: Sequence[Driver], undo: ExitStack
     return {name: other for name, other in found.items() if name}
 
 
-def _rest(rig: Object, bone: str) -> np.ndarray:
+def _rest(rig: Object, bone: str) -> Array:
     return np.array(rig.data.bones[bone].matrix_local)
 
 
-def _image(rig: Object, bone: str, mirror: Mirror) -> np.ndarray:
+def _image(rig: Object, bone: str, mirror: Mirror) -> Array:
     """Return the rest matrix of a bone's mirror image, rolled as Blender's Symmetrize does."""
     matrix = _rest(rig, bone) if bone else np.eye(4)
     if bone:
@@ -98,10 +102,7 @@ def _image(rig: Object, bone: str, mirror: Mirror) -> np.ndarray:
 
 def mirror_weights(rig: Object, helpers: Mapping[str, str], mirror: Mirror) -> None:
     """Give new helper bones their partners' weights, on each mesh that has none for them yet."""
-    skeleton = mirror.skeleton
-    partners = {
-        skeleton.names[a]: skeleton.names[b] for a, b in enumerate(mirror.partners) if b >= 0
-    }
+    partners = partner_names(mirror)
     for mesh in skinning.meshes_of(rig) if helpers else ():
         own = [name for name, other in helpers.items() if other not in mesh.vertex_groups]
         if not mesh.data.library and mesh.mode != "EDIT":

@@ -1,8 +1,10 @@
 """Make the other side's pose drivers, with their shape keys and helper bones."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from bpy.types import Object
@@ -12,15 +14,17 @@ from ...bridge.pose_driver.plan import solver_for
 from ...core.errors import PosewrightError
 from ...core.math.vec import Array
 from ...core.pose_driver.mirror import mirrored, other_name, side_of
-from ...core.pose_driver.model import Driver, Output
-from ...core.pose_driver.solver import COINCIDENT
+from ...core.pose_driver.model import Driver, Output, Target
 from ...core.rig import names
 from ...core.rig.mirror import Mirror
 from ...properties.pose_driver import drivers_of
 from ..poses.rigs import flipper_of
 from . import helper_bones, pose_space, sculpting, store
 from .fixes import by_mesh, fixes_of
+from .in_betweens import without_orphans
 from .store import PoseDriver, commit, definition
+
+_SAME_POSE = {"ROTATION": math.radians(3), "TRANSLATION": 1e-3}  # for a target posed by hand
 
 
 def drivers_on(rig: Object, side: str) -> list[PoseDriver]:
@@ -56,9 +60,11 @@ def mirror_drivers(rig: Object, drivers: Sequence[PoseDriver]) -> list[PoseDrive
         if existing:
             commit(existing, images[olds[each].name])
         made[each] = existing or store.add(rig, images[olds[each].name])
-    for (mesh, name), (key, values) in keys.points.items():
-        shapes.copy_key(mesh, key, name, values)
+    for (mesh, name), (owner, key, values) in keys.points.items():
+        shapes.copy_key(owner.data.shape_keys.key_blocks[key], mesh, name, values)
     helper_bones.mirror_weights(rig, helpers, keys.mirror)
+    for each in made.values():
+        _warn_of_weights(each, keys)
     drivers_of(rig).active_driver = active  # or Mirror, pressed again, would overwrite the original
     pose_space.approve([each for each in fixes_of(made.values()) if each.is_shown])
     return [made[each] for each in drivers]
@@ -69,13 +75,16 @@ class _MirroredKeys:
 
     def __init__(self, rig: Object, mirror: Mirror, undo: ExitStack) -> None:
         self._rig, self.mirror, self._undo = rig, mirror, undo
-        # By mesh and key: the key that it mirrors, and its vertices.
-        self.points: dict[tuple[Object, str], tuple[str, Array]] = {}
+        # By mesh and key: the mesh and key that it mirrors, and its vertices.
+        self.points: dict[tuple[Object, str], tuple[Object, str, Array]] = {}
+        self._across = cache(self._add_key)
 
     def finder(self, driver: Driver) -> Callable[[Output], Output]:
         def other(each: Output) -> Output:
             if each.is_shape_key:
-                return replace(each, path=self._key(each.owner, each.path))
+                return replace(
+                    each, owner=self._across(each.owner, each.path), path=other_name(each.path)
+                )
             if (path := names.opposite_path(each.path)) == each.path:
                 raise PosewrightError(
                     f"Pose driver '{driver.name}' cannot be mirrored: '{each.path}' has no side in "
@@ -85,19 +94,71 @@ class _MirroredKeys:
 
         return other
 
-    def _key(self, mesh: Object, key: str) -> str:
-        if (mesh, name := other_name(key)) not in self.points:
-            self.points[mesh, name] = key, shapes.mirrored_points(self._rig, mesh, key, self.mirror)
-            if name not in mesh.data.shape_keys.key_blocks:
-                self._undo.callback(mesh.shape_key_remove, shapes.add_key(mesh, name))
-        return name
+    def _add_key(self, mesh: Object, key: str) -> Object:
+        """Mirror a key, and return the mesh that its image is on."""
+        other, points = shapes.mirrored_points(self._rig, mesh, key, self.mirror)
+        self.points[other, name := other_name(key)] = mesh, key, points
+        if other.data.shape_keys is None:
+            self._undo.callback(other.shape_key_clear)
+        if other.data.shape_keys is None or name not in other.data.shape_keys.key_blocks:
+            self._undo.callback(other.shape_key_remove, shapes.add_key(other, name))
+        return other
+
+
+def _warn_of_weights(driver: PoseDriver, keys: _MirroredKeys) -> None:
+    """Note on a mirrored driver that its fixes look otherwise, as the weights there differ."""
+    opposite, item = helper_bones.partner_names(keys.mirror), store.item_of(driver)
+    for fix in (each for each in fixes_of([driver]) if (each.mesh, each.key) in keys.points):
+        mesh, key, _ = keys.points[fix.mesh, fix.key]
+        if not shapes.has_mirrored_weights(driver.rig, mesh, key, fix.mesh, opposite, keys.mirror):
+            item.warning = (
+                f"{item.warning} The two sides have different weights at '{fix.key}', so it looks "
+                f"different from '{key}'. Mirror the weights, and then the driver again."
+            ).strip()
+            return
+
+
+def _poses_mirrored(driver: Driver, mirror: Mirror) -> Driver:
+    """Mirror a driver for its poses and names alone, which needs no bone or key to be there."""
+    bare = replace(driver, targets=[replace(each, bones={}) for each in driver.targets])
+    return mirrored(bare, mirror, lambda each: replace(each, path=other_name(each.path)))
+
+
+def _centre_image(driver: PoseDriver, old: Driver, keys: _MirroredKeys) -> Driver:
+    """Mirror a driver of centre bones, leaving out what it does at the mirrored poses already.
+
+    Those targets stay, so that both drivers weigh alike, and keep what they have on the other.
+    """
+    rig, poses = driver.rig, _poses_mirrored(old, keys.mirror)
+    shared = [_target_at(rig, old, each) is not None for each in poses.targets]
+    own = [
+        replace(t, outputs=(), bones={}) if s else t
+        for t, s in zip(old.targets, shared, strict=True)
+    ]
+    if old.targets != own and not any(each.outputs or each.bones for each in own):
+        raise PosewrightError(
+            f"Pose driver '{old.name}' reads centre bones, and has targets for both sides already. "
+            "Sculpt those, or remove one side's first."
+        )
+    new = without_orphans(mirrored(replace(old, targets=own), keys.mirror, keys.finder(old)))
+    if (existing := _other_side(driver, new)) is None:
+        return new
+    had, targets = definition(existing), list(new.targets)
+    for index in (n for n, is_shared in enumerate(shared) if is_shared):
+        if name := _target_at(rig, had, targets[index]):
+            targets[index] = had.target(name)
+    return replace(new, targets=targets)
 
 
 def _plan_image(
     driver: PoseDriver, old: Driver, keys: _MirroredKeys, images: dict[str, Driver]
 ) -> PoseDriver | None:
     """Check a driver's mirror image and put it in `images`. Return the driver that it replaces."""
-    rig, new = driver.rig, mirrored(old, keys.mirror, keys.finder(old))
+    rig = driver.rig
+    if old.sources and _poses_mirrored(old, keys.mirror).sources == old.sources:
+        new = _centre_image(driver, old, keys)
+    else:
+        new = mirrored(old, keys.mirror, keys.finder(old))
     if old.parents:
         new = _with_other_parents(rig, old, new, keys.mirror, images)
     existing = _other_side(driver, new)
@@ -116,37 +177,38 @@ def _with_other_parents(
     drivers = {each.name: each for each in store.list_drivers(rig)}
     parents, columns = [], []
     for number, parent in enumerate(old.parents):
-        bare = replace(parent, targets=[replace(each, bones={}) for each in parent.targets])
-        image = mirrored(bare, mirror, lambda each: replace(each, path=other_name(each.path)))
-        other = images.get(parent.name)
-        if other is None and image.sources == parent.sources:
-            other = parent
-        elif other is None and (found := _other_side(drivers[parent.name], image)):
-            other = definition(found)
+        image = _poses_mirrored(parent, mirror)
+        found = _other_side(drivers[parent.name], image)
+        other = images.get(parent.name) or (definition(found) if found else None)
         poses = [image.targets[parent.index(each.factors[number])] for each in old.targets]
-        if other is None or None in (column := [_target_at(rig, other, each) for each in poses]):
+        is_centre = image.sources == parent.sources
+        for each in filter(None, (parent if is_centre else None, other)):
+            named = {} if is_centre else {t.name: t.name for t in each.targets}
+            if all(column := [_target_at(rig, each, p) or named.get(p.name, "") for p in poses]):
+                parents.append(each)
+                columns.append(column)
+                break
+        else:
             raise PosewrightError(
                 f"Combination '{old.name}' cannot be mirrored, as the other side lacks targets of "
-                f"'{parent.name}'. Mirror that first, or use Mirror All."
+                f"'{parent.name}'. Mirror that first{'' if is_centre else ', or use Mirror All'}."
             )
-        parents.append(other)
-        columns.append([str(each) for each in column])
-    rows = zip(new.targets, zip(*columns, strict=True), strict=True)
-    return replace(new, parents=parents, targets=[replace(t, factors=own) for t, own in rows])
+    targets = []
+    for had, target, own in zip(old.targets, new.targets, zip(*columns, strict=True), strict=True):
+        name = " + ".join(own) if had.name == " + ".join(had.factors) else target.name
+        targets.append(replace(target, name=name, factors=own))
+    return replace(new, parents=parents, targets=targets)
 
 
-def _target_at(rig: Object, driver: Driver, like: Any) -> str | None:
-    """Name the driver's target that is at the pose of the target `like`, or else has its name."""
+def _target_at(rig: Object, driver: Driver, like: Target) -> str | None:
+    """Name the driver's target that is at the pose of the target `like`."""
+    if len(like.sources) != len(driver.sources) or not driver.targets:
+        return None
     solver = solver_for(rig, driver)
-    if len(like.sources) == len(driver.sources):
-        apart = solver.distance(
-            solver.values(like.sources), solver.targets, solver.distance_of(None)
-        )
-        for target, away in zip(driver.targets, apart.tolist(), strict=False):
-            if away < 10 * COINCIDENT[driver.settings.read]:
-                return target.name
-    sided = driver.sources != [names.opposite(each) for each in driver.sources]
-    return like.name if sided and like.name in [each.name for each in driver.targets] else None
+    there, kind = solver.values(like.sources), solver.distance_of(None)
+    apart = solver.distance(there, solver.targets[: solver.count], kind)
+    is_near = apart.min() < _SAME_POSE[driver.settings.read]
+    return driver.targets[int(apart.argmin())].name if is_near else None
 
 
 def _other_side(driver: PoseDriver, new: Driver) -> PoseDriver | None:

@@ -5,7 +5,8 @@ second, the skinning has changed, and only that is made up for. No edit of a sha
 """
 
 import json
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -18,7 +19,7 @@ from ...bridge.pose_driver.approved_shapes import ApprovedShape
 from ...bridge.pose_driver.rig_pose import RigPose
 from ...bridge.pose_driver.stand_in import StandIn, stand_in_for
 from ...core.errors import PosewrightError, listing
-from ...core.math import affine, vec
+from ...core.math import affine, quat, vec
 from ...core.math.vec import Array
 from ...core.pose_driver.unskin import size_of, unskin
 from ...properties.pose_driver import bones_to_json
@@ -27,6 +28,8 @@ from .fixes import Fix, by_mesh, fixes_of
 
 NOTICEABLE = 4e-5  # of the mesh's size, which on a human is under 0.1 mm
 MIN_VALUE = 0.05  # of a key in its own pose; solving for less would blow its shape up
+_MOST_DRIFT = 0.2  # of the mesh's size; more is a broken rig, and no change of weights
+_MOST_REST_TURN = math.radians(2)  # of a posed bone, past which the approved pose is another
 
 
 @contextmanager
@@ -97,7 +100,8 @@ def _record(
 ) -> None:
     """Store a fix's approval. The rig is in `pose`, and `moved` are vertices to hold anyway."""
     posed, mix = stand_in.posed(), stand_in.mix()
-    shape = ApprovedShape(posed, mix, stand_in.basis, _moved_by(fix, stand_in, pose) | moved)
+    rests = approved_shapes.rest_rotations(fix.driver.rig, pose.bones)
+    shape = ApprovedShape(posed, mix, stand_in.basis, _moved_by(fix, stand_in, pose) | moved, rests)
     row = store.sculpt_rows(fix.driver).get((fix.mesh, fix.key))
     row = row or store.item_of(fix.driver).sculpts.add()
     store.forget_shape(row)
@@ -123,30 +127,36 @@ class _Drift:
     distance: float  # the furthest that a held vertex is from there
 
 
-def _drift(fix: Fix, stand_in: StandIn) -> _Drift | None:
-    """Measure a fix's drift, and leave the rig in its pose. None means the mesh is another now."""
-    shape, pose = approved_shapes.read(fix.record.shape), fix.approved_pose
-    if pose is None or (same := approved_shapes.same_vertices(shape, stand_in.basis)) is None:
-        return None
+def _drift(fix: Fix, stand_in: StandIn) -> _Drift | str:
+    """Measure a fix's drift, leaving the rig in its pose, or say why the pose cannot be kept."""
+    rig, shape = fix.driver.rig, approved_shapes.read(fix.record.shape)
+    pose, mend = fix.approved_pose or RigPose(), "Look at the fixes, and use Approve All."
+    for bone, rest in approved_shapes.rest_rotations(rig, shape.rests).items():
+        if quat.difference(rest, shape.rests[bone]) > _MOST_REST_TURN:
+            return (
+                f"The roll or direction of '{bone}' has changed, so its targets point elsewhere. "
+                "Change it back, or pose each target anew, press Update, and use Approve All."
+            )
+    if (same := approved_shapes.same_vertices(shape, stand_in.basis)) is None:
+        return (
+            f"Most of '{fix.mesh.name}' has been moved or remodelled since it was approved. {mend}"
+        )
     held = (same >= 0) & (_moved_by(fix, stand_in, pose) | shape.moved[same])
-    rig_pose.put(fix.driver.rig, pose)
+    rig_pose.put(rig, pose)
     mix = np.where((same >= 0)[:, None], shape.mix[same], stand_in.mix())
     now = stand_in.posed(mix)
     wanted = np.where(held[:, None], shape.posed[same], now)
-    return _Drift(pose, held, mix, wanted, float(vec.norm(wanted - now).max()))
-
-
-def _reshaped(mesh: Object, fixes: Sequence[Fix]) -> str:
-    return (
-        f"Most of '{mesh.name}' has been moved or remodelled since "
-        f"{listing([each.key for each in fixes])} was approved, so that pose cannot be kept. "
-        "Look at it, and use Approve All."
-    )
+    if (distance := float(vec.norm(wanted - now).max())) > _MOST_DRIFT * size_of(now):
+        return (
+            f"Approved poses of '{fix.mesh.name}' have moved too far for a shape key to make up. "
+            f"Check its Armature modifier and the rig's constraints. {mend}"
+        )
+    return _Drift(pose, held, mix, wanted, distance)
 
 
 def drift_problems(rig: Object) -> list[str]:
     """Say which approved fixes no longer look as they did."""
-    drivers, problems = store.list_drivers(rig), []
+    drivers, problems = store.list_drivers(rig), list[str]()
     if any(store.item_of(each).solo for each in drivers):
         return []  # which is warned of, and no pose looks right meanwhile
     sound = [d for d in drivers if store.item_of(d).sculpts and not store.problem_of(d)]
@@ -154,11 +164,11 @@ def drift_problems(rig: Object) -> list[str]:
         if mesh.mode == "EDIT":
             continue
         with staged(rig, mesh) as stand_in:
-            found = {fix: d and d.distance for fix in own for d in [_drift(fix, stand_in)]}
+            found = {fix.key: _drift(fix, stand_in) for fix in own}
             noticeable = NOTICEABLE * size_of(stand_in.basis)
-        if lost := [fix for fix, distance in found.items() if distance is None]:
-            problems.append(_reshaped(mesh, lost))
-        if off := {fix.key: each for fix, each in found.items() if each and each > noticeable}:
+        problems += dict.fromkeys(each for each in found.values() if isinstance(each, str))
+        moved = {key: each.distance for key, each in found.items() if isinstance(each, _Drift)}
+        if off := {key: each for key, each in moved.items() if each > noticeable}:
             problems.append(
                 f"On '{mesh.name}', the approved pose of {listing(list(off))} has moved by up to "
                 f"{as_length(mesh, max(off.values()))}. Use Solve Keys Again, or Approve All."
@@ -190,7 +200,8 @@ def solve_again(rig: Object, only: Object | None = None) -> CorrectiveReport:
         shapes.require_keys_current(mesh)
     report = CorrectiveReport([], [])
     for mesh, own in meshes.items():
-        _solve_mesh(rig, mesh, list(filter(holds_a_sculpt, own)), report)
+        if approved := list(filter(holds_a_sculpt, own)):
+            _meet(rig, mesh, _aims(rig, mesh, approved, report.warnings), report)
         shaped = [f for f in own if not holds_a_sculpt(f) and shapes.offsets_of(mesh, f.key).any()]
         for muted, mend in ((True, "its driver is muted"), (False, "it has never been approved")):
             if left := [fix.key for fix in shaped if fix.definition.settings.mute == muted]:
@@ -198,43 +209,71 @@ def solve_again(rig: Object, only: Object | None = None) -> CorrectiveReport:
     return report
 
 
-def _solve_mesh(rig: Object, mesh: Object, fixes: Sequence[Fix], report: CorrectiveReport) -> None:
-    if not fixes:
-        return
-    drifts, values, corrections, wanted, lost = {}, {}, {}, {}, []
+@dataclass(frozen=True, eq=False)
+class _Aim:
+    """What a fix is to look like in its pose, with any edits of the keys since it was approved."""
+
+    pose: RigPose
+    held: Array
+    wanted: Array
+
+
+def _aims(rig: Object, mesh: Object, fixes: Sequence[Fix], warnings: list[str]) -> dict[Fix, _Aim]:
+    """Find the aim of each fix of a mesh, and add to `warnings` for those that can have none."""
+    aims = {}
     with staged(rig, mesh) as stand_in:
-        noticeable = NOTICEABLE * size_of(stand_in.basis)
         for fix in fixes:
-            if (drift := _drift(fix, stand_in)) is None:
-                lost.append(fix)
-            elif (now := stand_in.values())[fix.key] < MIN_VALUE:
-                report.warnings.append(
+            if isinstance(drift := _drift(fix, stand_in), str):
+                warnings += [drift] * (drift not in warnings)
+            elif stand_in.values()[fix.key] < MIN_VALUE:
+                warnings.append(
                     f"'{fix.key}' was left, as it is off in its own pose. "
                     "Unmute it, or check its target."
                 )
             else:
-                drifts[fix], values[fix] = drift, now
                 solved = unskin(stand_in.posed, drift.wanted, drift.mix)[0]
-                corrections[fix] = solved - drift.mix
-                edits = stand_in.posed(stand_in.mix() + corrections[fix]) - stand_in.posed(solved)
-                wanted[fix] = drift.wanted + edits
-    report.warnings.extend([_reshaped(mesh, lost)] if lost else [])
-    if not drifts:
+                edited = stand_in.posed(stand_in.mix() + solved - drift.mix)
+                wanted = drift.wanted + edited - stand_in.posed(solved)
+                aims[fix] = _Aim(drift.pose, drift.held, wanted)
+    return aims
+
+
+def _meet(rig: Object, mesh: Object, aims: Mapping[Fix, _Aim], report: CorrectiveReport) -> None:
+    """Change a mesh's keys so that each fix looks as its aim says, and approve that."""
+    if not aims:
         return
+    values, corrections = [], []
+    with staged(rig, mesh) as stand_in:
+        noticeable = NOTICEABLE * size_of(stand_in.basis)
+        for aim in aims.values():
+            rig_pose.put(rig, aim.pose)
+            mix, now = stand_in.mix(), stand_in.values()
+            wanted = np.where(aim.held[:, None], aim.wanted, stand_in.posed())
+            corrections.append(unskin(stand_in.posed, wanted, mix)[0] - mix)
+            values.append([now[fix.key] for fix in aims])
     # Several keys may be on in one pose, as in a combination's, so all are solved together.
-    matrix = np.array([[values[row][column.key] for column in drifts] for row in drifts])
-    changes = np.tensordot(np.linalg.pinv(matrix, MIN_VALUE / 10), list(corrections.values()), 1)
-    for fix, change in zip(drifts, changes, strict=True):
+    changes = np.tensordot(np.linalg.pinv(np.array(values), MIN_VALUE / 10), corrections, 1)
+    for fix, change in zip(aims, changes, strict=True):
         if vec.norm(change).max() > noticeable / 10:
             shapes.add_offsets(mesh, fix.key, change)
             report.keys.append(fix.key)
     *_, skin = approved_shapes.skin_digests(rig, mesh)
     with staged(rig, mesh) as stand_in:
-        for fix, drift in drifts.items():
-            rig_pose.put(rig, drift.pose)
-            miss = float(vec.norm(stand_in.posed() - wanted[fix])[drift.held].max(initial=0.0))
+        for fix, aim in aims.items():
+            rig_pose.put(rig, aim.pose)
+            miss = float(vec.norm(stand_in.posed() - aim.wanted)[aim.held].max(initial=0.0))
             report.warnings.extend(missed(fix, miss) if miss > noticeable else [])
-            _record(fix, stand_in, drift.pose, skin, drift.held)
+            _record(fix, stand_in, aim.pose, skin, aim.held)
+
+
+@contextmanager
+def keeping_looks(rig: Object, fixes: Sequence[Fix]) -> Iterator[CorrectiveReport]:
+    """Solve these fixes again after the block, whatever it does to the skinning or other keys."""
+    report, meshes = CorrectiveReport([], []), by_mesh(filter(holds_a_sculpt, fixes))
+    aims = {mesh: _aims(rig, mesh, own, report.warnings) for mesh, own in meshes.items()}
+    yield report
+    for mesh, own in aims.items():
+        _meet(rig, mesh, own, report)
 
 
 def missed(fix: Fix, distance: float) -> list[str]:

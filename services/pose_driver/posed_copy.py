@@ -112,6 +112,9 @@ def _best_match(fix: Fix, copy: Object, stand_in: StandIn, sculpted: list[Array]
         rig_pose.put(rig, pose)
         if pose is alone or posing.is_at(rig, fix.definition, fix.target):
             looks.append((pose, stand_in.posed()))
+    shift = np.median(sculpted[0] - looks[0][1], axis=0)
+    if vec.norm(shift) > _LARGE_FIX * size_of(sculpted[0]):  # it was moved aside, and that applied
+        sculpted = [*sculpted, sculpted[0] - shift]
     matches = [
         _Match(float(vec.norm(points - look).mean()), pose, points)
         for (pose, look), points in product(looks, sculpted)

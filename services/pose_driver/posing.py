@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+import bpy
 from bpy.types import Object
 
 from ...bridge.pose_driver import rig_state
@@ -11,9 +12,11 @@ from ...core.errors import PosewrightError
 from ...core.pose_driver.model import Driver, Target, Transform
 from ...properties.pose_driver import bones_to_json
 from . import store
+from .capture import current_weights
 from .store import PoseDriver, commit, definition
 
 _AT_TARGET = {"ROTATION": math.radians(1), "TRANSLATION": 1e-3}  # radians or units
+_ALL_BUT_THERE = 0.95  # of a target's weight, as IK may not come back to just the same pose
 
 
 def is_at(rig: Object, driver: Driver, name: str) -> bool:
@@ -84,3 +87,19 @@ def end_solos(rig: Object) -> None:
     for driver in store.list_drivers(rig):
         if store.item_of(driver).solo:
             solo_target(driver, None)
+
+
+def unreached(rig: Object, driver: Driver, name: str) -> str:
+    """Say why the rig is not at a target that it has been sent to, or return ""."""
+    if rig.data.pose_position == "REST":
+        return f"'{rig.name}' is in Rest Position. Switch it to Pose Position."
+    bpy.context.view_layer.update()
+    if (
+        is_at(rig, driver, name)
+        or current_weights(rig, driver)[driver.index(name)] > _ALL_BUT_THERE
+    ):
+        return ""
+    return (
+        f"The rig does not reach target '{name}'. Set its IK/FK switches as they were when the "
+        "target was made, or pose it and press Update."
+    )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import bpy
 from bpy.types import Object
 
-from ...bridge.pose_driver import approved_shapes, rig_state, shapes
+from ...bridge.pose_driver import approved_shapes, rig_pose, rig_state, shapes
 from ...bridge.poses.values import shape_key
 from ...core.errors import PosewrightError
 from ...core.pose_driver.model import Output
@@ -96,6 +96,18 @@ def catch_up(rig: Object, mesh: Object) -> list[str]:
     return [said, *report.warnings] if report.keys else []
 
 
+def _require_reachable(driver: PoseDriver, target: str) -> None:
+    """Raise unless the rig is at a target or can go there, as its key would not show."""
+    rig, now = driver.rig, definition(driver)
+    problem = posing.unreached(rig, now, target)
+    if problem and rig.data.pose_position == "POSE":
+        with rig_pose.borrowed(rig):
+            rig_state.set_channels(rig, posing.channels_for(rig, now, target))
+            problem = posing.unreached(rig, now, target)
+    if problem:
+        raise PosewrightError(problem)
+
+
 def begin(
     driver: PoseDriver, target: str, mesh: Object | None = None, new_key: bool = False
 ) -> tuple[Fix, list[str]]:
@@ -103,6 +115,8 @@ def begin(
     rig = driver.rig
     store.editable(rig)
     mesh = mesh_for(driver, target, mesh)
+    if not new_key:
+        _require_reachable(driver, target)
     warnings = [] if new_key else catch_up(rig, mesh)
     fix = (add_key if new_key else fix_for)(driver, target, mesh)
     posing.end_solos(rig)

@@ -6,9 +6,11 @@ from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
 from ...bridge.pose_driver import rig_state
 from ...bridge.pose_driver.plan import solver_for
+from ...bridge.poses.values import shape_key
 from ...core.errors import PosewrightError
 from ...core.pose_driver.model import Driver, Output, Target, Transform
 from ...core.pose_driver.solver import CoincidenceError
@@ -176,3 +178,26 @@ def scale_to_neighbours(driver: PoseDriver) -> None:
         changed_target(each, scale=scale) for each, scale in zip(old.targets, scales, strict=True)
     ]
     commit(driver, replace(changed_driver(old, radius=float(nearest.max())), targets=targets))
+
+
+def remove_lost_keys(rig: Object) -> int:
+    """Remove every output whose shape key or mesh has been deleted, and return how many."""
+
+    def is_lost(each: Output) -> bool:
+        mesh = each.owner
+        return each.is_shape_key and not (
+            mesh and mesh.users_collection and shape_key(mesh, each.path)
+        )
+
+    count, changed = 0, {}
+    for driver in store.list_drivers(rig):
+        old = definition(driver)
+        if lost := sum(is_lost(each) for target in old.targets for each in target.outputs):
+            kept = [
+                replace(t, outputs=[o for o in t.outputs if not is_lost(o)]) for t in old.targets
+            ]
+            changed[driver], count = replace(old, targets=kept), count + lost
+            store.plan_for(rig, driver.uid, changed[driver])
+    for driver, new in changed.items():
+        commit(driver, new)
+    return count

@@ -24,6 +24,8 @@ from posing import channels, select
 from posewright import api
 from posewright.bridge.anim import pose_state
 from posewright.bridge.io import file_export, file_import
+from posewright.bridge.pose_driver import shapes
+from posewright.bridge.rig import skinning
 from posewright.panels.pose_driver import skin_watch
 from posewright.services.pose_driver.pose_space import drift_problems
 
@@ -182,7 +184,7 @@ def test_a_copy_made_by_hand_is_taken_and_a_wrong_one_is_refused(rig, mesh, shou
     assert mesh.data.shape_keys is None
     aside, y_up = copy_of(wanted), copy_of(wanted[:, [0, 2, 1]] * [1, 1, -1])
     aside.location.x, y_up.rotation_euler.x = 2, np.pi / 2  # the second as from an OBJ file
-    for copy in (aside, y_up):
+    for copy in (aside, y_up, copy_of(wanted + np.array([1.0, 0, 0]))):
         assert api.set_corrective_from_copy(shoulder, "Up", copy).warnings == []
         assert gap(look_at(mesh, shoulder, "Up"), wanted) < TENTH_MM
     shuffled = copy_of(np.vstack([wanted[:40][::-1] + 1, wanted[40:]]))
@@ -332,6 +334,8 @@ def test_clothing_follows_the_fixes(rig, mesh, shoulder):
                 np.percentile(np.linalg.norm(look(shirt) / 100 - look(mesh), axis=1), 99.5) < 1e-3
             )
     assert len(shirt.data.shape_keys.key_blocks) == 2
+    with pytest.raises(api.PosewrightError, match="not the body"):
+        api.carry_correctives(rig, [mesh])
 
 
 def test_the_sidebars_way_to_revise(rig, mesh):
@@ -378,3 +382,91 @@ def test_the_sidebars_way_to_revise(rig, mesh):
     ops.combination_add()
     ops.drivers_mirror_all()
     assert [each.targets for each in api.pose_drivers(rig)][2::3] == [["Target + Target"]] * 2
+
+
+def test_a_hidden_modifier_a_lost_one_and_a_new_roll_wreck_no_key(rig, mesh, shoulder):
+    sculpt(shoulder, "Up")
+    key = mesh.data.shape_keys.key_blocks[1]
+    before = shapes.points_of(key)
+    mesh.modifiers[0].show_viewport = False
+    assert (api.check_pose_drivers(rig), api.solve_correctives(rig).warnings) == ([], [])
+    mesh.modifiers[0].object = None
+    assert "Armature modifier" in api.solve_correctives(rig).warnings[0]
+    mesh.modifiers[0].object = rig
+    scenes.edit_bones(rig, lambda bone: setattr(bone, "roll", bone.roll + 0.3 * (bone.name == ARM)))
+    assert f"roll or direction of '{ARM}'" in api.check_pose_drivers(rig)[0]
+    assert (api.solve_correctives(rig).keys, gap(shapes.points_of(key), before)) == ([], 0)
+
+
+def test_a_target_that_cannot_be_reached_is_not_sculpted(rig, mesh, shoulder):
+    rig.data.pose_position = "REST"
+    with pytest.raises(api.PosewrightError, match="Rest Position"):
+        api.sculpt_pose_target(shoulder, "Up")
+    rig.data.pose_position = "POSE"
+    held = rig.pose.bones[ARM].constraints.new("COPY_ROTATION")
+    held.target, held.subtarget, before = rig, "shin.R", channels(rig)
+    with pytest.raises(api.PosewrightError, match="does not reach target 'Up'"):
+        api.sculpt_pose_target(shoulder, "Up")
+    assert (mesh.data.shape_keys, channels(rig)) == (None, before)
+
+
+def test_a_fix_is_mirrored_on_to_the_other_sides_own_mesh(rig, mesh, shoulder):
+    right = mesh.copy()
+    right.data = mesh.data.copy()
+    bpy.context.scene.collection.objects.link(right)
+    for obj, sign in ((mesh, 1), (right, -1)):
+        edit = bmesh.new()
+        edit.from_mesh(obj.data)
+        bmesh.ops.delete(edit, geom=[v for v in edit.verts if sign * v.co.x < 0.1])
+        edit.to_mesh(obj.data)
+    left = sculpt(shoulder, "Up", mesh=mesh)
+    other = api.mirror_pose_driver(shoulder)
+    assert (mirror_gap(look_at(right, other, "Up"), left) < 0.002, other.warnings) == (True, [])
+    assert len(mesh.data.shape_keys.key_blocks) == 2
+    repaint(mesh, "spine4", head(rig, ARM), reach=0.3)
+    assert "different weights" in api.mirror_pose_driver(shoulder).warnings[0]
+    right.users_collection[0].objects.unlink(right)
+    assert "Remove Lost Outputs" in api.check_pose_drivers(rig)[0]
+    ops.drivers_remove_lost()
+    assert api.check_pose_drivers(rig) == []
+
+
+def test_a_centre_driver_is_mirrored_without_doubling_its_symmetric_fixes(rig, mesh, shoulder):
+    spine = driver_with(rig, "spine2", "Bow", 30)
+    bowed = sculpt(spine, "Bow", "spine2", reach=0.5)
+    with pytest.raises(api.PosewrightError, match="both sides already"):
+        api.mirror_pose_driver(spine)
+    turn(rig, 30, (0, 0, 1), "spine2")
+    api.add_pose_target(spine, "Lean")
+    leaning = sculpt(spine, "Lean", ARM)
+    api.add_pose_combination([(shoulder, "Up"), (spine, "Lean")])
+    with pytest.raises(api.PosewrightError, match=r"'spine2'\. Mirror that first\."):
+        api.mirror_pose_drivers(rig)
+    other = api.mirror_pose_driver(spine)
+    assert api.mirror_pose_driver(other) == spine
+    assert gap(look_at(mesh, spine, "Bow"), bowed) < TENTH_MM
+    assert mirror_gap(look_at(mesh, other, "Lean"), leaning) < 0.002
+    *_, both = api.mirror_pose_drivers(rig)
+    look_at(mesh, both, "Up + Lean")
+    assert api.pose_driver_weights(other)["Lean"] == pytest.approx(1, abs=1e-3)
+
+
+def test_generating_keeps_an_approved_look(rig, mesh, shoulder):
+    mesh.modifiers[0].use_deform_preserve_volume = True
+    repaint(mesh, "spine4", head(rig, ARM))
+    wanted = sculpt(shoulder, "Up")
+    report = api.generate_correctives(rig, [ARM], shapes=3)
+    assert any("solved again" in each for each in report.warnings)
+    assert (gap(look(mesh), wanted) < TENTH_MM, api.check_pose_drivers(rig)) == (True, [])
+
+
+def test_solved_keys_are_not_exported_on_to_the_originals_weights(files, tmp_path):
+    file_import.clear_session()
+    rig = api.import_character(files / "brute.glb")
+    mesh, shoulder = skinning.meshes_of(rig)[0], driver_with(rig, ARM, "Up", 80)
+    repaint(mesh, "spine4", head(rig, ARM))
+    rig.pose.bones[ARM].keyframe_insert("rotation_quaternion", frame=1)
+    assert "without your changes" in api.export(rig, tmp_path / "a.glb").warnings[0]
+    sculpt(shoulder, "Up")
+    report = api.export(rig, tmp_path / "b.glb")
+    assert (bool(report.original), "other weights" in report.warnings[0]) == (False, True)
