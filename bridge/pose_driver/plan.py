@@ -173,7 +173,7 @@ def locate(output: Output, who: str) -> Place:
     owner = output.owner
     if owner is None:
         raise PosewrightError(
-            f"{who} drives '{output.path}' of something that is gone. Remove that output."
+            f"{who} drives '{output.path}' of something that is gone. Use Remove Lost Outputs."
         )
     if isinstance(owner, Object) and not owner.users_collection:  # our pointer keeps it in the file
         raise PosewrightError(f"{who} drives '{owner.name}', which has been deleted. {_MEND}")

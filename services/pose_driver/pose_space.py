@@ -28,6 +28,7 @@ from .fixes import Fix, by_mesh, fixes_of
 
 NOTICEABLE = 4e-5  # of the mesh's size, which on a human is under 0.1 mm
 MIN_VALUE = 0.05  # of a key in its own pose; solving for less would blow its shape up
+_LEAST_DIFFERENCE = 0.1  # between two keys' values, or telling them apart takes huge shapes
 _MOST_DRIFT = 0.2  # of the mesh's size; more is a broken rig, and no change of weights
 _MOST_REST_TURN = math.radians(2)  # of a posed bone, past which the approved pose is another
 
@@ -252,7 +253,10 @@ def _meet(rig: Object, mesh: Object, aims: Mapping[Fix, _Aim], report: Correctiv
             corrections.append(unskin(stand_in.posed, wanted, mix)[0] - mix)
             values.append([now[fix.key] for fix in aims])
     # Several keys may be on in one pose, as in a combination's, so all are solved together.
-    changes = np.tensordot(np.linalg.pinv(np.array(values), MIN_VALUE / 10), corrections, 1)
+    own = np.diagonal(values)[:, None]
+    shares = np.array(values) / own
+    inverse = np.linalg.pinv(shares, _LEAST_DIFFERENCE / np.linalg.norm(shares, 2)) / own.T
+    changes = np.tensordot(inverse, corrections, 1)
     for fix, change in zip(aims, changes, strict=True):
         if vec.norm(change).max() > noticeable / 10:
             shapes.add_offsets(mesh, fix.key, change)
@@ -278,8 +282,8 @@ def keeping_looks(rig: Object, fixes: Sequence[Fix]) -> Iterator[CorrectiveRepor
 
 def missed(fix: Fix, distance: float) -> list[str]:
     return [
-        f"'{fix.key}' misses its shape by up to {as_length(fix.mesh, distance)}. A modifier that "
-        "smooths, the key's vertex group, or skin that collapses there does not let it come nearer."
+        f"'{fix.key}' misses its shape by up to {as_length(fix.mesh, distance)}. Look for a modifier "
+        "that smooths, a vertex group on the key, or another fix in nearly the same pose."
     ]
 
 

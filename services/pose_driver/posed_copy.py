@@ -124,6 +124,11 @@ def _best_match(fix: Fix, copy: Object, stand_in: StandIn, sculpted: list[Array]
     at_rest, look = stand_in.posed(), next(each for pose, each in looks if pose is best.pose)
     telling = vec.norm(look - at_rest) > _CLEARLY_MOVED * size_of(at_rest)
     nearer_rest = vec.norm(best.wanted - at_rest) < vec.norm(best.wanted - look)
+    if best.distance > 2 * _LARGE_FIX * size_of(at_rest):
+        raise PosewrightError(
+            f"'{copy.name}' is far from the shape of '{fix.mesh.name}'. Check its scale, its axes "
+            "and its vertex order."
+        )
     if telling.any() and nearer_rest[telling].mean() > 0.5:
         raise PosewrightError(
             f"'{copy.name}' is not in the pose of target '{fix.target}'. Pick the target that it "

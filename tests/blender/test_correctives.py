@@ -176,6 +176,7 @@ def test_a_copy_made_by_hand_is_taken_and_a_wrong_one_is_refused(rig, mesh, shou
     for copy, message in (
         (unposed, "not in the pose of target 'Up'"),
         (copy_of(wanted[1:]), "without adding or removing"),
+        (copy_of(wanted * 100), "Check its scale"),
         (mesh, "no separate copy"),
         ("Copy", "no separate copy"),
     ):
