@@ -101,30 +101,32 @@ def check_solvable(rig: Object, driver: Driver) -> list[str]:
     return []
 
 
-def check_plan(rig: Object, uid: str, driver: Driver, others: Iterable[Dependency]) -> Plan:
-    """Plan only what a driver drives, or raise if it cannot work beside the `others`."""
-    plan = Plan(rig, uid, warnings=check_solvable(rig, driver))
+def _plan_outputs(rig: Object, uid: str, driver: Driver, warnings: list[str]) -> Plan:
+    plan = Plan(rig, uid, warnings=warnings)
     for number, target in enumerate(driver.targets):
         for output in target.outputs:
             place = locate(output, f"Target '{target.name}' of '{driver.name}'")
             rest = plan.rests.setdefault(place, output.rest)
             changes = plan.changes.setdefault(place, np.zeros(len(driver.targets)))
             changes[number] = output.value - rest
+    return Plan(rig, uid, warnings=warnings) if driver.settings.mute else plan
+
+
+def check_plan(rig: Object, uid: str, driver: Driver, others: Iterable[Dependency]) -> Plan:
+    """Plan only what a driver drives, or raise if it cannot work beside the `others`."""
+    plan = _plan_outputs(rig, uid, driver, check_solvable(rig, driver))
     _check_cycles(rig, driver, others)
-    return Plan(rig, uid, warnings=plan.warnings) if driver.settings.mute else plan
+    return plan
 
 
-def make_plan(
-    rig: Object, uid: str, driver: Driver, others: Iterable[Dependency] = (), solo: str = ""
-) -> Plan:
-    """Plan a driver, or raise as `check_plan` does. `solo` names a target."""
-    plan = check_plan(rig, uid, driver, others)
+def make_plan(rig: Object, uid: str, driver: Driver, solo: str = "") -> Plan:
+    """Plan a driver that `check_plan` has passed. `solo` names a target."""
+    check_bones(rig, driver)
+    solvers = [solver_for(rig, each) for each in driver.solved]
+    plan = _plan_outputs(rig, uid, driver, [] if driver.parents else solvers[0].warnings)
     if driver.settings.mute:
         return plan
-    weights = [
-        Network(solver_for(rig, each), rig_state.eval_frames(rig, each)).weight
-        for each in driver.solved
-    ]
+    weights = [Network(each, rig_state.eval_frames(rig, each.driver)).weight for each in solvers]
     alone = next((n for n, target in enumerate(driver.targets) if target.name == solo), None)
     weight = combination.combined_nodes(driver, weights) if driver.parents else weights[0]
     outputs = Outputs(weight, alone)

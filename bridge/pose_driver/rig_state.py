@@ -1,5 +1,6 @@
 """Read from a rig what a pose driver reads, and what its source bones depend on."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ from mathutils import Matrix
 from ...core.math import affine, rotation_modes
 from ...core.math.vec import Array
 from ...core.pose_driver.model import Driver, Transform
+from ...core.rig.names import WEIGHT_BONE
 from ..anim import data_paths
 from ..rig.constrained_bones import CORRECTIVE_PREFIX
 from ..system import bulk
@@ -97,9 +99,8 @@ def upstream(rig: Object, bones: Iterable[str], drivers: Iterable[Dependency] = 
 
     What pose drivers move counts only if they are among `drivers`.
     """
-    needs: dict[str, set[str]] = {bone.name: set() for bone in rig.pose.bones}
+    needs: dict[str, set[str]] = defaultdict(set)
     for bone in rig.pose.bones:
-        needs[bone.name] |= {bone.parent.name} if bone.parent else set()
         stack: Any = bone.constraints
         for constraint in (stack[n] for n in stack.keys() if not n.startswith(CORRECTIVE_PREFIX)):  # noqa: SIM118
             ends = [
@@ -118,15 +119,19 @@ def upstream(rig: Object, bones: Iterable[str], drivers: Iterable[Dependency] = 
     links = list(drivers)
     for curve in rig.animation_data.drivers if rig.animation_data else ():
         path = curve.data_path
-        if CORRECTIVE_PREFIX not in path and (driven := data_paths.split_bone_path(path)):
+        moves_no_source = (
+            CORRECTIVE_PREFIX in path or path.startswith('["') or WEIGHT_BONE.search(path)
+        )
+        if not moves_no_source and (driven := data_paths.split_bone_path(path)):
             read = [
                 t for variable in curve.driver.variables for t in variable.targets if t.id == rig
             ]
             links.append(([each.bone_target for each in read], driven[:1]))
     for sources, moved in links:
         for name in moved:
-            needs.get(name, set()).update(sources)
+            needs[name].update(sources)
     found = list(dict.fromkeys(bones))
     for name in found:
-        found += needs.get(name, set()) - {*found, ""}
+        parent = (own := rig.pose.bones.get(name)) and own.parent
+        found += (needs[name] | {parent.name if parent else ""}) - {*found, ""}
     return set(found)

@@ -282,8 +282,8 @@ def keeping_looks(rig: Object, fixes: Sequence[Fix]) -> Iterator[CorrectiveRepor
 
 def missed(fix: Fix, distance: float) -> list[str]:
     return [
-        f"'{fix.key}' misses its shape by up to {as_length(fix.mesh, distance)}. Look for a modifier "
-        "that smooths, a vertex group on the key, or another fix in nearly the same pose."
+        f"'{fix.key}' misses its shape by up to {as_length(fix.mesh, distance)}. Look for a "
+        "modifier that smooths, a vertex group on the key, or another fix in nearly the same pose."
     ]
 
 
