@@ -8,7 +8,11 @@ from dataclasses import dataclass, field
 from importlib import import_module
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import pytest
+
+Rotation = pytest.importorskip(
+    "scipy.spatial.transform", reason="it needs SciPy, which Blender does not ship"
+).Rotation
 
 
 def turn(degrees):

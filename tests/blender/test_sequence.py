@@ -264,7 +264,8 @@ def test_it_survives_undo_renames_and_reopening(target, three, tmp_path):
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
     api.update_stack(target := bpy.data.objects[name])
-    assert keys(target) == before
+    # Solved again, a key may round the other way.
+    np.testing.assert_allclose(*map(np.frombuffer, (keys(target), before)), atol=1e-6)
 
 
 def test_an_override_keeps_its_own_list(target, three, tmp_path):
