@@ -13,6 +13,7 @@ from ...core.math import affine
 from ...core.math.vec import Array
 from ...core.pose_driver.unskin import size_of
 from ..anim import actions
+from ..pose_driver.shapes import clear_keys
 from ..pose_driver.stand_in import DEFORMING
 from ..system import bulk
 
@@ -88,7 +89,7 @@ class SkinGauge:
         for modifier in [each for each in copy.modifiers if each.type not in DEFORMING]:
             copy.modifiers.remove(modifier)
         if data.shape_keys and not keys:
-            copy.shape_key_clear()
+            clear_keys(copy)
         elif data.shape_keys and data.shape_keys.animation_data:
             actions.assign(data.shape_keys, None)
             data.shape_keys.animation_data.use_nla = False

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import bpy
 import numpy as np
 from bpy.types import Object
 from mathutils.kdtree import KDTree
@@ -63,6 +64,16 @@ def add_key(mesh: Object, name: str) -> Any:
     key = mesh.shape_key_add(name=name, from_mix=False)
     key.value = 0.0
     return key
+
+
+def clear_keys(mesh: Object) -> None:
+    """Remove all of a mesh's shape keys.
+
+    On a copied mesh, Blender 4 leaves their datablock behind, and then fails to save the file.
+    """
+    uid = (keys := mesh.data.shape_keys) and keys.session_uid
+    mesh.shape_key_clear()
+    bpy.data.batch_remove([each for each in bpy.data.shape_keys if each.session_uid == uid])
 
 
 def make_active(mesh: Object, name: str) -> None:

@@ -42,7 +42,7 @@ def _add(rig: Object, shape: Shape, undo: ExitStack) -> PoseDriver:
     name = _free_name(shape.driver.name, taken + [each.name for each in store.list_drivers(rig)])
     for mesh, offsets in shape.offsets.items():
         if mesh.data.shape_keys is None:
-            undo.callback(mesh.shape_key_clear)
+            undo.callback(shapes.clear_keys, mesh)
         undo.callback(mesh.shape_key_remove, shapes.add_key(mesh, name))
         shapes.add_offsets(mesh, name, offsets)
     own = shape.driver.targets[-1]

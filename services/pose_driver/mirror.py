@@ -99,7 +99,7 @@ class _MirroredKeys:
         other, points = shapes.mirrored_points(self._rig, mesh, key, self.mirror)
         self.points[other, name := other_name(key)] = mesh, key, points
         if other.data.shape_keys is None:
-            self._undo.callback(other.shape_key_clear)
+            self._undo.callback(shapes.clear_keys, other)
         if other.data.shape_keys is None or name not in other.data.shape_keys.key_blocks:
             self._undo.callback(other.shape_key_remove, shapes.add_key(other, name))
         return other

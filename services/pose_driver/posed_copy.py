@@ -43,7 +43,7 @@ def make_copy(driver: PoseDriver, target: str, mesh: Object | None = None) -> Ob
         pose = pose_space.pose_of(_draft(driver, target, mesh), shown)
         points = stand_in.posed()
     copy = bpy.data.objects.new(f"{driver.name} {target} Sculpt", mesh.data.copy())
-    copy.shape_key_clear()
+    shapes.clear_keys(copy)
     copy.data.vertices.foreach_set("co", points.astype(np.float32).ravel())
     copy.data.update()
     copy.data.name, copy.matrix_world = copy.name, mesh.matrix_world

@@ -339,6 +339,7 @@ def test_clothing_follows_the_fixes(rig, mesh, shoulder):
         api.carry_correctives(rig, [mesh])
 
 
+@pytest.mark.both_halves
 def test_the_sidebars_way_to_revise(rig, mesh):
     bpy.ops.object.mode_set(mode="POSE")
     select(rig, ARM)
@@ -370,6 +371,7 @@ def test_the_sidebars_way_to_revise(rig, mesh):
     copy.data.vertices.foreach_set("co", wanted.ravel())
     pose_state.clear_pose(rig)
     ops.posed_copy_apply()
+    assert len(bpy.data.shape_keys) == 1  # one that was left behind would stop the file from saving
     assert (len(bpy.data.objects), gap(look(mesh), wanted) < TENTH_MM) == (2, True)
     repaint(mesh, "spine4", head(rig, ARM))
     ops.target_sculpt()  # which starts from the approved look

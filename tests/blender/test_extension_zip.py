@@ -17,7 +17,7 @@ pytestmark = [
     pytest.mark.skipif(bool(bpy.app.binary_path), reason="builds and installs on the bpy module"),
 ]
 
-IN_BLENDER = {"bpy", "mathutils", "blf", "gpu", "gpu_extras"}
+IN_BLENDER = {"bpy", "bmesh", "mathutils", "blf", "gpu", "gpu_extras"}
 IN_BLENDER |= {"numpy", "zstandard", "charset_normalizer"}
 NETWORK = {"http", "ssl", "asyncio", "ftplib", "smtplib", "xmlrpc", "urllib.request", "webbrowser"}
 BATCH = """

@@ -256,6 +256,7 @@ def test_the_operator_takes_the_selected_bones(rig):
     assert rig.mode == "POSE"
 
 
+@pytest.mark.both_halves
 def test_the_command_writes_a_blend_with_the_shapes(files, tmp_path, capsys):
     words = ["drivers", "generate", str(files / "brute.glb"), "--bones", KNEE, "--shapes", "1"]
     assert run([*words, "--reference", "object", "-o", str(tmp_path / "out.blend")]) != 0
