@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from typing import Any
 
 import bmesh
-import bpy
 import numpy as np
 from bpy.types import Object
 
@@ -14,7 +13,7 @@ from ...core.math.vec import Array
 from ...core.pose_driver.unskin import size_of
 from ..anim import actions
 from ..pose_driver.shapes import clear_keys
-from ..pose_driver.stand_in import DEFORMING
+from ..pose_driver.stand_in import deforming_copy
 from ..system import bulk
 
 _STEP = 0.05  # of the mesh's size, by which vertices are moved to see how the skinning follows
@@ -81,13 +80,8 @@ class SkinGauge:
         self._at_rest = np.zeros((len(self.counts), 3), np.float32)
 
     def _copy(self, obj: Object, keys: bool) -> Any:
-        data: Any = obj.data.copy()
-        self._undo.callback(bpy.data.meshes.remove, data)
-        copy: Any = obj.copy()
-        self._undo.callback(bpy.data.objects.remove, copy)
-        copy.data, copy.hide_viewport, copy.show_only_shape_key = data, False, False
-        for modifier in [each for each in copy.modifiers if each.type not in DEFORMING]:
-            copy.modifiers.remove(modifier)
+        copy = deforming_copy(obj, self._undo)
+        data = copy.data
         if data.shape_keys and not keys:
             clear_keys(copy)
         elif data.shape_keys and data.shape_keys.animation_data:

@@ -71,7 +71,8 @@ def bind_clean(
 
     bones, index = rig.data.bones, {name: node for node, name in enumerate(tree.names)}
     kept = [name for name in bones.keys() if not WEIGHT_BONE.search(name)]  # noqa: SIM118
-    parents = [kept.index(above.name) if (above := bones[name].parent) else -1 for name in kept]
+    numbers = {name: number for number, name in enumerate(kept)}
+    parents = [numbers[above.name] if (above := bones[name].parent) else -1 for name in kept]
     if (found := match_bones(tree.names, tree.parents, kept, parents)) is None:
         raise PosewrightError(f"Blender's exporter lost bones of '{rig.name}'. Please report it.")
     node_of = dict(zip(kept, found, strict=True))

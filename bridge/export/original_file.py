@@ -137,11 +137,11 @@ def _mesh_warnings(rig: Object, fresh: ImportedRig, path: Path) -> Iterator[str]
         unmoved = [each for each in alike if np.array_equal(each.points, now.points)]
         sculpted = all(any(m.keys.get(k, v) != v for k, v in now.keys.items()) for m in unmoved)
         modified = any(each.type != "ARMATURE" and each.show_viewport for each in obj.modifiers)
-        if repainted := bool(alike) and all(map(now.is_repainted_from, alike)):  # noqa: SIM102
-            if all(now.keys.keys() - each.keys.keys() for each in alike):
-                raise Changed(
-                    f"'{obj.name}' has new shape keys, and other weights than in '{path.name}'"
-                )
+        repainted = bool(alike) and all(map(now.is_repainted_from, alike))
+        if repainted and all(now.keys.keys() - each.keys.keys() for each in alike):
+            raise Changed(
+                f"'{obj.name}' has new shape keys, and other weights than in '{path.name}'"
+            )
         if len(now.points) and (modified or repainted or not alike or (unmoved and sculpted)):
             known = alike or any(is_imported_name(m.name, obj.name) for m in fresh.meshes)
             (changed if known else new).append(obj.name)

@@ -12,6 +12,7 @@ from ...core.errors import PosewrightError
 from ...core.rig.names import WEIGHT_BONE
 from ..anim import pose_state
 from ..scene import session
+from .plan import array_prefix
 
 _WEIGHT_COLLECTION = "Pose Driver Weights"
 
@@ -81,7 +82,7 @@ def remove_bones(rig: Object, names: Collection[str]) -> None:
 
 def weight_bones(rig: Object, uid: str) -> list[str]:
     """List a pose driver's weight bones. They are found even with more text around their names."""
-    return sorted(name for name in rig.data.bones.keys() if f"pw_{uid}_" in name)  # noqa: SIM118
+    return sorted(name for name in rig.data.bones.keys() if array_prefix(uid) in name)  # noqa: SIM118
 
 
 def fit_weight_bones(rig: Object, counts: Mapping[str, int]) -> None:
@@ -94,7 +95,7 @@ def fit_weight_bones(rig: Object, counts: Mapping[str, int]) -> None:
         name
         for uid, count in counts.items()
         for number in range(count if len(have[uid]) < count else 0)
-        if (name := f"MCH-pw_{uid}_{number}") not in have[uid]
+        if (name := f"MCH-{array_prefix(uid)}{number}") not in have[uid]
     ]
     if not (spare or new):
         return

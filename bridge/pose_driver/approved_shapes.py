@@ -8,13 +8,13 @@ from typing import Any
 import bpy
 import numpy as np
 from bpy.types import Object
-from mathutils.kdtree import KDTree
 
 from ...core.math import affine, vec
 from ...core.math.vec import Array
 from ...core.pose_driver.unskin import size_of
 from ..system import bulk
 from ..system.fingerprint import Fingerprint
+from .shapes import nearest_of
 from .stand_in import DEFORMING
 
 _SAME_PLACE = 1e-5  # of the mesh's size, for a vertex to count as the one that was there
@@ -65,11 +65,8 @@ def same_vertices(shape: ApprovedShape, basis: Array) -> Array | None:
     near = _SAME_PLACE * size_of(basis)
     if len(basis) == len(shape.basis) and np.median(vec.norm(basis - shape.basis)) < near:
         return np.arange(len(basis))
-    tree: Any = KDTree(len(shape.basis))
-    for index, point in enumerate(shape.basis.tolist()):
-        tree.insert(point, index)
-    tree.balance()
-    found = np.array([at if gap < near else -1 for _, at, gap in map(tree.find, basis.tolist())])
+    nearest, gaps = nearest_of(shape.basis, basis)
+    found = np.where(gaps < near, nearest, -1)
     return found if np.mean(found >= 0) > 0.5 else None
 
 

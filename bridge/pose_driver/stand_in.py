@@ -33,7 +33,7 @@ class StandIn:
         self.object, self._plain = deformed, plain
         self._offsets = shapes.add_key(deformed, "Posewright scratch")
         self._offsets.value = 1.0
-        self.basis = shapes.points_of(deformed.data.shape_keys.reference_key)
+        self.basis = shapes.basis_of(deformed)
         self._offsets.data.foreach_set("co", self.basis.astype(np.float32).ravel())
         self._added = np.zeros_like(self.basis)
 
@@ -61,21 +61,28 @@ def evaluated_points(obj: Object) -> Array:
     return bulk.read_floats(seen.data.vertices, "co", 3)
 
 
+def deforming_copy(mesh: Object, undo: ExitStack) -> Any:
+    """Copy a mesh object and its data with only its `DEFORMING` modifiers, until `undo` runs."""
+    data: Any = mesh.data.copy()
+    undo.callback(bpy.data.meshes.remove, data)
+    copy: Any = mesh.copy()
+    undo.callback(bpy.data.objects.remove, copy)
+    copy.data, copy.hide_viewport, copy.show_only_shape_key = data, False, False
+    for modifier in [each for each in copy.modifiers if each.type not in DEFORMING]:
+        copy.modifiers.remove(modifier)
+    return copy
+
+
 @contextmanager
 def stand_in_for(mesh: Object) -> Iterator[StandIn]:
     with ExitStack() as undo:
-        data: Any = mesh.data.copy()
-        undo.callback(bpy.data.meshes.remove, data)
-        deformed: Any = mesh.copy()
-        deformed.data, plain = data, bpy.data.objects.new("Posewright scratch", data)
-        deformed.hide_viewport = deformed.show_only_shape_key = False
-        for modifier in [each for each in deformed.modifiers if each.type not in DEFORMING]:
-            deformed.modifiers.remove(modifier)
+        deformed = deforming_copy(mesh, undo)
+        plain = bpy.data.objects.new("Posewright scratch", deformed.data)
+        undo.callback(bpy.data.objects.remove, plain)
         skinning = [each for each in deformed.modifiers if each.type == "ARMATURE"]
         if not any(each.show_viewport for each in skinning):  # it is off only for a look at rest
             for each in skinning[:1]:
                 each.show_viewport = True
         for obj in (deformed, plain):
-            undo.callback(bpy.data.objects.remove, obj)
             bpy.context.scene.collection.objects.link(obj)
         yield StandIn(deformed, plain)

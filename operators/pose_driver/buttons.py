@@ -7,6 +7,7 @@ from bpy import props
 from bpy.types import Context
 
 from ... import api
+from ...core.errors import counted
 from ...core.pose_driver.model import unused
 from ...core.pose_driver.settings import CORRECTIVE_SETTINGS
 from ...services.pose_driver import files, links, pose_space, posing, store, targets, unbake, upkeep
@@ -134,7 +135,7 @@ class POSEWRIGHT_OT_targets_from_poses(DriverOperator):
     def edit(self, context: Context, rig: Any, driver: Any, target: Any) -> None:
         skipped: list[str] = []
         count = len(links.add_linked(driver, drivers_tab.shown_poses(self.only_chosen), skipped))
-        text = "Made 1 target" if count == 1 else f"Made {count} targets"
+        text = f"Made {counted(count, 'target')}"
         if skipped:
             text += f". Skipped, as a target is at that pose already: {', '.join(skipped)}"
         self.report({"WARNING" if skipped else "INFO"}, text)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from bpy.types import Object
 
-from ...bridge.pose_driver import added_bones, shapes
+from ...bridge.pose_driver import added_bones, mirrored_shapes
 from ...bridge.rig import skinning
 from ...core.errors import PosewrightError
 from ...core.math import quat
@@ -106,4 +106,4 @@ def mirror_weights(rig: Object, helpers: Mapping[str, str], mirror: Mirror) -> N
     for mesh in skinning.meshes_of(rig) if helpers else ():
         own = [name for name, other in helpers.items() if other not in mesh.vertex_groups]
         if not mesh.data.library and mesh.mode != "EDIT":
-            shapes.mirror_weights(rig, mesh, own, partners, mirror)
+            mirrored_shapes.mirror_weights(rig, mesh, own, partners, mirror)

@@ -9,7 +9,7 @@ from typing import Any
 
 from bpy.types import Object
 
-from ...bridge.pose_driver import shapes
+from ...bridge.pose_driver import mirrored_shapes, shapes
 from ...bridge.pose_driver.plan import solver_for
 from ...core.errors import PosewrightError
 from ...core.math.vec import Array
@@ -61,7 +61,7 @@ def mirror_drivers(rig: Object, drivers: Sequence[PoseDriver]) -> list[PoseDrive
             commit(existing, images[olds[each].name])
         made[each] = existing or store.add(rig, images[olds[each].name])
     for (mesh, name), (owner, key, values) in keys.points.items():
-        shapes.copy_key(owner.data.shape_keys.key_blocks[key], mesh, name, values)
+        mirrored_shapes.copy_key(owner.data.shape_keys.key_blocks[key], mesh, name, values)
     helper_bones.mirror_weights(rig, helpers, keys.mirror)
     for each in made.values():
         _warn_of_weights(each, keys)
@@ -96,7 +96,7 @@ class _MirroredKeys:
 
     def _add_key(self, mesh: Object, key: str) -> Object:
         """Mirror a key, and return the mesh that its image is on."""
-        other, points = shapes.mirrored_points(self._rig, mesh, key, self.mirror)
+        other, points = mirrored_shapes.mirrored_points(self._rig, mesh, key, self.mirror)
         self.points[other, name := other_name(key)] = mesh, key, points
         if other.data.shape_keys is None:
             self._undo.callback(shapes.clear_keys, other)
@@ -110,7 +110,9 @@ def _warn_of_weights(driver: PoseDriver, keys: _MirroredKeys) -> None:
     opposite, item = helper_bones.partner_names(keys.mirror), store.item_of(driver)
     for fix in (each for each in fixes_of([driver]) if (each.mesh, each.key) in keys.points):
         mesh, key, _ = keys.points[fix.mesh, fix.key]
-        if not shapes.has_mirrored_weights(driver.rig, mesh, key, fix.mesh, opposite, keys.mirror):
+        if not mirrored_shapes.has_mirrored_weights(
+            driver.rig, mesh, key, fix.mesh, opposite, keys.mirror
+        ):
             item.warning = (
                 f"{item.warning} The two sides have different weights at '{fix.key}', so it looks "
                 f"different from '{key}'. Mirror the weights, and then the driver again."

@@ -203,7 +203,7 @@ def solve_again(rig: Object, only: Object | None = None) -> CorrectiveReport:
     for mesh, own in meshes.items():
         if approved := list(filter(holds_a_sculpt, own)):
             _meet(rig, mesh, _aims(rig, mesh, approved, report.warnings), report)
-        shaped = [f for f in own if not holds_a_sculpt(f) and shapes.offsets_of(mesh, f.key).any()]
+        shaped = [f for f in own if f not in approved and shapes.offsets_of(mesh, f.key).any()]
         for muted, mend in ((True, "its driver is muted"), (False, "it has never been approved")):
             if left := [fix.key for fix in shaped if fix.definition.settings.mute == muted]:
                 report.warnings.append(f"On '{mesh.name}', {listing(left)} was left, as {mend}.")
