@@ -10,7 +10,7 @@ from ..bridge.anim.markers import users_markers
 from ..bridge.rig.armature import require_armature
 from ..core.errors import PosewrightError, listing
 from ..core.settings import LAST_FRAME
-from ..services.poses import create, manage, storage
+from ..services.poses import create, manage, previews, storage
 from ..services.poses.create import CreateOptions
 from ..services.poses.storage import AnyPose, Destination, Library, PoseAsset
 
@@ -140,7 +140,7 @@ def refresh_preview(rig: Object, pose: AnyPose, *, own_frame: bool = True) -> No
     Raises:
         PosewrightError: The pose does not fit the rig, or it is linked and cannot be changed.
     """
-    create.render_preview_again(rig, pose, own_frame)
+    previews.render_preview_again(rig, pose, own_frame)
 
 
 def list_poses(source: Library | None = None) -> list[PoseAsset]:

@@ -103,6 +103,10 @@ class POSEWRIGHT_PG_poses(PropertyGroup):
     additive: props.BoolProperty(
         name="Add", description="Add a pose's difference from rest on top of the current pose"
     )
+    in_place: props.BoolProperty(
+        name="In Place",
+        description="Leave the character where it stands and facing the same way",
+    )
     reference: props.PointerProperty(
         type=Action,
         name="Reference",

@@ -10,9 +10,9 @@ from ...bridge.poses import library as files
 from ...bridge.poses.capture import capture
 from ...core.errors import PosewrightError
 from . import storage
-from .create import render_thumbnail
 from .manage import copy_pose
-from .rigs import chosen_bones
+from .previews import render_thumbnail
+from .rigs import bones_to_store
 from .storage import AnyPose, Destination, Library
 
 # Blender's own library puts the same on the clipboard, so each can paste what the other copied.
@@ -22,7 +22,7 @@ _CLIPBOARD = "ASSET-BLEND="
 def copy_to_clipboard(rig: Object, name: str, shape_keys: bool = False) -> None:
     """Write the rig's pose to a temporary .blend, and put that file's path on the clipboard."""
     pose, file = (
-        capture(rig, chosen_bones(rig, None), shape_keys),
+        capture(rig, bones_to_store(rig, None), shape_keys),
         Path(bpy.app.tempdir, "copied_asset.blend"),
     )
     picture = render_thumbnail(rig, pose)

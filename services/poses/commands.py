@@ -17,7 +17,7 @@ from ...core.poses import catalogs
 from .. import selection
 from ..files import check_distinct, check_files, open_character, prepare, write_character
 from ..stack import ownership
-from . import create
+from . import create, previews
 from .apply import PoseBlend, PoseReport
 from .fitting import ApplyOptions
 from .storage import Destination, PoseAsset, describe, find_poses
@@ -169,7 +169,7 @@ def previews_from_file(
     rig, done, warnings = _open(file, armature, output), [], []
     for pose in find_poses(library):
         try:
-            create.render_preview_again(rig, pose)
+            previews.render_preview_again(rig, pose)
             done.append(pose)
         except PosewrightError as error:
             warnings.append(str(error))

@@ -33,6 +33,11 @@ def chosen_bones(rig: Object, bones: Sequence[str] | None) -> list[str]:
     return list(bones)
 
 
+def bones_to_store(rig: Object, bones: Sequence[str] | None) -> list[str]:
+    """Check the names in `bones`. None gives the bones that a new pose has."""
+    return chosen_bones(rig, bones)
+
+
 def flipper_of(rig: Object) -> Flipper:
     """Make what mirrors poses on this rig, from its bones and its flip settings."""
     axis, rules = flipping_of(rig)
