@@ -119,6 +119,9 @@ class POSEWRIGHT_OT_pose_blend(_Applying):
     bl_description = "Move the mouse to blend the pose in, past it or away from it"
     bl_options = {"REGISTER", "UNDO", "BLOCKING", "GRAB_CURSOR_X"}
 
+    # For a drag that began on a thumbnail, while the left button is still down.
+    release_confirm: props.BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
+
     def invoke(self, context: Context, event: Event) -> set[Any]:
         if self.passes(context):
             return {"PASS_THROUGH"}
@@ -129,7 +132,8 @@ class POSEWRIGHT_OT_pose_blend(_Applying):
             self._blend = self.prepared(context, self._rig)
         except api.PosewrightError as error:
             return self.refuse(error)
-        self._dragged = event.value == "CLICK_DRAG" or bool(self.relative_asset_identifier)
+        from_shelf = bool(self.relative_asset_identifier)
+        self._dragged = self.release_confirm or from_shelf or event.value == "CLICK_DRAG"
         self._mouse, self._moved, self._typed, self._comparing = event.mouse_x, 0.0, "", False
         self._update(context, snap=False)
         context.window_manager.modal_handler_add(self)
