@@ -21,13 +21,27 @@ from posewright.core.stack.recipe import GROUPS
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
 INTRODUCTION = """# Settings
 
-The name in Python is a keyword argument. On the command line it is a flag with dashes, such as
-`--foot-lock 0.5`; a switch is turned off with `--no-`, and a choice is written in lower case with
-dashes, the axis `-Y` being `neg-y`. Angles are radians in Python and degrees elsewhere.
-A setting marked ◆ can be keyed.
+Use this page to look up what a setting in the sidebar does, and what it is called in a script or
+on the command line.
 
-This page is made by `scripts/settings_page.py`.
+![The Warp panel, with the settings of five steps](images/warp-panel.png)
+
+Each step in the sidebar has a table below. For example, **Angle** in this panel is listed under
+[Orientation](#orientation).
+
+1. Find the table for the panel or step.
+2. Find the setting's label in the **Sidebar** column. A setting marked ◆ can be keyed.
+3. In [Python](python.md), give the setting's **Name** as a keyword argument, such as
+   `foot_lock=0.5`.
+4. On the [command line](command-line.md), write that name as a flag with dashes, such as
+   `--foot-lock 0.5`.
+
+On the command line, put `--no-` before a switch's name to turn the switch off. Write a choice in
+lower case with dashes, so that `IN_PLACE` becomes `in-place` and the axis `-Y` becomes `neg-y`.
+
+Angles are in radians in Python, and in degrees everywhere else.
 """
+FOOTNOTE = "This page is made by `scripts/settings_page.py`.\n"
 
 
 def row(name: str, spec: Spec) -> str:
@@ -39,6 +53,8 @@ def row(name: str, spec: Spec) -> str:
         scale, unit = (math.degrees(1), "°") if spec.unit == "ANGLE" else (1, "")
         meaning += f" From {spec.low * scale:g}{unit} to {spec.high * scale:g}{unit}."
         default = f"{default * scale:g}{unit}"
+    elif isinstance(default, float):
+        default = f"{default:.4g}"
     return f"| `{name}` | {spec.label}{' ◆' * spec.keyable} | {default} | {meaning} |"
 
 
@@ -59,7 +75,7 @@ def page() -> str:
         lines += [f"## {title.rstrip('.')}\n", *([f"{note.strip()}\n"] if note else [])]
         lines += ["| Name | Sidebar | Default | Meaning |", "|---|---|---|---|"]
         lines += [*(row(name, spec) for name, spec in specs(group).items()), ""]
-    return "\n".join(lines)
+    return "\n".join([*lines, FOOTNOTE])
 
 
 if __name__ == "__main__":
