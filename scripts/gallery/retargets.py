@@ -103,14 +103,13 @@ def body_contact(stage: Stage) -> None:
     poses = floor_work.hand_on_head, floor_work.on_hands, floor_work.lying
     clips = [make_walk(FIGURE, 2), *(floor_work.make_move(FIGURE, p(FIGURE)) for p in poses)]
     sources = [actor(clip) for clip in clips]
+    shown = (10, 0.2, 0), (60, 1.7, 0), (60, 3.5, 62), (60, 5.5, 62)
     for on, up in ((False, 1.75), (True, 0)):
         stage.row(f"Body Contact {'on' if on else 'off'}", up, 5.9)
-        for source, frame, right in zip(
-            sources, (14, 60, 60, 60), (0.2, 1.7, 3.5, 5.5), strict=True
-        ):
+        for source, (frame, right, turn) in zip(sources, shown, strict=True):
             rig = character(STOUT)
-            api.retarget(source, rig, body_contact=on, mirror=True)  # the near hand is raised
-            stage.at(right, up, 62).pose(rig, frame, centred=True)
+            api.retarget(source, rig, body_contact=on)
+            stage.at(right, up, turn).pose(rig, frame, centred=True)
 
 
 def _widget(rig: Object, name: str) -> Array:
