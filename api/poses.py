@@ -1,12 +1,14 @@
 """Put poses and snippets on a rig, flip its pose, and select a pose's bones."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import bpy
 import numpy as np
 from bpy.types import Object
 
-from ..core.errors import PosewrightError
+from ..bridge.poses.snippet_keys import MODES
+from ..core.errors import PosewrightError, listing
 from ..core.settings import LAST_FRAME
 from ..services.poses import apply
 from ..services.poses.apply import PoseBlend, PoseReport
@@ -26,6 +28,7 @@ def apply_pose(
     retarget: bool | None = None,
     source: Object | None = None,
     controls: str | None = None,
+    in_place: bool = False,
 ) -> PoseReport:
     """Blend a rig from its current pose toward a stored one. With auto-keying on, it is keyed.
 
@@ -37,7 +40,8 @@ def apply_pose(
         flip: Mirror the pose, left for right.
         additive: Add the pose's difference from rest to the current pose.
         bones: The names of the bones to pose. The default is the selected bones, or all bones if
-            none is selected.
+            none is selected. A selected hand, foot or head stands for all of that part's bones in
+            a pose of that part.
         reference: Another pose. The difference between the two is added to the current pose.
         retarget: Whether to retarget the pose to this rig. By default it is retargeted if the rig
             lacks most of its bones.
@@ -45,6 +49,8 @@ def apply_pose(
             so only other actions and poses of a Rigify rig need it.
         controls: The Controls setting for a pose that is retargeted to a control rig. The default
             is the one on the rig's stack.
+        in_place: Leave the character where it stands and facing the same way. Its height and
+            lean are still the pose's.
 
     Returns:
         A `PoseReport` of the bones that were posed and those that were skipped.
@@ -54,7 +60,7 @@ def apply_pose(
             bone with the rig or cannot be retargeted.
     """
     options = ApplyOptions(flip, additive, bones, reference, retarget, source, controls=controls)
-    return PoseBlend(rig, pose, options).finish(factor)
+    return PoseBlend(rig, pose, replace(options, in_place=in_place)).finish(factor)
 
 
 def insert_snippet(
@@ -70,26 +76,37 @@ def insert_snippet(
     retarget: bool | None = None,
     source: Object | None = None,
     controls: str | None = None,
+    mode: str = "REPLACE",
+    in_place: bool = False,
 ) -> PoseReport:
-    """Key every frame of a snippet into the rig's action, from `frame` on.
+    """Put a snippet's keys, with their handles, into the rig's action from `frame` on.
 
-    `frame` defaults to the current frame. The other arguments are those of `apply_pose`.
+    `frame` defaults to the current frame. `mode` says what becomes of the rig's own keys: "REPLACE"
+    removes those in the snippet's range, "MERGE" keeps all but those on the same frame as a new
+    key, and "PUSH" moves all of the character's keys from `frame` on to after the snippet. With
+    `in_place`, the snippet's travel starts from where the character stands on `frame`. The other
+    arguments are those of `apply_pose`.
 
     Returns:
-        A `PoseReport` of the bones that were keyed and those that were skipped.
+        A `PoseReport` of the bones that were keyed and those that were skipped. Its `sampled` names
+        the bones that got a key on each frame, where the snippet's own keys could not serve.
 
     Raises:
-        PosewrightError: `frame` is out of Blender's range, the rig's action is linked, or
-            `apply_pose` would refuse the snippet.
+        PosewrightError: `frame` is out of Blender's range, `mode` is unknown, the rig's action is
+            linked, "PUSH" would leave NLA strips behind, or `apply_pose` would refuse the snippet.
     """
+    if mode not in MODES:
+        raise PosewrightError(f"'mode' is {mode!r}; give one of {listing(MODES)}.")
     frame = bpy.context.scene.frame_current if frame is None else frame
     if not isinstance(frame, int | float | np.number) or not abs(frame) <= LAST_FRAME:
         raise PosewrightError(f"'frame' is {frame!r}; give one from {-LAST_FRAME} to {LAST_FRAME}.")
     options = ApplyOptions(flip, additive, bones, reference, retarget, source, controls=controls)
-    return PoseBlend(rig, snippet, options, frame).finish(factor)
+    return PoseBlend(rig, snippet, replace(options, in_place=in_place), frame, mode).finish(factor)
 
 
-def flip_pose(rig: Object, *, bones: Sequence[str] | None = None) -> PoseReport:
+def flip_pose(
+    rig: Object, *, bones: Sequence[str] | None = None, in_place: bool = False
+) -> PoseReport:
     """Mirror the rig's current pose, left for right. With auto-keying on, it is keyed.
 
     Args:
@@ -97,6 +114,7 @@ def flip_pose(rig: Object, *, bones: Sequence[str] | None = None) -> PoseReport:
         bones: The names of the bones to exchange with their partners. The default is the selected
             bones, or all bones if none is selected. When every bone is mirrored, so are shape keys
             and the object's sided custom properties.
+        in_place: Leave the character where it stands and facing the same way.
 
     Returns:
         A `PoseReport` of the bones that were mirrored.
@@ -104,7 +122,7 @@ def flip_pose(rig: Object, *, bones: Sequence[str] | None = None) -> PoseReport:
     Raises:
         PosewrightError: The rig is linked, or a bone name is unknown.
     """
-    return apply.flip_current_pose(rig, bones)
+    return apply.flip_current_pose(rig, bones, in_place)
 
 
 def select_pose_bones(

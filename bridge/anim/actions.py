@@ -13,13 +13,14 @@ from bpy.types import Action, FCurve, Object
 
 from ...core.math import vec
 from ...core.math.vec import Array
+from ...core.poses import keys as key_model
 from ..system.bulk import read_floats
 from .data_paths import bone_channel, bone_path
 
 _SLOTTED = bpy.app.version >= (4, 4)
 SETTINGS_PATH = "posewright."  # keyed settings share the result's action with its bones
-CONSTANT, LINEAR, BEZIER = 0, 1, 2  # Keyframe.interpolation as foreach_set takes it
-SAME_FRAME = 1e-3  # frames; keys and strips are stored in single precision
+CONSTANT, LINEAR, BEZIER = key_model.CONSTANT, key_model.LINEAR, key_model.BEZIER
+SAME_FRAME = key_model.SAME_FRAME
 _HELD = 1e-3  # in a channel's own unit; a smaller change is an exporter's rounding
 
 
@@ -269,17 +270,37 @@ def insert_hold(curve: FCurve, frame: int, length: int) -> None:
     curve.update()
 
 
+def curve_maker(action: Action, obj: Any) -> Callable[[str, str, int], Any]:
+    """Return a function that finds or adds the action's curve of a group, data path and index."""
+    holder = _holder(action, obj)
+    known = {(curve.data_path, curve.array_index): curve for curve in holder.fcurves}
+
+    def curve_of(group: str, path: str, index: int) -> Any:
+        if (path, index) not in known:
+            known[path, index] = _new_curve(holder, group, path, index)
+        return known[path, index]
+
+    return curve_of
+
+
+def ensure_assigned(obj: Any) -> Action:
+    """Return the object's action, giving it a new action or a slot if it has none."""
+    action = assigned(obj)[0]
+    if action is None:
+        assign(obj, action := new(f"{obj.name}Action", obj))
+    if _SLOTTED and not assigned(obj)[1]:
+        _holder(action, obj)
+        assign(obj, action)
+    return action
+
+
 def insert(obj: Any, tracks: Iterable[Track], times: Array) -> None:
     """Key the assigned action on these times, in place of any keys from the first to the last."""
-    if assigned(obj)[0] is None:
-        assign(obj, new(f"{obj.name}Action", obj))
-    action = obj.animation_data.action
-    holder = _holder(action, obj)
-    assign(obj, action, assigned(obj)[1])
+    action = ensure_assigned(obj)
+    curve_of = curve_maker(action, obj)
     for track in tracks:
         for index, column in enumerate(track.values.T, track.first_index):
-            if (curve := holder.fcurves.find(track.data_path, index=index)) is None:
-                curve = _new_curve(holder, track.group, track.data_path, index)
+            curve = curve_of(track.group, track.data_path, index)
             remove_keys(curve, times[0], times[-1])
             for time, value in zip(times.tolist(), column.tolist(), strict=True):
                 curve.keyframe_points.insert(time, value, options={"FAST"})

@@ -45,7 +45,7 @@ def retargeted(
     overrides = {s: value for s, value in thrown if s in used or s.bone in limbs}
     if any(overrides.get(each, each.value) != each.value for each in reader.switches):
         rig = reader.rig([overrides], given) or rig
-    with _stand_in(obj) as copy:
+    with stand_in(obj) as copy:
         now = _evaluated(copy, whole)
         found = control_rigs.control_pose(rig, body, now, overrides)
         PoseApplier(copy, found.first_frame(), obey_locks=False).show(1.0)
@@ -65,7 +65,7 @@ def of_body(pose: Pose, obj: Object) -> Pose:
     whole, world = armature.read_skeleton(obj), np.array(obj.matrix_world)
     if read_rig(obj, whole, world) is None:
         return pose
-    with _stand_in(obj) as copy:
+    with stand_in(obj) as copy:
         pose_state.clear_pose(copy)
         frames = []
         for frame in range(len(pose)):
@@ -88,7 +88,7 @@ def of_body(pose: Pose, obj: Object) -> Pose:
 
 
 @contextmanager
-def _stand_in(obj: Object) -> Iterator[Object]:
+def stand_in(obj: Object) -> Iterator[Object]:
     """Give a temporary copy of the rig, in the same pose, that no keys move."""
     copy: Any = obj.copy()
     try:

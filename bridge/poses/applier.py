@@ -1,6 +1,6 @@
 """Put a pose on a rig, by any amount and as often as a drag asks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from bpy.types import Object
 
-from ...core.math import quat, rotation_modes
+from ...core.math import quat, rotation_modes, vec
 from ...core.math.vec import Array
 from ...core.poses import mix
+from ...core.poses.keys import Curve
 from ...core.poses.model import REST, ROTATIONS, Pose, filled
 from ..anim import data_paths
-from ..anim.actions import Track
 from ..rig import skinning
 from ..system import bulk
 from .assets import resized
@@ -32,11 +32,24 @@ class _Channel:
     touched: Array  # (bones, size)
 
 
+@dataclass(frozen=True, eq=False)
+class Change:
+    """What a blend does to one property. Arrays are (frames, size)."""
+
+    root: Any  # the datablock that it is keyed on
+    group: str
+    path: str
+    indices: list[int]  # of the values that the pose sets
+    before: Array
+    after: Array
+    curves: Mapping[int, Curve]  # how the pose keyed it, by index
+
+
 class PoseApplier:
     """Blends a rig from the pose that it has now toward another, and keeps to its locks.
 
     With a `reference`, even an empty one, the pose's difference from it is added. With `frames`,
-    the blend starts from what the rig plays on those scene frames, and is for `tracks`.
+    the blend starts from what the rig plays on those scene frames, and is for `changes`.
     """
 
     def __init__(
@@ -59,15 +72,28 @@ class PoseApplier:
         self._singles = list(self._single_properties())
         self._whole = {each.path: self._current(each.path) for each in self._channels}
 
+    @property
+    def is_empty(self) -> bool:
+        """Tell whether the pose sets nothing at all on this rig."""
+        return not (self._singles or any(each.touched.any() for each in self._channels))
+
     def show(self, factor: float) -> None:
         """Pose the rig at this amount. A factor of 0 puts back exactly what was there."""
-        for channel in self._channels:
-            self._whole[channel.path][channel.rows] = channel.mix.at(factor)[0]
-        for path, values in self._whole.items():
-            self.rig.pose.bones.foreach_set(path[1:], values.reshape(-1))
-        for single, each, _ in self._singles:
-            single.set(each.at(factor)[0] if factor else each.start[0])
-        self.rig.update_tag()
+        next(self.show_frames(factor))
+
+    def show_frames(self, factor: float) -> Iterator[int]:
+        """Pose the rig as each frame of a snippet in turn, and yield that frame's number."""
+        channels = [(channel, channel.mix.at(factor)) for channel in self._channels]
+        singles = [(s, each.at(factor) if factor else each.start) for s, each, *_ in self._singles]
+        for frame in range(len(self._pose)):
+            for channel, values in channels:
+                self._whole[channel.path][channel.rows] = values[min(frame, len(values) - 1)]
+            for path, values in self._whole.items():
+                self.rig.pose.bones.foreach_set(path[1:], values.reshape(-1))
+            for single, values in singles:
+                single.set(values[min(frame, len(values) - 1)])
+            self.rig.update_tag()
+            yield frame
 
     @contextmanager
     def shown(self) -> Iterator["PoseApplier"]:
@@ -78,18 +104,39 @@ class PoseApplier:
         finally:
             self.show(0.0)
 
-    def tracks(self, factor: float) -> Iterator[tuple[Any, Track]]:
-        """Yield a track for each value that the pose sets, with the datablock to key it on."""
+    def changes(self, factor: float) -> Iterator[Change]:
+        """Yield what the blend does to each property that the pose sets."""
         for channel in self._channels:
-            values = channel.mix.at(factor)
-            for row, index in np.argwhere(channel.touched).tolist():
-                name = channel.bones[row].name
-                path = data_paths.bone_path(name, channel.path)
-                yield self.rig, Track(name, path, values[:, row, index, None], index)
-        for single, each, touched in self._singles:
-            group = (data_paths.split_bone_path(single.path) or ("Other", ""))[0]
-            for index in np.flatnonzero(touched).tolist():
-                yield single.root, Track(group, single.path, each.at(factor)[:, index, None], index)
+            values = channel.mix.at(factor).swapaxes(0, 1)
+            for row, bone in enumerate(channel.bones):
+                if indices := np.flatnonzero(channel.touched[row]).tolist():
+                    path = data_paths.bone_path(bone.name, channel.path)
+                    curves = self._curves(bone.name, channel.path)
+                    after = values[row]
+                    if factor and (bone.name, channel.path) in self._pose.curves:
+                        after = self._as_keyed(bone.name, channel.path, after, factor)
+                    ends = channel.mix.start[:, row], after
+                    yield Change(self.rig, bone.name, path, indices, *ends, curves)
+        for single, each, goal, curves in self._singles:
+            if indices := np.flatnonzero(~np.isnan(goal[0])).tolist():
+                group = (data_paths.split_bone_path(single.path) or ("Other", ""))[0]
+                # A curve may overshoot a property's limits, to which Blender holds it as it plays.
+                whole = factor == 1 and self._reference is None and bool(curves)
+                after = filled(goal, each.start) if whole else each.at(factor)
+                yield Change(single.root, group, single.path, indices, each.start, after, curves)
+
+    def _as_keyed(self, bone: str, path: str, values: Array, factor: float) -> Array:
+        """Shorten quaternions as the pose's are between its keys, so that as few keys give them."""
+        stored = self._pose.bones[bone][path]
+        if path != ".rotation_quaternion" or np.isnan(stored).any():
+            return values
+        lengths = 1 + (vec.norm(stored) - 1) * min(factor**2, 1.0)
+        return quat.normalize(values) * lengths[:, None]
+
+    def _curves(self, bone: str, path: str) -> Mapping[int, Curve]:
+        """Return a channel's curves. Those of another rotation mode tell when it was keyed."""
+        paths = (path, *ROTATIONS) if path in ROTATIONS else (path,)
+        return next(filter(None, (self._pose.curves.get((bone, each)) for each in paths)), {})
 
     def _current(self, path: str) -> Array:
         return bulk.read_floats(self.rig.pose.bones, path[1:], len(REST[path])).astype("f4")
@@ -166,8 +213,8 @@ class PoseApplier:
     def _note_locks(self, names: list[str], held: Array) -> None:
         self.locked |= {name for name, row in zip(names, held, strict=True) if row.any()}
 
-    def _single_properties(self) -> Iterator[tuple[Property, mix.Mix, Array]]:
-        for label, single, goal, given in self._wanted():
+    def _single_properties(self) -> Iterator[tuple[Property, mix.Mix, Array, Mapping[int, Curve]]]:
+        for label, single, goal, given, curves in self._wanted():
             if single is None:
                 self.missing_properties.append(label)
                 continue
@@ -181,26 +228,31 @@ class PoseApplier:
             each: mix.Mix = mix.StepMix(start, goal, reference)
             if single.kind is float:
                 each = mix.slider_mix(start, goal, reference, low, high)
-            yield single, each, ~np.isnan(goal[0])
+            yield single, each, goal, curves
 
-    def _wanted(self) -> Iterator[tuple[str, Property | None, Array, Array | None]]:
-        """Yield each other property's name for messages, itself, its goal and its reference."""
+    def _wanted(
+        self,
+    ) -> Iterator[tuple[str, Property | None, Array, Array | None, Mapping[int, Curve]]]:
+        """Yield each other property's name for messages, itself, its goal, reference and curves."""
         pose, base = self._pose, Pose({}) if self._reference is None else self._reference
         for bone in self.bones:
             for path, goal in pose.bones[bone].items():
                 if path not in REST:
                     single = Property.find(self.rig, data_paths.bone_path(bone, path))
-                    yield bone + path, single, goal, base.bones.get(bone, {}).get(path)
+                    given = base.bones.get(bone, {}).get(path)
+                    yield bone + path, single, goal, given, self._curves(bone, path)
         for path, goal in pose.others.items():
-            yield path, Property.find(self.rig, path), goal, base.others.get(path)
+            curves = pose.curves.get((None, path), {})
+            yield path, Property.find(self.rig, path), goal, base.others.get(path), curves
         meshes = skinning.meshes_of(self.rig) if pose.shapes else []
         for name, keys in pose.shapes.items():
             # On another character the mesh has another name, so any with the key will do.
             owners = [mesh for mesh in meshes if mesh.name == name] or meshes
             for key, goal in keys.items():
                 found: list[Any] = [each for mesh in owners if (each := shape_key(mesh, key))]
+                curves = {0: curve} if (curve := pose.shape_curves.get((name, key))) else {}
                 for single in found or [None]:
-                    yield key, single, goal, base.shapes.get(name, {}).get(key)
+                    yield key, single, goal, base.shapes.get(name, {}).get(key), curves
 
 
 def _rotation_of(pose: Pose, bone: str, mode: str) -> Array:

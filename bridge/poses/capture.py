@@ -36,7 +36,7 @@ def capture(
         name, rest = data_paths.split_bone_path(path) or (None, path)
         plain = rest in REST or rest == ".rotation_mode" or path.startswith(actions.SETTINGS_PATH)
         # The object's own place would send the character back to where the pose was made.
-        if not (plain or sampling.moves_object(curves[0])) and _has_key(curves, times):
+        if not (plain or sampling.moves_object(curves[0])) and _is_keyed(curves, times):
             extra.setdefault(name, []).append(rest)
 
     values, orders = {}, {}
@@ -70,9 +70,11 @@ def sided_properties(rig: Object) -> Values:
     return {path: each.get()[None] for path, each in found.items() if each}
 
 
-def _has_key(curves: list[Any], times: Array) -> bool:
+def _is_keyed(curves: list[Any], times: Array) -> bool:
+    """Tell whether these curves have a key from the first time to the last, or change there."""
     keys = np.concatenate([actions.keys_of(curve)[:, 0] for curve in curves])
-    return bool(((keys > times[0] - 0.01) & (keys < times[-1] + 0.01)).any())
+    within = (keys > times[0] - 0.01) & (keys < times[-1] + 0.01)
+    return bool(within.any()) or any(np.ptp(actions.sample(curve, times)) for curve in curves)
 
 
 def _shapes(mesh: Object, frames: Array | None) -> Values:

@@ -66,6 +66,8 @@ def insert(root: Any, tracks: Iterable[Track], frames: Array, guarded: bool = Fa
     by_path: dict[str, list[Track]] = {}
     for track in tracks:
         by_path.setdefault(track.data_path, []).append(track)
+    first, last = np.sort(action_times(root, around[[0, -1]]))
+    keyed = keyed_curves(root)
     with progress_bar() as progress:
         for number, (path, own) in enumerate(by_path.items()):
             if single := Property.find(root, path):
@@ -75,6 +77,8 @@ def insert(root: Any, tracks: Iterable[Track], frames: Array, guarded: bool = Fa
                     columns = range(track.first_index, track.first_index + track.values.shape[1])
                     values[inside, columns.start : columns.stop] = track.values
                     indices += columns
+                for curve in (c for c in keyed.get(path, ()) if c.array_index in indices):
+                    actions.remove_keys(curve, first, last)
                 _key_through_nla(single, own[0].group, indices, around, values)
             progress(number / len(by_path))
 
@@ -84,10 +88,6 @@ def _key_through_nla(
 ) -> None:
     """Key (F, size) values by Blender's own keying, which takes out what other strips add."""
     root, now = single.root, single.get()
-    first, last = np.sort(action_times(root, frames[[0, -1]]))
-    for curve in keyed_curves(root).get(single.path, ()):
-        if curve.array_index in indices:
-            actions.remove_keys(curve, first, last)
     for frame, row in zip(frames.tolist(), values, strict=True):
         single.set(row)
         for index in [-1] if len(indices) == len(row) else indices:

@@ -1,23 +1,21 @@
 """Key a pose that has been put on a rig."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import bpy
 
 from ...core.errors import PosewrightError
-from ...core.math.vec import Array
 from ..anim import actions
-from ..anim.actions import Track
 from ..system.disk import silenced
 from . import played
-from .applier import PoseApplier
+from .applier import Change, PoseApplier
 from .values import Property, keyed_curves, played_paths
 
 
-def check_keyable(applier: PoseApplier) -> None:
+def check_keyable(roots: Iterable[Any]) -> None:
     """Raise if a key would go into a linked action, which is not saved, or would not show."""
-    for root in {root for root, _ in applier.tracks(0.0)}:
+    for root in set(roots):
         played.check_keyable(root)
         if (action := actions.assigned(root)[0]) and action.library:
             raise PosewrightError(
@@ -28,21 +26,22 @@ def check_keyable(applier: PoseApplier) -> None:
 
 def locked_groups(applier: PoseApplier) -> list[str]:
     """Name the bones, or other groups, of which a locked curve keeps a part of the pose unkeyed."""
-    return sorted({track.group for _, track, locked in _with_locks(applier, 0.0) if locked})
+    return sorted({change.group for change, locked in _with_locks(applier, 0.0) if locked})
 
 
-def _with_locks(applier: PoseApplier, factor: float) -> Iterator[tuple[Any, Track, bool]]:
-    """Yield the applier's tracks, and for each whether its property has a locked curve."""
+def _with_locks(applier: PoseApplier, factor: float) -> Iterator[tuple[Change, bool]]:
+    """Yield the applier's changes, and for each whether its property has a locked curve."""
     locked: dict[Any, set[str]] = {}
-    for root, track in applier.tracks(factor):
-        if root not in locked:
+    for change in applier.changes(factor):
+        if (root := change.root) not in locked:
             curves = actions.curves(own, root) if (own := actions.assigned(root)[0]) else []
             locked[root] = {curve.data_path for curve in curves if actions.is_locked(curve)}
-        yield root, track, track.data_path in locked[root]
+        yield change, change.path in locked[root]
 
 
-def _unlocked(applier: PoseApplier, factor: float) -> list[tuple[Any, Track]]:
-    return [(root, track) for root, track, locked in _with_locks(applier, factor) if not locked]
+def unlocked(applier: PoseApplier, factor: float) -> list[Change]:
+    """List the applier's changes, but for those to a property with a locked curve."""
+    return [change for change, locked in _with_locks(applier, factor) if not locked]
 
 
 def is_auto_keying() -> bool:
@@ -51,10 +50,8 @@ def is_auto_keying() -> bool:
 
 def key_now(applier: PoseApplier, options: set[str], key_type: str = "KEYFRAME") -> None:
     """Key the pose on the current frame with Blender's own keying, which allows for tweak mode."""
-    indices: dict[tuple[Any, str, str], list[int]] = {}
-    for root, track in _unlocked(applier, 1.0):
-        indices.setdefault((root, track.data_path, track.group), []).append(track.first_index)
-    existing = {root: keyed_curves(root) for root, _, _ in indices}
+    indices = {(c.root, c.path, c.group): c.indices for c in unlocked(applier, 1.0)}
+    existing = {root: keyed_curves(root) for root in {root for root, _, _ in indices}}
     under = {root: played_paths(root) if played.is_mixed(root) else set() for root in existing}
     for (root, path, group), own in indices.items():
         # With nothing keyed yet, "only available" and "replace" would lose the pose.
@@ -84,13 +81,3 @@ def auto_key(applier: PoseApplier) -> None:
     }
     with silenced():  # Blender prints a line for each key that is not needed
         key_now(applier, {flag for flag, on in flags.items() if on}, tools.keyframe_type)
-
-
-def key_frames(applier: PoseApplier, factor: float, frames: Array) -> None:
-    """Key each frame of a snippet, blended by `factor`, on these scene frames."""
-    by_root: dict[Any, list[Track]] = {}
-    for root, track in _unlocked(applier, factor):
-        by_root.setdefault(root, []).append(track)
-    for root, tracks in by_root.items():
-        played.insert(root, tracks, frames, guarded=len(frames) > 1)
-        root.update_tag()

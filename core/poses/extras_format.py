@@ -1,6 +1,7 @@
 """Store what a pose's action cannot hold in its curves, as JSON in a custom property."""
 
 import json
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -8,15 +9,19 @@ import numpy as np
 
 from ..anim.skeleton import Skeleton
 from ..errors import PosewrightError
-from .model import Pose
+from .keys import Curve, Keys
+from .model import REST, Pose
 
-VERSION = 1
+VERSION = 2  # has "resting"; a pose without that is written as version 1, for older releases
 
 
-def dumps(pose: Pose, catalog: str = "") -> str:
-    """Write a pose's shape keys, Euler orders, catalog and the rest pose of its rig."""
+def dumps(pose: Pose, catalog: str = "", resting: Collection[str] = ()) -> str:
+    """Write a pose's shape keys, Euler orders, catalog and the rest pose of its rig.
+
+    The `resting` bones have no curves, so the channels that they hold at rest are listed.
+    """
     data: dict[str, Any] = {
-        "version": VERSION,
+        "version": VERSION if resting else 1,
         "start": pose.start,
         "frames": len(pose),
         "catalog": catalog,
@@ -30,6 +35,13 @@ def dumps(pose: Pose, catalog: str = "") -> str:
             for mesh, keys in pose.shapes.items()
         },
     }
+    for name in resting:
+        data.setdefault("resting", {}).setdefault(" ".join(pose.bones[name]), []).append(name)
+    for (mesh, key), curve in pose.shape_curves.items():
+        if key in pose.shapes.get(mesh, ()):
+            own = curve.keys
+            row = [own.points.tolist(), own.styles.tolist(), own.effects.tolist(), own.smoothing]
+            data.setdefault("shape_curves", {}).setdefault(mesh, {})[key] = row
     if rig := pose.skeleton:
         table = np.hstack([rig.heads, rig.tails, rig.orientations])
         data["rig"] = {
@@ -62,14 +74,31 @@ def read(text: object, name: str) -> dict[str, Any]:
     return dict(data)
 
 
-def completed(pose: Pose, data: dict[str, Any], name: str) -> Pose:
-    """Add what `read` returned to a pose that was read from the action's curves."""
+def completed(pose: Pose, data: dict[str, Any], name: str, frames: int) -> Pose:
+    """Add what `read` returned to a pose of so many `frames`, read from the action's curves."""
     try:
+        rows = np.arange(frames)[:, None]
         shapes = {
-            mesh: {key: np.array(values, float)[: len(pose), None] for key, values in keys.items()}
+            mesh: {key: np.array(each, float).take(rows, mode="clip") for key, each in keys.items()}
             for mesh, keys in data.get("shapes", {}).items()
         }
-        pose = replace(pose, shapes=shapes, orders=dict(data.get("orders", {})))
+        curves = {
+            (mesh, key): Curve(_keys(*row), shapes[mesh][key][:, 0])
+            for mesh, keys in data.get("shape_curves", {}).items()
+            for key, row in keys.items()
+        }
+        resting = {
+            bone: {path: np.tile(REST[path], (frames, 1)) for path in paths.split()}
+            for paths, names in data.get("resting", {}).items()
+            for bone in names
+        }
+        pose = replace(
+            pose,
+            bones={**pose.bones, **{b: own | pose.bones.get(b, {}) for b, own in resting.items()}},
+            shapes=shapes,
+            shape_curves=curves,
+            orders=dict(data.get("orders", {})),
+        )
         if not (rig := data.get("rig")):
             return pose
         heads, tails, orientations = np.hsplit(np.array(rig["rest"], float), [3, 6])
@@ -79,6 +108,16 @@ def completed(pose: Pose, data: dict[str, Any], name: str) -> Pose:
         return replace(pose, skeleton=skeleton, scale=float(rig["scale"]))
     except (ValueError, LookupError, TypeError, AttributeError):
         raise _damaged(name) from None
+
+
+def _keys(points: Any, styles: Any, effects: Any, smoothing: int) -> Keys:
+    count = len(points)
+    return Keys(
+        np.array(points, float).reshape(count, 3, 2),
+        np.array(styles, int).reshape(count, 5),
+        np.array(effects, float).reshape(count, 3),
+        int(bool(smoothing)),
+    )
 
 
 def _damaged(name: str) -> PosewrightError:

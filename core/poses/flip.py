@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from itertools import permutations
+from itertools import permutations, starmap
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ..math import quat
 from ..math.vec import Array
 from ..rig import names
 from ..rig.mirror import Mirror
+from .keys import Curve
 from .model import REST, Pose, Values, filled
 
 _ORDERS = np.array(list(permutations(range(3))))
@@ -57,18 +58,38 @@ class Flipper:
             for mesh, group in pose.shapes.items()
         }
         others = self._renamed(None, pose.others)
-        return replace(pose, bones=bones, orders=orders, others=others, shapes=shapes)
+        return replace(
+            pose,
+            bones=bones,
+            orders=orders,
+            others=others,
+            shapes=shapes,
+            curves=dict(starmap(self._flipped_curves, pose.curves.items())),
+            shape_curves={(m, keys.get(k, k)): each for (m, k), each in pose.shape_curves.items()},
+        )
+
+    def _flipped_curves(
+        self, where: tuple[str | None, str], curves: Mapping[int, Curve]
+    ) -> tuple[tuple[str | None, str], Mapping[int, Curve]]:
+        """Give a property's curves to the nearest channels of the partner, with their signs."""
+        name, path = where
+        other, rule = (None, "COPY") if name is None else self._partner(name)
+        if name and other and rule == "MIRROR" and path in REST:
+            matrix = self._matrices(name, other).get(path, np.eye(len(REST[path])))
+            rows = np.abs(matrix).argmax(axis=0).tolist()
+            curves = {rows[i]: c.scaled(np.sign(matrix[rows[i], i])) for i, c in curves.items()}
+        return (other, path if rule == "SKIP" else self._opposite(other, path)), curves
 
     def _renamed(self, bone: str | None, values: Values) -> Values:
         """Move properties and constraints with a side in their names to the other side."""
-        result = {}
-        for path, each in values.items():
-            other = names.opposite_path(path)
-            result[other if other != path and self.has(bone, other) else path] = each
-        return result
+        return {self._opposite(bone, path): each for path, each in values.items()}
 
-    def _mirrored(self, name: str, other: str, values: Values, order: str) -> Values:
-        """Reflect one bone's channels into the axes of the bone `other`."""
+    def _opposite(self, bone: str | None, path: str) -> str:
+        other = names.opposite_path(path)
+        return other if other != path and self.has(bone, other) else path
+
+    def _matrices(self, name: str, other: str) -> dict[str, Array]:
+        """Return the matrices that reflect one bone's channels into the axes of `other`."""
         skeleton = self.mirror.skeleton
         bones = skeleton.index(name), skeleton.index(other)
         change = self.mirror.axes_change(*bones)
@@ -77,7 +98,7 @@ class Flipper:
         )
         # Scale has no sign and cannot be askew, so it goes to the nearest axes.
         nearest = _ORDERS[np.abs(change)[np.arange(3), _ORDERS].sum(axis=1).argmax()]
-        matrices = {
+        return {
             ".location": self.mirror.axes_change(*spaces),
             ".rotation_quaternion": _on_last_three(
                 -change
@@ -87,6 +108,11 @@ class Flipper:
             **dict.fromkeys((".scale", ".bbone_scalein", ".bbone_scaleout"), np.eye(3)[nearest]),
             **dict.fromkeys((".bbone_rollin", ".bbone_rollout"), -np.sign(change[1:2, 1:2])),
         }
+
+    def _mirrored(self, name: str, other: str, values: Values, order: str) -> Values:
+        """Reflect one bone's channels into the axes of the bone `other`."""
+        matrices = self._matrices(name, other)
+        change = -matrices[".rotation_euler"]
         found = {p: _mapped(values[p], m, REST[p]) for p, m in matrices.items() if p in values}
         if (angles := values.get(".rotation_euler")) is not None:
             # Mapping the angles is exact only between aligned axes, but it keeps their windings.

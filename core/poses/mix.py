@@ -115,4 +115,13 @@ class RotationMix:
                 [rotation_modes.encode(each, self.mode) for each in rotations.swapaxes(0, 1)],
                 axis=1,
             )
+            values = _from_near(values, self.mode, self.start[0])
         return np.where(self._locks, self.start, filled(exact, values) if factor == 1 else values)
+
+
+def _from_near(values: Array, mode: str, start: Array) -> Array:
+    """Give (frames, bones, size) rotations the sign, or the whole turns, nearest to `start`."""
+    if mode == "QUATERNION":
+        return values * np.where(vec.dot(values[0], start) < 0, -1.0, 1.0)[..., None]
+    turns = np.round((start - values[0]) / (2 * np.pi)) if len(mode) == 3 else 0.0
+    return values + 2 * np.pi * turns

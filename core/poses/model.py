@@ -2,16 +2,20 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
 from ..anim.skeleton import Skeleton
 from ..math.vec import Array
+from .keys import GENERATED, TYPE, Curve, Keys, timing_of
 
 # By the rest of a data path, such as ".location" or '["stretch"]'. Each array is (frames, size),
 # with NaN where the pose has no value.
 Values: TypeAlias = dict[str, Array]
+# By bone, or None for the object, and the rest of a data path; then by index.
+Curves: TypeAlias = Mapping[tuple[str | None, str], Mapping[int, Curve]]
 
 ROTATIONS = (".rotation_quaternion", ".rotation_euler", ".rotation_axis_angle")
 BENDY = {
@@ -31,7 +35,11 @@ REST: dict[str, tuple[float, ...]] = {
 
 @dataclass(frozen=True, eq=False)
 class Pose:
-    """The channel values of some bones, with any shape keys and object properties."""
+    """The channel values of some bones, with any shape keys and object properties.
+
+    The values say what a snippet plays. Its curves say how that was keyed, and are used only as far
+    as they still agree with the values. A channel with no curve was not keyed.
+    """
 
     bones: Mapping[str, Values]
     others: Values = field(default_factory=dict)  # the object's own, by whole data path
@@ -40,6 +48,8 @@ class Pose:
     start: int = 1  # the frame that it was made on
     skeleton: Skeleton | None = None  # of the rig that it was made on, in the world
     scale: float = 1.0  # of that rig's object
+    curves: Curves = field(default_factory=dict)
+    shape_curves: Mapping[tuple[str, str], Curve] = field(default_factory=dict)  # by mesh and key
 
     def __len__(self) -> int:
         groups = (*self.bones.values(), self.others, *self.shapes.values())
@@ -52,7 +62,17 @@ class Pose:
         bones, shapes = (
             {n: first(g) for n, g in each.items()} for each in (self.bones, self.shapes)
         )
-        return replace(self, bones=bones, others=first(self.others), shapes=shapes)
+        return replace(self, bones=bones, others=first(self.others), shapes=shapes).unkeyed()
+
+    def unkeyed(self) -> "Pose":
+        """Keep the values alone."""
+        return replace(self, curves={}, shape_curves={})
+
+    @cached_property
+    def timing(self) -> Keys | None:
+        """Return a key for each frame on which the animator keyed anything."""
+        every = (curve.keys for own in self.curves.values() for curve in own.values())
+        return timing_of(keys.take(keys.styles[:, TYPE] != GENERATED) for keys in every)
 
     def only(self, bones: Collection[str]) -> "Pose":
         """Keep only these bones. What belongs to no bone is kept only if every bone is."""

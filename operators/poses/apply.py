@@ -1,6 +1,7 @@
 """Apply, blend, insert, flip and select."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -8,13 +9,22 @@ from bpy import props
 from bpy.types import Context, Event, Object
 
 from ... import api
-from ...services.poses.apply import PoseBlend
+from ...services.poses.apply import PoseBlend, PoseReport
 from ...services.selection import character
 from . import poses_tab, slider
 from .base import PoseOperator, RigOperator
 
 _SPAN = 300  # pixels from nothing to the whole pose
+_TOGGLES = ("flip", "additive", "in_place")
 _NUMBER = re.compile(r"-?\d*\.?\d*")
+
+
+def _in_place_property() -> Any:
+    return props.BoolProperty(
+        name="In Place",
+        description="Leave the character where it stands and facing the same way",
+        options={"SKIP_SAVE"},
+    )
 
 
 class _Applying(PoseOperator):
@@ -33,6 +43,7 @@ class _Applying(PoseOperator):
     additive: props.BoolProperty(
         name="Add", description="Add it on top of the current pose", options={"SKIP_SAVE"}
     )
+    in_place: _in_place_property()
     # A keymap item, or a shelf, has no other way to say these.
     other_side: props.BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
     from_click: props.BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
@@ -47,8 +58,8 @@ class _Applying(PoseOperator):
     relative_asset_identifier: props.StringProperty(options={"HIDDEN", "SKIP_SAVE"})
 
     def take_toggles(self) -> None:
-        """Take Flip and Add from the sidebar unless the caller set them, and a shelf's pose."""
-        for name in ("flip", "additive"):
+        """Take the sidebar's toggles unless the caller set them, and a shelf's pose."""
+        for name in _TOGGLES:
             if not self.properties.is_property_set(name):
                 setattr(self, name, getattr(poses_tab.state(), name))
         self.flip, self.other_side = self.flip != self.other_side, False
@@ -62,10 +73,11 @@ class _Applying(PoseOperator):
         is_pose = shown is not None and shown.id_type == "ACTION"
         return bool(self.from_click and (not is_pose or poses_tab.yields_to_blender()))
 
-    def prepared(self, context: Context, rig: Object, frame: int | None = None) -> PoseBlend:
-        blend = PoseBlend(
-            rig, self.asset(context), poses_tab.options(self.flip, self.additive), frame
-        )
+    def prepared(
+        self, context: Context, rig: Object, frame: int | None = None, mode: str = "REPLACE"
+    ) -> PoseBlend:
+        options = replace(poses_tab.options(self.flip, self.additive), in_place=self.in_place)
+        blend = PoseBlend(rig, self.asset(context), options, frame, mode)
         poses_tab.choose(self.asset(context))
         return blend
 
@@ -75,6 +87,13 @@ class _Applying(PoseOperator):
     def finish(self, blend: PoseBlend) -> None:
         self.tell(blend.finish(self.factor))
         slider.remember(blend, self.factor)
+
+    def tell(self, report: PoseReport) -> None:
+        if report.notes:
+            kind: Any = {"WARNING" if report.warnings else "INFO"}
+            self.report(kind, " ".join([*report.warnings, *report.notes]))
+        else:
+            super().tell(report)
 
 
 class POSEWRIGHT_OT_pose_apply(_Applying):
@@ -93,7 +112,7 @@ class POSEWRIGHT_OT_pose_apply(_Applying):
         self.other_side |= bool((self.pose or self.relative_asset_identifier) and event.ctrl)
         self.take_toggles()
         if self.pose and event.shift:
-            given = {name: getattr(self, name) for name in ("pose", "file", "flip", "additive")}
+            given = {name: getattr(self, name) for name in ("pose", "file", *_TOGGLES)}
             ops: Any = bpy.ops
             ops.posewright.pose_blend("INVOKE_DEFAULT", True, **given)
             return {"CANCELLED"}  # the blend is the undo step
@@ -103,14 +122,26 @@ class POSEWRIGHT_OT_pose_apply(_Applying):
 class POSEWRIGHT_OT_snippet_insert(_Applying):
     bl_idname = "posewright.snippet_insert"
     bl_label = "Insert Snippet"
-    bl_description = "Key every frame of the snippet, from the playhead on"
+    bl_description = "Put the snippet's keys into the rig's action, from the playhead on"
+
+    mode: props.EnumProperty(
+        name="Existing Keys",
+        description="What becomes of the keys that the rig already has",
+        items=[
+            ("REPLACE", "Replace", "Remove the keys in the snippet's range"),
+            ("MERGE", "Merge", "Keep the keys, except where the snippet has one on the same frame"),
+            ("PUSH", "Push", "Move the character's keys from the playhead on to after the snippet"),
+        ],
+        options={"SKIP_SAVE"},
+    )
 
     def invoke(self, context: Context, event: Event) -> set[Any]:
         self.take_toggles()
         return self.execute(context)
 
     def run(self, context: Context, rig: Object) -> None:
-        self.tell(self.prepared(context, rig, context.scene.frame_current).finish(self.factor))
+        blend = self.prepared(context, rig, context.scene.frame_current, self.mode)
+        self.tell(blend.finish(self.factor))
 
 
 class POSEWRIGHT_OT_pose_blend(_Applying):
@@ -184,6 +215,7 @@ class POSEWRIGHT_OT_pose_blend(_Applying):
         states = {
             "flipped": self._blend.report.flipped,
             "added": self.additive,
+            "in place": self.in_place,
             "showing the original": self._comparing,
         }
         flags = [text for text, is_on in states.items() if is_on]
@@ -205,8 +237,15 @@ class POSEWRIGHT_OT_pose_flip(RigOperator):
     bl_label = "Flip Current Pose"
     bl_description = "Mirror the selected bones and their partners, or all if none is selected"
 
+    in_place: _in_place_property()
+
+    def invoke(self, context: Context, event: Event) -> set[Any]:
+        if not self.properties.is_property_set("in_place"):
+            self.in_place = poses_tab.state().in_place
+        return self.execute(context)
+
     def run(self, context: Context, rig: Object) -> None:
-        self.tell(api.flip_pose(rig))
+        self.tell(api.flip_pose(rig, in_place=self.in_place))
 
 
 class POSEWRIGHT_OT_pose_select(PoseOperator):

@@ -1,7 +1,7 @@
 """The Poses tab's Blend slider, which takes the pose that was applied last back or further."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import bpy
@@ -32,12 +32,15 @@ def _fingerprint(rig: Object) -> str:
     now, bones = state(), rig.pose.bones
     paths = (".location", ".scale", *ROTATIONS)
     pose = (bulk.read_floats(bones, path[1:], len(REST[path])).round(5) for path in paths)
-    return str(Fingerprint(bones[0].as_pointer(), active_pose(), now.flip, now.additive, *pose))
+    toggles = now.flip, now.additive, now.in_place
+    return str(Fingerprint(bones[0].as_pointer(), active_pose(), *toggles, *pose))
 
 
 def remember(blend: PoseBlend, factor: float) -> None:
     """Keep a blend that was just applied, so that the slider can take it back or further."""
-    _drag[:] = [_Drag(blend, 100 * factor, _fingerprint(blend.applier.rig))]
+    _drag.clear()
+    if not blend.applier.is_empty:
+        _drag.append(_Drag(blend, 100 * factor, _fingerprint(blend.applier.rig)))
 
 
 def _current() -> _Drag | None:
@@ -63,7 +66,8 @@ def blend_active(rig: Object, factor: float) -> PoseReport:
     """Apply the tab's active pose, going on from the last blend of it if that still holds."""
     drag, pose, now = _current(), active_pose(), state()
     assert pose is not None
-    blend = drag.blend if drag else PoseBlend(rig, pose, options(now.flip, now.additive))
+    chosen = replace(options(now.flip, now.additive), in_place=now.in_place)
+    blend = drag.blend if drag else PoseBlend(rig, pose, chosen)
     report = blend.finish(factor)
     remember(blend, factor)
     return report

@@ -3,21 +3,25 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from numbers import Real
 
 import numpy as np
 from bpy.types import Object
 
-from ...bridge.poses import capture, pose_keys
+from ...bridge.poses import capture, in_place, pose_keys, snippet_keys
 from ...bridge.poses.applier import PoseApplier
+from ...bridge.poses.snippet_keys import Insertion
 from ...bridge.rig import bone_selection, constrained_bones
 from ...core.errors import PosewrightError, listing
+from ...core.math.vec import Array
+from ...core.poses import extremities
 from ...core.poses.model import Pose
 from ...properties.stack import stack_of
 from ..layers.limbs import limbs_in_contact
 from ..stack import result_action
 from .fitting import ApplyOptions, fit_to_rig
-from .rigs import chosen_bones, flipper_of, require_posable
+from .rigs import chosen_bones, extremity_bones, flipper_of, require_posable
 from .storage import AnyPose
 
 
@@ -34,6 +38,22 @@ class PoseReport:
     retargeted: bool
     overruled: list[str] = field(default_factory=list)  # by constraints, after retargeting
     strays: list[str] = field(default_factory=list)  # warnings of what keeps it from holding
+    offered: list[str] = field(default_factory=list)  # selected bones that stood for their digits
+    sampled: list[str] = field(default_factory=list)  # got a key on each frame, not the snippet's
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the user about what was done in another way than they may expect."""
+        found = []
+        if self.offered:
+            how = "Flipped the pose on to" if self.flipped else "Posed"
+            found.append(f"{how} the {len(self.bones)} bones that go with {listing(self.offered)}.")
+        if self.sampled:
+            found.append(
+                f"Sampled {listing(self.sampled, 4)} on every frame where the snippet's own keys "
+                "could not give the motion."
+            )
+        return found
 
     @property
     def warnings(self) -> list[str]:
@@ -54,45 +74,56 @@ class PoseBlend:
     """A pose that has been fitted to a rig, so that it can be shown at any amount."""
 
     def __init__(
-        self, rig: Object, pose: AnyPose, options: ApplyOptions, frame: int | None = None
+        self,
+        rig: Object,
+        pose: AnyPose,
+        options: ApplyOptions,
+        frame: int | None = None,
+        mode: str = "REPLACE",
     ) -> None:
-        """Prepare the blend, changing nothing. With a `frame`, a snippet is keyed from there."""
+        """Prepare the blend, changing nothing.
+
+        With a `frame`, a snippet is keyed from there, in one of the `snippet_keys.MODES`.
+        """
         require_posable(rig)
-        wanted = set(chosen_bones(rig, options.bones))
+        chosen = chosen_bones(rig, options.bones)
         fitted = fit_to_rig(rig, pose, options, first_frame=frame is None)
-        whole, retargeted, strays = fitted.pose, fitted.retargeted, fitted.control_warnings
-        flipped = options.flip
-        if flipped or (options.follow_side and wanted.isdisjoint(whole.bones)):
-            mirrored = flipper_of(rig).flip(whole)
-            if options.follow_side and wanted.isdisjoint((mirrored if flipped else whole).bones):
-                flipped ^= not wanted.isdisjoint((whole if flipped else mirrored).bones)
-            whole = mirrored if flipped else whole
+        retargeted, strays = fitted.retargeted, list(fitted.control_warnings or ())
+        whole, flipped, wanted = _for_selection(rig, fitted.pose, chosen, options)
         reference = Pose({}) if options.additive else None
         if options.reference is not None:
             reference = fit_to_rig(rig, options.reference, options, first_frame=True).pose
             reference = flipper_of(rig).flip(reference) if flipped else reference
 
-        absent = whole.bones.keys() - rig.pose.bones.keys()
         self.frames = None if frame is None else frame + np.arange(len(whole), dtype=float)
-        self.applier = PoseApplier(rig, whole.only(wanted | absent), reference, self.frames)
-        key_warnings = (
-            _check_keying(self.applier) if frame is not None or pose_keys.is_auto_keying() else []
-        )
-        overruled = (
-            constrained_bones.overruled_bones(rig) if retargeted and strays is None else set()
-        )
+        self._mode, self._timing, self._adds = mode, fitted.timing, reference is not None
+        under = self.frames
+        if self.frames is not None and mode == "PUSH":  # the rig waits on that frame meanwhile
+            snippet_keys.check_pushable(rig)
+            pose_keys.check_keyable(snippet_keys.pushed_roots(rig))
+            under = np.full_like(self.frames, self.frames[0])
+        if options.in_place:
+            whole, left = in_place.placed(rig, whole, *_standing(rig, reference, under))
+            strays += _left_behind([name for name in left if name in wanted])
+        kept = wanted | (whole.bones.keys() - rig.pose.bones.keys())
+        self.applier = PoseApplier(rig, whole.only(kept), reference, under)
+        if frame is not None or pose_keys.is_auto_keying():
+            strays += _check_keying(self.applier)
+        plain = retargeted and fitted.control_warnings is None
+        overruled = constrained_bones.overruled_bones(rig) if plain else set()
         self.report = PoseReport(
             overruled=constrained_bones.without_corrected(
                 rig, [n for n in self.applier.bones if n in overruled]
             ),
-            strays=(strays or []) + key_warnings,
+            strays=strays,
             bones=self.applier.bones,
-            unselected=[name for name in whole.bones if name not in wanted | absent],
+            unselected=[name for name in whole.bones if name not in kept],
             missing_bones=self.applier.missing_bones,
             missing_properties=self.applier.missing_properties,
             locked=sorted(self.applier.locked),
             flipped=flipped,
             retargeted=retargeted,
+            offered=chosen if wanted.difference(chosen) else [],
         )
 
     def show(self, factor: float) -> None:
@@ -106,30 +137,86 @@ class PoseBlend:
         if self.frames is None:
             self.show(factor)
             pose_keys.auto_key(self.applier)
-        else:
-            pose_keys.key_frames(self.applier, factor, self.frames)
-        return self.report
+            return self.report
+        if self.applier.is_empty:
+            return self.report
+        blended = self._adds or factor != 1
+        done = Insertion(self.applier.rig, self.frames, self._mode, self._timing, blended)
+        done.key(pose_keys.unlocked(self.applier, factor))
+        rows = (
+            ("Modifiers on curves of {} change what the new keys play.", done.modified),
+            ("Locked curves of {} were not pushed. Undo, and unlock them.", done.unpushed),
+        )
+        found = [text.format(listing(sorted(names), 4)) for text, names in rows if names]
+        return replace(self.report, sampled=sorted(done.sampled), strays=self.report.strays + found)
 
 
-def flip_current_pose(rig: Object, bones: Sequence[str] | None) -> PoseReport:
-    """Mirror the current pose of `bones` and of their partners."""
+def _for_selection(
+    rig: Object, pose: Pose, chosen: list[str], options: ApplyOptions
+) -> tuple[Pose, bool, set[str]]:
+    """Return the pose on the side that is wanted, whether that is flipped, and the bones to pose.
+
+    A selected hand, foot or head stands for all of its bones in a pose that is of that part.
+    """
+    flipper = cache(partial(flipper_of, rig))
+    selected = bone_selection.selected_bones(rig) if options.bones is None else []
+    carried = extremity_bones(rig, selected)
+
+    def on_side(flipped: bool) -> tuple[Pose, bool, set[str]]:
+        whole, wanted = flipper().flip(pose) if flipped else pose, set(chosen)
+        if not carried.isdisjoint(whole.bones):
+            wanted |= extremities.offered(whole.bones, carried, {*map(flipper().partner, carried)})
+        return whole, flipped, wanted
+
+    def fits(found: tuple[Pose, bool, set[str]]) -> bool:
+        return not found[2].isdisjoint(found[0].bones)
+
+    asked = on_side(options.flip)
+    if options.follow_side and not fits(asked) and fits(other := on_side(not options.flip)):
+        return other
+    return asked
+
+
+def _standing(rig: Object, reference: Pose | None, frames: Array | None) -> tuple[Pose, bool]:
+    """Return the pose that says where the character stands, and whether it goes on a rig at rest.
+
+    What is added to the character must start where its reference does, so as to add no travel.
+    """
+    if reference is not None:
+        return reference, True
+    if frames is None:
+        return Pose({}), False
+    return capture.capture(rig, rig.pose.bones.keys(), frames=frames[:1]), False
+
+
+def _left_behind(bones: list[str]) -> list[str]:
+    text = f"Constraints keep {listing(bones, 4)} from coming along to where the character stands."
+    return [text] if bones else []
+
+
+def flip_current_pose(rig: Object, bones: Sequence[str] | None, stay: bool = False) -> PoseReport:
+    """Mirror the current pose of `bones` and of their partners. With `stay`, do so in place."""
     flipper, wanted = flipper_of(require_posable(rig)), chosen_bones(rig, bones)
     both = list(dict.fromkeys([*wanted, *map(flipper.partner, wanted)]))
     whole = len(both) == len(rig.pose.bones)
-    pose = capture.capture(rig, both, shape_keys=whole)
-    pose = replace(pose, others=capture.sided_properties(rig) if whole else {})
-    applier = PoseApplier(rig, flipper.flip(pose))
-    key_warnings = _check_keying(applier) if pose_keys.is_auto_keying() else []
+    # Where a flipped hand belongs depends on where the flipped body would stand.
+    pose = capture.capture(rig, rig.pose.bones.keys() if stay else both, shape_keys=whole)
+    pose = flipper.flip(replace(pose, others=capture.sided_properties(rig) if whole else {}))
+    strays: list[str] = []
+    if stay:
+        pose, left = in_place.placed(rig, pose, Pose({}), at_rest=False)
+        pose = pose.only(set(both))
+        strays += _left_behind([name for name in left if name in pose.bones])
+    applier = PoseApplier(rig, pose)
+    strays += _check_keying(applier) if pose_keys.is_auto_keying() else []
     applier.show(1.0)
     pose_keys.auto_key(applier)
-    return PoseReport(
-        applier.bones, [], [], [], sorted(applier.locked), True, False, strays=key_warnings
-    )
+    return PoseReport(applier.bones, [], [], [], sorted(applier.locked), True, False, strays=strays)
 
 
 def _check_keying(applier: PoseApplier) -> list[str]:
     """Raise if the pose cannot be keyed, and warn of whatever will keep its keys from showing."""
-    pose_keys.check_keyable(applier)
+    pose_keys.check_keyable(change.root for change in applier.changes(0.0))
     rig, stack, found = applier.rig, stack_of(applier.rig), []
     if locked := pose_keys.locked_groups(applier):
         found.append(f"Locked curves of {listing(locked, 4)} got no keys. Unlock them to key them.")

@@ -14,6 +14,7 @@ from ...core.controls import rigify
 from ...core.controls.settings import ControlSettings
 from ...core.errors import PosewrightError, listing
 from ...core.math import affine
+from ...core.poses.keys import Keys
 from ...core.poses.model import Pose
 from ...properties.recipe import read_controls
 from ...properties.stack import stack_of
@@ -35,6 +36,7 @@ class ApplyOptions:
     source: Object | None = None
     follow_side: bool = False
     controls: str | None = None  # None: as on the rig's stack
+    in_place: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class FittedPose:
     pose: Pose
     retargeted: bool = False
     control_warnings: list[str] | None = None  # None unless it was retargeted to a control rig
+    timing: Keys | None = None  # a key for each frame that the snippet's animator keyed
 
 
 def fit_to_rig(rig: Object, asset: AnyPose, options: ApplyOptions, first_frame: bool) -> FittedPose:
@@ -71,7 +74,7 @@ def fit_to_rig(rig: Object, asset: AnyPose, options: ApplyOptions, first_frame: 
             )
         try:
             moved, warnings = _retargeted(pose, pose.skeleton, rig, options)
-            return FittedPose(moved, True, warnings)
+            return FittedPose(moved.unkeyed(), True, warnings, pose.timing)
         except PosewrightError as error:
             if options.retarget or not shared:
                 raise PosewrightError(
@@ -82,7 +85,7 @@ def fit_to_rig(rig: Object, asset: AnyPose, options: ApplyOptions, first_frame: 
             f"'{rig.name}' has none of the bones of pose '{asset.name}', such as "
             f"{listing(pose.bones, 2)}. Give the rig that it was made on, to retarget it."
         )
-    return FittedPose(pose)
+    return FittedPose(pose, timing=pose.timing)
 
 
 def _retargeted(

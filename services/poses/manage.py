@@ -7,14 +7,14 @@ from typing import Any
 import bpy
 from bpy.types import Action, Object
 
-from ...bridge.anim import actions, data_paths
+from ...bridge.anim import actions
 from ...bridge.poses import assets
 from ...bridge.poses import library as files
 from ...bridge.poses.capture import capture
 from ...core.errors import PosewrightError
 from ...core.poses.model import Pose
 from . import storage
-from .rigs import chosen_bones, require_posable
+from .rigs import bones_to_store, chosen_bones, require_posable
 from .storage import AnyPose, Destination, PoseAsset
 
 UPDATE_MODES = ("ADJUST", "REPLACE", "ADD", "REMOVE")
@@ -22,7 +22,7 @@ UPDATE_MODES = ("ADJUST", "REPLACE", "ADD", "REMOVE")
 
 def update_pose(rig: Object, pose: AnyPose, mode: str, bones: Sequence[str] | None) -> None:
     """Change a stored pose from the rig's current one, in one of the UPDATE_MODES."""
-    wanted = chosen_bones(rig, bones)
+    wanted = (bones_to_store if mode in ("REPLACE", "ADD") else chosen_bones)(rig, bones)
 
     def edit(action: Action) -> None:
         old = assets.read_pose(action, rig)
@@ -30,8 +30,7 @@ def update_pose(rig: Object, pose: AnyPose, mode: str, bones: Sequence[str] | No
             raise PosewrightError(f"'{action.name}' is a snippet. Make a new one in its place.")
         new = _updated(rig, old, mode, wanted)
         if len(old) > 1 and new.bones:  # the other bones keep their own keys and handles
-            paths = tuple(map(data_paths.bone_path, wanted))
-            actions.remove_curves(action, rig, lambda path: path.startswith(paths))
+            assets.remove_bones(action, rig, new)
         else:
             assets.write_pose(action, rig, new)
 
@@ -41,7 +40,8 @@ def update_pose(rig: Object, pose: AnyPose, mode: str, bones: Sequence[str] | No
 def _updated(rig: Object, old: Pose, mode: str, wanted: list[str]) -> Pose:
     """Return the stored pose `old` as it is after an update of the `wanted` bones."""
     if mode == "REMOVE":
-        return replace(old, bones={b: v for b, v in old.bones.items() if b not in wanted})
+        gone = set(wanted)
+        return replace(old, bones={b: v for b, v in old.bones.items() if b not in gone})
     if mode == "ADJUST":
         wanted = [name for name in old.bones if name in rig.pose.bones]
     new = capture(rig, wanted, shape_keys=bool(old.shapes))
@@ -89,14 +89,14 @@ def _links_to(action: Action) -> int:
 
 
 def copy_pose(pose: AnyPose, destination: Destination) -> Any:
-    """Store a new asset with the same keys, preview and description."""
+    """Store a new asset with the same keys, properties, preview and description."""
     with storage.opened(pose) as action:
         name, values, preview = (
             action.name,
             assets.read_pose(action, None),
             assets.read_preview(action),
         )
-        about = assets.description_of(action)
+        about = assets.contents_of(action)
     return destination.store(name, values, None, preview, about)
 
 

@@ -6,13 +6,17 @@ import numpy as np
 from bpy.types import Object
 
 from ...bridge.anim import data_paths
+from ...bridge.poses.controls import carriers, control_bones, ik_ends
 from ...bridge.poses.values import Property
 from ...bridge.rig import armature, bone_selection, skinning
 from ...core.errors import PosewrightError
 from ...core.math import vec
+from ...core.poses.extremities import Extremities
 from ...core.poses.flip import Flipper
 from ...core.rig.mirror import find_mirror
 from ...properties.poses import flipping_of
+
+MOST_EXTREMITY_CONTROLS = 8  # a larger selection was picked bone by bone, and is taken as it is
 
 
 def require_posable(rig: Object) -> Object:
@@ -34,8 +38,21 @@ def chosen_bones(rig: Object, bones: Sequence[str] | None) -> list[str]:
 
 
 def bones_to_store(rig: Object, bones: Sequence[str] | None) -> list[str]:
-    """Check the names in `bones`. None gives the bones that a new pose has."""
+    """Check the names in `bones`. None gives the selected bones, or else the rig's controls."""
+    if bones is None:
+        return bone_selection.selected_bones(rig) or control_bones(rig)
     return chosen_bones(rig, bones)
+
+
+def extremity_bones(rig: Object, selected: Sequence[str]) -> set[str]:
+    """Name the bones of the hands, feet or head that `selected` control; none if any does not."""
+    if not 0 < len(selected) <= MOST_EXTREMITY_CONTROLS:
+        return set()
+    skeleton = armature.read_skeleton(rig, np.eye(4), skin=False)
+    adopted = {skeleton.index(a): skeleton.index(b) for a, b in carriers(rig).items()}
+    carried_by, ends = Extremities(skeleton.reparented(adopted)).carried_by, ik_ends(rig)
+    parts = [carried_by(n) or set().union(*map(carried_by, ends.get(n, ()))) for n in selected]
+    return set(selected).union(*parts) if all(parts) else set()
 
 
 def flipper_of(rig: Object) -> Flipper:

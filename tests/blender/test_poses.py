@@ -420,11 +420,7 @@ def test_a_snippet_is_inserted_at_the_playhead(source, mode):
     scenes.go_to(100)
     api.insert_snippet(other, snippet)
     assert_allclose(scenes.joints(other, range(100, 121)), expected, atol=1e-5)
-    assert [k[0] for k in scenes.keys(other)['pose.bones["Head"].location', 0]] == [
-        90,
-        *range(100, 121),
-        130,
-    ]
+    assert [k[0] for k in scenes.keys(other)['pose.bones["Head"].location', 0]] == [90, 100, 130]
 
     api.insert_snippet(other, snippet, flip=True, frame=200)
     order = [source.data.bones.find(names.opposite(name)) for name in source.data.bones.keys()]  # noqa: SIM118
@@ -599,7 +595,7 @@ def test_bad_input_changes_nothing(rig, call, message):
     assert (scenes.state(), scenes.keys(rig, pose)) == (before, keys)
 
 
-@pytest.mark.parametrize(("text", "message"), [('{"version": 2}', "newer"), ("{", "damaged")])
+@pytest.mark.parametrize(("text", "message"), [('{"version": 3}', "newer"), ("{", "damaged")])
 def test_a_pose_from_a_newer_release_is_refused_and_kept(rig, text, message):
     pose = create(rig)
     pose["posewright_pose"] = text
