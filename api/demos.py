@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ..services.demo import showcase
+from ..services.demo import practice, showcase
 from .followers import follow
 from .motion import retarget, warp
 
@@ -11,7 +11,8 @@ from .motion import retarget, warp
 def demo(folder: str | os.PathLike[str] = "demo-output") -> list[Path]:
     """Make a scene that uses every part of Posewright, and write it with three pictures.
 
-    It needs no input files. It replaces whatever Blender has open.
+    It needs no input files. It replaces whatever Blender has open. It also writes the files that
+    the manual's walk-throughs use, into a subfolder called practice.
 
     Args:
         folder: Where to write. It is made if it does not exist. A file in it that has been
@@ -23,6 +24,7 @@ def demo(folder: str | os.PathLike[str] = "demo-output") -> list[Path]:
     Raises:
         PosewrightError: The folder cannot be written.
     """
+    practice.write_practice_files(Path(folder) / practice.FOLDER)
     cast = showcase.build_cast()
     for character in cast.characters:
         retarget(cast.actor, character)

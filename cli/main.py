@@ -134,7 +134,9 @@ def run(arguments: Sequence[str]) -> int:
     command, as_json = options.pop("command"), options.pop("json", False)
     try:
         if command == "demo":
-            print("\n".join(f"Wrote {path}" for path in api.demo(options["output"])))
+            written = api.demo(options["output"])
+            print("\n".join(f"Wrote {path}" for path in written))
+            print(f"The walk-throughs' practice files are in {written[0].with_name('practice')}")
             return 0
         if command == "batch":
             return batch.run(options, as_json)

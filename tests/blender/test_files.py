@@ -318,6 +318,7 @@ def test_the_real_command_prints_only_json_and_sets_its_exit_code(files, tmp_pat
 @pytest.mark.long
 def test_demo(tmp_path):
     blend, picture, hills, crowd = api.demo(tmp_path)
+    assert (tmp_path / "practice" / "hero.glb").is_file()
     pixels = np.array(bpy.data.images.load(str(picture)).pixels[:]).reshape(-1, 4)[:, :3]
     coloured = pixels[np.ptp(pixels, axis=1) > 0.3]
     assert np.bincount(coloured.argmax(axis=1), minlength=3).min() > 2000  # each character shows
