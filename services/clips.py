@@ -13,6 +13,7 @@ from ..bridge.rig import armature as armatures
 from ..bridge.scene import stand
 from ..core.anim.clip import Clip
 from ..core.anim.skeleton import Skeleton
+from ..core.cleanup.settings import CleanUpSettings
 from ..core.errors import PosewrightError, listing
 from ..core.retarget.beside import placement_beside
 from ..core.retarget.chains import BoneMap
@@ -84,7 +85,10 @@ def _stand_beside(target: Object, stack: Stack, loaded: LoadedClip, undo: ExitSt
     controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
     rig = controls.skeleton if controls else whole
     warnings = _refit_chains(stack, clip, rig, undo) if stack.chains_edited else []
-    analysed, character, _ = match_bodies(clip, rig, stored.read_recipe(stack).retarget_options)
+    # The dropped frames of a rough capture would otherwise be taken for its floor.
+    mending = CleanUpSettings(clean_up=True)
+    options = replace(stored.read_recipe(stack).retarget_options, clean_up=mending)
+    analysed, character, _ = match_bodies(clip, rig, options)
 
     shapes = {bone.custom_shape for bone in source.pose.bones}
     objects = [e for e in loaded.added.data - shapes if isinstance(e, Object) and not e.library]
