@@ -20,7 +20,9 @@ from .base import ItemList, SidebarPanel, paragraph, shown_stack, switch
 class POSEWRIGHT_UL_export_actions(ItemList):
     def draw_row(self, context: Context, layout: UILayout, item: Any) -> None:
         layout.use_property_split = False
-        layout.prop(item, "posewright_chosen", text=item.name, translate=False)
+        live = (stack := shown_stack(context)) is not None and item == stack.result
+        text = f"{item.name} (live)" if live else item.name
+        layout.prop(item, "posewright_chosen", text=text, translate=False)
 
     def filter_items(self, context: Any, data: Any, property: Any) -> Any:
         rig, wanted = stack_character(context), self.filter_name.casefold()

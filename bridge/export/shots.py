@@ -1,5 +1,6 @@
 """Say which frames of which motion are to be written, with the events that its markers give."""
 
+import re
 from dataclasses import dataclass
 
 from bpy.types import Action, Object
@@ -30,7 +31,7 @@ def clip_name(rig: Object, action: Action) -> str:
             return str(track.name)
     owner, _, rest = action.name.partition("|")
     name = rest.partition("|")[0] if rest and is_imported_name(rig.name, owner) else action.name
-    return name.removesuffix(f" on {rig.name}") or action.name
+    return re.sub(rf" on {re.escape(rig.name)}(\.\d+)?$", "", name) or action.name
 
 
 def action_shot(rig: Object, action: Action, fps: float) -> Shot:

@@ -125,7 +125,14 @@ def export_clips(
                 exporter.write(path, held, step)
             else:
                 kept += _write_in_folder(exporter, path, held, step)
-    return ExportReport(list(groups), exporter.clips, exporter.original, exporter.warnings + kept)
+    alike = [
+        f"{count} actions would all be called '{name}', so they keep their full names. "
+        "Rename them, or export only one."
+        for name, count in counts.items()
+        if count > 1
+    ]
+    warnings = exporter.warnings + alike + kept
+    return ExportReport(list(groups), exporter.clips, exporter.original, warnings)
 
 
 def clip_file_name(rig: Object, clip: str, settings: ExportSettings, original: Path | None) -> str:
