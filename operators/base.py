@@ -1,5 +1,6 @@
 """What the stack's operators share."""
 
+import re
 from typing import Any
 
 from bpy import path, props
@@ -10,6 +11,11 @@ from ..properties.stack_types import Stack
 from ..services.selection import require_undo, stack_character
 from ..services.stack.bake import editable_stack
 from ..services.stack.report import Report
+
+
+def without_flags(message: str) -> str:
+    """Leave out the command line's flags, as in "Level Floor (--level-floor)"."""
+    return re.sub(r" \(--[a-z-]+\)", "", message)
 
 
 class StackOperator(Operator):
@@ -30,7 +36,7 @@ class StackOperator(Operator):
 
     def warn(self, report: Report) -> None:
         for warning in report.warnings:
-            self.report({"WARNING"}, warning)
+            self.report({"WARNING"}, without_flags(warning))
 
     @classmethod
     def poll(cls, context: Context) -> bool:

@@ -11,8 +11,8 @@ from ..api import PosewrightError
 from ..properties.stack_types import Stack
 from ..services.batch import scene_batch
 from ..services.batch.scene_batch import BatchOutcome, SceneBatch
-from ..services.selection import character
-from .base import StackOperator
+from ..services.selection import stack_character
+from .base import StackOperator, without_flags
 
 _TICK = 0.02  # seconds; a worker that has finished waits this long for its next clip
 _MOST_MESSAGES = 20
@@ -68,7 +68,7 @@ class POSEWRIGHT_OT_batch(StackOperator):
             self._tell(_end(batch))
 
     def invoke(self, context: Context, event: Event) -> set[Any]:
-        target, manager = character(context), context.window_manager
+        target, manager = stack_character(context), context.window_manager
         assert target is not None  # poll has passed
         try:
             _start(target)
@@ -106,7 +106,7 @@ class POSEWRIGHT_OT_batch(StackOperator):
 
     def _tell(self, outcome: BatchOutcome) -> None:
         for message in (*outcome.warnings[:_MOST_MESSAGES], *outcome.errors[:_MOST_MESSAGES]):
-            self.report({"WARNING"}, message)
+            self.report({"WARNING"}, without_flags(message))
         self.report({"WARNING" if outcome.errors else "INFO"}, f"Batch: {outcome.summary}")
 
 

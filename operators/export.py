@@ -15,7 +15,7 @@ from ..properties.export import export_of
 from ..properties.stack_types import Stack
 from ..services.export import stored
 from ..services.selection import actions_for, stack_character
-from .base import StackOperator, can_undo
+from .base import StackOperator, can_undo, without_flags
 
 
 class POSEWRIGHT_OT_import_character(Operator):
@@ -41,12 +41,15 @@ class POSEWRIGHT_OT_import_character(Operator):
         return {"RUNNING_MODAL"}
 
     def execute(self, context: Context) -> set[Any]:
+        before = len(bpy.data.actions)
         try:
             rig = api.import_character(bpy.path.abspath(self.filepath))
         except PosewrightError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
-        self.report({"INFO"}, f"Imported '{rig.name}'")
+        count = len(bpy.data.actions) - before
+        clips = f", with {count} action{'s' * (count > 1)}" if count else ""
+        self.report({"INFO"}, f"Imported '{rig.name}'{clips}")
         return {"FINISHED"}
 
 
@@ -93,7 +96,7 @@ class _Export(StackOperator):
         report = stored.export_stored(target, Path(bpy.path.abspath(text)), suffix)
         self.report({"INFO"}, report.summary())
         for warning in report.warnings:
-            self.report({"WARNING"}, warning)
+            self.report({"WARNING"}, without_flags(warning))
 
 
 class POSEWRIGHT_OT_export(_Export):

@@ -16,6 +16,7 @@ from ..properties.stack import stack_of
 from ..properties.stack_types import Stack
 from ..services import selection
 from ..services.matching import edit
+from ..services.matching.new_path import add_path
 from ..services.stack.edit import active_item
 from .base import StackOperator
 from .sequence import fully_named
@@ -42,6 +43,15 @@ class POSEWRIGHT_OT_move(StackOperator):
         report = edit.start_matching(target)
         self.report({"INFO"}, f"Matched frames {report.frame_start} to {report.frame_end}")
         self.warn(report)
+
+
+class POSEWRIGHT_OT_path_add(StackOperator):
+    bl_idname = "posewright.path_add"
+    bl_label = "New Path"
+    bl_description = "Add a curve that starts where the character stands, and use it as the path"
+
+    def run(self, context: Context, target: Object) -> None:
+        add_path(target)
 
 
 class POSEWRIGHT_OT_library_add(StackOperator):
@@ -284,6 +294,7 @@ class POSEWRIGHT_OT_tag_key(StackOperator):
 
 CLASSES = (
     POSEWRIGHT_OT_move,
+    POSEWRIGHT_OT_path_add,
     POSEWRIGHT_OT_library_add,
     POSEWRIGHT_OT_library_add_folder,
     POSEWRIGHT_OT_library_add_files,

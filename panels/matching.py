@@ -9,6 +9,7 @@ from ..bridge.anim.data_paths import subscript
 from ..bridge.io.file_import import READABLE
 from ..core.matching.course import SLIDE
 from ..core.stack.table import STEPS
+from ..operators.base import without_flags
 from ..properties.matching_store import plays_matching, read_source
 from ..properties.matching_types import LabelItem, RangeItem, SourceItem
 from ..properties.stack_json import read_report
@@ -28,6 +29,7 @@ from .base import (
     switch,
 )
 from .marks import draw_mark_clip, draw_marks
+from .result import offer_scene_range
 from .sequence import action_columns
 
 
@@ -138,7 +140,10 @@ class POSEWRIGHT_PT_move(SidebarPanel):
         buttons.operator("posewright.library_remove", text="", icon="REMOVE")
         if (source := active_item(stack.matching, "source")) and source.path:
             layout.prop(source, "path", text="")
-        _field(layout, "Path").prop(stack, "path", text="")
+        row = _field(layout, "Path")
+        row.prop(stack, "path", text="")
+        if stack.path is None:
+            row.operator("posewright.path_add", text="", icon="ADD")
         _field(layout, "Look At").prop(stack, "look_at", text="")
         _ground(_field(layout, "Ground"), stack)
         if not _follows_object(stack):
@@ -146,6 +151,8 @@ class POSEWRIGHT_PT_move(SidebarPanel):
         row = layout.row()
         row.scale_y = 1.4
         row.operator("posewright.move", icon="PLAY")
+        if plays_matching(stack) and (report := read_report(stack)):
+            offer_scene_range(context, layout, report)
         if played := playing_on(stack, context.scene.frame_current):
             icon: Any = "MOD_MIRROR" if played.mirrored else "ACTION"
             _field(layout, "Playing").label(text=played.clip, icon=icon, translate=False)
@@ -201,7 +208,7 @@ class POSEWRIGHT_PT_move_warnings(_MovePanel):
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
         for warning in _warnings(stack):
-            paragraph(context, layout, warning, "ERROR")
+            paragraph(context, layout, without_flags(warning), "ERROR")
 
 
 class POSEWRIGHT_PT_move_marks(_MovePanel):

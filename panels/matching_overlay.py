@@ -60,6 +60,8 @@ def course_lines(stack: Stack, frame: int) -> Iterator[tuple[Any, tuple[float, .
 
 def _draw() -> None:
     context: Any = bpy.context
+    if context.mode == "EDIT_CURVE":  # the lines would cover the path's points
+        return
     stack = shown_stack(context)
     if stack and stack.matching.show_course and context.space_data.overlay.show_overlays:
         draw_lines(course_lines(stack, context.scene.frame_current), np.eye(4))

@@ -4,8 +4,9 @@ from typing import Any, cast
 
 from bpy.types import Context, UILayout
 
-from ..core.cleanup.notice import OFFER
+from ..core.cleanup.notice import LEVEL_OFFER, OFFER
 from ..core.stack.table import STEPS
+from ..operators.base import without_flags
 from ..properties.stack_json import StoredReport, read_report
 from ..properties.stack_types import Stack
 from ..services.layers.layout import layout_of
@@ -20,18 +21,19 @@ class POSEWRIGHT_PT_result(SidebarPanel):
         return (stack := shown_stack(context)) is not None and stack.result is not None
 
     def draw(self, context: Context) -> None:
-        layout, stack, scene = self.layout, polled_stack(context), context.scene
+        layout, stack = self.layout, polled_stack(context)
         if (report := read_report(stack)) is None:
             return
         _figures(layout.box(), report)
         for warning in report["warnings"]:
             if warning != stack.notice:  # which the top panel shows
-                paragraph(context, layout, warning, "ERROR")
+                paragraph(context, layout, without_flags(warning), "ERROR")
         if "cleanup" not in stack.steps and any(OFFER in each for each in report["warnings"]):
             icon = cast(Any, STEPS["cleanup"].icon)
             layout.operator("posewright.step_add", text="Add Clean Up", icon=icon).step = "CLEANUP"
-        if (scene.frame_start, scene.frame_end) != (report["frame_start"], report["frame_end"]):
-            layout.operator("posewright.stack_frame_range", icon="PREVIEW_RANGE")
+        elif any(LEVEL_OFFER in each for each in report["warnings"]):
+            switch(layout, cast(Any, stack).cleanup, "level_floor")
+        offer_scene_range(context, layout, report)
         switch(layout, stack, "show_overlay")
         column = layout.column(align=True)
         if layered := layout_of(stack.id_data, stack.result):
@@ -43,6 +45,13 @@ class POSEWRIGHT_PT_result(SidebarPanel):
             row.operator("posewright.stack_apply", icon="CHECKMARK")
         row.operator("posewright.stack_remove", icon="X")
         row.operator("posewright.stack_update", icon="FILE_REFRESH", text="")
+
+
+def offer_scene_range(context: Context, layout: UILayout, report: StoredReport) -> None:
+    """Draw Set Scene Range, unless the scene has the result's frames already."""
+    scene = context.scene
+    if (scene.frame_start, scene.frame_end) != (report["frame_start"], report["frame_end"]):
+        layout.operator("posewright.stack_frame_range", icon="PREVIEW_RANGE")
 
 
 def _figures(layout: UILayout, report: StoredReport) -> None:

@@ -85,6 +85,7 @@ class POSEWRIGHT_PT_time(StepPanel):
         column.prop(stack.time, "mirror")
         column.prop(stack.time, "loop")
         if stack.time.loop:
+            column.prop(stack.time, "keep_start")
             column.prop(stack.time, "shortest_loop")
             report = read_report(stack)
             if report and report.get("loop_start") is not None:

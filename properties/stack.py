@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 from bpy import props
-from bpy.types import Action, Collection, Object
+from bpy.types import Action, Collection, Context, Object
 
 from ..core.errors import PosewrightError
 from ..core.settings import LAST_FRAME, ChainSettings, PartSettings
@@ -15,7 +15,7 @@ from . import body, marks, matching, sequence
 from .declared import overridable_group as group
 from .declared import properties_of
 from .stack_types import Stack
-from .updates import FORMAT_VERSION, on_change
+from .updates import FORMAT_VERSION, on_change, suppress_updates, updates_suppressed
 
 CLIP_FILE = "posewright_clip"  # a custom property that a loaded armature shares with its actions
 
@@ -86,7 +86,23 @@ def _object(label: str, description: str, update: Any = _changed) -> Any:
     )
 
 
-_SETTINGS = {name: group(name, **properties_of(kind, on_change)) for name, kind in GROUPS.items()}
+def _loop_edited(self: Any, context: Context) -> None:
+    """With Start at Character, have a loop from the middle of a take start there too."""
+    if (
+        self.loop
+        and not updates_suppressed()
+        and self.id_data.posewright.retarget.start_at_character
+    ):
+        with suppress_updates():
+            self.keep_start = True
+    on_change("loop")(self, context)
+
+
+def _setting_edited(name: str) -> Any:
+    return _loop_edited if name == "loop" else on_change(name)
+
+
+_SETTINGS = {n: group(n, **properties_of(kind, _setting_edited)) for n, kind in GROUPS.items()}
 _Bone = group("bone", bone=props.StringProperty(name="Bone", update=_changed))
 _Part = group("part", **properties_of(PartSettings, on_change))
 _PartChain = group("part_chain", name=props.StringProperty(name="Chain"))

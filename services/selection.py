@@ -33,13 +33,29 @@ def stack_character(context: Any) -> Object | None:
     """Return the character whose stack the sidebar shows.
 
     That is the active one, unless a bone of its source was clicked with both in Pose Mode.
+    While a path or a mark is active, it is the one character that uses that path or mark.
     """
     active: Any = character(context)
-    if active and active.mode == "POSE" and not active.posewright.source:
+    if active is None:
+        return _directed_by(context.view_layer.objects.active)
+    if active.mode == "POSE" and not active.posewright.source:
         for obj in context.view_layer.objects.selected:
             if obj.mode == "POSE" and obj.posewright.source == active:
                 return cast(Object, obj)
     return cast(Object | None, active)
+
+
+def _directed_by(obj: Object | None) -> Object | None:
+    """Return the character whose path or mark this is, or None if there is not exactly one."""
+    if obj is None or obj.type not in ("CURVE", "EMPTY"):
+        return None
+    rigs: list[Any] = armatures()
+    users = [
+        rig
+        for rig in rigs
+        if rig.posewright.path == obj or any(mark.object == obj for mark in rig.posewright.marks)
+    ]
+    return users[0] if len(users) == 1 else None
 
 
 def require_undo(context: Any) -> None:

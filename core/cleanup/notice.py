@@ -18,6 +18,7 @@ from .settings import CleanUpSettings
 from .tilt import find_tilt
 
 OFFER = "Add the Clean Up step"  # the words by which the sidebar knows these warnings
+LEVEL_OFFER = "Level Floor (--level-floor)"
 
 SEEN_SPIKE = (
     0.12  # leg lengths that a spike throws a joint; a flick of a toe is not worth a warning
@@ -71,7 +72,7 @@ def drift_warnings(
     if (tilt := quat.angle(find_tilt(body, clip))) > 0:
         return (
             f"its motion is tilted by about {np.degrees(tilt):.0f} degrees, as from a camera that "
-            f"is not level. {mend} Level Floor (--level-floor).",
+            f"is not level. {mend} {LEVEL_OFFER}.",
         )
     standing = find_standing(body, falls, falls.speeds.min(axis=1) < 1, time_filter)
     if not standing.mask.any():
@@ -80,7 +81,7 @@ def drift_warnings(
         return ()
     return (
         f"the floor under its feet rises or falls by {drift:.0%} of a leg. Is that a drift, and "
-        f"not a real climb? {mend} Level Floor (--level-floor).",
+        f"not a real climb? {mend} {LEVEL_OFFER}.",
     )
 
 

@@ -35,7 +35,7 @@ def add_marks(target: Object, selected: Sequence[Object], cursor: Sequence[float
     if not ("landing" in stack.steps or setting_up):
         add_step(target, "landing")
     overrides.adopt(target)
-    used = [item.object for item in stack.marks]
+    used = [stack.path, *(item.object for item in stack.marks)]
     free = [o for o in selected if o.type == "EMPTY" and o not in used and target not in movers(o)]
     if not free:
         trace, empty = read_trace(stack), builders.link("Mark", None)
