@@ -52,6 +52,7 @@ GALLERY = {  # the scenes in each module of scripts/gallery
     "edits": ["time", "layers", "reduce-keys", "snippets"],
     "skin": ["correctives", "pose-drivers", "generate-correctives", "pose-driver-connect"],
     "files": ["export", "batch"],
+    "walk_throughs": ["walk-capture", "walk-shot", "walk-game"],
 }
 MODULES = {name: module for module, names in GALLERY.items() for name in names}
 # The scenes and the tests' generators import the project as `posewright`.

@@ -25,6 +25,7 @@ from posewright.bridge.scene import builders
 from posewright.cli import main as cli
 from posewright.services.demo import land
 from posewright.services.demo.character import build_character
+from posewright.services.demo.practice import write_practice_files
 from posewright.services.demo.walk import make_walk
 from support import ACTOR_FIGURE, BRUTE, LANKY, SPROUT
 
@@ -93,6 +94,7 @@ def named_files(tmp_path_factory):
                 shutil.copy(written[file.suffix], file)
             else:
                 file_export.export(written.setdefault(file.suffix, file), rig)
+    write_practice_files(folder / "demo-output" / "practice")
     (folder / "moves.toml").write_text(blocks(ROOT / "docs" / "batch.md", "toml")[0])
 
     file_import.clear_session()
