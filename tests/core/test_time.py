@@ -167,6 +167,16 @@ def test_keep_start_begins_where_the_source_does():
     assert_allclose(joints(result), joints(plain)[:53], atol=0.02)
 
 
+@pytest.mark.parametrize(("drift", "left"), [(6, 0), (-6, 0), (25, 25)])
+def test_a_loop_that_keeps_its_start_goes_straight_ahead_if_it_nearly_does(drift, left):
+    gone = -OPEN_WALK.positions[:, :1, 1:2]
+    aside = np.tan(np.radians(drift)) * gone * vec.LEFT
+    take = replace(OPEN_WALK, positions=OPEN_WALK.positions + aside)
+    result = timed(from_own_clip(take, None, Recipe()), loop=True, keep_start=True)
+    x, y, _ = joints(result)[-1, 0] - joints(result)[0, 0]
+    assert np.degrees(np.arctan2(x, -y)) == pytest.approx(left, abs=1)
+
+
 @every_source
 @pytest.mark.parametrize("more", [{}, {"foot_ik": False}, {"mirror": True, "rate": 0.7}])
 def test_a_loop_closes_in_pose_and_speed_with_its_feet_planted(source, more):

@@ -80,7 +80,11 @@ class _Edit:
             cycle = motion.time_filter.period if self.wraps else None
             motion = replace(motion, time_filter=TimeFilter(motion.time_filter.fps, cycle))
             motion = _played(motion, times, self.period)
-        return started_as(motion, model) if self.keep_start and motion is not model else motion
+        if self.keep_start and motion is not model:
+            motion = started_as(
+                motion, model, squared=self.loop is not None and self.period is not None
+            )
+        return motion
 
 
 def _trim(motion: Motion, settings: TimeSettings) -> tuple[int, int]:
