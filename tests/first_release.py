@@ -218,12 +218,16 @@ class Maker:
         self.api.bake_pose_drivers(rig, 1, 5)
 
     def poses(self):
-        """Make a pose and a snippet, and leave the pose assigned to a rig with flip settings."""
+        """Make a pose and a snippet, here and in a library, and leave the pose assigned."""
         api, rig = self.api, self.rig("Posed", cycles=1)
         rig.data.posewright.mirror_axis = "X"
         rig.data.bones["hand.L"].posewright_flip = "SKIP"
-        api.create_snippet(rig, "Step", 1, 9, preview=False)
+        library = self.folder / "library"
+        library.mkdir()
+        for place in (None, library):
+            api.create_snippet(rig, "Step", 1, 9, preview=False, library=place)
         bpy.context.scene.frame_set(5)
+        api.create_pose(rig, "Stride", preview=False, library=library, catalog="Walks/Slow")
         pose = api.create_pose(rig, "Stride", preview=False)
         api.apply_pose(rig, pose, flip=True)
         bpy.context.view_layer.update()

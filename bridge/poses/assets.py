@@ -51,12 +51,18 @@ def read_pose(action: Action, rig: Object | None, marker: int | None = None) -> 
         if index < size:
             group[path] = resized(group.get(path, np.zeros((len(frames), 0))), size, shrink=False)
             group[path][:, index] = actions.sample(curve, frames)
-            if len(frames) > 1:
+            if len(frames) > 1 and not _is_held(curve):
                 played = group[path][:, index].copy()
                 if len(own := without_holds(range_keys.of_curve(curve, frames, played))):
                     keyed.setdefault((bone, path), {})[index] = Curve(own, played)
     pose = Pose(bones, others, start=round(frames[0]), curves=keyed)
     return extras_format.completed(pose, known, action.name, len(frames))
+
+
+def _is_held(curve: FCurve) -> bool:
+    """Tell whether a curve is just the one key that stands for a channel that was not keyed."""
+    points = curve.keyframe_points
+    return len(points) == 1 and points[0].type == "GENERATED" and not curve.modifiers
 
 
 def _frames(curves: list[FCurve], known: dict[str, Any]) -> Array:

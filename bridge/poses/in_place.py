@@ -101,6 +101,8 @@ class _Placer:
         self._order = [self.rows[name] for name in self._skeleton.names]
         self._controls = {self._skeleton.index(name) for name in control_bones(rig)}
         self._near = SAME_PLACE * np.ptp(self._skeleton.heads, axis=0).max()
+        # A control that cannot rotate, such as a pole, is right wherever it points.
+        self._turns = np.array([not all(b.lock_rotation) for b in copy.pose.bones])[self._order]
         self.moved: set[str] = set()
         self.stuck: set[str] = set()
 
@@ -171,7 +173,9 @@ class _Placer:
     def _are_off(self, shown: Array, wanted: Array) -> Array:
         axes = vec.unit(np.stack([shown, wanted])[..., :3, :3].swapaxes(-1, -2))
         turned = vec.norm(axes[0] - axes[1]).max(axis=1) > SAME_AXES * self._slack
-        return turned | (vec.norm((shown - wanted)[:, :3, 3]) > self._near * self._slack)
+        return (turned & self._turns) | (
+            vec.norm((shown - wanted)[:, :3, 3]) > self._near * self._slack
+        )
 
     def _put(self, name: str, shown: Array, wanted: Array) -> None:
         """Change a bone's location and rotation so that it goes to the `wanted` world matrix."""
@@ -190,7 +194,8 @@ class _Placer:
         rotation = quat.mul(quat.mul(after, quat.inverse(before)), rotation_modes.decode(had, mode))
         # A quaternion between two keys is shorter than 1, and must stay so to have the same keys.
         length = vec.norm(had) if mode == "QUATERNION" else 1.0
-        setattr(bone, channel, rotation_modes.encode_near(rotation, mode, had) * length)
+        if not all(bone.lock_rotation):
+            setattr(bone, channel, rotation_modes.encode_near(rotation, mode, had) * length)
         bone.location = basis.translation
         self.moved.add(name)
 

@@ -1,7 +1,7 @@
 """Find a skeleton's plane of symmetry, and each bone's partner across it."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 
@@ -25,6 +25,8 @@ TIE_BREAK = 1e-3  # favours branches of one size, and a centre bone as its own p
 MAX_SIBLINGS = 40
 MAX_CANDIDATE_PAIRS = 30
 MAX_TEST_POINTS = 200
+MAX_PARTNERS_TRIED = 200
+SKEW = np.array([0.71, 0.59, 0.38])  # bones in rows and columns all differ along this direction
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,18 +166,27 @@ class _SymmetrySearch:
             other = found.get(parent)
             unpaired = [bone for bone in skeleton.children[parent] if bone not in found]
             candidates = [] if other is None else skeleton.children[other]
-            pairs = [(a, b) for a, b in product(unpaired, candidates) if b not in found]
-            if not pairs:
+            if not (unpaired and (free := [bone for bone in candidates if bone not in found])):
                 continue
-            a, b = np.array(pairs).T
+            a, b = self._likely_pairs(np.array(unpaired), np.array(free), images[:, 0])
             gaps = vec.norm(images[a] - places[b]) / self.span
             costs = gaps @ PARTNER_WEIGHTS + TIE_BREAK * np.abs(self.counts[a] - self.counts[b])
-            for each in np.argsort(np.where(a == b, costs - TIE_BREAK, costs), kind="stable"):
-                bone, partner = pairs[each]
-                close = gaps[each, :2].max() < MAX_PARTNER_GAP
-                if close and bone not in found and partner not in found:
+            order = np.argsort(np.where(a == b, costs - TIE_BREAK, costs), kind="stable")
+            close = order[gaps[order, :2].max(axis=1) < MAX_PARTNER_GAP]
+            for bone, partner in zip(a[close].tolist(), b[close].tolist(), strict=True):
+                if bone not in found and partner not in found:
                     found[bone], found[partner] = partner, bone
             for bone in unpaired:  # such as a tail that curls to one side
                 if other == parent and names.parse(skeleton.names[bone]).side is None:
                     found.setdefault(bone, bone)
         return tuple(found.get(bone, -1) for bone in range(len(skeleton)))
+
+    def _likely_pairs(self, bones: Array, others: Array, images: Array) -> tuple[Array, Array]:
+        """Pair each bone with each of the others, or of very many with those near its image."""
+        count = min(len(others), MAX_PARTNERS_TRIED)
+        firsts = np.zeros(len(bones), int)
+        if count < len(others):
+            others = others[np.argsort(self.heads[others] @ SKEW)]
+            places = np.searchsorted(self.heads[others] @ SKEW, images[bones] @ SKEW)
+            firsts = np.clip(places - count // 2, 0, len(others) - count)
+        return bones.repeat(count), others[firsts[:, None] + np.arange(count)].ravel()

@@ -93,7 +93,9 @@ def _retargeted(
 ) -> tuple[Pose, list[str] | None]:
     """Retarget a pose to the rig. A pose of controls is first turned into one of their body."""
     source = options.source or bpy.data.objects.get(made_on.name)
-    if source and source.type == "ARMATURE" and pose.bones.keys() <= set(source.pose.bones.keys()):
+    if source and not (source.type == "ARMATURE" and {*pose.bones} <= {*source.pose.bones.keys()}):
+        source = None
+    if source:
         pose = pose_transfer.of_body(pose, source)
     elif rigify.originals(made_on):
         raise PosewrightError(
@@ -102,6 +104,12 @@ def _retargeted(
         )
     stack = stack_of(rig)
     settings = ControlSettings(options.controls or stack.control.controls, stack.control.twist_lag)
-    return pose_transfer.retargeted(
+    moved, warnings = pose_transfer.retargeted(
         pose, pose.skeleton or made_on, rig, settings, read_controls(stack)
     )
+    if not (source or moved.bones or moved.shapes):
+        raise PosewrightError(
+            f"None of its bones is in the body of '{made_on.name}'. If they are that rig's "
+            "controls, append or link the rig, and give it as the source."
+        )
+    return moved, warnings

@@ -13,6 +13,7 @@ import bpy
 import first_release
 import numpy as np
 import pytest
+import scenes
 from first_release import PINNED
 from numpy.testing import assert_allclose
 
@@ -223,6 +224,21 @@ def test_poses_snippets_and_flip_settings(folder, rigs):
     bpy.context.scene.frame_set(105)
     inserted = np.array([bone.matrix for bone in rig.pose.bones])
     assert_allclose(inserted[:, :3, :3], stride[:, :3, :3], atol=1e-4)
+
+
+@pytest.mark.parametrize("in_library", [False, True])
+def test_stored_poses_and_snippets_give_what_they_were_made_from(folder, rigs, in_library):
+    rig = bpy.context.view_layer.objects.active = rigs["Posed"]
+    bpy.ops.posewright.pose_go_back()
+    walk = scenes.evaluated(rig, range(1, 10))
+    stored = {p.name: p for p in api.list_poses(folder / "library" if in_library else None)}
+    assert stored["Stride"].catalog == ("Walks/Slow" if in_library else "")
+    rig.animation_data.action = None
+    pose_state.clear_pose(rig)
+    api.apply_pose(rig, stored["Stride"])
+    assert_allclose(scenes.evaluated(rig, [1])[0], walk[4], atol=1e-4)
+    assert api.insert_snippet(rig, stored["Step"], frame=101).sampled == []
+    assert_allclose(scenes.evaluated(rig, range(101, 110)), walk, atol=1e-4)
 
 
 def test_a_batchs_recipe_report_and_ledger(folder):

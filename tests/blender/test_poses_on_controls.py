@@ -74,6 +74,19 @@ def test_rigify_stores_its_controls_which_give_the_whole_pose(rigify):
     assert report.retargeted and {"lowerarm_l", "calf_r", "head"} <= set(report.bones)
 
 
+def test_a_pose_of_controls_is_retargeted_by_way_of_their_rig(rig):
+    control_rigs.KINDS["copies with IK"](rig)
+    select(rig)
+    rig.pose.bones["c_forearm.L"].rotation_quaternion = Quaternion((1, 0, 0), 1.0)
+    pose, other = create(rig), build_character(LANKY)
+    select(other)
+    assert api.apply_pose(other, pose).retargeted
+    assert other.pose.bones["lowerarm_l"].rotation_quaternion.angle > 0.7
+    bpy.data.objects.remove(rig)
+    with pytest.raises(api.PosewrightError, match="append or link the rig"):
+        api.apply_pose(other, pose)
+
+
 def below(rig, name):
     return [bone.name for bone in rig.pose.bones[name].children_recursive]
 
