@@ -330,7 +330,7 @@ def _new_curve(holder: Any, group: str, path: str, index: int) -> Any:
         return holder.fcurves.new(path, index=index, **{keyword: group})
     curve = holder.fcurves.new(path, index=index)
     with suppress(TypeError):  # not allowed in a library's file, which is only loaded for now
-        curve.group = holder.groups.get(group) or holder.groups.new(group)
+        curve.group = (holder.groups.get(group) or holder.groups.new(group)) if group else None
     return curve
 
 

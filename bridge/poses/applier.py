@@ -11,6 +11,7 @@ from bpy.types import Object
 from ...core.math import quat, rotation_modes, vec
 from ...core.math.vec import Array
 from ...core.poses import mix
+from ...core.poses.key_fit import are_same
 from ...core.poses.keys import Curve
 from ...core.poses.model import REST, ROTATIONS, Pose, filled
 from ..anim import data_paths
@@ -109,12 +110,15 @@ class PoseApplier:
         for channel in self._channels:
             values = channel.mix.at(factor).swapaxes(0, 1)
             for row, bone in enumerate(channel.bones):
-                if indices := np.flatnonzero(channel.touched[row]).tolist():
+                after, own = values[row], self._pose.curves.get((bone.name, channel.path), {})
+                if factor and own:
+                    after = self._as_keyed(bone.name, channel.path, after, factor)
+                keyed = channel.touched[row].copy()
+                for index, curve in own.items():  # a locked channel takes keys that do not move it
+                    keyed[index] |= are_same(curve.played, after[:, index])
+                if indices := np.flatnonzero(keyed).tolist():
                     path = data_paths.bone_path(bone.name, channel.path)
                     curves = self._curves(bone.name, channel.path)
-                    after = values[row]
-                    if factor and (bone.name, channel.path) in self._pose.curves:
-                        after = self._as_keyed(bone.name, channel.path, after, factor)
                     ends = channel.mix.start[:, row], after
                     yield Change(self.rig, bone.name, path, indices, *ends, curves)
         for single, each, goal, curves in self._singles:

@@ -29,7 +29,11 @@ from ..rig import armature
 from ..scene.temp_scene import staged
 from ..system import bulk
 from .applier import PoseApplier
+from .assets import resized
+from .capture import capture
 from .controls import control_bones
+from .played import Playback
+from .values import Property
 
 # Smaller errors are Blender's rounding.
 SAME_PLACE = 5e-5  # share of the rig's size
@@ -44,7 +48,7 @@ def placed(rig: Object, pose: Pose, standing: Pose, at_rest: bool) -> tuple[Pose
     root control stays where it is too, and goes on from there. Also returns the bones that a
     constraint keeps from coming along.
     """
-    pose = replace(pose, others=_from_own_place(rig, pose))
+    pose = replace(pose, others=_from_own_place(rig, pose, standing))
     with stand_in(rig) as copy, staged([copy]) as scene:
         if at_rest:
             pose_state.clear_pose(copy)
@@ -71,24 +75,32 @@ def _continuous(values: Array, mode: str) -> Array:
     return found + 2 * np.pi * turns
 
 
-def _from_own_place(rig: Object, pose: Pose) -> dict[str, Array]:
-    """Move any keys that a pose has on the object itself, so that they start where it is."""
-    others, mode = dict(pose.others), rig.rotation_mode
-    channel = rotation_modes.channel(mode)
-    if not {"location", channel} & others.keys():
-        return others
+def standing_on(rig: Object, frame: float) -> Pose:
+    """Read the bones and the object's own place as the rig plays them on a frame."""
+    frames, paths = np.array([frame]), ("location", rotation_modes.channel(rig.rotation_mode))
+    playback, found = Playback(rig, frames), (Property.find(rig, path) for path in paths)
+    own = {each.path: playback.of(each) for each in found if each}
+    return replace(capture(rig, rig.pose.bones.keys(), frames=frames), others=own)
 
-    def whole(name: str) -> Array:
-        values = np.tile(getattr(rig, name), (len(pose), 1))
-        given = others.get(name, values)
-        values[:, : given.shape[1]] = filled(given, values[:, : given.shape[1]])
-        return values
 
-    location, rotation = whole("location"), rotation_modes.decode(whole(channel), mode)
-    start = np.array(Matrix.LocRotScale(location[0], Quaternion(rotation[0]), None))
-    move = ground.move_between(start, np.array(rig.matrix_basis), quat.IDENTITY)
-    turned = rotation_modes.encode(quat.mul(affine.rotation_of(move), rotation), mode)
-    return others | {"location": affine.transform(move, location), channel: turned}
+def _from_own_place(rig: Object, pose: Pose, standing: Pose) -> dict[str, Array]:
+    """Move any keys that a pose has on the object itself, so that they start where it stands."""
+    mode, channel = rig.rotation_mode, rotation_modes.channel(rig.rotation_mode)
+    if not {"location", channel} & pose.others.keys():
+        return pose.others
+
+    def read(of: Pose, path: str) -> Array:
+        now = np.tile(getattr(rig, path), (len(of), 1))
+        return filled(resized(of.others.get(path, now), now.shape[1]), now)
+
+    def first_matrix(of: Pose) -> Array:
+        rotation = Quaternion(rotation_modes.decode(read(of, channel)[0], mode))
+        return np.array(Matrix.LocRotScale(read(of, "location")[0], rotation, None))
+
+    move = ground.move_between(first_matrix(pose), first_matrix(standing), quat.IDENTITY)
+    turned = quat.mul(affine.rotation_of(move), rotation_modes.decode(read(pose, channel), mode))
+    location = affine.transform(move, read(pose, "location"))
+    return pose.others | {"location": location, channel: rotation_modes.encode(turned, mode)}
 
 
 class _Placer:

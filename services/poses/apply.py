@@ -186,7 +186,7 @@ def _standing(rig: Object, reference: Pose | None, frames: Array | None) -> tupl
         return reference, True
     if frames is None:
         return Pose({}), False
-    return capture.capture(rig, rig.pose.bones.keys(), frames=frames[:1]), False
+    return in_place.standing_on(rig, frames[0]), False
 
 
 def _left_behind(bones: list[str]) -> list[str]:

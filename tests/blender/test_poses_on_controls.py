@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from posing import channels, matrices, scramble, select
 
 from posewright import api
-from posewright.bridge.anim import actions, pose_state
+from posewright.bridge.anim import pose_state
 from posewright.bridge.io import file_import
 from posewright.core.rig import names
 from posewright.services.demo.character import build_character
@@ -276,9 +276,7 @@ def test_keys_on_the_object_itself_start_from_its_place(rig):
     for frame, x in ((1, 5.0), (9, 6.0)):
         rig.location.x = x
         rig.keyframe_insert("location", frame=frame)
-    action = rig.animation_data.action
-    actions.assign(rig, None)
-    rig.location, rig.rotation_euler = (1, 1, 0), Quaternion((0, 0, 1), 0.0).to_euler()
-    api.insert_snippet(rig, action, frame=1, in_place=True)
-    scenes.go_to(9)
-    assert rig.location[:] == pytest.approx((2, 1, 0))
+    scenes.go_to(1)
+    api.insert_snippet(rig, rig.animation_data.action.copy(), frame=9, in_place=True)
+    scenes.go_to(17)
+    assert rig.location[:] == pytest.approx((7, 0, 0))

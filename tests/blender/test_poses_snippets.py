@@ -1,6 +1,7 @@
 """Snippets keep the animator's keys. Blender's own curves are the oracle."""
 
 import json
+from itertools import product
 
 import bpy
 import numpy as np
@@ -104,6 +105,10 @@ def rig(target):
 @pytest.mark.parametrize(("frame", "in_library"), [(1, False), (101, False), (-40, True)])
 def test_a_snippet_gives_back_the_same_keys_and_handles(rig, tmp_path, frame, in_library):
     polish(rig)
+    toe = rig.pose.bones["toe.L"]
+    toe.lock_location = toe.lock_rotation = (True,) * 3
+    for channel, time in product(("location", "rotation_quaternion"), (1, 9)):
+        toe.keyframe_insert(channel, frame=time)
     expected, motion = keys(rig), played(rig, 1, 31)
     snippet = snip(rig, library=tmp_path if in_library else None)
     if in_library:
