@@ -94,7 +94,7 @@ def _from_own_place(rig: Object, pose: Pose, standing: Pose) -> dict[str, Array]
         return filled(resized(of.others.get(path, now), now.shape[1]), now)
 
     def first_matrix(of: Pose) -> Array:
-        rotation = Quaternion(rotation_modes.decode(read(of, channel)[0], mode))
+        rotation = Quaternion(rotation_modes.decode(read(of, channel)[0], mode).tolist())
         return np.array(Matrix.LocRotScale(read(of, "location")[0], rotation, None))
 
     move = ground.move_between(first_matrix(pose), first_matrix(standing), quat.IDENTITY)
