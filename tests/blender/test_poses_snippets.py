@@ -227,6 +227,7 @@ def test_a_flip_keeps_the_keys(rig):
     assert_same_keys(keys(rig), expected)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("how", ["BEZIER", "CONSTANT"])
 @pytest.mark.parametrize("way", ["blend", "add", "mode", "roll"])
 def test_changed_values_keep_the_key_times_or_say_that_they_were_sampled(rig, way, how):
