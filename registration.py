@@ -26,7 +26,18 @@ from .operators.pose_driver import generate as generate_operators
 from .operators.pose_driver import link_buttons, link_watch, selection_watch, solo
 from .operators.pose_driver import sculpt as sculpt_operators
 from .operators.pose_driver.rows import on_edited
-from .operators.poses import apply, create, gallery, manage, navigation, slider
+from .operators.poses import (
+    apply,
+    create,
+    gallery,
+    housekeeping,
+    icons,
+    manage,
+    navigation,
+    previews,
+    slider,
+    tiles,
+)
 from .panels import batch as batch_panels
 from .panels import (
     body,
@@ -107,7 +118,11 @@ CLASSES = (
     result.POSEWRIGHT_PT_detail,
     *(each for part in (export, export_operators, export_panels) for each in part.CLASSES),
     *(each for part in (poses, apply, create, manage, navigation) for each in part.CLASSES),
-    *(each for part in (menus, sidebar, editors) for each in part.CLASSES),
+    *(
+        each
+        for part in (housekeeping, previews, tiles, menus, sidebar, editors)
+        for each in part.CLASSES
+    ),
     *(each for part in (pose_driver, driver_operators, driver_panels) for each in part.CLASSES),
     *(each for part in (driver_body, sculpt_operators, sculpt_panels) for each in part.CLASSES),
     *(each for part in (link_buttons, solo) for each in part.CLASSES),
@@ -118,7 +133,7 @@ ATTACHED: tuple[Any, ...] = (
     *(stack, overrides, overlays, chain_overlay, body, marks, timeline, auto_update),
     *(matching_overlay, follow, handlers),
     *(batch, batch_operators, export, correctives),
-    *(poses, gallery, slider, navigation, editors),
+    *(poses, gallery, icons, tiles, slider, navigation, editors),
     *(pose_driver, solo, regeneration, link_watch, selection_watch, driver_panels, sculpt_panels),
 )
 

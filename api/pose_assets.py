@@ -1,5 +1,6 @@
 """Create, list, change and delete the poses and snippets in a file or an asset library."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,10 +9,12 @@ from bpy.types import Action, Object
 
 from ..bridge.anim.markers import users_markers
 from ..bridge.rig.armature import require_armature
+from ..bridge.system.disk import as_path
 from ..core.errors import PosewrightError, listing
 from ..core.settings import LAST_FRAME
-from ..services.poses import create, manage, previews, storage
+from ..services.poses import create, housekeeping, manage, previews, storage
 from ..services.poses.create import CreateOptions
+from ..services.poses.previews import View
 from ..services.poses.storage import AnyPose, Destination, Library, PoseAsset
 
 
@@ -24,6 +27,9 @@ def create_pose(
     catalog: str | None = None,
     library: Library | None = None,
     preview: bool = True,
+    view: View = "AUTO",
+    tags: Sequence[str] = (),
+    description: str = "",
 ) -> Any:
     """Store the rig's current pose as a pose asset.
 
@@ -37,16 +43,21 @@ def create_pose(
             the Asset Browser shows.
         library: A folder, or the name of a library in the preferences. The default is the open
             file.
-        preview: Render a thumbnail.
+        preview: Render a thumbnail, with the scene's Workbench settings and background colour.
+        view: Where the thumbnail is seen from. "PART" frames the posed part, "CAMERA" uses the
+            scene's camera and "VIEWPORT" the 3D viewport. "AUTO" uses the scene's camera if the
+            posed part fills its picture, and else frames that part. A camera object serves too.
+        tags: Words to find the pose by.
+        description: A note that the pose's tooltip shows.
 
     Returns:
         The new action, or a `PoseAsset` if it was written to a library.
 
     Raises:
-        PosewrightError: The name is empty, a bone name is unknown, or the library cannot be
-            written.
+        PosewrightError: The name is empty, a bone name is unknown, there is no such view, or the
+            library cannot be written.
     """
-    options = CreateOptions(bones, shape_keys, catalog, library, preview)
+    options = CreateOptions(bones, shape_keys, catalog, library, preview, view, tags, description)
     return create.store_pose(require_armature(rig, "rig"), name, options)
 
 
@@ -85,10 +96,14 @@ def create_snippet(
     catalog: str | None = None,
     library: Library | None = None,
     preview: bool = True,
+    view: View = "AUTO",
+    tags: Sequence[str] = (),
+    description: str = "",
 ) -> Any:
     """Store the frames of the rig's action from `start` to `end`, both included, as one asset.
 
-    The other arguments are those of `create_pose`. The preview shows the middle frame.
+    The other arguments are those of `create_pose`. The thumbnail shows the middle frame, and in
+    the Poses tab it moves.
 
     Returns:
         The new action, or a `PoseAsset` if it was written to a library.
@@ -98,7 +113,7 @@ def create_snippet(
             refuse the options.
     """
     _checked_frames([start, end])
-    options = CreateOptions(bones, shape_keys, catalog, library, preview)
+    options = CreateOptions(bones, shape_keys, catalog, library, preview, view, tags, description)
     return create.store_snippet(require_armature(rig, "rig"), name, start, end, options)
 
 
@@ -129,26 +144,39 @@ def convert_pose_markers(
     return create.store_marked_poses(action, rig, Destination(library, catalog))
 
 
-def refresh_preview(rig: Object, pose: AnyPose, *, own_frame: bool = True) -> None:
+def refresh_preview(
+    rig: Object, pose: AnyPose, *, own_frame: bool = True, view: View = "AUTO"
+) -> None:
     """Render a pose's thumbnail again. The rig's own pose and the current frame are kept.
 
     Args:
         rig: The armature to show the pose on.
         pose: An action, or a `PoseAsset` from `list_poses`.
         own_frame: Render on the frame that the pose was made on. False uses the current frame.
+        view: As for `create_pose`.
 
     Raises:
         PosewrightError: The pose does not fit the rig, or it is linked and cannot be changed.
     """
-    previews.render_preview_again(rig, pose, own_frame)
+    previews.render_again(rig, pose, own_frame, view)
 
 
-def list_poses(source: Library | None = None) -> list[PoseAsset]:
+def load_preview(pose: AnyPose, picture: str | os.PathLike[str]) -> None:
+    """Make the square in the middle of a picture file the pose's thumbnail.
+
+    Raises:
+        PosewrightError: Blender cannot read the picture, or the pose cannot be changed.
+    """
+    previews.load_picture(pose, as_path(picture, "picture"))
+
+
+def list_poses(source: Library | None = None, *, search: str = "") -> list[PoseAsset]:
     """List the pose assets and snippets in the open file or in a library.
 
     Args:
         source: A folder, one .blend, or the name of a library in the preferences. The default is
             the open file. A file in a folder that cannot be read is left out.
+        search: Words that must each be in a pose's name, catalog, tags or description.
 
     Returns:
         A `PoseAsset` for each, which the other functions take as their `pose`.
@@ -156,7 +184,39 @@ def list_poses(source: Library | None = None) -> list[PoseAsset]:
     Raises:
         PosewrightError: `source` does not exist, or it is one file and that cannot be read.
     """
-    return storage.find_poses(source)
+    return housekeeping.matching(storage.find_poses(source), search)
+
+
+def edit_poses(
+    poses: Iterable[AnyPose],
+    *,
+    add_tags: Sequence[str] = (),
+    remove_tags: Sequence[str] = (),
+    description: str | None = None,
+    catalog: str | None = None,
+    favourite: bool | None = None,
+) -> list[Any]:
+    """Tag, describe or move poses, or mark them as favourites. What is not given stays.
+
+    Args:
+        poses: Actions, or `PoseAsset`s from `list_poses`, of any libraries.
+        add_tags: Tags that each pose gets.
+        remove_tags: Tags that each pose loses.
+        description: The description of each.
+        catalog: The catalog to move each to, in its own library. "" is no catalog.
+        favourite: Whether each is a favourite, which is a tag named "Favourite".
+
+    Returns:
+        The poses. Each `PoseAsset` is a new one, with the new values.
+
+    Raises:
+        PosewrightError: A pose is linked, or its file holds more than poses or cannot be written.
+            Every pose is checked before the first is changed.
+    """
+    if not isinstance(poses, Iterable) or isinstance(poses, str):
+        raise PosewrightError(f"'poses' is {poses!r}; give a list of poses.")
+    edit = housekeeping.Edit(add_tags, remove_tags, description, catalog, favourite)
+    return housekeeping.edit_poses(list(poses), edit)
 
 
 def update_pose(

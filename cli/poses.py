@@ -32,7 +32,18 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
             )
         return each
 
-    verb("list", "list poses and snippets", "a .blend, a folder, or a library's name")
+    library = "a .blend, a folder, or a library's name"
+    verb("list", "list poses and snippets", library).add_argument(
+        "--search", default="", metavar="WORDS", help="in names, catalogs, tags and descriptions"
+    )
+
+    edit = verb("edit", "tag, describe or move poses", library)
+    add = edit.add_argument
+    add("poses", nargs="+", metavar="POSE", help="its name, or catalog/name")
+    for flag, name in (("--tag", "add_tags"), ("--untag", "remove_tags")):
+        add(flag, dest=name, action="append", default=[], metavar="TAG", help="one for each")
+    add("--description", metavar="TEXT", help="what the tooltip says")
+    add("--favourite", action=argparse.BooleanOptionalAction, help="mark them, or unmark them")
 
     create = verb("create", "make poses or a snippet from a character", "the character", True)
     create.add_argument("--name", default="Pose", help="(%(default)s)")
@@ -46,6 +57,10 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     when("--snippet", type=frame_range, metavar="A..B", help="one snippet of these frames")
     create.add_argument("--shape-keys", action="store_true", help="keep shape keys too")
     create.add_argument("--no-preview", dest="preview", action="store_false", help="render none")
+
+    add = create.add_argument
+    add("--tag", dest="tags", action="append", default=[], metavar="TAG", help="one for each")
+    add("--description", default="", metavar="TEXT", help="what the tooltip says")
 
     apply = verb("apply", "key a pose or a snippet on a character", "the character")
     add = apply.add_argument
@@ -64,15 +79,23 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
 
     for each in (create, apply):
         each.add_argument("--bone", dest="bones", action="append", help="one for each (all)")
-    for each in (create, convert):
+    for each in (create, convert, edit):
         each.add_argument("--catalog", metavar="PATH", help="such as Hands/Left")
+    for each in (create, previews):
+        each.add_argument(
+            "--view",
+            type=str.upper,
+            choices=("AUTO", "PART", "CAMERA"),
+            default="AUTO",
+            help="frame the posed part, or use the scene's camera (whichever shows it well)",
+        )
     for each in (create, apply, previews):
         each.add_argument("--armature", metavar="NAME", help="which armature")
 
 
 def run(options: dict[str, Any]) -> tuple[dict[str, Any], str]:
     """Run a `poses` command, and return its result as data and as text."""
-    from ..services.poses import commands, storage
+    from ..services.poses import commands, housekeeping, storage
 
     verb = options.pop("verb")
     warnings: list[str] = []
@@ -81,7 +104,10 @@ def run(options: dict[str, Any]) -> tuple[dict[str, Any], str]:
         data = {"output": options["output"], **asdict(report), "warnings": warnings}
         return data, f"Wrote {options['output']}: posed {len(report.bones)} bones"
     if verb == "list":
-        poses = storage.find_poses(options["file"], warnings)
+        found = storage.find_poses(options["file"], warnings)
+        poses = housekeeping.matching(found, options["search"])
+    elif verb == "edit":
+        poses = commands.edit_in_library(**options)
     elif verb == "previews":
         poses, warnings = commands.previews_from_file(**options)
     else:

@@ -1,21 +1,26 @@
 """Settings for poses: a rig's flipping, saved with it, and the sidebar's, which are not."""
 
+import zlib
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import bpy
 from bpy import props
 from bpy.types import Action, AddonPreferences, Context, Object, PropertyGroup
 
+from ..bridge.poses.library import listed_libraries
 from ..core.errors import PosewrightError
 
 FORMAT_VERSION = 1
 PACKAGE = str(__package__).rpartition(".")[0]
 LOCAL = "LOCAL"
 
-# The layer above fills these in: what the sidebar's catalog field offers, and its slider does.
+# The layer above fills these in: what the sidebar's slider does.
 hooks: dict[str, Callable[..., Any]] = {}
-_library_items: list[tuple[str, str, str]] = []  # Blender does not keep the strings alive
+selected: list[tuple[str, str]] = []  # the name and file of each pose of Select Several
+_library_items: list[tuple[str, str, str, int]] = []  # Blender does not keep the strings alive
+_DISPLAY = SimpleNamespace(tile_size=68, rows=4, play_snippets=True)
 
 
 def flipping_of(rig: Object) -> tuple[str, dict[str, str]]:
@@ -37,9 +42,18 @@ def posewright_takes_clicks() -> bool:
     return addon is None or addon.preferences.clicks == "POSEWRIGHT"
 
 
-def libraries(_self: Any, context: Any) -> list[tuple[str, str, str]]:
-    entries = bpy.context.preferences.filepaths.asset_libraries
-    items = [(LOCAL, "Current File", ""), *((e.name, e.name, e.path) for e in entries if e.path)]
+def display() -> Any:
+    """Return the preferences for the Poses tab, or their defaults if this is not an add-on."""
+    addon = bpy.context.preferences.addons.get(PACKAGE)
+    return addon.preferences if addon else _DISPLAY
+
+
+def libraries(_self: Any, context: Any) -> list[tuple[str, str, str, int]]:
+    # Numbered by name, or disabling one library would change the choice to another.
+    items = [(LOCAL, "Current File", "", 0)] + [
+        (name, name, str(root), zlib.crc32(name.encode()) % 2**24 + 1)
+        for name, root in listed_libraries().items()
+    ]
     if items != _library_items:
         _library_items[:] = items
     return _library_items
@@ -52,6 +66,14 @@ def _stamp(self: Any, _context: Context) -> None:
 
 def _first_page(self: Any, _context: Context) -> None:
     self.page = 0
+
+
+def _other_library(self: Any, _context: Context) -> None:
+    self.catalog = ""
+
+
+def _save_preferences(_self: Any, context: Context) -> None:
+    context.preferences.is_dirty = True
 
 
 class POSEWRIGHT_PG_armature(PropertyGroup):
@@ -74,16 +96,21 @@ class POSEWRIGHT_PG_way_back(PropertyGroup):
 
 
 class POSEWRIGHT_PG_poses(PropertyGroup):
-    library: props.EnumProperty(name="Library", items=libraries, update=_first_page)
-    catalog: props.StringProperty(
-        name="Catalog",
-        description="Show only this catalog and those in it",
-        search=lambda self, _context, _text: hooks["catalogs"](self.library),
-        update=_first_page,
+    library: props.EnumProperty(name="Library", items=libraries, update=_other_library)
+    catalog: props.StringProperty(name="Catalog", update=_first_page)
+    favourites: props.BoolProperty(
+        name="Favourites", description="Show only the poses with a star", update=_first_page
+    )
+    selecting: props.BoolProperty(
+        name="Select Several",
+        description="Have clicks select poses and not apply them, to edit several at once. "
+        "Shift+click selects a range",
+        update=lambda _self, _context: selected.clear(),
     )
     search: props.StringProperty(
         name="Search",
-        description="Show only poses with these words in their names or tags (Ctrl+F)",
+        description="Show only poses with these words in their names, catalogs, tags or "
+        " notes (Ctrl+F)",
         options={"TEXTEDIT_UPDATE"},
         update=_first_page,
     )
@@ -150,6 +177,29 @@ class POSEWRIGHT_AP_preferences(AddonPreferences):
         description="Who applies a pose that is double-clicked in the Asset Browser, while "
         "Blender's Pose Library add-on is on too",
         items=[("POSEWRIGHT", "Posewright", ""), ("BLENDER", "Blender's Pose Library", "")],
+    )
+    tile_size: props.IntProperty(
+        name="Tile Size",
+        description="The least width of a thumbnail in the Poses tab",
+        subtype="PIXEL",
+        default=_DISPLAY.tile_size,
+        min=48,
+        max=200,
+        update=_save_preferences,
+    )
+    rows: props.IntProperty(
+        name="Rows",
+        description="Rows of thumbnails on a page of the Poses tab",
+        default=_DISPLAY.rows,
+        min=1,
+        max=20,
+        update=_save_preferences,
+    )
+    play_snippets: props.BoolProperty(
+        name="Play Snippets",
+        description="Show the thumbnails of snippets in motion",
+        default=_DISPLAY.play_snippets,
+        update=_save_preferences,
     )
 
     def draw(self, context: Context) -> None:

@@ -41,7 +41,7 @@ def steps(context: Any, folder: str) -> Iterator[None]:
     for count in (20, 2000):
         for number in range(made, count):
             pose.copy().asset_mark()
-            shutil.copy(file, file.with_name(f"{number}.asset.blend"))
+            shutil.copy(file, file.with_name(f"{number}.blend"))
         made = count
         for library in ("LOCAL", "Benchmark"):
             state, start = context.window_manager.posewright_poses, time.perf_counter()

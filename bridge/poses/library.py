@@ -1,4 +1,4 @@
-"""Asset libraries on disk: one pose in each file, laid out as Blender's own library does."""
+"""Asset libraries on disk: each new pose gets a file, where Blender's own library puts it."""
 
 import os
 import shutil
@@ -19,7 +19,11 @@ from ..system.file_errors import explain, patiently
 from . import assets
 from .temp_data import temp_data
 
-SUFFIX = ".asset.blend"
+SUFFIX = ".blend"
+_MANAGED_SUFFIX = ".asset.blend"  # Blender's own, whose files its Asset Browser will not open
+_FOLDER = Path("Saved", "Actions")
+# What Blender adds to a file of poses when that is opened and saved, and that holds no work.
+_OF_ANY_FILE = {"libraries", "scenes", "screens", "workspaces", "window_managers", "linestyles"}
 _TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape"}
 
 
@@ -27,6 +31,22 @@ def known_libraries() -> dict[str, Path]:
     """Return the folders of the asset libraries in the preferences, by name."""
     entries = bpy.context.preferences.filepaths.asset_libraries
     return {each.name: Path(bpy.path.abspath(each.path)) for each in entries if each.path}
+
+
+def listed_libraries() -> dict[str, Path]:
+    """Return those of `known_libraries` that are enabled and are no copy of an online library."""
+    entries = bpy.context.preferences.filepaths.asset_libraries
+    off = {
+        each.name
+        for each in entries
+        if not getattr(each, "enabled", True) or getattr(each, "use_remote_url", False)
+    }
+    return {name: root for name, root in known_libraries().items() if name not in off}
+
+
+def is_pose_file(file: Path) -> bool:
+    """Tell whether a file is named or placed as one that was written to hold a single pose."""
+    return file.name.endswith(_MANAGED_SUFFIX) or file.parent.parts[-2:] == _FOLDER.parts
 
 
 def root_of(file: Path) -> Path:
@@ -90,35 +110,38 @@ def _write_catalogs(root: Path, text: str) -> None:
 @contextmanager
 def loaded(file: Path, name: str | None = None) -> Iterator[list[Action]]:
     """Load a file's action assets, or the one named, apart from the open file and for the block."""
-    with _loaded(file, name, alone=False) as (_, found):
+    with _loaded(file, name, whole=False) as (_, found):
         yield found
 
 
 @contextmanager
-def _loaded(file: Path, name: str | None, alone: bool) -> Iterator[tuple[Any, list[Action]]]:
-    """Do as `loaded`, and give the temporary data too. `alone` refuses a file that has more."""
+def _loaded(file: Path, name: str | None, whole: bool) -> Iterator[tuple[Any, list[Action]]]:
+    """Do as `loaded`, and give the temporary data too.
+
+    `whole` loads the file's other actions as well, after the named one, so that it can be written
+    again. It refuses a file that has more than actions.
+    """
     require_file(file)
     with temp_data() as data:
         try:
             source = data.libraries.load(str(file.absolute()), assets_only=name is None)
             with silenced(), source as (offered, taken):
-                kinds = (kind for kind in dir(offered) if kind != "libraries")
-                held = sum(
-                    len(each) for k in kinds if isinstance(each := getattr(offered, k), list)
-                )
-                taken.actions = [each for each in offered.actions if name in (None, each)]
+                kinds = set(dir(offered)) - _OF_ANY_FILE - {"actions"}
+                more = any(isinstance(each := getattr(offered, k), list) and each for k in kinds)
+                named = [each for each in offered.actions if name in (None, each)]
+                others = [each for each in offered.actions if each != name and whole and not more]
+                taken.actions = named + others
         except (OSError, RuntimeError):
             raise PosewrightError(
                 f"Cannot read '{file}': it is damaged, or from a newer Blender."
             ) from None
-        found = [action for action in taken.actions if action]
-        if name is not None and not found:
+        if name is not None and not (named and taken.actions[0]):
             raise PosewrightError(f"'{file}' no longer has a pose '{name}'. Refresh the library.")
-        if alone and held > 1:
+        if whole and more:
             raise PosewrightError(
                 f"'{file}' holds more than pose '{name}'. Open that file to change it there."
             )
-        yield data, found
+        yield data, [action for action in taken.actions if action]
 
 
 def add(root: Path, name: str, fill: Callable[[Action], None], catalog: str) -> tuple[Path, str]:
@@ -126,7 +149,7 @@ def add(root: Path, name: str, fill: Callable[[Action], None], catalog: str) -> 
 
     It goes into the catalog of that path, if one is given. A new one is added with the pose.
     """
-    folder = root / "Saved" / "Actions"
+    folder = root / _FOLDER
     with locked(root):
         taken = [each.name for each in folder.iterdir()] if folder.is_dir() else []
         numbered = (f"{name}.{number:03}" for number in range(1, len(taken) + 1))
@@ -144,8 +167,9 @@ def add(root: Path, name: str, fill: Callable[[Action], None], catalog: str) -> 
 
 
 def _has(folder: Path, name: str) -> bool:
-    with suppress(PosewrightError), loaded(folder / catalogs.file_name(name, (), SUFFIX), name):
-        return True
+    for suffix in (SUFFIX, _MANAGED_SUFFIX):
+        with suppress(PosewrightError), loaded(folder / catalogs.file_name(name, (), suffix), name):
+            return True
     return False
 
 
@@ -159,14 +183,20 @@ def write_new(
     with temp_data() as data:
         action = data.actions.new(name)
         fill(action)
-        _write(data, action, file, first)
+        _write(data, [action], file, first)
         return str(action.name)
 
 
+def check_changeable(file: Path, name: str) -> None:
+    """Raise if `change` would refuse this pose."""
+    with _rewriting(file, name):
+        disk.require_replaceable(file)
+
+
 def change(file: Path, name: str, edit: Callable[[Action], None]) -> None:
-    with _rewriting(file, name) as (data, action):
-        edit(action)
-        _write(data, action, file, partial(_back_up, file))
+    with _rewriting(file, name) as (data, actions):
+        edit(actions[0])
+        _write(data, actions, file, partial(_back_up, file))
 
 
 def rename(file: Path, name: str, new_name: str) -> str:
@@ -174,16 +204,21 @@ def rename(file: Path, name: str, new_name: str) -> str:
 
     The action is written anew, because a loaded action's name cannot be changed.
     """
-    with _rewriting(file, name) as (_, action):
-        return write_new(file, new_name, partial(assets.clone, action), partial(_back_up, file))
+    with _rewriting(file, name) as (data, (action, *others)):
+        if new_name == name:
+            return name
+        assets.clone(action, renamed := data.actions.new(new_name))
+        _write(data, [renamed, *others], file, partial(_back_up, file))
+        return str(renamed.name)
 
 
 @contextmanager
-def _rewriting(file: Path, name: str) -> Iterator[tuple[Any, Action]]:
-    """Lock the library and load a pose that is to be written again."""
-    with locked(root_of(file)), _loaded(file, name, alone=True) as (data, (action,)):
-        assets.extras(action)  # one from a newer release is left untouched
-        yield data, action
+def _rewriting(file: Path, name: str) -> Iterator[tuple[Any, list[Action]]]:
+    """Lock the library, and load a pose that is to be written again and the file's others."""
+    with locked(root_of(file)), _loaded(file, name, whole=True) as (data, actions):
+        for action in actions:
+            assets.extras(action)  # one from a newer release is left untouched
+        yield data, actions
 
 
 def _back_up(file: Path) -> None:
@@ -194,8 +229,11 @@ def _back_up(file: Path) -> None:
 
 
 def delete(file: Path, name: str) -> None:
-    """Rename a pose's file to .blend1, which Blender does not list."""
-    with locked(root_of(file)), _loaded(file, name, alone=True):
+    """Take a pose out of its file. The file as it was becomes a .blend1, which is not listed."""
+    with locked(root_of(file)), _loaded(file, name, whole=True) as (data, (_, *others)):
+        if others:
+            _write(data, others, file, partial(_back_up, file))
+            return
         try:
             patiently(partial(file.replace, file.with_suffix(".blend1")))
         except OSError as error:
@@ -203,15 +241,15 @@ def delete(file: Path, name: str) -> None:
             raise PosewrightError(f"Cannot delete '{file}': {cause}") from None
 
 
-def _write(data: Any, action: Action, file: Path, first: Callable[[], None] | None) -> None:
+def _write(data: Any, actions: list[Action], file: Path, first: Callable[[], None] | None) -> None:
     # Not a .blend until it is whole and has been read back, so no library ever lists half a file.
     with replacing(file, ".tmp") as temporary:
         with silenced(), suppress(RuntimeError):
-            data.libraries.write(str(temporary), {action}, fake_user=True, compress=True)
+            data.libraries.write(str(temporary), set(actions), fake_user=True, compress=True)
         if temporary.exists():
             disk.wait_until_readable(temporary)
         try:
-            with loaded(temporary, action.name):
+            with loaded(temporary, actions[0].name):
                 pass
         except PosewrightError:
             raise RuntimeError("Blender did not write all of it") from None

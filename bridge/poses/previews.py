@@ -1,7 +1,8 @@
-"""Render a rig's pose as a thumbnail."""
+"""Render a character as a thumbnail, or read one from a picture file."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,137 +12,120 @@ from bpy.types import Object
 from mathutils import Matrix
 
 from ...core.errors import PosewrightError
-from ...core.math import affine, vec
+from ...core.math import affine
 from ...core.math.vec import Array
+from ...core.poses.framing import Viewpoint
+from ...core.poses.thumbnails import SIZE, premultiplied, srgb
 from ..render.scratch_scene import add_object, light, scratch_scene, snapshot
 from ..rig import skinning
-from ..system.disk import require_file, scratch_folder
+from ..system import bulk
+from ..system.disk import require_file, scratch_folder, silenced
+from . import shading
 from .values import keeping_unkeyed
 
-SIZE = 128
 _BONE = (
     np.array([[0, 0, 0], [1, 1.5, 1], [1, 1.5, -1], [-1, 1.5, -1], [-1, 1.5, 1], [0, 10, 0]]) / 10
 )
 _FACES = np.array([[tip, 1 + side, 1 + (side + 1) % 4] for tip in (0, 5) for side in range(4)])
+_SUN = Matrix.Rotation(0.6, 3, "Y") @ Matrix.Rotation(math.radians(-35), 3, "X")  # from the view
 
 
-def render_preview(rig: Object, bones: Collection[str], ahead: Array) -> Array:
-    """Render the rig as (SIZE, SIZE) packed RGBA, through the scene camera if that shows it.
+def skin_points(rig: Object) -> Array:
+    """Return the world vertices, (n, 3), of the character as a preview would draw it now."""
+    bpy.context.view_layer.update()
+    graph, found = bpy.context.evaluated_depsgraph_get(), []
+    for obj in _visible(skinning.body_meshes_of(rig)):
+        evaluated: Any = obj.evaluated_get(graph)
+        vertices = bulk.read_floats(evaluated.data.vertices, "co", 3)
+        found.append(affine.transform(np.array(evaluated.matrix_world), vertices))
+    return np.concatenate(found) if found else _bone_points(rig).reshape(-1, 3)
 
-    Otherwise the view is of `bones`, from about the world direction `ahead`.
+
+def render(rig: Object, viewpoint: Viewpoint, with_set: bool) -> Array:
+    """Render the character alone, or with all the scene's meshes, on a clear background.
+
+    Returns (SIZE, SIZE, 4) floats, premultiplied. A rig with no mesh is drawn as its bones.
     """
-    layer = bpy.context.view_layer
-    layer.update()
-    camera = _camera_on(rig)
-    shown = layer.objects if camera else skinning.meshes_of(rig)
-    meshes = [
-        obj for obj in shown if obj.type == "MESH" and not obj.hide_render and obj.visible_get()
-    ]
+    context = bpy.context
+    context.view_layer.update()
+    own = _visible(skinning.body_meshes_of(rig))
+    meshes = _visible(context.view_layer.objects) if with_set else own
     with keeping_unkeyed(), scratch_folder() as folder:
         file = folder / "preview.png"
         with scratch_scene(file) as scene:
-            for mesh in snapshot(meshes):
-                add_object(scene, mesh)
-            if not set(meshes) & set(skinning.meshes_of(rig)):
-                add_object(scene, _bone_mesh(rig))
-            scene.camera = add_object(
-                scene, camera.data.copy() if camera else bpy.data.cameras.new("View")
-            )
-            if camera:
-                scene.camera.matrix_world = camera.matrix_world
-                _fill_square(scene.camera.data)
-            else:
-                _frame(scene.camera, rig, bones, ahead)
-            _set_up(scene)
-        pixels = _read(file)
-    pixels[..., :3] *= pixels[..., 3:]  # previews are premultiplied
-    return (pixels * 255).round().astype(np.uint8).view(np.int32)[..., 0]
+            objects = [add_object(scene, mesh) for mesh in snapshot(meshes)]
+            for copy, original in zip(objects, meshes, strict=True):
+                copy.color = original.color
+            if not own:
+                objects.append(add_object(scene, _bone_mesh(rig)))
+            _set_up(scene, viewpoint)
+            scene.frame_current = context.scene.frame_current  # for materials that have keys
+            shading.copy_to(scene, objects)
+        return read_picture(file)
 
 
-def _read(file: Path) -> Array:
-    """Load a rendered preview as (SIZE, SIZE, 4) floats."""
-    require_file(file)
-    image: Any = bpy.data.images.load(str(file))
-    try:
-        if tuple(image.size) != (SIZE, SIZE):
-            raise PosewrightError(f"Blender cannot read back '{file}'. Turn the preview off.")
-        pixels = np.empty((SIZE, SIZE, 4), np.float32)
+def read_picture(file: Path) -> Array:
+    """Read the square in the middle of a picture as (SIZE, SIZE, 4) floats, premultiplied."""
+    with _image(file) as image:
+        width, height = (round(SIZE * side / min(image.size)) for side in image.size)
+        image.scale(width, height)
+        pixels = np.empty((height, width, 4), np.float32)
         image.pixels.foreach_get(pixels.reshape(-1))
-        return pixels
+        linear = image.is_float
+    pixels = pixels[(height - SIZE) // 2 :, (width - SIZE) // 2 :][:SIZE, :SIZE]
+    if linear:  # and premultiplied already
+        return np.dstack([srgb(pixels[..., :3]), pixels[..., 3]])
+    return premultiplied(pixels)
+
+
+@contextmanager
+def _image(file: Path) -> Iterator[Any]:
+    require_file(file)
+    with silenced():
+        image: Any = bpy.data.images.load(str(file.absolute()))
+        readable = min(image.size) > 0
+    try:
+        if not readable:
+            raise PosewrightError(f"Blender cannot read '{file}' as a picture. Use a PNG or JPEG.")
+        yield image
     finally:
         bpy.data.images.remove(image)
 
 
-def _camera_on(rig: Object) -> Object | None:
-    """Return the scene's camera, unless the middle of its frame shows none of the rig."""
-    scene = bpy.context.scene
-    if not (camera := scene.camera) or camera.type != "CAMERA":
-        return None
-    lens: Any = camera.data
-    view = np.array(camera.matrix_world.normalized().inverted_safe() @ rig.matrix_world)
-    seen = affine.transform(view, np.array([e for b in rig.pose.bones for e in (b.head, b.tail)]))
-    seen = seen[seen[:, 2] < 0]
-    corners = np.array(lens.view_frame(scene=scene))
-    if lens.type != "ORTHO":
-        seen, corners = seen / seen[:, 2:], corners / corners[:, 2:]
-    off, half = (seen - corners.mean(axis=0))[:, :2], np.ptp(corners, axis=0)[:2].min() / 4
-    # By the joints' bounds, as a close-up may have none of them in it.
-    shows = len(off) and (off.min(axis=0) < half).all() and (off.max(axis=0) > -half).all()
-    return camera if shows else None
+def _visible(objects: Any) -> list[Object]:
+    meshes = (obj for obj in objects if obj.type == "MESH" and len(obj.data.vertices))
+    return [obj for obj in meshes if not obj.hide_render and obj.visible_get()]
+
+
+def _bone_points(rig: Object) -> Array:
+    """Return an octahedron for each bone, (bones, 6, 3), without a control rig's mechanism."""
+    bones = [bone for bone in rig.pose.bones if bone.bone.use_deform] or rig.pose.bones
+    if not bones:
+        raise PosewrightError(f"'{rig.name}' has no bones to picture. Add some.")
+    world = rig.matrix_world
+    return np.array(
+        [affine.transform(np.array(world @ b.matrix), _BONE * b.bone.length) for b in bones]
+    )
 
 
 def _bone_mesh(rig: Object) -> Any:
-    shapes = [
-        affine.transform(np.array(rig.matrix_world @ bone.matrix), _BONE * bone.bone.length)
-        for bone in rig.pose.bones
-    ]
-    mesh = bpy.data.meshes.new("Bones")
+    shapes, mesh = _bone_points(rig), bpy.data.meshes.new("Bones")
     faces = _FACES + len(_BONE) * np.arange(len(shapes))[:, None, None]
-    mesh.from_pydata(np.concatenate(shapes).tolist(), [], faces.reshape(-1, 3).tolist())
+    mesh.from_pydata(shapes.reshape(-1, 3).tolist(), [], faces.reshape(-1, 3).tolist())
     return mesh
 
 
-def _fill_square(lens: Any) -> None:
-    """Narrow a camera to the largest square in the middle of the scene's frame."""
-    render = bpy.context.scene.render
-    if lens.sensor_fit == "AUTO":
-        share = min(render.resolution_x, render.resolution_y) / max(
-            render.resolution_x, render.resolution_y
-        )
-        lens.sensor_width, lens.ortho_scale = lens.sensor_width * share, lens.ortho_scale * share
-
-
-def _frame(camera: Any, rig: Object, bones: Collection[str], ahead: Array) -> None:
-    """Aim an orthographic camera at `bones`, from the front and a little to one side."""
-
-    def joints(names: Collection[str]) -> Array:
-        posed = [rig.pose.bones[name] for name in names]
-        points = [bone.head for bone in posed] + [b.tail for b in posed if not b.children]
-        return affine.transform(np.array(rig.matrix_world), np.array(points))
-
-    # A root stays behind when the body walks off, and would leave it tiny.
-    body = [name for name in bones if rig.pose.bones[name].parent] or bones or rig.pose.bones.keys()
-    whole = float(vec.norm(np.ptp(joints(rig.pose.bones.keys()), axis=0))) or 1.0
-    # From the side that the bones are on, or the body would hide a hand.
-    side = vec.cross(vec.UP, ahead) / whole
-    left = float((joints(body) @ side).mean() - (joints(rig.pose.bones.keys()) @ side).mean())
-    around = 0.45 if abs(left) < 0.05 else math.copysign(0.9, left)
-    view = Matrix.Rotation(float(vec.azimuth(ahead)) + around, 3, "Z") @ Matrix.Rotation(
-        1.4, 3, "X"
-    )
-    seen = joints(body) @ np.array(view)
-    middle, lens = (seen.min(axis=0) + seen.max(axis=0)) / 2, camera.data
-    lens.type, lens.ortho_scale = "ORTHO", 1.15 * np.ptp(seen, axis=0)[:2].max() + 0.08 * whole
-    lens.clip_start, lens.clip_end = 0.01 * whole, 10 * whole
-    camera.matrix_world = view.to_4x4() @ Matrix.Translation((middle + 3 * whole * vec.UP).tolist())
-
-
-def _set_up(scene: Any) -> None:
-    yaw = scene.camera.matrix_world.to_euler().z
-    light(scene, (math.radians(55), 0, yaw + 0.5))
+def _set_up(scene: Any, viewpoint: Viewpoint) -> None:
+    lens, matrix = bpy.data.cameras.new("View"), Matrix(viewpoint.matrix.tolist())
+    if viewpoint.orthographic:
+        lens.type, lens.ortho_scale = "ORTHO", viewpoint.width
+    else:
+        lens.lens = lens.sensor_width / viewpoint.width
+    (lens.shift_x, lens.shift_y), (lens.clip_start, lens.clip_end) = viewpoint.shift, viewpoint.clip
+    scene.camera = add_object(scene, lens)
+    scene.camera.matrix_world = matrix
+    sun: Any = (matrix.to_3x3() @ _SUN).to_euler()
+    light(scene, sun)
     scene.render.resolution_x = scene.render.resolution_y = SIZE
     scene.render.film_transparent, scene.render.image_settings.color_mode = True, "RGBA"
     scene.cycles.samples = 12
-    # With no window there may be no GPU, and Workbench would then abort the whole process.
-    if not bpy.app.background:
-        scene.render.engine, scene.display.shading.color_type = "BLENDER_WORKBENCH", "TEXTURE"

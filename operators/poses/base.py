@@ -3,9 +3,10 @@
 from typing import Any
 
 from bpy import props
-from bpy.types import Context, Operator
+from bpy.types import Context, Event, Operator
 
 from ...api import PoseAsset, PoseReport, PosewrightError
+from ...services.poses import storage
 from ...services.poses.rigs import require_posable
 from ...services.selection import character, require_undo
 from . import poses_tab
@@ -20,15 +21,26 @@ class RigOperator(Operator):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
+        return cls.allowed(context)
+
+    @classmethod
+    def allowed(cls, context: Context) -> bool:
+        """Tell whether there is a rig to pose, and if not give the reason to the tooltip."""
+        if why := cls.hindrance(context):
+            cls.poll_message_set(why)
+        return not why
+
+    @staticmethod
+    def hindrance(context: Context) -> str:
+        """Say why no rig can be posed now, or return ""."""
         try:
             require_undo(context)
             if (rig := character(context)) is None:
                 raise PosewrightError("Select an armature")
             require_posable(rig)
         except PosewrightError as error:
-            cls.poll_message_set(str(error).rstrip("."))
-            return False
-        return True
+            return str(error).rstrip(".")
+        return ""
 
     def run(self, context: Context, rig: Any) -> None:
         raise NotImplementedError
@@ -75,3 +87,48 @@ class PoseOperator(RigOperator):
         else:
             raise PosewrightError("No pose is chosen. Click one first.")
         return poses_tab.asset_at(self.file, self.pose)
+
+
+class SeveralPosesOperator(PoseOperator):
+    """Changes a stored pose, or all that are selected. It needs no rig, and may ask first."""
+
+    bl_options = {"UNDO"}
+
+    several: props.BoolProperty(
+        description="Take the poses that are selected in the Asset Browser or the Poses tab",
+        options=_FRESH,
+    )
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return True
+
+    def invoke(self, context: Context, event: Event) -> set[Any]:
+        try:
+            self._poses = self.assets(context)  # a dialog's context no longer has them
+        except PosewrightError as error:
+            return self.refuse(error)
+        return self.ask(context, event, self._poses)
+
+    def ask(self, context: Context, event: Event, poses: list[PoseAsset]) -> set[Any]:
+        raise NotImplementedError
+
+    def assets(self, context: Any) -> list[PoseAsset]:
+        """Return the poses, with their tags and catalogs as they are now."""
+        if poses := getattr(self, "_poses", None):
+            return list(poses)
+        if self.several and (shown := getattr(context, "selected_assets", None)):
+            poses = [
+                poses_tab.asset_at("" if each.local_id else each.full_library_path, each.name)
+                for each in shown
+                if each.id_type == "ACTION"
+            ]
+        elif self.several and context.area and context.area.type == "VIEW_3D":
+            poses = poses_tab.selected_poses()
+        if poses:
+            self.pose, self.file = poses[0].name, str(poses[0].file or "")
+        return list(map(storage.current, poses or [self.asset(context)]))
+
+    @staticmethod
+    def named(poses: list[PoseAsset]) -> str:
+        return f"'{poses[0].name}'" if len(poses) == 1 else f"{len(poses)} poses"

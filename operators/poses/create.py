@@ -9,14 +9,19 @@ from bpy.types import Context, Event, Object
 from ... import api
 from ...bridge.anim.markers import users_markers
 from ...bridge.poses.browser import active_place
+from ...bridge.rig import bone_selection
 from ...properties.poses import LOCAL, libraries
 from ...services.poses import clipboard
+from ...services.poses.rigs import bones_to_store
+from ...services.selection import character
 from . import gallery, poses_tab
 from .base import RigOperator
+from .housekeeping import or_new, split_tags
+from .previews import view_property
 
 
-def _catalogs(self: Any, _context: Context, _text: str) -> list[str]:
-    return gallery.catalogs_of(self.library)
+def _catalogs(self: Any, _context: Context, text: str) -> list[Any]:
+    return or_new(gallery.catalogs_of(self.library), text)
 
 
 class _Storing(RigOperator):
@@ -43,6 +48,10 @@ class _Storing(RigOperator):
         self.layout.use_property_split, self.layout.use_property_decorate = True, False
         for name in (*self.fields(), "library", "catalog"):
             self.layout.prop(self, name)
+        self.draw_more(self.layout)
+
+    def draw_more(self, layout: Any) -> None:
+        pass
 
     def fields(self) -> tuple[str, ...]:
         return ()
@@ -63,20 +72,40 @@ class _Storing(RigOperator):
 
 
 class _Capturing(_Storing):
-    bl_property = "name"
-
     name: props.StringProperty(name="Name", default="Pose")
     shape_keys: props.BoolProperty(
         name="Shape Keys", description="Also keep the values of the character's shape keys"
     )
 
+    tags: props.StringProperty(name="Tags", description="Words with commas between them")
+    view: view_property()
+
+    def invoke(self, context: Context, event: Event) -> set[Any]:
+        rig: Any = character(context)
+        count, total = len(bones_to_store(rig, None)), len(rig.pose.bones)
+        if bone_selection.selected_bones(rig):
+            self._stored = f"Stores {count} selected {'bone' if count == 1 else 'bones'}"
+        else:
+            self._stored = f"Stores all {count} {'bones' if count == total else 'controls'}"
+        return super().invoke(context, event)
+
     def fields(self) -> tuple[str, ...]:
         return "name", "shape_keys"
+
+    def draw_more(self, layout: Any) -> None:
+        layout.prop(self, "tags", placeholder="hand, closed")
+        layout.prop(self, "view")
+        layout.label(text=self._stored, icon="BONE_DATA")
+
+    def options_given(self) -> dict[str, Any]:
+        tags = split_tags(self.tags)
+        return {"shape_keys": self.shape_keys, "tags": tags, "view": self.view, **self.place()}
 
 
 class POSEWRIGHT_OT_pose_create(_Capturing):
     bl_idname = "posewright.pose_create"
     bl_label = "Create Pose Asset"
+    bl_property = "name"  # which Blender does not look for in a base class
     bl_description = "Keep the selected bones' pose, or all bones' if none is selected"
 
     assign: props.BoolProperty(
@@ -84,7 +113,7 @@ class POSEWRIGHT_OT_pose_create(_Capturing):
     )
 
     def run(self, context: Context, rig: Object) -> None:
-        pose = api.create_pose(rig, self.name, shape_keys=self.shape_keys, **self.place())
+        pose = api.create_pose(rig, self.name, **self.options_given())
         self.made([pose])
         if self.assign:
             api.assign_pose(rig, pose)
@@ -104,6 +133,7 @@ class _Ranged(_Capturing):
 class POSEWRIGHT_OT_snippet_create(_Ranged):
     bl_idname = "posewright.snippet_create"
     bl_label = "Create Snippet"
+    bl_property = "name"
     bl_description = "Keep a range of frames of the selected bones, or of all if none is selected"
 
     name: props.StringProperty(name="Name", default="Snippet")
@@ -112,7 +142,7 @@ class POSEWRIGHT_OT_snippet_create(_Ranged):
         return "name", "start", "end", "shape_keys"
 
     def run(self, context: Context, rig: Object) -> None:
-        options = {"shape_keys": self.shape_keys, **self.place()}
+        options = self.options_given()
         self.made([api.create_snippet(rig, self.name, self.start, self.end, **options)])
 
 
@@ -129,9 +159,7 @@ class POSEWRIGHT_OT_poses_from_frames(_Ranged):
 
     def run(self, context: Context, rig: Object) -> None:
         frames = None if self.markers else range(self.start, self.end + 1, self.step)
-        self.made(
-            api.create_poses(rig, self.name, frames, shape_keys=self.shape_keys, **self.place())
-        )
+        self.made(api.create_poses(rig, self.name, frames, **self.options_given()))
 
 
 def _old_libraries(_self: Any, _context: Context, _text: str) -> list[str]:

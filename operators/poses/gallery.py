@@ -1,4 +1,4 @@
-"""The poses and thumbnails that the sidebar shows. Drawing costs the same for any library."""
+"""The poses that the sidebar shows. Drawing costs the same for any library."""
 
 import time
 from collections.abc import Iterator
@@ -8,19 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-import bpy.utils.previews
 
-from ...bridge.poses import assets, browser, library
+from ...bridge.poses import browser, library
 from ...core.errors import PosewrightError
-from ...properties.poses import LOCAL, hooks
-from ...services.poses import storage
+from ...properties.poses import LOCAL
+from ...services.poses import housekeeping, storage
 from ...services.poses.storage import PoseAsset
 
 SLICE = 0.03  # seconds of reading between redraws
 STALE = 3.0  # seconds after which a library that is on show is looked at again
-MOST_ICONS = 400
+UNASSIGNED = ":"  # stands for the poses that have no catalog, as no path can have a colon
 _libraries: dict[str, "Gallery"] = {}
-_icons: list[Any] = []
 
 
 class Gallery:
@@ -57,7 +55,7 @@ class Gallery:
         return False
 
     def _read(self) -> Iterator[None]:
-        root, found, paths = library.known_libraries().get(self.name), [], {}
+        root, found, paths = library.listed_libraries().get(self.name), [], {}
         with suppress(PosewrightError):
             paths = library.catalog_paths(root)
             found = storage.find_poses() if self.name == LOCAL else []
@@ -106,17 +104,18 @@ def read_more() -> float | None:
 def shown(state: Any) -> tuple[PoseAsset, ...]:
     """Return the poses that pass the sidebar's filters."""
     gallery = gallery_of(state.library or LOCAL)
-    return _filtered(gallery, gallery.version, state.catalog, state.search)
+    return _filtered(gallery, gallery.version, state.catalog, state.search, state.favourites)
 
 
 @lru_cache(maxsize=8)
-def _filtered(gallery: Gallery, _version: int, catalog: str, search: str) -> tuple[PoseAsset, ...]:
-    words, within = search.casefold().split(), f"{catalog}/" if catalog else ""
+def _filtered(
+    gallery: Gallery, _version: int, catalog: str, search: str, favourites: bool
+) -> tuple[PoseAsset, ...]:
+    within = f"{catalog}/" if catalog else ""
     return tuple(
         pose
-        for pose in gallery.poses
-        if f"{pose.catalog}/".startswith(within)
-        and all(word in " ".join((pose.name, *pose.tags)).casefold() for word in words)
+        for pose in housekeeping.matching(gallery.poses, search)
+        if f"{pose.catalog or UNASSIGNED}/".startswith(within) and pose.favourite >= favourites
     )
 
 
@@ -133,38 +132,36 @@ def catalogs_of(name: str) -> list[str]:
     return sorted(found - {""})
 
 
-def icon_of(name: str, pose: PoseAsset, flipped: bool) -> int:
-    """Return the icon of a pose's preview, which is read when first shown, or 0 if it has none."""
-    if not _icons:
-        _icons.append(bpy.utils.previews.new())
-    icons, key = _icons[0], repr((pose.file, pose.name, flipped, _libraries[name].stamp(pose)))
-    if key not in icons:
-        if len(icons) > MOST_ICONS:
-            del icons[next(iter(icons))]
-        preview = icons.new(key)
-        with suppress(PosewrightError), storage.opened(pose) as action:
-            if (pixels := assets.read_preview(action)) is not None:
-                assets.write_preview(preview, pixels[:, ::-1] if flipped else pixels)
-    return int(icons[key].icon_id if icons[key].image_size[0] else 0)
+def catalogs_near(file: str) -> list[str]:
+    """List the catalogs of the library that holds a file, or of the open file for ""."""
+    with suppress(PosewrightError):
+        if file:
+            return sorted(set(library.catalog_paths(library.root_of(Path(file))).values()))
+    return catalogs_of(LOCAL)
 
 
 @bpy.app.handlers.persistent
 def _forget(*_: object) -> None:
     _libraries.clear()
     _filtered.cache_clear()
-    while _icons:
-        bpy.utils.previews.remove(_icons.pop())
     if bpy.app.timers.is_registered(read_more):
         bpy.app.timers.unregister(read_more)
 
 
+@bpy.app.handlers.persistent
+def _after_undo(*_: object) -> None:
+    storage.changes[0] += 1
+
+
 def attach() -> None:
-    hooks["catalogs"] = catalogs_of
+    for handlers in (bpy.app.handlers.undo_post, bpy.app.handlers.redo_post):
+        handlers.append(_after_undo)
     bpy.app.handlers.load_pre.append(_forget)
 
 
 def detach() -> None:
+    for handlers in (bpy.app.handlers.undo_post, bpy.app.handlers.redo_post):
+        handlers.remove(_after_undo)
     bpy.app.handlers.load_pre.remove(_forget)
-    del hooks["catalogs"]
     browser.cancel_refresh()
     _forget()

@@ -1,4 +1,4 @@
-"""Update, rename, delete and assign poses, and refresh their previews."""
+"""Update, rename and assign poses, and open their files."""
 
 from typing import Any
 
@@ -6,10 +6,11 @@ from bpy import props
 from bpy.types import Context, Event, Object
 
 from ... import api
-from ...services.poses import manage
+from ...bridge.poses import browser
+from ...services.poses import manage, storage
 from ...services.selection import character
 from . import poses_tab
-from .base import PoseOperator, RigOperator
+from .base import PoseOperator, RigOperator, SeveralPosesOperator
 
 UPDATES = (
     ("ADJUST", "Adjust", "Take the current values of the bones that the pose has"),
@@ -32,25 +33,7 @@ class POSEWRIGHT_OT_pose_update(PoseOperator):
         self.report({"INFO"}, f"Updated '{self.pose}'")
 
 
-class _NoRig(PoseOperator):
-    bl_options = {"UNDO"}
-
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        return True
-
-    def invoke(self, context: Context, event: Event) -> set[Any]:
-        try:
-            self.asset(context)
-        except api.PosewrightError as error:
-            return self.refuse(error)
-        return self.ask(context.window_manager, event)
-
-    def ask(self, manager: Any, event: Event) -> set[Any]:
-        raise NotImplementedError
-
-
-class POSEWRIGHT_OT_pose_rename(_NoRig):
+class POSEWRIGHT_OT_pose_rename(SeveralPosesOperator):
     bl_idname = "posewright.pose_rename"
     bl_label = "Rename Pose"
     bl_description = "Give the pose another name, in this file or in its library"
@@ -58,44 +41,28 @@ class POSEWRIGHT_OT_pose_rename(_NoRig):
 
     name: props.StringProperty(name="Name")
 
-    def ask(self, manager: Any, event: Event) -> set[Any]:
+    def ask(self, context: Context, event: Event, poses: list[api.PoseAsset]) -> set[Any]:
         self.name = self.pose
-        return set(manager.invoke_props_dialog(self, confirm_text="Rename"))
+        return set(context.window_manager.invoke_props_dialog(self, confirm_text="Rename"))
 
     def run(self, context: Context, rig: Object) -> None:
         poses_tab.reveal(api.rename_pose(self.asset(context), self.name))
 
 
-class POSEWRIGHT_OT_pose_delete(_NoRig):
-    bl_idname = "posewright.pose_delete"
-    bl_label = "Delete Pose"
-    bl_description = "Delete the pose. In a library, its file stays as a .blend1"
+class POSEWRIGHT_OT_pose_open_file(SeveralPosesOperator):
+    bl_idname = "posewright.pose_open_file"
+    bl_label = "Open Blend File"
+    bl_description = "Open the file that holds the pose in another Blender"
+    bl_options = set()
 
-    def ask(self, manager: Any, event: Event) -> set[Any]:
-        title = f"Delete pose '{self.pose}'?"
-        return set(
-            manager.invoke_confirm(self, event, title=title, confirm_text="Delete", translate=False)
-        )
+    def ask(self, context: Context, event: Event, poses: list[api.PoseAsset]) -> set[Any]:
+        return self.execute(context)
 
     def run(self, context: Context, rig: Object) -> None:
-        api.delete_pose(self.asset(context))
-        poses_tab.choose(None)
-
-
-class POSEWRIGHT_OT_pose_preview(PoseOperator):
-    bl_idname = "posewright.pose_preview"
-    bl_label = "Refresh Preview"
-    bl_description = "Render the pose on this rig, from the scene camera if there is one"
-    bl_options = {"UNDO"}
-
-    own_frame: props.BoolProperty(
-        name="On Its Frame",
-        description="On the frame that it was made on, not the current one",
-        default=True,
-    )
-
-    def run(self, context: Context, rig: Object) -> None:
-        api.refresh_preview(rig, self.asset(context), own_frame=self.own_frame)
+        pose = self.assets(context)[0]
+        if pose.file is None or storage.local_action(pose):
+            raise api.PosewrightError(f"'{pose.name}' is in the open file. Edit it here.")
+        browser.open_in_another_blender(pose.file)
 
 
 class POSEWRIGHT_OT_pose_assign(PoseOperator):
@@ -124,8 +91,7 @@ class POSEWRIGHT_OT_pose_go_back(RigOperator):
 CLASSES = (
     POSEWRIGHT_OT_pose_update,
     POSEWRIGHT_OT_pose_rename,
-    POSEWRIGHT_OT_pose_delete,
-    POSEWRIGHT_OT_pose_preview,
+    POSEWRIGHT_OT_pose_open_file,
     POSEWRIGHT_OT_pose_assign,
     POSEWRIGHT_OT_pose_go_back,
 )

@@ -9,21 +9,71 @@ from bpy.types import Context, Event, Object, Operator
 
 from ... import api
 from ...bridge.poses.browser import KEYMAPS, SHELF_HAS_OPERATORS
+from ...properties.poses import display
 from . import gallery, poses_tab, slider
 from .base import RigOperator
+from .tiles import MOST_TILES
 
 _items: list[tuple[Any, Any]] = []
 
+_SIDEBAR_MARGIN = 50  # pixels of its width that the tabs and the panel's edges take
 _ELSEWHERE = "Point at the sidebar's Poses tab"
+
+
+def _grid_width(context: Any) -> float:
+    width = context.region.width / context.preferences.system.ui_scale if context.region else 280
+    return float(max(width - _SIDEBAR_MARGIN, 1))
 
 
 def grid_shape(context: Any) -> tuple[int, int]:
     """Return the number of columns in the sidebar's grid, and of poses on a page."""
+    rows = display().rows
     if poses_tab.state().as_list:
-        return 1, 12
-    width = context.region.width / context.preferences.system.ui_scale if context.region else 280
-    columns = max(int((width - 45) // 72), 1)
-    return columns, 4 * columns
+        return 1, 3 * rows
+    columns = max(int(_grid_width(context) // display().tile_size), 1)
+    return columns, columns * max(min(rows, MOST_TILES // 2 // columns), 1)
+
+
+def tile_width(context: Any) -> float:
+    """Return the width at which the tiles fill the sidebar, in pixels at a scale of 1."""
+    return _grid_width(context) / grid_shape(context)[0]
+
+
+class POSEWRIGHT_OT_poses_catalog(Operator):
+    bl_idname = "posewright.poses_catalog"
+    bl_label = "Show Catalog"
+    bl_description = "Show the poses of this catalog and of the catalogs in it"
+    bl_options = {"INTERNAL"}
+
+    path: props.StringProperty()
+
+    def execute(self, context: Context) -> set[Any]:
+        poses_tab.show_catalog(self.path)
+        return {"FINISHED"}
+
+
+class POSEWRIGHT_OT_poses_expand(Operator):
+    bl_idname = "posewright.poses_expand"
+    bl_label = "Open Catalog"
+    bl_description = "Show or hide the catalogs that are in this one"
+    bl_options = {"INTERNAL"}
+
+    path: props.StringProperty()
+
+    def execute(self, context: Context) -> set[Any]:
+        poses_tab.expanded.symmetric_difference_update({self.path})
+        return {"FINISHED"}
+
+
+class POSEWRIGHT_OT_poses_select_all(Operator):
+    bl_idname = "posewright.poses_select_all"
+    bl_label = "Select All Poses"
+    bl_description = "Select the poses on every page, or none if some are selected"
+    bl_options = {"INTERNAL"}
+
+    def execute(self, context: Context) -> set[Any]:
+        poses_tab.select_all()
+        return {"FINISHED"}
 
 
 class POSEWRIGHT_OT_poses_page(Operator):
@@ -84,7 +134,14 @@ class POSEWRIGHT_OT_poses_search(Operator):
         return {"FINISHED"}
 
 
-CLASSES = (POSEWRIGHT_OT_poses_page, POSEWRIGHT_OT_poses_step, POSEWRIGHT_OT_poses_search)
+CLASSES = (
+    POSEWRIGHT_OT_poses_catalog,
+    POSEWRIGHT_OT_poses_expand,
+    POSEWRIGHT_OT_poses_select_all,
+    POSEWRIGHT_OT_poses_page,
+    POSEWRIGHT_OT_poses_step,
+    POSEWRIGHT_OT_poses_search,
+)
 
 
 def attach() -> None:

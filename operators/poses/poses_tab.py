@@ -10,11 +10,13 @@ from ...bridge.poses.browser import (
     active_place,
     built_in_is_on,
 )
-from ...properties.poses import LOCAL, posewright_takes_clicks
+from ...properties.poses import LOCAL, posewright_takes_clicks, selected
 from ...services.poses.fitting import ApplyOptions
 from ...services.poses.storage import PoseAsset, catalog_path, folder_of
+from . import gallery
 
 TAB = "Poses"
+expanded: set[str] = set()  # the catalogs that are open in the tree
 
 
 def state() -> Any:
@@ -33,7 +35,7 @@ def shown_place(context: Any) -> tuple[str, str] | None:
 
     A panel's button runs in the main region, so `in_sidebar` cannot tell.
     """
-    library, catalog = state().library or LOCAL, state().catalog
+    library, catalog = state().library or LOCAL, state().catalog.strip(gallery.UNASSIGNED)
     in_viewport = context.area and context.area.type == "VIEW_3D"
     return (library, catalog) if in_viewport and (library != LOCAL or catalog) else None
 
@@ -58,7 +60,39 @@ def active_pose() -> PoseAsset | None:
 
 
 def is_active(pose: PoseAsset) -> bool:
-    return (pose.name, str(pose.file or "")) == (state().active_name, state().active_file)
+    return _key(pose) == (state().active_name, state().active_file)
+
+
+def _key(pose: PoseAsset) -> tuple[str, str]:
+    return pose.name, str(pose.file or "")
+
+
+def is_lit(pose: PoseAsset) -> bool:
+    """Tell whether a tile is highlighted: a selected one, or else the active one."""
+    return _key(pose) in selected if state().selecting else is_active(pose)
+
+
+def selected_poses() -> list[PoseAsset]:
+    """List the poses of Select Several. Those that the filters hide are left out."""
+    keys = set(selected) if state().selecting else None
+    return [pose for pose in gallery.shown(state()) if _key(pose) in keys] if keys else []
+
+
+def select(pose: PoseAsset, through: bool = False) -> None:
+    """Select a pose or deselect it. `through` selects all from the one that was selected last."""
+    keys, key = list(map(_key, gallery.shown(state()))), _key(pose)
+    if through and selected and {selected[-1], key} <= set(keys):
+        first, last = sorted(map(keys.index, (selected[-1], key)))
+        selected[:] = dict.fromkeys([*selected, *keys[first : last + 1]])
+    elif key in selected:
+        selected.remove(key)
+    else:
+        selected.append(key)
+
+
+def select_all() -> None:
+    """Select every pose that passes the filters, or none if some are selected."""
+    selected[:] = [] if selected_poses() else map(_key, gallery.shown(state()))
 
 
 def choose(pose: Any) -> None:
@@ -71,8 +105,31 @@ def reveal(pose: Any, library: str | None = None) -> None:
     """Choose a pose, and go to its page once the list has it."""
     choose(pose)
     if library is not None and library != state().library:
-        state().library, state().catalog = library, ""
+        state().library = library
     state().revealing = True
+
+
+def turn_to_active(page_size: int) -> None:
+    """End `reveal` once the library has been read. A filter that hides the pose is cleared."""
+    now = state()
+    if not gallery.is_current(now.library):
+        return
+    now.revealing = False
+    listed = gallery.gallery_of(now.library or LOCAL).poses
+    if (pose := next(filter(is_active, listed), None)) is None:
+        return
+    if pose not in gallery.shown(now):
+        now.search, now.favourites = "", False
+    if pose not in gallery.shown(now):
+        show_catalog(pose.catalog)
+    now.page = gallery.shown(now).index(pose) // page_size
+
+
+def show_catalog(path: str) -> None:
+    """Show a catalog's poses, and open the tree down to it."""
+    parts = path.split("/")
+    expanded.update("/".join(parts[:depth]) for depth in range(1, len(parts)))
+    state().catalog = path
 
 
 def options(flip: bool, additive: bool) -> ApplyOptions:

@@ -1,4 +1,4 @@
-"""Poses in the Asset Browser, the asset shelf and the Action Editor."""
+"""Poses in the Asset Browser, the asset shelf, the Action Editor and a button's context menu."""
 
 from typing import Any
 
@@ -6,11 +6,11 @@ import bpy
 from bpy.types import AssetShelf, Panel
 
 from ...bridge.poses.browser import SHELF_HAS_OPERATORS, built_in_is_on
-from ...operators.poses import poses_tab
+from ...operators.poses import poses_tab, tiles
 from ...operators.poses.navigation import stay_first
-from ...services.poses import manage
+from ...services.poses import clipboard, manage
 from ...services.selection import character
-from .menus import draw_create, draw_selects, draw_uses
+from .menus import draw_create, draw_previews, draw_selects, draw_tile_menu, draw_uses
 from .sidebar import draw_toggles
 
 
@@ -26,9 +26,8 @@ class POSEWRIGHT_PT_pose_asset(Panel):
 
     @classmethod
     def poll(cls, context: Any) -> bool:
-        return bool(
-            context.area.ui_type == "ASSETS" and (_on_a_pose(context) or character(context))
-        )
+        useful = _on_a_pose(context) or character(context) or clipboard.clipboard_file()
+        return bool(context.area.ui_type == "ASSETS" and useful)
 
     def draw(self, context: Any) -> None:
         layout = self.layout
@@ -91,6 +90,28 @@ def _context_menu(self: Any, context: Any) -> None:
             self.layout.menu("POSEWRIGHT_MT_pose_upkeep")
 
 
+def _tile_menu(self: Any, context: Any) -> None:
+    if pose := tiles.right_clicked(context):
+        draw_tile_menu(self.layout, pose)
+
+
+def _in_a_library(context: Any) -> bool:
+    """Tell whether the active asset is a pose of another file, which Blender's buttons skip."""
+    return _on_a_pose(context) and not context.asset.local_id
+
+
+def _tag_buttons(self: Any, context: Any) -> None:
+    if _in_a_library(context):
+        column = self.layout.column(align=True)
+        column.operator("posewright.pose_tag", text="Edit Tags...").several = True
+        column.operator("posewright.pose_describe", text="Edit Description...").several = True
+
+
+def _preview_buttons(self: Any, context: Any) -> None:
+    if _in_a_library(context):
+        draw_previews(self.layout.column(align=True), {"several": True})
+
+
 def _on_header(self: Any, context: Any) -> None:
     stay_first()
 
@@ -98,6 +119,9 @@ def _on_header(self: Any, context: Any) -> None:
 _ADDED: dict[str, Any] = {
     "ASSETBROWSER_MT_context_menu": _context_menu,
     "ASSETBROWSER_MT_editor_menus": _on_header,
+    "ASSETBROWSER_PT_metadata_preview": _preview_buttons,
+    "ASSETBROWSER_PT_metadata_tags": _tag_buttons,
+    "UI_MT_button_context_menu": _tile_menu,
 }
 
 

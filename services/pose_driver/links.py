@@ -211,7 +211,7 @@ def _find(rig: Object, target: Target, link: Link) -> AnyPose:
         raise PosewrightError(f"Its file '{file}' is missing. Put it back, or pick another pose.")
     poses = storage.poses_in(file, {})
     found = [each for each in poses if each.name == link.name]
-    if not found and len(poses) == 1 and file.name.endswith(library.SUFFIX):
+    if not found and len(poses) == 1 and library.is_pose_file(file):
         found = poses
     found = found or [each for each in poses if _digest(storage.load(each, rig)) == link.digest]
     if len(found) != 1:

@@ -9,9 +9,8 @@ from ...bridge.poses import assets
 from ...bridge.poses import library as files
 from ...bridge.poses.capture import capture
 from ...core.errors import PosewrightError
-from . import storage
+from . import previews, storage
 from .manage import copy_pose
-from .previews import render_thumbnail
 from .rigs import bones_to_store
 from .storage import AnyPose, Destination, Library
 
@@ -25,7 +24,7 @@ def copy_to_clipboard(rig: Object, name: str, shape_keys: bool = False) -> None:
         capture(rig, bones_to_store(rig, None), shape_keys),
         Path(bpy.app.tempdir, "copied_asset.blend"),
     )
-    picture = render_thumbnail(rig, pose)
+    picture = previews.render(rig, pose).still
 
     def fill(action: Action) -> None:
         assets.write_pose(action, rig, pose)

@@ -17,7 +17,7 @@ from ...core.poses import catalogs
 from .. import selection
 from ..files import check_distinct, check_files, open_character, prepare, write_character
 from ..stack import ownership
-from . import create, previews
+from . import create, housekeeping, previews
 from .apply import PoseBlend, PoseReport
 from .fitting import ApplyOptions
 from .storage import Destination, PoseAsset, describe, find_poses
@@ -121,6 +121,12 @@ def find_pose(name: str, source: str | None) -> PoseAsset:
     return found[0]
 
 
+def edit_in_library(file: str, poses: Sequence[str], **changes: Any) -> list[Any]:
+    """Tag, describe or move the named poses of a library, a folder or one .blend."""
+    found = [find_pose(name, file) for name in poses]
+    return housekeeping.edit_poses(found, housekeeping.Edit(**changes))
+
+
 def apply_to_file(
     file: str,
     pose: str,
@@ -162,14 +168,14 @@ def apply_to_file(
 
 
 def previews_from_file(
-    file: str, output: str | None, library: str | None, armature: str | None
+    file: str, output: str | None, library: str | None, armature: str | None, view: str
 ) -> tuple[list[PoseAsset], list[str]]:
     """Render every pose's preview again. Return those that got one, and why others did not."""
     _check_blend(output)
     rig, done, warnings = _open(file, armature, output), [], []
     for pose in find_poses(library):
         try:
-            previews.render_preview_again(rig, pose)
+            previews.render_again(rig, pose, view=view)
             done.append(pose)
         except PosewrightError as error:
             warnings.append(str(error))

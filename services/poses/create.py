@@ -7,12 +7,13 @@ import bpy
 from bpy.types import Action, Object
 
 from ...bridge.anim import markers
-from ...bridge.poses import assets
-from ...bridge.poses.applier import PoseApplier
+from ...bridge.poses import assets, flipbook, metadata
 from ...bridge.poses.capture import capture
 from ...bridge.poses.values import visiting
+from ...bridge.system.progress import progress_bar
 from ...core.errors import PosewrightError
-from .previews import render_thumbnail
+from ...core.poses.model import Pose
+from . import housekeeping, previews
 from .rigs import bones_to_store, require_posable
 from .snippets import read_snippet
 from .storage import AnyPose, Destination, Library, check_name
@@ -27,6 +28,14 @@ class CreateOptions:
     catalog: str | None = None
     library: Library | None = None
     preview: bool = True
+    view: previews.View = "AUTO"
+    tags: Sequence[str] = ()
+    description: str = ""
+
+    def __post_init__(self) -> None:
+        previews.check_view(self.view)
+        housekeeping.check_text(self.description, "description")
+        object.__setattr__(self, "tags", housekeeping.checked_tags(self.tags))
 
     @property
     def destination(self) -> Destination:
@@ -37,8 +46,25 @@ def store_pose(rig: Object, name: str, options: CreateOptions) -> AnyPose:
     """Store the rig's current pose as an asset."""
     check_name(name)
     pose = capture(rig, bones_to_store(rig, options.bones), options.shape_keys)
-    picture = render_thumbnail(rig, pose) if options.preview else None
-    return options.destination.store(name, pose, rig, picture)
+    return _store(rig, name, pose, options, None)
+
+
+def _store(
+    rig: Object, name: str, pose: Pose, options: CreateOptions, frame: int | None
+) -> AnyPose:
+    """Store a pose that has been read, with a preview from this frame or the current one."""
+    preview = None
+    if options.preview:
+        with previews.on_frame(frame):
+            preview = previews.render(rig, pose, options.view)
+
+    def about(action: Action) -> None:
+        metadata.retag(action, options.tags)
+        action.asset_data.description = options.description or ""
+        if preview:
+            flipbook.write(action, preview)
+
+    return options.destination.store(name, pose, rig, None, about)
 
 
 def store_poses(
@@ -56,10 +82,11 @@ def store_poses(
     if not wanted:
         raise PosewrightError(f"{mend}, to make a pose of each.")
     stored = []
-    with visiting() as visit:
+    with previews.on_frame(None), visiting() as visit, progress_bar() as progress:
         for frame, title in wanted:
             visit(frame)
             stored.append(store_pose(rig, title, options))
+            progress(len(stored) / len(wanted))
     return stored
 
 
@@ -67,12 +94,8 @@ def store_snippet(rig: Object, name: str, start: int, end: int, options: CreateO
     """Store the frames of the rig's action from `start` to `end` as one asset."""
     check_name(name)
     bones = bones_to_store(rig, options.bones)
-    pose, picture = read_snippet(rig, bones, start, end, options.shape_keys), None
-    if options.preview:
-        with visiting() as visit:
-            visit((start + end) // 2)
-            picture = render_thumbnail(rig, pose)
-    return options.destination.store(name, pose, rig, picture)
+    pose = read_snippet(rig, bones, start, end, options.shape_keys)
+    return _store(rig, name, pose, options, start + len(pose) // 2)
 
 
 def store_marked_poses(
@@ -83,10 +106,7 @@ def store_marked_poses(
     poses = [(m.name or "Pose", assets.read_pose(action, rig, m.frame)) for m in marked]
     stored = []
     for name, pose in ((name, pose) for name, pose in poses if pose.bones):
-        picture = None
-        if rig is not None:
-            with PoseApplier(require_posable(rig), pose).shown():
-                picture = render_thumbnail(rig, pose)
+        picture = None if rig is None else previews.render(require_posable(rig), pose).still
         stored.append(destination.store(name, pose, rig, picture))
     if not stored:
         raise PosewrightError(f"No bone is keyed on a pose marker of '{action.name}'. Key some.")

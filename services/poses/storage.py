@@ -1,7 +1,7 @@
 """Where poses are kept: in the open file as actions, or in a library's files."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +11,14 @@ import bpy
 from bpy.types import Action, Object
 
 from ...bridge.poses import assets, browser, library
+from ...bridge.system.progress import progress_bar
 from ...core.errors import PosewrightError, listing, suggestion
 from ...core.math.vec import Array
 from ...core.poses import catalogs
 from ...core.poses.model import Pose
 
 Library: TypeAlias = str | os.PathLike[str]
+FAVOURITE = "Favourite"  # a tag, so that it goes with the pose and Blender's search finds it
 changes = [0]  # counts writes, so that lists know when to look again
 listeners: list[Callable[[], None]] = []  # called after each write; the layer above fills it
 
@@ -30,6 +32,11 @@ class PoseAsset:
     catalog: str = ""
     frames: int = 1  # more for a snippet
     tags: tuple[str, ...] = ()
+    description: str = ""
+
+    @property
+    def favourite(self) -> bool:
+        return FAVOURITE.casefold() in map(str.casefold, self.tags)
 
 
 AnyPose: TypeAlias = Action | PoseAsset
@@ -90,7 +97,8 @@ def describe(action: Action, file: Path | None, paths: dict[str, str]) -> PoseAs
             noted = assets.extras(action).get("catalog", "")
             catalog = noted if catalogs.made_up_id(noted) == data.catalog_id else ""
     tags = tuple(tag.name for tag in data.tags) if data else ()
-    return PoseAsset(action.name, file, catalog, round(span[1] - span[0]) + 1, tags)
+    frames = round(span[1] - span[0]) + 1
+    return PoseAsset(action.name, file, catalog, frames, tags, data.description if data else "")
 
 
 def local_action(pose: AnyPose) -> Action | None:
@@ -120,6 +128,19 @@ def opened(pose: AnyPose) -> Iterator[Action]:
             yield action
 
 
+def current(pose: PoseAsset) -> PoseAsset:
+    """Read a pose's catalog, tags and description again."""
+    with opened(pose) as action:
+        return describe(action, pose.file, library.catalog_paths(root_of(pose)))
+
+
+def root_of(pose: AnyPose) -> Path | None:
+    """Return the folder that has the pose's catalogs, or None if its file has not been saved."""
+    if local_action(pose) is None and isinstance(pose, PoseAsset) and pose.file:
+        return library.root_of(pose.file)
+    return library.local_root()
+
+
 def load(pose: AnyPose, rig: Object | None) -> Pose:
     """Read a pose's values. `rig` chooses the slot of an action that has several."""
     with opened(pose) as action:
@@ -128,16 +149,43 @@ def load(pose: AnyPose, rig: Object | None) -> Pose:
 
 def change(pose: AnyPose, edit: Callable[[Action], None]) -> AnyPose:
     """Call `edit` on the pose's action, and save that if it is in a library's file."""
-    if (action := local_action(pose)) is None:
-        assert isinstance(pose, PoseAsset) and pose.file
-        library.change(pose.file, pose.name, edit)
-    elif action.library:
-        raise PosewrightError(f"Pose '{action.name}' is linked from a library. Change it there.")
-    else:
-        assets.extras(action)  # one from a newer release is left untouched
-        edit(action)
-    notify_changed()
+    action = local_action(pose)
+    change_each([(pose, edit)])
     return action or pose
+
+
+def change_each(edits: Sequence[tuple[AnyPose, Callable[[Action], None]]]) -> None:
+    """Do as `change` for several poses."""
+    try:
+        with progress_bar() as progress:
+            for number, (pose, edit) in enumerate(edits):
+                if (action := local_action(pose)) is None:
+                    assert isinstance(pose, PoseAsset) and pose.file
+                    library.change(pose.file, pose.name, edit)
+                else:
+                    _check_own(action)
+                    edit(action)
+                progress(number / len(edits))
+    finally:
+        notify_changed()
+
+
+def check_changeable(poses: Sequence[AnyPose]) -> None:
+    """Raise if any of these is no asset or cannot be changed, before any of them is."""
+    for pose in poses:
+        if (action := local_action(pose)) is None:
+            assert isinstance(pose, PoseAsset) and pose.file
+            library.check_changeable(pose.file, pose.name)
+        elif action.asset_data is None:
+            raise PosewrightError(f"Action '{action.name}' is no pose asset. Pick one that is.")
+        else:
+            _check_own(action)
+
+
+def _check_own(action: Action) -> None:
+    if action.library:
+        raise PosewrightError(f"Pose '{action.name}' is linked from a library. Change it there.")
+    assets.extras(action)  # one from a newer release is left untouched
 
 
 @dataclass(frozen=True)
@@ -181,8 +229,8 @@ class Destination:
                 bpy.data.actions.remove(result)  # type: ignore[arg-type]
                 raise
         else:
-            file, name = library.add(root, name, fill, path)
-            result = PoseAsset(name, file, path, len(pose))
+            file, _ = library.add(root, name, fill, path)
+            result = poses_in(file, library.catalog_paths(root))[0]
         notify_changed()
         return result
 

@@ -48,11 +48,11 @@ def pose(target, tmp_path):
 @pytest.mark.parametrize("share", [0.1, 0.9])
 def test_poses(target, pose, tmp_path, share):
     cap = int(share * pose.file.stat().st_size)
-    with refused(cap, "Old.asset.blend", tmp_path):
+    with refused(cap, "Old.blend", tmp_path):
         api.update_pose(target, pose)
-    with refused(cap, "Old.asset.blend", tmp_path):
+    with refused(cap, "Old.blend", tmp_path):
         api.rename_pose(pose, "New")
-    with refused(cap, "New.asset.blend", tmp_path):
+    with refused(cap, "New.blend", tmp_path):
         api.create_pose(target, "New", library=tmp_path, catalog="B", preview=False)
 
 
