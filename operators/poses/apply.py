@@ -165,7 +165,9 @@ class POSEWRIGHT_OT_pose_blend(_Applying):
             return self.refuse(error)
         from_shelf = bool(self.relative_asset_identifier)
         self._dragged = self.release_confirm or from_shelf or event.value == "CLICK_DRAG"
-        self._mouse, self._moved, self._typed, self._comparing = event.mouse_x, 0.0, "", False
+        # In a slow scene the mouse is far on by the time that a tile's drag gets here.
+        self._mouse = event.mouse_prev_press_x if self.release_confirm else event.mouse_x
+        self._moved, self._typed, self._comparing = 0.0, "", False
         self._update(context, snap=False)
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
@@ -176,15 +178,20 @@ class POSEWRIGHT_OT_pose_blend(_Applying):
         if pressed in ("RIGHTMOUSE", "ESC"):
             self.cancel(context)
             return {"CANCELLED"}
-        if released or pressed in ("LEFTMOUSE", "RET", "NUMPAD_ENTER", "SPACE"):
-            self._say(context, None)
-            self.finish(self._blend)
-            return {"FINISHED"}
-        if event.type == "MOUSEMOVE":
+        if event.type == "MOUSEMOVE" or (released and event.mouse_x != self._mouse):
             span = _SPAN * context.preferences.system.ui_scale * (10 if event.shift else 1)
             self._moved += (event.mouse_x - self._mouse) / span
             self._mouse = event.mouse_x
-        elif pressed == "TAB":
+            self._update(context, event.ctrl)
+            if not released:
+                return {"RUNNING_MODAL"}
+        if released or pressed in ("LEFTMOUSE", "RET", "NUMPAD_ENTER", "SPACE"):
+            self._say(context, None)
+            self.finish(self._blend)
+            return (
+                {"FINISHED", "PASS_THROUGH"} if released and self.release_confirm else {"FINISHED"}
+            )
+        if pressed == "TAB":
             self._comparing = not self._comparing
         elif pressed in ("F", "A"):
             name = "flip" if pressed == "F" else "additive"

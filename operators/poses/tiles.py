@@ -2,6 +2,8 @@
 
 An operator's button acts only when the mouse is released, so it cannot be dragged. A button of an
 enum acts on the press. So each tile is such a button, of a property that stands for its pose.
+A drag from such a button would also press every button that it crosses. That selects tiles for
+Select Several. Otherwise the tile gets another property, which makes Blender drop the old button.
 """
 
 from typing import Any
@@ -15,6 +17,7 @@ from . import poses_tab
 from .apply import _Applying
 
 MOST_TILES = 240  # on show at once, in all viewports
+DRAG_START = 8  # pixels sideways; a pen slips by a few during a click
 ITEM = "POSE"
 _CLICKS = ("LEFTMOUSE", "RET", "NUMPAD_ENTER")
 _poses: dict[str, PoseAsset] = {}  # by the property, with the one that was drawn longest ago first
@@ -28,12 +31,18 @@ def property_of(pose: PoseAsset) -> str:
     if (name := _names.get(pose)) is None:
         name = f"tile_{len(_poses)}" if len(_poses) < MOST_TILES else next(iter(_poses))
         if name in _poses:
-            del _names[_poses[name]]
+            _retire(name)
         _names[pose] = name
         _items[name] = [("NONE", " ", "", 0), (ITEM, pose.name, _tooltip(pose), 1)]
     _poses.pop(name, None)
     _poses[name] = pose
     return name
+
+
+def _retire(name: str) -> None:
+    """Have the pose that this property stands for be drawn with another."""
+    if _names.get(_poses[name]) == name:
+        del _names[_poses[name]]
 
 
 def group() -> Any:
@@ -65,8 +74,11 @@ def _tile(name: str) -> Any:
     def note(_self: Any, value: int) -> None:
         _pressed[:] = [name] * value  # Reset to Default Value gives 0
 
-    def press(_self: Any, _context: Context) -> None:
+    def press(_self: Any, context: Context) -> None:
         if _pressed and (pose := _poses.get(_pressed.pop())):
+            if not poses_tab.state().selecting:
+                _retire(name)
+            context.region.tag_redraw()
             ops: Any = bpy.ops
             given = {"pose": pose.name, "file": str(pose.file or "")}
             ops.posewright.pose_tile("INVOKE_DEFAULT", True, **given)
@@ -101,21 +113,24 @@ class POSEWRIGHT_OT_pose_tile(_Applying):
             return {"CANCELLED"}
         if poses_tab.state().selecting:
             poses_tab.select(self.asset(context), through=event.shift)
-            context.region.tag_redraw()
             return {"CANCELLED"}  # which makes no undo step
-        self._start, self._region = event.mouse_prev_press_x, context.region
+        self._region = context.region
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
     def modal(self, context: Context, event: Event) -> set[Any]:
-        threshold = context.preferences.inputs.drag_threshold * context.preferences.system.ui_scale
-        dragged = event.type == "MOUSEMOVE" and abs(event.mouse_x - self._start) > threshold / 3
+        moved = abs(event.mouse_x - event.mouse_prev_press_x) / context.preferences.system.ui_scale
+        dragged = event.type == "MOUSEMOVE" and moved > DRAG_START
         if event.type in ("ESC", "RIGHTMOUSE", "WINDOW_DEACTIVATE"):
             return {"CANCELLED"}
         if not (dragged or (event.type in _CLICKS and event.value == "RELEASE")):
             return {"RUNNING_MODAL"}
         poses_tab.choose(self.asset(context))
         self._region.tag_redraw()
+        # The button waits for the release too, if the tab has not been drawn since the press.
+        return self._act(context, event, dragged) | (set() if dragged else {"PASS_THROUGH"})
+
+    def _act(self, context: Context, event: Event, dragged: bool) -> set[Any]:
         if why := self.hindrance(context):
             self.report({"WARNING"}, why)
             return {"CANCELLED"}

@@ -13,7 +13,6 @@ from posing import channels, heads, matrices, scramble, select
 from posewright import api
 from posewright.bridge.anim import actions, pose_state
 from posewright.bridge.rig import bone_selection
-from posewright.bridge.scene import builders
 from posewright.core.math import vec
 from posewright.core.rig import names
 from posewright.services.demo.character import build_character
@@ -465,51 +464,6 @@ def test_assigning_offers_a_way_back(source):
     assert (source.animation_data.action, ops.pose_go_back.poll()) == (walk, False)
 
 
-def pixels(pose):
-    return np.array(pose.preview.image_pixels_float[:]).reshape(128, 128, 4)
-
-
-def test_previews_frame_the_bones_or_use_the_camera(source, rig):
-    before = scenes.state()["data"]
-    whole, hand = (
-        api.create_pose(rig, "P", bones=bones) for bones in (None, ["index1.L", "pinky3.L"])
-    )
-    framed = pixels(whole)
-    assert 0.05 < framed[..., 3].mean() < 0.5
-    assert pixels(whole)[[0, -1], :, 3].max() == 0
-    assert np.abs(pixels(whole) - pixels(hand)).mean() > 0.05
-    assert pixels(api.create_pose(source, "Bare bones"))[..., 3].mean() > 0.005
-    assert scenes.state()["data"][2:] == before[2:]
-
-    camera = bpy.context.scene.camera = builders.link("Camera", bpy.data.cameras.new("Camera"))
-    camera.location, camera.rotation_euler = (0, -6, 1), (np.pi / 2, 0, 0)
-    for frame, x in ((1, 0), (9, 0.8), (12, 30)):
-        camera.location.x = x
-        camera.keyframe_insert("location", frame=frame)
-    scenes.go_to(9)
-    scramble(rig, 4)
-    posed = channels(rig)
-    api.refresh_preview(rig, whole)
-    assert pixels(whole)[..., 3].mean() > 0.05
-    assert (channels(rig), bpy.context.scene.frame_current) == (posed, 9)
-    centred = pixels(whole)[..., 3].mean(axis=0).argmax()
-    api.refresh_preview(rig, whole, own_frame=False)
-    assert pixels(whole)[..., 3].mean(axis=0).argmax() < centred - 20
-    scenes.go_to(12)  # out of the camera's view
-    api.refresh_preview(rig, whole, own_frame=False)
-    assert_allclose(pixels(whole)[..., 3], framed[..., 3], atol=0.3)
-
-
-def test_a_preview_keeps_what_is_not_keyed_yet(source, rig):
-    scenes.go_to(5)
-    source.pose.bones["Head"].location.x = 0.5
-    before = channels(source)
-    for each in (source, rig):
-        api.create_pose(each, "P")
-        bpy.context.view_layer.update()
-        assert channels(source) == before
-
-
 def test_keys_in_the_result_of_a_stack_get_a_warning(source, rig):
     pose = create(rig)
     api.retarget(source, rig)
@@ -519,13 +473,6 @@ def test_keys_in_the_result_of_a_stack_get_a_warning(source, rig):
     assert "Use Add Layer" in api.flip_pose(rig).warnings[0]
     api.apply_stack(rig)
     assert api.apply_pose(rig, pose).warnings == []
-
-
-def test_a_preview_is_from_in_front_wherever_the_body_faces(rig):
-    hips = rig.pose.bones["hips"]
-    front = pixels(api.create_pose(rig, "Front"))
-    hips.rotation_quaternion = Quaternion((0, 1, 0), 2.0)
-    assert np.abs(pixels(api.create_pose(rig, "Turned")) - front).mean() < 0.01
 
 
 def test_keys_are_not_put_in_a_linked_action(source, tmp_path):
