@@ -9,14 +9,13 @@ import bpy
 from bpy import props
 from bpy.types import Action, AddonPreferences, Context, Object, PropertyGroup
 
-from ..bridge.poses.library import listed_libraries
 from ..core.errors import PosewrightError
 
 FORMAT_VERSION = 1
 PACKAGE = str(__package__).rpartition(".")[0]
 LOCAL = "LOCAL"
 
-# The layer above fills these in: what the sidebar's slider does.
+# The layer above fills these in: which libraries are listed, and what the slider does.
 hooks: dict[str, Callable[..., Any]] = {}
 selected: list[tuple[str, str]] = []  # the name and file of each pose of Select Several
 _library_items: list[tuple[str, str, str, int]] = []  # Blender does not keep the strings alive
@@ -52,7 +51,7 @@ def libraries(_self: Any, context: Any) -> list[tuple[str, str, str, int]]:
     # Numbered by name, or disabling one library would change the choice to another.
     items = [(LOCAL, "Current File", "", 0)] + [
         (name, name, str(root), zlib.crc32(name.encode()) % 2**24 + 1)
-        for name, root in listed_libraries().items()
+        for name, root in hooks["libraries"]().items()
     ]
     if items != _library_items:
         _library_items[:] = items

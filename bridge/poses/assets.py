@@ -207,9 +207,13 @@ def contents_of(action: Action) -> Callable[[Action], None]:
     return give
 
 
+def can_clone(action: Action) -> bool:
+    return action.asset_data is not None and len(getattr(action, "slots", ())) <= 1
+
+
 def clone(action: Action, other: Action) -> None:
     """Fill the empty action `other` with this asset's keys, properties, catalog and preview."""
-    if len(getattr(action, "slots", ())) > 1:
+    if not can_clone(action):
         raise PosewrightError(
             f"Pose '{action.name}' is of several rigs. Open its file to rename it."
         )

@@ -119,7 +119,7 @@ def _loaded(file: Path, name: str | None, whole: bool) -> Iterator[tuple[Any, li
     """Do as `loaded`, and give the temporary data too.
 
     `whole` loads the file's other actions as well, after the named one, so that it can be written
-    again. It refuses a file that has more than actions.
+    again. It refuses a file that has more than poses.
     """
     require_file(file)
     with temp_data() as data:
@@ -137,11 +137,12 @@ def _loaded(file: Path, name: str | None, whole: bool) -> Iterator[tuple[Any, li
             ) from None
         if name is not None and not (named and taken.actions[0]):
             raise PosewrightError(f"'{file}' no longer has a pose '{name}'. Refresh the library.")
-        if whole and more:
+        found = [action for action in taken.actions if action]
+        if whole and (more or not all(map(assets.can_clone, found if others else ()))):
             raise PosewrightError(
                 f"'{file}' holds more than pose '{name}'. Open that file to change it there."
             )
-        yield data, [action for action in taken.actions if action]
+        yield data, found
 
 
 def add(root: Path, name: str, fill: Callable[[Action], None], catalog: str) -> tuple[Path, str]:
@@ -194,22 +195,31 @@ def check_changeable(file: Path, name: str) -> None:
 
 
 def change(file: Path, name: str, edit: Callable[[Action], None]) -> None:
-    with _rewriting(file, name) as (data, actions):
-        edit(actions[0])
-        _write(data, actions, file, partial(_back_up, file))
+    with _rewriting(file, name) as (data, (action, *others)):
+        edit(action)
+        if others:
+            _write_clones(file, [(each, each.name) for each in (action, *others)])
+        else:
+            _write(data, [action], file, partial(_back_up, file))
 
 
 def rename(file: Path, name: str, new_name: str) -> str:
-    """Rename the pose in a file, and return the name that Blender gave it.
+    """Rename the pose in a file, and return the name that Blender gave it."""
+    with _rewriting(file, name) as (_, (action, *others)):
+        return _write_clones(file, [*((each, each.name) for each in others), (action, new_name)])
 
-    The action is written anew, because a loaded action's name cannot be changed.
+
+def _write_clones(file: Path, actions: list[tuple[Action, str]]) -> str:
+    """Replace a file with new copies of loaded poses, under these names. Return the last name.
+
+    A loaded action cannot be renamed, and of several loaded actions Blender would write only one.
     """
-    with _rewriting(file, name) as (data, (action, *others)):
-        if new_name == name:
-            return name
-        assets.clone(action, renamed := data.actions.new(new_name))
-        _write(data, [renamed, *others], file, partial(_back_up, file))
-        return str(renamed.name)
+    with temp_data() as data:
+        clones = [data.actions.new(name) for _, name in actions]
+        for (action, _), clone in zip(actions, clones, strict=True):
+            assets.clone(action, clone)
+        _write(data, clones, file, partial(_back_up, file))
+        return str(clones[-1].name)
 
 
 @contextmanager
@@ -230,9 +240,9 @@ def _back_up(file: Path) -> None:
 
 def delete(file: Path, name: str) -> None:
     """Take a pose out of its file. The file as it was becomes a .blend1, which is not listed."""
-    with locked(root_of(file)), _loaded(file, name, whole=True) as (data, (_, *others)):
+    with locked(root_of(file)), _loaded(file, name, whole=True) as (_, (_, *others)):
         if others:
-            _write(data, others, file, partial(_back_up, file))
+            _write_clones(file, [(each, each.name) for each in others])
             return
         try:
             patiently(partial(file.replace, file.with_suffix(".blend1")))
@@ -249,9 +259,11 @@ def _write(data: Any, actions: list[Action], file: Path, first: Callable[[], Non
         if temporary.exists():
             disk.wait_until_readable(temporary)
         try:
-            with loaded(temporary, actions[0].name):
-                pass
+            with _loaded(temporary, actions[0].name, whole=len(actions) > 1) as (_, found):
+                written = len(found)
         except PosewrightError:
-            raise RuntimeError("Blender did not write all of it") from None
+            written = 0
+        if written != len(actions):
+            raise RuntimeError("Blender did not write all of it")
         if first:
             first()

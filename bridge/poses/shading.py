@@ -36,7 +36,7 @@ def background() -> Array:
     """Return the colour behind a Workbench render of the scene, as RGBA for display."""
     if bpy.context.scene.render.film_transparent or not (colour := background_colour()):
         return np.zeros(4)
-    return np.append(srgb(np.array(getattr(*colour))), 1.0)
+    return np.array([*srgb(np.array(getattr(*colour), float)), 1.0])
 
 
 def copy_to(scratch: Any, objects: Sequence[Any]) -> None:

@@ -11,7 +11,7 @@ import bpy
 
 from ...bridge.poses import browser, library
 from ...core.errors import PosewrightError
-from ...properties.poses import LOCAL
+from ...properties.poses import LOCAL, hooks
 from ...services.poses import housekeeping, storage
 from ...services.poses.storage import PoseAsset
 
@@ -156,6 +156,7 @@ def _after_undo(*_: object) -> None:
 def attach() -> None:
     for handlers in (bpy.app.handlers.undo_post, bpy.app.handlers.redo_post):
         handlers.append(_after_undo)
+    hooks["libraries"] = library.listed_libraries
     bpy.app.handlers.load_pre.append(_forget)
 
 
@@ -163,5 +164,6 @@ def detach() -> None:
     for handlers in (bpy.app.handlers.undo_post, bpy.app.handlers.redo_post):
         handlers.remove(_after_undo)
     bpy.app.handlers.load_pre.remove(_forget)
+    del hooks["libraries"]
     browser.cancel_refresh()
     _forget()

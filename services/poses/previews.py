@@ -136,7 +136,7 @@ def _of_posed_part(rig: Object, stills: list[Pose], try_camera: bool) -> Array:
         frames = list(map(of_part, skins))
         followed = frames[len(frames) // 2].mean(axis=0)
         frames = [np.vstack([f, subject.joints + f.mean(axis=0) - followed]) for f in frames]
-        views = framing.viewpoints_on(frames, subject, size)
+        views = framing.viewpoints_on(frames, subject, framing.extent(points) or 1.0)
         return _rendered(rig, stills, views, False)
 
 

@@ -79,7 +79,6 @@ def test_a_poses_file_can_be_opened_pasted_into_and_saved(rig, tmp_path):
     expected = storage.load(copied, None).bones["head"][".location"]
     bpy.ops.wm.open_mainfile(filepath=str(first.file))
     api.copy_pose(copied, catalog="New")
-    bpy.data.actions.new("Not an asset").use_fake_user = True
     bpy.ops.wm.save_mainfile()
     bpy.ops.wm.read_homefile(use_empty=True)
 
@@ -90,8 +89,13 @@ def test_a_poses_file_can_be_opened_pasted_into_and_saved(rig, tmp_path):
     assert [(pose.name, pose.tags) for pose in api.list_poses(tmp_path)] == [("Pasted", ("both",))]
     with storage.opened(pasted) as action:
         assert (assets.read_pose(action, None).bones["head"][".location"] == expected).all()
-    with bpy.data.libraries.load(str(pasted.file)) as (held, _):
-        assert sorted(held.actions) == ["Not an asset", "Pasted"]
+
+    bpy.ops.wm.open_mainfile(filepath=str(pasted.file))
+    bpy.data.actions.new("Not a pose").use_fake_user = True
+    bpy.ops.wm.save_mainfile()
+    bpy.ops.wm.read_homefile(use_empty=True)
+    with pytest.raises(api.PosewrightError, match="holds more than pose 'Pasted'"):
+        api.delete_pose(pasted)
 
 
 def shown():

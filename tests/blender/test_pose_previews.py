@@ -40,7 +40,7 @@ def colour(pose):
 
 
 def curl(rig, side):
-    fingers = [bone for bone in rig.pose.bones[f"hand.{side}"].children_recursive]
+    fingers = rig.pose.bones[f"hand.{side}"].children_recursive
     for bone in fingers:
         bone.rotation_quaternion = Quaternion((1, 0, 0), 0.5)
     return [bone.name for bone in fingers]
@@ -100,7 +100,7 @@ def test_workbench_colours_and_the_background_on_the_poses_own_frame(rig):
 
 def test_a_camera_with_its_markers_and_keys(rig):
     scene = bpy.context.scene
-    near, aside = camera_at("Near", 0, -5), camera_at("Aside", 0.6, -5)
+    near, aside = camera_at("Near", 0, -9), camera_at("Aside", 0.9, -9)
     for frame, camera in ((1, near), (9, aside)):
         scene.timeline_markers.new("Cut", frame=frame).camera = camera
     for frame, lens in ((1, 50), (5, 25)):
@@ -121,8 +121,8 @@ def test_a_camera_with_its_markers_and_keys(rig):
 
     # Automatic keeps a camera that shows the pose well, here from behind.
     scene.timeline_markers.clear()
-    scene.camera = behind = camera_at("Behind", 0, 6)
-    behind.rotation_euler.z, behind.location.z = np.pi, rig.children[0].dimensions.z / 2
+    scene.camera = behind = camera_at("Behind", 0, 9)
+    behind.rotation_euler.z, behind.data.lens = np.pi, 25 * 0.85 / wide
     api.refresh_preview(rig, pose, view=behind)
     chosen = pixels(pose)
     api.refresh_preview(rig, pose)
@@ -139,7 +139,8 @@ def test_a_snippet_moves_until_its_thumbnail_is_replaced(source, tmp_path):
     assert covered(snippet)[:, 0].all()  # the edge of the film
 
     picture = bpy.data.images.new("Picture", 300, 100)
-    picture.pixels = np.tile(np.repeat(np.eye(4)[:3] + (0, 0, 0, 1), 100, axis=0), (100, 1)).ravel()
+    thirds = np.repeat([(1, 0, 0, 1), (0, 1, 0, 1), (0, 0, 1, 1)], 100, axis=0)
+    picture.pixels = np.tile(thirds, (100, 1)).ravel()
     picture.save(filepath=str(tmp_path / "wide.png"))
     api.load_preview(snippet, tmp_path / "wide.png")
     assert_allclose(colour(snippet), (0, 1, 0), atol=0.02)

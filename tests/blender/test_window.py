@@ -55,6 +55,9 @@ def test_the_pose_library_in_a_real_window(tmp_path):
         "blend": pytest.approx([0.5, 0, 0.5, 0], abs=0.03),  # moved, Tab, Tab, Esc
         "confirm": pytest.approx(-0.25, abs=0.03),
         "typed": 1.3,
+        "drag": [0.5, "A Low"],
+        "favourites": [0, ["B Middle", "C High"]],
+        "workbench": [[1, 0, 0], [0, 0, 1]],
         "search": 3,
         "created": ["Arms"],
         "shelf click": 2,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import addon_utils
 import bpy
+import numpy as np
 
 sys.path.append(str(Path(__file__).parent))
 from window_driver import area_of, drive, module, mouse, open_panels, photograph, region_of, window
@@ -55,16 +56,52 @@ def slide(pixels):
         yield
 
 
+def state():
+    return bpy.context.window_manager.posewright_poses
+
+
+def housekeeping_steps(first):
+    clear()
+    state().selecting = True
+    yield from click(first[0] + 155, first[1])
+    yield from click(first[0] + 78, first[1])
+    mouse.tap("RIGHTMOUSE")
+    yield from photograph("tile menu")
+    mouse.tap("T")  # Toggle Favourite
+    yield
+    seen["favourites"] = root(), [pose.name for pose in api.list_poses("Studio") if pose.favourite]
+    state().selecting = False
+    with bpy.context.temp_override(window=window(), area=area_of("VIEW_3D")):
+        bpy.ops.wm.call_panel(name="POSEWRIGHT_PT_pose_display")
+    yield
+    mouse.tap("ESC")
+    mouse.move(*first)
+    yield
+
+
+def workbench_colours():
+    """The brightest red, green and blue of a preview from the viewport, in two colours."""
+    shading, found = bpy.context.scene.display.shading, []
+    shading.color_type, shading.light = "SINGLE", "FLAT"
+    for shading.single_color in ((1, 0, 0), (0, 0, 1)):
+        with bpy.context.temp_override(window=window()):
+            pose = api.create_pose(bpy.data.objects["Brute"], "Colour", view="VIEWPORT")
+        pixels = np.reshape(pose.preview.image_pixels_float[:], (-1, 4))
+        found.append(pixels[:, :3].max(axis=0).round().tolist())
+        api.delete_pose(pose)
+    return found
+
+
 def sidebar_steps():
     area = area_of("VIEW_3D")
     area.spaces.active.show_region_ui = True
     yield
     panel = region_of(area, "UI")
     panel.active_panel_category = "Poses"
-    bpy.context.window_manager.posewright_poses.library = "Studio"
+    state().library = "Studio"
     mouse.move(panel.x + 50, panel.y + 50)
     yield from photograph("sidebar")
-    first = panel.x + 55, panel.y + panel.height - 210
+    first = panel.x + 55, panel.y + panel.height - 250
     yield from click(*first)
     seen["click"] = root()
     mouse.tap("RIGHT_ARROW")
@@ -95,6 +132,17 @@ def sidebar_steps():
     yield
     seen["typed"] = root()
 
+    clear()
+    mouse.move(*first)
+    yield
+    mouse.send("LEFTMOUSE", "PRESS")
+    yield
+    yield from slide(150)  # over the other two tiles
+    mouse.send("LEFTMOUSE", "RELEASE")
+    yield
+    seen["drag"] = round(root(), 1), state().active_name
+    yield from housekeeping_steps(first)
+
     mouse.tap("F", ctrl=True)
     yield
     mouse.tap("H", unicode="h")
@@ -104,7 +152,7 @@ def sidebar_steps():
     yield from click(*first)
     seen["search"] = root()
 
-    bpy.context.window_manager.posewright_poses.catalog = "Arms"
+    state().catalog = "Arms"
     yield from click(panel.x + 100, panel.y + panel.height - 48)
     yield from photograph("create")
     for _ in range(2):  # the name, and then the dialog
@@ -171,11 +219,10 @@ def browser_steps():
                 setattr(item.properties, key, value)
         clear()
         yield from click(files.x + 50, files.y + files.height - 50)
-        state = bpy.context.window_manager.posewright_poses
-        state.active_name = ""  # which only Posewright's operator sets
+        state().active_name = ""  # which only Posewright's operator sets
         mouse.tap("J")
         yield
-        seen["double click"].append([root(), state.active_name])
+        seen["double click"].append([root(), state().active_name])
     clear()
     side = region_of(area, "TOOL_PROPS")
     yield from click(side.x + 60, side.y + side.height - 443)
@@ -212,6 +259,7 @@ def steps():
     time_filter.spaces.active.show_region_ui = True
     with tempfile.TemporaryDirectory() as folder:
         build(folder)
+        seen["workbench"] = workbench_colours()
         yield
         yield
         region_of(time_filter, "UI").active_panel_category = "Posewright"
