@@ -225,7 +225,7 @@ def browser_steps():
         seen["double click"].append([root(), state().active_name])
     clear()
     side = region_of(area, "TOOL_PROPS")
-    yield from click(side.x + 60, side.y + side.height - 443)
+    yield from click(side.x + 60, side.y + side.height - 555)
     seen["apply button"] = root()
     mouse.move(files.x + 50, files.y + files.height - 50)
     yield
