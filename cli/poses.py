@@ -71,6 +71,14 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     add("--factor", type=_factor, default=1.0, metavar="X", help="how much of it (1)")
     add("--flip", action="store_true", help="left for right")
     add("--additive", action="store_true", help="add its difference from rest")
+    add("--in-place", action="store_true", help="leave the character where it stands")
+    add(
+        "--mode",
+        type=str.upper,
+        choices=("REPLACE", "MERGE", "PUSH"),
+        default="REPLACE",
+        help="what becomes of the keys that are there (%(default)s)",
+    )
     add("--retarget", action=argparse.BooleanOptionalAction, help="(if most bones are missing)")
 
     convert = verb("convert", "make assets of an old pose-marker library", "a .blend", True)
@@ -102,7 +110,8 @@ def run(options: dict[str, Any]) -> tuple[dict[str, Any], str]:
     if verb == "apply":
         report, warnings = commands.apply_to_file(**options)
         data = {"output": options["output"], **asdict(report), "warnings": warnings}
-        return data, f"Wrote {options['output']}: posed {len(report.bones)} bones"
+        wrote = f"Wrote {options['output']}: posed {len(report.bones)} bones"
+        return data, "\n".join([wrote, *report.notes])
     if verb == "list":
         found = storage.find_poses(options["file"], warnings)
         poses = housekeeping.matching(found, options["search"])

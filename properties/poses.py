@@ -109,7 +109,7 @@ class POSEWRIGHT_PG_poses(PropertyGroup):
     search: props.StringProperty(
         name="Search",
         description="Show only poses with these words in their names, catalogs, tags or "
-        " notes (Ctrl+F)",
+        " descriptions (Ctrl+F)",
         options={"TEXTEDIT_UPDATE"},
         update=_first_page,
     )

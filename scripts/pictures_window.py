@@ -177,26 +177,64 @@ def clean_up() -> Iterator[None]:
     yield from sidebar("Posewright", closed=shut)
 
 
-def poses() -> Iterator[None]:
-    rig, gestures = character(POSER), module("services.demo.gestures")
-    figure = figures.make_figure(POSER)
-    select(rig)
-    for path in gestures.GESTURES:
-        (clip, bones), name = gestures.make_gesture(figure, path), path.split("/")[1]
-        keys = building.key_clip(rig, clip, "Gesture")
-        context.scene.frame_set(1)
-        api.create_pose(rig, name, bones=bones)
-        bpy.data.actions.remove(keys)
-    keys = building.key_clip(rig, walks.make_walk(figure, cycles=1), "Walk")
-    api.create_snippet(rig, "Steps", 1, 1 + walks.CYCLE)
+def store_gesture(rig: Any, path: str, name: str, straight: tuple[str, ...] = ()) -> Any:
+    """Store one of the demo's gestures, with these fingers left straight."""
+    clip, bones = module("services.demo.gestures").make_gesture(figures.make_figure(POSER), path)
+    keys = building.key_clip(rig, clip, "Gesture")
+    context.scene.frame_set(1)
     bpy.data.actions.remove(keys)
-    module("bridge.anim.pose_state").clear_pose(rig)
+    for bone in rig.pose.bones:
+        if any(finger in bone.name.lower() for finger in straight):
+            bone.matrix_basis = Matrix()
+    return api.create_pose(rig, name, bones=bones, catalog=path.split("/")[0])
+
+
+def poser() -> Any:
+    rig = character(POSER)
+    select(rig)
+    for path in module("services.demo.gestures").GESTURES:
+        store_gesture(rig, path, path.split("/")[1])
+    keys = building.key_clip(rig, walks.make_walk(figures.make_figure(POSER), cycles=1), "Walk")
+    api.create_snippet(rig, "Steps", 1, 1 + walks.CYCLE, catalog="Body")
+    bpy.data.actions.remove(keys)
     with context.temp_override(window=window(), area=viewport()):
         operators.object.mode_set(mode="POSE")
         operators.pose.select_all(action="DESELECT")
-        operators.posewright.pose_apply(pose="Wave")
-    look((0, 0, 0.95), 3.9, 20)
+    return rig
+
+
+def show_pose(rig: Any, *names: str) -> Iterator[None]:
+    module("bridge.anim.pose_state").clear_pose(rig)
+    with context.temp_override(window=window(), area=viewport()):
+        for name in names:
+            operators.posewright.pose_apply(pose=name)
     yield from sidebar("Poses")
+
+
+def poses() -> Iterator[None]:
+    look((0, 0, 0.95), 3.9, 20)
+    yield from show_pose(poser(), "Wave")
+
+
+def pose_library() -> Iterator[None]:
+    rig, fingers = poser(), ("thumb", "index", "middle", "ring", "pinky")
+    hands = {
+        "Open": fingers,
+        "One Finger": ("index",),
+        "Peace": ("index", "middle"),
+        "Three": ("index", "middle", "ring"),
+        "Horns": ("index", "pinky"),
+        "Thumbs Up": ("thumb",),
+        "Hang Loose": ("thumb", "pinky"),
+        "Finger Gun": ("thumb", "index"),
+    }
+    made = {name: store_gesture(rig, "Hands/Fist", name, own) for name, own in hands.items()}
+    api.edit_poses([made[name] for name in ("One Finger", "Three")], catalog="Hands/Counting")
+    api.edit_poses([made["Open"], made["Peace"]], favourite=True)
+    module("operators.poses.poses_tab").expanded.add("Hands")
+    context.window_manager.posewright_poses.catalog = "Hands"
+    look((0.2, 0, 1.5), 2.0, 10, 85)
+    yield from show_pose(rig, "Wave", "Peace")
 
 
 def drivers() -> Iterator[None]:
@@ -298,7 +336,7 @@ def photograph() -> Iterator[None]:
     overlay.show_cursor = overlay.show_text = overlay.show_relationship_lines = False
     overlay.show_axis_x = overlay.show_axis_y = overlay.show_bones = False
     tools = (retarget, warp, sequence, move, layers, poses, drivers, follow, batch, export)
-    scenes = {each.__name__.replace("_", "-"): each for each in (*tools, clean_up)}
+    scenes = {each.__name__.replace("_", "-"): each for each in (*tools, clean_up, pose_library)}
     yield from scenes[PICTURE.stem.removesuffix("-panel")]()
     for step in range(5):  # panels slide into place over several redraws
         viewport().tag_redraw()

@@ -9,7 +9,7 @@ from bpy import props
 from bpy.types import Context, Event, Object
 
 from ... import api
-from ...services.poses.apply import PoseBlend, PoseReport
+from ...services.poses.apply import PoseBlend
 from ...services.selection import character
 from . import poses_tab, slider
 from .base import PoseOperator, RigOperator
@@ -27,7 +27,7 @@ def _in_place_property() -> Any:
     )
 
 
-class _Applying(PoseOperator):
+class ApplyingOperator(PoseOperator):
     """An operator that puts a pose on the rig by some amount, flipped or added."""
 
     factor: props.FloatProperty(
@@ -88,15 +88,8 @@ class _Applying(PoseOperator):
         self.tell(blend.finish(self.factor))
         slider.remember(blend, self.factor)
 
-    def tell(self, report: PoseReport) -> None:
-        if report.notes:
-            kind: Any = {"WARNING" if report.warnings else "INFO"}
-            self.report(kind, " ".join([*report.warnings, *report.notes]))
-        else:
-            super().tell(report)
 
-
-class POSEWRIGHT_OT_pose_apply(_Applying):
+class POSEWRIGHT_OT_pose_apply(ApplyingOperator):
     bl_idname = "posewright.pose_apply"
     bl_label = "Apply Pose"
     bl_description = "Put the pose on the selected bones, or on all if none is selected"
@@ -119,7 +112,7 @@ class POSEWRIGHT_OT_pose_apply(_Applying):
         return self.execute(context)
 
 
-class POSEWRIGHT_OT_snippet_insert(_Applying):
+class POSEWRIGHT_OT_snippet_insert(ApplyingOperator):
     bl_idname = "posewright.snippet_insert"
     bl_label = "Insert Snippet"
     bl_description = "Put the snippet's keys into the rig's action, from the playhead on"
@@ -144,7 +137,7 @@ class POSEWRIGHT_OT_snippet_insert(_Applying):
         self.tell(blend.finish(self.factor))
 
 
-class POSEWRIGHT_OT_pose_blend(_Applying):
+class POSEWRIGHT_OT_pose_blend(ApplyingOperator):
     bl_idname = "posewright.pose_blend"
     bl_label = "Blend Pose"
     bl_description = "Move the mouse to blend the pose in, past it or away from it"

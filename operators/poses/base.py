@@ -58,8 +58,8 @@ class RigOperator(Operator):
 
     def tell(self, report: PoseReport) -> None:
         """Report to the user what a pose skipped."""
-        if report.warnings:
-            self.report({"WARNING"}, " ".join(report.warnings))
+        if said := " ".join([*report.warnings, *report.notes]):
+            self.report({"WARNING"} if report.warnings else {"INFO"}, said)
         elif report.unselected:
             count = len(report.unselected)
             self.report(

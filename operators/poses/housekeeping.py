@@ -70,7 +70,7 @@ class POSEWRIGHT_OT_pose_describe(_Editing):
     bl_description = "Write a note, which the pose's tooltip shows and the search finds"
     bl_property = "text"
 
-    text: props.StringProperty(name="Note", options={"SKIP_SAVE"})
+    text: props.StringProperty(name="Description", options={"SKIP_SAVE"})
 
     def start_from(self, poses: list[api.PoseAsset]) -> None:
         same = all(pose.description == poses[0].description for pose in poses)
@@ -80,7 +80,7 @@ class POSEWRIGHT_OT_pose_describe(_Editing):
         poses = self.assets(context)
         if not self.text and len({pose.description for pose in poses}) > 1:
             raise api.PosewrightError(
-                "These poses have different notes, which an empty one would wipe. Type a note."
+                "These poses have different descriptions, and an empty one would wipe them. Type one."
             )
         api.edit_poses(poses, description=self.text)
         self.report({"INFO"}, f"Described {self.named(poses)}")

@@ -14,7 +14,7 @@ from bpy.types import Context, Event, PropertyGroup
 
 from ...services.poses.storage import FAVOURITE, PoseAsset
 from . import poses_tab
-from .apply import _Applying
+from .apply import ApplyingOperator
 
 MOST_TILES = 240  # on show at once, in all viewports
 DRAG_START = 8  # pixels sideways; a pen slips by a few during a click
@@ -98,7 +98,7 @@ class POSEWRIGHT_PG_tiles(PropertyGroup):
     __annotations__ = {name: _tile(name) for name in map("tile_{}".format, range(MOST_TILES))}
 
 
-class POSEWRIGHT_OT_pose_tile(_Applying):
+class POSEWRIGHT_OT_pose_tile(ApplyingOperator):
     bl_idname = "posewright.pose_tile"
     bl_label = "Apply Pose"
     bl_description = "Apply the pose whose tile is clicked, or blend it in with a drag"

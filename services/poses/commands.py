@@ -140,6 +140,8 @@ def apply_to_file(
     additive: bool,
     retarget: bool | None,
     bones: Sequence[str] | None,
+    in_place: bool,
+    mode: str,
 ) -> tuple[PoseReport, list[str]]:
     """Key a pose on the character in `file`, write it, and return the report and all warnings.
 
@@ -155,9 +157,8 @@ def apply_to_file(
         prepare(rig, imported)
     scene.frame_set(frame)
     with selection.blaming(Path(file)):
-        report = PoseBlend(
-            rig, asset, ApplyOptions(flip, additive, bones, None, retarget), frame
-        ).finish(factor)
+        options = ApplyOptions(flip, additive, bones, None, retarget, in_place=in_place)
+        report = PoseBlend(rig, asset, options, frame, mode).finish(factor)
     if not (report.bones or actions.assigned(rig)[0]):
         raise PosewrightError(f"Pose '{pose}' has none of the bones that were asked for.")
     if imported:

@@ -282,6 +282,15 @@ def test_the_commands(source, tmp_path, capsys):
     file_import.open_file(tmp_path / "o.blend")
     assert_allclose(scenes.joints(bpy.data.objects["Actor"], [50]), expected, atol=1e-5)
 
+    last = bpy.data.objects["Actor"].animation_data.action.curve_frame_range[1]
+    stood = scenes.joints(bpy.data.objects["Actor"], [40], ["Hips"])
+    pushing = ("--frame", 40, "--mode", "push", "--in-place", "-o", tmp_path / "p.blend")
+    poses("apply", tmp_path / "o.blend", "Steps", "--library", library, *pushing)
+    file_import.open_file(tmp_path / "p.blend")
+    assert bpy.data.objects["Actor"].animation_data.action.curve_frame_range[1] >= last + 32
+    hips = scenes.joints(bpy.data.objects["Actor"], [40], ["Hips"])
+    assert_allclose(hips[..., :2], stood[..., :2], atol=1e-3)
+
     file_import.clear_session()
     file_export.save_session(brute := tmp_path / "brute.blend")
     assert "no armature" in poses("apply", brute, "Pass", "-o", out, code=1)
