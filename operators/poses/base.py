@@ -89,15 +89,10 @@ class PoseOperator(RigOperator):
         return poses_tab.asset_at(self.file, self.pose)
 
 
-class SeveralPosesOperator(PoseOperator):
-    """Changes a stored pose, or all that are selected. It needs no rig, and may ask first."""
+class StoredPoseOperator(PoseOperator):
+    """Changes a stored pose. It needs no rig, and may ask first."""
 
     bl_options = {"UNDO"}
-
-    several: props.BoolProperty(
-        description="Take the poses that are selected in the Asset Browser or the Poses tab",
-        options=_FRESH,
-    )
 
     @classmethod
     def poll(cls, context: Context) -> bool:
@@ -111,12 +106,31 @@ class SeveralPosesOperator(PoseOperator):
         return self.ask(context, event, self._poses)
 
     def ask(self, context: Context, event: Event, poses: list[PoseAsset]) -> set[Any]:
-        raise NotImplementedError
+        return self.execute(context)
 
     def assets(self, context: Any) -> list[PoseAsset]:
         """Return the poses, with their tags and catalogs as they are now."""
-        if poses := getattr(self, "_poses", None):
-            return list(poses)
+        known = getattr(self, "_poses", None)
+        return known or list(map(storage.current, self.selected(context) or [self.asset(context)]))
+
+    def selected(self, context: Any) -> list[PoseAsset]:
+        return []
+
+    @staticmethod
+    def named(poses: list[PoseAsset]) -> str:
+        return f"'{poses[0].name}'" if len(poses) == 1 else f"{len(poses)} poses"
+
+
+class SeveralPosesOperator(StoredPoseOperator):
+    """Changes a stored pose, or all that are selected."""
+
+    several: props.BoolProperty(
+        description="Take the poses that are selected in the Asset Browser or the Poses tab",
+        options=_FRESH,
+    )
+
+    def selected(self, context: Any) -> list[PoseAsset]:
+        poses = []
         if self.several and (shown := getattr(context, "selected_assets", None)):
             poses = [
                 poses_tab.asset_at("" if each.local_id else each.full_library_path, each.name)
@@ -127,8 +141,4 @@ class SeveralPosesOperator(PoseOperator):
             poses = poses_tab.selected_poses()
         if poses:
             self.pose, self.file = poses[0].name, str(poses[0].file or "")
-        return list(map(storage.current, poses or [self.asset(context)]))
-
-    @staticmethod
-    def named(poses: list[PoseAsset]) -> str:
-        return f"'{poses[0].name}'" if len(poses) == 1 else f"{len(poses)} poses"
+        return poses

@@ -80,7 +80,7 @@ class POSEWRIGHT_OT_pose_describe(_Editing):
         poses = self.assets(context)
         if not self.text and len({pose.description for pose in poses}) > 1:
             raise api.PosewrightError(
-                "These poses have different descriptions, and an empty one would wipe them. Type one."
+                "These poses have different descriptions, which an empty one would wipe. Type one."
             )
         api.edit_poses(poses, description=self.text)
         self.report({"INFO"}, f"Described {self.named(poses)}")
@@ -115,9 +115,6 @@ class POSEWRIGHT_OT_pose_favourite(SeveralPosesOperator):
     bl_idname = "posewright.pose_favourite"
     bl_label = "Favourite"
     bl_description = "Mark the pose with a star, or take its star away"
-
-    def ask(self, context: Context, event: Event, poses: list[api.PoseAsset]) -> set[Any]:
-        return self.execute(context)
 
     def run(self, context: Context, rig: Object) -> None:
         poses = self.assets(context)

@@ -10,7 +10,7 @@ from ...bridge.poses import browser
 from ...services.poses import manage, storage
 from ...services.selection import character
 from . import poses_tab
-from .base import PoseOperator, RigOperator, SeveralPosesOperator
+from .base import PoseOperator, RigOperator, StoredPoseOperator
 
 UPDATES = (
     ("ADJUST", "Adjust", "Take the current values of the bones that the pose has"),
@@ -33,7 +33,7 @@ class POSEWRIGHT_OT_pose_update(PoseOperator):
         self.report({"INFO"}, f"Updated '{self.pose}'")
 
 
-class POSEWRIGHT_OT_pose_rename(SeveralPosesOperator):
+class POSEWRIGHT_OT_pose_rename(StoredPoseOperator):
     bl_idname = "posewright.pose_rename"
     bl_label = "Rename Pose"
     bl_description = "Give the pose another name, in this file or in its library"
@@ -49,14 +49,11 @@ class POSEWRIGHT_OT_pose_rename(SeveralPosesOperator):
         poses_tab.reveal(api.rename_pose(self.asset(context), self.name))
 
 
-class POSEWRIGHT_OT_pose_open_file(SeveralPosesOperator):
+class POSEWRIGHT_OT_pose_open_file(StoredPoseOperator):
     bl_idname = "posewright.pose_open_file"
     bl_label = "Open Blend File"
     bl_description = "Open the file that holds the pose in another Blender"
     bl_options = set()
-
-    def ask(self, context: Context, event: Event, poses: list[api.PoseAsset]) -> set[Any]:
-        return self.execute(context)
 
     def run(self, context: Context, rig: Object) -> None:
         pose = self.assets(context)[0]

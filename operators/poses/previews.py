@@ -39,9 +39,6 @@ class POSEWRIGHT_OT_pose_preview(SeveralPosesOperator):
     def poll(cls, context: Context) -> bool:
         return cls.allowed(context)
 
-    def ask(self, context: Context, event: Event, poses: list[api.PoseAsset]) -> set[Any]:
-        return self.execute(context)
-
     def run(self, context: Context, rig: Object) -> None:
         poses = self.assets(context)
         if len(poses) > 1:
