@@ -62,7 +62,10 @@ def influence(description: str) -> Any:
 
 def last_lod(default: int) -> Any:
     """Declare the last level of detail at which a step or a chain runs."""
-    description = "The last level of detail that includes this. Level 0 has the most detail"
+    description = (
+        "Run this at every level of detail from 0 up to this level, and skip it at higher levels. "
+        "Level 0 has the most detail"
+    )
     return setting(default, "Last LOD", description, 0, LAST_LOD)
 
 
@@ -108,7 +111,8 @@ _FRAMES = (-LAST_FRAME, LAST_FRAME)
 class RetargetSettings(Checked):
     """Reference pose and placement.
 
-    Giving `floor`, `source_floor` or `reference_frame` switches it on.
+    In a script or a command, giving `floor` or `source_floor` also ticks Set Floor or Set Source
+    Floor. Giving `reference_frame` sets `reference` to `FRAME`.
     """
 
     reference: str = setting(
@@ -125,13 +129,15 @@ class RetargetSettings(Checked):
         1, "Frame", "The source frame that matches the character's rest pose", *_FRAMES
     )
     skip_t_pose: bool = setting(
-        True, "Skip Leading T-Pose", "Leave out the T-pose with which many captures start"
+        True,
+        "Skip Leading T-Pose",
+        "If the capture starts with a brief T-pose, replace it with the pose that comes next",
     )
     scale: float = setting(
         0.0,
         "Travel Scale",
-        "How far the character travels for each unit that the source does. "
-        "At 0, this is worked out from the lengths of their legs",
+        "Multiply the distance that the source travels by this. At 0, it is worked out from the "
+        "lengths of the two rigs' legs",
         0.0,
         1e6,
     )
@@ -144,19 +150,21 @@ class RetargetSettings(Checked):
     source_facing: str = setting(
         "AUTO",
         "Source Faces",
-        "The way the source faces as it starts, once upright; this decides left and right",
+        "The world axis that the source faces at the start, once it is stood upright. This "
+        "decides which side is its left",
         choices=_FACINGS,
     )
     target_facing: str = setting(
         "AUTO",
         "Character Faces",
-        "The way the character faces at rest; this decides left and right",
+        "The axis that the character faces in its rest pose. This decides which side is its left",
         choices=_FACINGS,
     )
     use_source_floor: bool = setting(
         False,
         "Set Source Floor",
-        "Type the height of the source's floor. If off, it is found from the planted feet",
+        "Type the height of the source's floor. If this is off, the floor is found from the "
+        "planted feet",
     )
     source_floor: float = setting(
         0.0, "Source Floor", "Height of the floor under the source", -1e6, 1e6, "DISTANCE"
@@ -164,7 +172,8 @@ class RetargetSettings(Checked):
     use_floor: bool = setting(
         False,
         "Set Floor",
-        "Type the height of the character's floor. If off, it is where the character stands",
+        "Type the height of the character's floor. If this is off, the floor is where the "
+        "character stands",
     )
     floor: float = setting(
         0.0, "Floor", "Height of the floor under the character", -1e6, 1e6, "DISTANCE"
@@ -172,28 +181,34 @@ class RetargetSettings(Checked):
     start_at_character: bool = setting(
         False,
         "Start at Character",
-        "Begin where the character stands, facing as it does. "
-        "If off, it moves in the same world directions as the source",
+        "Start the motion where the character stands, facing the way that it faces. If this is "
+        "off, the character moves in the same world directions as the source",
     )
     start_by: str = setting(
         "AUTO",
         "Line Up",
-        "With Start at Character, what of the source is put where the character stands",
+        "Which point of the source Start at Character puts where the character stands",
         choices={
-            "AUTO": ("Automatic", "The rig for a game's clips, and the body for capture"),
-            "RIG": ("Rig", "Its root or its origin, so that all its clips share one placement"),
-            "BODY": ("Body", "Its hips, as they are when this clip starts"),
+            "AUTO": ("Automatic", "Use Rig for a game's clips, and Body for motion capture"),
+            "RIG": (
+                "Rig",
+                "The source's root or origin, so that all of its clips get the same placement",
+            ),
+            "BODY": ("Body", "The source's hips, as they are when the clip starts"),
         },
     )
     turn: float = setting(
-        0.0, "Turn", "Turn the whole motion to the left", -math.tau, math.tau, "ANGLE"
+        0.0, "Turn", "Turn the whole motion to the left by this angle", -math.tau, math.tau, "ANGLE"
     )
     bone_scale: str = setting(
         "AUTO",
         "Bone Scale",
-        "Which bones take the scale that is animated on the source's",
+        "Which of the character's bones copy the source's animated scale",
         choices={
-            "AUTO": ("Automatic", "All but those that would move a foot or a pinned hand"),
+            "AUTO": (
+                "Automatic",
+                "Every bone in a chain, unless its scale would move a foot or a pinned hand",
+            ),
             "ALL": ("All", "Every bone in a chain, even if feet then leave the ground"),
             "NONE": ("None", "Keep every bone at its own size"),
         },
@@ -231,10 +246,19 @@ class PartSettings(Checked):
         },
     )
     part_delay: int = setting(
-        0, "Delay", "Frames of the character's action that play before the part starts", 0, 100_000
+        0,
+        "Delay",
+        "How many frames of the character's action play before the part starts",
+        0,
+        100_000,
     )
     part_ease: int = setting(
-        8, "Ease", "Frames over which a part that starts late or ends early comes and goes", 0, 1000
+        8,
+        "Ease",
+        "How many frames the part takes to fade in if it starts late, and to fade out if it ends "
+        "early",
+        0,
+        1000,
     )
 
 
@@ -246,23 +270,33 @@ class FootSettings(Checked):
     foot_lock: float = influence("How firmly planted feet are held")
     foot_ik_lod: int = last_lod(2)
     contact_speed: float = setting(
-        0.3, "Max Speed", "A low foot slower than this is planted, in leg lengths a second", 0.01, 5
+        0.3,
+        "Max Speed",
+        "A foot near the floor counts as planted only while it is slower than this, in leg "
+        "lengths a second",
+        0.01,
+        5,
     )
     contact_height: float = setting(
-        0.1, "Max Height", "A slow foot lower than this is planted, in leg lengths", 0.005, 1
+        0.1,
+        "Max Height",
+        "A slow foot counts as planted only while it is lower than this, in leg lengths",
+        0.005,
+        1,
     )
     release: float = setting(
         0.3,
         "Let Go At",
-        "A planted foot is let go if holding it would pull it further than this, in leg lengths. "
-        "Very short legs under wide hips are allowed more",
+        "Let go of a planted foot that would be held further than this from its animated place, "
+        "in leg lengths. The limit is wider for very short legs under wide hips",
         0.01,
         1,
     )
     soft_reach: float = setting(
         0.01,
         "Soft Reach",
-        "Slow the knee over this last part of the leg's reach, so that it does not snap straight",
+        "Keep the knee from snapping straight. It slows down over this last share of the leg's "
+        "full reach, so 0.01 is the last 1 percent",
         0,
         0.1,
     )
@@ -276,7 +310,7 @@ class FootSettings(Checked):
     ankle_limit: float = setting(
         math.radians(35),
         "Ankle Limit",
-        "With Slope, the furthest a sole tilts to lie on the ground",
+        "With Slope, how far a sole may tilt to lie on the ground",
         0,
         math.radians(80),
         "ANGLE",
@@ -284,7 +318,7 @@ class FootSettings(Checked):
     foothold: float = setting(
         0.25,
         "Foothold",
-        "With Slope, the furthest a footprint moves to miss the edge of a step, in leg lengths",
+        "With Slope, how far a footprint may move to miss the edge of a stair, in leg lengths",
         0,
         0.5,
     )
@@ -303,15 +337,26 @@ class HandSettings(Checked):
         "FACTOR",
     )
     hand_range: float = setting(
-        0.85, "Range", "Hands count as near within this many arm lengths", 0.05, 4
+        0.85,
+        "Range",
+        "Together acts only while the source's palms are within this many arm lengths of each "
+        "other",
+        0.05,
+        4,
     )
     hands_on_floor: float = setting(
-        1.0, "On Floor", "Keep hands that touch the floor on it, and none below it", 0, 1, "FACTOR"
+        1.0,
+        "On Floor",
+        "Keep a hand on the floor where the source's hand touches it, and never below the floor",
+        0,
+        1,
+        "FACTOR",
     )
     hand_turn: float = setting(
         math.radians(5),
         "Max Turn",
-        "How far Together and On Floor may turn the upper arms and forearms, on average",
+        "How far Together and On Floor may turn the arms to put the hands in place. The limit is "
+        "on the average turn of the upper arms and forearms. At 0, both are off",
         0,
         math.radians(90),
         "ANGLE",
@@ -336,7 +381,8 @@ class DetailSettings(Checked):
     lod: int = setting(
         0,
         "LOD",
-        "0 is everything, 1 has no fingers, 2 only spine and legs, and 3 no solving",
+        "The level of detail. By default, 0 moves everything, 1 leaves out the fingers and Body "
+        "Contact, and 2 moves only the hips, spine and legs. From 3 on, only the hips are solved",
         0,
         LAST_LOD,
     )
@@ -349,11 +395,17 @@ class RootSettings(Checked):
     root_motion: str = setting(
         "KEEP",
         "Travel",
-        "What carries the character's travel",
+        "Which bone or object carries the character's movement over the ground",
         choices={
-            "KEEP": ("Keep", "Keep it on the hips, or where the rig's own action has it"),
-            "ROOT": ("On Root Bone", "Move it to the root bone, or the object if there is none"),
-            "OBJECT": ("On Object", "Move it to the armature object"),
+            "KEEP": (
+                "Keep",
+                "Leave the travel on the hips, or wherever the character's own action has it",
+            ),
+            "ROOT": (
+                "On Root Bone",
+                "Move the travel to the root bone, or to the object if there is no root bone",
+            ),
+            "OBJECT": ("On Object", "Move the travel to the armature object"),
             "IN_PLACE": ("In Place", "Remove the travel, keeping sway and bounce"),
         },
     )
@@ -362,8 +414,15 @@ class RootSettings(Checked):
         "From",
         "Where the travel is taken from",
         choices={
-            "AUTO": ("Automatic", "The source's root, unless it has none or the body leaves it"),
-            "ROOT": ("Source's Root", "Copy the source's root, even if the body walks off it"),
+            "AUTO": (
+                "Automatic",
+                "Copy the source's root if it has one that stays with the body, or else follow "
+                "the hips",
+            ),
+            "ROOT": (
+                "Source's Root",
+                "Copy the source's root, even if the body walks away from it",
+            ),
             "BODY": ("Body", "Follow the hips over the ground, whatever root the source has"),
         },
     )
@@ -393,8 +452,9 @@ class RootSettings(Checked):
 class ChainSettings(Checked):
     """Each chain.
 
-    These are set in the sidebar or in a bone map, where legs have `ik` 1 and hips `SCALED`, and
-    `lod` is 0 for fingers, 2 for the spine and legs, and 7 for the hips.
+    Set these in the sidebar or in a bone map. Some chains start with other defaults: a leg's `ik`
+    is 1, and the hips' `translation` is `SCALED`. `lod` is 0 for the fingers, 2 for the spine and
+    legs, and 7 for the hips.
     """
 
     rotation: str = setting(
@@ -402,9 +462,16 @@ class ChainSettings(Checked):
         "Rotation",
         "How the source's rotations reach the character's bones",
         choices={
-            "INTERPOLATED": ("Interpolated", "Spread along the chain; limbs go joint by joint"),
-            "ONE_TO_ONE": ("One to One", "First bone to first, second to second, and so on"),
-            "NONE": ("None", "Follow the parent"),
+            "INTERPOLATED": (
+                "Interpolated",
+                "Spread the source's bend along the chain. Arms and legs are matched joint by "
+                "joint",
+            ),
+            "ONE_TO_ONE": (
+                "One to One",
+                "Copy the first bone to the first, the second to the second, and so on",
+            ),
+            "NONE": ("None", "Copy no rotation, so that the bones only follow their parent"),
         },
     )
     translation: str = setting(
@@ -424,7 +491,8 @@ class ChainSettings(Checked):
     ik: float = setting(
         0.0,
         "IK Goal",
-        "Legs: plant this foot. Arms: put the hand where the source's is, scaled to the body",
+        "On a leg, how firmly the foot is planted. On an arm, how closely the hand goes to where "
+        "the source's hand is, scaled to the body",
         0,
         1,
         "FACTOR",

@@ -197,7 +197,7 @@ _Driver = group(
     uid=props.StringProperty(),
     **declared.properties_of(DriverSettings, lambda _: _changed),
     **{f"{name}_angle": _as_angle(name) for name in ("radius", "median_min", "median_max")},
-    eval_bone=_text("Bone", "The eval-space bone, which the sources are measured against"),
+    eval_bone=_text("Bone", "The bone that the source bones are measured against"),
     median=props.PointerProperty(type=_Driven),
     **_list("source", _Name),
     **_list("listed_bone", _Name),

@@ -48,7 +48,8 @@ def row(name: str, spec: Spec) -> str:
     meaning, default = f"{spec.description}.", spec.default
     if spec.choices:
         choices = (f"`{key}`{f': {text}' * bool(text)}" for key, (_, text) in spec.choices.items())
-        meaning += " " + "; ".join(choices) + "."
+        between = ".<br>" if all(text for _, text in spec.choices.values()) else "; "
+        meaning += "<br>" + between.join(choices) + "."
     elif not isinstance(default, bool) and spec.high < 1e6:
         scale, unit = (math.degrees(1), "°") if spec.unit == "ANGLE" else (1, "")
         meaning += f" From {spec.low * scale:g}{unit} to {spec.high * scale:g}{unit}."

@@ -11,30 +11,34 @@ class CleanUpSettings(Checked):
     """Clean Up."""
 
     clean_up: bool = setting(
-        False, "Clean Up", "Mend a rough capture before its floor and its contacts are found"
+        False, "Clean Up", "Mend a capture that shakes, loses frames or drifts off the floor"
     )
     clean_up_lod: int = last_lod(LAST_LOD)
     remove_jitter: float = setting(
         1.0,
         "Jitter",
-        "How much jitter and wobble to remove, in times the amount that is measured in the clip",
+        "How strongly to remove shaking. At 1, the amount that is measured in the clip is "
+        "removed. Higher values give a calmer result, and 0 leaves the shaking in",
         0,
         4,
     )
     remove_wobble: float = setting(
         0.0,
         "Wobble",
-        "The least slow sway to remove from every joint, if the clip has more than is measured",
+        "Remove at least this much slow sway from every joint, even if less is measured. Try 2 or "
+        "3 degrees if planted feet still swim",
         0,
         math.radians(15),
         "ANGLE",
     )
     repair_frames: bool = setting(
-        True, "Repair Frames", "Replace dropped frames and spikes by the motion around them"
+        True,
+        "Repair Frames",
+        "Replace dropped frames and spikes with a smooth curve between the good frames",
     )
     level_floor: bool = setting(
         False,
         "Level Floor",
-        "Stand a tilted capture upright, and put every footstep on one level floor. Leave this off "
-        "if the climb is real",
+        "Stand a tilted capture upright, and put every footstep on one level floor. Leave this "
+        "off if the performer really climbs stairs or a slope",
     )

@@ -10,7 +10,7 @@ from ..settings import Checked, setting
 class ControlSettings(Checked):
     """Control rigs.
 
-    Limbs that have an IK/FK switch are switched to suit.
+    Each limb's IK/FK switch is set to match the controls that are keyed.
     """
 
     controls: str = setting(
@@ -20,8 +20,8 @@ class ControlSettings(Checked):
         choices={
             "AUTO": (
                 "Automatic",
-                "IK legs and FK arms for a retarget, while a pose or the rig's own action keeps "
-                "each limb as it is",
+                "A retarget uses IK legs and FK arms. A pose, or a warp of the rig's own action, "
+                "leaves each limb in IK or FK as it is",
             ),
             "FK": ("FK", "The FK controls"),
             "IK": ("IK", "The hand and foot controls, with poles"),
@@ -30,8 +30,9 @@ class ControlSettings(Checked):
     twist_lag: float = setting(
         math.radians(25),
         "Twist Lag",
-        "How far the skin at a shoulder or hip of a Rigify rig may lag behind the limb's roll. "
-        "The limb's first tweak takes the rest, and at a half turn is left at rest",
+        "On a Rigify rig, how far the skin at a shoulder or hip may lag behind when the limb "
+        "rolls. Beyond this angle, the limb's first tweak control rolls too. At 180 degrees, that "
+        "control stays at rest",
         0.0,
         math.pi,
         "ANGLE",

@@ -13,21 +13,24 @@ class GenerateSettings(Checked):
     shapes: int = setting(
         40,
         "Shapes",
-        "The most shapes to make. One that is on several meshes counts once",
+        "The largest number of shapes to make. A shape that is on several meshes counts once",
         1,
         MOST_GENERATED_SHAPES,
     )
     reference: str = setting(
         "AUTO",
         "Look Like",
-        "The deformation that linear skinning should come to look like",
+        "The deformation that the shapes imitate",
         choices={
             "AUTO": (
                 "Automatic",
                 "The character's own Preserve Volume and Corrective Smooth, which are then "
-                "switched off. If it has neither, Preserve Volume",
+                "switched off. If it has neither, Preserve Volume is used",
             ),
-            "PRESERVE_VOLUME": ("Preserve Volume", "Dual quaternion skinning"),
+            "PRESERVE_VOLUME": (
+                "Preserve Volume",
+                "The Armature modifier's Preserve Volume, which is dual quaternion skinning",
+            ),
             "CORRECTIVE_SMOOTH": (
                 "Corrective Smooth",
                 "The mesh's own Corrective Smooth modifier, or else a moderate one",

@@ -39,9 +39,9 @@ class ExportSettings(Checked):
     engine: str = setting(
         "ANY",
         "Engine",
-        "The game engine whose habits the file follows",
+        "The game engine to export for, which sets the usual format and how clips are named",
         choices={
-            "ANY": ("Any", "Follow no engine's habits"),
+            "ANY": ("Any", "Make no changes for a particular engine"),
             "UNREAL": ("Unreal", "A file for each clip. A new skeleton is Z-up, with one root"),
             "UNITY": ("Unity", "An FBX for each clip, named Character@Clip"),
             "GODOT": ("Godot", "One file, in which the name of a looping clip ends in -loop"),
@@ -54,23 +54,29 @@ class ExportSettings(Checked):
     key_tolerance: float = setting(
         0.1,
         "Tolerance",
-        "Leave out keys while no joint strays further than this, in percent of a leg's length. "
-        "At 0, every frame is keyed",
+        "How far a joint may stray when keys are left out, in percent of a leg's length. At 0, "
+        "every frame is keyed",
         0,
         10,
         "PERCENTAGE",
     )
     add_root: bool = setting(
-        False, "Add Root Bone", "Give a character that has no root bone one, for its root motion"
+        False,
+        "Add Root Bone",
+        "If the character has no root bone, add one to carry its root motion",
     )
     repeats: str = setting(
         "AUTO",
         "Repeats",
         "Whether the file says that the clip is a loop",
         choices={
-            "AUTO": ("Automatic", "If it has a Loop marker, as a gait or an idle is given"),
-            "YES": ("Yes", ""),
-            "NO": ("No", ""),
+            "AUTO": (
+                "Automatic",
+                "Go by the action's Loop marker. A walk, an idle or another steady cycle counts "
+                "as a loop by default",
+            ),
+            "YES": ("Yes", "Mark the clip as a loop"),
+            "NO": ("No", "Mark the clip as playing once"),
         },
     )
 

@@ -13,7 +13,8 @@ from ..settings import LAST_LOD, Checked, setting
 class FollowSettings(Checked):
     """Follow.
 
-    `api.follow` takes `lod` in place of the first two: a level, or None to go by distance.
+    `api.follow` takes `lod` instead of `by_distance` and `level`. Give it a level, or None to
+    choose the level by distance.
     """
 
     by_distance: bool = setting(
@@ -22,7 +23,8 @@ class FollowSettings(Checked):
     level: float = setting(
         0.0,
         "LOD",
-        "0 is everything, 1 has no fingers, 2 only spine and legs, and 3 no solving",
+        "The level of detail. By default, 0 moves everything, 1 leaves out the fingers and Body "
+        "Contact, and 2 moves only the hips, spine and legs. From 3 on, only the hips are solved",
         0,
         LAST_LOD,
         keyable=True,
@@ -30,14 +32,21 @@ class FollowSettings(Checked):
     lod_distance: float = setting(
         20.0,
         "Distance",
-        "Where level 1 begins. Each further level begins twice as far away",
+        "The distance from the camera at which level 1 begins. Each further level begins twice as "
+        "far away",
         0.001,
         1e6,
         "DISTANCE",
         keyable=True,
     )
     lod_band: float = setting(
-        0.3, "Band", "The last part of each level that blends into the next", 0.01, 1, "FACTOR"
+        0.3,
+        "Band",
+        "How gradually one level of detail blends into the next. At 0.3, the blend takes the last "
+        "30 percent of each level",
+        0.01,
+        1,
+        "FACTOR",
     )
     plant_feet: bool = setting(
         False, "Plant Feet", "Keep planted feet still, and stand on the ground if one is picked"

@@ -32,27 +32,37 @@ SLIDE_PUSH = 0.2  # seconds for which a slide speeds up as it begins, whatever t
 class CapsuleSettings(Checked):
     """Capsule.
 
-    A number that is 0 is taken from what the library's clips can do.
+    Leave a number at 0 to have it chosen to suit the library's clips.
     """
 
     movement: str = setting(
         "EXACT",
         "Movement",
-        "How the character's trajectory is made from the path",
+        "How the path's starts, stops and corners are smoothed",
         choices={
             "EXACT": ("Exact", "Keep to the path and its timing as they are"),
             "SPRING": ("Simple Spring", "Ease every start, stop and corner over the same time"),
             "SMOOTH": ("Smooth Walking", "Limit acceleration, and slow down for corners"),
-            "SLIDE": ("Slide", "Smooth Walking, but where it slides its speed follows the slope"),
+            "SLIDE": (
+                "Slide",
+                "Move as in Smooth Walking, but let the slope set the speed while the character "
+                "slides",
+            ),
         },
     )
     walk_speed: float = setting(
-        0.0, "Walk", "The speed of a walk in Drive. 0 is the library's", 0, 1e6, "VELOCITY"
+        0.0,
+        "Walk",
+        "The speed of a walk in Drive. At 0, it is measured from the library's clips",
+        0,
+        1e6,
+        "VELOCITY",
     )
     run_speed: float = setting(
         0.0,
         "Run",
-        "The top speed on foot, which also sets the speed of a slide. 0 is the library's",
+        "The top speed on foot, which also sets the speed of a slide. At 0, it is measured from "
+        "the library's clips",
         0,
         1e6,
         "VELOCITY",
@@ -60,21 +70,24 @@ class CapsuleSettings(Checked):
     capsule_acceleration: float = setting(
         0.0,
         "Acceleration",
-        "How fast it speeds up and corners, in scene units a second squared. 0 is the library's",
+        "How quickly the character speeds up and takes corners, in scene units a second squared. "
+        "At 0, it is measured from the library's clips",
         0,
         1e6,
     )
     capsule_braking: float = setting(
         0.0,
         "Braking",
-        "How fast Smooth Walking slows down, in scene units a second squared. 0 is the library's",
+        "How quickly the character slows down in Smooth Walking, in scene units a second squared. "
+        "At 0, it is measured from the library's clips",
         0,
         1e6,
     )
     capsule_response: float = setting(
         0.0,
         "Response",
-        "The time over which a change of speed is eased, in seconds. 0 suits the library",
+        "How many seconds the character takes to respond to a change of speed. Higher values are "
+        "smoother. At 0, the time is chosen for you",
         0,
         2,
     )

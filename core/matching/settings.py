@@ -18,10 +18,16 @@ class MatchSettings(Checked):
         LAST_FRAME,
     )
     shot_frames: int = setting(
-        0, "Frames", "How long the shot is; 0 is to the end of the path", 0, MOST_MADE_FRAMES
+        0,
+        "Frames",
+        "How many frames the shot lasts. At 0, it lasts to the end of the path",
+        0,
+        MOST_MADE_FRAMES,
     )
     rest_at_ends: bool = setting(
-        True, "Start and Stop", "Set off from a stand at the start of a curve, and stop at its end"
+        True,
+        "Start and Stop",
+        "Start from standing at the beginning of a curve, and stop at its end",
     )
     mirror_clips: bool = setting(
         True, "Mirror Clips", "Also use each clip with its left and right swapped"

@@ -7,19 +7,37 @@ from typing import Any
 from ..settings import Checked, setting
 
 FUNCTIONS = {
-    "GAUSSIAN": ("Gaussian", "exp(-d / r²), as Epic defines it"),
-    "EXPONENTIAL": ("Exponential", "exp(-2d / r)"),
-    "LINEAR": ("Linear", "1 - d / r, down to zero"),
-    "CUBIC": ("Cubic", "1 - (d / r)³, down to zero"),
-    "QUINTIC": ("Quintic", "1 - (d / r)⁵, down to zero"),
+    "GAUSSIAN": (
+        "Gaussian",
+        "Falls quickly at first and never quite reaches zero, as Epic defines it: exp(-d / r²)",
+    ),
+    "EXPONENTIAL": (
+        "Exponential",
+        "Falls quickly at first, to about a seventh at the radius: exp(-2d / r)",
+    ),
+    "LINEAR": ("Linear", "Falls evenly, to zero at the radius: 1 - d / r"),
+    "CUBIC": (
+        "Cubic",
+        "Stays high near the target, then falls to zero at the radius: 1 - (d / r)³",
+    ),
+    "QUINTIC": (
+        "Quintic",
+        "Stays high for longer than Cubic, then drops to zero at the radius: 1 - (d / r)⁵",
+    ),
 }
 DISTANCES = {
-    "SWING_ANGLE": ("Swing Angle", "The angle between two rotations, less their twist"),
-    "TWIST_ANGLE": ("Twist Angle", "The difference in twist, which does not cross the seam"),
-    "QUATERNION": ("Quaternion", "The angle between two rotations"),
-    "EUCLIDEAN": ("Euclidean", "The straight distance between two quaternions or locations"),
+    "SWING_ANGLE": ("Swing Angle", "Compare where the bone points, and ignore its twist"),
+    "TWIST_ANGLE": (
+        "Twist Angle",
+        "Compare only the bone's twist, measured the way round that does not cross the seam",
+    ),
+    "QUATERNION": ("Quaternion", "Compare the whole rotation, with both swing and twist"),
+    "EUCLIDEAN": (
+        "Euclidean",
+        "Take the straight distance between two locations, or between two quaternions",
+    ),
 }
-_DEFAULT = {"DEFAULT": ("As Driver", "The driver's own")}
+_DEFAULT = {"DEFAULT": ("As Driver", "Use the driver's setting")}
 
 
 @dataclass(frozen=True)
@@ -34,8 +52,11 @@ class DriverSettings(Checked):
         "Read",
         "What is read from the source bones, after constraints and IK",
         choices={
-            "ROTATION": ("Rotation", ""),
-            "TRANSLATION": ("Translation", "Always with the Euclidean distance"),
+            "ROTATION": ("Rotation", "The bones' rotations"),
+            "TRANSLATION": (
+                "Translation",
+                "The bones' locations, which are always compared by the Euclidean distance",
+            ),
         },
     )
     space: str = setting(
@@ -43,9 +64,20 @@ class DriverSettings(Checked):
         "Space",
         "What the source bones are measured against",
         choices={
-            "REFERENCE": ("From Rest", "Each bone's own rest pose, as its parent carries it"),
-            "LOCAL": ("Parent", "The parent's axes, so the rest pose counts as a rotation too"),
-            "EVAL": ("Other Bone", "Each bone's rest pose, as the eval-space bone carries it"),
+            "REFERENCE": (
+                "From Rest",
+                "Measure how far each bone has moved from its rest pose, relative to its parent",
+            ),
+            "LOCAL": (
+                "Parent",
+                "Measure each bone in its parent's axes, so that even the rest pose counts as a "
+                "rotation",
+            ),
+            "EVAL": (
+                "Other Bone",
+                "Measure how far each bone has moved from its rest pose, relative to a bone that "
+                "you pick",
+            ),
         },
     )
     solver: str = setting(
@@ -53,17 +85,29 @@ class DriverSettings(Checked):
         "Solver",
         "How the targets' weights are found",
         choices={
-            "INTERPOLATIVE": ("Interpolative", "Each target has all the weight at its own pose"),
-            "ADDITIVE": ("Additive", "Each target fades with its own distance alone"),
+            "INTERPOLATIVE": (
+                "Interpolative",
+                "At its own pose, a target has full weight and the others have none",
+            ),
+            "ADDITIVE": (
+                "Additive",
+                "Each target fades out with the distance from its pose, whatever the other "
+                "targets do",
+            ),
             "DIRECTIONAL": (
                 "Directional",
-                "A target fades in evenly as the pose moves toward it from its neighbours, and "
-                "not at all as the pose moves across. It has no function or radius",
+                "A target fades in evenly as the pose moves toward it from its neighbours, but "
+                "not as the pose moves at right angles to that. This solver needs no function or "
+                "radius",
             ),
         },
     )
     function: str = setting(
-        "GAUSSIAN", "Function", "How weight falls with distance", choices=FUNCTIONS
+        "GAUSSIAN",
+        "Function",
+        "How a target's weight falls as the pose moves away from it. In the formulas, d is the "
+        "distance and r is the radius",
+        choices=FUNCTIONS,
     )
     distance: str = setting(
         "SWING_ANGLE", "Distance", "How two poses are compared", choices=DISTANCES
@@ -72,12 +116,15 @@ class DriverSettings(Checked):
         "Y", "Twist Axis", "The axis along the bone", choices={axis: (axis, "") for axis in "XYZ"}
     )
     automatic_seam: bool = setting(
-        False, "Automatic Seam", "Put the twist's seam as far from the targets as it can be"
+        False,
+        "Automatic Seam",
+        "Put the seam, which is the twist at which the weights jump, as far from the targets as "
+        "possible",
     )
     twist_seam: float = setting(
         math.pi,
         "Seam",
-        "The twist past which a bone counts as twisted the other way, so that weights jump",
+        "Past this twist, a bone counts as twisted the other way, and the weights jump",
         0,
         math.tau,
         "ANGLE",
@@ -90,34 +137,55 @@ class DriverSettings(Checked):
     zero_at_rest: bool = setting(
         False,
         "Zero at Rest",
-        "Give no weight in the rest pose to a target that is elsewhere, even with no rest target",
+        "Keep every fix off in the rest pose, even if the driver has no Rest target",
     )
     automatic_radius: bool = setting(
         True, "Automatic Radius", "Use the mean distance between the targets as the radius"
     )
-    radius: float = setting(math.pi / 2, "Radius", "How far a target reaches", 1e-4, 1e6)
+    radius: float = setting(
+        math.pi / 2,
+        "Radius",
+        "The distance from a target's pose over which its weight falls away",
+        1e-4,
+        1e6,
+    )
     normalize: str = setting(
         "ABOVE_ONE",
         "Normalize",
         "When the weights are scaled to add up to one",
         choices={
-            "ABOVE_ONE": ("Above One", "Only when they add up to more"),
-            "ALWAYS": ("Always", ""),
-            "WITHIN_MEDIAN": ("Within Median", "Also near the median pose, fading out beyond it"),
-            "NONE": ("None", ""),
+            "ABOVE_ONE": ("Above One", "Only when the weights add up to more than one"),
+            "ALWAYS": ("Always", "In every pose"),
+            "WITHIN_MEDIAN": (
+                "Within Median",
+                "Always near the Median pose that you set. Further away, only when the weights "
+                "add up to more than one",
+            ),
+            "NONE": ("None", "Never"),
         },
     )
     median_min: float = setting(
-        math.radians(45), "Median Min", "Within this of the median pose, always normalize", 0, 1e6
+        math.radians(45),
+        "Median Min",
+        "Closer than this to the Median pose, the weights are always scaled to add up to one",
+        0,
+        1e6,
     )
     median_max: float = setting(
-        math.radians(60), "Median Max", "Beyond this, normalize only above one", 0, 1e6
+        math.radians(60),
+        "Median Max",
+        "Further than this from the Median pose, the weights are scaled only if they add up to "
+        "more than one",
+        0,
+        1e6,
     )
     threshold: float = setting(1e-4, "Threshold", "A weight up to this counts as zero", 0, 1)
     only_listed: bool = setting(
-        False, "Only Drive Selected Bones", "Drive only the listed bones, whatever the targets have"
+        False,
+        "Only Drive Selected Bones",
+        "Drive only the bones that you list, even if the targets store moves for other bones",
     )
-    mute: bool = setting(False, "Mute", "Take the driver off the rig, and keep its targets")
+    mute: bool = setting(False, "Mute", "Switch the driver off. Its targets are kept")
 
 
 # What the sidebar starts a driver with. The defaults above are Epic's, and the first release's.
@@ -134,15 +202,22 @@ CORRECTIVE_SETTINGS: dict[str, Any] = {
 class TargetSettings(Checked):
     """Pose target.
 
-    Only the additive solver has a use for `scale`, `function`, `distance` or a curve.
+    Only the Additive solver uses a target's `scale`, `function`, `distance` and custom curve.
     """
 
     scale: float = setting(1.0, "Scale", "Multiplies the radius for this target", 1e-3, 1e3)
     gain: float = setting(1.0, "Gain", "Multiplies this target's weight", 0, 1e3)
     function: str = setting(
-        "DEFAULT", "Function", "This target's own", choices=_DEFAULT | FUNCTIONS
+        "DEFAULT",
+        "Function",
+        "How this target's weight falls as the pose moves away from it. In the formulas, d is the "
+        "distance and r is the radius",
+        choices=_DEFAULT | FUNCTIONS,
     )
     distance: str = setting(
-        "DEFAULT", "Distance", "This target's own", choices=_DEFAULT | DISTANCES
+        "DEFAULT",
+        "Distance",
+        "How the current pose is compared with this target's pose",
+        choices=_DEFAULT | DISTANCES,
     )
-    hidden: bool = setting(False, "Hidden", "Leave it out of the viewport's overlay")
+    hidden: bool = setting(False, "Hidden", "Do not draw this target in the viewport")

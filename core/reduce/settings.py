@@ -21,5 +21,7 @@ class ReduceSettings(Checked):
         False, "Shared Frames", "Key every moving channel on the same frames, as whole poses"
     )
     keep_planted: bool = setting(
-        True, "Keep Feet Planted", "Hold planted feet to a fifth of the tolerance, with more keys"
+        True,
+        "Keep Feet Planted",
+        "Let planted feet stray by only a fifth of the tolerance. This needs more keys",
     )

@@ -10,13 +10,16 @@ class MarkSettings(Checked):
     """Marks."""
 
     landing: bool = setting(
-        False, "Marks", "Steer the steps so that the body, the hips or a hand lands on each mark"
+        False,
+        "Marks",
+        "Steer the footsteps so that the body, the hips or a hand lands on each mark",
     )
     landing_lod: int = last_lod(3)
     landing_ease: float = setting(
         0.6,
         "Ease",
-        "The time in which the hips or a hand take on a mark's height and give it up, in seconds",
+        "How many seconds the hips or a hand take to move to a mark's height, and again to move "
+        "back",
         0.05,
         5,
     )

@@ -15,7 +15,7 @@ class SlopeSettings(Checked):
     step_height: float = setting(
         0.6,
         "Step Height",
-        "Ground further than this above or below the last is not stepped on, in leg lengths",
+        "The largest rise or drop in the ground that the character steps on to, in leg lengths",
         0.05,
         3,
     )
@@ -33,7 +33,8 @@ class SlopeSettings(Checked):
     body_tilt: float = setting(
         1.0,
         "Body Tilt",
-        "How far the trunk leans into a slope, or on more than two legs lies along it",
+        "How far the body leans into a slope. A body with more than two legs tilts to lie along "
+        "the slope",
         0,
         1,
         "FACTOR",

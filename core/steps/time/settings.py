@@ -13,7 +13,8 @@ _FRAMES = (-LAST_FRAME, LAST_FRAME)
 class TimeSettings(Checked):
     """Time.
 
-    Giving `trim_start` or `trim_end` switches it on. `time_curve` takes keys, and no single value.
+    In a script or a command, giving `trim_start` or `trim_end` also switches that trim on.
+    `time_curve` takes a set of keys, and not a single value.
     """
 
     time: bool = setting(False, "Time", "Trim, retime, reverse, mirror or loop the motion")
@@ -22,24 +23,35 @@ class TimeSettings(Checked):
     trim_start: int = setting(1, "Start", "The first frame of the source to use", *_FRAMES)
     use_trim_end: bool = setting(False, "Trim End", "Leave out the source's last frames")
     trim_end: int = setting(250, "End", "The last frame of the source to use", *_FRAMES)
-    rate: float = setting(1.0, "Rate", "A multiple of the speed at which the source plays", *RATES)
+    rate: float = setting(
+        1.0,
+        "Rate",
+        "How fast the motion plays. At 2 it is twice as fast, and at 0.5 half as fast",
+        *RATES,
+    )
     reverse: bool = setting(False, "Reverse", "Play the motion from its end to its start")
     mirror: bool = setting(False, "Mirror", "Swap the motion's left and right")
     loop: bool = setting(
-        False, "Make Loop", "Cut out the cycle that repeats best, and close it in pose and speed"
+        False,
+        "Make Loop",
+        "Keep only the stretch of the motion that repeats best, and blend its ends so that it "
+        "loops",
     )
     shortest_loop: float = setting(
-        0.3, "Min Seconds", "The shortest cycle that Make Loop may cut, in seconds", 0.1, 60
+        0.3, "Min Seconds", "The shortest loop that Make Loop may choose, in seconds", 0.1, 60
     )
     time_curve: float = setting(
         1.0,
         "Frame",
-        "The frame of the source to show. Its keys take the place of the rate and of reverse",
+        "The frame of the source to show. While this has keys, Rate and Reverse have no effect",
         *_FRAMES,
         keyable=True,
     )
     keep_start: bool = setting(
-        False, "Keep Start", "Begin where the whole source begins, and facing the same way"
+        False,
+        "Keep Start",
+        "Start a trimmed, reversed or looped motion where the whole source starts, facing the "
+        "same way",
     )
     retime_shape_keys: bool = setting(
         True,
