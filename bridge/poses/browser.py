@@ -45,15 +45,19 @@ def refresh_browsers() -> None:
 
 
 def cancel_refresh() -> None:
-    if bpy.app.timers.is_registered(_refresh):
-        bpy.app.timers.unregister(_refresh)
+    for timer in filter(bpy.app.timers.is_registered, (_refresh, redraw_sidebars)):
+        bpy.app.timers.unregister(timer)
 
 
-def _refresh() -> None:
+def redraw_sidebars() -> None:
     for window in bpy.context.window_manager.windows:
         for region in (each for area in window.screen.areas for each in area.regions):
             if region.type == "UI":
                 region.tag_redraw()
+
+
+def _refresh() -> None:
+    redraw_sidebars()
     for window, area in list(browsers()):
         # While a browser reads its list, every attribute of its context is None, methods too.
         with bpy.types.Context.temp_override(bpy.context, window=window, area=area):

@@ -66,6 +66,7 @@ class Gallery:
                 if self._files.get(file, (None,))[0] != stamp:
                     self._files[file] = stamp, []
                     self._files[file] = stamp, storage.poses_in(file, paths)
+                    self.version += self.is_read and not library.is_open(file)  # its preview
                 found += self._files[file][1]
             if not self.is_read and number % 100 == 24:
                 self._show(found)
@@ -95,9 +96,10 @@ def read_more() -> float | None:
     before = [gallery.version for gallery in _libraries.values()]
     more = [gallery.read_more(SLICE) for gallery in _libraries.values()]
     if before != [gallery.version for gallery in _libraries.values()]:
-        for window in bpy.context.window_manager.windows:
-            for area in window.screen.areas:
-                area.tag_redraw()
+        browser.redraw_sidebars()
+        if not bpy.app.timers.is_registered(browser.redraw_sidebars):
+            # Sub-panels make room for a longer list only when they are drawn a second time.
+            bpy.app.timers.register(browser.redraw_sidebars, first_interval=0.1)
     return 0.01 if any(more) else None
 
 
