@@ -36,15 +36,18 @@ def corpus():
 
 def pytest_addoption(parser):
     parser.addoption("--half", type=int, choices=[1, 2], help="run only this half of the tests")
+    parser.addoption("--quarter", type=int, choices=[1, 2, 3, 4], help="or only this quarter")
 
 
 def pytest_collection_modifyitems(config, items):
+    half, quarter = config.getoption("half"), config.getoption("quarter")
+
     def runs(item):
         # By name, so that adding a test moves no other to the other half.
-        ours = zlib.crc32(item.nodeid.encode()) % 2 + 1 == config.getoption("half")
+        ours = zlib.crc32(item.nodeid.encode()) % (2 if half else 4) + 1 == (half or quarter)
         return ours or any(map(item.get_closest_marker, ("program", "both_halves")))
 
-    if config.getoption("half"):
+    if half or quarter:
         config.hook.pytest_deselected(items=[item for item in items if not runs(item)])
         items[:] = filter(runs, items)
 
