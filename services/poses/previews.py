@@ -22,7 +22,7 @@ from ...core.poses import framing, thumbnails
 from ...core.poses.framing import Viewpoint
 from ...core.poses.model import REST, Pose, Values
 from ...core.poses.thumbnails import FLIPBOOK_FRAMES, Preview
-from ...core.rig.body.find import find_body
+from ...core.rig.body.animal import find_any_body
 from ...core.rig.body.model import Body
 from .fitting import ApplyOptions, fit_to_rig
 from .rigs import require_posable
@@ -183,7 +183,7 @@ def _rest_pose(bones: list[str]) -> Pose:
 
 def _body_of(rig: Object) -> Body | None:
     with suppress(PosewrightError):
-        return find_body(armature.read_skeleton(rig, skin=False))
+        return find_any_body(armature.read_skeleton(rig, skin=False))
     return None
 
 

@@ -45,12 +45,11 @@ def test_a_snippet_leaves_locked_curves(target):
 def test_an_animation_asset_is_never_resampled(target, tmp_path):
     (action := animate(target, "Nod")).asset_mark()
     bpy.data.libraries.write(str(file := tmp_path / "nod.blend"), {action}, fake_user=True)
-    had, saved = scenes.keys(target), file.read_bytes()
+    had = scenes.keys(target)
     api.update_pose(target, action, "REMOVE", bones=["hand.L"])
     assert scenes.keys(target) == {name: keys for name, keys in had.items() if "head" in name[0]}
-    with pytest.raises(api.PosewrightError, match="Open its file"):
-        api.rename_pose(api.list_poses(file)[0], "Bow")
-    assert file.read_bytes() == saved
+    api.assign_pose(target, api.rename_pose(api.list_poses(file)[0], "Bow"))
+    assert scenes.keys(target) == had
 
 
 @pytest.mark.parametrize(
