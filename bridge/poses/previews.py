@@ -28,6 +28,7 @@ _BONE = (
 )
 _FACES = np.array([[tip, 1 + side, 1 + (side + 1) % 4] for tip in (0, 5) for side in range(4)])
 _SUN = Matrix.Rotation(0.6, 3, "Y") @ Matrix.Rotation(math.radians(-35), 3, "X")  # from the view
+_SKY = 0.35  # a brighter one would wash out a white character
 
 
 def skin_points(rig: Object) -> Array:
@@ -125,7 +126,7 @@ def _set_up(scene: Any, viewpoint: Viewpoint) -> None:
     scene.camera = add_object(scene, lens)
     scene.camera.matrix_world = matrix
     sun: Any = (matrix.to_3x3() @ _SUN).to_euler()
-    light(scene, sun)
+    light(scene, sun, _SKY)
     scene.render.resolution_x = scene.render.resolution_y = SIZE
     scene.render.film_transparent, scene.render.image_settings.color_mode = True, "RGBA"
     scene.cycles.samples = 12

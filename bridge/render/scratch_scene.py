@@ -44,13 +44,13 @@ def snapshot(objects: Sequence[Object]) -> list[Any]:
     return meshes
 
 
-def light(scene: Any, rotation: tuple[float, float, float]) -> None:
-    """Add a sun at this Euler rotation and a pale sky, and set the scene up for Cycles."""
+def light(scene: Any, rotation: tuple[float, float, float], sky: float = 0.85) -> None:
+    """Add a sun at this Euler rotation and a sky of this grey, and set the scene up for Cycles."""
     sun: Any = bpy.data.lights.new("Sun", "SUN")
     sun.energy = 1.8
     add_object(scene, sun).rotation_euler = rotation
     scene.world = bpy.data.worlds.new("Paper")
-    scene.world.color = paper = (0.85, 0.85, 0.85)
+    scene.world.color = paper = (sky, sky, sky)
     for node in scene.world.node_tree.nodes if scene.world.node_tree else ():
         if node.type == "BACKGROUND":
             node.inputs["Color"].default_value = (*paper, 1.0)
