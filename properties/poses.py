@@ -14,6 +14,11 @@ from ..core.errors import PosewrightError
 FORMAT_VERSION = 1
 PACKAGE = str(__package__).rpartition(".")[0]
 LOCAL = "LOCAL"
+INSERT_MODES = [
+    ("REPLACE", "Replace", "Remove the keys in the snippet's range"),
+    ("MERGE", "Merge", "Keep the keys, except where the snippet has one on the same frame"),
+    ("PUSH", "Push", "Move the character's keys from the playhead on to after the snippet"),
+]
 
 # The layer above fills these in: which libraries are listed, and what the slider does.
 hooks: dict[str, Callable[..., Any]] = {}
@@ -132,6 +137,11 @@ class POSEWRIGHT_PG_poses(PropertyGroup):
     in_place: props.BoolProperty(
         name="In Place",
         description="Leave the character where it stands and facing the same way",
+    )
+    insert_mode: props.EnumProperty(
+        name="Existing Keys",
+        description="What Insert at Playhead does with the keys that the rig already has",
+        items=INSERT_MODES,
     )
     reference: props.PointerProperty(
         type=Action,

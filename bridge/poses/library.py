@@ -46,7 +46,11 @@ def listed_libraries() -> dict[str, Path]:
 
 def is_pose_file(file: Path) -> bool:
     """Tell whether a file is named or placed as one that was written to hold a single pose."""
-    return file.name.endswith(_MANAGED_SUFFIX) or file.parent.parts[-2:] == _FOLDER.parts
+    return file.name.endswith(_MANAGED_SUFFIX) or _is_in_own_folder(file)
+
+
+def _is_in_own_folder(file: Path) -> bool:
+    return file.parent.parts[-2:] == _FOLDER.parts
 
 
 def root_of(file: Path) -> Path:
@@ -54,7 +58,7 @@ def root_of(file: Path) -> Path:
     file = file.absolute()
     roots = {root.absolute() for root in known_libraries().values()}
     above = (p for p in file.parents if p in roots or (p / catalogs.FILE_NAME).is_file())
-    return next(above, file.parent)
+    return next(above, file.parents[2] if _is_in_own_folder(file) else file.parent)
 
 
 def local_root() -> Path | None:
@@ -63,7 +67,7 @@ def local_root() -> Path | None:
         return None
     file = Path(bpy.data.filepath)
     roots = (root for root in known_libraries().values() if root.absolute() in file.parents)
-    return next(roots, file.parent)
+    return next(roots, root_of(file) if _is_in_own_folder(file) else file.parent)
 
 
 def is_open(file: Path) -> bool:

@@ -246,8 +246,9 @@ def _with_key_at(curve: FCurve, keys: Keys, frame: float) -> Keys:
 
 
 def pushed_roots(rig: Object) -> list[Any]:
-    """List what must move together to stay in step: the rig, and its meshes' shape keys."""
-    return [rig, *dict.fromkeys(skinning.shape_keys_of(rig).values())]
+    """List what must move together to stay in step: the rig, its data and its shape keys."""
+    data = [rig.data] if rig.data.animation_data else []
+    return [rig, *data, *dict.fromkeys(skinning.shape_keys_of(rig).values())]
 
 
 def check_pushable(rig: Object) -> None:

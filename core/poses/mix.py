@@ -12,6 +12,7 @@ from ..math import quat, rotation_modes, vec
 from ..math.vec import Array
 from .model import filled
 
+MIN_ANGLE = 1e-5  # radians; the axis of a smaller rotation is rounding error
 MIN_SCALE = 1e-9  # a reference scale below this cannot be divided by, and counts as one
 
 
@@ -90,9 +91,9 @@ class RotationMix:
         rotvec = quat.to_rotvec(
             quat.mul(quat.inverse(self._from if reference is None else reference), goal)
         )
-        self._angle = vec.norm(rotvec)[..., None]
+        axes, self._angle = _unwound(rotvec)
         # The rotation 180° along the same arc, so that a step is one sine and one cosine.
-        self._across = quat.mul(self._from, quat.from_axis_angle(vec.unit(rotvec), np.pi))
+        self._across = quat.mul(self._from, quat.from_axis_angle(axes, np.pi))
         self._exact = exact if reference is None else exact * np.nan
         self._angle_locks = locks[..., 1:] & by_euler[..., None] & (len(mode) > 3)
         self._locks = locks[..., 1:] if len(mode) == 3 else locks & ~by_euler[..., None]
@@ -117,6 +118,23 @@ class RotationMix:
             )
             values = _from_near(values, self.mode, self.start[0])
         return np.where(self._locks, self.start, filled(exact, values) if factor == 1 else values)
+
+
+def _unwound(rotvecs: Array) -> tuple[Array, Array]:
+    """Split (frames, ..., 3) rotation vectors into axes, and angles with a last axis of one.
+
+    Only the first frame takes the shortest arc. Later ones follow on from it, past a half turn
+    too, or a part of a snippet that spins would jump there.
+    """
+    axes, angles = vec.unit(rotvecs), vec.norm(rotvecs)[..., None]
+    if rotvecs.ndim < 2 or len(rotvecs) == 1:
+        return axes, angles
+    frames = np.arange(len(axes)).reshape(-1, *[1] * (axes.ndim - 1))
+    known = np.maximum.accumulate(np.where(angles > MIN_ANGLE, frames, 0), axis=0)
+    held = np.take_along_axis(axes, known, axis=0)
+    flips = np.where(vec.dot(held[1:], held[:-1]) < 0, -1.0, 1.0)[..., None]
+    signs = np.concatenate([np.ones_like(flips[:1]), np.cumprod(flips, axis=0)])
+    return held * signs, np.unwrap(vec.dot(rotvecs, held)[..., None] * signs, axis=0)
 
 
 def _from_near(values: Array, mode: str, start: Array) -> Array:

@@ -9,6 +9,7 @@ from bpy import props
 from bpy.types import Context, Event, Object
 
 from ... import api
+from ...properties.poses import INSERT_MODES
 from ...services.poses.apply import PoseBlend
 from ...services.selection import character
 from . import poses_tab, slider
@@ -94,11 +95,6 @@ class POSEWRIGHT_OT_pose_apply(ApplyingOperator):
     bl_label = "Apply Pose"
     bl_description = "Put the pose on the selected bones, or on all if none is selected"
 
-    @classmethod
-    def description(cls, context: Any, properties: Any) -> str:
-        hints = "Click to apply, Ctrl+click to flip, Shift+click to blend"
-        return f"{properties.pose}\n{hints}" if properties.pose else cls.bl_description
-
     def invoke(self, context: Context, event: Event) -> set[Any]:
         if self.passes(context):
             return {"PASS_THROUGH"}
@@ -120,16 +116,14 @@ class POSEWRIGHT_OT_snippet_insert(ApplyingOperator):
     mode: props.EnumProperty(
         name="Existing Keys",
         description="What becomes of the keys that the rig already has",
-        items=[
-            ("REPLACE", "Replace", "Remove the keys in the snippet's range"),
-            ("MERGE", "Merge", "Keep the keys, except where the snippet has one on the same frame"),
-            ("PUSH", "Push", "Move the character's keys from the playhead on to after the snippet"),
-        ],
+        items=INSERT_MODES,
         options={"SKIP_SAVE"},
     )
 
     def invoke(self, context: Context, event: Event) -> set[Any]:
         self.take_toggles()
+        if not self.properties.is_property_set("mode"):
+            self.mode = poses_tab.state().insert_mode
         return self.execute(context)
 
     def run(self, context: Context, rig: Object) -> None:

@@ -61,10 +61,8 @@ class RigOperator(Operator):
         if said := " ".join([*report.warnings, *report.notes]):
             self.report({"WARNING"} if report.warnings else {"INFO"}, said)
         elif report.unselected:
-            count = len(report.unselected)
-            self.report(
-                {"INFO"}, f"Posed {len(report.bones)} bones, and skipped {count} unselected"
-            )
+            posed, total = len(report.bones), len(report.bones) + len(report.unselected)
+            self.report({"INFO"}, f"Posed {posed} of {total} bones, as the rest are not selected")
 
 
 class PoseOperator(RigOperator):

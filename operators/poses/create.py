@@ -90,10 +90,9 @@ class _Capturing(_Storing):
         return super().invoke(context, event)
 
     def fields(self) -> tuple[str, ...]:
-        return "name", "shape_keys"
+        return "name", "tags", "shape_keys"
 
     def draw_more(self, layout: Any) -> None:
-        layout.prop(self, "tags", placeholder="hand, closed")
         layout.prop(self, "view")
         layout.label(text=self._stored, icon="BONE_DATA")
 
@@ -139,7 +138,7 @@ class POSEWRIGHT_OT_snippet_create(_Ranged):
     name: props.StringProperty(name="Name", default="Snippet")
 
     def fields(self) -> tuple[str, ...]:
-        return "name", "start", "end", "shape_keys"
+        return "name", "tags", "start", "end", "shape_keys"
 
     def run(self, context: Context, rig: Object) -> None:
         options = self.options_given()
@@ -155,7 +154,8 @@ class POSEWRIGHT_OT_poses_from_frames(_Ranged):
     step: props.IntProperty(name="Step", description="Frames between poses", default=10, min=1)
 
     def fields(self) -> tuple[str, ...]:
-        return "markers", *(() if self.markers else ("name", "start", "end", "step")), "shape_keys"
+        ranged = () if self.markers else ("name", "start", "end", "step")
+        return "markers", *ranged, "tags", "shape_keys"
 
     def run(self, context: Context, rig: Object) -> None:
         frames = None if self.markers else range(self.start, self.end + 1, self.step)

@@ -113,7 +113,10 @@ class POSEWRIGHT_OT_poses_step(RigOperator):
         state.page = index // size
         slider.take_back()
         poses_tab.choose(poses[index])
-        self.tell(slider.blend_active(rig, 1.0))
+        if poses[index].frames > 1:
+            self.report({"INFO"}, poses_tab.SNIPPET_HINT)
+        else:
+            self.tell(slider.blend_active(rig, 1.0))
         context.area.tag_redraw()
 
 

@@ -16,6 +16,8 @@ from ...services.poses.storage import PoseAsset, catalog_path, folder_of
 from . import gallery
 
 TAB = "Poses"
+# A click does not pose a snippet's first frame, as an insert would then blend with that pose.
+SNIPPET_HINT = "This is a snippet. Press Insert at Playhead to key it"
 expanded: set[str] = set()  # the catalogs that are open in the tree
 
 
@@ -65,6 +67,11 @@ def is_active(pose: PoseAsset) -> bool:
 
 def _key(pose: PoseAsset) -> tuple[str, str]:
     return pose.name, str(pose.file or "")
+
+
+def is_snippet(pose: PoseAsset) -> bool:
+    """Tell whether the tab lists this pose with several frames."""
+    return any(each.frames > 1 and _key(each) == _key(pose) for each in gallery.shown(state()))
 
 
 def is_lit(pose: PoseAsset) -> bool:

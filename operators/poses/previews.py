@@ -44,10 +44,19 @@ class POSEWRIGHT_OT_pose_preview(SeveralPosesOperator):
         if len(poses) > 1:
             storage.check_changeable(poses)
         own_frame = self.own_frame and self.view != "VIEWPORT"  # which shows the current one
+        errors = []
         with progress_bar() as progress:
             for number, pose in enumerate(poses):
-                api.refresh_preview(rig, pose, own_frame=own_frame, view=self.view)
+                try:
+                    api.refresh_preview(rig, pose, own_frame=own_frame, view=self.view)
+                except api.PosewrightError as error:  # a pose of another rig need not stop the rest
+                    errors.append(error)
                 progress(number / len(poses))
+        if len(errors) == len(poses):
+            raise errors[0]
+        if errors:
+            done = len(poses) - len(errors)
+            self.report({"WARNING"}, f"Refreshed {done} of {len(poses)} previews. {errors[0]}")
 
 
 class POSEWRIGHT_OT_pose_picture(SeveralPosesOperator):

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy.types import Object
 
+from ...bridge.anim import data_paths
 from ...bridge.system import bulk
 from ...bridge.system.fingerprint import Fingerprint
 from ...core.errors import PosewrightError
+from ...core.math.vec import Array
 from ...core.poses.model import REST, ROTATIONS
 from ...properties import poses as stored
 from ...services.poses.apply import PoseBlend, PoseReport
@@ -21,17 +24,19 @@ from .poses_tab import active_pose, options, state
 class _Drag:
     blend: PoseBlend
     amount: float
+    undriven: Array  # which bones have no driver, as a driven one changes when it is evaluated
     left: str  # the fingerprint of things as the blend left them
 
 
 _drag: list[_Drag] = []
 
 
-def _fingerprint(rig: Object) -> str:
+def _fingerprint(rig: Object, undriven: Array) -> str:
     """Sum up the rig's pose and the tab's choices, to notice when the blend is out of date."""
     now, bones = state(), rig.pose.bones
     paths = (".location", ".scale", *ROTATIONS)
-    pose = (bulk.read_floats(bones, path[1:], len(REST[path])).round(5) for path in paths)
+    rows = undriven if len(undriven) == len(bones) else slice(None)
+    pose = (bulk.read_floats(bones, path[1:], len(REST[path]))[rows].round(5) for path in paths)
     toggles = now.flip, now.additive, now.in_place
     return str(Fingerprint(bones[0].as_pointer(), active_pose(), *toggles, *pose))
 
@@ -40,15 +45,19 @@ def remember(blend: PoseBlend, factor: float) -> None:
     """Keep a blend that was just applied, so that the slider can take it back or further."""
     _drag.clear()
     if not blend.applier.is_empty:
-        _drag.append(_Drag(blend, 100 * factor, _fingerprint(blend.applier.rig)))
+        rig = blend.applier.rig
+        curves = rig.animation_data.drivers if rig.animation_data else ()
+        driven = {found[0] for c in curves if (found := data_paths.bone_channel(c.data_path))}
+        undriven = ~np.isin(rig.pose.bones.keys(), list(driven))
+        _drag.append(_Drag(blend, 100 * factor, undriven, _fingerprint(rig, undriven)))
 
 
 def _current() -> _Drag | None:
     """Return the blend that was applied last, if nothing has changed since."""
     rig = character(bpy.context)
-    if _drag and rig and rig.pose and rig.pose.bones and _drag[0].left == _fingerprint(rig):
-        return _drag[0]
-    return None
+    if not (_drag and rig and rig.pose and rig.pose.bones):
+        return None
+    return _drag[0] if _drag[0].left == _fingerprint(rig, _drag[0].undriven) else None
 
 
 def _get_amount() -> float:

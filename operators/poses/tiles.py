@@ -62,7 +62,9 @@ def _tooltip(pose: PoseAsset) -> str:
         pose.frames > 1 and f"A snippet of {pose.frames} frames",
         pose.catalog and f"Catalog: {pose.catalog}",
         tags and f"Tags: {tags}",
-        "Click to apply, Ctrl+click to flip, drag sideways to blend, right-click to edit",
+        "Click to choose it for Insert at Playhead, right-click to edit"
+        if pose.frames > 1
+        else "Click to apply, Ctrl+click to flip, drag sideways to blend, right-click to edit",
     )
     return "\n".join(line for line in lines if line)
 
@@ -133,6 +135,9 @@ class POSEWRIGHT_OT_pose_tile(ApplyingOperator):
     def _act(self, context: Context, event: Event, dragged: bool) -> set[Any]:
         if why := self.hindrance(context):
             self.report({"WARNING"}, why)
+            return {"CANCELLED"}
+        if not (dragged or event.shift) and poses_tab.is_snippet(self.asset(context)):
+            self.report({"INFO"}, poses_tab.SNIPPET_HINT)
             return {"CANCELLED"}
         self.other_side = event.ctrl
         self.take_toggles()

@@ -66,10 +66,10 @@ def _draw_tile(context: Any, layout: Any, pose: PoseAsset, width: float) -> None
     # A button cannot scale its icon, so a bare one lies over a picture that takes no room.
     picture = layout.column(align=True)
     picture.ui_units_y = 0.001
-    picture.template_icon(icons.playing_of(pose, context.region), scale=width / ROW)
+    picture.template_icon(icon := icons.playing_of(pose, context.region), scale=width / ROW)
     cover = layout.column(align=True)
     cover.scale_y, cover.emboss = width / ROW, "NONE"
-    _button(cover, pose, " ")
+    _button(cover, pose, " " if icon else "No preview")
     name = layout.column(align=True)
     name.scale_y, name.emboss = 0.8, "NORMAL" if poses_tab.is_lit(pose) else "NONE"
     points = context.preferences.ui_styles[0].widget.points

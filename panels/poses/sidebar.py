@@ -67,7 +67,9 @@ class POSEWRIGHT_PT_poses(_PosesPanel):
         row.menu("POSEWRIGHT_MT_pose", text="", icon="DOWNARROW_HLT")
         column = layout.column(align=True)
         draw_selects(column.row(align=True))
-        column.operator("posewright.snippet_insert", text="Insert at Playhead", icon="KEYINGSET")
+        row = column.split(factor=0.62, align=True)
+        row.operator("posewright.snippet_insert", text="Insert at Playhead")
+        row.prop(state, "insert_mode", text="")
 
 
 class POSEWRIGHT_PT_pose_search(Panel):

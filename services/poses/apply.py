@@ -107,6 +107,7 @@ class PoseBlend:
             strays += _left_behind([name for name in left if name in wanted])
         kept = wanted | (whole.bones.keys() - rig.pose.bones.keys())
         self.applier = PoseApplier(rig, whole.only(kept), reference, under)
+        strays += _unseen(rig, whole, kept)
         if frame is not None or pose_keys.is_auto_keying():
             strays += _check_keying(self.applier)
         plain = retargeted and fitted.control_warnings is None
@@ -187,6 +188,20 @@ def _standing(rig: Object, reference: Pose | None, frames: Array | None) -> tupl
     if frames is None:
         return Pose({}), False
     return in_place.standing_on(rig, frames[0]), False
+
+
+def _unseen(rig: Object, pose: Pose, kept: set[str]) -> list[str]:
+    """Warn of what keeps a pose on the `kept` bones from showing."""
+    found, shapes = [], (values for keys in pose.shapes.values() for values in keys.values())
+    if (
+        not kept.isdisjoint(pose.bones)
+        and not kept >= pose.bones.keys()
+        and any(map(np.any, shapes))
+    ):
+        found.append("Shape keys go only with all of the pose's bones. Select its bones, or none.")
+    if rig.data.pose_position == "REST":
+        found.append(f"'{rig.name}' is in Rest Position. Choose Pose Position to see the pose.")
+    return found
 
 
 def _left_behind(bones: list[str]) -> list[str]:

@@ -100,7 +100,7 @@ def _retargeted(
     elif rigify.originals(made_on):
         raise PosewrightError(
             f"It was made on the Rigify rig '{made_on.name}', and only that rig can show what its "
-            "controls do. Append or link it, and give it as the source."
+            "controls do. Append or link it, and pick it as Made On or `source`."
         )
     stack = stack_of(rig)
     settings = ControlSettings(options.controls or stack.control.controls, stack.control.twist_lag)
@@ -110,6 +110,6 @@ def _retargeted(
     if not (source or moved.bones or moved.shapes):
         raise PosewrightError(
             f"None of its bones is in the body of '{made_on.name}'. If they are that rig's "
-            "controls, append or link the rig, and give it as the source."
+            "controls, append or link the rig, and pick it as Made On or `source`."
         )
     return moved, warnings

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import bpy
 import numpy as np
@@ -78,10 +78,21 @@ def render(rig: Object, pose: Pose, view: View = "AUTO") -> Preview:
     rows = np.linspace(0, len(pose) - 1, min(len(pose), FLIPBOOK_FRAMES)).round().astype(int)
     stills = [_frame_of(pose, row) for row in rows]
     fixed = _chosen_viewpoint(view)
-    renders = None if fixed is None else _rendered(rig, stills, [fixed] * len(stills), True)
-    if renders is None:
-        renders = _of_posed_part(rig, stills, view == "AUTO")
+    with _in_pose_position(rig):
+        if fixed is None:
+            renders = _of_posed_part(rig, stills, view == "AUTO")
+        else:
+            renders = _rendered(rig, stills, [fixed] * len(stills), True)
     return thumbnails.composed(renders, shading.background())
+
+
+@contextmanager
+def _in_pose_position(rig: Any) -> Iterator[None]:
+    with ExitStack() as stack:
+        if rig.data.pose_position == "REST":
+            stack.callback(setattr, rig.data, "pose_position", "REST")
+            rig.data.pose_position = "POSE"
+        yield
 
 
 def _chosen_viewpoint(view: View) -> Viewpoint | None:

@@ -151,3 +151,4 @@ def test_the_commands(rig, tmp_path, capsys):
     assert {each["name"]: each["tags"] for each in found} == {
         name: ["hand", "Favourite"] for name in ("Claw", "Fist")
     }
+    assert (tmp_path / "blender_assets.cats.txt").exists()  # at the top, where Blender reads it

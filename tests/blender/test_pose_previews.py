@@ -166,3 +166,11 @@ def test_a_view_or_a_picture_that_cannot_be_had(rig, tmp_path):
     with pytest.raises(api.PosewrightError, match=r"text\.png' as a picture"):
         api.load_preview(api.create_pose(rig, "P", preview=False), tmp_path / "text.png")
     assert "text.png" not in bpy.data.images
+
+
+def test_a_rig_in_rest_position_is_pictured_posed_and_warned_of(rig):
+    pose = api.create_pose(rig, "P", bones=curl(rig, "L"))
+    posed, rig.data.pose_position = pixels(pose), "REST"
+    api.refresh_preview(rig, pose)
+    assert_allclose(pixels(pose), posed, atol=0.02)
+    assert "Rest Position" in api.apply_pose(rig, pose).warnings[0]

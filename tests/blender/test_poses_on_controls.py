@@ -280,3 +280,20 @@ def test_keys_on_the_object_itself_start_from_its_place(rig):
     api.insert_snippet(rig, rig.animation_data.action.copy(), frame=9, in_place=True)
     scenes.go_to(17)
     assert rig.location[:] == pytest.approx((7, 0, 0))
+
+
+def test_the_slider_takes_back_a_pose_that_moves_driven_bones(target):
+    control, driven = (target.pose.bones[name] for name in ("hand.L", "index1.L"))
+    driver = driven.driver_add("scale", 1).driver
+    driver.type, source = "SUM", driver.variables.new().targets[0]
+    source.id, source.data_path = target, 'pose.bones["hand.L"].scale[1]'
+    bpy.context.view_layer.objects.active, control.scale.y = target, 0.6
+    api.create_pose(target, "Curl", bones=["hand.L"], preview=False)
+    control.scale.y = 1.0
+    bpy.context.view_layer.update()
+    bpy.ops.posewright.pose_apply(pose="Curl")
+    bpy.context.view_layer.update()
+    state = bpy.context.window_manager.posewright_poses
+    assert (driven.scale.y, state.amount) == pytest.approx((0.6, 100))
+    state.amount = 50
+    assert control.scale.y == pytest.approx(0.8)

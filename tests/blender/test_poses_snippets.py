@@ -347,3 +347,29 @@ def test_removing_the_moving_bones_keeps_the_length_and_the_first_version(rig):
     api.update_pose(rig, snippet, "REMOVE", bones=BONES)
     assert api.list_poses()[0].frames == 31
     assert json.loads(snippet["posewright_pose"])["version"] == 1
+
+
+@pytest.mark.parametrize("factor", [0.5, 1.2])
+def test_a_part_of_a_spin_is_a_smooth_spin(target, factor):
+    bone = target.pose.bones["head"]
+    bone.rotation_mode = "XYZ"
+    for frame in range(1, 17):
+        bone.rotation_euler.z = np.radians(30 * (frame - 1))
+        bone.keyframe_insert("rotation_euler", frame=frame)
+    snippet = api.create_snippet(target, "Spin", 1, 16, bones=["head"], preview=False)
+    target.animation_data_clear()
+    bone.rotation_euler.z = 0
+    api.insert_snippet(target, snippet, factor, frame=1, bones=["head"])
+    for frame in range(1, 17):
+        bpy.context.scene.frame_set(frame)
+        assert np.degrees(bone.rotation_euler.z) == pytest.approx(
+            30 * factor * (frame - 1), abs=0.3
+        )
+
+
+def test_push_moves_the_keys_of_the_armatures_data(target):
+    target.data["blink"] = 1.0
+    target.data.keyframe_insert('["blink"]', frame=20)
+    snippet = api.create_snippet(target, "Hold", 1, 5, bones=["head"], preview=False)
+    api.insert_snippet(target, snippet, frame=10, mode="PUSH", bones=["head"])
+    assert target.data.animation_data.action.curve_frame_range[0] == 25
