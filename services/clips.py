@@ -85,7 +85,7 @@ def _stand_beside(target: Object, stack: Stack, loaded: LoadedClip, undo: ExitSt
     controls = read_rig(target, whole, world, recipe.control, recipe.bone_map.controls)
     rig = controls.skeleton if controls else whole
     warnings = _refit_chains(stack, clip, rig, undo) if stack.chains_edited else []
-    # The dropped frames of a rough capture would otherwise be taken for its floor.
+    # The floor of a rough capture is found more exactly once its jitter is gone.
     mending = CleanUpSettings(clean_up=True)
     options = replace(stored.read_recipe(stack).retarget_options, clean_up=mending)
     analysed, character, _ = match_bodies(clip, rig, options)

@@ -17,6 +17,7 @@ from ..math.vec import Array
 from ..rig import stance
 from ..rig.body.model import Body
 from ..rig.sole import Sole
+from .strays import stray_frames
 
 # The speed limit.
 PACE_ALLOWANCE = 0.4  # share of the body's speed added to a leg a second: a runner's feet creep
@@ -111,13 +112,15 @@ class Footfall:
     flat: Array = field(default_factory=lambda: np.array(True))  # the sole is level
     carrying: Array = field(default_factory=lambda: np.array(False))  # the hips pass a still foot
     hanging: Array = field(default_factory=lambda: np.array(True))  # the foot is under the hips
+    stray: Array = field(default_factory=lambda: np.array(False))  # the capture has lost the body
 
     @property
     def floor(self) -> float:
         """Estimate the floor's world height: the lowest level at which feet often rest."""
         slow = self.speeds.min(axis=1) < 1
         if not slow.any():
-            return float(np.percentile(self.heights.min(axis=1), NO_REST_PERCENTILE))
+            trusted = ~np.broadcast_to(self.stray, slow.shape)
+            return float(np.percentile(self.heights.min(axis=1)[trusted], NO_REST_PERCENTILE))
         return self.level(slow)
 
     def level(self, frames: Array) -> float:
@@ -170,14 +173,17 @@ def footfall(
         speeds.append(moves)
         upright.append(level)
     passing = np.minimum(pace, vec.norm(hips_velocity - ground_velocity))
-    left_behind = np.min(speeds, axis=1) < np.minimum(limit, passing / CARRYING_RATIO)
+    stray = stray_frames(body.centre(clip)[:, 2] / size, clip.fps)
+    moving = np.where(stray, np.inf, speeds)  # or a lost pose, being still, would seem to stand
+    left_behind = moving.min(axis=1) < np.minimum(limit, passing / CARRYING_RATIO)
     return Footfall(
         np.array(heights),
-        np.array(speeds) / limit,
+        moving / limit,
         size,
         flat=np.array(upright) > FLAT_SOLE,
         carrying=left_behind & (passing > CARRYING_SPEED * size),
         hanging=stance.leg_steepness(body, clip) > HANGING_LEG,
+        stray=stray,
     )
 
 

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from poses import LEG, TIME, acted, build, joint, leg_pose, rising, shifted
+from rough import jittered, zeroed
 
+from posewright.core.analysis.strays import stray_frames
 from posewright.core.anim.skeleton import Skin
 from posewright.core.math.vec import LEFT, UP
 from posewright.core.retarget.source import analyse_source
@@ -167,3 +169,20 @@ def test_the_hips_of_an_upright_body_go_by_the_legs_alone():
     )
     motion = solve(squat, SPROUT, foot_ik=False).motion
     assert_allclose(np.diff(hips_of(motion)), np.diff(np.cos(np.radians(knee / 2))), atol=1e-4)
+
+
+@pytest.mark.parametrize("fps", [24, 30, 60])
+@pytest.mark.parametrize("lost", [range(30, 34), range(20, 30), range(-6, 0)])
+def test_lost_frames_do_not_set_the_floor(fps, lost):
+    rough = zeroed(jittered(on(CAPTURED, OPEN_WALK), 2.0), list(lost))
+    rough.positions[lost] -= HIPS * LEG * UP  # a row of zeros puts the hips on the floor
+    found = analyse_source(rough, Recipe(fps=fps).retarget_options)
+    assert abs(found.floor) < 0.05 * LEG
+    assert "rises or falls" not in " ".join(found.body.doubts)
+
+
+@pytest.mark.parametrize("fps", [24, 120])
+def test_a_long_fall_and_a_bounce_are_not_stray_frames(fps):
+    times = np.arange(3 * fps) / fps
+    fall, bounce = np.maximum(40 - 5.5 * times**2, 0), 5.5 * np.abs((times % 2) * (2 - times % 2))
+    assert not stray_frames(fall, fps).any() and not stray_frames(bounce, fps).any()
