@@ -231,7 +231,12 @@ def _leg(
     margins = LEAVE_CURVE * off + RUN_UP * size * np.array(
         [0 < abs(velocity) < np.inf, bool(arriving)]
     )
-    middle = line[(knots > span[0] + margins[0]) & (knots < span[1] - margins[1])]
+    if span[1] == knots[-1] > 0:  # the way on from the curve's end has room for some of the turn
+        before, end = to_plane(line[-2:])
+        beyond = (ends[1] - end) * np.exp(-1j * np.angle(end - before))
+        if beyond.real > 0:
+            margins[1] -= LEAVE_CURVE * (off[1] - abs(beyond.imag)) + beyond.real
+    middle = line[(knots > span[0] + margins[0]) & (knots < span[1] - max(margins[1], 0.0))]
     seat = stop and stop.node is not None and stop.mark.part != BODY and not arriving
     if stop and seat:  # the curve may lead right through it
         near = np.abs(to_plane(middle - stop.mark.position)) < 2 * CLEAR_OF_MARK * size

@@ -231,6 +231,13 @@ def test_a_mark_on_a_path_is_stopped_on_and_left_again(target, gaits, line):
     assert seen.heading[at] == pytest.approx(90, abs=3)
 
 
+def test_a_mark_far_past_the_end_of_a_path_does_not_cut_its_bend(target, gaits):
+    bent, door = curve((0, 0), (0, -3), (3, -3)), empty("Door", (7, -4, 0), np.pi / 2)
+    seen = Watched(target, api.move(target, gaits, path=bent, marks=[api.Mark(door)]))
+    for place, within in (((0, -3), 0.5), ((2, -3), 0.1), ((7, -4), 0.06)):
+        assert np.linalg.norm(seen.hips[:, :2] - place, axis=1).min() < within
+
+
 def test_marks_with_no_facing_are_rounded_as_waypoints(target, gaits):
     corners = (0, -2, 0), (2, -2, 0), (2, 0, 0), (0, 0, 0)
     marks = [api.Mark(empty("Corner", place), facing=False) for place in corners]
