@@ -7,10 +7,12 @@ import numpy as np
 from ..anim.channels import ObjectMotion
 from ..anim.root_path import RootPath
 from ..ik.motion import Motion
-from ..math import quat
+from ..math import quat, vec
 from ..math.vec import Array
 from ..settings import RootSettings
 from .root_trajectory import root_trajectory
+
+NEAR_START = 0.3  # leg lengths; the hips of a body that leans or crouches are as far from rest
 
 
 def place_travel(motion: Motion, settings: RootSettings, rise: Array | None = None) -> Motion:
@@ -38,6 +40,25 @@ def root_warnings(motion: Motion, settings: RootSettings) -> list[str]:
         "The root follows the body, as there is no source's root to copy: the source has none, or "
         "Travel, a sequence or motion matching has replaced it. Set Root Motion > From to "
         "Automatic."
+    ]
+
+
+def loop_start_warnings(loop: Motion, take: Motion, retargeted: bool) -> list[str]:
+    """Warn if a loop that was cut from a take starts far from where the character stands."""
+    body = loop.body
+
+    def away(motion: Motion) -> float:
+        gap = body.centre(motion.clip)[0] - body.centre(body.rest)[0]
+        return float(vec.norm(gap * vec.FLAT)) / body.leg_length()
+
+    if away(loop) < NEAR_START:
+        return []
+    mend = "Keep Start (--keep-start)"
+    if retargeted and away(take) >= NEAR_START:
+        mend += " and Start at Character (--start-at-character)"
+    return [
+        f"The loop starts {away(loop):.1f} leg lengths from where the character stands, and so "
+        f"does its root motion. For a game, switch on {mend}."
     ]
 
 

@@ -27,10 +27,11 @@ from ..steps.body_contact.measure import measure_skin
 from ..steps.body_contact.settings import BodyContactSettings
 from ..steps.context import Landing, Speeds, StepContext, Timing
 from ..steps.scene import SceneInputs
+from ..steps.time.settings import TimeSettings
 from .end_poses import PLANTING, with_own_ends
 from .figures import measure, skin_warnings
 from .recipe import Recipe
-from .root_motion import place_travel, root_warnings
+from .root_motion import loop_start_warnings, place_travel, root_warnings
 from .sources import StackSource, shape_for
 from .table import STEPS, TABLE
 
@@ -117,6 +118,8 @@ def run(
             step.check(solved, context)
     findings, retargeted = context.findings, source.retargeted
     context.warn(*root_warnings(solved, recipe.root))
+    if _leaves_loop_where_cut(recipe):
+        context.warn(*loop_start_warnings(solved, started, retargeted is not None))
     finished = place_helper_bones(place_travel(solved, recipe.root, findings.ground_rise))
     _require_finite(finished, "The solver")
 
@@ -164,6 +167,13 @@ def run(
 def _real_contacts(motion: Motion, start: int) -> list[Contact]:
     """List the contacts of the legs that the character has."""
     return [c for c in to_contacts(motion.foot_contacts, start) if c.leg not in motion.body.lacks]
+
+
+def _leaves_loop_where_cut(recipe: Recipe) -> bool:
+    """Tell whether a loop is made with root motion, and nothing says where it is to start."""
+    time, placed = recipe.settings(TimeSettings), recipe.runs("travel") or recipe.runs("landing")
+    rooted = recipe.root.root_motion in ("ROOT", "OBJECT")
+    return recipe.runs("time") and time.loop and rooted and not (time.keep_start or placed)
 
 
 def _copies_angles(retargeted: Retargeted) -> bool:

@@ -56,3 +56,16 @@ def test_turning_goes_with_the_travel_if_asked():
     )
     assert degrees_between(rotation_of_bone(rooted, BRUTE, "root"), curve[:, 0]).max() < 3
     assert np.degrees(quat.angle(rotation_of_bone(still, BRUTE, "hips"))).max() < 10
+
+
+def test_a_loop_with_root_motion_that_starts_far_away_is_warned_of():
+    def said(clip=OPEN_WALK, **settings):
+        looped = {"time": True, "loop": True, "trim_start": 30, "root_motion": "ROOT"}
+        return " ".join(solve(clip, BRUTE, **looped | settings).warnings)
+
+    assert "--keep-start" in said() and "--start-at-character" not in said()
+    assert "--start-at-character" in said(
+        replace(OPEN_WALK, positions=OPEN_WALK.positions + 3 * vec.LEFT)
+    )
+    for mend in ({"keep_start": True}, {"root_motion": "KEEP"}, {"root_motion": "IN_PLACE"}):
+        assert "loop starts" not in said(**mend)
