@@ -94,6 +94,7 @@ CLASSES = (
     feet.POSEWRIGHT_MT_contact_add,
     warp.POSEWRIGHT_MT_steps,
     retarget.POSEWRIGHT_PT_retarget,
+    result.POSEWRIGHT_PT_warnings,
     part_panel.POSEWRIGHT_PT_part,
     chains.POSEWRIGHT_PT_chains,
     chains.POSEWRIGHT_PT_unmapped,

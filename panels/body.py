@@ -51,6 +51,7 @@ class POSEWRIGHT_UL_shape_parts(ItemList):
 
 class POSEWRIGHT_PT_body(StepPanel):
     bl_label = "Body Contact"
+    bl_options = {"DEFAULT_CLOSED"}  # every retarget adds it, and it would push Result down
     step = "body"
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:

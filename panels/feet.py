@@ -38,6 +38,7 @@ class POSEWRIGHT_MT_contact_add(Menu):
 
 class POSEWRIGHT_PT_feet(StepPanel):
     bl_label = "Foot IK"
+    bl_options = {"DEFAULT_CLOSED"}  # every retarget adds it, and it would push Result down
     step = "feet"
 
     def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:

@@ -29,7 +29,7 @@ from .base import (
     switch,
 )
 from .marks import draw_mark_clip, draw_marks
-from .result import offer_scene_range
+from .result import offer_scene_range, warnings_of
 from .sequence import action_columns
 
 
@@ -194,8 +194,7 @@ class _MovePanel(StackPanel):
 
 
 def _warnings(stack: Stack) -> list[str]:
-    report = read_report(stack) if plays_matching(stack) else None
-    return [each for each in report["warnings"] if each != stack.notice] if report else []
+    return warnings_of(stack) if plays_matching(stack) else []
 
 
 class POSEWRIGHT_PT_move_warnings(_MovePanel):

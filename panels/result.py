@@ -7,6 +7,7 @@ from bpy.types import Context, UILayout
 from ..core.cleanup.notice import LEVEL_OFFER, OFFER
 from ..core.stack.table import STEPS
 from ..operators.base import without_flags
+from ..properties.matching_store import plays_matching
 from ..properties.stack_json import StoredReport, read_report
 from ..properties.stack_types import Stack
 from ..services.layers.layout import layout_of
@@ -25,14 +26,7 @@ class POSEWRIGHT_PT_result(SidebarPanel):
         if (report := read_report(stack)) is None:
             return
         _figures(layout.box(), report)
-        for warning in report["warnings"]:
-            if warning != stack.notice:  # which the top panel shows
-                paragraph(context, layout, without_flags(warning), "ERROR")
-        if "cleanup" not in stack.steps and any(OFFER in each for each in report["warnings"]):
-            icon = cast(Any, STEPS["cleanup"].icon)
-            layout.operator("posewright.step_add", text="Add Clean Up", icon=icon).step = "CLEANUP"
-        elif any(LEVEL_OFFER in each for each in report["warnings"]):
-            switch(layout, cast(Any, stack).cleanup, "level_floor")
+        draw_warnings(context, layout, stack)
         offer_scene_range(context, layout, report)
         switch(layout, stack, "show_overlay")
         column = layout.column(align=True)
@@ -45,6 +39,40 @@ class POSEWRIGHT_PT_result(SidebarPanel):
             row.operator("posewright.stack_apply", icon="CHECKMARK")
         row.operator("posewright.stack_remove", icon="X")
         row.operator("posewright.stack_update", icon="FILE_REFRESH", text="")
+
+
+class POSEWRIGHT_PT_warnings(StackPanel):
+    """The result's warnings again, near the top of the sidebar, where Result is out of sight."""
+
+    bl_label = "Warnings"
+    bl_options = set()
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        stack = shown_stack(context)  # Move has a panel of its own for them
+        return stack is not None and not plays_matching(stack) and bool(warnings_of(stack))
+
+    def draw_stack(self, context: Context, layout: UILayout, stack: Stack) -> None:
+        draw_warnings(context, layout, stack)
+
+
+def warnings_of(stack: Stack) -> list[str]:
+    """List the result's warnings, but for the notice, which the top panel shows."""
+    report = read_report(stack) if stack.result else None
+    return [each for each in report["warnings"] if each != stack.notice] if report else []
+
+
+def draw_warnings(context: Context, layout: UILayout, stack: Stack) -> None:
+    """Draw the result's warnings, with the button for Clean Up under the first that offers it."""
+    warnings, cleans = warnings_of(stack), "cleanup" in stack.steps
+    offer = next((each for each in warnings if (LEVEL_OFFER if cleans else OFFER) in each), None)
+    for warning in warnings:
+        paragraph(context, layout, without_flags(warning), "ERROR")
+        if warning == offer and cleans:
+            switch(layout, cast(Any, stack).cleanup, "level_floor")
+        elif warning == offer:
+            icon = cast(Any, STEPS["cleanup"].icon)
+            layout.operator("posewright.step_add", text="Add Clean Up", icon=icon).step = "CLEANUP"
 
 
 def offer_scene_range(context: Context, layout: UILayout, report: StoredReport) -> None:
