@@ -153,11 +153,14 @@ class POSEWRIGHT_OT_export_choose(StackOperator):
 
     @classmethod
     def description(cls, context: Context, properties: Any) -> str:
-        return f"{'Tick' if properties.chosen else 'Clear'} every action of this character"
+        if properties.chosen:
+            return "Tick every action. The live result is left out if another has its clip's name"
+        return "Clear every action of this character"
 
     def run(self, context: Context, target: Object) -> None:
+        wanted = stored.every_clip(target) if self.chosen else []
         for action in actions_for(target):
-            action.posewright_chosen = self.chosen and stored.is_listed(action, target)  # type: ignore[attr-defined]
+            action.posewright_chosen = action in wanted  # type: ignore[attr-defined]
 
 
 CLASSES = (

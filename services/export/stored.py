@@ -7,14 +7,15 @@ import bpy
 from bpy.types import Action, Object
 
 from ...bridge.anim import actions, sampling
-from ...bridge.export.shots import face_actions, playing_shot
+from ...bridge.export.shots import clip_name, face_actions, playing_shot
 from ...bridge.io import file_export
 from ...core.errors import PosewrightError
 from ...core.export.settings import ExportSettings
 from ...properties import declared
 from ...properties.export import export_of
-from ...properties.stack import CLIP_FILE
+from ...properties.stack import CLIP_FILE, stack_of
 from ..layers.layout import HOLD_MARK, LAYER_MARK
+from ..selection import actions_for
 from .clips import ExportReport, clip_file_name, export_clips, require_exportable, usual_suffix
 from .originals import original_of
 
@@ -45,6 +46,13 @@ def is_listed(action: Action, rig: Object) -> bool:
     if action == actions.assigned(rig)[0] and actions.is_blended(rig):  # the layer on top
         return False
     return bool(actions.bones_keyed(actions.curves(action, rig)[:_CURVES_LOOKED_AT], rig))
+
+
+def every_clip(rig: Object) -> list[Action]:
+    """List the rig's clips, without a live result whose name another has, as after a batch."""
+    listed, live = [a for a in actions_for(rig) if is_listed(a, rig)], stack_of(rig).result
+    names = [clip_name(rig, action) for action in listed]
+    return [a for a, name in zip(listed, names, strict=True) if a != live or names.count(name) < 2]
 
 
 def chosen_actions(rig: Object) -> list[Action]:

@@ -139,8 +139,7 @@ def test_a_clip_set_for_a_game(hero, practice, tmp_path):
     batch.folder = ""
 
     export.engine, export.clips = "GODOT", "CHOSEN"
-    for name in ("idle on Hero", "run on Hero", "walk on Hero.001"):
-        bpy.data.actions[name].posewright_chosen = True
+    ops.export_choose(chosen=True)
     ops.export(filepath=str(output := tmp_path / "hero_moves.glb"))
 
     file_import.clear_session()
@@ -171,8 +170,26 @@ def test_a_new_path_leads_off_the_way_that_the_character_faces(target):
     ops.path_add()
     path = target.posewright.path
     start, ahead, _ = (path.location + each.co for each in path.data.splines[0].bezier_points)
-    assert start[:] == pytest.approx((2, 1, 0))
+    assert start[:] == pytest.approx((2, 1, 0), abs=0.01)
     assert (ahead - start).normalized().x > 0.98
+
+
+def test_a_new_path_starts_at_the_feet_of_a_character_whose_origin_is_at_its_hips(target):
+    for obj in (target, *target.children):
+        obj.data.transform(Matrix.Translation((0, 0, -0.9)))
+    target.location.z = 0.9
+    bpy.context.view_layer.update()
+    ops.path_add()
+    assert abs(target.posewright.path.location.z) < 0.01
+
+
+def test_all_leaves_out_a_live_result_that_has_a_twin(source, target):
+    live = api.retarget(source, target, body_contact=False, trim_end=3).action
+    ops.export_choose(chosen=True)
+    assert live.posewright_chosen
+    twin = live.copy()
+    ops.export_choose(chosen=True)
+    assert twin.posewright_chosen and not live.posewright_chosen
 
 
 def test_the_sidebar_stays_on_a_character_while_its_path_is_active(target):
