@@ -45,6 +45,19 @@ def keeping_pose(obj: Object, but_for: Container[str]) -> Iterator[None]:
             restore(owner, state)
 
 
+@contextmanager
+def in_pose_position(rig: Any) -> Iterator[None]:
+    """Have a rig show its pose for the block, even if it is in Rest Position."""
+    resting = rig.data.pose_position == "REST"
+    try:
+        if resting:
+            rig.data.pose_position = "POSE"
+        yield
+    finally:
+        if resting:
+            rig.data.pose_position = "REST"
+
+
 def clear_pose(obj: Object) -> None:
     for bone in obj.pose.bones:
         restore(bone, REST)

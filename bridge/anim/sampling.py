@@ -101,6 +101,12 @@ def read_poses(obj: Object, frames: Array) -> Clip:
     return Clip(*found[:3], scene_fps())
 
 
+def shown_pose(obj: Object, skeleton: Skeleton) -> Clip:
+    """Read the pose as it was last evaluated, unkeyed changes included, as a clip of one frame."""
+    world, pose = np.array(obj.matrix_world), bulk.read_matrices(obj.pose.bones, "matrix")
+    return Clip(skeleton, *_in_world(obj, skeleton, world[None], pose[None]), scene_fps())
+
+
 def nla_strips(obj: Object) -> list[Any]:
     """List the NLA strips that play."""
     data = obj.animation_data

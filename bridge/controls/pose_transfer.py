@@ -69,12 +69,7 @@ def of_body(pose: Pose, obj: Object) -> Pose:
         pose_state.clear_pose(copy)
         frames = []
         for frame in range(len(pose)):
-            bones = {
-                name: {
-                    path: values[min(frame, len(values) - 1)][None] for path, values in own.items()
-                }
-                for name, own in pose.bones.items()
-            }
+            bones = pose.frame(frame).bones
             PoseApplier(copy, Pose(bones, orders=pose.orders), obey_locks=False).show(1.0)
             frames.append(_evaluated(copy, whole))
         # The pose may have set the switches, which decide whether its controls count.

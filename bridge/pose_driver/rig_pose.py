@@ -61,15 +61,12 @@ def put(rig: Object, pose: RigPose) -> None:
 @contextmanager
 def borrowed(rig: Object) -> Iterator[None]:
     """Let the block pose the rig, even if it shows its rest position."""
-    bones, switches, position = rig.pose.bones, _switches(rig), rig.data.pose_position
+    bones, switches = rig.pose.bones, _switches(rig)
     channels = {k: bulk.read_floats(bones, k, len(rest)) for k, rest in pose_state.REST.items()}
     try:
-        if position != "POSE":
-            rig.data.pose_position = "POSE"
-        yield
+        with pose_state.in_pose_position(rig):
+            yield
     finally:
-        if position != "POSE":
-            rig.data.pose_position = position
         bpy.context.view_layer.update()
         for name, values in channels.items():
             rig.pose.bones.foreach_set(name, values.astype(np.float32).ravel())

@@ -149,8 +149,8 @@ def _loaded(file: Path, name: str | None, whole: bool) -> Iterator[tuple[Any, li
         yield data, found
 
 
-def add(root: Path, name: str, fill: Callable[[Action], None], catalog: str) -> tuple[Path, str]:
-    """Write a new pose file, and return it and the pose's name. `fill` makes the asset.
+def add(root: Path, name: str, fill: Callable[[Action], None], catalog: str) -> Path:
+    """Write a new pose file, and return it. `fill` makes the asset.
 
     It goes into the catalog of that path, if one is given. A new one is added with the pose.
     """
@@ -161,14 +161,16 @@ def add(root: Path, name: str, fill: Callable[[Action], None], catalog: str) -> 
         name = next(each for each in (name, *numbered) if not _has(folder, each))
         file = folder / catalogs.file_name(name, taken, SUFFIX)
         if not catalog:
-            return file, write_new(file, name, fill)
+            write_new(file, name, fill)
+            return file
         text, key = catalogs.with_catalog(_catalog_text(root), catalog)
 
         def fill_and_file(action: Action) -> None:
             fill(action)
             action.asset_data.catalog_id = key
 
-        return file, write_new(file, name, fill_and_file, partial(_write_catalogs, root, text))
+        write_new(file, name, fill_and_file, partial(_write_catalogs, root, text))
+        return file
 
 
 def _has(folder: Path, name: str) -> bool:
@@ -180,8 +182,8 @@ def _has(folder: Path, name: str) -> bool:
 
 def write_new(
     file: Path, name: str, fill: Callable[[Action], None], first: Callable[[], None] | None = None
-) -> str:
-    """Write a file of one action that `fill` makes, and return the name that Blender gave it.
+) -> None:
+    """Write a file of one action that `fill` makes.
 
     `first` is called once the file is whole, before it takes its place.
     """
@@ -189,7 +191,6 @@ def write_new(
         action = data.actions.new(name)
         fill(action)
         _write(data, [action], file, first)
-        return str(action.name)
 
 
 def check_changeable(file: Path, name: str) -> None:

@@ -147,9 +147,11 @@ def keeping_unkeyed() -> Iterator[None]:
 def visiting() -> Iterator[Callable[[int], None]]:
     """Give a function that goes to a frame, and afterwards come back to this one as it was."""
     scene = bpy.context.scene
-    frame, subframe = scene.frame_current, scene.frame_subframe
+    frame, subframe, camera = scene.frame_current, scene.frame_subframe, scene.camera
     with keeping_unkeyed():
         try:
             yield scene.frame_set
         finally:
             scene.frame_set(frame, subframe=subframe)
+            if scene.camera != camera:  # a marker has bound another
+                scene.camera = camera

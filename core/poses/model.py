@@ -55,14 +55,17 @@ class Pose:
         groups = (*self.bones.values(), self.others, *self.shapes.values())
         return max((len(values) for group in groups for values in group.values()), default=1)
 
-    def first_frame(self) -> "Pose":
-        def first(group: Values) -> Values:
-            return {name: values[:1] for name, values in group.items()}
+    def frame(self, row: int) -> "Pose":
+        """Return one frame of a snippet, counted from 0. A value with fewer frames holds."""
 
-        bones, shapes = (
-            {n: first(g) for n, g in each.items()} for each in (self.bones, self.shapes)
-        )
-        return replace(self, bones=bones, others=first(self.others), shapes=shapes).unkeyed()
+        def of(group: Values) -> Values:
+            return {name: values[min(row, len(values) - 1)][None] for name, values in group.items()}
+
+        bones, shapes = ({n: of(g) for n, g in each.items()} for each in (self.bones, self.shapes))
+        return replace(self, bones=bones, others=of(self.others), shapes=shapes).unkeyed()
+
+    def first_frame(self) -> "Pose":
+        return self.frame(0)
 
     def unkeyed(self) -> "Pose":
         """Keep the values alone."""

@@ -1,7 +1,6 @@
 """Apply, blend, insert, flip and select."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -77,7 +76,7 @@ class ApplyingOperator(PoseOperator):
     def prepared(
         self, context: Context, rig: Object, frame: int | None = None, mode: str = "REPLACE"
     ) -> PoseBlend:
-        options = replace(poses_tab.options(self.flip, self.additive), in_place=self.in_place)
+        options = poses_tab.options(self.flip, self.additive, self.in_place)
         blend = PoseBlend(rig, self.asset(context), options, frame, mode)
         poses_tab.choose(self.asset(context))
         return blend

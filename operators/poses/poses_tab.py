@@ -139,11 +139,13 @@ def show_catalog(path: str) -> None:
     state().catalog = path
 
 
-def options(flip: bool, additive: bool) -> ApplyOptions:
+def options(flip: bool, additive: bool, in_place: bool) -> ApplyOptions:
     now = state()
     retarget = {"AUTO": None, "ALWAYS": True, "NEVER": False}[now.retarget]
     reference = now.reference if additive else None
-    return ApplyOptions(flip, additive, None, reference, retarget, now.source, now.follow_side)
+    return ApplyOptions(
+        flip, additive, None, reference, retarget, now.source, now.follow_side, in_place=in_place
+    )
 
 
 def yields_to_blender() -> bool:

@@ -1,7 +1,7 @@
 """The Poses tab's Blend slider, which takes the pose that was applied last back or further."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import bpy
@@ -75,7 +75,7 @@ def blend_active(rig: Object, factor: float) -> PoseReport:
     """Apply the tab's active pose, going on from the last blend of it if that still holds."""
     drag, pose, now = _current(), active_pose(), state()
     assert pose is not None
-    chosen = replace(options(now.flip, now.additive), in_place=now.in_place)
+    chosen = options(now.flip, now.additive, now.in_place)
     blend = drag.blend if drag else PoseBlend(rig, pose, chosen)
     report = blend.finish(factor)
     remember(blend, factor)

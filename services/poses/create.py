@@ -82,7 +82,7 @@ def store_poses(
     if not wanted:
         raise PosewrightError(f"{mend}, to make a pose of each.")
     stored = []
-    with previews.on_frame(None), visiting() as visit, progress_bar() as progress:
+    with visiting() as visit, progress_bar() as progress:
         for frame, title in wanted:
             visit(frame)
             stored.append(store_pose(rig, title, options))

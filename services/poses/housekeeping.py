@@ -56,7 +56,7 @@ def edit_poses(poses: Sequence[AnyPose], edit: Edit) -> list[AnyPose]:
     storage.check_changeable(poses)
     path = None if edit.catalog is None else catalogs.clean(edit.catalog)
     roots = [storage.root_of(pose) for pose in poses]
-    keys = {root: _catalog_key(root, path) for root in set(roots)}
+    keys = {root: storage.catalog_key(root, path) if path else "" for root in set(roots)}
     edited: list[AnyPose] = []
 
     def change(pose: AnyPose, root: Path | None, action: Action) -> None:
@@ -71,12 +71,6 @@ def edit_poses(poses: Sequence[AnyPose], edit: Edit) -> list[AnyPose]:
 
     storage.change_each([(p, partial(change, p, r)) for p, r in zip(poses, roots, strict=True)])
     return edited
-
-
-def _catalog_key(root: Path | None, path: str | None) -> str:
-    if not path:
-        return ""
-    return library.ensure_catalog(root, path) if root else catalogs.made_up_id(path)
 
 
 def matching(poses: Iterable[PoseAsset], search: str) -> list[PoseAsset]:

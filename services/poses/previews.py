@@ -3,24 +3,25 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import bpy
 import numpy as np
 from bpy.types import Object
 
+from ...bridge.anim import pose_state, sampling
 from ...bridge.poses import flipbook, previews, shading, viewpoints
 from ...bridge.poses.applier import PoseApplier
 from ...bridge.poses.values import visiting
 from ...bridge.rig import armature
-from ...bridge.system import bulk
 from ...core.anim.clip import Clip
+from ...core.anim.skeleton import Skeleton
 from ...core.errors import PosewrightError, listing
-from ...core.math import affine, quat, vec
+from ...core.math import quat, vec
 from ...core.math.vec import Array
 from ...core.poses import framing, thumbnails
 from ...core.poses.framing import Viewpoint
-from ...core.poses.model import REST, Pose, Values
+from ...core.poses.model import REST, Pose
 from ...core.poses.thumbnails import FLIPBOOK_FRAMES, Preview
 from ...core.rig.body.animal import find_any_body
 from ...core.rig.body.model import Body
@@ -60,39 +61,24 @@ def load_picture(pose: AnyPose, file: Path) -> None:
 @contextmanager
 def on_frame(frame: int | None) -> Iterator[None]:
     """Go to a frame for the block, with the camera that its marker binds. None stays here."""
-    scene = bpy.context.scene
-    camera = scene.camera
-    try:
-        with ExitStack() as stack:
-            if frame is not None:
-                stack.enter_context(visiting())(frame)
-            yield
-    finally:
-        if scene.camera != camera:
-            scene.camera = camera
+    with ExitStack() as stack:
+        if frame is not None:
+            stack.enter_context(visiting())(frame)
+        yield
 
 
 def render(rig: Object, pose: Pose, view: View = "AUTO") -> Preview:
     """Render a pose, or some frames of a snippet, on the rig. The rig's own pose is kept."""
     bpy.context.view_layer.update()  # or a pending evaluation of its keys would undo the pose
     rows = np.linspace(0, len(pose) - 1, min(len(pose), FLIPBOOK_FRAMES)).round().astype(int)
-    stills = [_frame_of(pose, row) for row in rows]
+    stills = [pose.frame(row) for row in rows]
     fixed = _chosen_viewpoint(view)
-    with _in_pose_position(rig):
+    with pose_state.in_pose_position(rig):
         if fixed is None:
             renders = _of_posed_part(rig, stills, view == "AUTO")
         else:
             renders = _rendered(rig, stills, [fixed] * len(stills), True)
     return thumbnails.composed(renders, shading.background())
-
-
-@contextmanager
-def _in_pose_position(rig: Any) -> Iterator[None]:
-    with ExitStack() as stack:
-        if rig.data.pose_position == "REST":
-            stack.callback(setattr, rig.data, "pose_position", "REST")
-            rig.data.pose_position = "POSE"
-        yield
 
 
 def _chosen_viewpoint(view: View) -> Viewpoint | None:
@@ -117,10 +103,16 @@ def _rendered(rig: Object, stills: list[Pose], views: list[Viewpoint], with_set:
 
 def _of_posed_part(rig: Object, stills: list[Pose], try_camera: bool) -> Array:
     """Render the part that is posed so that it fills the picture, by a camera that does so too."""
-    body, middle = _body_of(rig), stills[len(stills) // 2]
+    skeleton, middle = armature.read_skeleton(rig, skin=False), stills[len(stills) // 2]
+    body = _body_of(skeleton)
+
+    def skin_and_joints() -> tuple[Array, Clip]:
+        skin, clip = previews.skin_points(rig), sampling.shown_pose(rig, skeleton)
+        return skin, body.playing(clip) if body else clip
+
     skins = [_skin(rig, still) for still in stills]
     with PoseApplier(rig, middle).shown():
-        points, now = previews.skin_points(rig), _clip_of(rig, body)
+        points, now = skin_and_joints()
         nudged = _skin(rig, _nudge(rig, middle), added=1.0)
         at_rest = _skin(rig, middle, added=-1.0)
     size = framing.extent(points) or 1.0
@@ -139,11 +131,12 @@ def _of_posed_part(rig: Object, stills: list[Pose], try_camera: bool) -> Array:
     # A hand that hangs by the thigh would be hidden, so a close-up has the other bones at rest.
     others = [name for name in rig.pose.bones.keys() if close_up and name not in middle.bones]  # noqa: SIM118
     with PoseApplier(rig, _rest_pose(others)).shown():
-        with PoseApplier(rig, middle).shown():
-            points, now = previews.skin_points(rig), _clip_of(rig, body)
+        if others:
+            skins = [_skin(rig, still) for still in stills]
+            with PoseApplier(rig, middle).shown():
+                points, now = skin_and_joints()
         part = part if len(points) == len(part) else np.ones(len(points), bool)
         subject = framing.subject_of(points, part, close_up, body, now)
-        skins = [_skin(rig, still) for still in stills] if others else skins
         frames = list(map(of_part, skins))
         followed = frames[len(frames) // 2].mean(axis=0)
         frames = [np.vstack([f, subject.joints + f.mean(axis=0) - followed]) for f in frames]
@@ -168,14 +161,6 @@ def _distances(before: Array, after: Array, count: int) -> Array:
     )
 
 
-def _frame_of(pose: Pose, row: int) -> Pose:
-    def of(group: Values) -> Values:
-        return {path: values[row : row + 1] for path, values in group.items()}
-
-    bones, shapes = ({n: of(g) for n, g in each.items()} for each in (pose.bones, pose.shapes))
-    return Pose(bones, of(pose.others), shapes, pose.orders)
-
-
 def _nudge(rig: Object, pose: Pose) -> Pose:
     """Make a small turn and move of each of the pose's bones, to see what skin follows them."""
     lengths = {bone.name: bone.length for bone in rig.data.bones if bone.name in pose.bones}
@@ -192,18 +177,7 @@ def _rest_pose(bones: list[str]) -> Pose:
     return Pose({bone: {path: np.array([REST[path]]) for path in paths} for bone in bones})
 
 
-def _body_of(rig: Object) -> Body | None:
+def _body_of(skeleton: Skeleton) -> Body | None:
     with suppress(PosewrightError):
-        return find_any_body(armature.read_skeleton(rig, skin=False))
+        return find_any_body(skeleton)
     return None
-
-
-def _clip_of(rig: Object, body: Body | None) -> Clip:
-    """Read the evaluated pose as one frame of the body, or of the armature if it has none."""
-    skeleton, bones = armature.read_skeleton(rig, skin=False), rig.pose.bones
-    rows = {name: row for row, name in enumerate(bones.keys())}
-    posed = bulk.read_matrices(bones, "matrix")[[rows[name] for name in skeleton.names]]
-    posed = np.array(rig.matrix_world) @ posed
-    turns = quat.mul(affine.rotation_of(posed), quat.inverse(skeleton.orientations))
-    clip = Clip(skeleton, turns[None], posed[None, :, :3, 3], 1.0)
-    return body.playing(clip) if body else clip

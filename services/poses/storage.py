@@ -229,7 +229,7 @@ class Destination:
                 bpy.data.actions.remove(result)  # type: ignore[arg-type]
                 raise
         else:
-            file, _ = library.add(root, name, fill, path)
+            file = library.add(root, name, fill, path)
             result = poses_in(file, library.catalog_paths(root))[0]
         notify_changed()
         return result
@@ -249,7 +249,12 @@ class Destination:
             return "", shown  # a catalog that is not saved yet has no path, but its UUID serves
         if not path or self.library is not None:
             return path, None
-        return path, library.ensure_catalog(root, path) if root else catalogs.made_up_id(path)
+        return path, catalog_key(root, path)
+
+
+def catalog_key(root: Path | None, path: str) -> str:
+    """Return a catalog's UUID, and add the catalog to `root`. An unsaved file has no root."""
+    return library.ensure_catalog(root, path) if root else catalogs.made_up_id(path)
 
 
 def catalog_path(key: str) -> str:
